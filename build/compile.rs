@@ -1,0 +1,136 @@
+//! Turns each source into its images: PTX and machine code, in parallel and cached by content.
+
+use std::path::Path;
+use std::sync::Mutex;
+use std::{env, fs, thread};
+
+use crate::nvcc::Nvcc;
+use crate::sources::{Source, Sources, digest};
+use crate::{Result, setting};
+
+/// What the portable kernels' PTX is written for.
+const PORTABLE_ARCH: u32 = 80;
+const HOPPER_ARCH: u32 = 90;
+
+pub struct Module<'a> {
+    pub source: &'a Source,
+    /// Machine code first, so that a card prefers it.
+    pub images: Vec<Image>,
+}
+
+pub struct Image {
+    pub arch: u32,
+    /// The PTX that the image was assembled from, or that it is.
+    pub ptx: String,
+    pub machine_code: Option<MachineCode>,
+}
+
+pub struct MachineCode {
+    pub cubin: Vec<u8>,
+    /// What `ptxas -v` said of registers and spills.
+    pub report: String,
+}
+
+pub fn all<'a>(nvcc: &Nvcc, sources: &'a Sources, cache: &Path) -> Result<Vec<Module<'a>>> {
+    fs::create_dir_all(cache)?;
+    let compiler = Compiler { nvcc, include: &sources.root, cache, extra_archs: extra_archs()? };
+    // The later files take longest, so they go first.
+    let queue = Mutex::new(sources.kernels.iter().rev());
+    let next = || queue.lock().ok()?.next();
+    let work = || std::iter::from_fn(next).map(|source| compiler.module(source)).collect();
+
+    let jobs: usize = env::var("NUM_JOBS")?.parse()?;
+    let done: Vec<Result<Vec<Module>>> = thread::scope(|scope| {
+        let workers: Vec<_> = (0..jobs).map(|_| scope.spawn(work)).collect();
+        let panicked = |_| Err("a compiler thread panicked".into());
+        workers.into_iter().map(|worker| worker.join().unwrap_or_else(panicked)).collect()
+    });
+    let mut modules = Vec::new();
+    for share in done {
+        modules.extend(share?);
+    }
+    modules.sort_by_key(|module| &module.source.path);
+    Ok(modules)
+}
+
+/// Reads `GEMM_LADDER_ARCHS=80,sm_120`: cards that get machine code in place of the driver's JIT.
+fn extra_archs() -> Result<Vec<u32>> {
+    let list = setting("GEMM_LADDER_ARCHS").unwrap_or_default();
+    let mut archs = Vec::new();
+    for word in list.split([',', ';', ' ']).filter(|word| !word.is_empty()) {
+        match word.trim_start_matches("sm_").replace('.', "").parse() {
+            Ok(arch) if arch == HOPPER_ARCH || archs.contains(&arch) => {}
+            Ok(arch) if arch >= PORTABLE_ARCH => archs.push(arch),
+            _ => {
+                let expected = "architectures from 80 up, such as 80,120";
+                return Err(format!("GEMM_LADDER_ARCHS has `{word}`: it takes {expected}").into());
+            }
+        }
+    }
+    Ok(archs)
+}
+
+struct Compiler<'a> {
+    nvcc: &'a Nvcc,
+    include: &'a Path,
+    cache: &'a Path,
+    extra_archs: Vec<u32>,
+}
+
+impl Compiler<'_> {
+    fn module<'s>(&self, source: &'s Source) -> Result<Module<'s>> {
+        let hopper = self.ptx(source, "90a")?;
+        let mut images = vec![self.assemble(source, hopper, HOPPER_ARCH, "90a")?];
+        if !source.hopper {
+            let ptx = self.ptx(source, &PORTABLE_ARCH.to_string())?;
+            for &arch in &self.extra_archs {
+                images.push(self.assemble(source, ptx.clone(), arch, &arch.to_string())?);
+            }
+            images.push(Image { arch: PORTABLE_ARCH, ptx, machine_code: None });
+        }
+        Ok(Module { source, images })
+    }
+
+    fn ptx(&self, source: &Source, target: &str) -> Result<String> {
+        let include = format!("-I{}", self.include.display());
+        let arch = format!("-arch=compute_{target}");
+        let flags = ["-ptx", "-std=c++17", "-lineinfo", &include, &arch];
+        let (ptx, _) = self.cached(&source.digest, &flags, |_| Ok(source.path.clone()))?;
+        Ok(String::from_utf8(ptx)?)
+    }
+
+    fn assemble(&self, source: &Source, ptx: String, arch: u32, target: &str) -> Result<Image> {
+        let gencode = format!("-gencode=arch=compute_{target},code=sm_{target}");
+        let flags = ["-cubin", "-lineinfo", "-Xptxas=-v", &gencode];
+        let (cubin, report) = self.cached(&ptx, &flags, |scratch| {
+            let input = scratch.join(format!("{}.ptx", source.name));
+            fs::write(&input, &ptx)?;
+            Ok(input)
+        })?;
+        Ok(Image { arch, ptx, machine_code: Some(MachineCode { cubin, report }) })
+    }
+
+    /// nvcc's output and words for an input with this `content`. `input` is given a scratch folder.
+    fn cached(
+        &self,
+        content: &str,
+        flags: &[&str],
+        input: impl FnOnce(&Path) -> Result<std::path::PathBuf>,
+    ) -> Result<(Vec<u8>, String)> {
+        let appended = env::var("NVCC_APPEND_FLAGS").unwrap_or_default();
+        let key = digest(&[content, &flags.join(" "), &self.nvcc.version, &appended]);
+        let entry = self.cache.join(key);
+        if !entry.is_dir() {
+            let scratch = tempfile::tempdir_in(self.cache)?;
+            let words =
+                self.nvcc.run(flags, &input(scratch.path())?, &scratch.path().join("image"))?;
+            for warning in words.lines().filter(|line| line.contains("warning")) {
+                println!("cargo::warning={warning}");
+            }
+            fs::write(scratch.path().join("words"), words)?;
+            // This fails only if another build has just made the same entry.
+            let _ = fs::rename(scratch.path(), &entry);
+        }
+        Ok((fs::read(entry.join("image"))?, fs::read_to_string(entry.join("words"))?))
+    }
+}

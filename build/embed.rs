@@ -1,0 +1,83 @@
+//! Writes the Rust table of compiled modules that `src/module.rs` includes.
+//!
+//! Launch geometry is read from the PTX and resources from the assembler's report, so no tile size
+//! is written twice.
+
+use std::fmt::Write;
+use std::fs;
+use std::path::Path;
+
+use crate::Result;
+use crate::compile::{Image, Module};
+
+/// The fields of `Geometry` in `kernels/common/launch.cuh`, in order.
+const GEOMETRY: [&str; 6] =
+    ["tile_m", "tile_n", "tile_k", "threads", "shared_bytes", "blocks_per_sm"];
+
+pub fn table(modules: &[Module], out: &Path) -> Result<String> {
+    let mut code = String::new();
+    let mut statics = Vec::new();
+    for Module { source, images } in modules {
+        let name = format!("{}_{}", source.folder, source.name).to_uppercase().replace('-', "_");
+        let (folder, file) = (&source.folder, source.path.display().to_string());
+        writeln!(code, "pub static {name}: Module = Module {{")?;
+        writeln!(code, "folder: {folder:?}, file: {file:?}, images: &[")?;
+        for (index, image) in images.iter().enumerate() {
+            let row = row(image, &out.join(format!("{name}.{index}.deflate")));
+            code += &row.map_err(|error| format!("{file}: {error}"))?;
+        }
+        writeln!(code, "] }};")?;
+        statics.push(format!("&{name}"));
+    }
+    writeln!(code, "#[cfg(test)] pub static ALL: &[&Module] = &[{}];", statics.join(", "))?;
+    Ok(code)
+}
+
+fn row(image: &Image, path: &Path) -> Result<String> {
+    let (kind, bytes) = match &image.machine_code {
+        Some(machine_code) => ("MachineCode", machine_code.cubin.clone()),
+        None => ("Ptx", [image.ptx.as_bytes(), &[0]].concat()),
+    };
+    fs::write(path, miniz_oxide::deflate::compress_to_vec(&bytes, 3))?;
+
+    let mut entries = String::new();
+    for declaration in image.ptx.split(".entry ").skip(1) {
+        let name = declaration.split('(').next().unwrap_or_default();
+        let resources = match &image.machine_code {
+            Some(machine_code) => resources(&machine_code.report, name)
+                .ok_or_else(|| format!("ptxas reported no resources for {name}"))?,
+            None => "None".into(),
+        };
+        write!(entries, "Entry {{ name: {name:?}, resources: {resources} }},")?;
+    }
+    let geometry = geometry(&image.ptx).ok_or("it has no SGEMM_RUNG or DECLARE_GEOMETRY")?;
+    Ok(format!(
+        "Image {{ target: Target::{kind}({}), geometry: Geometry {{ {geometry} }},\n\
+         entries: &[{entries}], compressed: include_bytes!({path:?}) }},\n",
+        image.arch
+    ))
+}
+
+/// Reads `.const .align 4 .b8 sgemm_naive_geometry[24] = {32, 0, 0, 0, ...};`, which leaves out
+/// trailing zeros.
+fn geometry(ptx: &str) -> Option<String> {
+    let list = ptx.split_once("_geometry[")?.1.split_once('{')?.1.split_once('}')?.0;
+    let bytes = list.split(',').map(|byte| byte.trim().parse().ok());
+    let mut bytes = bytes.collect::<Option<Vec<u8>>>()?;
+    bytes.resize(GEOMETRY.len() * size_of::<u32>(), 0);
+    let values = bytes.as_chunks().0.iter().map(|word| u32::from_le_bytes(*word));
+    Some(GEOMETRY.iter().zip(values).map(|(field, value)| format!("{field}: {value}, ")).collect())
+}
+
+fn resources(report: &str, entry: &str) -> Option<String> {
+    let section = report.split_once(&format!("Function properties for {entry}\n"))?.1;
+    let number_before = |words: &str| -> Option<u32> {
+        section.split_once(words)?.0.split_whitespace().last()?.parse().ok()
+    };
+    Some(format!(
+        "Some(Resources {{ registers: {}, stack_bytes: {}, spill_bytes: {} }})",
+        number_before(" registers")?,
+        number_before(" bytes stack frame")?,
+        number_before(" bytes spill stores")?,
+    ))
+}

@@ -1,0 +1,82 @@
+//! The kernel sources, and the digests by which their compiled forms are cached.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use sha2::{Digest, Sha256};
+
+use crate::Result;
+
+/// One `.cu` file.
+pub struct Source {
+    pub path: PathBuf,
+    /// Its folder, such as `fp32`.
+    pub folder: String,
+    /// Its name without the rung's number, such as `cp_async`.
+    pub name: String,
+    /// Whether it runs on Hopper alone, which it says by including `common/hopper.cuh`.
+    pub hopper: bool,
+    /// Covers the file and every header.
+    pub digest: String,
+}
+
+pub struct Sources {
+    pub root: PathBuf,
+    pub kernels: Vec<Source>,
+}
+
+impl Sources {
+    pub fn read(root: &Path) -> Result<Self> {
+        let mut files = Vec::new();
+        for folder in fs::read_dir(root)? {
+            let folder = folder?.path();
+            if folder.is_dir() {
+                for file in fs::read_dir(folder)? {
+                    files.push(file?.path());
+                }
+            }
+        }
+        files.sort();
+        let ending = |end: &'static str| files.iter().filter(move |file| has_extension(file, end));
+        let headers = ending("cuh").map(fs::read_to_string).collect::<std::io::Result<Vec<_>>>()?;
+        let headers = digest(&headers);
+
+        let mut kernels = Vec::new();
+        for path in ending("cu") {
+            let text = fs::read_to_string(path)?;
+            kernels.push(Source {
+                path: path.clone(),
+                folder: stem(path.parent().unwrap_or(root)),
+                name: stem(path)
+                    .trim_start_matches(|c: char| c.is_ascii_digit() || c == '_')
+                    .into(),
+                hopper: text.contains("#include \"common/hopper.cuh\""),
+                digest: digest(&[&headers, &text]),
+            });
+        }
+        Ok(Self { root: root.to_owned(), kernels })
+    }
+
+    /// Identifies the kernels in a results file.
+    pub fn hash(&self) -> String {
+        digest(&self.kernels.iter().map(|source| &source.digest).collect::<Vec<_>>())
+    }
+}
+
+pub fn digest(parts: &[impl AsRef<str>]) -> String {
+    let mut hasher = Sha256::new();
+    for part in parts {
+        hasher.update(part.as_ref());
+        hasher.update([0]);
+    }
+    format!("{:x}", hasher.finalize())[..16].to_owned()
+}
+
+fn has_extension(path: &Path, extension: &str) -> bool {
+    // Editors leave hidden lock files, such as `.#01_naive.cu`, beside the sources.
+    path.extension().is_some_and(|own| own == extension) && !stem(path).starts_with('.')
+}
+
+fn stem(path: &Path) -> String {
+    path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
+}

@@ -1,0 +1,65 @@
+// What the host and a kernel agree on: parameters, launch geometry and entry points.
+#pragma once
+
+#include "common/epilogue.cuh"
+#include "common/matrix.cuh"
+#include "common/ptx.cuh"
+
+// C = alpha * A * B + beta * C, where A is m x k, B is k x n, and m, n and k are at least 1.
+// src/plan/params.rs holds the host's side of this struct.
+struct GemmParams {
+    const float* a;
+    const float* b;
+    float* c;
+    float* partials;  // Scratch for kernels that split tiles: one tile of sums for each block,
+    uint32_t* flags;  // and one flag for each block, zero at launch.
+    int64_t lda, ldb, ldc;
+    int m, n, k;
+    float alpha, beta;
+
+    template <Order ORDER>
+    DEVICE Matrix<ORDER> matrix_a() const {
+        return {a, lda, m, k, quads_aligned(a, lda)};
+    }
+
+    template <Order ORDER>
+    DEVICE Matrix<ORDER> matrix_b() const {
+        return {b, ldb, k, n, quads_aligned(b, ldb)};
+    }
+
+    DEVICE Output output() const { return {c, ldc, m, n, alpha, beta}; }
+};
+static_assert(sizeof(GemmParams) == 88, "the host's GemmParams must change with this one");
+
+// How to launch a kernel. The build reads it from the compiled file, so it is written only here.
+struct Geometry {
+    int tile_m, tile_n, tile_k;
+    int threads;
+    int shared_bytes;
+    int blocks_per_sm;  // The compiler keeps registers low enough for this many.
+};
+
+#define DECLARE_GEOMETRY(name, ...)                    \
+    namespace {                                        \
+    constexpr Geometry GEOMETRY = {__VA_ARGS__};       \
+    }                                                  \
+    extern "C" {                                       \
+    __constant__ Geometry name##_geometry = GEOMETRY;  \
+    }
+
+#define ENTRY_POINT \
+    extern "C" __global__ void __launch_bounds__(GEOMETRY.threads, GEOMETRY.blocks_per_sm)
+
+#define SGEMM_LAYOUT(entry, ORDER_A, ORDER_B)                                       \
+    ENTRY_POINT entry(const GemmParams p) {                                         \
+        sgemm(p.matrix_a<ORDER_A>(), p.matrix_b<ORDER_B>(), p.output());            \
+    }
+
+// Makes a rung of the file's sgemm(a, b, c): one entry point for each layout, named such as
+// sgemm_naive_nt. The arguments after the name are the fields of Geometry.
+#define SGEMM_RUNG(name, ...)                              \
+    DECLARE_GEOMETRY(sgemm_##name, __VA_ARGS__)            \
+    SGEMM_LAYOUT(sgemm_##name##_nn, RowMajor, RowMajor)    \
+    SGEMM_LAYOUT(sgemm_##name##_nt, RowMajor, ColMajor)    \
+    SGEMM_LAYOUT(sgemm_##name##_tn, ColMajor, RowMajor)    \
+    SGEMM_LAYOUT(sgemm_##name##_tt, ColMajor, ColMajor)

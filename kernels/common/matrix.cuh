@@ -1,0 +1,58 @@
+// Read-only views of A and B. They know the layout and the edges, so that a rung need not.
+#pragma once
+
+#include "common/prelude.cuh"
+
+enum Order { RowMajor, ColMajor };
+
+DEVICE constexpr Order transpose(Order order) { return order == RowMajor ? ColMajor : RowMajor; }
+
+struct Coord {
+    int row, col;
+};
+
+// Whether every line of a matrix starts on a multiple of 16 bytes, as a float4 access requires.
+DEVICE bool quads_aligned(const float* data, int64_t ld) {
+    return reinterpret_cast<uintptr_t>(data) % sizeof(float4) == 0 && ld % QUAD == 0;
+}
+
+template <Order ORDER>
+struct Matrix {
+    const float* data;
+    int64_t ld;  // Floats from one line to the next. A line is a row, or a column if ColMajor.
+    int rows, cols;
+    bool aligned;  // Quads that start on a multiple of four within a line may be loaded whole.
+
+    DEVICE const float* address(int row, int col) const {
+        return ORDER == RowMajor ? data + row * ld + col : data + col * ld + row;
+    }
+
+    DEVICE float operator()(int row, int col) const { return *address(row, col); }
+
+    DEVICE bool contains(int row, int col) const { return row < rows && col < cols; }
+
+    DEVICE bool covers(int tile_rows, int tile_cols) const {
+        return tile_rows <= rows && tile_cols <= cols;
+    }
+
+    // Zeros beyond the edges add nothing to a product, so a ragged tile is multiplied like any other.
+    DEVICE float or_zero(int row, int col) const {
+        return contains(row, col) ? *address(row, col) : 0.0f;
+    }
+
+    // Four neighbours in memory. WHOLE promises that they are inside and aligned: one instruction.
+    template <bool WHOLE>
+    DEVICE float4 quad(int row, int col) const {
+        if (WHOLE) return *reinterpret_cast<const float4*>(address(row, col));
+        constexpr int DOWN = ORDER == ColMajor, RIGHT = ORDER == RowMajor;
+        return {or_zero(row, col), or_zero(row + DOWN, col + RIGHT),
+                or_zero(row + 2 * DOWN, col + 2 * RIGHT), or_zero(row + 3 * DOWN, col + 3 * RIGHT)};
+    }
+
+    // All that lies below and to the right of an element. To load quads, start on one.
+    DEVICE Matrix from(int row, int col) const {
+        return {address(row, col), ld, rows - row, cols - col, aligned};
+    }
+
+    DEVICE Matrix<transpose(ORDER)> transposed() const { return {data, ld, cols, rows, aligned}; }
+};

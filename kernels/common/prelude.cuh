@@ -1,0 +1,25 @@
+// The one place where CUDA's headers come in, and the arithmetic that every kernel shares.
+#pragma once
+
+#include <math.h>
+#include <stdint.h>
+
+#include <algorithm>
+
+#ifdef __CUDACC__
+#include <cuda_runtime.h>
+#else
+#include "emulator/builtins.h"
+#endif
+
+#define DEVICE __device__ __forceinline__
+
+constexpr int WARP_SIZE = 32;
+
+// Floats in the widest access that a thread can make, 16 bytes.
+constexpr int QUAD = 4;
+
+// For x >= 1. Written so that it holds up to the largest int.
+DEVICE int ceil_div(int x, int divisor) { return (x - 1) / divisor + 1; }
+
+DEVICE int thread_id() { return threadIdx.x; }

@@ -1,0 +1,129 @@
+// The instructions behind the wrappers that ptx.cuh declares and explains.
+#pragma once
+
+// A shuffle in which every lane reads from itself.
+DEVICE int keep_in_register(int value) { return __shfl_xor_sync(~0u, value, 0); }
+
+DEVICE void* shared_base() {
+    extern __shared__ __align__(128) unsigned char block_shared[];
+    return block_shared;
+}
+
+DEVICE uint32_t shared_address(const void* pointer) {
+    return static_cast<uint32_t>(__cvta_generic_to_shared(pointer));
+}
+
+DEVICE void sync_block() { __syncthreads(); }
+
+DEVICE void cp_async_or_zero(uint32_t destination, const float* source, bool inside) {
+    asm volatile(
+        "{ .reg .pred outside; setp.eq.u32 outside, %2, 0;"
+        "  cp.async.ca.shared.global [%0], [%1], 4, outside; }"
+        :
+        : "r"(destination), "l"(source), "r"(uint32_t{inside})
+        : "memory");
+}
+
+// Single floats go through the L1 cache, whose lines serve the next copies too. Quads pass it by.
+template <int WIDTH>
+DEVICE void cp_async_if(bool wanted, uint32_t destination, const float* source) {
+    static_assert(WIDTH == 1 || WIDTH == QUAD, "a copy is a float or a quad");
+    if constexpr (WIDTH == 1) {
+        asm volatile(
+            "{ .reg .pred p; setp.ne.u32 p, %2, 0; @p cp.async.ca.shared.global [%0], [%1], 4; }"
+            :
+            : "r"(destination), "l"(source), "r"(uint32_t{wanted})
+            : "memory");
+    } else {
+        asm volatile(
+            "{ .reg .pred p; setp.ne.u32 p, %2, 0; @p cp.async.cg.shared.global [%0], [%1], 16; }"
+            :
+            : "r"(destination), "l"(source), "r"(uint32_t{wanted})
+            : "memory");
+    }
+}
+
+DEVICE void cp_async_commit() { asm volatile("cp.async.commit_group;" : : : "memory"); }
+
+template <int PENDING>
+DEVICE void cp_async_wait() {
+    asm volatile("cp.async.wait_group %0;" : : "n"(PENDING) : "memory");
+}
+
+DEVICE void barrier_init(Barrier& barrier, int arrivals) {
+    asm volatile("mbarrier.init.shared.b64 [%0], %1;"
+                 :
+                 : "r"(shared_address(&barrier)), "r"(arrivals)
+                 : "memory");
+}
+
+DEVICE void barrier_arrive(Barrier& barrier) {
+    asm volatile("{ .reg .b64 state; mbarrier.arrive.shared.b64 state, [%0]; }"
+                 :
+                 : "r"(shared_address(&barrier))
+                 : "memory");
+}
+
+// A warp that polls takes issue slots from the warps that multiply, so both forms sleep.
+DEVICE void barrier_wait(Barrier& barrier, int parity) {
+    uint32_t complete;
+    do {
+#if __CUDA_ARCH__ >= 900
+        constexpr uint32_t LONGEST_SLEEP_NS = 1000000;  // The barrier wakes the warp sooner.
+        asm volatile(
+            "{ .reg .pred p; mbarrier.try_wait.parity.shared.b64 p, [%1], %2, %3;"
+            "  selp.u32 %0, 1, 0, p; }"
+            : "=r"(complete)
+            : "r"(shared_address(&barrier)), "r"(parity), "n"(LONGEST_SLEEP_NS)
+            : "memory");
+#else
+        constexpr uint32_t SLEEP_NS = 200;
+        asm volatile(
+            "{ .reg .pred p; mbarrier.test_wait.parity.shared.b64 p, [%1], %2;"
+            "  @!p nanosleep.u32 %3; selp.u32 %0, 1, 0, p; }"
+            : "=r"(complete)
+            : "r"(shared_address(&barrier)), "r"(parity), "n"(SLEEP_NS)
+            : "memory");
+#endif
+    } while (!complete);
+}
+
+DEVICE void flag_raise(uint32_t* flag) {
+    asm volatile("red.release.gpu.global.add.u32 [%0], 1;" : : "l"(flag) : "memory");
+}
+
+DEVICE void flag_wait(const uint32_t* flag, uint32_t count) {
+    uint32_t raised;
+    do {
+        asm volatile("ld.acquire.gpu.global.u32 %0, [%1];" : "=r"(raised) : "l"(flag) : "memory");
+    } while (raised < count);
+}
+
+DEVICE void barrier_arrive_expecting(Barrier& barrier, int bytes) {
+    asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;"
+                 :
+                 : "r"(shared_address(&barrier)), "r"(bytes)
+                 : "memory");
+}
+
+DEVICE void fence_barrier_init() { asm volatile("fence.proxy.async.shared::cta;" : : : "memory"); }
+
+DEVICE void tma_load(uint32_t destination, const TensorMap& map, int row, int col,
+                     Barrier& barrier) {
+    asm volatile(
+        "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes"
+        " [%0], [%1, {%2, %3}], [%4];"
+        :
+        : "r"(destination), "l"(&map), "r"(col), "r"(row), "r"(shared_address(&barrier))
+        : "memory");
+}
+
+template <int COUNT>
+DEVICE void give_up_registers() {
+    asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" : : "n"(COUNT));
+}
+
+template <int COUNT>
+DEVICE void claim_registers() {
+    asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" : : "n"(COUNT));
+}

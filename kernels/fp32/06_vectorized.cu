@@ -1,0 +1,53 @@
+// Rung 6: vectorized loads and stores.
+//
+// Rung 5 moves one float per global load and store. Here each moves four, and A is stored
+// transposed, so that a thread's fragment of it is contiguous too and is read a quad at a time.
+//
+// Watch in Nsight Compute: executed global loads fall to a quarter.
+
+#include "common/launch.cuh"
+#include "common/outer_product.cuh"
+#include "common/tile.cuh"
+#include "common/tile_order.cuh"
+
+namespace {
+
+constexpr int BM = 128, BN = 128, BK = 32;
+constexpr int TM = 8, TN = 8;
+constexpr int THREADS = BM / TM * (BN / TN);
+constexpr int BLOCKS_PER_SM = 2;
+static_assert(BM % TM == 0 && BN % TN == 0, "the threads' tiles must cover the block's tile");
+static_assert(TM % QUAD == 0 && TN % QUAD == 0, "fragments are made of whole quads");
+
+struct Shared {
+    Tile<BK, BM> a;  // Transposed: k is the row of both tiles from here on.
+    Tile<BK, BN> b;
+};
+
+template <Order A, Order B>
+DEVICE void sgemm(Matrix<A> a, Matrix<B> b, Output c) {
+    Shared& shared = shared_memory<Shared>();
+    const Coord corner = block_corner<BM, BN>(c.cols);
+    const int row = thread_id() / (BN / TN) * TM, col = thread_id() % (BN / TN) * TN;
+
+    float sums[TM][TN] = {};
+    for (int step = 0; step < ceil_div(a.cols, BK); ++step) {
+        copy_quads<THREADS>(shared.a, a.transposed().from(step * BK, corner.row),  //
+                            shared.b, b.from(step * BK, corner.col));
+        sync_block();
+
+#pragma unroll 8
+        for (int k = 0; k < BK; ++k) {
+            float a_fragment[TM], b_fragment[TN];
+            for (int i = 0; i < TM; i += QUAD) load_quad(&a_fragment[i], &shared.a.at[k][row + i]);
+            for (int j = 0; j < TN; j += QUAD) load_quad(&b_fragment[j], &shared.b.at[k][col + j]);
+            add_outer_product(sums, a_fragment, b_fragment);
+        }
+        sync_block();
+    }
+    c.from(corner.row + row, corner.col + col).store_patches<QUAD, QUAD>(sums);
+}
+
+}  // namespace
+
+SGEMM_RUNG(vectorized, BM, BN, BK, THREADS, sizeof(Shared), BLOCKS_PER_SM)

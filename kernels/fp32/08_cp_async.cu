@@ -1,0 +1,60 @@
+// Rung 8: double buffering with cp.async.
+//
+// In rung 7 a block loads, waits, multiplies, and loads again. Here shared memory has two stages:
+// while the block multiplies one, cp.async fills the other, straight from global memory and without
+// holding registers. One barrier a step is then enough.
+//
+//     copy       [0][1]   [2]   [3]
+//     multiply      [  0 ][  1 ][  2 ][  3 ]
+//
+// Watch in Nsight Compute: stalls on "long scoreboard", the wait for global memory, all but vanish.
+
+#include "common/launch.cuh"
+#include "common/tile_async.cuh"
+#include "common/tile_order.cuh"
+#include "common/warp_tile.cuh"
+
+namespace {
+
+constexpr int BM = 128, BN = 256, BK = 16;
+constexpr int TM = 16, TN = 8;
+constexpr int BLOCKS_PER_SM = 1;
+
+using Sums = WarpTile<BM, BN, TM, TN>;
+constexpr int THREADS = Sums::THREADS;
+
+using Stage = PaddedStage<BM, BN, BK>;
+
+struct Shared {
+    Stage stages[2];
+};
+
+template <Order A, Order B>
+DEVICE void sgemm(Matrix<A> a, Matrix<B> b, Output c) {
+    Shared& shared = shared_memory<Shared>();
+    const Coord corner = block_corner<BM, BN>(c.cols);
+    const int steps = ceil_div(a.cols, BK);
+
+    StageCopier<THREADS, BM, BN, BK, A, B> copier(a, b, corner, thread_id());
+    Sums sums(thread_id());
+
+    copier.start_next(shared.stages[0]);
+    cp_async_commit();
+    for (int step = 0; step < steps; ++step) {
+        cp_async_wait<0>();  // This thread's part of the stage has landed.
+        sync_block();        // So has everyone's, and nobody still reads the other stage.
+
+        copier.start_next(shared.stages[(step + 1) % 2]);  // Past the end of k, these are zeros.
+        cp_async_commit();
+
+        const Stage& stage = shared.stages[step % 2];
+        sums.multiply(stage.a, stage.b);
+    }
+    cp_async_wait<0>();  // A thread must outlive its copies.
+    sums.finish();
+    sums.store(c, corner);
+}
+
+}  // namespace
+
+SGEMM_RUNG(cp_async, BM, BN, BK, THREADS, sizeof(Shared), BLOCKS_PER_SM)

@@ -1,0 +1,157 @@
+// Rung 11: stream-K.
+//
+// Rung 10 deals out whole tiles, so in the last wave some SMs have none. Here the tiles of the last
+// two waves are laid end to end and cut into equal lengths of k (Osama et al., "Stream-K", 2023).
+//
+//     tiles    [    0    ][    1    ][    2    ][    3    ]
+//     blocks   [      0      ][       1      ][      2    ]
+//
+// A block works through its length from right to left. So it begins with the head of a tile, whose
+// sums it hands to the next block, and ends with a tail, whose sums have been waiting for it. Each
+// sum still runs through k in order, and gives the same bits as on every other rung.
+//
+// Watch in Nsight Compute: the least and the most active cycles of an SM draw level.
+
+#include "common/hopper.cuh"
+#include "common/pipeline.cuh"
+#include "common/tile_order.cuh"
+#include "common/warp_tile.cuh"
+
+namespace {
+
+constexpr int BM = 128, BN = 256, BK = 64;
+constexpr int TM = 16, TN = 8;
+constexpr int STAGES = 2;
+constexpr int PRODUCER_REGISTERS = 24, CONSUMER_REGISTERS = 240;
+
+using Sums = WarpTile<BM, BN, TM, TN>;
+constexpr int CONSUMERS = Sums::THREADS, THREADS = CONSUMERS + 4 * WARP_SIZE;
+
+struct alignas(128) Stage {
+    Tile<BK, BM> a;
+    Tile<BK, BN> b;
+};
+
+using Shared = Ring<Stage, STAGES>;
+
+// Steps begin to end of the tile at `corner`.
+struct Piece {
+    Coord corner;
+    int begin, end;
+};
+
+// This block's pieces: whole tiles first, then its length of the rest. The grid has no more blocks
+// than there are tiles, so a length is at least a tile and no tile is cut twice.
+struct Schedule {
+    struct Cut {
+        int tile, step;
+    };
+
+    BandOrder<BM, BN> order;
+    int steps, whole_waves;
+    Cut left, right;
+
+    DEVICE explicit Schedule(const GemmParams& p)
+        : order(p.output()),
+          steps(ceil_div(p.k, BK)),
+          whole_waves(order.tiles() / gridDim.x - 1),
+          left(cut_before(blockIdx.x)),
+          right(cut_before(blockIdx.x + 1)) {}
+
+    DEVICE Cut cut_before(int block) const {
+        const int blocks = gridDim.x, dealt = whole_waves * blocks;
+        const int shares = block * (order.tiles() - dealt);  // In units of a tile / blocks.
+        return {dealt + shares / blocks, int(int64_t{shares % blocks} * steps / blocks)};
+    }
+
+    DEVICE int last_tile() const { return right.step > 0 ? right.tile : right.tile - 1; }
+
+    DEVICE int pieces() const { return whole_waves + last_tile() - left.tile + 1; }
+
+    DEVICE Piece piece(int i) const {
+        if (i < whole_waves) return {order.corner(i * gridDim.x + blockIdx.x), 0, steps};
+        const int tile = last_tile() - (i - whole_waves);
+        return {order.corner(tile), tile == left.tile ? left.step : 0,
+                tile == right.tile ? right.step : steps};
+    }
+};
+
+// Where this thread's unfinished sums lie in a block's tile of scratch, interleaved with the others'.
+DEVICE float& partial(const GemmParams& p, int block, int i, int j) {
+    return (p.partials + block * (BM * BN) + thread_id())[(i * TN + j) * CONSUMERS];
+}
+
+DEVICE void hand_over(const GemmParams& p, const Sums& sums) {
+#pragma unroll
+    for (int i = 0; i < TM; ++i) {
+#pragma unroll
+        for (int j = 0; j < TN; ++j) partial(p, blockIdx.x, i, j) = sums.sums[i][j];
+    }
+    flag_raise(&p.flags[blockIdx.x]);
+}
+
+// Waits only for the block before, which the card starts no later than this one.
+DEVICE void take_over(const GemmParams& p, Sums& sums) {
+    flag_wait(&p.flags[blockIdx.x - 1], CONSUMERS);
+#pragma unroll
+    for (int i = 0; i < TM; ++i) {
+#pragma unroll
+        for (int j = 0; j < TN; ++j) sums.sums[i][j] = partial(p, blockIdx.x - 1, i, j);
+    }
+}
+
+DEVICE void produce(Shared& ring, const Schedule& schedule, const TensorMap& a,
+                    const TensorMap& b) {
+    Cursor cursor(ring);
+    for (int i = 0; i < schedule.pieces(); ++i) {
+        const auto [corner, begin, end] = schedule.piece(i);
+        for (int step = begin; step < end; ++step, cursor.advance()) {
+            Stage& stage = cursor.wait_until_empty();
+            barrier_arrive_expecting(cursor.full(), sizeof(stage.a) + sizeof(stage.b));
+            tma_load(shared_address(&stage.a), a, step * BK, corner.row, cursor.full());
+            tma_load(shared_address(&stage.b), b, step * BK, corner.col, cursor.full());
+        }
+    }
+}
+
+DEVICE void consume(Shared& ring, const Schedule& schedule, const GemmParams& p) {
+    Cursor cursor(ring);
+    for (int i = 0; i < schedule.pieces(); ++i) {
+        const auto [corner, begin, end] = schedule.piece(i);
+        Sums sums(thread_id());
+        if (begin > 0) take_over(p, sums);
+        for (int step = begin; step < end; ++step, cursor.advance()) {
+            const Stage& stage = cursor.wait_until_full();
+            sums.multiply(stage.a, stage.b);
+            barrier_arrive(cursor.empty());
+        }
+        sums.finish();
+        if (end < schedule.steps) {
+            hand_over(p, sums);
+        } else {
+            sums.store(p.output(), corner);
+        }
+    }
+}
+
+DEVICE void sgemm(const GemmParams& p, const TensorMap& a, const TensorMap& b) {
+    Shared& ring = shared_memory<Shared>();
+    const Schedule schedule(p);
+    if (thread_id() == 0) {
+        ring.init(/*producers=*/1, CONSUMERS);
+        fence_barrier_init();
+    }
+    sync_block();
+
+    if (thread_id() >= CONSUMERS) {
+        give_up_registers<PRODUCER_REGISTERS>();
+        if (thread_id() == CONSUMERS) produce(ring, schedule, a, b);
+    } else {
+        claim_registers<CONSUMER_REGISTERS>();
+        consume(ring, schedule, p);
+    }
+}
+
+}  // namespace
+
+SGEMM_TMA_RUNG(stream_k, BM, BN, BK, THREADS, sizeof(Shared), /*blocks_per_sm=*/1)

@@ -1,0 +1,74 @@
+//! Opens the CUDA driver without the panics that cudarc has for a missing library or symbol.
+
+use std::sync::Arc;
+
+use cudarc::driver::sys::{self, CUdevice_attribute::*, CUresult};
+use cudarc::driver::{CudaContext, DriverError};
+
+use crate::plan::Card;
+use crate::{Error, Result};
+
+/// Older drivers lack calls that the backend makes.
+const OLDEST_DRIVER: (u32, u32) = (12, 0);
+
+pub fn open(ordinal: usize) -> Result<Arc<CudaContext>> {
+    let count = start()?;
+    if ordinal >= count {
+        let fix = "`nvidia-smi -L` lists the cards, and CUDA_VISIBLE_DEVICES may hide some";
+        return Err(no_device(format!(
+            "there is no GPU {ordinal}: the driver sees {count}. {fix}"
+        )));
+    }
+    Ok(CudaContext::new(ordinal)?)
+}
+
+/// Loads the driver, and returns how many GPUs it sees.
+pub fn start() -> Result<usize> {
+    // SAFETY: NVIDIA's driver library has no initialisers with preconditions.
+    let _keep_loaded = unsafe { libloading::Library::new("libcuda.so.1") }.map_err(|_| {
+        no_device(
+            "no NVIDIA driver: libcuda.so.1 could not be loaded. Install driver 580 or later (under \
+             WSL, on Windows), or start the container with `--gpus all`"
+                .into(),
+        )
+    })?;
+    version()?;
+    match CudaContext::device_count() {
+        Ok(count) => Ok(count as usize),
+        Err(DriverError(CUresult::CUDA_ERROR_NO_DEVICE)) => Ok(0),
+        Err(error) => Err(no_device(format!(
+            "the NVIDIA driver did not start ({}). If `nvidia-smi` fails too, reinstall it or reboot",
+            Error::from(error)
+        ))),
+    }
+}
+
+fn no_device(reason: String) -> Error {
+    Error::NoDevice { reason }
+}
+
+/// The newest CUDA release that the loaded driver supports.
+fn version() -> Result<(u32, u32)> {
+    let mut number = 0;
+    // SAFETY: the pointer is to a live integer.
+    unsafe { sys::cuDriverGetVersion(&mut number) }.result()?;
+    let (major, minor) = (number as u32 / 1000, number as u32 % 1000 / 10);
+    if (major, minor) < OLDEST_DRIVER {
+        let reason =
+            format!("the NVIDIA driver supports only CUDA {major}.{minor}: install 580 or later");
+        return Err(no_device(reason));
+    }
+    Ok((major, minor))
+}
+
+pub fn describe(context: &CudaContext) -> Result<Card> {
+    let (major, minor) = context.compute_capability()?;
+    Ok(Card {
+        driver: version()?,
+        arch: (major * 10 + minor) as u32,
+        sms: context.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)? as u32,
+        shared_bytes: context.attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?
+            as u32,
+        ptx_only: false,
+    })
+}

@@ -1,0 +1,87 @@
+//! Loads each embedded image on first use.
+
+use std::collections::{BTreeMap, HashMap};
+use std::ffi::CString;
+use std::ptr;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use cudarc::driver::sys::{self, CUfunction, CUfunction_attribute, CUlibrary};
+
+use crate::module::Image;
+use crate::{Error, Result};
+
+/// A driver handle that may move between threads.
+#[derive(Clone, Copy)]
+pub struct Handle<T>(pub T);
+
+// SAFETY: it wraps only opaque driver handles, and the driver's calls are thread-safe.
+unsafe impl<T> Send for Handle<T> {}
+// SAFETY: as above.
+unsafe impl<T> Sync for Handle<T> {}
+
+/// By the address of the image. They stay for the life of the process, since a captured graph may
+/// launch their kernels long after the handle that loaded them is gone.
+static LIBRARIES: Mutex<BTreeMap<usize, Handle<CUlibrary>>> = Mutex::new(BTreeMap::new());
+
+/// The kernels that are ready to launch in one context, by the address of the image and the name.
+#[derive(Default)]
+pub struct Functions(Mutex<HashMap<(usize, &'static str), Handle<CUfunction>>>);
+
+impl Functions {
+    /// The context must be current.
+    pub fn get(&self, image: &'static Image, entry: &'static str) -> Result<CUfunction> {
+        let key = (ptr::from_ref(image).addr(), entry);
+        let mut functions = lock(&self.0);
+        if let Some(function) = functions.get(&key) {
+            return Ok(function.0);
+        }
+        let (library, name) = (library(image)?, CString::new(entry).unwrap_or_default());
+        let (mut kernel, mut function) = (ptr::null_mut(), ptr::null_mut());
+        let limit = CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+        // SAFETY: the library is never unloaded, the name ends in NUL, and each call fills in the
+        // handle that the next one takes.
+        unsafe {
+            sys::cuLibraryGetKernel(&mut kernel, library, name.as_ptr()).result()?;
+            sys::cuKernelGetFunction(&mut function, kernel).result()?;
+            sys::cuFuncSetAttribute(function, limit, image.geometry.shared_bytes as i32)
+                .result()?;
+        }
+        functions.insert(key, Handle(function));
+        Ok(function)
+    }
+}
+
+fn library(image: &'static Image) -> Result<CUlibrary> {
+    let key = ptr::from_ref(image).addr();
+    let mut libraries = lock(&LIBRARIES);
+    if let Some(library) = libraries.get(&key) {
+        return Ok(library.0);
+    }
+    let code = miniz_oxide::inflate::decompress_to_vec(image.compressed).map_err(|error| {
+        Error::Unsupported { kernel: "a kernel", reason: format!("its image is damaged: {error}") }
+    })?;
+    let mut library = ptr::null_mut();
+    // SAFETY: the code is a whole cubin or NUL-terminated PTX, of which the driver takes a copy,
+    // and both lists of options are empty.
+    unsafe {
+        let (code, none) = (code.as_ptr().cast(), ptr::null_mut());
+        sys::cuLibraryLoadData(
+            &mut library,
+            code,
+            ptr::null_mut(),
+            none,
+            0,
+            ptr::null_mut(),
+            none,
+            0,
+        )
+    }
+    .result()?;
+    libraries.insert(key, Handle(library));
+    Ok(library)
+}
+
+/// The maps are whole between any two statements, so a panic elsewhere does them no harm.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

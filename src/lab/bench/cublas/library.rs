@@ -1,0 +1,119 @@
+//! Finds cuBLAS and the few of its functions that the baseline calls.
+//!
+//! cudarc's own loader panics on a missing library, and cannot be pointed at a folder.
+
+use std::env;
+use std::ffi::{c_int, c_void};
+use std::path::{Path, PathBuf};
+
+use cudarc::cublaslt::sys::{cublasLtMatmulAlgo_t, cublasLtMatmulHeuristicResult_t};
+
+#[path = "../../../../build/wheels.rs"]
+mod wheels;
+
+const WHEELS: wheels::Wheels = wheels::Wheels {
+    name: "cublas-13.1.0.3",
+    requirements: include_str!("../../../../build/cublas-wheels.txt"),
+};
+
+const HOW_TO_GET: &str =
+    "Install the CUDA toolkit, and set CUDA_HOME or LD_LIBRARY_PATH to find it";
+
+/// Any of cuBLAS's handles and descriptors.
+pub type Opaque = *mut c_void;
+
+macro_rules! functions {
+    ($($name:ident($($argument:ty),*);)*) => {
+        /// Each function returns a status, which is 0 for success. The library is never unloaded.
+        #[allow(non_snake_case)]
+        pub struct Library {
+            $(pub $name: unsafe extern "C" fn($($argument),*) -> c_int,)*
+        }
+
+        impl Library {
+            /// # Safety
+            /// `library` must be cuBLAS, which brings cuBLASLt's symbols with it.
+            unsafe fn bind(library: libloading::Library) -> Result<Self, libloading::Error> {
+                let library = std::mem::ManuallyDrop::new(library);
+                // SAFETY: the types are those of cuBLAS's headers, with enums as ints.
+                Ok(unsafe { Self { $($name: *library.get(stringify!($name))?,)* } })
+            }
+        }
+    };
+}
+
+functions! {
+    cublasGetProperty(c_int, *mut c_int);
+    cublasCreate_v2(*mut Opaque);
+    cublasDestroy_v2(Opaque);
+    cublasSetStream_v2(Opaque, Opaque);
+    cublasSetWorkspace_v2(Opaque, u64, usize);
+    cublasSgemm_v2(Opaque, c_int, c_int, c_int, c_int, c_int, *const f32, u64, c_int, u64, c_int, *const f32, u64, c_int);
+    cublasLtMatmulDescCreate(*mut Opaque, c_int, c_int);
+    cublasLtMatmulDescSetAttribute(Opaque, c_int, *const c_void, usize);
+    cublasLtMatmulDescDestroy(Opaque);
+    cublasLtMatrixLayoutCreate(*mut Opaque, c_int, u64, u64, i64);
+    cublasLtMatrixLayoutDestroy(Opaque);
+    cublasLtMatmulPreferenceCreate(*mut Opaque);
+    cublasLtMatmulPreferenceSetAttribute(Opaque, c_int, *const c_void, usize);
+    cublasLtMatmulPreferenceDestroy(Opaque);
+    cublasLtMatmulAlgoGetHeuristic(Opaque, Opaque, Opaque, Opaque, Opaque, Opaque, Opaque, c_int, *mut cublasLtMatmulHeuristicResult_t, *mut c_int);
+    cublasLtMatmul(Opaque, Opaque, *const f32, u64, Opaque, u64, Opaque, *const f32, u64, Opaque, u64, Opaque, *const cublasLtMatmulAlgo_t, u64, usize, Opaque);
+}
+
+impl Library {
+    /// The newest cuBLAS on the machine, or how to get one.
+    pub fn find() -> Result<Self, String> {
+        let toolkits = [
+            env::var_os("CUDA_HOME").map(PathBuf::from),
+            Some("/usr/local/cuda".into()),
+            WHEELS.installed(),
+        ];
+        let folders =
+            toolkits.iter().flatten().flat_map(|root| [root.join("lib64"), root.join("lib")]);
+        // The empty folder leaves the search to the system's loader.
+        let folders: Vec<_> = [PathBuf::new()].into_iter().chain(folders).collect();
+        let found = [13, 12]
+            .iter()
+            .find_map(|&major| folders.iter().find_map(|folder| Self::load(folder, major).ok()));
+        let download =
+            if cfg!(feature = "fetch-cuda") { ", or let `ladder bench` download it" } else { "" };
+        found.ok_or_else(|| format!("libcublas was not found. {HOW_TO_GET}{download}"))
+    }
+
+    /// As [`find`](Self::find), but downloads one if there is none and the feature allows.
+    pub fn find_or_fetch() -> Result<Self, String> {
+        let found = Self::find();
+        if found.is_ok() || !cfg!(feature = "fetch-cuda") {
+            return found;
+        }
+        let failed = |error: &dyn std::fmt::Display| {
+            format!("cuBLAS could not be downloaded ({error}). {HOW_TO_GET}")
+        };
+        let cache = wheels::cache_folder().map_err(|error| failed(&error))?;
+        crate::lab::output::note(format!(
+            "no cuBLAS found: installing NVIDIA's wheel (400 MB) into {}",
+            cache.display()
+        ));
+        let root = WHEELS.install().map_err(|error| failed(&error))?;
+        Self::load(&root.join("lib"), 13).map_err(|error| failed(&error))
+    }
+
+    fn load(folder: &Path, major: u32) -> Result<Self, libloading::Error> {
+        // SAFETY: a library of this name is cuBLAS, whose initialisers have no preconditions.
+        unsafe {
+            Self::bind(libloading::Library::new(folder.join(format!("libcublas.so.{major}")))?)
+        }
+    }
+
+    /// Of the library that was loaded, such as `13.1.0`.
+    pub fn version(&self) -> String {
+        let major_minor_patch = [0, 1, 2].map(|property| {
+            let mut value = 0;
+            // SAFETY: the pointer is to a live integer.
+            unsafe { (self.cublasGetProperty)(property, &mut value) };
+            value.to_string()
+        });
+        major_minor_patch.join(".")
+    }
+}

@@ -1,0 +1,230 @@
+//! The baseline: plain cuBLAS and cuBLASLt's best guesses, in FP32 with TF32 off.
+
+mod library;
+
+use std::ffi::c_int;
+use std::ptr;
+use std::sync::Arc;
+
+use cudarc::cublaslt::sys::cublasLtMatmulDescAttributes_t::{
+    CUBLASLT_MATMUL_DESC_TRANSA, CUBLASLT_MATMUL_DESC_TRANSB,
+};
+use cudarc::cublaslt::sys::cublasLtMatmulPreferenceAttributes_t::CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES;
+use cudarc::cublaslt::sys::{
+    cublasComputeType_t, cublasLtMatmulAlgo_t, cublasLtMatmulHeuristicResult_t, cudaDataType,
+};
+use cudarc::driver::{CudaSlice, CudaStream, DevicePtr};
+pub use library::Library;
+use library::Opaque;
+
+use crate::lab::check::Trial;
+use crate::lab::gpu::Gpu;
+use crate::lab::{Failure, Result};
+use crate::matrix::{Extent, Order};
+
+const WORKSPACE_BYTES: usize = 64 << 20;
+const HEURISTICS: usize = 8;
+const F32: c_int = cudaDataType::CUDA_R_32F as c_int;
+
+/// One way in which cuBLAS can compute a product.
+#[derive(Clone, Copy)]
+pub enum Method {
+    Plain,
+    Lt(cublasLtMatmulAlgo_t),
+}
+
+impl Method {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Plain => "cublas",
+            Self::Lt(_) => "cublasLt",
+        }
+    }
+}
+
+/// A handle or a descriptor, with the function that destroys it.
+struct Owned(Opaque, unsafe extern "C" fn(Opaque) -> c_int);
+
+impl Owned {
+    fn new(
+        destroy: unsafe extern "C" fn(Opaque) -> c_int,
+        create: impl FnOnce(*mut Opaque) -> c_int,
+    ) -> Result<Self> {
+        let mut object = ptr::null_mut();
+        succeeded(create(&mut object))?;
+        Ok(Self(object, destroy))
+    }
+}
+
+impl Drop for Owned {
+    fn drop(&mut self) {
+        // SAFETY: the object is live, and this is its one owner.
+        unsafe { self.1(self.0) };
+    }
+}
+
+/// cuBLAS, set up for the problem of one trial, whose C must be row-major.
+///
+/// cuBLAS is column-major, so it is asked for Cᵀ = Bᵀ·Aᵀ: B is its first operand.
+pub struct Baseline<'a> {
+    library: &'a Library,
+    /// cuBLASLt accepts a cuBLAS handle as its own.
+    handle: Owned,
+    operation: Owned,
+    /// Of A, B and C, as are the extents.
+    layouts: [Owned; 3],
+    extents: [Extent; 3],
+    workspace: CudaSlice<u8>,
+    stream: Arc<CudaStream>,
+}
+
+impl<'a> Baseline<'a> {
+    pub fn new(library: &'a Library, gpu: &Gpu, trial: &Trial) -> Result<Self> {
+        let (stream, extents) = (gpu.stream().clone(), trial.extents);
+        let workspace = gpu.allocate::<u8>(WORKSPACE_BYTES)?;
+        // SAFETY: each object is made before it is used, each attribute has its documented size,
+        // and the workspace and the stream outlive the handle.
+        unsafe {
+            let handle =
+                Owned::new(library.cublasDestroy_v2, |out| (library.cublasCreate_v2)(out))?;
+            succeeded((library.cublasSetStream_v2)(handle.0, stream.cu_stream().cast()))?;
+            let address = workspace.device_ptr(&stream).0;
+            succeeded((library.cublasSetWorkspace_v2)(handle.0, address, WORKSPACE_BYTES))?;
+
+            let fp32 = cublasComputeType_t::CUBLAS_COMPUTE_32F as c_int;
+            let operation = Owned::new(library.cublasLtMatmulDescDestroy, |out| {
+                (library.cublasLtMatmulDescCreate)(out, fp32, F32)
+            })?;
+            for (attribute, extent) in [
+                (CUBLASLT_MATMUL_DESC_TRANSA, extents[1]),
+                (CUBLASLT_MATMUL_DESC_TRANSB, extents[0]),
+            ] {
+                let value = transposition(extent);
+                let set = library.cublasLtMatmulDescSetAttribute;
+                succeeded(set(
+                    operation.0,
+                    attribute as c_int,
+                    (&raw const value).cast(),
+                    size_of_val(&value),
+                ))?;
+            }
+            let [a, b, c] = extents.map(|extent| {
+                let ((lines, length), create) =
+                    (extent.lines(), library.cublasLtMatrixLayoutCreate);
+                Owned::new(library.cublasLtMatrixLayoutDestroy, |out| {
+                    create(out, F32, length as u64, lines as u64, extent.ld as i64)
+                })
+            });
+            Ok(Self {
+                library,
+                handle,
+                operation,
+                layouts: [a?, b?, c?],
+                extents,
+                workspace,
+                stream,
+            })
+        }
+    }
+
+    /// The algorithms that cuBLASLt expects to be fastest.
+    pub fn heuristics(&self) -> Result<Vec<Method>> {
+        let (library, [a, b, c]) = (self.library, self.layouts.each_ref().map(|layout| layout.0));
+        // SAFETY: the objects are live, the attribute is a u64, zero is a valid value for every
+        // field of a result, and there is room for as many results as are asked for.
+        unsafe {
+            let preference = Owned::new(library.cublasLtMatmulPreferenceDestroy, |out| {
+                (library.cublasLtMatmulPreferenceCreate)(out)
+            })?;
+            let (attribute, bytes) =
+                (CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES as c_int, WORKSPACE_BYTES as u64);
+            let set = library.cublasLtMatmulPreferenceSetAttribute;
+            succeeded(set(
+                preference.0,
+                attribute,
+                (&raw const bytes).cast(),
+                size_of_val(&bytes),
+            ))?;
+
+            let mut found: [cublasLtMatmulHeuristicResult_t; HEURISTICS] = std::mem::zeroed();
+            let (ask, mut count) = (library.cublasLtMatmulAlgoGetHeuristic, 0);
+            succeeded(ask(
+                self.handle.0,
+                self.operation.0,
+                b,
+                a,
+                c,
+                c,
+                preference.0,
+                HEURISTICS as c_int,
+                found.as_mut_ptr(),
+                &mut count,
+            ))?;
+            Ok(found.iter().take(count as usize).map(|result| Method::Lt(result.algo)).collect())
+        }
+    }
+
+    pub fn launch(&self, method: Method, trial: &mut Trial) -> Result<()> {
+        if trial.extents != self.extents {
+            return Err(Failure::Run("the baseline was set up for another problem".into()));
+        }
+        let [a, b, c] = [0, 1, 2].map(|i| {
+            trial.buffers[i].device_ptr(&self.stream).0
+                + (self.extents[i].offset * size_of::<f32>()) as u64
+        });
+        let (alpha, beta, handle) = (&trial.case.alpha, &trial.case.beta, self.handle.0);
+        succeeded(match method {
+            Method::Plain => {
+                let [op_a, op_b, _] = self.extents.map(transposition);
+                let [lda, ldb, ldc] = self.extents.map(|extent| extent.ld as c_int);
+                let shape = trial.case.shape;
+                let [m, n, k] = [shape.m, shape.n, shape.k].map(|side| side as c_int);
+                // SAFETY: the buffers hold matrices of these extents, and are freed in stream order.
+                unsafe {
+                    (self.library.cublasSgemm_v2)(
+                        handle, op_b, op_a, n, m, k, alpha, b, ldb, a, lda, beta, c, ldc,
+                    )
+                }
+            }
+            Method::Lt(algorithm) => {
+                let [of_a, of_b, of_c] = self.layouts.each_ref().map(|layout| layout.0);
+                let (workspace, stream) =
+                    (self.workspace.device_ptr(&self.stream).0, self.stream.cu_stream().cast());
+                let (matmul, operation) = (self.library.cublasLtMatmul, self.operation.0);
+                // SAFETY: as above, and the algorithm was chosen for this much workspace.
+                unsafe {
+                    matmul(
+                        handle,
+                        operation,
+                        alpha,
+                        b,
+                        of_b,
+                        a,
+                        of_a,
+                        beta,
+                        c,
+                        of_c,
+                        c,
+                        of_c,
+                        &algorithm,
+                        workspace,
+                        WORKSPACE_BYTES,
+                        stream,
+                    )
+                }
+            }
+        })
+    }
+}
+
+/// `CUBLAS_OP_N` or `CUBLAS_OP_T`. To cuBLAS a row-major matrix already is its transpose.
+fn transposition(extent: Extent) -> c_int {
+    (extent.order == Order::ColMajor).into()
+}
+
+fn succeeded(status: c_int) -> Result<()> {
+    match status {
+        0 => Ok(()),
+        _ => Err(Failure::Run(format!("cuBLAS failed with status {status}"))),
+    }
+}

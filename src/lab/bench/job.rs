@@ -1,0 +1,234 @@
+//! One problem's course: prepare it, check each entrant, then time those that were right.
+
+use std::time::Instant;
+
+use rand::SeedableRng;
+use rand::rngs::SmallRng;
+
+use super::cublas::{Baseline, Library, Method};
+use super::suite::Job;
+use super::timer::{Runner, Samples, Turns};
+use crate::lab::case::Case;
+use crate::lab::check::Trial;
+use crate::lab::gpu::Gpu;
+use crate::lab::results::{Row, Timing};
+use crate::lab::{Failure, Result, output};
+use crate::{Error, Precision};
+
+/// cuBLAS's name among the entrants.
+pub const BASELINE: &str = "cublas";
+
+const ROUNDS: usize = 5;
+
+/// A longer launch is timed once.
+const LONG_SECONDS: f64 = 1.0;
+
+/// If any entrant's call is shorter, all are timed as graph replays.
+const SHORT_SECONDS: f64 = 50e-6;
+
+/// A checked entrant, on offer to a second timer such as criterion.
+pub struct Sampler<'a> {
+    pub name: &'static str,
+    /// Roughly, for one launch.
+    pub seconds: f64,
+    /// Makes this many launches, and returns the seconds that they took together.
+    pub time: &'a mut dyn FnMut(u64) -> Result<f64>,
+}
+
+#[derive(Default)]
+pub struct Outcome {
+    pub rows: Vec<Row>,
+    pub baseline: Option<Row>,
+    pub wrong: Vec<String>,
+    pub skipped: Vec<String>,
+}
+
+struct Entrant<'a> {
+    name: &'static str,
+    runner: Runner<'a>,
+    error: f64,
+    first_call_seconds: f64,
+    /// Of the second call.
+    seconds: f64,
+}
+
+pub fn run(
+    gpu: &Gpu,
+    library: Option<&Library>,
+    job: &Job,
+    seed: u64,
+    sample: &mut dyn FnMut(Sampler) -> Result<()>,
+) -> Result<Outcome> {
+    let mut outcome = Outcome::default();
+    let problem = format!("{} {}", job.shape, job.layout);
+    let mut ladders = Vec::new();
+    for &kernel in &job.kernels {
+        ladders.extend(
+            outcome
+                .unless_skipped(kernel.name(), gpu.handle(kernel))?
+                .map(|ladder| (kernel, ladder)),
+        );
+    }
+    if ladders.is_empty() && !job.kernels.is_empty() {
+        return Ok(outcome);
+    }
+
+    let progress = output::progress(ladders.len() + 1);
+    progress.set_message(format!("{problem}: computing the f64 reference"));
+    let trial = Trial::new(gpu, Case::plain(job.shape, job.layout, seed));
+    let Some(trial) = &mut outcome.unless_skipped(&problem, trial)? else { return Ok(outcome) };
+    let random = &mut SmallRng::seed_from_u64(seed);
+
+    let mut entrants = Vec::new();
+    for (kernel, ladder) in ladders {
+        progress.set_message(format!("{problem}: checking {kernel}"));
+        let entrant = enter(gpu, trial, kernel.name(), Runner::Ladder(ladder));
+        entrants.extend(outcome.unless_wrong(kernel.name(), &problem, entrant)?);
+        progress.inc(1);
+    }
+    progress.set_message(format!("{problem}: finding cuBLAS's best"));
+    let baseline = library.map(|library| Baseline::new(library, gpu, trial)).transpose();
+    let baseline = outcome.unless_skipped("cuBLAS", baseline)?.flatten();
+    if let Some(baseline) = &baseline {
+        entrants.extend(outcome.unless_wrong(
+            BASELINE,
+            &problem,
+            best_of(baseline, gpu, trial, random),
+        )?);
+    }
+    drop(progress);
+
+    let quick: Vec<_> = entrants.iter().filter(|entrant| entrant.seconds <= LONG_SECONDS).collect();
+    for &&Entrant { name, ref runner, seconds, .. } in &quick {
+        sample(Sampler { name, seconds, time: &mut |launches| runner.time(gpu, trial, launches) })?;
+    }
+
+    let progress =
+        output::progress(ROUNDS * quick.len()).with_message(format!("{problem}: timing in turns"));
+    let as_graphs = quick.iter().any(|entrant| entrant.seconds < SHORT_SECONDS);
+    let runners: Vec<_> = quick.iter().map(|entrant| (&entrant.runner, entrant.seconds)).collect();
+    let turns = Turns { gpu, rounds: ROUNDS, as_graphs, random };
+    let samples = turns.take(trial, &runners, || progress.inc(1))?;
+    outcome.record(
+        job,
+        &entrants,
+        samples,
+        if as_graphs { Timing::Graph } else { Timing::Interleaved },
+    );
+    Ok(outcome)
+}
+
+/// Makes an entrant's first call and checks it, then times a second.
+fn enter<'a>(
+    gpu: &Gpu,
+    trial: &mut Trial,
+    name: &'static str,
+    runner: Runner<'a>,
+) -> Result<Entrant<'a>> {
+    trial.reset()?;
+    let start = Instant::now();
+    runner.launch(trial)?;
+    gpu.stream().synchronize()?;
+    let first_call_seconds = start.elapsed().as_secs_f64();
+    let error = trial.judge()?;
+    let seconds = runner.time(gpu, trial, 1)?;
+    Ok(Entrant { name, runner, error, first_call_seconds, seconds })
+}
+
+/// The fastest of plain cuBLAS and cuBLASLt's heuristics. Its figure comes from fresh timings
+/// later, since the best of several flatters itself. The first call is plain cuBLAS's.
+fn best_of<'a>(
+    baseline: &'a Baseline,
+    gpu: &Gpu,
+    trial: &mut Trial,
+    random: &mut SmallRng,
+) -> Result<Entrant<'a>> {
+    let plain = enter(gpu, trial, BASELINE, Runner::Cublas(baseline, Method::Plain))?;
+    let mut runners = vec![plain.runner.clone()];
+    runners
+        .extend(baseline.heuristics()?.into_iter().map(|method| Runner::Cublas(baseline, method)));
+    // A first launch loads the kernel, which neither a timing nor a capture should meet.
+    let mut candidates = Vec::new();
+    for runner in &runners {
+        runner.launch(trial)?;
+        candidates.push((runner, plain.seconds));
+    }
+
+    let turns = Turns { gpu, rounds: 1, as_graphs: plain.seconds < SHORT_SECONDS, random };
+    let samples = turns.take(trial, &candidates, || ())?;
+    let by_time = |&i: &usize, &j: &usize| samples[i].median().total_cmp(&samples[j].median());
+    match (0..runners.len()).min_by(by_time) {
+        None | Some(0) => Ok(plain),
+        Some(best) => {
+            let winner = enter(gpu, trial, BASELINE, runners.swap_remove(best))?;
+            Ok(Entrant { first_call_seconds: plain.first_call_seconds, ..winner })
+        }
+    }
+}
+
+impl Outcome {
+    /// Sets aside what this machine cannot run or hold.
+    fn unless_skipped<T>(&mut self, what: &str, result: Result<T>) -> Result<Option<T>> {
+        let reason = match result {
+            Err(Failure::Run(reason) | Failure::Library(Error::Unsupported { reason, .. })) => {
+                reason
+            }
+            Err(Failure::Library(error @ Error::OutOfMemory)) => error.to_string(),
+            other => return other.map(Some),
+        };
+        self.skipped.push(format!("{what}: {reason}"));
+        Ok(None)
+    }
+
+    /// Sets aside an entrant that failed its check, or found no room for its workspace.
+    fn unless_wrong<T>(
+        &mut self,
+        name: &str,
+        problem: &str,
+        result: Result<T>,
+    ) -> Result<Option<T>> {
+        if let Err(Failure::Run(words)) = &result {
+            self.wrong.push(format!("{name}: {words}"));
+            return Ok(None);
+        }
+        let what = format!("{name} on {problem}");
+        self.unless_skipped(&what, result).map_err(|fault| Failure::Run(format!("{what}: {fault}")))
+    }
+
+    /// `samples` are those of the entrants that took turns, in their order.
+    fn record(&mut self, job: &Job, entrants: &[Entrant], samples: Vec<Samples>, timing: Timing) {
+        let mut samples = samples.into_iter();
+        let mut baseline = None;
+        for entrant in entrants {
+            let own = (entrant.seconds <= LONG_SECONDS).then(|| samples.next()).flatten();
+            let row = Row {
+                kernel: entrant.name.into(),
+                op: "gemm".into(),
+                dtype: "f32".into(),
+                precision: Precision::Ieee.to_string(),
+                m: job.shape.m,
+                n: job.shape.n,
+                k: job.shape.k,
+                batch: 1,
+                layout: job.layout.to_string(),
+                seconds: own.as_ref().map_or(entrant.seconds, Samples::median),
+                spread: own.as_ref().map_or(0.0, Samples::spread),
+                error: entrant.error,
+                baseline: None,
+                baseline_seconds: None,
+                first_call_seconds: entrant.first_call_seconds,
+                timing: if own.is_some() { timing } else { Timing::Once },
+                clock_mhz: own.and_then(|own| own.clock_mhz),
+            };
+            if let Runner::Cublas(_, method) = entrant.runner {
+                baseline = Some((method.name().to_owned(), row.seconds));
+                self.baseline = Some(row);
+            } else {
+                self.rows.push(row);
+            }
+        }
+        for row in self.rows.iter_mut().chain(&mut self.baseline) {
+            (row.baseline, row.baseline_seconds) = baseline.clone().unzip();
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! The benchmark behind both `cargo bench` and `ladder bench`: check, then time beside cuBLAS.
+
+pub(super) mod cublas;
+mod job;
+pub mod suite;
+mod timer;
+
+pub use job::{BASELINE, Sampler};
+use suite::Job;
+
+use super::gpu::Gpu;
+use super::output::{self, Destination};
+use super::results::{Binary, FORMAT, Results};
+use super::{Failure, Result, table};
+
+pub const DEFAULT_SEED: u64 = 1;
+
+pub struct Bench {
+    gpu: Gpu,
+    cublas: Option<cublas::Library>,
+    results: Results,
+    /// Kernels that gave a wrong result, and so have no figure.
+    wrong: Vec<String>,
+    /// What could not run on this machine, and why.
+    skipped: Vec<String>,
+}
+
+impl Bench {
+    pub fn new(gpu: Gpu, seed: u64) -> Result<Self> {
+        let mut skipped = Vec::new();
+        let cublas = cublas::Library::find_or_fetch()
+            .map_err(|why| skipped.push(format!("cuBLAS: {why}")))
+            .ok();
+        let results = Results {
+            format: FORMAT,
+            gpu: gpu.name.clone(),
+            driver: gpu.driver_version(),
+            cublas: cublas.as_ref().map(cublas::Library::version),
+            nvcc: env!("GEMM_LADDER_NVCC").into(),
+            kernels_hash: env!("GEMM_LADDER_KERNELS_HASH").into(),
+            binary: Binary::current()?,
+            peak_tflops: gpu.peak_tflops()?,
+            ptx: gpu.ladder.card.ptx_only,
+            seed,
+            rows: Vec::new(),
+            baselines: Vec::new(),
+        };
+        Ok(Self { gpu, cublas, results, wrong: Vec::new(), skipped })
+    }
+
+    /// Checks and times each job. `sample` is offered each entrant that is right and takes under a
+    /// second. What is wrong or cannot run is noted for [`finish`](Self::finish); only a fault,
+    /// after which the card can do nothing more, is a failure here.
+    pub fn run(
+        mut self,
+        jobs: &[Job],
+        mut sample: impl FnMut(&Job, Sampler) -> Result<()>,
+    ) -> Result<Self> {
+        for job in jobs {
+            let (library, seed) = (self.cublas.as_ref(), self.results.seed);
+            let outcome =
+                job::run(&self.gpu, library, job, seed, &mut |sampler| sample(job, sampler))?;
+            self.results.rows.extend(outcome.rows);
+            self.results.baselines.extend(outcome.baseline);
+            self.wrong.extend(outcome.wrong);
+            for reason in outcome.skipped {
+                if !self.skipped.contains(&reason) {
+                    self.skipped.push(reason);
+                }
+            }
+        }
+        Ok(self)
+    }
+
+    /// Saves the results, and prints them as the last thing on the screen.
+    pub fn finish(self, destination: Option<Destination>, json: bool) -> Result<()> {
+        self.skipped.iter().for_each(|reason| output::note(format!("skipped {reason}")));
+        let results = self.results;
+        let mut saved = Ok(());
+        if let Some(destination) = destination.filter(|_| !results.rows.is_empty()) {
+            saved = results
+                .write(&destination)
+                .map(|()| output::note(format!("wrote {}\n", destination.path().display())));
+        }
+        let timed = !results.rows.is_empty() || !results.baselines.is_empty();
+        if timed {
+            output::print(if json { output::json(&results)? } else { table::full(&results) })?;
+        }
+        match (self.wrong.is_empty(), timed) {
+            (false, _) => Err(Failure::Run(self.wrong.join("\n"))),
+            (true, false) => Err(Failure::Run("nothing could be timed".into())),
+            (true, true) => saved,
+        }
+    }
+}

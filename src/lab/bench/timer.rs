@@ -1,0 +1,148 @@
+//! Times sustained work with CUDA events, the entrants taking turns.
+
+use cudarc::driver::sys::{CUevent_flags, CUgraphInstantiate_flags, CUstreamCaptureMode};
+use cudarc::driver::{CudaGraph, CudaStream};
+use rand::Rng;
+use rand::seq::SliceRandom;
+
+use super::cublas::{Baseline, Method};
+use crate::Ladder;
+use crate::lab::check::Trial;
+use crate::lab::gpu::Gpu;
+use crate::lab::{Failure, Result};
+
+/// Long enough for the card's power and clocks to follow the work.
+const BURST_SECONDS: f64 = 0.1;
+
+/// Short calls are replayed from a graph of this many, so that the host's pace does not count.
+const CALLS_PER_GRAPH: u64 = 50;
+
+/// Something that computes a trial's product.
+#[derive(Clone)]
+pub enum Runner<'a> {
+    Ladder(Ladder),
+    Cublas(&'a Baseline<'a>, Method),
+}
+
+impl Runner<'_> {
+    pub fn launch(&self, trial: &mut Trial) -> Result<()> {
+        match self {
+            Self::Ladder(ladder) => trial.launch(ladder),
+            Self::Cublas(baseline, method) => baseline.launch(*method, trial),
+        }
+    }
+
+    /// The seconds that this many launches take together.
+    pub fn time(&self, gpu: &Gpu, trial: &mut Trial, launches: u64) -> Result<f64> {
+        elapsed(gpu.stream(), || (0..launches).try_for_each(|_| self.launch(trial)))
+    }
+
+    fn capture(&self, gpu: &Gpu, trial: &mut Trial) -> Result<CudaGraph> {
+        let stream = gpu.stream();
+        stream.begin_capture(CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL)?;
+        let launched = (0..CALLS_PER_GRAPH).try_for_each(|_| self.launch(trial));
+        let graph = stream.end_capture(CUgraphInstantiate_flags(0));
+        launched?;
+        graph?.ok_or_else(|| Failure::Run("the capture gave no graph".into()))
+    }
+}
+
+fn elapsed(stream: &CudaStream, work: impl FnOnce() -> Result<()>) -> Result<f64> {
+    // Without this flag, cudarc makes an event that cannot time.
+    let timing = Some(CUevent_flags::CU_EVENT_DEFAULT);
+    let (start, end) = (stream.context().new_event(timing)?, stream.context().new_event(timing)?);
+    start.record(stream)?;
+    work()?;
+    end.record(stream)?;
+    Ok(f64::from(start.elapsed_ms(&end)?) / 1e3)
+}
+
+/// One entrant's bursts.
+#[derive(Clone, Debug, Default)]
+pub struct Samples {
+    /// For one call, in ascending order.
+    seconds: Vec<f64>,
+    /// At the end of the last burst.
+    pub clock_mhz: Option<u32>,
+}
+
+impl Samples {
+    pub fn add(&mut self, seconds: f64) {
+        self.seconds.insert(self.seconds.partition_point(|&less| less < seconds), seconds);
+    }
+
+    pub fn median(&self) -> f64 {
+        let count = self.seconds.len();
+        (self.seconds[(count - 1) / 2] + self.seconds[count / 2]) / 2.0
+    }
+
+    /// The range, as a fraction of the median.
+    pub fn spread(&self) -> f64 {
+        (self.seconds[self.seconds.len() - 1] - self.seconds[0]) / self.median()
+    }
+}
+
+/// How to hold a tournament.
+pub struct Turns<'a, R: Rng> {
+    pub gpu: &'a Gpu,
+    pub rounds: usize,
+    pub as_graphs: bool,
+    pub random: &'a mut R,
+}
+
+impl<R: Rng> Turns<'_, R> {
+    /// In each round every entrant, in shuffled order, runs an untimed burst and then a timed one.
+    /// Each comes with a rough time for one call.
+    pub fn take(
+        self,
+        trial: &mut Trial,
+        entrants: &[(&Runner, f64)],
+        on_turn: impl Fn(),
+    ) -> Result<Vec<Samples>> {
+        let gpu = self.gpu;
+        let mut turns = Vec::new();
+        for (index, &(runner, estimate)) in entrants.iter().enumerate() {
+            let graph = self.as_graphs.then(|| runner.capture(gpu, trial)).transpose()?;
+            turns.push((index, runner, graph, estimate));
+        }
+
+        let mut samples = vec![Samples::default(); entrants.len()];
+        for _ in 0..self.rounds {
+            turns.shuffle(self.random);
+            for (index, runner, graph, estimate) in &mut turns {
+                let mut burst = |estimate: f64| -> Result<f64> {
+                    let calls = (BURST_SECONDS / estimate).ceil() as u64;
+                    let Some(graph) = &graph else {
+                        return Ok(runner.time(gpu, trial, calls)? / calls as f64);
+                    };
+                    let replays = calls.div_ceil(CALLS_PER_GRAPH);
+                    let replay = || (0..replays).try_for_each(|_| Ok(graph.launch()?));
+                    Ok(elapsed(gpu.stream(), replay)? / (replays * CALLS_PER_GRAPH) as f64)
+                };
+                *estimate = burst(*estimate)?;
+                samples[*index].add(burst(*estimate)?);
+                samples[*index].clock_mhz = gpu.clock_mhz();
+                on_turn();
+            }
+        }
+        Ok(samples)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn median_and_spread_do_not_depend_on_the_order() {
+        let mut samples = Samples::default();
+        samples.add(5.0);
+        assert_eq!((samples.median(), samples.spread()), (5.0, 0.0));
+        samples.add(3.0);
+        assert_eq!((samples.median(), samples.spread()), (4.0, 0.5));
+        samples.add(4.0);
+        samples.add(11.0);
+        samples.add(1.0);
+        assert_eq!((samples.median(), samples.spread()), (4.0, 2.5));
+    }
+}

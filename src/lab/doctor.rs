@@ -1,0 +1,90 @@
+//! What this machine has of the things that the project uses, and the fix for each that it lacks.
+
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::process::Command;
+
+use serde::Serialize;
+
+use super::bench::cublas;
+use super::gpu::Gpu;
+use crate::backend::driver;
+
+#[derive(Serialize)]
+pub struct Finding {
+    item: &'static str,
+    ok: bool,
+    /// What was found, or what is missing and how to get it.
+    detail: String,
+}
+
+type Outcome = Result<String, String>;
+
+pub fn examine(device: usize) -> Vec<Finding> {
+    let gpu = Gpu::open(device, false).map_err(|failure| failure.to_string());
+    let (driver, card) = match (driver::start(), &gpu) {
+        (Err(error), _) => (Err(error.to_string()), Err("none is visible without a driver".into())),
+        (Ok(_), Ok(gpu)) => (Ok(gpu.driver_version()), card(gpu)),
+        (Ok(_), Err(why)) => (Ok("loaded".into()), Err(why.clone())),
+    };
+    let nvcc = Ok(format!("{} compiled the kernels in this program", env!("GEMM_LADDER_NVCC")));
+    let cublas = cublas::Library::find().map(|library| library.version());
+    [
+        ("driver", driver),
+        ("card", card),
+        ("nvcc", nvcc),
+        ("cublas", cublas),
+        ("profiler", profiler()),
+    ]
+    .into_iter()
+    .map(|(item, outcome)| Finding {
+        item,
+        ok: outcome.is_ok(),
+        detail: outcome.unwrap_or_else(|why| why),
+    })
+    .collect()
+}
+
+fn card(gpu: &Gpu) -> Outcome {
+    let card = gpu.ladder.card;
+    let (free, total) = gpu.stream().context().mem_get_info().unwrap_or_default();
+    let (free, total) = (free as f64 / 1e9, total as f64 / 1e9);
+    let found = format!(
+        "{}, sm_{}, {} SMs, {free:.1} of {total:.1} GB free",
+        gpu.name, card.arch, card.sms
+    );
+    let refusal = crate::rungs()
+        .enumerate()
+        .find_map(|(i, rung)| Some((i, gpu.ladder.rung(rung.name()).err()?)));
+    match refusal {
+        None => Ok(format!("{found}; runs every rung")),
+        Some((0, error)) => Err(format!("{found}; {error}")),
+        Some((runs, error)) => Ok(format!("{found}; runs the first {runs} rungs; {error}")),
+    }
+}
+
+fn profiler() -> Outcome {
+    let Ok(output) = Command::new("ncu").arg("--version").output() else {
+        return Err(
+            "ncu is not on PATH. Install Nsight Compute, which comes with the CUDA toolkit".into(),
+        );
+    };
+    let words = String::from_utf8_lossy(&output.stdout);
+    let found = format!("Nsight Compute {}", words.lines().last().unwrap_or_default());
+    let settings = fs::read_to_string("/proc/driver/nvidia/params").unwrap_or_default();
+    let is_root = fs::metadata("/proc/self").is_ok_and(|process| process.uid() == 0);
+    if settings.contains("RmProfilingAdminOnly: 1") && !is_root {
+        return Err(format!(
+            "{found}, but only root may read the counters. Run ncu under sudo, or put `options \
+             nvidia NVreg_RestrictProfilingToAdminUsers=0` in /etc/modprobe.d and reboot"
+        ));
+    }
+    Ok(found)
+}
+
+pub fn summary(findings: &[Finding]) -> String {
+    let line = |Finding { item, ok, detail }: &Finding| {
+        format!("{item:9}{:9}{detail}", if *ok { "ok" } else { "MISSING" })
+    };
+    findings.iter().map(line).collect::<Vec<_>>().join("\n")
+}

@@ -1,0 +1,79 @@
+//! The catalog, with what the compiler reported of each kernel.
+
+use serde::Serialize;
+
+use super::table;
+use crate::Rung;
+
+/// Of the H100 build. Registers and spills are the most over the layouts.
+#[derive(Serialize)]
+pub struct Listing {
+    name: &'static str,
+    ladder: &'static str,
+    dtypes: [&'static str; 1],
+    precision: String,
+    idea: &'static str,
+    portable: bool,
+    source: &'static str,
+    tile: [u32; 3],
+    threads: u32,
+    registers: u32,
+    shared_bytes: u32,
+    spill_bytes: u32,
+    stack_bytes: u32,
+}
+
+pub fn listings() -> Vec<Listing> {
+    crate::rungs().map(listing).collect()
+}
+
+fn listing(rung: &Rung) -> Listing {
+    let (module, image) = (rung.module, &rung.module.images[0]);
+    let geometry = image.geometry;
+    let resources = || image.entries.iter().filter_map(|entry| entry.resources);
+    Listing {
+        name: rung.name(),
+        ladder: module.folder,
+        dtypes: ["f32"],
+        precision: rung.precision().to_string(),
+        idea: rung.idea(),
+        portable: rung.is_portable(),
+        source: module.file,
+        tile: [geometry.tile_m, geometry.tile_n, geometry.tile_k],
+        threads: geometry.threads,
+        registers: resources().map(|used| used.registers).max().unwrap_or_default(),
+        shared_bytes: geometry.shared_bytes,
+        spill_bytes: resources().map(|used| used.spill_bytes).max().unwrap_or_default(),
+        stack_bytes: resources().map(|used| used.stack_bytes).max().unwrap_or_default(),
+    }
+}
+
+pub fn summary(listings: &[Listing]) -> String {
+    let line = |kernel: &Listing| {
+        vec![
+            kernel.name.into(),
+            kernel.ladder.into(),
+            kernel.dtypes.join(", "),
+            kernel.precision.clone(),
+            if kernel.portable { "sm_80 up" } else { "Hopper" }.into(),
+            kernel.registers.to_string(),
+            format!("{:.1} KiB", f64::from(kernel.shared_bytes) / 1024.0),
+            kernel.spill_bytes.to_string(),
+            kernel.idea.into(),
+        ]
+    };
+    let headings = [
+        "name",
+        "ladder",
+        "dtypes",
+        "precision",
+        "runs on",
+        ">registers",
+        ">shared",
+        ">spills",
+        "idea",
+    ];
+    table::markdown(&headings, listings.iter().map(line))
+        + "\n\nRegisters are those of the H100 build at launch. From warp-specialized up, the\n\
+           producers then pass most of theirs to the consumers."
+}

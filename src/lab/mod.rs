@@ -1,0 +1,64 @@
+//! Everything around the library: checking, timing, the cuBLAS baseline, results and files.
+//!
+//! The lab uses the library and never the reverse.
+
+pub mod bench;
+pub mod case;
+pub mod check;
+pub mod doctor;
+pub mod gpu;
+pub mod list;
+#[cfg(feature = "cli")]
+pub mod matmul;
+#[cfg(feature = "cli")]
+mod npy;
+pub mod output;
+#[cfg(feature = "plots")]
+pub mod plot;
+#[cfg(all(test, feature = "plots"))]
+mod published;
+pub mod results;
+pub mod table;
+
+use cudarc::driver::DriverError;
+
+pub type Result<T> = std::result::Result<T, Failure>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Failure {
+    /// The user's arguments or files are at fault.
+    #[error("{0}")]
+    Input(String),
+    /// A check or a run failed.
+    #[error("{0}")]
+    Run(String),
+    #[error(transparent)]
+    Library(#[from] crate::Error),
+}
+
+impl Failure {
+    pub fn exit_status(&self) -> u8 {
+        use crate::Error::{InvalidArgument, UnknownRung};
+        match self {
+            Self::Input(_) | Self::Library(InvalidArgument { .. } | UnknownRung { .. }) => 2,
+            _ => 1,
+        }
+    }
+}
+
+impl From<DriverError> for Failure {
+    fn from(error: DriverError) -> Self {
+        Self::Library(error.into())
+    }
+}
+
+/// `len` copies of `value`, or a failure where `vec!` would abort.
+fn filled<T: Clone>(len: usize, value: T) -> Result<Vec<T>> {
+    let mut vector = Vec::new();
+    vector.try_reserve_exact(len).map_err(|_| {
+        let gigabytes = len as f64 * size_of::<T>() as f64 / 1e9;
+        Failure::Run(format!("the host has no room for {gigabytes:.1} GB: use a smaller product"))
+    })?;
+    vector.resize(len, value);
+    Ok(vector)
+}

@@ -1,0 +1,139 @@
+//! Reads and writes f32 arrays in NumPy's `.npy` format.
+
+use std::fmt::Display;
+use std::fs::File;
+use std::io::{BufReader, ErrorKind, Read};
+use std::path::{Path, PathBuf};
+
+use npyz::{DType, NpyFile, NpyHeader, Order, TypeChar, WriterBuilder};
+
+use super::output::Destination;
+use super::{Failure, Result, filled};
+
+/// A batch of matrices has the most dimensions that `ladder matmul` takes.
+const MOST_DIMENSIONS: usize = 3;
+
+pub struct Array {
+    pub path: PathBuf,
+    pub shape: Vec<usize>,
+    /// Whether the first index runs fastest, not the last.
+    pub fortran: bool,
+    pub values: Vec<f32>,
+}
+
+impl Array {
+    pub fn read(path: &Path) -> Result<Self> {
+        let refuse = |why: &dyn Display| Failure::Input(format!("{}: {why}", path.display()));
+        let mut file = BufReader::new(File::open(path).map_err(|error| refuse(&error))?);
+        let header = NpyHeader::from_reader(&mut file).map_err(|error| match error.kind() {
+            ErrorKind::UnexpectedEof => refuse(&"the file is truncated: it ends within its header"),
+            ErrorKind::InvalidData => {
+                refuse(&format!("not a .npy file of numbers ({error}). Write it with numpy.save"))
+            }
+            _ => refuse(&error),
+        })?;
+
+        let dtype = type_name(&header.dtype());
+        if dtype != "float32" {
+            let fix = "convert it with .astype(numpy.float32)";
+            return Err(refuse(&format!(
+                "its type is {dtype}, and only float32 is supported: {fix}"
+            )));
+        }
+        let shape: Vec<usize> = header.shape().iter().map(|&side| side as usize).collect();
+        if !(1..=MOST_DIMENSIONS).contains(&shape.len()) {
+            let (count, takes) =
+                (shape.len(), "a vector, a matrix or a batch of matrices has 1 to 3");
+            return Err(refuse(&format!("it has {count} dimensions, and {takes}")));
+        }
+
+        // Read what is there before believing the header, which may promise any amount.
+        let promised =
+            shape.iter().fold(size_of::<f32>(), |bytes, &side| bytes.saturating_mul(side));
+        let mut bytes = Vec::new();
+        file.take(promised as u64).read_to_end(&mut bytes).map_err(|error| refuse(&error))?;
+        if bytes.len() < promised {
+            let (shape, has) = (shape_text(&shape), bytes.len());
+            let needs = format!("shape {shape} needs {promised} bytes of data, and it has {has}");
+            return Err(refuse(&format!("the file is truncated: {needs}")));
+        }
+        let fortran = header.order() == Order::Fortran;
+        let values =
+            NpyFile::with_header(header, &bytes[..]).into_vec().map_err(|error| refuse(&error))?;
+        Ok(Self { path: path.to_owned(), shape, fortran, values })
+    }
+
+    /// The same array with its last index running fastest.
+    pub fn into_c_order(self) -> Result<Self> {
+        if !self.fortran {
+            return Ok(self);
+        }
+        let side = |axis: usize| self.shape.get(axis).copied().unwrap_or(1);
+        let mut values = filled(self.values.len(), 0.0)?;
+        for (index, &value) in self.values.iter().enumerate() {
+            let (i, j, k) = (index % side(0), index / side(0) % side(1), index / side(0) / side(1));
+            values[(i * side(1) + j) * side(2) + k] = value;
+        }
+        Ok(Self { fortran: false, values, ..self })
+    }
+}
+
+/// Writes `values`, which are in C order.
+pub fn write(destination: &Destination, shape: &[usize], values: &[f32]) -> Result<()> {
+    let shape: Vec<u64> = shape.iter().map(|&side| side as u64).collect();
+    destination.write(|file| {
+        let options = npyz::WriteOptions::<f32>::new().default_dtype().shape(&shape);
+        let mut writer = options.writer(file).begin_nd()?;
+        writer.extend(values.iter().copied())?;
+        writer.finish()
+    })
+}
+
+/// As NumPy prints it.
+pub fn shape_text(shape: &[usize]) -> String {
+    match shape {
+        [only] => format!("({only},)"),
+        _ => format!("({})", shape.iter().map(usize::to_string).collect::<Vec<_>>().join(", ")),
+    }
+}
+
+fn type_name(dtype: &DType) -> String {
+    let DType::Plain(plain) = dtype else { return "a record".into() };
+    let kind = match plain.type_char() {
+        TypeChar::Float => "float",
+        TypeChar::Int => "int",
+        TypeChar::Uint => "uint",
+        TypeChar::Complex => "complex",
+        TypeChar::Bool => return "bool".into(),
+        _ => return format!("`{plain}`"),
+    };
+    format!("{kind}{}", plain.size_field().saturating_mul(8))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fortran_order_is_undone_in_two_and_three_dimensions() {
+        let reordered = |shape: &[usize]| {
+            let values = (0..shape.iter().product()).map(|value: usize| value as f32).collect();
+            let array = Array { path: "a".into(), shape: shape.into(), fortran: true, values };
+            array.into_c_order().unwrap().values
+        };
+        assert_eq!(reordered(&[2, 3]), [0., 2., 4., 1., 3., 5.]);
+        assert_eq!(reordered(&[2, 3, 2]), [0., 6., 2., 8., 4., 10., 1., 7., 3., 9., 5., 11.]);
+    }
+
+    #[test]
+    fn what_is_written_is_read_back() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("c.npy");
+        write(&Destination::new(&path).unwrap(), &[3, 1], &[1.5, -2.0, 1e-40]).unwrap();
+        let array = Array::read(&path).unwrap();
+        assert_eq!(
+            (array.shape, array.fortran, array.values),
+            (vec![3, 1], false, vec![1.5, -2.0, 1e-40])
+        );
+    }
+}

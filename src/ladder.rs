@@ -1,0 +1,173 @@
+//! The handle, which takes a call from views to a problem, a plan and the backend.
+
+use std::fmt;
+use std::sync::Arc;
+
+use cudarc::driver::CudaStream;
+
+use crate::backend::{Access, Cuda, driver};
+use crate::catalog::{self, Rung};
+use crate::matrix::{Element, MatMut, MatRef, MemoryMut, Workspace};
+use crate::plan::{self, Card, Operand, Plan, Problem};
+use crate::{Error, Result};
+
+/// Multiplies matrices on one CUDA stream.
+///
+/// A clone is cheap, and shares the stream and the pool that workspaces come from. Kernels load
+/// when they are first used.
+#[derive(Clone)]
+pub struct Ladder {
+    pub(crate) backend: Arc<Cuda>,
+    pub(crate) card: Card,
+    rung: Option<&'static Rung>,
+}
+
+impl Ladder {
+    /// A handle whose calls run on `stream`.
+    ///
+    /// # Errors
+    /// If the driver fails or is too old.
+    pub fn new(stream: Arc<CudaStream>) -> Result<Self> {
+        let card = driver::describe(stream.context())?;
+        Ok(Self { backend: Arc::new(Cuda::new(stream)?), card, rung: None })
+    }
+
+    /// A handle on a new stream of the GPU with this index.
+    ///
+    /// # Errors
+    /// [`Error::NoDevice`] if there is no driver or no such GPU, where cudarc alone would panic.
+    pub fn open(device: usize) -> Result<Self> {
+        Self::new(driver::open(device)?.new_stream()?)
+    }
+
+    /// The stream that calls run on.
+    pub fn stream(&self) -> &Arc<CudaStream> {
+        &self.backend.stream
+    }
+
+    /// A handle that multiplies with the rung of this name, and never with another.
+    ///
+    /// # Errors
+    /// [`Error::UnknownRung`], or [`Error::Unsupported`] if the card cannot run it.
+    pub fn rung(&self, name: &str) -> Result<Self> {
+        let rung = catalog::find(name)?;
+        plan::image_of(rung, &self.card)?;
+        Ok(Self { rung: Some(rung), ..self.clone() })
+    }
+
+    /// `C = alpha * A * B + beta * C`. To transpose an operand, pass its [`t`](MatRef::t).
+    ///
+    /// - Any size, layout, leading dimension and alignment will do.
+    /// - As in BLAS, `beta = 0` never reads C, `alpha = 0` never reads A or B, and `k = 0` scales C.
+    /// - The same call on the same card gives the same bits every time.
+    /// - The call returns once the work is on the stream. It never synchronizes, and can be
+    ///   captured in a CUDA graph, which then owns its workspace.
+    /// - A workspace, if one is needed, comes from a pool that keeps its memory until the handle
+    ///   and its clones are dropped.
+    ///
+    /// Buffers may belong to other streams of the same `CudaContext`: the call waits for their
+    /// work as cudarc's own launches do. A captured call waits for nothing outside its graph.
+    ///
+    /// # Errors
+    /// [`Error::InvalidArgument`] if the shapes do not fit, C overlaps A or B, or a buffer belongs
+    /// to another context; [`Error::Unsupported`] on a card before sm_80; and
+    /// [`Error::OutOfMemory`] if there is no room for the workspace. C is then untouched.
+    pub fn gemm<T: Element>(
+        &self,
+        alpha: T::Scalar,
+        a: MatRef<'_, T>,
+        b: MatRef<'_, T>,
+        beta: T::Scalar,
+        c: MatMut<'_, T>,
+    ) -> Result<()> {
+        self.call(alpha, a, b, beta, c, None).map(drop)
+    }
+
+    /// [`gemm`](Self::gemm) with the caller's own workspace, so that the call allocates nothing.
+    ///
+    /// # Errors
+    /// As for `gemm`, and if the workspace overlaps a matrix or is smaller than
+    /// [`workspace_bytes`](Self::workspace_bytes).
+    pub fn gemm_with<T: Element>(
+        &self,
+        alpha: T::Scalar,
+        a: MatRef<'_, T>,
+        b: MatRef<'_, T>,
+        beta: T::Scalar,
+        c: MatMut<'_, T>,
+        workspace: Workspace<'_>,
+    ) -> Result<()> {
+        self.call(alpha, a, b, beta, c, Some(workspace)).map(drop)
+    }
+
+    /// The workspace that a product of these views needs, for any alpha and beta. It depends on
+    /// their layout and alignment, and is at most the size of A plus B, padded to whole tiles,
+    /// plus 64 MiB.
+    ///
+    /// # Errors
+    /// As for [`gemm`](Self::gemm).
+    pub fn workspace_bytes<T: Element>(
+        &self,
+        a: MatRef<'_, T>,
+        b: MatRef<'_, T>,
+        c: &MatMut<'_, T>,
+    ) -> Result<usize> {
+        let access = Access::new(self.stream())?;
+        let a = Operand { base: access.read("a", a.memory)?.address, extent: a.extent };
+        let b = Operand { base: access.read("b", b.memory)?.address, extent: b.extent };
+        let c = Operand { base: access.read("c", c.memory.as_read())?.address, extent: c.extent };
+        let problem = Problem::new(1.0, a, b, 0.0, c)?;
+        let rung = plan::rung_for(self.rung, &problem, &self.card);
+        usize::try_from(Plan::new(rung, &problem, &self.card, 0)?.workspace_bytes)
+            .map_err(|_| Error::OutOfMemory)
+    }
+
+    /// Makes the call, and returns the rung that it chose.
+    pub(crate) fn call<T: Element>(
+        &self,
+        alpha: T::Scalar,
+        a: MatRef<'_, T>,
+        b: MatRef<'_, T>,
+        beta: T::Scalar,
+        mut c: MatMut<'_, T>,
+        mut workspace: Option<Workspace<'_>>,
+    ) -> Result<&'static Rung> {
+        let access = Access::new(self.stream())?;
+        let claims = [
+            (access.read("a", a.memory)?, a.extent),
+            (access.read("b", b.memory)?, b.extent),
+            (access.write("c", c.memory.reborrow())?, c.extent),
+        ];
+        let [a, b, c] = claims
+            .each_ref()
+            .map(|(claim, extent)| Operand { base: claim.address, extent: *extent });
+        let problem = Problem::new(alpha.into() as f32, a, b, beta.into() as f32, c)?;
+        let rung = plan::rung_for(self.rung, &problem, &self.card);
+
+        let mut plan = Plan::new(rung, &problem, &self.card, 0)?;
+        let (lent, pooled);
+        if plan.workspace_bytes > 0 {
+            let address = if let Some(Workspace { memory, bytes }) = &mut workspace {
+                lent = access.write("workspace", MemoryMut::reborrow(memory))?;
+                problem.check_workspace(lent.address, *bytes as u64, plan.workspace_bytes)?;
+                lent.address
+            } else {
+                pooled = self.backend.allocate(plan.workspace_bytes)?;
+                pooled.address
+            };
+            plan = Plan::new(rung, &problem, &self.card, address)?;
+        }
+        // SAFETY: the views lie within their memory, and the plan within the views and the
+        // workspace. Buffers and the pooled workspace are freed in stream order, after this work,
+        // and the maker of a raw view has vouched for it. `Access::new` made the context current.
+        unsafe { self.backend.run(&plan) }?;
+        Ok(rung)
+    }
+}
+
+impl fmt::Debug for Ladder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let device = self.stream().context().ordinal();
+        f.debug_struct("Ladder").field("device", &device).field("rung", &self.rung).finish()
+    }
+}

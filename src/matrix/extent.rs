@@ -1,0 +1,239 @@
+//! The shape and strides of a view, and the arithmetic that keeps it within its memory.
+
+use std::ops::{Bound, Range, RangeBounds};
+
+use crate::{Error, Result};
+
+/// The kernels count rows, columns and k in 32-bit integers, as BLAS does. Offsets are 64-bit.
+pub const LONGEST_SIDE: usize = i32::MAX as usize;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Order {
+    RowMajor,
+    ColMajor,
+}
+
+/// Where a matrix's elements lie. A *line* is a row if it is row-major, and else a column.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Extent {
+    pub rows: usize,
+    pub cols: usize,
+    pub order: Order,
+    /// Elements from one line to the next.
+    pub ld: usize,
+    /// Elements from the start of the memory to the first one.
+    pub offset: usize,
+}
+
+impl Extent {
+    pub fn new(rows: usize, cols: usize, row_stride: usize, col_stride: usize) -> Result<Self> {
+        for (argument, side) in [("rows", rows), ("cols", cols)] {
+            if side > LONGEST_SIDE {
+                let reason = format!("{side} is past the limit of {LONGEST_SIDE}");
+                return Err(Error::invalid(argument, reason));
+            }
+        }
+        // A stride that is never stepped over means nothing, and may have any value.
+        let empty = rows == 0 || cols == 0;
+        let row_stride = if empty || rows == 1 { None } else { Some(row_stride) };
+        let col_stride = if empty || cols == 1 { None } else { Some(col_stride) };
+        let (order, argument, ld, length) = match (row_stride, col_stride) {
+            (ld, None | Some(1)) => (Order::RowMajor, "row_stride", ld, cols),
+            (None | Some(1), ld) => (Order::ColMajor, "col_stride", ld, rows),
+            (Some(down), Some(right)) => {
+                let reason = format!("one stride must be 1, but they are {down} and {right}");
+                return Err(Error::invalid("col_stride", reason));
+            }
+        };
+        let extent = Self { rows, cols, order, ld: ld.unwrap_or(length), offset: 0 };
+        if extent.ld < length {
+            let reason = format!("{} is less than the {length} elements it steps over", extent.ld);
+            return Err(Error::invalid(argument, reason));
+        }
+        Ok(extent)
+    }
+
+    pub fn check_fits(&self, buffer_len: usize) -> Result<()> {
+        let (span, Self { rows, cols, ld, .. }) = (self.offset as u128 + self.span(), self);
+        if span <= buffer_len as u128 {
+            return Ok(());
+        }
+        let needs = format!("a {rows}x{cols} matrix with leading dimension {ld} needs {span}");
+        Err(Error::invalid("buffer", format!("it has {buffer_len} elements, but {needs}")))
+    }
+
+    pub fn check_address(&self, address: u64, element_bytes: usize) -> Result<()> {
+        let reason = if self.span() == 0 {
+            return Ok(());
+        } else if address == 0 {
+            "it is null".into()
+        } else if !address.is_multiple_of(element_bytes as u64) {
+            format!("{address:#x} is not a multiple of the element size, {element_bytes}")
+        } else if u128::from(address) + self.span() * element_bytes as u128 > i64::MAX as u128 {
+            "the matrix runs past the end of the address space".into()
+        } else {
+            return Ok(());
+        };
+        Err(Error::invalid("pointer", reason))
+    }
+
+    pub fn transposed(self) -> Self {
+        let order = match self.order {
+            Order::RowMajor => Order::ColMajor,
+            Order::ColMajor => Order::RowMajor,
+        };
+        Self { rows: self.cols, cols: self.rows, order, ..self }
+    }
+
+    pub fn part(
+        self,
+        rows: impl RangeBounds<usize>,
+        cols: impl RangeBounds<usize>,
+    ) -> Result<Self> {
+        let (rows, cols) = (within("rows", rows, self.rows)?, within("cols", cols, self.cols)?);
+        let empty = rows.is_empty() || cols.is_empty();
+        let offset = if empty { self.offset } else { self.index(rows.start, cols.start) };
+        Ok(Self { rows: rows.len(), cols: cols.len(), offset, ..self })
+    }
+
+    /// The row stride and the column stride.
+    pub fn strides(&self) -> (usize, usize) {
+        match self.order {
+            Order::RowMajor => (self.ld, 1),
+            Order::ColMajor => (1, self.ld),
+        }
+    }
+
+    /// Elements from the start of the memory to this one.
+    pub fn index(&self, row: usize, col: usize) -> usize {
+        let (down, right) = self.strides();
+        self.offset + row * down + col * right
+    }
+
+    /// The number of lines, and the elements in each.
+    pub fn lines(&self) -> (usize, usize) {
+        match self.order {
+            Order::RowMajor => (self.rows, self.cols),
+            Order::ColMajor => (self.cols, self.rows),
+        }
+    }
+
+    /// Elements from the first to just past the last.
+    pub fn span(&self) -> u128 {
+        match self.lines() {
+            (0, _) | (_, 0) => 0,
+            (lines, length) => (lines as u128 - 1) * self.ld as u128 + length as u128,
+        }
+    }
+}
+
+fn within(
+    argument: &'static str,
+    range: impl RangeBounds<usize>,
+    side: usize,
+) -> Result<Range<usize>> {
+    let start = match range.start_bound() {
+        Bound::Included(&start) => start,
+        Bound::Excluded(&before) => before.saturating_add(1),
+        Bound::Unbounded => 0,
+    };
+    let end = match range.end_bound() {
+        Bound::Included(&last) => last.saturating_add(1),
+        Bound::Excluded(&end) => end,
+        Bound::Unbounded => side,
+    };
+    if start > end || end > side {
+        return Err(Error::invalid(argument, format!("{start}..{end} is not within 0..{side}")));
+    }
+    Ok(start..end)
+}
+
+/// The bytes that a matrix occupies: `count` runs of `length`, each `pitch` after the one before.
+#[derive(Clone, Copy, Debug)]
+pub struct Lines {
+    pub start: u64,
+    pub count: u64,
+    pub length: u64,
+    pub pitch: u64,
+}
+
+impl Lines {
+    /// Whether they share a byte. Blocks of one larger matrix interleave, and do not.
+    pub fn overlap(&self, other: &Self) -> bool {
+        let (few, many) = if self.count <= other.count { (self, other) } else { (other, self) };
+        if few.count == 0 || few.length == 0 || many.length == 0 {
+            return false;
+        }
+        if few.end() <= many.start || many.end() <= few.start {
+            return false;
+        }
+        (0..few.count).map(|line| few.start + line * few.pitch).any(|start| {
+            // The first of the other's lines that ends after this one starts.
+            let first = match start.checked_sub(many.start + many.length) {
+                Some(past) => past / many.pitch + 1,
+                None => 0,
+            };
+            first < many.count && many.start + first * many.pitch < start + few.length
+        })
+    }
+
+    fn end(&self) -> u64 {
+        self.start + (self.count - 1) * self.pitch + self.length
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+
+    use super::*;
+
+    #[test]
+    fn every_accepted_pair_of_strides_keeps_its_addresses() {
+        let sides = || 1..5;
+        for (rows, cols) in sides().flat_map(|rows| sides().map(move |cols| (rows, cols))) {
+            for (down, right) in (0..7).flat_map(|down| (0..7).map(move |right| (down, right))) {
+                let cells = || (0..rows).flat_map(|i| (0..cols).map(move |j| (i, j)));
+                let distinct: HashSet<_> = cells().map(|(i, j)| i * down + j * right).collect();
+                let unit = down == 1 || right == 1 || rows == 1 || cols == 1;
+                let extent = Extent::new(rows, cols, down, right);
+                assert_eq!(extent.is_ok(), unit && distinct.len() == rows * cols);
+                let Ok(extent) = extent else { continue };
+                assert_eq!(extent.span(), *distinct.iter().max().unwrap() as u128 + 1);
+                for (i, j) in cells() {
+                    assert_eq!(extent.index(i, j), i * down + j * right);
+                    assert_eq!(extent.transposed().index(j, i), i * down + j * right);
+                    assert_eq!(extent.part(i.., j..).unwrap().index(0, 0), i * down + j * right);
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn a_matrix_must_fit_its_buffer() {
+        let extent = Extent::new(3, 4, 10, 1).unwrap();
+        assert!(extent.check_fits(24).is_ok());
+        assert!(extent.check_fits(23).unwrap_err().to_string().contains("needs 24"));
+        let overflowing = Extent::new(3, 4, usize::MAX / 2 + 1, 1).unwrap();
+        assert!(overflowing.check_fits(usize::MAX).is_err());
+    }
+
+    #[test]
+    fn overlap_agrees_with_counting_bytes() {
+        let mut all = Vec::new();
+        for (start, count) in (0..9).flat_map(|start| (0..4).map(move |count| (start, count))) {
+            for length in 0..4 {
+                all.extend((length..6).map(|pitch| Lines { start, count, length, pitch }));
+            }
+        }
+        let bytes = |lines: &Lines| -> u64 {
+            let line = ((1 << lines.length) - 1) << lines.start;
+            (0..lines.count).fold(0, |set, i| set | line << (i * lines.pitch))
+        };
+        for x in &all {
+            for y in &all {
+                assert_eq!(x.overlap(y), bytes(x) & bytes(y) != 0, "{x:?} {y:?}");
+            }
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! The compiled kernels: one [`Module`] for each `.cu` file, as the build script found them.
+
+/// What each `.cu` file became, under names such as `FP32_CP_ASYNC`.
+#[allow(dead_code, reason = "the checker's kernels are unused without the `lab` feature")]
+pub mod compiled {
+    use super::{Entry, Geometry, Image, Module, Resources, Target};
+    include!(concat!(env!("OUT_DIR"), "/modules.rs"));
+    include!(concat!(env!("OUT_DIR"), "/toolkit.rs"));
+}
+
+pub struct Module {
+    /// Its folder under `kernels/`.
+    pub folder: &'static str,
+    pub file: &'static str,
+    /// Hopper's machine code comes first and PTX, if there is any, last.
+    pub images: &'static [Image],
+}
+
+/// A module compiled for one target.
+pub struct Image {
+    pub target: Target,
+    pub geometry: Geometry,
+    pub entries: &'static [Entry],
+    /// A cubin, or PTX with its closing NUL, deflated.
+    pub compressed: &'static [u8],
+}
+
+/// An architecture is its compute capability times ten: 90 for the H100.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Target {
+    /// Runs on this architecture alone.
+    MachineCode(u32),
+    /// The driver compiles it for this architecture or any later one.
+    Ptx(u32),
+}
+
+/// How a kernel is launched, as its own source declares it.
+#[derive(Clone, Copy, Debug)]
+pub struct Geometry {
+    pub tile_m: u32,
+    pub tile_n: u32,
+    pub tile_k: u32,
+    pub threads: u32,
+    pub shared_bytes: u32,
+    pub blocks_per_sm: u32,
+}
+
+pub struct Entry {
+    pub name: &'static str,
+    /// Unknown for PTX, until a driver has compiled it.
+    #[cfg_attr(not(feature = "lab"), allow(dead_code))]
+    pub resources: Option<Resources>,
+}
+
+#[derive(Clone, Copy)]
+#[cfg_attr(not(feature = "lab"), allow(dead_code))]
+pub struct Resources {
+    pub registers: u32,
+    /// All of a thread's local memory: spills, and arrays that could not live in registers.
+    pub stack_bytes: u32,
+    pub spill_bytes: u32,
+}
+
+impl Module {
+    pub fn is_portable(&self) -> bool {
+        self.images.iter().any(|image| matches!(image.target, Target::Ptx(_)))
+    }
+}
+
+impl Geometry {
+    /// The tiles that cover an m x n output.
+    pub fn tiles(&self, m: usize, n: usize) -> u64 {
+        (m as u64).div_ceil(self.tile_m.into()) * (n as u64).div_ceil(self.tile_n.into())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_kernel_spills_or_uses_local_memory() {
+        let mut assembled = 0;
+        let mut offenders = Vec::new();
+        for image in compiled::ALL.iter().flat_map(|module| module.images) {
+            for entry in image.entries {
+                let Some(resources) = entry.resources else { continue };
+                assembled += 1;
+                assert!(resources.registers > 0, "{}", entry.name);
+                if resources.stack_bytes + resources.spill_bytes > 0 {
+                    offenders.push((entry.name, image.target, resources.stack_bytes));
+                }
+            }
+        }
+        assert!(assembled >= compiled::ALL.len());
+        assert_eq!(offenders, []);
+    }
+
+    #[test]
+    fn portable_kernels_fit_99_kb_of_shared_memory() {
+        for module in compiled::ALL.iter().filter(|module| module.is_portable()) {
+            for image in module.images {
+                assert!(image.geometry.shared_bytes <= 99 * 1024, "{}", module.file);
+            }
+        }
+    }
+
+    /// The kernels' index arithmetic relies on it to stay within an int up to the largest size.
+    #[test]
+    fn tile_sides_are_powers_of_two() {
+        for image in compiled::ALL.iter().flat_map(|module| module.images) {
+            let Geometry { tile_m, tile_n, tile_k, .. } = image.geometry;
+            let sides = [tile_m, tile_n, tile_k];
+            assert!(sides.iter().all(|side| side.is_power_of_two()), "{}", image.entries[0].name);
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! A product that has been validated and brought into the one form that the kernels take.
+
+use crate::matrix::{Extent, Lines, Order};
+use crate::{Error, Result};
+
+pub const FLOAT: u64 = size_of::<f32>() as u64;
+
+/// A matrix at a known address.
+#[derive(Clone, Copy, Debug)]
+pub struct Operand {
+    /// Of the memory, which the extent's offset counts from.
+    pub base: u64,
+    pub extent: Extent,
+}
+
+impl Operand {
+    /// Of the first element.
+    pub fn address(&self) -> u64 {
+        self.base + self.extent.offset as u64 * FLOAT
+    }
+
+    pub fn transposed(self) -> Self {
+        Self { extent: self.extent.transposed(), ..self }
+    }
+
+    fn lines(&self) -> Lines {
+        let (count, length) = self.extent.lines();
+        let (length, pitch) = (length as u64 * FLOAT, self.extent.ld as u64 * FLOAT);
+        Lines { start: self.address(), count: count as u64, length, pitch }
+    }
+}
+
+/// `C = alpha * A * B + beta * C`, where C is row-major and shares no element with A or B.
+#[derive(Clone, Copy, Debug)]
+pub struct Problem {
+    pub alpha: f32,
+    pub a: Operand,
+    pub b: Operand,
+    pub beta: f32,
+    pub c: Operand,
+}
+
+/// How much of a product is left after the quick returns of BLAS.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Work {
+    Nothing,
+    ScaleC,
+    Multiply,
+}
+
+impl Problem {
+    pub fn new(alpha: f32, a: Operand, b: Operand, beta: f32, c: Operand) -> Result<Self> {
+        let [(m, k), (b_rows, n), c_shape] = [a, b, c].map(|x| (x.extent.rows, x.extent.cols));
+        if b_rows != k {
+            let reason = format!("it is {b_rows}x{n}, but a is {m}x{k}, so it needs {k} rows");
+            return Err(Error::invalid("b", reason));
+        }
+        if c_shape != (m, n) {
+            let reason = format!("it is {}x{}, but the product is {m}x{n}", c_shape.0, c_shape.1);
+            return Err(Error::invalid("c", reason));
+        }
+        let problem = Self { alpha, a, b, beta, c };
+        for (name, input) in [("a", a), ("b", b)] {
+            if problem.work() == Work::Multiply && c.lines().overlap(&input.lines()) {
+                return Err(Error::invalid("c", format!("it overlaps {name}")));
+            }
+        }
+        Ok(match c.extent.order {
+            Order::RowMajor => problem,
+            // The transpose of C is row-major, and is the product of the transposes, swapped.
+            Order::ColMajor => {
+                Self { a: b.transposed(), b: a.transposed(), c: c.transposed(), ..problem }
+            }
+        })
+    }
+
+    /// m, n and k.
+    pub fn sizes(&self) -> (usize, usize, usize) {
+        (self.c.extent.rows, self.c.extent.cols, self.a.extent.cols)
+    }
+
+    pub fn work(&self) -> Work {
+        let (m, n, k) = self.sizes();
+        let no_product = k == 0 || self.alpha == 0.0;
+        if m == 0 || n == 0 || (no_product && self.beta == 1.0) {
+            Work::Nothing
+        } else if no_product {
+            Work::ScaleC
+        } else {
+            Work::Multiply
+        }
+    }
+
+    /// Checks the caller's workspace, of which the call will use the first `needed` bytes.
+    pub fn check_workspace(&self, start: u64, bytes: u64, needed: u64) -> Result<()> {
+        if bytes < needed {
+            let reason = format!("it has {bytes} bytes, but this call needs {needed}");
+            return Err(Error::invalid("workspace", reason));
+        }
+        let used = Lines { start, count: 1, length: needed, pitch: needed };
+        if [self.a, self.b, self.c].iter().any(|matrix| matrix.lines().overlap(&used)) {
+            return Err(Error::invalid("workspace", "it overlaps one of the matrices"));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,181 @@
+use super::*;
+use crate::module::Target;
+use crate::module::compiled::TOOLKIT;
+use crate::{catalog, rungs};
+
+const H100: Card =
+    Card { arch: 90, sms: 132, shared_bytes: 227 << 10, driver: TOOLKIT, ptx_only: false };
+const RTX_4090: Card = Card { arch: 89, sms: 128, shared_bytes: 99 << 10, ..H100 };
+
+fn matrix(slot: u64, rows: usize, cols: usize, transposed: bool) -> Operand {
+    let (down, right) = if transposed { (1, rows) } else { (cols, 1) };
+    Operand { base: slot << 56, extent: Extent::new(rows, cols, down, right).unwrap() }
+}
+
+fn product(m: usize, n: usize, k: usize, layout: &str) -> Problem {
+    let a = matrix(1, m, k, layout.starts_with('T'));
+    let b = matrix(2, k, n, layout.ends_with('T'));
+    Problem::new(1.0, a, b, 0.0, matrix(3, m, n, false)).unwrap()
+}
+
+fn plan(rung: &str, problem: &Problem) -> Plan {
+    Plan::new(catalog::find(rung).unwrap(), problem, &H100, 0).unwrap()
+}
+
+fn entries(plan: &Plan) -> Vec<&'static str> {
+    let name = |step: &Step| match step {
+        Step::Zero { .. } => "zero",
+        Step::Launch(launch) => launch.entry,
+    };
+    plan.steps.iter().map(name).collect()
+}
+
+fn refused<T>(result: Result<T>) -> &'static str {
+    match result {
+        Err(Error::InvalidArgument { argument, .. }) => argument,
+        _ => panic!("not refused as an invalid argument"),
+    }
+}
+
+#[test]
+fn portable_rungs_take_operands_as_they_lie_in_one_launch() {
+    for rung in rungs().filter(|rung| rung.is_portable()) {
+        for layout in ["NN", "NT", "TN", "TT"] {
+            for card in [H100, RTX_4090, Card { arch: 120, ..RTX_4090 }] {
+                let plan = Plan::new(rung, &product(35, 79, 19, layout), &card, 0).unwrap();
+                let entry = format!("sgemm_{}_{layout}", rung.name()).replace('-', "_");
+                assert_eq!(entries(&plan), [entry.to_lowercase()]);
+                assert_eq!(plan.workspace_bytes, 0);
+            }
+        }
+    }
+}
+
+#[test]
+fn tma_rungs_pack_only_what_tma_cannot_take() {
+    let steps = |problem| entries(&plan("tma-persistent", &problem));
+    let gemm = "sgemm_tma_persistent";
+    assert_eq!(steps(product(256, 256, 64, "TN")), [gemm]);
+    assert_eq!(steps(product(256, 256, 64, "NN")), ["pack_f32_t", gemm]);
+    assert_eq!(steps(product(256, 256, 64, "NT")), ["pack_f32_t", "pack_f32_t", gemm]);
+    assert_eq!(steps(product(256, 255, 64, "TN")), ["pack_f32_n", gemm]);
+    let mut one_element_in = product(256, 256, 64, "TN");
+    one_element_in.a.base += FLOAT;
+    assert_eq!(steps(one_element_in), ["pack_f32_n", gemm]);
+}
+
+#[test]
+fn stream_k_clears_its_flags_whenever_it_cuts_a_tile() {
+    let tile_m = image_of(catalog::find("stream-k").unwrap(), &H100).unwrap().geometry.tile_m;
+    for (tiles, cuts) in [(5, false), (132, false), (133, true), (264, false), (300, true)] {
+        let plan = plan("stream-k", &product(tiles * tile_m as usize, 64, 512, "TN"));
+        assert_eq!(entries(&plan).contains(&"zero"), cuts, "{tiles} tiles");
+    }
+}
+
+#[test]
+fn the_workspace_keeps_to_its_bound_and_holds_every_part_at_any_address() {
+    let sides = [1, 33, 1000, 4097, 100_003];
+    for (m, n, k) in
+        sides.iter().flat_map(|&m| sides.iter().flat_map(move |&n| sides.map(|k| (m, n, k))))
+    {
+        for start in [1 << 20, (1 << 20) + 1] {
+            let rung = catalog::find("stream-k").unwrap();
+            let plan = Plan::new(rung, &product(m, n, k, "NT"), &H100, start).unwrap();
+            let padded = (m.next_multiple_of(128) + n.next_multiple_of(128)) * k * 4;
+            assert!(plan.workspace_bytes as usize <= padded + (64 << 20));
+
+            let mut parts = Vec::new();
+            for step in &plan.steps {
+                match step {
+                    Step::Zero { address, bytes } => parts.push((*address, *bytes)),
+                    Step::Launch(Launch { arguments: Arguments::Pack(pack), .. }) => {
+                        parts.push((pack.packed, pack.rows as u64 * pack.packed_ld as u64 * FLOAT));
+                    }
+                    Step::Launch(Launch {
+                        arguments: Arguments::Tma(p, _), blocks, image, ..
+                    }) => {
+                        let tile = image.geometry.tile_m * image.geometry.tile_n;
+                        parts.extend(
+                            (p.partials != 0)
+                                .then_some((p.partials, u64::from(blocks * tile) * FLOAT)),
+                        );
+                    }
+                    Step::Launch(_) => panic!("an unexpected launch"),
+                }
+            }
+            parts.sort();
+            let mut free = start;
+            for (address, bytes) in parts {
+                assert!(address >= free && address % CACHE_LINE == 0);
+                free = address + bytes;
+            }
+            assert!(free <= start + plan.workspace_bytes);
+        }
+    }
+}
+
+#[test]
+fn quick_returns_read_neither_operand() {
+    let with = |alpha, beta, k| {
+        entries(&plan("stream-k", &Problem { alpha, beta, ..product(12, 12, k, "NN") }))
+    };
+    assert_eq!(with(0.0, 2.0, 4), ["scale_f32"]);
+    assert_eq!(with(1.0, 0.0, 0), ["scale_f32"]);
+    assert!(with(0.0, 1.0, 4).is_empty());
+    assert!(with(f32::NAN, 1.0, 0).is_empty());
+    assert!(plan("stream-k", &product(0, 12, 4, "NN")).steps.is_empty());
+}
+
+#[test]
+fn a_column_major_output_becomes_the_transposed_product() {
+    let (a, b) = (matrix(1, 3, 5, true), matrix(2, 5, 7, true));
+    let problem = Problem::new(1.0, a, b, 0.0, matrix(3, 3, 7, true)).unwrap();
+    assert_eq!(problem.sizes(), (7, 3, 5));
+    assert_eq!((problem.a.base, problem.b.base), (b.base, a.base));
+    assert_eq!(entries(&plan("naive", &problem)), ["sgemm_naive_nn"]);
+}
+
+#[test]
+fn bad_problems_name_the_argument() {
+    let at = |slot, rows, cols| matrix(slot, rows, cols, false);
+    assert_eq!(refused(Problem::new(1.0, at(1, 3, 5), at(2, 4, 7), 0.0, at(3, 3, 7))), "b");
+    assert_eq!(refused(Problem::new(1.0, at(1, 3, 5), at(2, 5, 7), 0.0, at(3, 7, 3))), "c");
+    assert_eq!(refused(Problem::new(1.0, at(1, 4, 4), at(2, 4, 4), 0.0, at(2, 4, 4))), "c");
+
+    let problem = product(4, 4, 4, "NN");
+    assert!(problem.check_workspace(4096, 100, 100).is_ok());
+    assert_eq!(refused(problem.check_workspace(4096, 99, 100)), "workspace");
+    assert_eq!(refused(problem.check_workspace(problem.c.base - 99, 100, 100)), "workspace");
+
+    let vast = product(1 << 26, 1 << 26, 1, "NN");
+    assert_eq!(refused(Plan::new(catalog::find("naive").unwrap(), &vast, &H100, 0)), "c");
+}
+
+#[test]
+fn a_card_that_cannot_run_a_rung_is_told_why() {
+    let why = |rung, card| image_of(catalog::find(rung).unwrap(), &card).err().unwrap().to_string();
+    assert!(why("tma-persistent", RTX_4090).contains("needs a Hopper card"));
+    assert!(why("stream-k", Card { arch: 100, ..H100 }).contains("this is sm_100"));
+    assert!(why("naive", Card { arch: 75, ..RTX_4090 }).contains("from sm_80 up"));
+    assert!(
+        why("naive", Card { driver: (TOOLKIT.0 - 1, 9), ..H100 }).contains("Update the driver")
+    );
+    assert!(why("stream-k", Card { shared_bytes: 1024, ..H100 }).contains("shared memory"));
+}
+
+#[test]
+fn ptx_is_taken_only_without_machine_code() {
+    let target = |card| image_of(catalog::find("cp-async").unwrap(), &card).unwrap().target;
+    assert_eq!(target(H100), Target::MachineCode(90));
+    assert_eq!(target(Card { ptx_only: true, ..H100 }), Target::Ptx(80));
+}
+
+#[test]
+fn the_automatic_choice_follows_the_card_and_the_cost_of_packing() {
+    let choice = |problem, card| rung_for(None, &problem, &card).name();
+    assert_eq!(choice(product(5000, 5000, 3000, "NN"), H100), "stream-k");
+    assert_eq!(choice(product(132 * 128, 256, 4096, "NN"), H100), "warp-specialized");
+    assert_eq!(choice(product(132 * 128, 256, 4096, "TN"), H100), "stream-k");
+    assert_eq!(choice(product(5000, 5000, 3000, "NN"), RTX_4090), "cp-async");
+}

@@ -1,0 +1,154 @@
+//! `ladder matmul` on files such as NumPy writes, and on broken ones.
+
+use std::fs;
+
+use tempfile::TempDir;
+
+use crate::Needs;
+use crate::support::{Run, ladder_in};
+
+crate::tests! {
+    Needs::Nothing => [
+        a_bad_file_is_named_with_the_cause,
+        shapes_that_do_not_fit_are_named,
+        bad_options_are_refused_before_any_work,
+        a_failure_keeps_the_earlier_output,
+    ],
+    Needs::Gpu => [
+        either_order_and_either_byte_order_give_one_result,
+        vectors_and_batches_follow_numpy,
+        alpha_beta_and_empty_sides,
+    ],
+}
+
+fn npy(descr: &str, fortran: bool, shape: &str, values: &[f32]) -> Vec<u8> {
+    let fortran = if fortran { "True" } else { "False" };
+    let header = format!(
+        "{:117}\n",
+        format!("{{'descr': {descr}, 'fortran_order': {fortran}, 'shape': {shape}, }}")
+    );
+    let encode = if descr.contains('>') { f32::to_be_bytes } else { f32::to_le_bytes };
+    let data: Vec<u8> = values.iter().flat_map(|&value| encode(value)).collect();
+    [b"\x93NUMPY\x01\x00", &(header.len() as u16).to_le_bytes()[..], header.as_bytes(), &data]
+        .concat()
+}
+
+fn plain(shape: &str, values: &[f32]) -> Vec<u8> {
+    npy("'<f4'", false, shape, values)
+}
+
+struct Files(TempDir);
+
+impl Files {
+    /// They become `a.npy`, `b.npy` and `c0.npy`.
+    fn new(contents: &[&[u8]]) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        for (name, bytes) in ["a.npy", "b.npy", "c0.npy"].iter().zip(contents) {
+            fs::write(folder.path().join(name), bytes).unwrap();
+        }
+        Self(folder)
+    }
+
+    fn run(&self, options: &str) -> Run {
+        ladder_in(self.0.path(), &format!("matmul a.npy b.npy {options}"))
+    }
+
+    #[track_caller]
+    fn refused(&self, options: &str, words: &[&str]) {
+        let count = || fs::read_dir(self.0.path()).unwrap().count();
+        let before = count();
+        self.run(options).failed(2, words);
+        assert_eq!(count(), before, "a file was left behind");
+    }
+
+    #[track_caller]
+    fn product(&self, options: &str) -> (Vec<u64>, Vec<f32>) {
+        assert!(self.run(&format!("-o c.npy {options}")).succeeded().contains("precision ieee"));
+        let file =
+            npyz::NpyFile::new(fs::File::open(self.0.path().join("c.npy")).unwrap()).unwrap();
+        assert_eq!(file.order(), npyz::Order::C);
+        (file.shape().to_vec(), file.into_vec().unwrap())
+    }
+}
+
+const ONE_TO_SIX: [f32; 6] = [1., 2., 3., 4., 5., 6.];
+
+fn a_bad_file_is_named_with_the_cause() {
+    let good = plain("(2, 2)", &[0.; 4]);
+    let bad: [(&[u8], &str); 11] = [
+        (&npy("'<f8'", false, "(2, 2)", &[0.; 8]), "float64"),
+        (&npy("'<i4'", false, "(2, 2)", &[0.; 4]), "int32"),
+        (&npy("[('x', '<f4')]", false, "(2, 2)", &[0.; 4]), "a record"),
+        (&good[..good.len() - 1], "needs 16 bytes of data, and it has 15"),
+        (&good[..40], "truncated"),
+        (b"", "truncated"),
+        (b"1.0,2.0\n3.0,4.0\n", "not a .npy file"),
+        (&plain("(4294967296, 4294967296)", &[0.; 4]), "truncated"),
+        (&plain("(0, 4294967296)", &[]), "past the limit"),
+        (&plain("()", &[0.]), "0 dimensions"),
+        (&plain("(1, 1, 2, 2)", &[0.; 4]), "4 dimensions"),
+    ];
+    for (bytes, cause) in bad {
+        Files::new(&[&good, bytes]).refused("-o c.npy", &["b.npy", cause]);
+    }
+    Files::new(&[&good]).refused("-o c.npy", &["b.npy", "No such file"]);
+}
+
+fn shapes_that_do_not_fit_are_named() {
+    let (wide, tall) = (plain("(2, 3)", &ONE_TO_SIX), plain("(3, 2)", &ONE_TO_SIX));
+    Files::new(&[&wide, &wide])
+        .refused("-o c.npy", &["a.npy has shape (2, 3)", "b.npy", "3 and 2"]);
+    Files::new(&[&wide, &tall, &wide])
+        .refused("-o c.npy --beta 1 --c c0.npy", &["c0.npy", "(2, 3)", "(2, 2)"]);
+    let (two, three) = (plain("(2, 1, 1)", &[0.; 2]), plain("(3, 1, 1)", &[0.; 3]));
+    Files::new(&[&two, &three]).refused("-o c.npy", &["batches of 2 and 3"]);
+}
+
+fn bad_options_are_refused_before_any_work() {
+    let one = plain("(1, 1)", &[1.]);
+    let files = Files::new(&[&one, &one, &one]);
+    files.refused("-o c.npy --beta 2", &["needs --c"]);
+    files.refused("-o c.npy --c c0.npy", &["--beta"]);
+    files.refused("-o c.npy --alpha 1e60", &["range of f32"]);
+    files.refused("-o missing/c.npy", &["cannot write missing/c.npy"]);
+    files.refused("-o .", &["not a regular file"]);
+}
+
+fn a_failure_keeps_the_earlier_output() {
+    let one = plain("(1, 1)", &[1.]);
+    let files = Files::new(&[&one, &one, b"earlier"]);
+    files.run("-o c0.npy --device 999").failed(1, &[]);
+    assert_eq!(fs::read(files.0.path().join("c0.npy")).unwrap(), b"earlier");
+}
+
+fn either_order_and_either_byte_order_give_one_result() {
+    let a = [plain("(2, 3)", &ONE_TO_SIX), npy("'>f4'", true, "(2, 3)", &[1., 4., 2., 5., 3., 6.])];
+    let b = [
+        npy("'>f4'", false, "(3, 2)", &ONE_TO_SIX),
+        npy("'<f4'", true, "(3, 2)", &[1., 3., 5., 2., 4., 6.]),
+    ];
+    for (a, b) in a.iter().zip(&b) {
+        assert_eq!(Files::new(&[a, b]).product(""), (vec![2, 2], vec![22., 28., 49., 64.]));
+    }
+}
+
+fn vectors_and_batches_follow_numpy() {
+    let product = |a: &[u8], b: &[u8]| Files::new(&[a, b]).product("--rung tile-2d");
+    let vector = plain("(3,)", &[1., 0., -2.]);
+    assert_eq!(product(&vector, &plain("(3, 2)", &ONE_TO_SIX)), (vec![2], vec![-9., -10.]));
+    assert_eq!(product(&vector, &vector), (vec![], vec![5.]));
+    assert_eq!(product(&plain("(2, 1, 3)", &ONE_TO_SIX), &vector), (vec![2, 1], vec![-5., -8.]));
+}
+
+fn alpha_beta_and_empty_sides() {
+    let c0 = npy("'<f4'", true, "(2, 2)", &[1., 3., 2., 4.]);
+    let options = "--alpha -2 --beta 10 --c c0.npy";
+    let files = Files::new(&[&plain("(2, 3)", &ONE_TO_SIX), &plain("(3, 2)", &ONE_TO_SIX), &c0]);
+    assert_eq!(files.product(options).1, [-34., -36., -68., -88.]);
+    let files = Files::new(&[&plain("(2, 0)", &[]), &plain("(0, 2)", &[]), &c0]);
+    assert_eq!(files.product(options).1, [10., 20., 30., 40.]);
+    assert_eq!(
+        Files::new(&[&plain("(0, 3)", &[]), &plain("(3, 2)", &ONE_TO_SIX)]).product(""),
+        (vec![0, 2], vec![])
+    );
+}
