@@ -84,22 +84,18 @@ fn fetch() -> Result<PathBuf> {
     if let Some(root) = NVCC_WHEELS.installed() {
         return Ok(root);
     }
-    let notice = format!(
-        "no nvcc found: installing NVIDIA's nvcc 13.0 wheels (100 MB) into {}",
-        wheels::cache_folder()?.display()
-    );
-    // Cargo holds a warning back until the build script ends, so tell a terminal at once too.
+    let cache = wheels::cache_folder()?;
+    let what = format!("NVIDIA's nvcc 13.0 wheels (100 MB) into {}", cache.display());
+    // Cargo holds back a build script's words until it ends, so tell a terminal directly.
     if let Ok(mut terminal) = std::fs::File::options().write(true).open("/dev/tty") {
-        let _ = writeln!(terminal, "\r\x1b[Kgemm-ladder: {notice}");
+        let _ = writeln!(terminal, "\r\x1b[Kgemm-ladder: no nvcc found, installing {what}");
     }
-    println!("cargo::warning={notice}");
-    NVCC_WHEELS.install().map_err(|error| {
-        format!(
-            "nvcc could not be downloaded, which takes python3, pip and a network.\n\
-             {error}\n{HOW_TO_GET}"
-        )
-        .into()
-    })
+    let root = NVCC_WHEELS.install().map_err(|error| {
+        let needs = "which takes python3, pip and a network";
+        format!("nvcc could not be downloaded, {needs}.\n{error}\n{HOW_TO_GET}")
+    })?;
+    println!("cargo::warning=found no nvcc, so installed {what}");
+    Ok(root)
 }
 
 /// Reads `Cuda compilation tools, release 13.0, V13.0.88`.

@@ -12,16 +12,21 @@ struct Output {
 
     DEVICE bool contains(int row, int col) const { return row < rows && col < cols; }
 
-    // Does nothing outside C. With beta = 0 it does not read C, which may hold NaN.
-    DEVICE void store(int row, int col, float sum) const {
-        if (!contains(row, col)) return;
-        float& c = data[row * ld + col];
-        c = beta == 0.0f ? alpha * sum : blend(sum, c);
-    }
-
     // All that lies below and to the right of an element.
     DEVICE Output from(int row, int col) const {
         return {data + row * ld + col, ld, rows - row, cols - col, alpha, beta};
+    }
+
+    // Does nothing outside C. With beta = 0 it does not read C, which may hold NaN.
+    DEVICE void store(int row, int col, float sum) const {
+        beta == 0.0f ? write<false>(row, col, sum) : write<true>(row, col, sum);
+    }
+
+    // Stores a thread's sums at the top left, one float to an instruction.
+    template <int ROW_GAP = QUAD, int COL_GAP = QUAD, int TM, int TN>
+    DEVICE void store_floats(const float (&sums)[TM][TN]) const {
+        beta == 0.0f ? write_patches<false, false, ROW_GAP, COL_GAP>(sums)
+                     : write_patches<false, true, ROW_GAP, COL_GAP>(sums);
     }
 
     // Stores a thread's sums at the top left, as 4x4 patches that start ROW_GAP rows and COL_GAP
@@ -29,37 +34,45 @@ struct Output {
     // for all the patches: code that runs once a tile waits mostly for its own instructions.
     template <int ROW_GAP, int COL_GAP, int TM, int TN>
     DEVICE void store_patches(const float (&sums)[TM][TN]) const {
-        const auto down = [](int i) { return i / QUAD * ROW_GAP + i % QUAD; };
-        const auto right = [](int j) { return j / QUAD * COL_GAP + j % QUAD; };
-        const auto for_each_quad = [&](auto write) {
-#pragma unroll
-            for (int i = 0; i < TM; ++i) {
-#pragma unroll
-                for (int j = 0; j < TN; j += QUAD) write(down(i), right(j), &sums[i][j]);
-            }
-        };
-
-        if (!quads_aligned(data, ld) || !contains(down(TM - 1), right(TN - 1))) {
-            for_each_quad([&](int row, int col, const float* s) {
-                for (int i = 0; i < QUAD; ++i) store(row, col + i, s[i]);
-            });
-        } else if (beta == 0.0f) {
-            for_each_quad([&](int row, int col, const float* s) {
-                quad(row, col) = {alpha * s[0], alpha * s[1], alpha * s[2], alpha * s[3]};
-            });
+        constexpr int HEIGHT = (TM / QUAD - 1) * ROW_GAP + QUAD;
+        constexpr int WIDTH = (TN / QUAD - 1) * COL_GAP + QUAD;
+        if (quads_aligned(data, ld) && contains(HEIGHT - 1, WIDTH - 1)) {
+            beta == 0.0f ? write_patches<true, false, ROW_GAP, COL_GAP>(sums)
+                         : write_patches<true, true, ROW_GAP, COL_GAP>(sums);
         } else {
-            for_each_quad([&](int row, int col, const float* s) {
-                const float4 old = quad(row, col);
-                quad(row, col) = {blend(s[0], old.x), blend(s[1], old.y), blend(s[2], old.z),
-                                  blend(s[3], old.w)};
-            });
+            store_floats<ROW_GAP, COL_GAP>(sums);
         }
     }
 
   private:
-    DEVICE float blend(float sum, float old) const { return fmaf(alpha, sum, beta * old); }
+    template <bool READ>
+    DEVICE float result(float sum, const float& old) const {
+        return READ ? fmaf(alpha, sum, beta * old) : alpha * sum;
+    }
 
-    DEVICE float4& quad(int row, int col) const {
-        return *reinterpret_cast<float4*>(data + row * ld + col);
+    template <bool READ>
+    DEVICE void write(int row, int col, float sum) const {
+        float* c = data + row * ld + col;
+        if (contains(row, col)) *c = result<READ>(sum, *c);
+    }
+
+    template <bool READ>
+    DEVICE void write_quad(int row, int col, const float* sums) const {
+        float4& c = *reinterpret_cast<float4*>(data + row * ld + col);
+        const float4 old = READ ? c : float4{};
+        c = {result<READ>(sums[0], old.x), result<READ>(sums[1], old.y),
+             result<READ>(sums[2], old.z), result<READ>(sums[3], old.w)};
+    }
+
+    template <bool WHOLE, bool READ, int ROW_GAP, int COL_GAP, int TM, int TN>
+    DEVICE void write_patches(const float (&sums)[TM][TN]) const {
+#pragma unroll
+        for (int i = 0; i < TM; ++i) {
+#pragma unroll
+            for (int j = 0; j < TN; j += WHOLE ? QUAD : 1) {
+                const int row = i / QUAD * ROW_GAP + i % QUAD, col = j / QUAD * COL_GAP + j % QUAD;
+                WHOLE ? write_quad<READ>(row, col, &sums[i][j]) : write<READ>(row, col, sums[i][j]);
+            }
+        }
     }
 };

@@ -39,27 +39,27 @@ struct Geometry {
     int blocks_per_sm;  // The compiler keeps registers low enough for this many.
 };
 
-#define DECLARE_GEOMETRY(name, ...)                    \
-    namespace {                                        \
-    constexpr Geometry GEOMETRY = {__VA_ARGS__};       \
-    }                                                  \
-    extern "C" {                                       \
-    __constant__ Geometry name##_geometry = GEOMETRY;  \
+#define DECLARE_GEOMETRY(name, ...)                   \
+    namespace {                                       \
+    constexpr Geometry GEOMETRY = {__VA_ARGS__};      \
+    }                                                 \
+    extern "C" {                                      \
+    __constant__ Geometry name##_geometry = GEOMETRY; \
     }
 
 #define ENTRY_POINT \
     extern "C" __global__ void __launch_bounds__(GEOMETRY.threads, GEOMETRY.blocks_per_sm)
 
-#define SGEMM_LAYOUT(entry, ORDER_A, ORDER_B)                                       \
-    ENTRY_POINT entry(const GemmParams p) {                                         \
-        sgemm(p.matrix_a<ORDER_A>(), p.matrix_b<ORDER_B>(), p.output());            \
+#define SGEMM_LAYOUT(entry, ORDER_A, ORDER_B)                            \
+    ENTRY_POINT entry(const GemmParams p) {                              \
+        sgemm(p.matrix_a<ORDER_A>(), p.matrix_b<ORDER_B>(), p.output()); \
     }
 
 // Makes a rung of the file's sgemm(a, b, c): one entry point for each layout, named such as
 // sgemm_naive_nt. The arguments after the name are the fields of Geometry.
-#define SGEMM_RUNG(name, ...)                              \
-    DECLARE_GEOMETRY(sgemm_##name, __VA_ARGS__)            \
-    SGEMM_LAYOUT(sgemm_##name##_nn, RowMajor, RowMajor)    \
-    SGEMM_LAYOUT(sgemm_##name##_nt, RowMajor, ColMajor)    \
-    SGEMM_LAYOUT(sgemm_##name##_tn, ColMajor, RowMajor)    \
+#define SGEMM_RUNG(name, ...)                           \
+    DECLARE_GEOMETRY(sgemm_##name, __VA_ARGS__)         \
+    SGEMM_LAYOUT(sgemm_##name##_nn, RowMajor, RowMajor) \
+    SGEMM_LAYOUT(sgemm_##name##_nt, RowMajor, ColMajor) \
+    SGEMM_LAYOUT(sgemm_##name##_tn, ColMajor, RowMajor) \
     SGEMM_LAYOUT(sgemm_##name##_tt, ColMajor, ColMajor)

@@ -5,7 +5,9 @@
 
 enum Order { RowMajor, ColMajor };
 
-DEVICE constexpr Order transpose(Order order) { return order == RowMajor ? ColMajor : RowMajor; }
+DEVICE constexpr Order transpose(Order order) {
+    return order == RowMajor ? ColMajor : RowMajor;
+}
 
 struct Coord {
     int row, col;
@@ -35,18 +37,15 @@ struct Matrix {
         return tile_rows <= rows && tile_cols <= cols;
     }
 
-    // Zeros beyond the edges add nothing to a product, so a ragged tile is multiplied like any other.
+    // Zeros beyond the edges add nothing to a product, so a ragged tile is multiplied like any
+    // other.
     DEVICE float or_zero(int row, int col) const {
         return contains(row, col) ? *address(row, col) : 0.0f;
     }
 
-    // Four neighbours in memory. WHOLE promises that they are inside and aligned: one instruction.
-    template <bool WHOLE>
+    // Four neighbours in memory, in one instruction. They must be inside and aligned.
     DEVICE float4 quad(int row, int col) const {
-        if (WHOLE) return *reinterpret_cast<const float4*>(address(row, col));
-        constexpr int DOWN = ORDER == ColMajor, RIGHT = ORDER == RowMajor;
-        return {or_zero(row, col), or_zero(row + DOWN, col + RIGHT),
-                or_zero(row + 2 * DOWN, col + 2 * RIGHT), or_zero(row + 3 * DOWN, col + 3 * RIGHT)};
+        return *reinterpret_cast<const float4*>(address(row, col));
     }
 
     // All that lies below and to the right of an element. To load quads, start on one.

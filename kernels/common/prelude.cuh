@@ -20,6 +20,10 @@ constexpr int WARP_SIZE = 32;
 constexpr int QUAD = 4;
 
 // For x >= 1. Written so that it holds up to the largest int.
-DEVICE int ceil_div(int x, int divisor) { return (x - 1) / divisor + 1; }
+DEVICE int ceil_div(int x, int divisor) {
+    return (x - 1) / divisor + 1;
+}
 
-DEVICE int thread_id() { return threadIdx.x; }
+DEVICE int thread_id() {
+    return threadIdx.x;
+}

@@ -10,10 +10,10 @@
 #define WRAPPER
 #endif
 
-// Returns `value` in a form that the assembler cannot recompute. Left alone, it saves a register
-// by working out an offset from the thread's number again in every turn of a loop. The whole warp
-// calls together.
-WRAPPER int keep_in_register(int value);
+// Returns `value` in a form that the compiler can neither recompute nor move. Left alone, it may
+// work out an offset again in every turn of a loop to save a register, or spend registers on the
+// offsets of a path that is rarely taken. The whole warp calls together.
+WRAPPER int opaque(int value);
 
 // ---- Shared memory ----
 
@@ -34,12 +34,11 @@ WRAPPER void sync_block();
 
 // ---- cp.async: global to shared memory, without passing through registers ----
 
-// Starts copying WIDTH floats, 1 or 4, if `wanted`. Both addresses are multiples of their size.
-template <int WIDTH>
-WRAPPER void cp_async_if(bool wanted, uint32_t destination, const float* source);
+// Starts copying four floats. Both addresses are multiples of 16 bytes.
+WRAPPER void cp_async_quad(uint32_t destination, const float* source);
 
 // Starts copying one float. If `inside` is false it writes zero and does not read `source`.
-WRAPPER void cp_async_or_zero(uint32_t destination, const float* source, bool inside);
+WRAPPER void cp_async_float(uint32_t destination, const float* source, bool inside);
 
 // Closes this thread's copies since the last commit into one group.
 WRAPPER void cp_async_commit();

@@ -2,7 +2,9 @@
 #pragma once
 
 // A shuffle in which every lane reads from itself.
-DEVICE int keep_in_register(int value) { return __shfl_xor_sync(~0u, value, 0); }
+DEVICE int opaque(int value) {
+    return __shfl_xor_sync(~0u, value, 0);
+}
 
 DEVICE void* shared_base() {
     extern __shared__ __align__(128) unsigned char block_shared[];
@@ -13,9 +15,11 @@ DEVICE uint32_t shared_address(const void* pointer) {
     return static_cast<uint32_t>(__cvta_generic_to_shared(pointer));
 }
 
-DEVICE void sync_block() { __syncthreads(); }
+DEVICE void sync_block() {
+    __syncthreads();
+}
 
-DEVICE void cp_async_or_zero(uint32_t destination, const float* source, bool inside) {
+DEVICE void cp_async_float(uint32_t destination, const float* source, bool inside) {
     asm volatile(
         "{ .reg .pred outside; setp.eq.u32 outside, %2, 0;"
         "  cp.async.ca.shared.global [%0], [%1], 4, outside; }"
@@ -24,26 +28,16 @@ DEVICE void cp_async_or_zero(uint32_t destination, const float* source, bool ins
         : "memory");
 }
 
-// Single floats go through the L1 cache, whose lines serve the next copies too. Quads pass it by.
-template <int WIDTH>
-DEVICE void cp_async_if(bool wanted, uint32_t destination, const float* source) {
-    static_assert(WIDTH == 1 || WIDTH == QUAD, "a copy is a float or a quad");
-    if constexpr (WIDTH == 1) {
-        asm volatile(
-            "{ .reg .pred p; setp.ne.u32 p, %2, 0; @p cp.async.ca.shared.global [%0], [%1], 4; }"
-            :
-            : "r"(destination), "l"(source), "r"(uint32_t{wanted})
-            : "memory");
-    } else {
-        asm volatile(
-            "{ .reg .pred p; setp.ne.u32 p, %2, 0; @p cp.async.cg.shared.global [%0], [%1], 16; }"
-            :
-            : "r"(destination), "l"(source), "r"(uint32_t{wanted})
-            : "memory");
-    }
+DEVICE void cp_async_quad(uint32_t destination, const float* source) {
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;"
+                 :
+                 : "r"(destination), "l"(source)
+                 : "memory");
 }
 
-DEVICE void cp_async_commit() { asm volatile("cp.async.commit_group;" : : : "memory"); }
+DEVICE void cp_async_commit() {
+    asm volatile("cp.async.commit_group;" : : : "memory");
+}
 
 template <int PENDING>
 DEVICE void cp_async_wait() {
@@ -64,17 +58,17 @@ DEVICE void barrier_arrive(Barrier& barrier) {
                  : "memory");
 }
 
-// A warp that polls takes issue slots from the warps that multiply, so both forms sleep.
+// A warp that polls takes issue slots from the warps that multiply, so it sleeps: Hopper's
+// try_wait does that by itself.
 DEVICE void barrier_wait(Barrier& barrier, int parity) {
     uint32_t complete;
     do {
 #if __CUDA_ARCH__ >= 900
-        constexpr uint32_t LONGEST_SLEEP_NS = 1000000;  // The barrier wakes the warp sooner.
         asm volatile(
-            "{ .reg .pred p; mbarrier.try_wait.parity.shared.b64 p, [%1], %2, %3;"
+            "{ .reg .pred p; mbarrier.try_wait.parity.shared.b64 p, [%1], %2;"
             "  selp.u32 %0, 1, 0, p; }"
             : "=r"(complete)
-            : "r"(shared_address(&barrier)), "r"(parity), "n"(LONGEST_SLEEP_NS)
+            : "r"(shared_address(&barrier)), "r"(parity)
             : "memory");
 #else
         constexpr uint32_t SLEEP_NS = 200;
@@ -106,7 +100,9 @@ DEVICE void barrier_arrive_expecting(Barrier& barrier, int bytes) {
                  : "memory");
 }
 
-DEVICE void fence_barrier_init() { asm volatile("fence.proxy.async.shared::cta;" : : : "memory"); }
+DEVICE void fence_barrier_init() {
+    asm volatile("fence.proxy.async.shared::cta;" : : : "memory");
+}
 
 DEVICE void tma_load(uint32_t destination, const TensorMap& map, int row, int col,
                      Barrier& barrier) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/matrix.cuh"
+#include "common/ptx.cuh"
 
 // PAD floats after each row shift the next row to other banks.
 template <int ROWS, int COLS, int PAD = 0>
@@ -55,23 +56,33 @@ struct Share {
     }
 };
 
-template <int THREADS, bool WHOLE, Order ORDER, int ROWS, int COLS>
-DEVICE void copy_pieces(Tile<ROWS, COLS>& tile, Matrix<ORDER> source) {
+// Fills a tile that may reach past the edges of `source`, or lie at any alignment. Eight loads in
+// flight are enough, and leave the registers to the sums.
+template <int THREADS, Order ORDER, int ROWS, int COLS, int PAD>
+DEVICE void copy_ragged(Tile<ROWS, COLS, PAD>& tile, Matrix<ORDER> source) {
     using Mine = Share<THREADS, ORDER, ROWS, COLS, 1>;
-    const Coord first = Mine::first(thread_id());
+    const Coord first = Mine::first(opaque(thread_id()));
     const Matrix<ORDER> mine = source.from(first.row, first.col);
-#pragma unroll
+#pragma unroll 8
     for (int i = 0; i < Mine::PIECES; ++i) {
         const auto [row, col] = Mine::offset(i);
-        tile.at[first.row + row][first.col + col] = WHOLE ? mine(row, col) : mine.or_zero(row, col);
+        tile.at[first.row + row][first.col + col] = mine.or_zero(row, col);
     }
 }
 
 // Fills a tile from the top left of `source`, one float to an instruction.
 template <int THREADS, Order ORDER, int ROWS, int COLS>
 DEVICE void copy_floats(Tile<ROWS, COLS>& tile, Matrix<ORDER> source) {
-    source.covers(ROWS, COLS) ? copy_pieces<THREADS, true>(tile, source)
-                              : copy_pieces<THREADS, false>(tile, source);
+    if (!source.covers(ROWS, COLS)) return copy_ragged<THREADS>(tile, source);
+
+    using Mine = Share<THREADS, ORDER, ROWS, COLS, 1>;
+    const Coord first = Mine::first(thread_id());
+    const Matrix<ORDER> mine = source.from(first.row, first.col);
+#pragma unroll
+    for (int i = 0; i < Mine::PIECES; ++i) {
+        const auto [row, col] = Mine::offset(i);
+        tile.at[first.row + row][first.col + col] = mine(row, col);
+    }
 }
 
 // A thread's share of a tile, on its way from global to shared memory four floats at a time.
@@ -81,7 +92,12 @@ struct Quads {
     float4 quads[Mine::PIECES];
 
     DEVICE explicit Quads(Matrix<ORDER> source) {
-        source.aligned && source.covers(ROWS, COLS) ? fetch<true>(source) : fetch<false>(source);
+        const Coord first = Mine::first(thread_id());
+        const Matrix<ORDER> mine = source.from(first.row, first.col);
+#pragma unroll
+        for (int i = 0; i < Mine::PIECES; ++i) {
+            quads[i] = mine.quad(Mine::offset(i).row, Mine::offset(i).col);
+        }
     }
 
     // A quad of a ColMajor source runs down a column of the tile, and is stored float by float.
@@ -99,17 +115,6 @@ struct Quads {
             }
         }
     }
-
-  private:
-    template <bool WHOLE>
-    DEVICE void fetch(Matrix<ORDER> source) {
-        const Coord first = Mine::first(thread_id());
-        const Matrix<ORDER> mine = source.from(first.row, first.col);
-#pragma unroll
-        for (int i = 0; i < Mine::PIECES; ++i) {
-            quads[i] = mine.template quad<WHOLE>(Mine::offset(i).row, Mine::offset(i).col);
-        }
-    }
 };
 
 // Fills the tiles of A and B, both with k as the row. All the loads go out before the first store
@@ -117,8 +122,13 @@ struct Quads {
 template <int THREADS, Order ORDER_A, Order ORDER_B, int BM, int BN, int BK, int PAD>
 DEVICE void copy_quads(Tile<BK, BM, PAD>& tile_a, Matrix<ORDER_A> a, Tile<BK, BN, PAD>& tile_b,
                        Matrix<ORDER_B> b) {
-    const Quads<THREADS, ORDER_A, BK, BM> quads_a(a);
-    const Quads<THREADS, ORDER_B, BK, BN> quads_b(b);
-    quads_a.store(tile_a);
-    quads_b.store(tile_b);
+    if (a.aligned && a.covers(BK, BM) && b.aligned && b.covers(BK, BN)) {
+        const Quads<THREADS, ORDER_A, BK, BM> quads_a(a);
+        const Quads<THREADS, ORDER_B, BK, BN> quads_b(b);
+        quads_a.store(tile_a);
+        quads_b.store(tile_b);
+    } else {
+        copy_ragged<THREADS>(tile_a, a);
+        copy_ragged<THREADS>(tile_b, b);
+    }
 }

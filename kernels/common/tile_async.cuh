@@ -4,11 +4,17 @@
 #include "common/ptx.cuh"
 #include "common/tile.cuh"
 
+// A tile of each operand, with k as the row. The padding is rung 7's.
+template <int BM, int BN, int BK>
+struct PaddedStage {
+    Tile<BK, BM, QUAD> a;
+    Tile<BK, BN, QUAD> b;
+};
+
 // One thread's pieces of a padded ROWS x COLS tile, WIDTH floats each.
 template <int THREADS, Order ORDER, int ROWS, int COLS, int WIDTH>
 struct Pieces {
     using Mine = Share<THREADS, ORDER, ROWS, COLS, WIDTH>;
-    using Padded = Tile<ROWS, COLS, QUAD>;
 
     Matrix<ORDER> source;  // From this thread's first piece on.
     int first;             // Where that piece goes, in bytes into the tile.
@@ -17,21 +23,27 @@ struct Pieces {
         : source(tile_source.from(Mine::first(thread).row, Mine::first(thread).col)),
           first(bytes_to(Mine::first(thread))) {}
 
-    // Calls copy(destination, source, inside) for each. One pointer walks from line to line, and
-    // within a line the offsets are constants.
-    template <typename Copy>
-    DEVICE void for_each(Padded& tile, Copy copy) const {
+    // One pointer walks from line to line, and within a line the offsets are constants.
+    template <bool WHOLE>
+    DEVICE void start(Tile<ROWS, COLS, QUAD>& tile) const {
         const float* line = source.data;
 #pragma unroll
         for (int i = 0; i < Mine::PIECES; ++i) {
             const Coord at = Mine::offset(i);
-            copy(shared_address(&tile) + first + bytes_to(at), line + i % Mine::RUNS * Mine::RUN,
-                 source.contains(at.row, at.col));
+            const uint32_t destination = shared_address(&tile) + first + bytes_to(at);
+            const float* piece = line + i % Mine::RUNS * Mine::RUN;
+            if constexpr (WIDTH == QUAD) {
+                cp_async_quad(destination, piece);
+            } else {
+                cp_async_float(destination, piece, WHOLE || source.contains(at.row, at.col));
+            }
             if ((i + 1) % Mine::RUNS == 0) line += Mine::LINES_AT_ONCE * source.ld;
         }
     }
 
-    static DEVICE int bytes_to(Coord at) { return (at.row * (COLS + QUAD) + at.col) * sizeof(float); }
+    static DEVICE int bytes_to(Coord at) {
+        return (at.row * (COLS + QUAD) + at.col) * sizeof(float);
+    }
 };
 
 // One thread's part, among THREADS, in copying the tiles down the left of a matrix.
@@ -47,7 +59,7 @@ class TileCopier {
   public:
     DEVICE TileCopier(Matrix<ORDER> source, int thread)
         : source(source), thread(thread), next(source, thread) {
-        next.first = keep_in_register(next.first);
+        next.first = opaque(next.first);
     }
 
     // How many tiles, from the top, lie inside the matrix and are aligned for the widest copies.
@@ -55,24 +67,15 @@ class TileCopier {
         return source.cols >= COLS && (WIDTH == 1 || source.aligned) ? source.rows / ROWS : 0;
     }
 
-    DEVICE void start_next_if(bool whole, Tile<ROWS, COLS, QUAD>& tile) {
-        next.for_each(tile, [&](uint32_t to, const float* from, bool) {
-            cp_async_if<WIDTH>(whole, to, from);
-        });
+    DEVICE void start_next_whole(Tile<ROWS, COLS, QUAD>& tile) {
+        next.template start<true>(tile);
         next.source = next.source.from(ROWS, 0);
     }
 
     DEVICE void start_ragged(int step, Tile<ROWS, COLS, QUAD>& tile) const {
         Pieces<THREADS, ORDER, ROWS, COLS, 1>(source.from(step * ROWS, 0), thread)
-            .for_each(tile, cp_async_or_zero);
+            .template start<false>(tile);
     }
-};
-
-// A tile of each operand, with k as the row. The padding is rung 7's.
-template <int BM, int BN, int BK>
-struct PaddedStage {
-    Tile<BK, BM, QUAD> a;
-    Tile<BK, BN, QUAD> b;
 };
 
 // One thread's part in copying the stages for the tile of C at `corner`, step after step.
@@ -87,18 +90,16 @@ class StageCopier {
     DEVICE StageCopier(Matrix<A> a, Matrix<B> b, Coord corner, int thread)
         : copier_a(a.transposed().from(0, corner.row), thread),
           copier_b(b.from(0, corner.col), thread),
-          whole_steps(keep_in_register(min(copier_a.whole_tiles(), copier_b.whole_tiles()))) {}
+          whole_steps(opaque(min(copier_a.whole_tiles(), copier_b.whole_tiles()))) {}
 
-    // The usual copies are predicated, not branched to, so that the compiler can spread them among
-    // the instructions that follow.
     DEVICE void start_next(PaddedStage<BM, BN, BK>& stage) {
-        const bool whole = step < whole_steps;
-        if (!whole) {
+        if (step < whole_steps) {
+            copier_a.start_next_whole(stage.a);
+            copier_b.start_next_whole(stage.b);
+        } else {
             copier_a.start_ragged(step, stage.a);
             copier_b.start_ragged(step, stage.b);
         }
-        copier_a.start_next_if(whole, stage.a);
-        copier_b.start_next_if(whole, stage.b);
         ++step;
     }
 };

@@ -1,4 +1,13 @@
-// The warp tiling of rung 7, as the rungs above it use it. 07_warp_tiling.cu draws the layout.
+// The warp tiling of rung 7, as the rungs above it use it. It adds two things: the loads run a step
+// ahead of the multiply-adds, and the lanes run diagonally.
+//
+//     [ 0][25][18][11][ 4][29][22][15]      Each box is a 4x4 patch, with the lane that owns it.
+//     [ 8][ 1][26][19][12][ 5][30][23]
+//     [16][ 9][ 2][27][20][13][ 6][31]
+//     [24][17][10][ 3][28][21][14][ 7]
+//
+// That way neighbouring lanes never ask for the same quad. When they do, an H100 returns the load
+// in half the cycles, but the multiply-adds stall while it does.
 #pragma once
 
 #include "common/epilogue.cuh"
@@ -24,8 +33,8 @@ struct WarpTile {
     DEVICE explicit WarpTile(unsigned thread) {
         const int warp = thread / WARP_SIZE, lane = thread % WARP_SIZE;
         const int lane_n = lane % LANES_N, lane_m = (lane / LANES_N + lane_n) % LANES_M;
-        row = keep_in_register(warp / (BN / WN) * WM + lane_m * QUAD);
-        col = keep_in_register(warp % (BN / WN) * WN + lane_n * QUAD);
+        row = opaque(warp / (BN / WN) * WM + lane_m * QUAD);
+        col = opaque(warp % (BN / WN) * WN + lane_n * QUAD);
     }
 
     // Adds the product of two tiles. The multiply-adds run one step behind the loads, so they never
@@ -48,7 +57,8 @@ struct WarpTile {
     DEVICE void finish() { add_outer_product(sums, loaded.a, loaded.b); }
 
     DEVICE void store(const Output& c, Coord corner) const {
-        c.from(corner.row + row, corner.col + col).store_patches<QUAD * LANES_M, QUAD * LANES_N>(sums);
+        c.from(corner.row + row, corner.col + col)
+            .store_patches<QUAD * LANES_M, QUAD * LANES_N>(sums);
     }
 
   private:

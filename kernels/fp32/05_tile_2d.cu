@@ -39,7 +39,7 @@ DEVICE void sgemm(Matrix<A> a, Matrix<B> b, Output c) {
         copy_floats<THREADS>(shared.b, b.from(step * BK, corner.col));
         sync_block();
 
-#pragma unroll 8
+#pragma unroll
         for (int k = 0; k < BK; ++k) {
             float a_fragment[TM], b_fragment[TN];
             for (int i = 0; i < TM; ++i) a_fragment[i] = shared.a.at[row + i][k];
@@ -53,11 +53,7 @@ DEVICE void sgemm(Matrix<A> a, Matrix<B> b, Output c) {
         sync_block();
     }
 
-#pragma unroll
-    for (int i = 0; i < TM; ++i) {
-#pragma unroll
-        for (int j = 0; j < TN; ++j) c.store(corner.row + row + i, corner.col + col + j, sums[i][j]);
-    }
+    c.from(corner.row + row, corner.col + col).store_floats(sums);
 }
 
 }  // namespace

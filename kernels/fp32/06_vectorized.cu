@@ -13,7 +13,7 @@
 namespace {
 
 constexpr int BM = 128, BN = 128, BK = 32;
-constexpr int TM = 8, TN = 8;
+constexpr int TM = 16, TN = 8;
 constexpr int THREADS = BM / TM * (BN / TN);
 constexpr int BLOCKS_PER_SM = 2;
 static_assert(BM % TM == 0 && BN % TN == 0, "the threads' tiles must cover the block's tile");
@@ -31,9 +31,10 @@ DEVICE void sgemm(Matrix<A> a, Matrix<B> b, Output c) {
     const int row = thread_id() / (BN / TN) * TM, col = thread_id() % (BN / TN) * TN;
 
     float sums[TM][TN] = {};
+    const auto a_t = a.transposed();
     for (int step = 0; step < ceil_div(a.cols, BK); ++step) {
-        copy_quads<THREADS>(shared.a, a.transposed().from(step * BK, corner.row),  //
-                            shared.b, b.from(step * BK, corner.col));
+        const int k0 = step * BK;
+        copy_quads<THREADS>(shared.a, a_t.from(k0, corner.row), shared.b, b.from(k0, corner.col));
         sync_block();
 
 #pragma unroll 8

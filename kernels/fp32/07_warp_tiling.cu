@@ -4,15 +4,11 @@
 // memory. Here each warp owns a compact WM x WN tile, and a thread's results are 4x4 patches spread
 // over it, so that one load by the warp reads adjacent quads: no bank conflicts.
 //
-//     <- LANES_N patches ->
-//     [ 0][29][26][23] [ 0][29][26][23] ...      Each box is a patch, with the lane that owns it.
-//     [ 4][ 1][30][27] [ 4][ 1][30][27]          The pattern repeats TN / 4 times across and
-//     [ 8][ 5][ 2][31] [ 8][ 5][ 2][31]          TM / 4 times down.
-//     [12][ 9][ 6][ 3] [12][ 9][ 6][ 3]
-//      ...  LANES_M patches down
-//
-// The lanes run diagonally, so that neighbours never ask for the same quad. When they do, an H100
-// returns the load in half the cycles, but takes those cycles from the multiply-adds.
+//     <-  LANES_N  ->
+//     [ 0][ 1][ 2][ 3] [ 0][ 1][ 2][ 3]      Each box is a patch, with the lane that owns it.
+//     [ 4][ 5][ 6][ 7] [ 4][ 5][ 6][ 7]      The pattern repeats TN / 4 times across and
+//      ...  LANES_M patches down             TM / 4 times down.
+//     [28][29][30][31] [28][29][30][31]
 //
 // Watch in Nsight Compute: shared bank conflicts all but vanish.
 
@@ -43,17 +39,17 @@ DEVICE void sgemm(Matrix<A> a, Matrix<B> b, Output c) {
     Shared& shared = shared_memory<Shared>();
     const Coord corner = block_corner<BM, BN>(c.cols);
     const int warp = thread_id() / WARP_SIZE, lane = thread_id() % WARP_SIZE;
-    const int lane_n = lane % LANES_N, lane_m = (lane / LANES_N + lane_n) % LANES_M;
-    const int row = warp / (BN / WN) * WM + lane_m * QUAD;
-    const int col = warp % (BN / WN) * WN + lane_n * QUAD;
+    const int row = warp / (BN / WN) * WM + lane / LANES_N * QUAD;
+    const int col = warp % (BN / WN) * WN + lane % LANES_N * QUAD;
 
     float sums[TM][TN] = {};
+    const auto a_t = a.transposed();
     for (int step = 0; step < ceil_div(a.cols, BK); ++step) {
-        copy_quads<THREADS>(shared.a, a.transposed().from(step * BK, corner.row),  //
-                            shared.b, b.from(step * BK, corner.col));
+        const int k0 = step * BK;
+        copy_quads<THREADS>(shared.a, a_t.from(k0, corner.row), shared.b, b.from(k0, corner.col));
         sync_block();
 
-#pragma unroll 8
+#pragma unroll
         for (int k = 0; k < BK; ++k) {
             float a_fragment[TM], b_fragment[TN];
             for (int i = 0; i < TM; i += QUAD) {

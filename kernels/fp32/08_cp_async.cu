@@ -2,7 +2,8 @@
 //
 // In rung 7 a block loads, waits, multiplies, and loads again. Here shared memory has two stages:
 // while the block multiplies one, cp.async fills the other, straight from global memory and without
-// holding registers. One barrier a step is then enough.
+// holding registers. One barrier a step is then enough. The registers that rung 7 needed for its
+// copies go to a second set of fragments and to twice the sums (common/warp_tile.cuh).
 //
 //     copy       [0][1]   [2]   [3]
 //     multiply      [  0 ][  1 ][  2 ][  3 ]
@@ -16,7 +17,7 @@
 
 namespace {
 
-constexpr int BM = 128, BN = 256, BK = 16;
+constexpr int BM = 128, BN = 256, BK = 32;
 constexpr int TM = 16, TN = 8;
 constexpr int BLOCKS_PER_SM = 1;
 
@@ -44,13 +45,12 @@ DEVICE void sgemm(Matrix<A> a, Matrix<B> b, Output c) {
         cp_async_wait<0>();  // This thread's part of the stage has landed.
         sync_block();        // So has everyone's, and nobody still reads the other stage.
 
-        copier.start_next(shared.stages[(step + 1) % 2]);  // Past the end of k, these are zeros.
+        if (step + 1 < steps) copier.start_next(shared.stages[(step + 1) % 2]);
         cp_async_commit();
 
         const Stage& stage = shared.stages[step % 2];
         sums.multiply(stage.a, stage.b);
     }
-    cp_async_wait<0>();  // A thread must outlive its copies.
     sums.finish();
     sums.store(c, corner);
 }

@@ -76,7 +76,8 @@ struct Schedule {
     }
 };
 
-// Where this thread's unfinished sums lie in a block's tile of scratch, interleaved with the others'.
+// Where this thread's unfinished sums lie in a block's tile of scratch, interleaved with the
+// others'.
 DEVICE float& partial(const GemmParams& p, int block, int i, int j) {
     return (p.partials + block * (BM * BN) + thread_id())[(i * TN + j) * CONSUMERS];
 }

@@ -12,7 +12,8 @@ struct ReferenceParams {
     int64_t a_row_stride, a_col_stride, b_row_stride, b_col_stride;
     int64_t m, n, k;
 };
-static_assert(sizeof(ReferenceParams) == 80, "the host's ReferenceParams must change with this one");
+static_assert(sizeof(ReferenceParams) == 80,
+              "the host's ReferenceParams must change with this one");
 
 namespace {
 

@@ -28,7 +28,12 @@ DEVICE void pack(const PackParams& p) {
     const Matrix<ORDER> source{p.source, p.source_ld, p.rows, p.cols,
                                quads_aligned(p.source, p.source_ld)};
     const Coord corner = block_corner<ROWS, COLS>(p.cols);
-    Quads<THREADS, ORDER, ROWS, COLS>(source.from(corner.row, corner.col)).store(tile);
+    const Matrix<ORDER> rest = source.from(corner.row, corner.col);
+    if (rest.aligned && rest.covers(ROWS, COLS)) {
+        Quads<THREADS, ORDER, ROWS, COLS>(rest).store(tile);
+    } else {
+        copy_ragged<THREADS>(tile, rest);
+    }
     sync_block();
 
     using Mine = Share<THREADS, RowMajor, ROWS, COLS, QUAD>;
@@ -36,7 +41,7 @@ DEVICE void pack(const PackParams& p) {
 #pragma unroll
     for (int i = 0; i < Mine::PIECES; ++i) {
         const int row = first.row + Mine::offset(i).row, col = first.col + Mine::offset(i).col;
-        if (!source.contains(corner.row + row, corner.col + col)) continue;
+        if (!rest.contains(row, col)) continue;
         float* destination = p.packed + (corner.row + row) * p.packed_ld + corner.col + col;
         *reinterpret_cast<float4*>(destination) = *reinterpret_cast<float4*>(&tile.at[row][col]);
     }
@@ -46,5 +51,9 @@ DEVICE void pack(const PackParams& p) {
 
 DECLARE_GEOMETRY(pack_f32, ROWS, COLS, /*tile_k=*/1, THREADS, sizeof(Shared), /*blocks_per_sm=*/1)
 
-ENTRY_POINT pack_f32_n(const PackParams p) { pack<RowMajor>(p); }
-ENTRY_POINT pack_f32_t(const PackParams p) { pack<ColMajor>(p); }
+ENTRY_POINT pack_f32_n(const PackParams p) {
+    pack<RowMajor>(p);
+}
+ENTRY_POINT pack_f32_t(const PackParams p) {
+    pack<ColMajor>(p);
+}

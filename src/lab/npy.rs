@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 use std::fs::File;
-use std::io::{BufReader, ErrorKind, Read};
+use std::io::{BufRead, BufReader, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
 use npyz::{DType, NpyFile, NpyHeader, Order, TypeChar, WriterBuilder};
@@ -25,6 +25,9 @@ impl Array {
     pub fn read(path: &Path) -> Result<Self> {
         let refuse = |why: &dyn Display| Failure::Input(format!("{}: {why}", path.display()));
         let mut file = BufReader::new(File::open(path).map_err(|error| refuse(&error))?);
+        if file.fill_buf().map_err(|error| refuse(&error))?.is_empty() {
+            return Err(refuse(&"the file is empty"));
+        }
         let header = NpyHeader::from_reader(&mut file).map_err(|error| match error.kind() {
             ErrorKind::UnexpectedEof => refuse(&"the file is truncated: it ends within its header"),
             ErrorKind::InvalidData => {

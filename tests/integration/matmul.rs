@@ -81,7 +81,7 @@ fn a_bad_file_is_named_with_the_cause() {
         (&npy("[('x', '<f4')]", false, "(2, 2)", &[0.; 4]), "a record"),
         (&good[..good.len() - 1], "needs 16 bytes of data, and it has 15"),
         (&good[..40], "truncated"),
-        (b"", "truncated"),
+        (b"", "is empty"),
         (b"1.0,2.0\n3.0,4.0\n", "not a .npy file"),
         (&plain("(4294967296, 4294967296)", &[0.; 4]), "truncated"),
         (&plain("(0, 4294967296)", &[]), "past the limit"),
