@@ -33,7 +33,7 @@ fn multiply() -> gemm_ladder::Result<bool> {
     let b = MatRef::row_major(&b_buf, n, k)?;
     let mut c = MatMut::row_major(&mut c_buf, m, n)?;
 
-    // C = A·Bᵀ with the best kernel, then the same again added on top with a rung by name.
+    // C = A·Bᵀ with the library's choice, then the same again added on top with a rung by name.
     ladder.gemm(1.0, a, b.t(), 0.0, c.reborrow())?;
     ladder.rung("cp-async")?.gemm(1.0, a, b.t(), 1.0, c)?;
 

@@ -48,7 +48,8 @@ pub enum Error {
 
     /// The card has too little free memory. The handle stays usable.
     #[error("the GPU is out of memory: free some, or use a smaller product")]
-    OutOfMemory,
+    #[non_exhaustive]
+    OutOfMemory {},
 
     /// Any other failure that the CUDA driver reports.
     #[error("CUDA error {code}: {description}")]
@@ -70,7 +71,7 @@ impl Error {
 impl From<DriverError> for Error {
     fn from(error: DriverError) -> Self {
         if error.0 == CUresult::CUDA_ERROR_OUT_OF_MEMORY {
-            return Self::OutOfMemory;
+            return Self::OutOfMemory {};
         }
         let description = match error.error_string() {
             Ok(words) => words.to_string_lossy().into_owned(),

@@ -7,7 +7,7 @@ use cudarc::driver::CudaStream;
 
 use crate::backend::{Access, Cuda, driver};
 use crate::catalog::{self, Rung};
-use crate::matrix::{Element, MatMut, MatRef, MemoryMut, Workspace};
+use crate::matrix::{Element, MatMut, MatRef, MemoryMut, ProductOf, Workspace};
 use crate::plan::{self, Card, Operand, Plan, Problem};
 use crate::{Error, Result};
 
@@ -66,7 +66,9 @@ impl Ladder {
     ///   and its clones are dropped.
     ///
     /// Buffers may belong to other streams of the same `CudaContext`: the call waits for their
-    /// work as cudarc's own launches do. A captured call waits for nothing outside its graph.
+    /// work as cudarc's own launches do. A captured call waits for nothing outside its graph,
+    /// and as with any launch through cudarc, the graph holds bare addresses: keep the matrices, and
+    /// a workspace of your own, for as long as it may be launched.
     ///
     /// # Errors
     /// [`Error::InvalidArgument`] if the shapes do not fit, C overlaps A or B, or a buffer belongs
@@ -78,7 +80,7 @@ impl Ladder {
         a: MatRef<'_, T>,
         b: MatRef<'_, T>,
         beta: T::Scalar,
-        c: MatMut<'_, T>,
+        c: MatMut<'_, impl ProductOf<T>>,
     ) -> Result<()> {
         self.call(alpha, a, b, beta, c, None).map(drop)
     }
@@ -94,7 +96,7 @@ impl Ladder {
         a: MatRef<'_, T>,
         b: MatRef<'_, T>,
         beta: T::Scalar,
-        c: MatMut<'_, T>,
+        c: MatMut<'_, impl ProductOf<T>>,
         workspace: Workspace<'_>,
     ) -> Result<()> {
         self.call(alpha, a, b, beta, c, Some(workspace)).map(drop)
@@ -110,7 +112,7 @@ impl Ladder {
         &self,
         a: MatRef<'_, T>,
         b: MatRef<'_, T>,
-        c: &MatMut<'_, T>,
+        c: &MatMut<'_, impl ProductOf<T>>,
     ) -> Result<usize> {
         let access = Access::new(self.stream())?;
         let a = Operand { base: access.read("a", a.memory)?.address, extent: a.extent };
@@ -119,7 +121,7 @@ impl Ladder {
         let problem = Problem::new(1.0, a, b, 0.0, c)?;
         let rung = plan::rung_for(self.rung, &problem, &self.card);
         usize::try_from(Plan::new(rung, &problem, &self.card, 0)?.workspace_bytes)
-            .map_err(|_| Error::OutOfMemory)
+            .map_err(|_| Error::OutOfMemory {})
     }
 
     /// Makes the call, and returns the rung that it chose.
@@ -129,7 +131,7 @@ impl Ladder {
         a: MatRef<'_, T>,
         b: MatRef<'_, T>,
         beta: T::Scalar,
-        mut c: MatMut<'_, T>,
+        mut c: MatMut<'_, impl ProductOf<T>>,
         mut workspace: Option<Workspace<'_>>,
     ) -> Result<&'static Rung> {
         let access = Access::new(self.stream())?;

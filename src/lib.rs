@@ -11,7 +11,7 @@
 //!
 //! let a = MatRef::row_major(&a_buf, 2, 3)?;
 //! let mut c = MatMut::row_major(&mut c_buf, 2, 2)?;
-//! ladder.gemm(1.0, a, a.t(), 0.0, c.reborrow())?; // The best kernel for this problem.
+//! ladder.gemm(1.0, a, a.t(), 0.0, c.reborrow())?; // The library's choice of kernel.
 //! ladder.rung("cp-async")?.gemm(1.0, a, a.t(), 1.0, c)?; // That kernel, or an error.
 //!
 //! assert_eq!(stream.clone_dtoh(&c_buf)?, [28.0, 64.0, 64.0, 154.0]);
@@ -49,4 +49,4 @@ pub use catalog::{Precision, Rung, rungs};
 pub use cudarc;
 pub use error::{Error, Result};
 pub use ladder::Ladder;
-pub use matrix::{Buffer, BufferMut, Element, MatMut, MatRef, Workspace};
+pub use matrix::{Buffer, BufferMut, Element, MatMut, MatRef, ProductOf, Workspace};

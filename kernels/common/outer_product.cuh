@@ -13,7 +13,7 @@ DEVICE void add_outer_product(float (&sums)[TM][TN], const float (&a)[TM], const
     for (int j = 0; j < TN; ++j) {
 #pragma unroll
         for (int along = 0; along < TM; ++along) {
-            const int i = j % 2 == 0 ? along : TM - 1 - along;
+            const int i = j % 2 == 0 ? TM - 1 - along : along;
             sums[i][j] = fmaf(a[i], b[j], sums[i][j]);
         }
     }

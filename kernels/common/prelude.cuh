@@ -14,6 +14,13 @@
 
 #define DEVICE __device__ __forceinline__
 
+// A portable kernel is compiled twice: for the H100, and as PTX for every other card.
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+constexpr bool HOPPER_BUILD = true;
+#else
+constexpr bool HOPPER_BUILD = false;
+#endif
+
 constexpr int WARP_SIZE = 32;
 
 // Floats in the widest access that a thread can make, 16 bytes.

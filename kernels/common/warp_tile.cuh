@@ -67,9 +67,9 @@ struct WarpTile {
 
         DEVICE void load(const float* a_row, const float* b_row) {
 #pragma unroll
-            for (int i = 0; i < TM; i += QUAD) load_quad(&a[i], a_row + i * LANES_M);
-#pragma unroll
             for (int j = 0; j < TN; j += QUAD) load_quad(&b[j], b_row + j * LANES_N);
+#pragma unroll
+            for (int i = 0; i < TM; i += QUAD) load_quad(&a[i], a_row + i * LANES_M);
         }
     };
 

@@ -19,7 +19,7 @@ namespace {
 
 constexpr int BM = 32, BN = 32, BK = 128;
 constexpr int THREADS = BM * BN;
-constexpr int BLOCKS_PER_SM = 2;
+constexpr int BLOCKS_PER_SM = HOPPER_BUILD ? 2 : 1;  // An RTX card's SM holds one such block.
 
 struct Shared {
     Tile<BM, BK> a;

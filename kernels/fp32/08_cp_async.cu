@@ -2,8 +2,11 @@
 //
 // In rung 7 a block loads, waits, multiplies, and loads again. Here shared memory has two stages:
 // while the block multiplies one, cp.async fills the other, straight from global memory and without
-// holding registers. One barrier a step is then enough. The registers that rung 7 needed for its
-// copies go to a second set of fragments and to twice the sums (common/warp_tile.cuh).
+// holding registers. One barrier a step is then enough.
+//
+// Rung 7 kept two blocks on an SM so that one could multiply while the other waited. Now one block
+// will do, and its threads get twice the registers: for twice the sums, and for a second set of
+// fragments (common/warp_tile.cuh).
 //
 //     copy       [0][1]   [2]   [3]
 //     multiply      [  0 ][  1 ][  2 ][  3 ]

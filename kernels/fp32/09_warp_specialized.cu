@@ -17,16 +17,12 @@ namespace {
 
 // All warps start with equal registers, too few for a consumer's 16x8 sums. Hopper can move the
 // producers' spare ones to the consumers; other cards take a smaller tile.
-#ifdef __CUDA_ARCH_FEAT_SM90_ALL
-constexpr bool MOVE_REGISTERS = true;
-#else
-constexpr bool MOVE_REGISTERS = false;
-#endif
+constexpr bool MOVE_REGISTERS = HOPPER_BUILD;
 constexpr int PRODUCER_REGISTERS = 40, CONSUMER_REGISTERS = 232;
 
 constexpr int BM = 128, BN = MOVE_REGISTERS ? 256 : 128, BK = 32;
 constexpr int TM = MOVE_REGISTERS ? 16 : 8, TN = 8;
-constexpr int STAGES = 2;
+constexpr int STAGES = 2;  // All that fit the shared memory of every card.
 
 using Sums = WarpTile<BM, BN, TM, TN>;
 constexpr int CONSUMERS = Sums::THREADS, PRODUCERS = 4 * WARP_SIZE;

@@ -19,9 +19,9 @@
 
 namespace {
 
-constexpr int BM = 128, BN = 256, BK = 64;
+constexpr int BM = 128, BN = 256, BK = 32;  // Shorter steps than rung 10, for finer cuts.
 constexpr int TM = 16, TN = 8;
-constexpr int STAGES = 2;
+constexpr int STAGES = 4;
 constexpr int PRODUCER_REGISTERS = 24, CONSUMER_REGISTERS = 240;
 
 using Sums = WarpTile<BM, BN, TM, TN>;

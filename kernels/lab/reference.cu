@@ -4,7 +4,7 @@
 #include "common/launch.cuh"
 
 // Element (i, j) of an operand lies at i * row_stride + j * col_stride. The product is dense.
-// src/lab/reference.rs holds the host's side of this struct.
+// src/lab/check/reference.rs holds the host's side of this struct.
 struct ReferenceParams {
     const float* a;
     const float* b;

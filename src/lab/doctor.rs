@@ -28,7 +28,8 @@ pub fn examine(device: usize) -> Vec<Finding> {
         (Ok(_), Err(why)) => (Ok("loaded".into()), Err(why.clone())),
     };
     let nvcc = Ok(format!("{} compiled the kernels in this program", env!("GEMM_LADDER_NVCC")));
-    let cublas = cublas::Library::find().map(|library| library.version());
+    let major = gpu.as_ref().map_or(cublas::WHEEL_MAJOR, |gpu| gpu.ladder.card.driver.0);
+    let cublas = cublas::Library::find(major).map(|library| library.version());
     [
         ("driver", driver),
         ("card", card),

@@ -50,13 +50,13 @@ impl Gpu {
         let (bytes, total) = (len as f64 * size_of::<T>() as f64, context.total_mem()? as f64);
         if bytes < total {
             match self.stream().alloc_zeros(len.max(1)).map_err(Error::from) {
-                Err(Error::OutOfMemory) => {}
+                Err(Error::OutOfMemory { .. }) => {}
                 other => return Ok(other?),
             }
         }
         let [bytes, free, total] =
             [bytes, context.mem_get_info()?.0 as f64, total].map(|b| b / 1e9);
-        Err(Failure::Run(format!(
+        Err(Failure::NoRoom(format!(
             "too little GPU memory: one matrix needs {bytes:.1} GB, and {free:.1} of {total:.1} GB \
              are left. Close other programs on the card, or use a smaller product"
         )))

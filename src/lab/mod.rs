@@ -32,6 +32,9 @@ pub enum Failure {
     /// A check or a run failed.
     #[error("{0}")]
     Run(String),
+    /// The card or the host has too little memory. Smaller work can still run.
+    #[error("{0}")]
+    NoRoom(String),
     #[error(transparent)]
     Library(#[from] crate::Error),
 }
@@ -57,7 +60,9 @@ fn filled<T: Clone>(len: usize, value: T) -> Result<Vec<T>> {
     let mut vector = Vec::new();
     vector.try_reserve_exact(len).map_err(|_| {
         let gigabytes = len as f64 * size_of::<T>() as f64 / 1e9;
-        Failure::Run(format!("the host has no room for {gigabytes:.1} GB: use a smaller product"))
+        Failure::NoRoom(format!(
+            "the host has no room for {gigabytes:.1} GB: use a smaller product"
+        ))
     })?;
     vector.resize(len, value);
     Ok(vector)

@@ -19,6 +19,11 @@ impl Element for f32 {
     type Scalar = f32;
 }
 
+/// A type in which the product of matrices of `T` can be stored: `T` itself.
+pub trait ProductOf<T: Element>: Element {}
+
+impl ProductOf<f32> for f32 {}
+
 /// GPU memory that a [`MatRef`](crate::MatRef) can borrow: cudarc's `CudaSlice`, `CudaView` and
 /// `CudaViewMut`.
 pub trait Buffer<T>: sealed::Readable {}

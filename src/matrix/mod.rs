@@ -7,7 +7,7 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::ops::RangeBounds;
 
-pub use buffer::{Buffer, BufferMut, Element, Workspace};
+pub use buffer::{Buffer, BufferMut, Element, ProductOf, Workspace};
 pub(crate) use buffer::{Memory, MemoryMut};
 #[cfg(feature = "lab")]
 pub(crate) use extent::LONGEST_SIDE;

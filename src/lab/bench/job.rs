@@ -64,9 +64,7 @@ pub fn run(
     let mut ladders = Vec::new();
     for &kernel in &job.kernels {
         ladders.extend(
-            outcome
-                .unless_skipped(kernel.name(), gpu.handle(kernel))?
-                .map(|ladder| (kernel, ladder)),
+            outcome.sift(kernel.name(), gpu.handle(kernel))?.map(|ladder| (kernel, ladder)),
         );
     }
     if ladders.is_empty() && !job.kernels.is_empty() {
@@ -76,25 +74,23 @@ pub fn run(
     let progress = output::progress(ladders.len() + 1);
     progress.set_message(format!("{problem}: computing the f64 reference"));
     let trial = Trial::new(gpu, Case::plain(job.shape, job.layout, seed));
-    let Some(trial) = &mut outcome.unless_skipped(&problem, trial)? else { return Ok(outcome) };
+    let Some(trial) = &mut outcome.sift(&problem, trial)? else { return Ok(outcome) };
     let random = &mut SmallRng::seed_from_u64(seed);
 
     let mut entrants = Vec::new();
     for (kernel, ladder) in ladders {
         progress.set_message(format!("{problem}: checking {kernel}"));
         let entrant = enter(gpu, trial, kernel.name(), Runner::Ladder(ladder));
-        entrants.extend(outcome.unless_wrong(kernel.name(), &problem, entrant)?);
+        entrants.extend(outcome.sift(&format!("{kernel} on {problem}"), entrant)?);
         progress.inc(1);
     }
     progress.set_message(format!("{problem}: finding cuBLAS's best"));
     let baseline = library.map(|library| Baseline::new(library, gpu, trial)).transpose();
-    let baseline = outcome.unless_skipped("cuBLAS", baseline)?.flatten();
+    let baseline = outcome.sift("cuBLAS", baseline)?.flatten();
     if let Some(baseline) = &baseline {
-        entrants.extend(outcome.unless_wrong(
-            BASELINE,
-            &problem,
-            best_of(baseline, gpu, trial, random),
-        )?);
+        entrants.extend(
+            outcome.sift(&format!("cuBLAS on {problem}"), best_of(baseline, gpu, trial, random))?,
+        );
     }
     drop(progress);
 
@@ -145,54 +141,52 @@ fn best_of<'a>(
 ) -> Result<Entrant<'a>> {
     let plain = enter(gpu, trial, BASELINE, Runner::Cublas(baseline, Method::Plain))?;
     let mut runners = vec![plain.runner.clone()];
-    runners
-        .extend(baseline.heuristics()?.into_iter().map(|method| Runner::Cublas(baseline, method)));
-    // A first launch loads the kernel, which neither a timing nor a capture should meet.
-    let mut candidates = Vec::new();
-    for runner in &runners {
-        runner.launch(trial)?;
-        candidates.push((runner, plain.seconds));
-    }
-
-    let turns = Turns { gpu, rounds: 1, as_graphs: plain.seconds < SHORT_SECONDS, random };
-    let samples = turns.take(trial, &candidates, || ())?;
-    let by_time = |&i: &usize, &j: &usize| samples[i].median().total_cmp(&samples[j].median());
-    match (0..runners.len()).min_by(by_time) {
-        None | Some(0) => Ok(plain),
-        Some(best) => {
-            let winner = enter(gpu, trial, BASELINE, runners.swap_remove(best))?;
-            Ok(Entrant { first_call_seconds: plain.first_call_seconds, ..winner })
+    for method in baseline.heuristics()? {
+        // This loads the kernel, which no timing should include, and weeds out what cannot run.
+        let runner = Runner::Cublas(baseline, method);
+        if runner.launch(trial).is_ok() {
+            runners.push(runner);
         }
     }
+
+    let candidates: Vec<_> = runners.iter().map(|runner| (runner, plain.seconds)).collect();
+    let turns = Turns { gpu, rounds: 1, as_graphs: plain.seconds < SHORT_SECONDS, random };
+    let samples = turns.take(trial, &candidates, || ())?;
+    let mut ranked: Vec<_> = samples.iter().map(Samples::median).zip(runners).collect();
+    ranked.sort_by(|x, y| x.0.total_cmp(&y.0));
+    for (_, runner) in ranked {
+        if matches!(runner, Runner::Cublas(_, Method::Plain)) {
+            break;
+        }
+        match enter(gpu, trial, BASELINE, runner) {
+            // An algorithm that fails the check is no baseline, and the next fastest stands in.
+            Err(Failure::Run(_)) => {}
+            winner => {
+                return Ok(Entrant { first_call_seconds: plain.first_call_seconds, ..winner? });
+            }
+        }
+    }
+    Ok(plain)
 }
 
 impl Outcome {
-    /// Sets aside what this machine cannot run or hold.
-    fn unless_skipped<T>(&mut self, what: &str, result: Result<T>) -> Result<Option<T>> {
-        let reason = match result {
-            Err(Failure::Run(reason) | Failure::Library(Error::Unsupported { reason, .. })) => {
-                reason
+    /// Sets aside what this machine cannot run or hold, and what failed its check. Only a fault of
+    /// the card is passed on.
+    fn sift<T>(&mut self, what: &str, result: Result<T>) -> Result<Option<T>> {
+        match result {
+            Ok(value) => return Ok(Some(value)),
+            Err(
+                Failure::NoRoom(why) | Failure::Library(Error::Unsupported { reason: why, .. }),
+            ) => {
+                self.skipped.push(format!("{what}: {why}"));
             }
-            Err(Failure::Library(error @ Error::OutOfMemory)) => error.to_string(),
-            other => return other.map(Some),
-        };
-        self.skipped.push(format!("{what}: {reason}"));
-        Ok(None)
-    }
-
-    /// Sets aside an entrant that failed its check, or found no room for its workspace.
-    fn unless_wrong<T>(
-        &mut self,
-        name: &str,
-        problem: &str,
-        result: Result<T>,
-    ) -> Result<Option<T>> {
-        if let Err(Failure::Run(words)) = &result {
-            self.wrong.push(format!("{name}: {words}"));
-            return Ok(None);
+            Err(Failure::Library(error @ Error::OutOfMemory { .. })) => {
+                self.skipped.push(format!("{what}: {error}"));
+            }
+            Err(Failure::Run(why)) => self.wrong.push(format!("{what}: {why}")),
+            Err(fault) => return Err(Failure::Run(format!("{what}: {fault}"))),
         }
-        let what = format!("{name} on {problem}");
-        self.unless_skipped(&what, result).map_err(|fault| Failure::Run(format!("{what}: {fault}")))
+        Ok(None)
     }
 
     /// `samples` are those of the entrants that took turns, in their order.
@@ -230,5 +224,21 @@ impl Outcome {
         for row in self.rows.iter_mut().chain(&mut self.baseline) {
             (row.baseline, row.baseline_seconds) = baseline.clone().unzip();
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_the_machine_lacks_is_skipped() {
+        let mut outcome = Outcome::default();
+        let mut sift = |failure| outcome.sift::<()>("x", Err(failure));
+        assert!(matches!(sift(Failure::NoRoom("full".into())), Ok(None)));
+        assert!(matches!(sift(Failure::Run("a wrong reference".into())), Ok(None)));
+        assert!(sift(Error::Driver { code: 700, description: String::new() }.into()).is_err());
+        assert_eq!(outcome.skipped, ["x: full"]);
+        assert_eq!(outcome.wrong, ["x: a wrong reference"]);
     }
 }

@@ -15,6 +15,9 @@ use super::{Failure, Result, table};
 
 pub const DEFAULT_SEED: u64 = 1;
 
+/// cudarc times events with a call that older drivers lack, and would panic.
+const OLDEST_DRIVER: (u32, u32) = (12, 8);
+
 pub struct Bench {
     gpu: Gpu,
     cublas: Option<cublas::Library>,
@@ -27,8 +30,14 @@ pub struct Bench {
 
 impl Bench {
     pub fn new(gpu: Gpu, seed: u64) -> Result<Self> {
+        let driver @ (major, minor) = gpu.ladder.card.driver;
+        if driver < OLDEST_DRIVER {
+            return Err(Failure::Run(format!(
+                "timing needs driver 570 or later, and this one is for CUDA {major}.{minor}"
+            )));
+        }
         let mut skipped = Vec::new();
-        let cublas = cublas::Library::find_or_fetch()
+        let cublas = cublas::Library::find_or_fetch(driver.0)
             .map_err(|why| skipped.push(format!("cuBLAS: {why}")))
             .ok();
         let results = Results {

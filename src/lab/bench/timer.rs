@@ -14,7 +14,7 @@ use crate::lab::{Failure, Result};
 /// Long enough for the card's power and clocks to follow the work.
 const BURST_SECONDS: f64 = 0.1;
 
-/// Short calls are replayed from a graph of this many, so that the host's pace does not count.
+/// Short calls are replayed from a graph of up to this many, so that the host's pace does not count.
 const CALLS_PER_GRAPH: u64 = 50;
 
 /// Something that computes a trial's product.
@@ -37,14 +37,20 @@ impl Runner<'_> {
         elapsed(gpu.stream(), || (0..launches).try_for_each(|_| self.launch(trial)))
     }
 
-    fn capture(&self, gpu: &Gpu, trial: &mut Trial) -> Result<CudaGraph> {
+    /// A graph of calls that take about `seconds` each, and how many it holds.
+    fn capture(&self, gpu: &Gpu, trial: &mut Trial, seconds: f64) -> Result<(CudaGraph, u64)> {
+        let calls = calls_per_burst(seconds).min(CALLS_PER_GRAPH);
         let stream = gpu.stream();
         stream.begin_capture(CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL)?;
-        let launched = (0..CALLS_PER_GRAPH).try_for_each(|_| self.launch(trial));
+        let launched = (0..calls).try_for_each(|_| self.launch(trial));
         let graph = stream.end_capture(CUgraphInstantiate_flags(0));
         launched?;
-        graph?.ok_or_else(|| Failure::Run("the capture gave no graph".into()))
+        Ok((graph?.ok_or_else(|| Failure::Run("the capture gave no graph".into()))?, calls))
     }
+}
+
+fn calls_per_burst(seconds: f64) -> u64 {
+    (BURST_SECONDS / seconds).ceil() as u64
 }
 
 fn elapsed(stream: &CudaStream, work: impl FnOnce() -> Result<()>) -> Result<f64> {
@@ -102,7 +108,7 @@ impl<R: Rng> Turns<'_, R> {
         let gpu = self.gpu;
         let mut turns = Vec::new();
         for (index, &(runner, estimate)) in entrants.iter().enumerate() {
-            let graph = self.as_graphs.then(|| runner.capture(gpu, trial)).transpose()?;
+            let graph = self.as_graphs.then(|| runner.capture(gpu, trial, estimate)).transpose()?;
             turns.push((index, runner, graph, estimate));
         }
 
@@ -111,13 +117,13 @@ impl<R: Rng> Turns<'_, R> {
             turns.shuffle(self.random);
             for (index, runner, graph, estimate) in &mut turns {
                 let mut burst = |estimate: f64| -> Result<f64> {
-                    let calls = (BURST_SECONDS / estimate).ceil() as u64;
-                    let Some(graph) = &graph else {
+                    let calls = calls_per_burst(estimate);
+                    let &Some((ref graph, per_graph)) = &*graph else {
                         return Ok(runner.time(gpu, trial, calls)? / calls as f64);
                     };
-                    let replays = calls.div_ceil(CALLS_PER_GRAPH);
+                    let replays = calls.div_ceil(per_graph);
                     let replay = || (0..replays).try_for_each(|_| Ok(graph.launch()?));
-                    Ok(elapsed(gpu.stream(), replay)? / (replays * CALLS_PER_GRAPH) as f64)
+                    Ok(elapsed(gpu.stream(), replay)? / (replays * per_graph) as f64)
                 };
                 *estimate = burst(*estimate)?;
                 samples[*index].add(burst(*estimate)?);

@@ -16,6 +16,8 @@ const WHEELS: wheels::Wheels = wheels::Wheels {
     requirements: include_str!("../../../../build/cublas-wheels.txt"),
 };
 
+pub const WHEEL_MAJOR: u32 = 13;
+
 const HOW_TO_GET: &str =
     "Install the CUDA toolkit, and set CUDA_HOME or LD_LIBRARY_PATH to find it";
 
@@ -62,8 +64,8 @@ functions! {
 }
 
 impl Library {
-    /// The newest cuBLAS on the machine, or how to get one.
-    pub fn find() -> Result<Self, String> {
+    /// The newest cuBLAS on the machine that a driver for this major release of CUDA can run.
+    pub fn find(driver: u32) -> Result<Self, String> {
         let toolkits = [
             env::var_os("CUDA_HOME").map(PathBuf::from),
             Some("/usr/local/cuda".into()),
@@ -73,18 +75,19 @@ impl Library {
             toolkits.iter().flatten().flat_map(|root| [root.join("lib64"), root.join("lib")]);
         // The empty folder leaves the search to the system's loader.
         let folders: Vec<_> = [PathBuf::new()].into_iter().chain(folders).collect();
-        let found = [13, 12]
-            .iter()
-            .find_map(|&major| folders.iter().find_map(|folder| Self::load(folder, major).ok()));
-        let download =
-            if cfg!(feature = "fetch-cuda") { ", or let `ladder bench` download it" } else { "" };
-        found.ok_or_else(|| format!("libcublas was not found. {HOW_TO_GET}{download}"))
+        let found = (12..=driver)
+            .rev()
+            .find_map(|major| folders.iter().find_map(|folder| Self::load(folder, major).ok()));
+        let download = if may_fetch(driver) { ", or let `ladder bench` download it" } else { "" };
+        found.ok_or_else(|| {
+            format!("no libcublas for CUDA {driver} was found. {HOW_TO_GET}{download}")
+        })
     }
 
     /// As [`find`](Self::find), but downloads one if there is none and the feature allows.
-    pub fn find_or_fetch() -> Result<Self, String> {
-        let found = Self::find();
-        if found.is_ok() || !cfg!(feature = "fetch-cuda") {
+    pub fn find_or_fetch(driver: u32) -> Result<Self, String> {
+        let found = Self::find(driver);
+        if found.is_ok() || !may_fetch(driver) {
             return found;
         }
         let failed = |error: &dyn std::fmt::Display| {
@@ -96,7 +99,7 @@ impl Library {
             cache.display()
         ));
         let root = WHEELS.install().map_err(|error| failed(&error))?;
-        Self::load(&root.join("lib"), 13).map_err(|error| failed(&error))
+        Self::load(&root.join("lib"), WHEEL_MAJOR).map_err(|error| failed(&error))
     }
 
     fn load(folder: &Path, major: u32) -> Result<Self, libloading::Error> {
@@ -116,4 +119,8 @@ impl Library {
         });
         major_minor_patch.join(".")
     }
+}
+
+fn may_fetch(driver: u32) -> bool {
+    cfg!(feature = "fetch-cuda") && driver >= WHEEL_MAJOR
 }

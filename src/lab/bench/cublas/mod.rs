@@ -14,8 +14,8 @@ use cudarc::cublaslt::sys::{
     cublasComputeType_t, cublasLtMatmulAlgo_t, cublasLtMatmulHeuristicResult_t, cudaDataType,
 };
 use cudarc::driver::{CudaSlice, CudaStream, DevicePtr};
-pub use library::Library;
 use library::Opaque;
+pub use library::{Library, WHEEL_MAJOR};
 
 use crate::lab::check::Trial;
 use crate::lab::gpu::Gpu;
@@ -148,7 +148,8 @@ impl<'a> Baseline<'a> {
 
             let mut found: [cublasLtMatmulHeuristicResult_t; HEURISTICS] = std::mem::zeroed();
             let (ask, mut count) = (library.cublasLtMatmulAlgoGetHeuristic, 0);
-            succeeded(ask(
+            // With no algorithm to offer, it fails and leaves the count at zero.
+            ask(
                 self.handle.0,
                 self.operation.0,
                 b,
@@ -159,8 +160,13 @@ impl<'a> Baseline<'a> {
                 HEURISTICS as c_int,
                 found.as_mut_ptr(),
                 &mut count,
-            ))?;
-            Ok(found.iter().take(count as usize).map(|result| Method::Lt(result.algo)).collect())
+            );
+            Ok(found
+                .iter()
+                .take(count as usize)
+                .filter(|result| result.state as c_int == 0)
+                .map(|result| Method::Lt(result.algo))
+                .collect())
         }
     }
 
