@@ -10,6 +10,7 @@ pub mod compiled {
 
 pub struct Module {
     /// Its folder under `kernels/`.
+    #[cfg_attr(not(feature = "lab"), allow(dead_code))]
     pub folder: &'static str,
     pub file: &'static str,
     /// Hopper's machine code comes first and PTX, if there is any, last.

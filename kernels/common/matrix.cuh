@@ -37,6 +37,10 @@ struct Matrix {
         return tile_rows <= rows && tile_cols <= cols;
     }
 
+    DEVICE bool covers_in_quads(int tile_rows, int tile_cols) const {
+        return aligned && covers(tile_rows, tile_cols);
+    }
+
     // Zeros beyond the edges add nothing to a product, so a ragged tile is multiplied like any
     // other.
     DEVICE float or_zero(int row, int col) const {

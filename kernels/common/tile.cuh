@@ -117,12 +117,12 @@ struct Quads {
     }
 };
 
-// Fills the tiles of A and B, both with k as the row. All the loads go out before the first store
-// waits for one.
+// The copies of rung 6, as rung 7 uses them: fills the tiles of A and B, both with k as the row.
+// All the loads go out before the first store waits for one.
 template <int THREADS, Order ORDER_A, Order ORDER_B, int BM, int BN, int BK, int PAD>
 DEVICE void copy_quads(Tile<BK, BM, PAD>& tile_a, Matrix<ORDER_A> a, Tile<BK, BN, PAD>& tile_b,
                        Matrix<ORDER_B> b) {
-    if (a.aligned && a.covers(BK, BM) && b.aligned && b.covers(BK, BN)) {
+    if (a.covers_in_quads(BK, BM) && b.covers_in_quads(BK, BN)) {
         const Quads<THREADS, ORDER_A, BK, BM> quads_a(a);
         const Quads<THREADS, ORDER_B, BK, BN> quads_b(b);
         quads_a.store(tile_a);

@@ -6,8 +6,8 @@
 //     [16][ 9][ 2][27][20][13][ 6][31]
 //     [24][17][10][ 3][28][21][14][ 7]
 //
-// That way neighbouring lanes never ask for the same quad. When they do, an H100 returns the load
-// in half the cycles, but the multiply-adds stall while it does.
+// That way neighbouring lanes never ask for the same quad. Shared memory can serve neighbours that
+// do in half the cycles, but on an H100 such a load takes more time from the multiply-adds.
 #pragma once
 
 #include "common/epilogue.cuh"
@@ -24,7 +24,7 @@ struct WarpTile {
     static_assert(TM % QUAD == 0 && TN % QUAD == 0, "a thread's tile is made of 4x4 patches");
     static_assert(BM % WM == 0 && BN % WN == 0, "the warp tiles must cover the block's tile");
 
-    // Steps of k in one turn of the loop. More would overflow the instruction cache.
+    // Steps of k in one turn of the loop. Fewer add overhead, and more miss the instruction cache.
     static constexpr int UNROLL = 8;
 
     float sums[TM][TN] = {};
@@ -37,8 +37,8 @@ struct WarpTile {
         col = opaque(warp % (BN / WN) * WN + lane_n * QUAD);
     }
 
-    // Adds the product of two tiles. The multiply-adds run one step behind the loads, so they never
-    // wait for shared memory, not even at the start of a tile. `finish` takes the last step.
+    // Adds the product of two tiles. The multiply-adds run one step behind the loads, so they have
+    // work while a load is on its way, even at the start of a tile. `finish` takes the last step.
     template <int BK, int PAD>
     DEVICE void multiply(const Tile<BK, BM, PAD>& a, const Tile<BK, BN, PAD>& b) {
         static_assert(BK % UNROLL == 0, "BK must be a multiple of the unrolled steps");

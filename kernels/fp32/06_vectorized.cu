@@ -24,6 +24,25 @@ struct Shared {
     Tile<BK, BN> b;
 };
 
+// Copies this thread's quads of a tile that is aligned and lies inside `source`.
+template <Order ORDER, int COLS>
+DEVICE void copy_whole(Tile<BK, COLS>& tile, Matrix<ORDER> source) {
+    using Mine = Share<THREADS, ORDER, BK, COLS, QUAD>;
+    const Coord first = Mine::first(thread_id());
+    const Matrix<ORDER> mine = source.from(first.row, first.col);
+#pragma unroll
+    for (int i = 0; i < Mine::PIECES; ++i) {
+        const auto [row, col] = Mine::offset(i);
+        const float4 quad = *reinterpret_cast<const float4*>(mine.address(row, col));
+        float* to = &tile.at[first.row + row][first.col + col];
+        if constexpr (ORDER == RowMajor) {
+            *reinterpret_cast<float4*>(to) = quad;
+        } else {  // The quad runs along k, so it goes down a column: the transposition.
+            to[0] = quad.x, to[COLS] = quad.y, to[2 * COLS] = quad.z, to[3 * COLS] = quad.w;
+        }
+    }
+}
+
 template <Order A, Order B>
 DEVICE void sgemm(Matrix<A> a, Matrix<B> b, Output c) {
     Shared& shared = shared_memory<Shared>();
@@ -31,10 +50,16 @@ DEVICE void sgemm(Matrix<A> a, Matrix<B> b, Output c) {
     const int row = thread_id() / (BN / TN) * TM, col = thread_id() % (BN / TN) * TN;
 
     float sums[TM][TN] = {};
-    const auto a_t = a.transposed();
     for (int step = 0; step < ceil_div(a.cols, BK); ++step) {
-        const int k0 = step * BK;
-        copy_quads<THREADS>(shared.a, a_t.from(k0, corner.row), shared.b, b.from(k0, corner.col));
+        const auto a_rest = a.transposed().from(step * BK, corner.row);
+        const auto b_rest = b.from(step * BK, corner.col);
+        if (a_rest.covers_in_quads(BK, BM) && b_rest.covers_in_quads(BK, BN)) {
+            copy_whole(shared.a, a_rest);
+            copy_whole(shared.b, b_rest);
+        } else {
+            copy_ragged<THREADS>(shared.a, a_rest);
+            copy_ragged<THREADS>(shared.b, b_rest);
+        }
         sync_block();
 
 #pragma unroll 8

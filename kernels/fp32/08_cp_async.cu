@@ -4,14 +4,14 @@
 // while the block multiplies one, cp.async fills the other, straight from global memory and without
 // holding registers. One barrier a step is then enough.
 //
+//     copy       [0][1]   [2]   [3]
+//     multiply      [  0 ][  1 ][  2 ][  3 ]
+//
 // Rung 7 kept two blocks on an SM so that one could multiply while the other waited. Now one block
 // will do, and its threads get twice the registers: for twice the sums, and for a second set of
 // fragments (common/warp_tile.cuh).
 //
-//     copy       [0][1]   [2]   [3]
-//     multiply      [  0 ][  1 ][  2 ][  3 ]
-//
-// Watch in Nsight Compute: stalls on "long scoreboard", the wait for global memory, all but vanish.
+// Watch in Nsight Compute: stalls on "long scoreboard", the wait for global memory, fall.
 
 #include "common/launch.cuh"
 #include "common/tile_async.cuh"

@@ -29,7 +29,7 @@ DEVICE void pack(const PackParams& p) {
                                quads_aligned(p.source, p.source_ld)};
     const Coord corner = block_corner<ROWS, COLS>(p.cols);
     const Matrix<ORDER> rest = source.from(corner.row, corner.col);
-    if (rest.aligned && rest.covers(ROWS, COLS)) {
+    if (rest.covers_in_quads(ROWS, COLS)) {
         Quads<THREADS, ORDER, ROWS, COLS>(rest).store(tile);
     } else {
         copy_ragged<THREADS>(tile, rest);
