@@ -4,51 +4,65 @@
 
 use regex::Regex;
 
-/// Criterion's options whose value may stand as the next word.
+/// Criterion's options whose value may stand as the next word, without their dashes.
 const TAKE_A_VALUE: [&str; 20] = [
-    "-b",
-    "-c",
-    "-s",
-    "--baseline",
-    "--baseline-lenient",
-    "--color",
-    "--colour",
-    "--confidence-level",
-    "--format",
-    "--load-baseline",
-    "--measurement-time",
-    "--noise-threshold",
-    "--nresamples",
-    "--output-format",
-    "--plotting-backend",
-    "--profile-time",
-    "--sample-size",
-    "--save-baseline",
-    "--significance-level",
-    "--warm-up-time",
+    "b",
+    "c",
+    "s",
+    "baseline",
+    "baseline-lenient",
+    "color",
+    "colour",
+    "confidence-level",
+    "format",
+    "load-baseline",
+    "measurement-time",
+    "noise-threshold",
+    "nresamples",
+    "output-format",
+    "plotting-backend",
+    "profile-time",
+    "sample-size",
+    "save-baseline",
+    "significance-level",
+    "warm-up-time",
 ];
 
+/// Its one-letter options that take none, and so may be run together with another, as in `-vs`.
+const SWITCHES: [char; 2] = ['n', 'v'];
+
 pub struct Filter {
-    words: Vec<String>,
+    options: Vec<String>,
     pattern: Option<Regex>,
 }
 
 impl Filter {
-    pub fn new(words: Vec<String>) -> Result<Self, regex::Error> {
-        let is_value =
-            |index: usize| index > 0 && TAKE_A_VALUE.contains(&words[index - 1].as_str());
-        let free =
-            (0..words.len()).find(|&index| !words[index].starts_with('-') && !is_value(index));
-        let exact = words.iter().any(|word| word == "--exact");
-        let pattern = free.map(|index| match exact {
-            true => Regex::new(&format!("^{}$", regex::escape(&words[index]))),
-            false => Regex::new(&words[index]),
+    pub fn new(words: impl IntoIterator<Item = String>) -> Result<Self, regex::Error> {
+        let mut words = words.into_iter();
+        let mut filter = Self { options: Vec::new(), pattern: None };
+        let mut free = None;
+        while let Some(word) = words.next() {
+            match word.strip_prefix('-') {
+                None | Some("") => free = Some(word),
+                Some("-") => free = words.next().or(free),
+                Some(rest) => {
+                    let name = rest.strip_prefix('-').unwrap_or(rest.trim_start_matches(SWITCHES));
+                    if TAKE_A_VALUE.contains(&name) {
+                        words.next();
+                    }
+                    filter.options.push(word);
+                }
+            }
+        }
+        let pattern = free.map(|text| match filter.has("--exact") {
+            true => Regex::new(&format!("^{}$", regex::escape(&text))),
+            false => Regex::new(&text),
         });
-        Ok(Self { pattern: pattern.transpose()?, words })
+        Ok(Self { pattern: pattern.transpose()?, ..filter })
     }
 
     pub fn has(&self, flag: &str) -> bool {
-        self.words.iter().any(|word| word.split('=').next() == Some(flag))
+        self.options.iter().any(|word| word.split('=').next() == Some(flag))
     }
 
     pub fn matches(&self, id: &str) -> bool {

@@ -30,8 +30,8 @@ fn main() -> ExitCode {
 
 fn run() -> Result<()> {
     let words = env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
-    let filter = Filter::new(words.collect())
-        .map_err(|error| Failure::Input(format!("bad filter: {error}")))?;
+    let filter =
+        Filter::new(words).map_err(|error| Failure::Input(format!("bad filter: {error}")))?;
     let mut criterion =
         Criterion::default().sample_size(SAMPLES).warm_up_time(WARM_UP).configure_from_args();
 

@@ -77,7 +77,8 @@ fn the_plot_shows_the_published_results() {
 
 #[test]
 fn the_results_page_shows_the_published_results() {
-    let blocks = [("fp32", "fp32.json"), ("ptx", "ptx/fp32.json"), ("ragged", "ragged/fp32.json")];
+    let blocks =
+        [("fp32", "fp32.json"), ("ptx", "ptx/fp32.json"), ("awkward", "awkward/fp32.json")];
     assert_blocks_current(
         "docs/results.md",
         &blocks.map(|(name, file)| (name, table::full(&published(file)))),

@@ -5,6 +5,7 @@
 
 mod command;
 mod contract;
+mod filters;
 mod library;
 mod matmul;
 mod support;
@@ -59,6 +60,7 @@ fn main() -> ExitCode {
         };
         Trial::test(name.trim_start_matches("integration::"), run).with_ignored_flag(!is_met(needs))
     };
-    let tests = [command::TESTS, matmul::TESTS, contract::TESTS, library::TESTS].concat();
+    let tests =
+        [command::TESTS, filters::TESTS, matmul::TESTS, contract::TESTS, library::TESTS].concat();
     libtest_mimic::run(&arguments, tests.iter().map(trial).collect()).exit_code()
 }
