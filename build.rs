@@ -4,6 +4,8 @@
 mod compile;
 #[path = "build/embed.rs"]
 mod embed;
+#[path = "build/host.rs"]
+mod host;
 #[path = "build/nvcc.rs"]
 mod nvcc;
 #[path = "build/sources.rs"]

@@ -6,7 +6,7 @@ use std::{env, fs, thread};
 
 use crate::nvcc::Nvcc;
 use crate::sources::{Source, Sources, digest};
-use crate::{Result, setting};
+use crate::{Result, host, setting};
 
 /// What the portable kernels' PTX is written for.
 const PORTABLE_ARCH: u32 = 80;
@@ -94,7 +94,8 @@ impl Compiler<'_> {
     fn ptx(&self, source: &Source, target: &str) -> Result<String> {
         let include = format!("-I{}", self.include.display());
         let arch = format!("-arch=compute_{target}");
-        let flags = ["-ptx", "-std=c++17", "-lineinfo", &include, &arch];
+        let own = ["-ptx", "-std=c++17", "-lineinfo", &include, &arch, host::ANY_COMPILER];
+        let flags = [&own[..], &host::PLAIN_LIBC].concat();
         let (ptx, _) = self.cached(&source.digest, &flags, |_| Ok(source.path.clone()))?;
         Ok(String::from_utf8(ptx)?)
     }

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, io::Write};
 
+use crate::host::remedy;
 use crate::wheels::{self, Wheels};
 use crate::{Result, setting};
 
@@ -103,23 +104,4 @@ fn parse_version(text: &str) -> Option<(String, (u32, u32))> {
     let version = text.split_once(", V")?.1.split_whitespace().next()?;
     let mut numbers = version.split('.').map(|number| number.parse().ok());
     Some((version.to_owned(), (numbers.next()??, numbers.next()??)))
-}
-
-fn remedy(words: &str) -> &'static str {
-    let says = |phrase| words.contains(phrase);
-    if says("unsupported GNU version") || says("unsupported clang version") {
-        "This nvcc rejects the host compiler as too new. Install an older one and name it, as in \
-         NVCC_CCBIN=g++-13."
-    } else if says("exception specification is incompatible") {
-        "This nvcc's headers clash with the math functions of a recent glibc. Set \
-         NVCC_APPEND_FLAGS='-U_GNU_SOURCE -D_DEFAULT_SOURCE', which hides those functions, or use \
-         a newer toolkit with a driver to match."
-    } else if says("host compiler") || says("cc1plus") {
-        "nvcc needs a C++ compiler: install g++, or name one in NVCC_CCBIN."
-    } else if says("Unsupported gpu architecture") || says("is not defined for option") {
-        "This nvcc does not know an architecture in GEMM_LADDER_ARCHS: `nvcc --list-gpu-code` \
-         lists those that it does."
-    } else {
-        ""
-    }
 }

@@ -6,6 +6,7 @@
 mod command;
 mod contract;
 mod filters;
+mod host;
 mod library;
 mod matmul;
 mod support;
@@ -60,7 +61,14 @@ fn main() -> ExitCode {
         };
         Trial::test(name.trim_start_matches("integration::"), run).with_ignored_flag(!is_met(needs))
     };
-    let tests =
-        [command::TESTS, filters::TESTS, matmul::TESTS, contract::TESTS, library::TESTS].concat();
+    let tests = [
+        command::TESTS,
+        filters::TESTS,
+        host::TESTS,
+        matmul::TESTS,
+        contract::TESTS,
+        library::TESTS,
+    ]
+    .concat();
     libtest_mimic::run(&arguments, tests.iter().map(trial).collect()).exit_code()
 }
