@@ -1,15 +1,24 @@
-//! Compiles every kernel with nvcc and writes the table through which the library embeds them.
+//! Compiles every kernel, with nvcc and for the emulator, and writes the table through which the
+//! library embeds them.
 
 #[path = "build/compile.rs"]
 mod compile;
 #[path = "build/embed.rs"]
 mod embed;
+#[cfg(feature = "emulator")]
+#[path = "build/emulator.rs"]
+mod emulator;
 #[path = "build/host.rs"]
 mod host;
+#[path = "build/jobs.rs"]
+mod jobs;
 #[path = "build/nvcc.rs"]
 mod nvcc;
 #[path = "build/sources.rs"]
 mod sources;
+#[cfg_attr(not(feature = "emulator"), allow(dead_code))]
+#[path = "build/twin.rs"]
+mod twin;
 #[path = "build/wheels.rs"]
 mod wheels;
 
@@ -33,12 +42,15 @@ fn build() -> Result<()> {
     println!("cargo::rerun-if-changed=kernels");
     let out = PathBuf::from(env::var_os("OUT_DIR").ok_or("cargo did not set OUT_DIR")?);
     // OUT_DIR is <target>/<profile>/build/<package>/out, and all profiles share the cache.
-    let cache = out.ancestors().nth(4).unwrap_or(&out).join("kernel-cache");
+    let cache = jobs::Cache::new(out.ancestors().nth(4).unwrap_or(&out).join("kernel-cache"))?;
 
     let nvcc = nvcc::Nvcc::find()?;
     let sources = sources::Sources::read("kernels".as_ref())?;
     let modules = compile::all(&nvcc, &sources, &cache)?;
     fs::write(out.join("modules.rs"), embed::table(&modules, &out)?)?;
+    fs::write(out.join("sources.rs"), embed::texts(&sources)?)?;
+    #[cfg(feature = "emulator")]
+    emulator::build(&sources, &modules, &cache)?;
 
     let (major, minor) = nvcc.release;
     let toolkit = format!("pub const TOOLKIT: (u32, u32) = ({major}, {minor});");

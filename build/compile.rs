@@ -1,9 +1,9 @@
-//! Turns each source into its images: PTX and machine code, in parallel and cached by content.
+//! Turns each source into its images: PTX and machine code.
 
 use std::path::Path;
-use std::sync::Mutex;
-use std::{env, fs, thread};
+use std::{env, fs};
 
+use crate::jobs::{Cache, in_parallel};
 use crate::nvcc::Nvcc;
 use crate::sources::{Source, Sources, digest};
 use crate::{Result, host, setting};
@@ -31,26 +31,20 @@ pub struct MachineCode {
     pub report: String,
 }
 
-pub fn all<'a>(nvcc: &Nvcc, sources: &'a Sources, cache: &Path) -> Result<Vec<Module<'a>>> {
-    fs::create_dir_all(cache)?;
-    let compiler = Compiler { nvcc, include: &sources.root, cache, extra_archs: extra_archs()? };
-    // The later files take longest, so they go first.
-    let queue = Mutex::new(sources.kernels.iter().rev());
-    let next = || queue.lock().ok()?.next();
-    let work = || std::iter::from_fn(next).map(|source| compiler.module(source)).collect();
-
-    let jobs: usize = env::var("NUM_JOBS")?.parse()?;
-    let done: Vec<Result<Vec<Module>>> = thread::scope(|scope| {
-        let workers: Vec<_> = (0..jobs).map(|_| scope.spawn(work)).collect();
-        let panicked = |_| Err("a compiler thread panicked".into());
-        workers.into_iter().map(|worker| worker.join().unwrap_or_else(panicked)).collect()
-    });
-    let mut modules = Vec::new();
-    for share in done {
-        modules.extend(share?);
+impl Image {
+    /// Whether it was compiled with `HOPPER_BUILD`.
+    pub fn is_hopper_build(&self) -> bool {
+        self.arch == HOPPER_ARCH
     }
-    modules.sort_by_key(|module| &module.source.path);
-    Ok(modules)
+
+    pub fn entries(&self) -> impl Iterator<Item = &str> {
+        self.ptx.split(".entry ").skip(1).filter_map(|declaration| declaration.split('(').next())
+    }
+}
+
+pub fn all<'a>(nvcc: &Nvcc, sources: &'a Sources, cache: &Cache) -> Result<Vec<Module<'a>>> {
+    let compiler = Compiler { nvcc, include: &sources.root, cache, extra_archs: extra_archs()? };
+    in_parallel(&sources.kernels, |source| compiler.module(source))
 }
 
 /// Reads `GEMM_LADDER_ARCHS=80,sm_120`: cards that get machine code in place of the driver's JIT.
@@ -73,7 +67,7 @@ fn extra_archs() -> Result<Vec<u32>> {
 struct Compiler<'a> {
     nvcc: &'a Nvcc,
     include: &'a Path,
-    cache: &'a Path,
+    cache: &'a Cache,
     extra_archs: Vec<u32>,
 }
 
@@ -120,18 +114,9 @@ impl Compiler<'_> {
     ) -> Result<(Vec<u8>, String)> {
         let appended = env::var("NVCC_APPEND_FLAGS").unwrap_or_default();
         let key = digest(&[content, &flags.join(" "), &self.nvcc.version, &appended]);
-        let entry = self.cache.join(key);
-        if !entry.is_dir() {
-            let scratch = tempfile::tempdir_in(self.cache)?;
-            let words =
-                self.nvcc.run(flags, &input(scratch.path())?, &scratch.path().join("image"))?;
-            for warning in words.lines().filter(|line| line.contains("warning")) {
-                println!("cargo::warning={warning}");
-            }
-            fs::write(scratch.path().join("words"), words)?;
-            // This fails only if another build has just made the same entry.
-            let _ = fs::rename(scratch.path(), &entry);
-        }
-        Ok((fs::read(entry.join("image"))?, fs::read_to_string(entry.join("words"))?))
+        let (image, words) = self
+            .cache
+            .get(&key, |scratch, output| self.nvcc.run(flags, &input(scratch)?, output))?;
+        Ok((fs::read(image)?, words))
     }
 }

@@ -7,8 +7,9 @@ use std::fmt::Write;
 use std::fs;
 use std::path::Path;
 
-use crate::Result;
 use crate::compile::{Image, Module};
+use crate::sources::Sources;
+use crate::{Result, twin};
 
 /// The fields of `Geometry` in `kernels/common/launch.cuh`, in order.
 const GEOMETRY: [&str; 6] =
@@ -33,6 +34,16 @@ pub fn table(modules: &[Module], out: &Path) -> Result<String> {
     Ok(code)
 }
 
+/// Every file under `kernels/`, as a Rust array of its name there and its text.
+pub fn texts(sources: &Sources) -> Result<String> {
+    let mut rows = String::new();
+    for path in &sources.files {
+        let (name, path) = (path.strip_prefix(&sources.root)?, fs::canonicalize(path)?);
+        writeln!(rows, "({name:?}, include_str!({path:?})),")?;
+    }
+    Ok(format!("[{rows}]"))
+}
+
 fn row(image: &Image, path: &Path) -> Result<String> {
     let (kind, bytes) = match &image.machine_code {
         Some(machine_code) => ("MachineCode", machine_code.cubin.clone()),
@@ -41,14 +52,18 @@ fn row(image: &Image, path: &Path) -> Result<String> {
     fs::write(path, miniz_oxide::deflate::compress_to_vec(&bytes, 3))?;
 
     let mut entries = String::new();
-    for declaration in image.ptx.split(".entry ").skip(1) {
-        let name = declaration.split('(').next().unwrap_or_default();
+    for name in image.entries() {
         let resources = match &image.machine_code {
             Some(machine_code) => resources(&machine_code.report, name)
                 .ok_or_else(|| format!("ptxas reported no resources for {name}"))?,
             None => "None".into(),
         };
-        write!(entries, "Entry {{ name: {name:?}, resources: {resources} }},")?;
+        let symbol = twin::symbol(name, image.is_hopper_build());
+        writeln!(
+            entries,
+            "Entry {{ name: {name:?}, resources: {resources},\n\
+             #[cfg(feature = \"emulator\")] emulated: emulated!({symbol}) }},"
+        )?;
     }
     let geometry = geometry(&image.ptx).ok_or("it has no SGEMM_RUNG or DECLARE_GEOMETRY")?;
     Ok(format!(

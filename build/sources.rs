@@ -7,6 +7,9 @@ use sha2::{Digest, Sha256};
 
 use crate::Result;
 
+/// Of the kernels and their headers, then of the emulator's sources and headers.
+const EXTENSIONS: [&str; 4] = ["cu", "cuh", "cpp", "h"];
+
 /// One `.cu` file.
 pub struct Source {
     pub path: PathBuf,
@@ -22,6 +25,10 @@ pub struct Source {
 
 pub struct Sources {
     pub root: PathBuf,
+    pub files: Vec<PathBuf>,
+    /// A digest of the kernels' headers.
+    #[cfg_attr(not(feature = "emulator"), allow(dead_code))]
+    pub headers: String,
     pub kernels: Vec<Source>,
 }
 
@@ -36,6 +43,7 @@ impl Sources {
                 }
             }
         }
+        files.retain(|file| EXTENSIONS.iter().any(|end| has_extension(file, end)));
         files.sort();
         let ending = |end: &'static str| files.iter().filter(move |file| has_extension(file, end));
         let headers = ending("cuh").map(fs::read_to_string).collect::<std::io::Result<Vec<_>>>()?;
@@ -54,7 +62,7 @@ impl Sources {
                 digest: digest(&[&headers, &text]),
             });
         }
-        Ok(Self { root: root.to_owned(), kernels })
+        Ok(Self { root: root.to_owned(), files, headers, kernels })
     }
 
     /// Identifies the kernels in a results file.
@@ -72,7 +80,7 @@ pub fn digest(parts: &[impl AsRef<str>]) -> String {
     format!("{:x}", hasher.finalize())[..16].to_owned()
 }
 
-fn has_extension(path: &Path, extension: &str) -> bool {
+pub fn has_extension(path: &Path, extension: &str) -> bool {
     // Editors leave hidden lock files, such as `.#01_naive.cu`, beside the sources.
     path.extension().is_some_and(|own| own == extension) && !stem(path).starts_with('.')
 }

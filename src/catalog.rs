@@ -7,8 +7,8 @@ use crate::{Error, Result};
 
 /// One kernel of the ladder.
 pub struct Rung {
-    name: &'static str,
-    idea: &'static str,
+    pub(crate) name: &'static str,
+    pub(crate) idea: &'static str,
     pub(crate) module: &'static Module,
     pub(crate) launch: LaunchStyle,
 }

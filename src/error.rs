@@ -60,6 +60,12 @@ pub enum Error {
         /// The driver's words for it.
         description: String,
     },
+
+    /// The emulator cannot run, or has caught a kernel at something that a GPU does not allow.
+    #[cfg(feature = "emulator")]
+    #[doc(hidden)]
+    #[error("{0}")]
+    Emulator(String),
 }
 
 impl Error {

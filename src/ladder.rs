@@ -1,15 +1,16 @@
-//! The handle, which takes a call from views to a problem, a plan and the backend.
+//! The library's handle.
 
 use std::fmt;
 use std::sync::Arc;
 
 use cudarc::driver::CudaStream;
 
-use crate::backend::{Access, Cuda, driver};
-use crate::catalog::{self, Rung};
-use crate::matrix::{Element, MatMut, MatRef, MemoryMut, ProductOf, Workspace};
-use crate::plan::{self, Card, Operand, Plan, Problem};
-use crate::{Error, Result};
+#[cfg(doc)]
+use crate::Error;
+use crate::backend::cuda::{Cuda, driver};
+use crate::engine::Engine;
+use crate::matrix::{Element, MatMut, MatRef, ProductOf, Workspace};
+use crate::{Result, catalog};
 
 /// Multiplies matrices on one CUDA stream.
 ///
@@ -17,9 +18,8 @@ use crate::{Error, Result};
 /// when they are first used.
 #[derive(Clone)]
 pub struct Ladder {
-    pub(crate) backend: Arc<Cuda>,
-    pub(crate) card: Card,
-    rung: Option<&'static Rung>,
+    engine: Engine,
+    stream: Arc<CudaStream>,
 }
 
 impl Ladder {
@@ -29,7 +29,8 @@ impl Ladder {
     /// If the driver fails or is too old.
     pub fn new(stream: Arc<CudaStream>) -> Result<Self> {
         let card = driver::describe(stream.context())?;
-        Ok(Self { backend: Arc::new(Cuda::new(stream)?), card, rung: None })
+        let backend = Arc::new(Cuda::new(stream.clone())?);
+        Ok(Self { engine: Engine { backend, card, rung: None }, stream })
     }
 
     /// A handle on a new stream of the GPU with this index.
@@ -42,7 +43,7 @@ impl Ladder {
 
     /// The stream that calls run on.
     pub fn stream(&self) -> &Arc<CudaStream> {
-        &self.backend.stream
+        &self.stream
     }
 
     /// A handle that multiplies with the rung of this name, and never with another.
@@ -50,9 +51,8 @@ impl Ladder {
     /// # Errors
     /// [`Error::UnknownRung`], or [`Error::Unsupported`] if the card cannot run it.
     pub fn rung(&self, name: &str) -> Result<Self> {
-        let rung = catalog::find(name)?;
-        plan::image_of(rung, &self.card)?;
-        Ok(Self { rung: Some(rung), ..self.clone() })
+        let engine = self.engine.with_rung(catalog::find(name)?)?;
+        Ok(Self { engine, stream: self.stream.clone() })
     }
 
     /// `C = alpha * A * B + beta * C`. To transpose an operand, pass its [`t`](MatRef::t).
@@ -82,7 +82,7 @@ impl Ladder {
         beta: T::Scalar,
         c: MatMut<'_, impl ProductOf<T>>,
     ) -> Result<()> {
-        self.call(alpha, a, b, beta, c, None).map(drop)
+        self.engine.gemm(alpha, a, b, beta, c, None).map(drop)
     }
 
     /// [`gemm`](Self::gemm) with the caller's own workspace, so that the call allocates nothing.
@@ -99,7 +99,7 @@ impl Ladder {
         c: MatMut<'_, impl ProductOf<T>>,
         workspace: Workspace<'_>,
     ) -> Result<()> {
-        self.call(alpha, a, b, beta, c, Some(workspace)).map(drop)
+        self.engine.gemm(alpha, a, b, beta, c, Some(workspace)).map(drop)
     }
 
     /// The workspace that a product of these views needs, for any alpha and beta. It depends on
@@ -114,62 +114,13 @@ impl Ladder {
         b: MatRef<'_, T>,
         c: &MatMut<'_, impl ProductOf<T>>,
     ) -> Result<usize> {
-        let access = Access::new(self.stream())?;
-        let a = Operand { base: access.read("a", a.memory)?.address, extent: a.extent };
-        let b = Operand { base: access.read("b", b.memory)?.address, extent: b.extent };
-        let c = Operand { base: access.read("c", c.memory.as_read())?.address, extent: c.extent };
-        let problem = Problem::new(1.0, a, b, 0.0, c)?;
-        let rung = plan::rung_for(self.rung, &problem, &self.card);
-        usize::try_from(Plan::new(rung, &problem, &self.card, 0)?.workspace_bytes)
-            .map_err(|_| Error::OutOfMemory {})
-    }
-
-    /// Makes the call, and returns the rung that it chose.
-    pub(crate) fn call<T: Element>(
-        &self,
-        alpha: T::Scalar,
-        a: MatRef<'_, T>,
-        b: MatRef<'_, T>,
-        beta: T::Scalar,
-        mut c: MatMut<'_, impl ProductOf<T>>,
-        mut workspace: Option<Workspace<'_>>,
-    ) -> Result<&'static Rung> {
-        let access = Access::new(self.stream())?;
-        let claims = [
-            (access.read("a", a.memory)?, a.extent),
-            (access.read("b", b.memory)?, b.extent),
-            (access.write("c", c.memory.reborrow())?, c.extent),
-        ];
-        let [a, b, c] = claims
-            .each_ref()
-            .map(|(claim, extent)| Operand { base: claim.address, extent: *extent });
-        let problem = Problem::new(alpha.into() as f32, a, b, beta.into() as f32, c)?;
-        let rung = plan::rung_for(self.rung, &problem, &self.card);
-
-        let mut plan = Plan::new(rung, &problem, &self.card, 0)?;
-        let (lent, pooled);
-        if plan.workspace_bytes > 0 {
-            let address = if let Some(Workspace { memory, bytes }) = &mut workspace {
-                lent = access.write("workspace", MemoryMut::reborrow(memory))?;
-                problem.check_workspace(lent.address, *bytes as u64, plan.workspace_bytes)?;
-                lent.address
-            } else {
-                pooled = self.backend.allocate(plan.workspace_bytes)?;
-                pooled.address
-            };
-            plan = Plan::new(rung, &problem, &self.card, address)?;
-        }
-        // SAFETY: the views lie within their memory, and the plan within the views and the
-        // workspace. Buffers and the pooled workspace are freed in stream order, after this work,
-        // and the maker of a raw view has vouched for it. `Access::new` made the context current.
-        unsafe { self.backend.run(&plan) }?;
-        Ok(rung)
+        self.engine.workspace_bytes(a, b, c)
     }
 }
 
 impl fmt::Debug for Ladder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let device = self.stream().context().ordinal();
-        f.debug_struct("Ladder").field("device", &device).field("rung", &self.rung).finish()
+        f.debug_struct("Ladder").field("device", &device).field("rung", &self.engine.rung).finish()
     }
 }

@@ -33,6 +33,7 @@
 
 mod backend;
 mod catalog;
+mod engine;
 mod error;
 mod ladder;
 mod matrix;
@@ -47,6 +48,8 @@ pub mod lab;
 pub use catalog::{Precision, Rung, rungs};
 /// The release of cudarc whose streams and buffers this crate takes.
 pub use cudarc;
+#[doc(hidden)]
+pub use engine::Engine;
 pub use error::{Error, Result};
 pub use ladder::Ladder;
 pub use matrix::{Buffer, BufferMut, Element, MatMut, MatRef, ProductOf, Workspace};

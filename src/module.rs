@@ -4,6 +4,17 @@
 #[allow(dead_code, reason = "the checker's kernels are unused without the `lab` feature")]
 pub mod compiled {
     use super::{Entry, Geometry, Image, Module, Resources, Target};
+
+    #[cfg(feature = "emulator")]
+    macro_rules! emulated {
+        ($symbol:ident) => {{
+            unsafe extern "C" {
+                fn $symbol(launch: *const std::ffi::c_void);
+            }
+            $symbol
+        }};
+    }
+
     include!(concat!(env!("OUT_DIR"), "/modules.rs"));
     include!(concat!(env!("OUT_DIR"), "/toolkit.rs"));
 }
@@ -51,6 +62,9 @@ pub struct Entry {
     /// Unknown for PTX, until a driver has compiled it.
     #[cfg_attr(not(feature = "lab"), allow(dead_code))]
     pub resources: Option<Resources>,
+    /// Runs the same source on the emulator, given the `Launch` of `kernels/emulator/launch.h`.
+    #[cfg(feature = "emulator")]
+    pub emulated: unsafe extern "C" fn(launch: *const std::ffi::c_void),
 }
 
 #[derive(Clone, Copy)]

@@ -11,11 +11,11 @@ use std::time::Duration;
 
 use criterion::{Criterion, SamplingMode};
 use filter::Filter;
-use gemm_ladder::Error;
 use gemm_ladder::lab::bench::suite::{self, Job};
-use gemm_ladder::lab::bench::{BASELINE, Bench, DEFAULT_SEED, Sampler};
-use gemm_ladder::lab::gpu::Gpu;
-use gemm_ladder::lab::{Failure, Result, list, output, results};
+use gemm_ladder::lab::bench::{BASELINE, Bench, Gpu, Sampler, untimed};
+use gemm_ladder::lab::device::{Choice, Device};
+use gemm_ladder::lab::kernel::Kernel;
+use gemm_ladder::lab::{Failure, Result, output, results};
 
 const SUITE: &str = "fp32";
 
@@ -63,19 +63,17 @@ fn run() -> Result<()> {
             "no benchmark matches the filter: `cargo bench -- --list` names them".into(),
         ));
     }
-    let gpu = match Gpu::open(0, false) {
-        Err(Failure::Library(Error::NoDevice { reason, .. })) => {
-            output::print(format!(
-                "Nothing can be timed here: {reason}.\nThe kernels compiled as follows.\n"
-            ))?;
-            return output::print(list::summary(&list::listings()));
-        }
-        gpu => gpu?,
-    };
+    let device = Device::open(Choice::announce_default())?;
+    if device.is_emulator() {
+        let mut kernels = Kernel::every_rung();
+        let chosen = || jobs.iter().flat_map(|job| &job.kernels);
+        kernels.retain(|kernel| chosen().any(|other| other.name() == kernel.name()));
+        return untimed::run(&device, &kernels);
+    }
 
     let destination = results::destination(None, SUITE)?;
     let own_time = !filter.has("--measurement-time");
-    let bench = Bench::new(gpu, DEFAULT_SEED)?
+    let bench = Bench::new(Gpu::new(device)?)?
         .run(&jobs, |job, sampler| sample(&mut criterion, job, sampler, own_time))?;
     criterion.final_summary();
     bench.finish(destination, false)

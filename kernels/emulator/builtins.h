@@ -1,14 +1,16 @@
-// The CUDA built-ins that the kernels use, declared for a host compiler. With the declarations in
-// common/ptx.cuh they let g++ compile every kernel, which keeps the sources plain C++.
+// The CUDA keywords, types and built-ins that the kernels use, for a host compiler.
 #pragma once
 
-#include <algorithm>
+#include <stdint.h>
+#include <string.h>
 
-#define __global__
+// Only the launcher in entry.h is compiled, with the whole kernel inside it. So a file's Hopper
+// build and its portable one share no symbol, and can be linked into one program.
+#define __forceinline__ inline __attribute__((always_inline))
+#define __global__ __forceinline__
+#define __constant__ [[maybe_unused]] static
 #define __device__
-#define __constant__
 #define __grid_constant__
-#define __forceinline__ inline
 #define __launch_bounds__(...)
 
 struct alignas(16) float4 {
@@ -19,7 +21,58 @@ struct uint3 {
     unsigned x, y, z;
 };
 
-extern thread_local uint3 threadIdx, blockIdx, gridDim;
+// By value, as CUDA's are. A reference to a constant would be an access to the host's memory.
+template <typename T>
+constexpr T min(T x, T y) {
+    return y < x ? y : x;
+}
 
-using std::max;
-using std::min;
+template <typename T>
+constexpr T max(T x, T y) {
+    return x < y ? y : x;
+}
+
+namespace emulator {
+
+// Calls, where variables would count as memory that the kernel has no right to read.
+[[gnu::const]] unsigned thread_index();
+[[gnu::const]] unsigned block_index();
+[[gnu::const]] unsigned block_threads();
+[[gnu::const]] unsigned grid_blocks();
+
+// Waits for the lanes in `mask`, and returns the bits that lane `source` came with.
+uint64_t exchange(uint32_t mask, uint64_t bits, unsigned source);
+
+template <typename T>
+__forceinline__ T shuffle(uint32_t mask, T value, unsigned source) {
+    uint64_t bits = 0;
+    static_assert(sizeof(value) <= sizeof(bits), "a shuffle moves at most 8 bytes");
+    memcpy(&bits, &value, sizeof(value));
+    bits = exchange(mask, bits, source);
+    memcpy(&value, &bits, sizeof(value));
+    return value;
+}
+
+}  // namespace emulator
+
+// Grids and blocks have one dimension.
+#define threadIdx (uint3{emulator::thread_index(), 0, 0})
+#define blockIdx (uint3{emulator::block_index(), 0, 0})
+#define blockDim (uint3{emulator::block_threads(), 1, 1})
+#define gridDim (uint3{emulator::grid_blocks(), 1, 1})
+
+template <typename T>
+__forceinline__ T __shfl_sync(uint32_t mask, T value, int lane) {
+    return emulator::shuffle(mask, value, lane & 31);
+}
+
+template <typename T>
+__forceinline__ T __shfl_xor_sync(uint32_t mask, T value, int flipped) {
+    return emulator::shuffle(mask, value, (threadIdx.x ^ flipped) & 31);
+}
+
+template <typename T>
+__forceinline__ T __shfl_down_sync(uint32_t mask, T value, unsigned distance) {
+    const unsigned lane = threadIdx.x & 31;
+    return emulator::shuffle(mask, value, lane + distance < 32 ? lane + distance : lane);
+}

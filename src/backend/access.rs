@@ -5,12 +5,13 @@ use std::sync::Arc;
 use cudarc::driver::sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE;
 use cudarc::driver::{CudaStream, SyncOnDrop};
 
-use crate::matrix::{Memory, MemoryMut};
+use crate::matrix::{Address, Memory, MemoryMut};
 use crate::{Error, Result};
 
 /// One call's access to its buffers.
 pub struct Access<'a> {
-    stream: &'a CudaStream,
+    /// None on the emulator.
+    stream: Option<&'a CudaStream>,
     /// cudarc gives out an address only by having a stream wait on the buffer's events, which would
     /// break a graph capture. During one, this stream takes the waits, and nothing is recorded.
     bystander: Option<Arc<CudaStream>>,
@@ -23,37 +24,42 @@ pub struct Claim<'a> {
 }
 
 impl<'a> Access<'a> {
-    pub fn new(stream: &'a CudaStream) -> Result<Self> {
-        let context = stream.context();
+    pub fn new(stream: Option<&'a CudaStream>) -> Result<Self> {
+        let Some(own) = stream else { return Ok(Self { stream, bystander: None }) };
+        let context = own.context();
         context.bind_to_thread()?;
         let bystander = (context.is_managing_stream_synchronization()
-            && stream.capture_status()? != CU_STREAM_CAPTURE_STATUS_NONE)
+            && own.capture_status()? != CU_STREAM_CAPTURE_STATUS_NONE)
             .then(|| context.new_stream());
         Ok(Self { stream, bystander: bystander.transpose()? })
     }
 
     pub fn read<'s>(&'s self, argument: &'static str, memory: Memory<'s>) -> Result<Claim<'s>> {
         match memory {
-            Memory::Foreign(address) => Ok(Claim { address, _guard: None }),
+            Memory::Bare(address) => self.bare(argument, address),
             Memory::Buffer(buffer) => {
-                self.check_context(argument, buffer.home())?;
-                Ok(self.claim(buffer.read_on(self.waiter())))
+                Ok(self.claim(buffer.read_on(self.waiter(argument, buffer.home())?)))
             }
         }
     }
 
     pub fn write<'s>(&'s self, argument: &'static str, memory: MemoryMut<'s>) -> Result<Claim<'s>> {
         match memory {
-            MemoryMut::Foreign(address) => Ok(Claim { address, _guard: None }),
+            MemoryMut::Bare(address) => self.bare(argument, address),
             MemoryMut::Buffer(buffer) => {
-                self.check_context(argument, buffer.home())?;
-                Ok(self.claim(buffer.write_on(self.waiter())))
+                let waiter = self.waiter(argument, buffer.home())?;
+                Ok(self.claim(buffer.write_on(waiter)))
             }
         }
     }
 
-    fn waiter(&self) -> &CudaStream {
-        self.bystander.as_deref().unwrap_or(self.stream)
+    fn bare(&self, argument: &'static str, address: Address) -> Result<Claim<'_>> {
+        match (address, self.stream) {
+            (Address::Host(_), Some(_)) => Err(Error::invalid(argument, "it is host memory")),
+            (Address::Host(address) | Address::Foreign(address), _) => {
+                Ok(Claim { address, _guard: None })
+            }
+        }
     }
 
     fn claim<'s>(&self, (address, guard): (u64, SyncOnDrop<'s>)) -> Claim<'s> {
@@ -64,11 +70,13 @@ impl<'a> Access<'a> {
         Claim { address, _guard: None }
     }
 
-    fn check_context(&self, argument: &'static str, home: &CudaStream) -> Result<()> {
-        let (own, other) = (self.stream.context(), home.context());
+    /// The stream that is to wait for a buffer from `home`.
+    fn waiter(&self, argument: &'static str, home: &CudaStream) -> Result<&CudaStream> {
+        let stream = self.stream.ok_or_else(|| Error::invalid(argument, "it is GPU memory"))?;
+        let (own, other) = (stream.context(), home.context());
         // Two `CudaContext`s on one GPU are equal, but each tracks only its own streams.
         if Arc::ptr_eq(own, other) {
-            return Ok(());
+            return Ok(self.bystander.as_deref().unwrap_or(stream));
         }
         let (own, other) = (own.ordinal(), other.ordinal());
         let reason = format!(

@@ -1,120 +1,85 @@
-//! Runs plans on a GPU, through cudarc.
+//! Runs plans: on a GPU, or on the emulator.
 
 mod access;
-pub mod driver;
-mod loader;
-mod pool;
+pub mod cuda;
+#[cfg(feature = "emulator")]
+pub mod emulator;
 
 use std::ffi::c_void;
 use std::ptr;
-use std::sync::Arc;
 
 pub use access::Access;
-use cudarc::driver::sys::{self, CUtensorMap};
-use cudarc::driver::{CudaStream, DriverError, result};
-use loader::Functions;
-use pool::{Allocation, Pool};
+use cudarc::driver::CudaStream;
 
 use crate::Result;
-use crate::module::Image;
-use crate::plan::{Arguments, Launch, Plan, Step, TensorMap};
+use crate::module::{Entry, Image};
+use crate::plan::{Arguments, Launch, Plan, Region, Step, TensorMap};
 
-pub struct Cuda {
-    functions: Functions,
-    /// A card without pools can still run every call that needs no workspace or is given one.
-    pool: std::result::Result<Pool, DriverError>,
-    pub stream: Arc<CudaStream>,
-}
+pub trait Backend: Send + Sync {
+    /// None if the work is done on the host, before a call returns.
+    fn stream(&self) -> Option<&CudaStream>;
 
-impl Cuda {
-    pub fn new(stream: Arc<CudaStream>) -> Result<Self> {
-        stream.context().bind_to_thread()?;
-        Ok(Self { functions: Functions::default(), pool: Pool::new(stream.context()), stream })
-    }
+    fn allocate(&self, bytes: u64) -> Result<Box<dyn Scratch + '_>>;
 
-    pub fn allocate(&self, bytes: u64) -> Result<Allocation<'_>> {
-        let pool = self.pool.as_ref().map_err(|error| *error)?;
-        Ok(pool.allocate(bytes, &self.stream)?)
-    }
+    fn encode(&self, map: &TensorMap) -> Result<EncodedMap>;
 
-    /// Puts the plan on the stream. Only its last step writes the output.
+    /// # Safety
+    /// As for [`launch`](Self::launch).
+    unsafe fn zero(&self, address: u64, bytes: u64) -> Result<()>;
+
+    /// # Safety
+    /// `arguments` must be those that the entry point takes, and `blocks` blocks must keep within
+    /// `regions`, which must be this backend's memory until they have run. A GPU's context must be
+    /// current.
+    unsafe fn launch(
+        &self,
+        image: &'static Image,
+        entry: &'static Entry,
+        blocks: u32,
+        arguments: &mut [*mut c_void],
+        regions: &[Region],
+    ) -> Result<()>;
+
+    /// Starts the plan's steps in order. Only the last writes the output.
     ///
     /// # Safety
-    /// The matrices and the workspace that the plan was made for must stay valid until it has run,
-    /// and the context must be current.
-    pub unsafe fn run(&self, plan: &Plan) -> Result<()> {
+    /// The matrices and the workspace that the plan was made for must stay valid until it has run.
+    /// A GPU's context must be current.
+    unsafe fn run(&self, plan: &Plan) -> Result<()> {
         for step in &plan.steps {
             match *step {
-                Step::Zero { address, bytes } => {
-                    // SAFETY: the bytes lie within the workspace, which the caller vouches for.
-                    unsafe {
-                        result::memset_d8_async(address, 0, bytes as usize, self.stream.cu_stream())
-                    }?
-                }
+                // SAFETY: the bytes lie within the workspace, which the caller vouches for.
+                Step::Zero { address, bytes } => unsafe { self.zero(address, bytes) }?,
                 Step::Launch(Launch { image, entry, blocks, ref arguments }) => {
                     let maps;
                     let pointers: &mut [_] = match arguments {
                         Arguments::Gemm(params) => &mut [argument(params)],
                         Arguments::Pack(params) => &mut [argument(params)],
                         Arguments::Tma(params, [a, b]) => {
-                            maps = [encode(a)?, encode(b)?];
+                            maps = [self.encode(a)?, self.encode(b)?];
                             &mut [argument(params), argument(&maps[0]), argument(&maps[1])]
                         }
                     };
                     // SAFETY: the planner pairs each entry point with its own arguments and grid,
                     // and the caller vouches for the addresses.
-                    unsafe { self.launch(image, entry, blocks, pointers) }?;
+                    unsafe { self.launch(image, entry, blocks, pointers, &plan.regions) }?;
                 }
             }
         }
         Ok(())
     }
-
-    /// # Safety
-    /// `arguments` must be those that the entry point takes, the memory that they name must cover
-    /// what `blocks` blocks touch until they have run, and the context must be current.
-    pub unsafe fn launch(
-        &self,
-        image: &'static Image,
-        entry: &'static str,
-        blocks: u32,
-        arguments: &mut [*mut c_void],
-    ) -> Result<()> {
-        let function = self.functions.get(image, entry)?;
-        let (grid, block) = ((blocks, 1, 1), (image.geometry.threads, 1, 1));
-        let (shared, stream) = (image.geometry.shared_bytes, self.stream.cu_stream());
-        // SAFETY: the geometry is the kernel's own, and the caller vouches for the rest.
-        Ok(unsafe { result::launch_kernel(function, grid, block, shared, stream, arguments) }?)
-    }
 }
 
-/// A kernel argument in the form that a launch takes. The driver only reads through it.
+/// A workspace that stays valid for all the work that is started before it is dropped.
+pub trait Scratch {
+    fn address(&self) -> u64;
+}
+
+/// `TensorMap` in `kernels/common/ptx.cuh`.
+#[repr(C, align(128))]
+pub struct EncodedMap([u64; 16]);
+
+/// A kernel argument in the form that a launch takes. It is only read through.
 pub fn argument<T>(value: &T) -> *mut c_void {
     ptr::from_ref(value).cast_mut().cast()
-}
-
-fn encode(map: &TensorMap) -> Result<CUtensorMap> {
-    // The driver lists dimensions from the contiguous one outwards.
-    let (sides, box_sides) = ([map.cols, map.rows], [map.box_cols, map.box_rows]);
-    let every_element = [1, 1];
-    let mut encoded = CUtensorMap { opaque: [0; 16] };
-    // SAFETY: each array has the length that a map of rank 2 calls for. The address is not read.
-    unsafe {
-        sys::cuTensorMapEncodeTiled(
-            &mut encoded,
-            sys::CUtensorMapDataType::CU_TENSOR_MAP_DATA_TYPE_FLOAT32,
-            2,
-            map.address as *mut c_void,
-            sides.as_ptr(),
-            &map.pitch_bytes,
-            box_sides.as_ptr(),
-            every_element.as_ptr(),
-            sys::CUtensorMapInterleave::CU_TENSOR_MAP_INTERLEAVE_NONE,
-            sys::CUtensorMapSwizzle::CU_TENSOR_MAP_SWIZZLE_NONE,
-            sys::CUtensorMapL2promotion::CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
-            sys::CUtensorMapFloatOOBfill::CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
-        )
-    }
-    .result()?;
-    Ok(encoded)
 }

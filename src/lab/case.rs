@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use super::device::DEFAULT_SEED;
 use crate::matrix::LONGEST_SIDE;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,21 +21,29 @@ impl Shape {
     pub fn flops(self) -> f64 {
         2.0 * self.m as f64 * self.n as f64 * self.k as f64
     }
+
+    fn parse(text: &str, least: usize) -> Result<Self, String> {
+        let sides = text.split(['x', 'X', '×']).map(|word| count(word, least));
+        match sides.collect::<Result<Vec<_>, _>>()?[..] {
+            [side] => Ok(Self::new(side, side, side)),
+            [m, n, k] => Ok(Self::new(m, n, k)),
+            _ => Err("a shape is MxNxK, or one number for a cube".into()),
+        }
+    }
+}
+
+fn count(word: &str, least: usize) -> Result<usize, String> {
+    match word.trim().parse() {
+        Ok(count) if (least..=LONGEST_SIDE).contains(&count) => Ok(count),
+        _ => Err(format!("`{word}` is not a whole number from {least} to {LONGEST_SIDE}")),
+    }
 }
 
 impl FromStr for Shape {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let side = |word: &str| match word.trim().parse() {
-            Ok(side @ 1..=LONGEST_SIDE) => Ok(side),
-            _ => Err(format!("`{word}` is not a whole number from 1 to {LONGEST_SIDE}")),
-        };
-        match text.split(['x', 'X', '×']).map(side).collect::<Result<Vec<_>, _>>()?[..] {
-            [side] => Ok(Self::new(side, side, side)),
-            [m, n, k] => Ok(Self::new(m, n, k)),
-            _ => Err("a shape is MxNxK, or one number for a cube".into()),
-        }
+        Self::parse(text, 1)
     }
 }
 
@@ -92,7 +101,8 @@ pub struct Placement {
     pub offset: usize,
 }
 
-#[derive(Clone, Copy, Debug)]
+/// As text it is one word for a shell, such as `35x79x19,NT,beta=2,pad=0:1:0,data=integers,seed=7`.
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Case {
     pub shape: Shape,
     pub layout: Layout,
@@ -116,11 +126,72 @@ impl Case {
 
 impl fmt::Display for Case {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { shape, layout, alpha, beta, data, seed, .. } = self;
-        let c_order = if self.c_col_major { "column-major" } else { "row-major" };
-        let padding = self.placements.map(|placement| placement.padding);
-        let offsets = self.placements.map(|placement| placement.offset);
-        write!(f, "{shape} {layout}, {c_order} C, alpha {alpha}, beta {beta}, ")?;
-        write!(f, "padding {padding:?}, offsets {offsets:?}, {data:?} with seed {seed}")
+        let Self { shape, layout, alpha, beta, placements: [a, b, c], seed, .. } = *self;
+        let fields = [
+            (self.c_col_major, "c=col".to_owned()),
+            (alpha != 1.0, format!("alpha={alpha}")),
+            (beta != 0.0, format!("beta={beta}")),
+            (
+                a.padding | b.padding | c.padding > 0,
+                format!("pad={}:{}:{}", a.padding, b.padding, c.padding),
+            ),
+            (
+                a.offset | b.offset | c.offset > 0,
+                format!("offset={}:{}:{}", a.offset, b.offset, c.offset),
+            ),
+            (self.data == Data::Integers, "data=integers".to_owned()),
+            (seed != DEFAULT_SEED, format!("seed={seed}")),
+        ];
+        write!(f, "{shape},{layout}")?;
+        fields.iter().filter(|(differs, _)| *differs).try_for_each(|(_, text)| write!(f, ",{text}"))
     }
+}
+
+impl FromStr for Case {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let mut fields = text.split(',').map(str::trim);
+        let shape = Shape::parse(fields.next().unwrap_or_default(), 0)?;
+        let mut case = Self::plain(shape, Layout::NN, DEFAULT_SEED);
+        for field in fields {
+            case.set(field).map_err(|why| format!("`{field}`: {why}"))?;
+        }
+        Ok(case)
+    }
+}
+
+impl Case {
+    fn set(&mut self, field: &str) -> Result<(), String> {
+        match field.split_once('=') {
+            None => self.layout = field.parse()?,
+            Some(("c", order @ ("row" | "col"))) => self.c_col_major = order == "col",
+            Some(("alpha", value)) => self.alpha = scale(value)?,
+            Some(("beta", value)) => self.beta = scale(value)?,
+            Some((name @ ("pad" | "offset"), list)) => {
+                let counts = list.split(':').map(|word| count(word, 0));
+                let counts: [usize; 3] = (counts.collect::<Result<Vec<_>, _>>()?.try_into())
+                    .map_err(|_| "it takes three numbers, as A:B:C")?;
+                for (own, count) in self.placements.iter_mut().zip(counts) {
+                    *if name == "pad" { &mut own.padding } else { &mut own.offset } = count;
+                }
+            }
+            Some(("data", "uniform")) => self.data = Data::Uniform,
+            Some(("data", "integers")) => self.data = Data::Integers,
+            Some(("seed", value)) => self.seed = value.parse().map_err(|_| "it is no seed")?,
+            Some(_) => {
+                return Err("the fields are c=row|col, alpha=X, beta=X, pad=A:B:C, offset=A:B:C, \
+                            data=uniform|integers and seed=N"
+                    .into());
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The checker's bounds hold only while nothing overflows or underflows.
+fn scale(text: &str) -> Result<f32, &'static str> {
+    let is_modest = |value: &f64| *value == 0.0 || (1e-9..=1e9).contains(&value.abs());
+    let value = text.parse().ok().filter(is_modest).and_then(|_| text.parse().ok());
+    value.ok_or("it must be 0, or from 1e-9 to 1e9 in size")
 }

@@ -6,9 +6,10 @@ use std::process::Command;
 
 use serde::Serialize;
 
-use super::bench::cublas;
-use super::gpu::Gpu;
-use crate::backend::driver;
+use super::bench::{Gpu, cublas};
+use super::device::{Choice, Device};
+use super::kernel::Kernel;
+use crate::backend::cuda::driver;
 
 #[derive(Serialize)]
 pub struct Finding {
@@ -20,15 +21,16 @@ pub struct Finding {
 
 type Outcome = Result<String, String>;
 
-pub fn examine(device: usize) -> Vec<Finding> {
-    let gpu = Gpu::open(device, false).map_err(|failure| failure.to_string());
+pub fn examine(index: usize) -> Vec<Finding> {
+    let gpu =
+        Device::open(Choice::Gpu(index)).and_then(Gpu::new).map_err(|failure| failure.to_string());
     let (driver, card) = match (driver::start(), &gpu) {
         (Err(error), _) => (Err(error.to_string()), Err("none is visible without a driver".into())),
         (Ok(_), Ok(gpu)) => (Ok(gpu.driver_version()), card(gpu)),
         (Ok(_), Err(why)) => (Ok("loaded".into()), Err(why.clone())),
     };
     let nvcc = Ok(format!("{} compiled the kernels in this program", env!("GEMM_LADDER_NVCC")));
-    let major = gpu.as_ref().map_or(cublas::WHEEL_MAJOR, |gpu| gpu.ladder.card.driver.0);
+    let major = gpu.as_ref().map_or(cublas::WHEEL_MAJOR, |gpu| gpu.device.card.driver.0);
     let cublas = cublas::Library::find(major).map(|library| library.version());
     [
         ("driver", driver),
@@ -36,6 +38,7 @@ pub fn examine(device: usize) -> Vec<Finding> {
         ("nvcc", nvcc),
         ("cublas", cublas),
         ("profiler", profiler()),
+        ("emulator", emulator()),
     ]
     .into_iter()
     .map(|(item, outcome)| Finding {
@@ -47,21 +50,26 @@ pub fn examine(device: usize) -> Vec<Finding> {
 }
 
 fn card(gpu: &Gpu) -> Outcome {
-    let card = gpu.ladder.card;
+    let card = gpu.device.card;
     let (free, total) = gpu.stream().context().mem_get_info().unwrap_or_default();
     let (free, total) = (free as f64 / 1e9, total as f64 / 1e9);
     let found = format!(
         "{}, sm_{}, {} SMs, {free:.1} of {total:.1} GB free",
-        gpu.name, card.arch, card.sms
+        gpu.device.name, card.arch, card.sms
     );
     let refusal = crate::rungs()
         .enumerate()
-        .find_map(|(i, rung)| Some((i, gpu.ladder.rung(rung.name()).err()?)));
+        .find_map(|(i, rung)| Some((i, gpu.device.engine(Kernel::Rung(rung)).err()?)));
     match refusal {
         None => Ok(format!("{found}; runs every rung")),
         Some((0, error)) => Err(format!("{found}; {error}")),
         Some((runs, error)) => Ok(format!("{found}; runs the first {runs} rungs; {error}")),
     }
+}
+
+fn emulator() -> Outcome {
+    let engine = Device::open(Choice::Emulator).and_then(|device| device.engine(Kernel::Auto));
+    engine.map(|_| "runs every rung on the CPU".into()).map_err(|failure| failure.to_string())
 }
 
 fn profiler() -> Outcome {

@@ -8,7 +8,7 @@ use crate::Rung;
 /// Of the H100 build. Registers and spills are the most over the layouts.
 #[derive(Serialize)]
 pub struct Listing {
-    name: &'static str,
+    pub name: &'static str,
     ladder: &'static str,
     dtypes: [&'static str; 1],
     precision: String,

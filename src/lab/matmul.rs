@@ -2,16 +2,16 @@
 
 use std::path::Path;
 
-use cudarc::driver::CudaSlice;
-
-use super::gpu::{Gpu, Kernel};
+use super::buffer::Buffer;
+use super::case::Shape;
+use super::device::Device;
+use super::kernel::Kernel;
 use super::npy::{self, Array, shape_text};
-use super::output::Destination;
-use super::{Failure, Result, filled};
-use crate::matrix::LONGEST_SIDE;
-use crate::{MatMut, MatRef};
+use super::output::{self, Destination};
+use super::{Failure, Result};
+use crate::matrix::{Extent, LONGEST_SIDE};
 
-/// A product whose files have been read and found to fit. Getting this far needs no GPU.
+/// A product whose files, by their headers, fit together.
 pub struct Matmul {
     a: Stack,
     b: Stack,
@@ -31,15 +31,13 @@ struct Stack {
 
 impl Stack {
     /// A vector is a row on the left of a product, and a column on the right.
-    fn read(path: &Path, on_left: bool) -> Result<Self> {
-        let array = Array::read(path)?;
-        let (array, count, rows, cols) = match array.shape[..] {
-            [count, rows, cols] => (array.into_c_order()?, count, rows, cols),
-            [rows, cols] => (array, 1, rows, cols),
-            _ => {
-                let length = array.values.len();
-                if on_left { (array, 1, 1, length) } else { (array, 1, length, 1) }
-            }
+    fn open(path: &Path, on_left: bool) -> Result<Self> {
+        let array = Array::open(path)?;
+        let (count, rows, cols) = match array.shape[..] {
+            [count, rows, cols] => (count, rows, cols),
+            [rows, cols] => (1, rows, cols),
+            ref vector if on_left => (1, 1, vector[0]),
+            ref vector => (1, vector[0], 1),
         };
         if rows.max(cols) > LONGEST_SIDE {
             let (path, shape) = (path.display(), shape_text(&array.shape));
@@ -54,21 +52,27 @@ impl Stack {
         format!("{} has shape {}", self.array.path.display(), shape_text(&self.array.shape))
     }
 
-    /// Where the matrix for this index of the batch lies. A lone one serves every index.
-    fn range(&self, index: usize) -> std::ops::Range<usize> {
-        let (index, size) = (index % self.count, self.rows * self.cols);
-        index * size..(index + 1) * size
+    fn elements(&self) -> f64 {
+        self.count as f64 * (self.rows * self.cols) as f64
     }
 
-    fn view<'a>(&self, buffer: &'a impl crate::Buffer<f32>) -> crate::Result<MatRef<'a, f32>> {
-        let view = if self.array.fortran { MatRef::col_major } else { MatRef::row_major };
-        view(buffer, self.rows, self.cols)
+    /// Reads the data. With it comes where the matrix for an index of the batch lies; a lone one
+    /// serves every index.
+    fn upload(self, device: &Device) -> Result<(Buffer<f32>, impl Fn(usize) -> Extent + use<>)> {
+        let Self { array, count, rows, cols } = self;
+        let (first, values) = if array.is_fortran() && count == 1 {
+            (Extent::new(rows, cols, 1, rows)?, array.read()?)
+        } else {
+            (Extent::new(rows, cols, cols, 1)?, array.read_in_c_order()?)
+        };
+        let extent = move |index| Extent { offset: index % count * rows * cols, ..first };
+        Ok((Buffer::holding(device, &values)?, extent))
     }
 }
 
 impl Matmul {
-    pub fn read(a: &Path, b: &Path, c: Option<&Path>) -> Result<Self> {
-        let (a, b) = (Stack::read(a, true)?, Stack::read(b, false)?);
+    pub fn open(a: &Path, b: &Path, c: Option<&Path>) -> Result<Self> {
+        let (a, b) = (Stack::open(a, true)?, Stack::open(b, false)?);
         let misfit =
             |why: String| Failure::Input(format!("{} and {}: {why}", a.named(), b.named()));
         if a.cols != b.rows {
@@ -90,7 +94,7 @@ impl Matmul {
         let shape: Vec<_> =
             sides.into_iter().filter_map(|(kept, side)| kept.then_some(side)).collect();
 
-        let c = c.map(|path| Array::read(path)?.into_c_order()).transpose()?;
+        let c = c.map(Array::open).transpose()?;
         // The product of two vectors has no dimensions, and a C0 for it has one element.
         if let Some(c) =
             c.as_ref().filter(|c| c.shape != shape && !(shape.is_empty() && c.shape == [1]))
@@ -105,37 +109,37 @@ impl Matmul {
 
     /// Writes `alpha * A @ B + beta * C0`, and returns a line that says what was done.
     pub fn run(
-        &self,
-        gpu: &Gpu,
+        self,
+        device: &Device,
         kernel: Kernel,
         alpha: f32,
         beta: f32,
         out: &Destination,
     ) -> Result<String> {
-        let (ladder, stream) = (gpu.handle(kernel)?, gpu.stream());
-        let upload = |values: &[f32]| -> Result<CudaSlice<f32>> {
-            let mut buffer = gpu.allocate(values.len())?;
-            stream.memcpy_htod(values, &mut buffer)?;
-            Ok(buffer)
+        let Self { a, b, c, batch, shape } = self;
+        let (engine, m, n) = (device.engine(kernel)?, a.rows, b.cols);
+        let len = batch.saturating_mul(m * n);
+        let elements = a.elements() + b.elements() + len as f64;
+        device.admit(kernel, Shape::new(m, n, a.cols), batch, elements)?;
+
+        let progress = output::progress(batch).with_message("reading");
+        let ((a, a_extent), (b, b_extent)) = (a.upload(device)?, b.upload(device)?);
+        let mut c = match c {
+            Some(c) => Buffer::holding(device, &c.read_in_c_order()?)?,
+            None => Buffer::zeros(device, len)?,
         };
-        let (m, n) = (self.a.rows, self.b.cols);
-        let len = self.batch.saturating_mul(m * n);
-        let (a, b) = (upload(&self.a.array.values)?, upload(&self.b.array.values)?);
-        let mut c = self.c.as_ref().map_or_else(|| gpu.allocate(len), |c| upload(&c.values))?;
 
+        progress.set_message(format!("multiplying on {}", device.name));
+        progress.enable_steady_tick(output::TICK);
         let mut ran = kernel.name();
-        for index in 0..if len == 0 { 0 } else { self.batch } {
-            let (a, b) = (a.slice(self.a.range(index)), b.slice(self.b.range(index)));
-            let mut c = c.slice_mut(index * m * n..);
-            let (a, b, c) = (self.a.view(&a)?, self.b.view(&b)?, MatMut::row_major(&mut c, m, n)?);
-            ran = ladder.call(alpha, a, b, beta, c, None)?.name();
+        for index in progress.wrap_iter(0..if len == 0 { 0 } else { batch }) {
+            let (a, b) = (a.view(a_extent(index))?, b.view(b_extent(index))?);
+            let c = c.view_mut(Extent { offset: index * m * n, ..Extent::new(m, n, n, 1)? })?;
+            ran = engine.gemm(alpha, a, b, beta, c, None)?.name();
         }
-        let mut values = filled(len, 0.0)?;
-        stream.memcpy_dtoh(&c.slice(..len), &mut values)?;
-        stream.synchronize()?;
 
-        npy::write(out, &self.shape, &values)?;
-        let (path, shape) = (out.path().display(), shape_text(&self.shape));
-        Ok(format!("wrote {path}: float32 {shape}, by {ran} at precision ieee on {}", gpu.name))
+        npy::write(out, &shape, &c.to_vec()?)?;
+        let (path, shape) = (out.path().display(), shape_text(&shape));
+        Ok(format!("wrote {path}: float32 {shape}, by {ran} at precision ieee on {}", device.name))
     }
 }

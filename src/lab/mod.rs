@@ -3,10 +3,12 @@
 //! The lab uses the library and never the reverse.
 
 pub mod bench;
+pub mod buffer;
 pub mod case;
 pub mod check;
+pub mod device;
 pub mod doctor;
-pub mod gpu;
+pub mod kernel;
 pub mod list;
 #[cfg(feature = "cli")]
 pub mod matmul;

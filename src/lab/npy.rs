@@ -13,17 +13,17 @@ use super::{Failure, Result, filled};
 /// A batch of matrices has the most dimensions that `ladder matmul` takes.
 const MOST_DIMENSIONS: usize = 3;
 
+/// A file whose header has been read. Its data waits, so that a misfit is refused at once.
 pub struct Array {
     pub path: PathBuf,
     pub shape: Vec<usize>,
-    /// Whether the first index runs fastest, not the last.
-    pub fortran: bool,
-    pub values: Vec<f32>,
+    header: NpyHeader,
+    file: BufReader<File>,
 }
 
 impl Array {
-    pub fn read(path: &Path) -> Result<Self> {
-        let refuse = |why: &dyn Display| Failure::Input(format!("{}: {why}", path.display()));
+    pub fn open(path: &Path) -> Result<Self> {
+        let refuse = |why: &dyn Display| refusal(path, why);
         let mut file = BufReader::new(File::open(path).map_err(|error| refuse(&error))?);
         if file.fill_buf().map_err(|error| refuse(&error))?.is_empty() {
             return Err(refuse(&"the file is empty"));
@@ -49,36 +49,50 @@ impl Array {
                 (shape.len(), "a vector, a matrix or a batch of matrices has 1 to 3");
             return Err(refuse(&format!("it has {count} dimensions, and {takes}")));
         }
+        Ok(Self { path: path.to_owned(), shape, header, file })
+    }
 
+    /// Whether the first index runs fastest, not the last.
+    pub fn is_fortran(&self) -> bool {
+        self.header.order() == Order::Fortran
+    }
+
+    /// The values in the order of the file.
+    pub fn read(self) -> Result<Vec<f32>> {
+        let refuse = |why: &dyn Display| refusal(&self.path, why);
         // Read what is there before believing the header, which may promise any amount.
         let promised =
-            shape.iter().fold(size_of::<f32>(), |bytes, &side| bytes.saturating_mul(side));
+            self.shape.iter().fold(size_of::<f32>(), |bytes, &side| bytes.saturating_mul(side));
         let mut bytes = Vec::new();
-        file.take(promised as u64).read_to_end(&mut bytes).map_err(|error| refuse(&error))?;
+        self.file.take(promised as u64).read_to_end(&mut bytes).map_err(|error| refuse(&error))?;
         if bytes.len() < promised {
-            let (shape, has) = (shape_text(&shape), bytes.len());
+            let (shape, has) = (shape_text(&self.shape), bytes.len());
             let needs = format!("shape {shape} needs {promised} bytes of data, and it has {has}");
             return Err(refuse(&format!("the file is truncated: {needs}")));
         }
-        let fortran = header.order() == Order::Fortran;
-        let values =
-            NpyFile::with_header(header, &bytes[..]).into_vec().map_err(|error| refuse(&error))?;
-        Ok(Self { path: path.to_owned(), shape, fortran, values })
+        NpyFile::with_header(self.header, &bytes[..]).into_vec().map_err(|error| refuse(&error))
     }
 
-    /// The same array with its last index running fastest.
-    pub fn into_c_order(self) -> Result<Self> {
-        if !self.fortran {
-            return Ok(self);
-        }
-        let side = |axis: usize| self.shape.get(axis).copied().unwrap_or(1);
-        let mut values = filled(self.values.len(), 0.0)?;
-        for (index, &value) in self.values.iter().enumerate() {
-            let (i, j, k) = (index % side(0), index / side(0) % side(1), index / side(0) / side(1));
-            values[(i * side(1) + j) * side(2) + k] = value;
-        }
-        Ok(Self { fortran: false, values, ..self })
+    /// The values with the last index running fastest.
+    pub fn read_in_c_order(self) -> Result<Vec<f32>> {
+        let (fortran, shape) = (self.is_fortran(), self.shape.clone());
+        let values = self.read()?;
+        if fortran { from_fortran(&shape, &values) } else { Ok(values) }
     }
+}
+
+fn refusal(path: &Path, why: &dyn Display) -> Failure {
+    Failure::Input(format!("{}: {why}", path.display()))
+}
+
+fn from_fortran(shape: &[usize], values: &[f32]) -> Result<Vec<f32>> {
+    let side = |axis: usize| shape.get(axis).copied().unwrap_or(1);
+    let mut reordered = filled(values.len(), 0.0)?;
+    for (index, &value) in values.iter().enumerate() {
+        let (i, j, k) = (index % side(0), index / side(0) % side(1), index / side(0) / side(1));
+        reordered[(i * side(1) + j) * side(2) + k] = value;
+    }
+    Ok(reordered)
 }
 
 /// Writes `values`, which are in C order.
@@ -120,9 +134,8 @@ mod tests {
     #[test]
     fn fortran_order_is_undone_in_two_and_three_dimensions() {
         let reordered = |shape: &[usize]| {
-            let values = (0..shape.iter().product()).map(|value: usize| value as f32).collect();
-            let array = Array { path: "a".into(), shape: shape.into(), fortran: true, values };
-            array.into_c_order().unwrap().values
+            let values: Vec<_> = (0..shape.iter().product()).map(|i: usize| i as f32).collect();
+            from_fortran(shape, &values).unwrap()
         };
         assert_eq!(reordered(&[2, 3]), [0., 2., 4., 1., 3., 5.]);
         assert_eq!(reordered(&[2, 3, 2]), [0., 6., 2., 8., 4., 10., 1., 7., 3., 9., 5., 11.]);
@@ -133,9 +146,9 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("c.npy");
         write(&Destination::new(&path).unwrap(), &[3, 1], &[1.5, -2.0, 1e-40]).unwrap();
-        let array = Array::read(&path).unwrap();
+        let array = Array::open(&path).unwrap();
         assert_eq!(
-            (array.shape, array.fortran, array.values),
+            (array.shape.clone(), array.is_fortran(), array.read().unwrap()),
             (vec![3, 1], false, vec![1.5, -2.0, 1e-40])
         );
     }

@@ -5,8 +5,8 @@
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use super::bench::suite::{self, HEADLINE_SHAPES};
-use super::results::{Results, Row};
+use super::bench::suite;
+use super::results::Results;
 use super::{plot, table};
 
 const H100: &str = "results/h100-80gb-hbm3";
@@ -41,33 +41,10 @@ fn assert_blocks_current(file: &str, blocks: &[(&str, String)]) {
     assert_current(file, &text);
 }
 
-/// A line for each rung and a column for each headline shape.
-fn headline_table(results: &Results) -> String {
-    let line = |name: &str, idea: &str, rows: &[Row]| {
-        let cell = |shape| {
-            let is_it =
-                |row: &&Row| row.kernel == name && row.shape() == shape && row.layout == "NN";
-            let row = rows.iter().find(is_it).unwrap();
-            format!("{:.1} ({:.2}x)", row.tflops(), row.ratio().unwrap())
-        };
-        let source =
-            crate::catalog::find(name).map(|rung| format!("[{name}]({})", rung.module.file));
-        [source.unwrap_or("cuBLAS".into()), idea.into()]
-            .into_iter()
-            .chain(HEADLINE_SHAPES.map(cell))
-            .collect()
-    };
-    let rungs = crate::rungs().map(|rung| line(rung.name(), rung.idea(), &results.rows));
-    let lines = rungs.chain([line("cublas", "the baseline, with TF32 off", &results.baselines)]);
-    let shapes = HEADLINE_SHAPES.map(|shape| format!(">{shape}"));
-    let headings = ["rung", "its one idea", &shapes[0], &shapes[1], &shapes[2]];
-    let caption = table::caption(results);
-    format!("{}\n\nTFLOP/s and ratio to cuBLAS; {caption}", table::markdown(&headings, lines))
-}
-
 #[test]
 fn the_readme_shows_the_published_results() {
-    assert_blocks_current("README.md", &[("fp32", headline_table(&published("fp32.json")))]);
+    let link = |rung: &crate::Rung| format!("[{}]({})", rung.name(), rung.module.file);
+    assert_blocks_current("README.md", &[("fp32", table::headline(&published("fp32.json"), link))]);
 }
 
 #[test]

@@ -92,18 +92,24 @@ impl Row {
 
 impl Results {
     pub fn read(path: &Path) -> Result<Self> {
+        let name = path.display().to_string();
+        let text =
+            fs::read_to_string(path).map_err(|error| Failure::Input(format!("{name}: {error}")))?;
+        Self::parse(&name, &text)
+    }
+
+    /// A failure starts with `name`.
+    pub fn parse(name: &str, text: &str) -> Result<Self> {
         #[derive(Deserialize)]
         struct Version {
             format: u32,
         }
-        let fail =
-            |why: &dyn std::fmt::Display| Failure::Input(format!("{}: {why}", path.display()));
-        let text = fs::read_to_string(path).map_err(|error| fail(&error))?;
-        let Version { format } = serde_json::from_str(&text).map_err(|error| fail(&error))?;
+        let fail = |why: &dyn std::fmt::Display| Failure::Input(format!("{name}: {why}"));
+        let Version { format } = serde_json::from_str(text).map_err(|error| fail(&error))?;
         if format != FORMAT {
             return Err(fail(&format!("it has format {format}, and this release reads {FORMAT}")));
         }
-        serde_json::from_str(&text).map_err(|error| fail(&error))
+        serde_json::from_str(text).map_err(|error| fail(&error))
     }
 
     pub fn write(&self, destination: &Destination) -> Result<()> {

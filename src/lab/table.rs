@@ -2,7 +2,10 @@
 
 use comfy_table::{CellAlignment, Table, presets};
 
+use super::bench::BASELINE;
+use super::bench::suite::HEADLINE_SHAPES;
 use super::results::{Results, Row, Timing};
+use crate::Rung;
 
 /// A heading that starts with `>` marks a column of numbers, which is set to the right.
 pub fn markdown(headings: &[&str], lines: impl IntoIterator<Item = Vec<String>>) -> String {
@@ -57,6 +60,24 @@ pub fn full(results: &Results) -> String {
         text += "\n\n† A launch of over a second is timed once, outside criterion and the interleaving.";
     }
     text
+}
+
+/// A line for each rung that has results, and a column for each headline shape.
+pub fn headline(results: &Results, label: impl Fn(&Rung) -> String) -> String {
+    let line = |label: String, idea: &str, name: &str| {
+        let cell = |shape| {
+            let mut rows = results.rows.iter().chain(&results.baselines);
+            let row =
+                rows.find(|row| (&*row.kernel, row.shape(), &*row.layout) == (name, shape, "NN"))?;
+            Some(format!("{:.1} ({:.2}x)", row.tflops(), row.ratio()?))
+        };
+        [Some(label), Some(idea.into())].into_iter().chain(HEADLINE_SHAPES.map(cell)).collect()
+    };
+    let rungs = crate::rungs().filter_map(|rung| line(label(rung), rung.idea(), rung.name()));
+    let lines = rungs.chain(line("cuBLAS".into(), "the baseline, with TF32 off", BASELINE));
+    let shapes = HEADLINE_SHAPES.map(|shape| format!(">{shape}"));
+    let headings = ["rung", "its one idea", &shapes[0], &shapes[1], &shapes[2]];
+    format!("{}\n\nTFLOP/s and ratio to cuBLAS; {}", markdown(&headings, lines), caption(results))
 }
 
 pub fn caption(results: &Results) -> String {

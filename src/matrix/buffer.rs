@@ -81,29 +81,39 @@ macro_rules! writable {
 readable!(CudaSlice<T>, CudaView<'_, T>, CudaViewMut<'_, T>);
 writable!(CudaSlice<T>, CudaViewMut<'_, T>);
 
+/// Of memory that cudarc does not track.
+#[derive(Clone, Copy)]
+pub(crate) enum Address {
+    /// The maker of the view has vouched that the backend can reach it.
+    Foreign(u64),
+    /// The emulator's, which a GPU must refuse.
+    #[cfg_attr(not(feature = "lab"), allow(dead_code))]
+    Host(u64),
+}
+
 #[derive(Clone, Copy)]
 pub(crate) enum Memory<'a> {
     Buffer(&'a dyn sealed::Readable),
-    Foreign(u64),
+    Bare(Address),
 }
 
 pub(crate) enum MemoryMut<'a> {
     Buffer(&'a mut dyn sealed::Writable),
-    Foreign(u64),
+    Bare(Address),
 }
 
 impl MemoryMut<'_> {
     pub fn as_read(&self) -> Memory<'_> {
         match self {
             Self::Buffer(buffer) => Memory::Buffer(&**buffer),
-            Self::Foreign(address) => Memory::Foreign(*address),
+            Self::Bare(address) => Memory::Bare(*address),
         }
     }
 
     pub fn reborrow(&mut self) -> MemoryMut<'_> {
         match self {
             Self::Buffer(buffer) => MemoryMut::Buffer(&mut **buffer),
-            Self::Foreign(address) => MemoryMut::Foreign(*address),
+            Self::Bare(address) => MemoryMut::Bare(*address),
         }
     }
 }
@@ -136,7 +146,7 @@ impl<'a> Workspace<'a> {
                 format!("{pointer:?} cannot hold {bytes} bytes"),
             ));
         }
-        Ok(Self { memory: MemoryMut::Foreign(pointer as u64), bytes })
+        Ok(Self { memory: MemoryMut::Bare(Address::Foreign(pointer as u64)), bytes })
     }
 }
 

@@ -15,6 +15,7 @@ pub enum Order {
 
 /// Where a matrix's elements lie. A *line* is a row if it is row-major, and else a column.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs, reason = "only the lab shows it")]
 pub struct Extent {
     pub rows: usize,
     pub cols: usize,
@@ -25,6 +26,7 @@ pub struct Extent {
     pub offset: usize,
 }
 
+#[allow(missing_docs, reason = "only the lab shows it")]
 impl Extent {
     pub fn new(rows: usize, cols: usize, row_stride: usize, col_stride: usize) -> Result<Self> {
         for (argument, side) in [("rows", rows), ("cols", cols)] {
@@ -149,6 +151,7 @@ fn within(
 }
 
 /// The bytes that a matrix occupies: `count` runs of `length`, each `pitch` after the one before.
+#[repr(C)]
 #[derive(Clone, Copy, Debug)]
 pub struct Lines {
     pub start: u64,

@@ -7,11 +7,12 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::ops::RangeBounds;
 
+pub(crate) use buffer::{Address, Memory, MemoryMut};
 pub use buffer::{Buffer, BufferMut, Element, ProductOf, Workspace};
-pub(crate) use buffer::{Memory, MemoryMut};
+pub use extent::Extent;
 #[cfg(feature = "lab")]
 pub(crate) use extent::LONGEST_SIDE;
-pub(crate) use extent::{Extent, Lines, Order};
+pub(crate) use extent::{Lines, Order};
 
 use crate::Result;
 
@@ -76,12 +77,15 @@ macro_rules! view_methods {
                 row_stride: usize,
                 col_stride: usize,
             ) -> Result<Self> {
-                Self::within(buffer, Extent::new(rows, cols, row_stride, col_stride)?)
+                let extent = Extent::new(rows, cols, row_stride, col_stride)?;
+                let len = buffer.bytes() / size_of::<T>();
+                Self::within($memory::Buffer(buffer), len, extent)
             }
 
-            pub(crate) fn within(buffer: $buffer, extent: Extent) -> Result<Self> {
-                extent.check_fits(buffer.bytes() / size_of::<T>())?;
-                Ok(Self { memory: $memory::Buffer(buffer), extent, element: PhantomData })
+            /// In memory that holds `len` elements.
+            pub(crate) fn within(memory: $memory<'a>, len: usize, extent: Extent) -> Result<Self> {
+                extent.check_fits(len)?;
+                Ok(Self { memory, extent, element: PhantomData })
             }
 
             /// A matrix in GPU memory that something other than cudarc owns.
@@ -102,7 +106,8 @@ macro_rules! view_methods {
             ) -> Result<Self> {
                 let extent = Extent::new(rows, cols, row_stride, col_stride)?;
                 extent.check_address(pointer as u64, size_of::<T>())?;
-                Ok(Self { memory: $memory::Foreign(pointer as u64), extent, element: PhantomData })
+                let memory = $memory::Bare(Address::Foreign(pointer as u64));
+                Ok(Self { memory, extent, element: PhantomData })
             }
 
             /// The number of rows.

@@ -4,17 +4,21 @@ mod card;
 mod choice;
 mod params;
 mod problem;
+mod region;
 #[cfg(test)]
 mod tests;
+
+use std::ffi::CStr;
 
 pub use card::Card;
 pub use params::{Arguments, GemmParams, PackParams, TensorMap};
 use problem::FLOAT;
 pub use problem::{Operand, Problem, Work};
+pub use region::Region;
 
 use crate::catalog::{LaunchStyle, Rung};
 use crate::matrix::{Extent, Order};
-use crate::module::{Image, Module, compiled};
+use crate::module::{Entry, Image, Module, compiled};
 use crate::{Error, Result};
 
 /// TMA takes addresses and pitches that are multiples of this, and pitches below the limit.
@@ -32,6 +36,8 @@ pub struct Plan {
     pub steps: Vec<Step>,
     /// Holds wherever the workspace starts.
     pub workspace_bytes: u64,
+    /// All that the steps may read or write.
+    pub regions: Vec<Region>,
 }
 
 pub enum Step {
@@ -41,7 +47,7 @@ pub enum Step {
 
 pub struct Launch {
     pub image: &'static Image,
-    pub entry: &'static str,
+    pub entry: &'static Entry,
     pub blocks: u32,
     pub arguments: Arguments,
 }
@@ -64,7 +70,11 @@ impl Plan {
     /// depend on that address, so a first plan may be made with any, to learn how much to find.
     pub fn new(rung: &Rung, problem: &Problem, card: &Card, workspace: u64) -> Result<Self> {
         let start = workspace.next_multiple_of(CACHE_LINE);
-        let mut planner = Planner { card, steps: Vec::new(), next_free: start };
+        let mut regions = vec![Region::output(c"C", &problem.c)];
+        if problem.work() == Work::Multiply {
+            regions.extend([Region::input(c"A", &problem.a), Region::input(c"B", &problem.b)]);
+        }
+        let mut planner = Planner { card, steps: Vec::new(), regions, next_free: start };
         match (problem.work(), rung.launch) {
             (Work::Nothing, _) => {}
             (Work::ScaleC, _) => planner.scale(problem)?,
@@ -73,13 +83,14 @@ impl Plan {
         }
         let used = planner.next_free - start;
         let workspace_bytes = if used == 0 { 0 } else { used + CACHE_LINE };
-        Ok(Self { steps: planner.steps, workspace_bytes })
+        Ok(Self { steps: planner.steps, workspace_bytes, regions: planner.regions })
     }
 }
 
 struct Planner<'a> {
     card: &'a Card,
     steps: Vec<Step>,
+    regions: Vec<Region>,
     next_free: u64,
 }
 
@@ -112,9 +123,9 @@ impl Planner<'_> {
         // Whole waves leave no tile to cut.
         if rung.launch == LaunchStyle::StreamK && !tiles.is_multiple_of(blocks) {
             let flag_bytes = u64::from(blocks) * size_of::<u32>() as u64;
-            params.flags = self.reserve(flag_bytes);
-            params.partials =
-                self.reserve(u64::from(blocks * geometry.tile_m * geometry.tile_n) * FLOAT);
+            let tile = u64::from(geometry.tile_m * geometry.tile_n);
+            params.flags = self.reserve::<u32>(c"the flags", 1, blocks.into());
+            params.partials = self.reserve::<f32>(c"the partial sums", blocks.into(), tile);
             self.steps.push(Step::Zero { address: params.flags, bytes: flag_bytes });
         }
         let maps = [
@@ -131,7 +142,7 @@ impl Planner<'_> {
         let (mut address, mut pitch_bytes) = (operand.address(), extent.ld as u64 * FLOAT);
         if needs_packing(&operand) {
             pitch_bytes = (cols * FLOAT).next_multiple_of(CACHE_LINE);
-            address = self.reserve(rows * pitch_bytes);
+            address = self.reserve::<f32>(c"a packed operand", rows, pitch_bytes / FLOAT);
             let params = PackParams {
                 source: operand.address(),
                 packed: address,
@@ -147,9 +158,11 @@ impl Planner<'_> {
         Ok(TensorMap { address, rows, cols, pitch_bytes, box_rows, box_cols })
     }
 
-    fn reserve(&mut self, bytes: u64) -> u64 {
+    /// Finds room in the workspace for a dense matrix of `T`.
+    fn reserve<T>(&mut self, name: &'static CStr, rows: u64, cols: u64) -> u64 {
         let address = self.next_free;
-        self.next_free += bytes.next_multiple_of(CACHE_LINE);
+        self.regions.push(Region::dense::<T>(name, address, rows, cols));
+        self.next_free += (rows * cols * size_of::<T>() as u64).next_multiple_of(CACHE_LINE);
         address
     }
 
@@ -161,12 +174,11 @@ impl Planner<'_> {
         blocks: u32,
         arguments: Arguments,
     ) -> Result<()> {
-        let mut names = image.entries.iter().map(|entry| entry.name);
-        let entry =
-            names.find(|name| name.ends_with(suffix)).ok_or_else(|| Error::Unsupported {
-                kernel: "a rung",
-                reason: format!("its catalog row promises an entry point that ends in `{suffix}`"),
-            })?;
+        let entry = image.entries.iter().find(|entry| entry.name.ends_with(suffix));
+        let entry = entry.ok_or_else(|| Error::Unsupported {
+            kernel: "a rung",
+            reason: format!("its catalog row promises an entry point that ends in `{suffix}`"),
+        })?;
         self.steps.push(Step::Launch(Launch { image, entry, blocks, arguments }));
         Ok(())
     }

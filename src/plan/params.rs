@@ -33,7 +33,9 @@ pub struct PackParams {
 
 const _: () = assert!(size_of::<GemmParams>() == 88 && size_of::<PackParams>() == 40);
 
-/// A row-major f32 matrix and the box that one TMA copy cuts from it.
+/// A row-major f32 matrix and the box that one TMA copy cuts from it. The emulator reads it as the
+/// `MapFields` of `kernels/emulator/launch.h`.
+#[repr(C)]
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct TensorMap {
     pub address: u64,

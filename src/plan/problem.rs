@@ -23,7 +23,7 @@ impl Operand {
         Self { extent: self.extent.transposed(), ..self }
     }
 
-    fn lines(&self) -> Lines {
+    pub fn lines(&self) -> Lines {
         let (count, length) = self.extent.lines();
         let (length, pitch) = (length as u64 * FLOAT, self.extent.ld as u64 * FLOAT);
         Lines { start: self.address(), count: count as u64, length, pitch }

@@ -25,7 +25,7 @@ fn plan(rung: &str, problem: &Problem) -> Plan {
 fn entries(plan: &Plan) -> Vec<&'static str> {
     let name = |step: &Step| match step {
         Step::Zero { .. } => "zero",
-        Step::Launch(launch) => launch.entry,
+        Step::Launch(launch) => launch.entry.name,
     };
     plan.steps.iter().map(name).collect()
 }

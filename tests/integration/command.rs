@@ -1,22 +1,30 @@
 //! `ladder list`, `bench`, `check` and `doctor`, as scripts use them.
 
+use std::process::Command;
+use std::time::Instant;
+
+use gemm_ladder::lab::device::Device;
 use gemm_ladder::lab::results::{Results, Timing};
 
-use crate::Needs;
-use crate::support::{ladder, ladder_in};
+use crate::support::{Run, assert_says, ladder, ladder_in, program};
 
 crate::tests! {
-    Needs::Nothing => [
+    Nothing => [
         list_gives_every_rung_in_order,
         every_subcommand_has_help_with_an_example,
         bad_usage_exits_with_2_and_names_the_cause,
         a_missing_gpu_exits_with_1_and_gives_the_fix,
         doctor_reports_on_everything_even_without_a_gpu,
+        with_no_gpu_check_announces_the_emulator,
+        with_no_gpu_bench_checks_and_shows_the_recorded_results,
+        the_emulator_gives_a_script_no_results,
+        a_case_too_large_to_emulate_is_refused_at_once,
     ],
-    Needs::Gpu => [
+    Gpu => [
         bench_writes_what_it_prints,
         bench_skips_a_shape_too_large_and_times_the_rest,
         check_tells_skipped_from_passed,
+        check_runs_the_cases_that_it_is_given,
     ],
 }
 
@@ -59,7 +67,22 @@ fn bad_usage_exits_with_2_and_names_the_cause() {
     ladder("bench --layout NX").failed(2, &["NN, NT, TN or TT"]);
     ladder("bench --dtype f8").failed(2, &["f32"]);
     ladder("check --rung fastest").failed(2, &["no rung `fastest`", "tile-2d"]);
-    ladder("check --device first").failed(2, &["index"]);
+    ladder("check --device first").failed(2, &["index", "emulator:sm_80"]);
+    ladder("check --device emulator --sms 0").failed(2, &["1 to 8"]);
+    ladder("check --device emulator --sms 132").failed(2, &["1 to 8"]);
+    ladder("check --quick --case 8").failed(2, &["--quick", "--case"]);
+    for (case, cause) in [
+        ("8x8", "MxNxK"),
+        ("8,NX", "NN, NT, TN or TT"),
+        ("8,pad=1:2", "three numbers"),
+        ("8,offset=0:-1:0", "`-1`"),
+        ("8,pad=0:0:99999999999999999999", "2147483647"),
+        ("8,alpha=nan", "1e-9 to 1e9"),
+        ("8,beta=1e-60", "1e-9 to 1e9"),
+        ("8,gamma=2", "the fields are"),
+    ] {
+        ladder(&format!("check --case {case}")).failed(2, &[cause]);
+    }
 }
 
 fn a_missing_gpu_exits_with_1_and_gives_the_fix() {
@@ -77,7 +100,7 @@ fn a_missing_gpu_exits_with_1_and_gives_the_fix() {
 fn doctor_reports_on_everything_even_without_a_gpu() {
     let findings = ladder("doctor --json --device 999").json();
     let items = findings.as_array().unwrap().iter().map(|finding| &finding["item"]);
-    assert!(items.eq(["driver", "card", "nvcc", "cublas", "profiler"]));
+    assert!(items.eq(["driver", "card", "nvcc", "cublas", "profiler", "emulator"]));
     assert_eq!([&findings[1]["ok"], &findings[2]["ok"]], [false, true]);
 }
 
@@ -106,8 +129,65 @@ fn bench_skips_a_shape_too_large_and_times_the_rest() {
         .failed(1, &["too little GPU memory", "nothing could be timed"]);
 }
 
-fn check_tells_skipped_from_passed() {
-    let run = ladder("check --ptx --rung stream-k");
+fn check_tells_skipped_from_passed(device: &Device) {
+    let run = ladder(&format!("check --device {} --ptx --rung stream-k", device.setup.choice));
     run.failed(1, &["nothing could be checked"]);
     assert!(run.stdout.contains("skipped"));
+}
+
+fn check_runs_the_cases_that_it_is_given(device: &Device) {
+    let cases = "--case 35x79x19,nt,c=col,beta=2,pad=0:1:0,data=integers --case 0x3x3";
+    let reports =
+        ladder(&format!("check --rung auto,naive {cases} {} --json", device.setup)).json();
+    for (index, kernel) in ["auto", "naive"].into_iter().enumerate() {
+        assert_eq!([&reports[index]["kernel"], &reports[index]["device"]], [kernel, &device.name]);
+        assert_eq!(reports[index]["passed"], 2);
+    }
+}
+
+fn with_no_gpu(line: &str) -> Run {
+    Run::of(Command::new(program()).args(line.split(' ')).env("CUDA_VISIBLE_DEVICES", ""))
+}
+
+fn with_no_gpu_check_announces_the_emulator() {
+    let run = with_no_gpu("check --quick --rung stream-k --json");
+    assert_says(&run.stderr, &["Running on the emulator", "no GPU"]);
+    assert_eq!(run.json()[0]["device"], "the emulator (sm_90)");
+}
+
+fn with_no_gpu_bench_checks_and_shows_the_recorded_results() {
+    let words = with_no_gpu("bench --rung coalesced").succeeded();
+    let (here, recorded) = words.split_once("RECORDED on an NVIDIA H100").unwrap();
+    assert_says(
+        here,
+        &["Nothing is timed", "Checked on the emulator", "| ok ", "registers", "KiB"],
+    );
+    assert!(!here.contains("FLOP") && !words.contains("naive"), "{words}");
+    assert_says(
+        recorded,
+        &["not measured on this machine", "| coalesced ", "| cuBLAS ", "TFLOP/s"],
+    );
+}
+
+fn the_emulator_gives_a_script_no_results() {
+    let folder = tempfile::tempdir().unwrap();
+    for option in ["--json", "--out results"] {
+        let run = ladder_in(folder.path(), &format!("bench --device emulator {option}"));
+        run.failed(1, &["takes a GPU"]);
+        assert_eq!(run.stdout, "");
+    }
+    assert_eq!(std::fs::read_dir(folder.path()).unwrap().count(), 0);
+}
+
+fn a_case_too_large_to_emulate_is_refused_at_once() {
+    let start = Instant::now();
+    for (case, limit) in [
+        ("8192", "about a minute's work"),
+        ("1x1x100000000", "about a minute's work"),
+        ("2147483647", "about a minute's work"),
+        ("3,pad=2000000000:0:0", "536870912 elements"),
+    ] {
+        ladder(&format!("check --device emulator --case {case}")).failed(2, &["too large", limit]);
+    }
+    assert!(start.elapsed().as_secs() < 10);
 }

@@ -5,10 +5,8 @@ mod filter;
 
 use filter::Filter;
 
-use crate::Needs;
-
 crate::tests! {
-    Needs::Nothing => [the_filter_is_the_word_that_criterion_takes, only_an_option_is_an_option],
+    Nothing => [the_filter_is_the_word_that_criterion_takes, only_an_option_is_an_option],
 }
 
 fn read(line: &str) -> Filter {

@@ -6,10 +6,8 @@ mod build;
 
 use std::process::{Command, Stdio};
 
-use crate::Needs;
-
 crate::tests! {
-    Needs::Nothing => [glibc_does_not_declare_rsqrt, a_failure_of_nvcc_gets_its_own_remedy],
+    Nothing => [glibc_does_not_declare_rsqrt, a_failure_of_nvcc_gets_its_own_remedy],
 }
 
 /// glibc declares it with the rest of C23's new math functions, of which `exp10` is in every release.

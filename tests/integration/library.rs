@@ -1,53 +1,74 @@
-//! The library as a program uses it: views, errors, workspaces, streams and graphs.
+//! The library as a program on a GPU uses it: cudarc's buffers, streams, threads and graphs.
 
 use gemm_ladder::cudarc::driver::sys::CUgraphInstantiate_flags;
 use gemm_ladder::cudarc::driver::sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_GLOBAL;
+use gemm_ladder::cudarc::driver::{CudaGraph, CudaSlice};
 use gemm_ladder::{Error, Ladder, MatMut, MatRef, Workspace};
 
-use crate::Needs;
-use crate::support::{download, every_kernel, pointer, product, refused, upload};
+use crate::support::refused;
 
 crate::tests! {
-    Needs::Nothing => [a_missing_gpu_is_an_error, raw_views_are_checked],
-    Needs::Gpu => [
+    Nothing => [a_missing_gpu_is_an_error],
+    Gpu => [
         transposed_views_and_submatrices,
-        a_refused_call_leaves_the_output_alone,
+        another_contexts_buffer_and_an_unknown_rung_are_refused,
+        every_kernel_replays_from_a_graph_on_new_data,
         a_graph_outlives_its_handle_and_other_graphs,
         a_call_waits_for_another_streams_writes,
         one_handle_serves_several_threads,
+        each_thread_may_have_its_own_handle,
     ],
-    Needs::Hopper => [the_callers_workspace_may_be_dirty_and_misaligned],
+    Hopper => [the_callers_workspace_may_be_dirty_and_misaligned],
+    Request => [a_handle_recovers_from_running_out_of_memory],
 }
 
 /// More tiles than an H100 has SMs, so that the top rung packs, cuts tiles and uses its scratch.
 const LARGE: [usize; 3] = [2304, 2304, 512];
 
+/// A handle for each rung that the card runs and for the library's own choice, all on one stream.
+fn every_kernel(auto: &Ladder) -> Vec<Ladder> {
+    let by_name = gemm_ladder::rungs().filter_map(|rung| match auto.rung(rung.name()) {
+        Err(Error::Unsupported { .. }) if !rung.is_portable() => None,
+        ladder => Some(ladder.unwrap()),
+    });
+    by_name.chain([auto.clone()]).collect()
+}
+
+fn upload(ladder: &Ladder, values: &[f32]) -> CudaSlice<f32> {
+    ladder.stream().clone_htod(values).unwrap()
+}
+
+fn download(buffer: &CudaSlice<f32>) -> Vec<f32> {
+    let values = buffer.stream().clone_dtoh(buffer).unwrap();
+    buffer.stream().synchronize().unwrap();
+    values
+}
+
+/// Multiplies a matrix full of `value` by one of ones, into an output that starts as NaN.
+#[track_caller]
+fn assert_multiplies(ladder: &Ladder, [m, n, k]: [usize; 3], value: f32) {
+    let [a, b, mut c] = [(value, m * k), (1., k * n), (f32::NAN, m * n)]
+        .map(|(x, len)| upload(ladder, &vec![x; len]));
+    let (a, b) = (MatRef::row_major(&a, m, k).unwrap(), MatRef::row_major(&b, k, n).unwrap());
+    ladder.gemm(1.0, a, b, 0.0, MatMut::row_major(&mut c, m, n).unwrap()).unwrap();
+    assert!(download(&c) == vec![value * k as f32; m * n], "{ladder:?}");
+}
+
+/// A graph that adds `A * A.T` to C.
+fn capture(ladder: &Ladder, a: &CudaSlice<f32>, c: &mut CudaSlice<f32>) -> CudaGraph {
+    let side = c.len().isqrt();
+    let a = MatRef::row_major(a, side, a.len() / side).unwrap();
+    ladder.stream().begin_capture(CU_STREAM_CAPTURE_MODE_GLOBAL).unwrap();
+    ladder.gemm(1.0, a, a.t(), 1.0, MatMut::row_major(c, side, side).unwrap()).unwrap();
+    ladder.stream().end_capture(CUgraphInstantiate_flags(0)).unwrap().unwrap()
+}
+
 fn a_missing_gpu_is_an_error() {
     assert!(matches!(Ladder::open(usize::MAX), Err(Error::NoDevice { .. })));
 }
 
-fn raw_views_are_checked() {
-    // SAFETY: no call is made with these views.
-    let view = |address: usize, rows, cols, down, right| unsafe {
-        MatRef::<f32>::from_raw(address as _, rows, cols, down, right)
-    };
-    assert_eq!(refused(view(0, 2, 2, 2, 1)), "pointer");
-    assert_eq!(refused(view(258, 2, 2, 2, 1)), "pointer");
-    assert_eq!(refused(view(256, 3, 2, usize::MAX, 1)), "pointer");
-    assert_eq!(refused(view(256, 1 << 31, 1, 1, 1)), "rows");
-    assert_eq!(refused(view(256, 2, 5, 4, 1)), "row_stride");
-    assert_eq!(refused(view(256, 2, 2, 4, 2)), "col_stride");
-    assert!(view(0, 0, 5, 0, 0).is_ok());
-
-    let whole = view(256, 4, 6, 6, 1).unwrap();
-    let part = whole.t().submatrix(1..=3, 2..).unwrap();
-    assert_eq!((part.rows(), part.cols()), (3, 2));
-    assert_eq!(refused(whole.submatrix(..5, ..)), "rows");
-    assert_eq!(refused(whole.submatrix(.., ..=usize::MAX)), "cols");
-}
-
 fn transposed_views_and_submatrices() {
-    for ladder in every_kernel() {
+    for ladder in every_kernel(&Ladder::open(0).unwrap()) {
         let (a, ones) = (upload(&ladder, &[1., 2., 3., 4., 5., 6.]), upload(&ladder, &[1.; 9]));
         let mut c = upload(&ladder, &[-1.; 12]);
         let a = MatRef::strided(&a, 3, 2, 1, 3).unwrap();
@@ -62,45 +83,54 @@ fn transposed_views_and_submatrices() {
     }
 }
 
-fn a_refused_call_leaves_the_output_alone() {
+fn another_contexts_buffer_and_an_unknown_rung_are_refused() {
     let ladder = Ladder::open(0).unwrap();
-    let (ones, mut c_buf) = (upload(&ladder, &[1.; 16]), upload(&ladder, &[7.; 16]));
-    let elsewhere = upload(&Ladder::open(0).unwrap(), &[1.; 16]);
-    let square = MatRef::row_major(&ones, 4, 4).unwrap();
-    // SAFETY: the view lies within `c_buf`, and the one call that takes it is refused.
-    let alias = unsafe { MatRef::from_raw(pointer(&c_buf), 4, 4, 4, 1) }.unwrap();
-
-    assert_eq!(refused(MatRef::row_major(&ones, 4, 5)), "buffer");
     assert!(matches!(ladder.rung("fastest"), Err(Error::UnknownRung { .. })));
-    let mut c = MatMut::row_major(&mut c_buf, 4, 4).unwrap();
-    let mut call = |a, b| refused(ladder.gemm(1.0, a, b, 0.0, c.reborrow()));
-    assert_eq!(call(square, square.submatrix(..3, ..).unwrap()), "b");
-    assert_eq!(call(square.submatrix(..3, ..).unwrap(), square), "c");
-    assert_eq!(call(square, alias), "c");
-    assert_eq!(call(MatRef::row_major(&elsewhere, 4, 4).unwrap(), square), "a");
-    assert_eq!(download(&c_buf), [7.; 16]);
+    let (elsewhere, mut c) =
+        (upload(&Ladder::open(0).unwrap(), &[1.; 16]), upload(&ladder, &[7.; 16]));
+    let a = MatRef::row_major(&elsewhere, 4, 4).unwrap();
+    assert_eq!(refused(ladder.gemm(1.0, a, a, 0.0, MatMut::row_major(&mut c, 4, 4).unwrap())), "a");
+    assert_eq!(download(&c), [7.; 16]);
+}
+
+/// A replay must pack again and clear its flags again.
+fn every_kernel_replays_from_a_graph_on_new_data() {
+    let [m, n, k] = LARGE;
+    for ladder in every_kernel(&Ladder::open(0).unwrap()) {
+        let (mut a, mut c) = (upload(&ladder, &vec![0.; m * k]), upload(&ladder, &vec![5.; m * n]));
+        let graph = capture(&ladder, &a, &mut c);
+        let mut want = 5.;
+        for value in [1., 2., 3.] {
+            assert!(download(&c) == vec![want; m * n], "{ladder:?}");
+            ladder.stream().memcpy_htod(&vec![value; m * k], &mut a).unwrap();
+            graph.launch().unwrap();
+            want += value * value * k as f32;
+        }
+        assert!(download(&c) == vec![want; m * n], "{ladder:?}");
+    }
 }
 
 fn a_graph_outlives_its_handle_and_other_graphs() {
-    let [m, n, k] = LARGE;
     let other = Ladder::open(0).unwrap();
-    let stream = other.stream();
-    let (ones, mut c_buf) = (upload(&other, &vec![1.; m * k]), upload(&other, &vec![0.; m * n]));
-    let mut capture = || {
-        let ladder = Ladder::new(stream.clone()).unwrap();
-        stream.begin_capture(CU_STREAM_CAPTURE_MODE_GLOBAL).unwrap();
-        let a = MatRef::row_major(&ones, m, k).unwrap();
-        ladder.gemm(1.0, a, a.t(), 1.0, MatMut::row_major(&mut c_buf, m, n).unwrap()).unwrap();
-        stream.end_capture(CUgraphInstantiate_flags(0)).unwrap().unwrap()
-    };
-    let graph = capture();
-    drop(capture());
+    for [m, n, k] in [LARGE, [640, 640, 32768]] {
+        let (ones, mut c) = (upload(&other, &vec![1.; m * k]), upload(&other, &vec![0.; m * n]));
+        let mut on_a_new_handle = || {
+            let auto = Ladder::new(other.stream().clone()).unwrap();
+            // The top rung that the card runs has the most use for a workspace.
+            capture(&every_kernel(&auto).into_iter().nth_back(1).unwrap(), &ones, &mut c)
+        };
+        let graph = on_a_new_handle();
+        drop(on_a_new_handle());
 
-    let twos = vec![2.; m * 2 * k];
-    assert!(product(&other, [m, n, 2 * k], &twos, &twos) == vec![8. * k as f32; m * n]);
-    graph.launch().unwrap();
-    graph.launch().unwrap();
-    assert!(download(&c_buf) == vec![2. * k as f32; m * n]);
+        every_kernel(&other)
+            .iter()
+            .rev()
+            .take(2)
+            .for_each(|own| assert_multiplies(own, [m, n, 2 * k], 2.));
+        graph.launch().unwrap();
+        graph.launch().unwrap();
+        assert!(download(&c) == vec![2. * k as f32; m * n]);
+    }
 }
 
 fn a_call_waits_for_another_streams_writes() {
@@ -108,8 +138,7 @@ fn a_call_waits_for_another_streams_writes() {
     let slow = Ladder::open(0).unwrap().rung("naive").unwrap();
     let fast = Ladder::new(slow.stream().context().new_stream().unwrap()).unwrap();
     // Loading a kernel may wait for the whole card, which would hide a missing wait.
-    let all_ones = vec![1.; side * side];
-    product(&fast, [side; 3], &all_ones, &all_ones);
+    assert_multiplies(&fast, [side; 3], 1.0);
 
     let [ones, mut first, mut second] =
         [1., 0., 0.].map(|value| upload(&slow, &vec![value; side * side]));
@@ -120,16 +149,48 @@ fn a_call_waits_for_another_streams_writes() {
     assert!(download(&second) == vec![(side * side) as f32; side * side]);
 }
 
-fn one_handle_serves_several_threads() {
-    let (ladder, [m, n, k]) = (&Ladder::open(0).unwrap(), LARGE);
+fn on_several_threads(work: impl Fn(f32) + Sync) {
+    let work = &work;
     std::thread::scope(|scope| {
-        for value in [1.0, 2.0, 3.0, 4.0] {
-            scope.spawn(move || {
-                let got = product(ladder, LARGE, &vec![value; m * k], &vec![1.; k * n]);
-                assert!(got == vec![value * k as f32; m * n]);
-            });
+        for value in [1., 2., 3., 4., 5., 6.] {
+            scope.spawn(move || work(value));
         }
     });
+}
+
+fn one_handle_serves_several_threads() {
+    let ladder = Ladder::open(0).unwrap();
+    on_several_threads(|value| assert_multiplies(&ladder, LARGE, value));
+}
+
+/// Their streams run side by side, so blocks that wait for each other must share the card.
+fn each_thread_may_have_its_own_handle() {
+    on_several_threads(|value| {
+        for ladder in every_kernel(&Ladder::open(0).unwrap()) {
+            (0..3).for_each(|_| assert_multiplies(&ladder, LARGE, value));
+        }
+    });
+}
+
+fn a_handle_recovers_from_running_out_of_memory() {
+    let ladder = Ladder::open(0).unwrap().rung("stream-k").unwrap();
+    // Packing both operands takes a workspace of 512 MiB.
+    let (side, k) = (256, 1 << 18);
+    let (ones, mut c_buf) =
+        (upload(&ladder, &vec![1.; side * k]), upload(&ladder, &vec![7.; side * side]));
+    let a = MatRef::row_major(&ones, side, k).unwrap();
+    let call =
+        |c: &mut CudaSlice<f32>| ladder.gemm(1., a, a.t(), 1., MatMut::row_major(c, side, side)?);
+
+    let ballast: Vec<_> =
+        std::iter::from_fn(|| ladder.stream().alloc_zeros::<u8>(256 << 20).ok()).collect();
+    assert!(matches!(call(&mut c_buf), Err(Error::OutOfMemory { .. })));
+    assert!(download(&c_buf) == vec![7.; side * side]);
+
+    drop(ballast);
+    ladder.stream().synchronize().unwrap();
+    call(&mut c_buf).unwrap();
+    assert!(download(&c_buf) == vec![7. + k as f32; side * side]);
 }
 
 fn the_callers_workspace_may_be_dirty_and_misaligned() {

@@ -2,21 +2,23 @@
 
 use std::fs;
 
+use gemm_ladder::lab::device::Device;
 use tempfile::TempDir;
 
-use crate::Needs;
 use crate::support::{Run, ladder_in};
 
 crate::tests! {
-    Needs::Nothing => [
+    Nothing => [
         a_bad_file_is_named_with_the_cause,
         shapes_that_do_not_fit_are_named,
         bad_options_are_refused_before_any_work,
         a_failure_keeps_the_earlier_output,
+        too_much_for_the_emulator_is_refused_by_the_header,
     ],
-    Needs::Gpu => [
+    Gpu => [
         either_order_and_either_byte_order_give_one_result,
         vectors_and_batches_follow_numpy,
+        a_lone_matrix_is_broadcast_over_a_batch,
         alpha_beta_and_empty_sides,
     ],
 }
@@ -62,8 +64,9 @@ impl Files {
     }
 
     #[track_caller]
-    fn product(&self, options: &str) -> (Vec<u64>, Vec<f32>) {
-        assert!(self.run(&format!("-o c.npy {options}")).succeeded().contains("precision ieee"));
+    fn product(&self, device: &Device, options: &str) -> (Vec<u64>, Vec<f32>) {
+        let run = self.run(&format!("-o c.npy --device {} {options}", device.setup.choice));
+        assert!(run.succeeded().contains(&format!("precision ieee on {}", device.name)));
         let file =
             npyz::NpyFile::new(fs::File::open(self.0.path().join("c.npy")).unwrap()).unwrap();
         assert_eq!(file.order(), npyz::Order::C);
@@ -75,7 +78,7 @@ const ONE_TO_SIX: [f32; 6] = [1., 2., 3., 4., 5., 6.];
 
 fn a_bad_file_is_named_with_the_cause() {
     let good = plain("(2, 2)", &[0.; 4]);
-    let bad: [(&[u8], &str); 11] = [
+    let bad: [(&[u8], &str); 12] = [
         (&npy("'<f8'", false, "(2, 2)", &[0.; 8]), "float64"),
         (&npy("'<i4'", false, "(2, 2)", &[0.; 4]), "int32"),
         (&npy("[('x', '<f4')]", false, "(2, 2)", &[0.; 4]), "a record"),
@@ -83,7 +86,8 @@ fn a_bad_file_is_named_with_the_cause() {
         (&good[..40], "truncated"),
         (b"", "is empty"),
         (b"1.0,2.0\n3.0,4.0\n", "not a .npy file"),
-        (&plain("(4294967296, 4294967296)", &[0.; 4]), "truncated"),
+        (&plain("(2, 1000000)", &[0.; 4]), "truncated"),
+        (&plain("(4294967296, 4294967296)", &[0.; 4]), "past the limit"),
         (&plain("(0, 4294967296)", &[]), "past the limit"),
         (&plain("()", &[0.]), "0 dimensions"),
         (&plain("(1, 1, 2, 2)", &[0.; 4]), "4 dimensions"),
@@ -121,34 +125,52 @@ fn a_failure_keeps_the_earlier_output() {
     assert_eq!(fs::read(files.0.path().join("c0.npy")).unwrap(), b"earlier");
 }
 
-fn either_order_and_either_byte_order_give_one_result() {
+/// The files hold no data, so a refusal for their size shows that none was asked for.
+fn too_much_for_the_emulator_is_refused_by_the_header() {
+    for (a, b, limit) in [
+        ("(8192, 8192)", "(8192, 8192)", "about a minute's work, which for auto is "),
+        ("(100000, 64, 64)", "(64, 64)", "100000 times 64x64x64"),
+        ("(30000, 1)", "(1, 30000)", "too large for the emulator"),
+    ] {
+        Files::new(&[&plain(a, &[]), &plain(b, &[])])
+            .refused("-o c.npy --device emulator", &[limit]);
+    }
+}
+
+fn a_lone_matrix_is_broadcast_over_a_batch(device: &Device) {
+    let files =
+        Files::new(&[&plain("(32, 32)", &[1.; 1024]), &plain("(32, 32, 32)", &[1.; 32768])]);
+    assert!(files.product(device, "") == (vec![32; 3], vec![32.; 32768]));
+}
+
+fn either_order_and_either_byte_order_give_one_result(device: &Device) {
     let a = [plain("(2, 3)", &ONE_TO_SIX), npy("'>f4'", true, "(2, 3)", &[1., 4., 2., 5., 3., 6.])];
     let b = [
         npy("'>f4'", false, "(3, 2)", &ONE_TO_SIX),
         npy("'<f4'", true, "(3, 2)", &[1., 3., 5., 2., 4., 6.]),
     ];
     for (a, b) in a.iter().zip(&b) {
-        assert_eq!(Files::new(&[a, b]).product(""), (vec![2, 2], vec![22., 28., 49., 64.]));
+        assert_eq!(Files::new(&[a, b]).product(device, ""), (vec![2, 2], vec![22., 28., 49., 64.]));
     }
 }
 
-fn vectors_and_batches_follow_numpy() {
-    let product = |a: &[u8], b: &[u8]| Files::new(&[a, b]).product("--rung tile-2d");
+fn vectors_and_batches_follow_numpy(device: &Device) {
+    let product = |a: &[u8], b: &[u8]| Files::new(&[a, b]).product(device, "--rung tile-2d");
     let vector = plain("(3,)", &[1., 0., -2.]);
     assert_eq!(product(&vector, &plain("(3, 2)", &ONE_TO_SIX)), (vec![2], vec![-9., -10.]));
     assert_eq!(product(&vector, &vector), (vec![], vec![5.]));
     assert_eq!(product(&plain("(2, 1, 3)", &ONE_TO_SIX), &vector), (vec![2, 1], vec![-5., -8.]));
 }
 
-fn alpha_beta_and_empty_sides() {
+fn alpha_beta_and_empty_sides(device: &Device) {
     let c0 = npy("'<f4'", true, "(2, 2)", &[1., 3., 2., 4.]);
     let options = "--alpha -2 --beta 10 --c c0.npy";
     let files = Files::new(&[&plain("(2, 3)", &ONE_TO_SIX), &plain("(3, 2)", &ONE_TO_SIX), &c0]);
-    assert_eq!(files.product(options).1, [-34., -36., -68., -88.]);
+    assert_eq!(files.product(device, options).1, [-34., -36., -68., -88.]);
     let files = Files::new(&[&plain("(2, 0)", &[]), &plain("(0, 2)", &[]), &c0]);
-    assert_eq!(files.product(options).1, [10., 20., 30., 40.]);
+    assert_eq!(files.product(device, options).1, [10., 20., 30., 40.]);
     assert_eq!(
-        Files::new(&[&plain("(0, 3)", &[]), &plain("(3, 2)", &ONE_TO_SIX)]).product(""),
+        Files::new(&[&plain("(0, 3)", &[]), &plain("(3, 2)", &ONE_TO_SIX)]).product(device, ""),
         (vec![0, 2], vec![])
     );
 }

@@ -1,10 +1,16 @@
-//! What the tests share: running the command, and small products on a GPU.
+//! What the tests share: running the command, and running each kernel on a device.
 
-use std::path::Path;
+use std::fmt;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use gemm_ladder::cudarc::driver::{CudaSlice, DevicePtr};
-use gemm_ladder::{Error, Ladder, MatMut, MatRef};
+use gemm_ladder::lab::Failure;
+use gemm_ladder::lab::buffer::{Buffer, Extent};
+use gemm_ladder::lab::case::Case;
+use gemm_ladder::lab::check::Trial;
+use gemm_ladder::lab::device::Device;
+use gemm_ladder::lab::kernel::Kernel;
+use gemm_ladder::{Engine, Error};
 
 pub struct Run {
     pub status: i32,
@@ -13,6 +19,13 @@ pub struct Run {
 }
 
 impl Run {
+    pub fn of(command: &mut Command) -> Self {
+        let output = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
+        let [stdout, stderr] =
+            [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        Self { status: output.status.code().unwrap(), stdout, stderr }
+    }
+
     #[track_caller]
     pub fn succeeded(self) -> String {
         assert_eq!(self.status, 0, "{}{}", self.stdout, self.stderr);
@@ -27,59 +40,92 @@ impl Run {
     #[track_caller]
     pub fn failed(&self, status: i32, words: &[&str]) {
         assert_eq!(self.status, status, "{}", self.stderr);
-        for word in words {
-            assert!(self.stderr.contains(word), "no `{word}` in: {}", self.stderr);
-        }
+        assert_says(&self.stderr, words);
     }
 }
 
-/// Runs `ladder`, which lies beside this program or, under cargo, one folder up.
-pub fn ladder_in(folder: &Path, line: &str) -> Run {
+#[track_caller]
+pub fn assert_says(text: &str, words: &[&str]) {
+    for word in words {
+        assert!(text.contains(word), "no `{word}` in: {text}");
+    }
+}
+
+/// `ladder` lies beside this program or, under cargo, one folder up.
+pub fn program() -> PathBuf {
     let own = std::env::current_exe().unwrap();
     let mut places = own.ancestors().skip(1).take(2).map(|folder| folder.join("ladder"));
-    let program = places.find(|path| path.is_file()).expect("`ladder` is not beside the tests");
-    let output =
-        Command::new(program).args(line.split_whitespace()).current_dir(folder).output().unwrap();
-    let [stdout, stderr] =
-        [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-    Run { status: output.status.code().unwrap(), stdout, stderr }
+    places.find(|path| path.is_file()).expect("`ladder` is not beside the tests")
+}
+
+pub fn ladder_in(folder: &Path, line: &str) -> Run {
+    Run::of(Command::new(program()).args(line.split_whitespace()).current_dir(folder))
 }
 
 pub fn ladder(line: &str) -> Run {
     ladder_in(tempfile::tempdir().unwrap().path(), line)
 }
 
-/// A handle for the library's own choice and for each rung that the card runs, all on one stream.
-pub fn every_kernel() -> Vec<Ladder> {
-    let auto = Ladder::open(0).unwrap();
-    let by_name = gemm_ladder::rungs().filter_map(|rung| match auto.rung(rung.name()) {
-        Err(Error::Unsupported { .. }) if !rung.is_portable() => None,
-        ladder => Some(ladder.unwrap()),
-    });
-    by_name.chain([auto.clone()]).collect()
+/// One kernel on one device.
+pub struct Rig {
+    pub device: Device,
+    pub kernel: Kernel,
+    pub engine: Engine,
 }
 
-pub fn upload(ladder: &Ladder, values: &[f32]) -> CudaSlice<f32> {
-    ladder.stream().clone_htod(values).unwrap()
+/// Each rung in the catalog that the device can run, and the library's own choice.
+pub fn every_kernel(device: &Device) -> Vec<Rig> {
+    let rig = |kernel| match (kernel, device.engine(kernel)) {
+        (Kernel::Rung(rung), Err(Failure::Library(Error::Unsupported { .. })))
+            if !rung.is_portable() =>
+        {
+            None
+        }
+        (_, engine) => Some(Rig { device: device.clone(), kernel, engine: engine.unwrap() }),
+    };
+    Kernel::every_rung().into_iter().chain([Kernel::Auto]).filter_map(rig).collect()
 }
 
-pub fn download(buffer: &CudaSlice<f32>) -> Vec<f32> {
-    let values = buffer.stream().clone_dtoh(buffer).unwrap();
-    buffer.stream().synchronize().unwrap();
-    values
+pub fn dense(rows: usize, cols: usize) -> Extent {
+    Extent::new(rows, cols, cols, 1).unwrap()
 }
 
-pub fn pointer<T>(buffer: &CudaSlice<T>) -> *mut T {
-    buffer.device_ptr(buffer.stream()).0 as *mut T
+impl Rig {
+    /// `C = alpha * A * B + beta * C` for dense row-major matrices.
+    pub fn gemm(
+        &self,
+        [m, n, k]: [usize; 3],
+        (alpha, beta): (f32, f32),
+        [a, b, c]: [&[f32]; 3],
+    ) -> Vec<f32> {
+        let [a, b, mut c] = [a, b, c].map(|values| Buffer::holding(&self.device, values).unwrap());
+        let (a, b) = (a.view(dense(m, k)).unwrap(), b.view(dense(k, n)).unwrap());
+        self.engine.gemm(alpha, a, b, beta, c.view_mut(dense(m, n)).unwrap(), None).unwrap();
+        c.to_vec().unwrap()
+    }
+
+    /// `A * B`, into an output that starts as NaN.
+    pub fn product(&self, sizes: [usize; 3], a: &[f32], b: &[f32]) -> Vec<f32> {
+        self.gemm(sizes, (1.0, 0.0), [a, b, &vec![f32::NAN; sizes[0] * sizes[1]]])
+    }
+
+    /// The bits of a result that has passed the checker.
+    #[track_caller]
+    pub fn checked(&self, trial: &mut Trial) -> Vec<u32> {
+        trial.check(&self.engine).unwrap_or_else(|failure| panic!("{failure}"));
+        trial.output().map(f32::to_bits).collect()
+    }
 }
 
-/// The product of dense row-major matrices, into an output that starts as NaN.
-pub fn product(ladder: &Ladder, [m, n, k]: [usize; 3], a: &[f32], b: &[f32]) -> Vec<f32> {
-    let (a, b, mut c) =
-        (upload(ladder, a), upload(ladder, b), upload(ladder, &vec![f32::NAN; m * n]));
-    let (a, b) = (MatRef::row_major(&a, m, k).unwrap(), MatRef::row_major(&b, k, n).unwrap());
-    ladder.gemm(1.0, a, b, 0.0, MatMut::row_major(&mut c, m, n).unwrap()).unwrap();
-    download(&c)
+impl fmt::Debug for Rig {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} on {}", self.kernel, self.device.name)
+    }
+}
+
+/// Makes ready a case, given as `ladder check --case` takes it.
+pub fn trial(device: &Device, case: &str) -> Trial {
+    Trial::new(device, case.parse::<Case>().unwrap()).unwrap()
 }
 
 #[track_caller]

@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use gemm_ladder::lab::bench::DEFAULT_SEED;
-use gemm_ladder::lab::case::{Layout, Shape};
-use gemm_ladder::lab::gpu::Kernel;
+use gemm_ladder::lab::case::{Case, Layout, Shape};
+use gemm_ladder::lab::device::{Choice, DEFAULT_SEED};
+use gemm_ladder::lab::kernel::Kernel;
 
 /// Hand-written CUDA matrix multiplies, from the naive loop to past cuBLAS.
 #[derive(Parser)]
@@ -15,9 +15,9 @@ pub struct Arguments {
     #[command(subcommand)]
     pub command: Command,
 
-    /// The index of the GPU to use
-    #[arg(long, global = true, default_value = "0", value_parser = device, value_name = "INDEX")]
-    pub device: usize,
+    /// A GPU's index, `emulator` or `emulator:sm_80` [default: GPU 0, or with none the emulator]
+    #[arg(long, global = true)]
+    pub device: Option<Choice>,
 }
 
 #[derive(Subcommand)]
@@ -57,7 +57,7 @@ pub struct Selection {
     #[arg(long = "rung", value_delimiter = ',', value_name = "RUNG")]
     pub kernels: Vec<Kernel>,
 
-    /// Seeds the data
+    /// Seeds the cases, their data and the emulator's order of threads
     #[arg(long, default_value_t = DEFAULT_SEED)]
     pub seed: u64,
 
@@ -103,6 +103,18 @@ pub struct Bench {
 pub struct Check {
     #[command(flatten)]
     pub selection: Selection,
+
+    /// Run this case in place of the suite, such as 35x79x19,NT,beta=2,pad=0:1:0,data=integers
+    #[arg(long = "case", value_name = "CASE")]
+    pub cases: Vec<Case>,
+
+    /// Run only ten cases that reach every path, as for compute-sanitizer
+    #[arg(long, conflicts_with = "cases")]
+    pub quick: bool,
+
+    /// Plan for this many SMs, so that a small product has several waves [default: the card's]
+    #[arg(long, value_name = "COUNT")]
+    pub sms: Option<u32>,
 
     #[command(flatten)]
     pub format: Format,
@@ -161,13 +173,6 @@ pub enum Dtype {
 pub enum Precision {
     /// FP32 fused multiply-adds
     Ieee,
-}
-
-fn device(text: &str) -> Result<usize, &'static str> {
-    match text {
-        "emulator" => Err("this version has no emulator, so give a GPU's index"),
-        _ => text.parse().map_err(|_| "a device is a GPU's index, from 0"),
-    }
 }
 
 /// Refuses a number that f32 would turn into an infinity, or into the zero that skips an operand.

@@ -4,13 +4,15 @@ mod arguments;
 
 use std::process::ExitCode;
 
-use arguments::{Arguments, Command, Format};
+use arguments::{Arguments, Command, Format, Selection};
 use clap::Parser;
-use gemm_ladder::lab::bench::{Bench, suite};
-use gemm_ladder::lab::gpu::{Gpu, Kernel};
+use gemm_ladder::lab::bench::{Bench, Gpu, suite, untimed};
+use gemm_ladder::lab::check::{self, Scope};
+use gemm_ladder::lab::device::{Choice, Device, Setup};
+use gemm_ladder::lab::kernel::Kernel;
 use gemm_ladder::lab::matmul::Matmul;
 use gemm_ladder::lab::output::{self, Destination};
-use gemm_ladder::lab::{Failure, Result, check, doctor, list, results};
+use gemm_ladder::lab::{Failure, Result, doctor, list, results};
 
 fn main() -> ExitCode {
     let Arguments { command, device } = Arguments::parse();
@@ -19,7 +21,10 @@ fn main() -> ExitCode {
         Command::Bench(arguments) => bench(&arguments, device),
         Command::Check(arguments) => check(arguments, device),
         Command::Matmul(arguments) => matmul(&arguments, device),
-        Command::Doctor(format) => show(&format, &doctor::examine(device), doctor::summary),
+        Command::Doctor(format) => {
+            let index = if let Some(Choice::Gpu(index)) = device { index } else { 0 };
+            show(&format, &doctor::examine(index), doctor::summary)
+        }
     };
     output::exit_code(outcome)
 }
@@ -32,36 +37,48 @@ fn show<T: serde::Serialize>(
     output::print(if format.json { output::json(&data)? } else { summary(data) })
 }
 
-fn bench(arguments: &arguments::Bench, device: usize) -> Result<()> {
-    let (selection, arguments::Suite::Fp32) = (&arguments.selection, arguments.suite);
-    let gpu = Gpu::open(device, selection.ptx)?;
-    let destination = results::destination(arguments.out.as_deref(), "fp32")?;
-    let jobs = suite::select(&arguments.shapes, &arguments.layouts, &selection.kernels);
-    Bench::new(gpu, selection.seed)?
-        .run(&jobs, |_, _| Ok(()))?
-        .finish(destination, arguments.format.json)
+fn open(device: Option<Choice>, selection: &Selection, sms: Option<u32>) -> Result<Device> {
+    let choice = device.unwrap_or_else(Choice::announce_default);
+    Device::open(Setup { choice, ptx: selection.ptx, sms, seed: selection.seed })
 }
 
-fn check(arguments: arguments::Check, device: usize) -> Result<()> {
-    let arguments::Selection { kernels, seed, ptx } = arguments.selection;
-    let kernels = if kernels.is_empty() { Kernel::every_rung() } else { kernels };
-    let reports = check::run(&Gpu::open(device, ptx)?, &kernels, seed)?;
-    show(&arguments.format, &reports, check::summary)?;
+fn kernels(selection: &Selection) -> Vec<Kernel> {
+    if selection.kernels.is_empty() { Kernel::every_rung() } else { selection.kernels.clone() }
+}
+
+fn bench(arguments: &arguments::Bench, device: Option<Choice>) -> Result<()> {
+    let (selection, arguments::Suite::Fp32) = (&arguments.selection, arguments.suite);
+    let device = open(device, selection, None)?;
+    // A script that asks for results must not be given recorded ones, or none.
+    if device.is_emulator() && !arguments.format.json && arguments.out.is_none() {
+        return untimed::run(&device, &kernels(selection));
+    }
+    let gpu = Gpu::new(device)?;
+    let destination = results::destination(arguments.out.as_deref(), "fp32")?;
+    let jobs = suite::select(&arguments.shapes, &arguments.layouts, &selection.kernels);
+    Bench::new(gpu)?.run(&jobs, |_, _| Ok(()))?.finish(destination, arguments.format.json)
+}
+
+fn check(arguments: arguments::Check, device: Option<Choice>) -> Result<()> {
+    let arguments::Check { selection, cases, quick, sms, format } = arguments;
+    let scope = match (cases.is_empty(), quick) {
+        (false, _) => Scope::Only(cases),
+        (true, true) => Scope::Quick,
+        (true, false) => Scope::Full,
+    };
+    let reports = check::run(&open(device, &selection, sms)?, &kernels(&selection), &scope)?;
+    show(&format, &reports, check::summary)?;
     check::verdict(&reports)
 }
 
-fn matmul(arguments: &arguments::Matmul, device: usize) -> Result<()> {
+fn matmul(arguments: &arguments::Matmul, device: Option<Choice>) -> Result<()> {
     let &arguments::Matmul { kernel, alpha, beta, .. } = arguments;
     let beta = beta.unwrap_or(0.0);
     if beta != 0.0 && arguments.c.is_none() {
         return Err(Failure::Input(format!("--beta {beta} needs --c, the array that it scales")));
     }
     let destination = Destination::new(&arguments.output)?;
-    let progress = output::progress(2).with_message("reading");
-    let product = Matmul::read(&arguments.a, &arguments.b, arguments.c.as_deref())?;
-    progress.inc(1);
-    progress.set_message("multiplying and writing");
-    let done = product.run(&Gpu::open(device, false)?, kernel, alpha, beta, &destination)?;
-    drop(progress);
-    output::print(done)
+    let product = Matmul::open(&arguments.a, &arguments.b, arguments.c.as_deref())?;
+    let device = Device::open(device.unwrap_or_else(Choice::announce_default))?;
+    output::print(product.run(&device, kernel, alpha, beta, &destination)?)
 }

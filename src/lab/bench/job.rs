@@ -6,11 +6,11 @@ use rand::SeedableRng;
 use rand::rngs::SmallRng;
 
 use super::cublas::{Baseline, Library, Method};
+use super::gpu::Gpu;
 use super::suite::Job;
 use super::timer::{Runner, Samples, Turns};
 use crate::lab::case::Case;
 use crate::lab::check::Trial;
-use crate::lab::gpu::Gpu;
 use crate::lab::results::{Row, Timing};
 use crate::lab::{Failure, Result, output};
 use crate::{Error, Precision};
@@ -61,26 +61,26 @@ pub fn run(
 ) -> Result<Outcome> {
     let mut outcome = Outcome::default();
     let problem = format!("{} {}", job.shape, job.layout);
-    let mut ladders = Vec::new();
+    let mut engines = Vec::new();
     for &kernel in &job.kernels {
-        ladders.extend(
-            outcome.sift(kernel.name(), gpu.handle(kernel))?.map(|ladder| (kernel, ladder)),
+        engines.extend(
+            outcome.sift(kernel.name(), gpu.device.engine(kernel))?.map(|engine| (kernel, engine)),
         );
     }
-    if ladders.is_empty() && !job.kernels.is_empty() {
+    if engines.is_empty() && !job.kernels.is_empty() {
         return Ok(outcome);
     }
 
-    let progress = output::progress(ladders.len() + 1);
+    let progress = output::progress(engines.len() + 1);
     progress.set_message(format!("{problem}: computing the f64 reference"));
-    let trial = Trial::new(gpu, Case::plain(job.shape, job.layout, seed));
+    let trial = Trial::new(&gpu.device, Case::plain(job.shape, job.layout, seed));
     let Some(trial) = &mut outcome.sift(&problem, trial)? else { return Ok(outcome) };
     let random = &mut SmallRng::seed_from_u64(seed);
 
     let mut entrants = Vec::new();
-    for (kernel, ladder) in ladders {
+    for (kernel, engine) in engines {
         progress.set_message(format!("{problem}: checking {kernel}"));
-        let entrant = enter(gpu, trial, kernel.name(), Runner::Ladder(ladder));
+        let entrant = enter(gpu, trial, kernel.name(), Runner::Ladder(engine));
         entrants.extend(outcome.sift(&format!("{kernel} on {problem}"), entrant)?);
         progress.inc(1);
     }

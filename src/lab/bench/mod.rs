@@ -1,19 +1,19 @@
 //! The benchmark behind both `cargo bench` and `ladder bench`: check, then time beside cuBLAS.
 
 pub(super) mod cublas;
+mod gpu;
 mod job;
 pub mod suite;
 mod timer;
+pub mod untimed;
 
+pub use gpu::Gpu;
 pub use job::{BASELINE, Sampler};
 use suite::Job;
 
-use super::gpu::Gpu;
 use super::output::{self, Destination};
 use super::results::{Binary, FORMAT, Results};
 use super::{Failure, Result, table};
-
-pub const DEFAULT_SEED: u64 = 1;
 
 /// cudarc times events with a call that older drivers lack, and would panic.
 const OLDEST_DRIVER: (u32, u32) = (12, 8);
@@ -29,8 +29,8 @@ pub struct Bench {
 }
 
 impl Bench {
-    pub fn new(gpu: Gpu, seed: u64) -> Result<Self> {
-        let driver @ (major, minor) = gpu.ladder.card.driver;
+    pub fn new(gpu: Gpu) -> Result<Self> {
+        let driver @ (major, minor) = gpu.device.card.driver;
         if driver < OLDEST_DRIVER {
             return Err(Failure::Run(format!(
                 "timing needs driver 570 or later, and this one is for CUDA {major}.{minor}"
@@ -42,15 +42,15 @@ impl Bench {
             .ok();
         let results = Results {
             format: FORMAT,
-            gpu: gpu.name.clone(),
+            gpu: gpu.device.name.clone(),
             driver: gpu.driver_version(),
             cublas: cublas.as_ref().map(cublas::Library::version),
             nvcc: env!("GEMM_LADDER_NVCC").into(),
             kernels_hash: env!("GEMM_LADDER_KERNELS_HASH").into(),
             binary: Binary::current()?,
             peak_tflops: gpu.peak_tflops()?,
-            ptx: gpu.ladder.card.ptx_only,
-            seed,
+            ptx: gpu.device.card.ptx_only,
+            seed: gpu.device.setup.seed,
             rows: Vec::new(),
             baselines: Vec::new(),
         };

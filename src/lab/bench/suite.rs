@@ -1,7 +1,7 @@
 //! What a run times.
 
 use crate::lab::case::{Layout, Shape};
-use crate::lab::gpu::Kernel;
+use crate::lab::kernel::Kernel;
 
 /// One problem, and the kernels that are timed on it beside cuBLAS.
 #[derive(Clone, Debug)]

@@ -6,9 +6,9 @@ use rand::Rng;
 use rand::seq::SliceRandom;
 
 use super::cublas::{Baseline, Method};
-use crate::Ladder;
+use super::gpu::Gpu;
+use crate::Engine;
 use crate::lab::check::Trial;
-use crate::lab::gpu::Gpu;
 use crate::lab::{Failure, Result};
 
 /// Long enough for the card's power and clocks to follow the work.
@@ -20,14 +20,14 @@ const CALLS_PER_GRAPH: u64 = 50;
 /// Something that computes a trial's product.
 #[derive(Clone)]
 pub enum Runner<'a> {
-    Ladder(Ladder),
+    Ladder(Engine),
     Cublas(&'a Baseline<'a>, Method),
 }
 
 impl Runner<'_> {
     pub fn launch(&self, trial: &mut Trial) -> Result<()> {
         match self {
-            Self::Ladder(ladder) => trial.launch(ladder),
+            Self::Ladder(engine) => trial.launch(engine),
             Self::Cublas(baseline, method) => baseline.launch(*method, trial),
         }
     }

@@ -1,53 +1,79 @@
-//! The correctness suite. Its sizes come from the catalog's tiles and the card's SM count.
+//! A kernel's correctness suite. The sizes come from its own tiles and stages, and the SM count.
 
 use std::collections::BTreeSet;
 
 use rand::rngs::SmallRng;
-use rand::seq::IndexedRandom;
+use rand::seq::{IndexedRandom, SliceRandom};
 use rand::{Rng, SeedableRng};
 
+use crate::lab::Result;
 use crate::lab::case::{Case, Data, Layout, Placement, Shape};
+use crate::lab::device::Device;
+use crate::lab::kernel::Kernel;
 use crate::module::Geometry;
 
-/// Drawn from the sizes around the tiles' edges, for each layout.
-const DRAWS: usize = 60;
+/// Edges that every kernel has: of a quad, a sector, and a warp or a tile of the packing.
+const SMALL_EDGES: [usize; 3] = [4, 8, 32];
 
-pub fn suite(sms: usize, seed: u64) -> Vec<Case> {
-    let random = &mut SmallRng::seed_from_u64(seed);
-    let geometries: Vec<Geometry> =
-        crate::rungs().flat_map(|rung| rung.module.images).map(|image| image.geometry).collect();
-    let sides = around(geometries.iter().flat_map(|g| [g.tile_m, g.tile_n]), &[1, 2]);
-    // Enough steps to go round the deepest ring of stages and on.
-    let depths = around(geometries.iter().map(|g| g.tile_k), &[1, 2, 3, 5]);
-    let top = geometries[geometries.len() - 1];
-    let [tile_m, tile_n, tile_k] = [top.tile_m, top.tile_n, top.tile_k].map(|side| side as usize);
+/// What the suite must know of a kernel.
+struct Tiling {
+    m: usize,
+    n: usize,
+    k: usize,
+    stages: usize,
+    /// Blocks on the card at one time.
+    wave: usize,
+}
 
+impl Tiling {
+    fn of(device: &Device, kernel: Kernel) -> Result<Self> {
+        let Geometry { tile_m, tile_n, tile_k, shared_bytes, blocks_per_sm, .. } =
+            kernel.geometry(&device.card)?;
+        let [m, n, k] = [tile_m, tile_n, tile_k].map(|side| side as usize);
+        // As many as its shared memory could hold.
+        let stages = (shared_bytes as usize / ((m + n) * k * size_of::<f32>())).max(1);
+        Ok(Self { m, n, k, stages, wave: (device.card.sms * blocks_per_sm) as usize })
+    }
+
+    /// Steps enough for every stage to be used, used again, and the first a third time.
+    fn long_k(&self) -> usize {
+        (2 * self.stages + 1) * self.k
+    }
+
+    /// Whole, aligned tiles, which take the widest copies.
+    fn whole(&self, layout: Layout, seed: u64) -> Case {
+        Case::plain(Shape::new(2 * self.m, self.n, self.long_k()), layout, seed)
+    }
+}
+
+/// A few cases that reach every entry point and path, for tools that slow a kernel down.
+pub fn quick(device: &Device, kernel: Kernel) -> Result<Vec<Case>> {
+    let (tiling, seed) = (Tiling::of(device, kernel)?, device.setup.seed);
+    let Tiling { m, n, k, wave, .. } = tiling;
+    let misaligned = [Placement { padding: 1, offset: 1 }; 3];
     let mut cases = Vec::new();
     for layout in Layout::ALL {
-        let mut shapes = vec![
-            Shape::new(1, 1, 1),
-            Shape::new(35, 79, 19),
-            Shape::new(1, 1000, 300),
-            Shape::new(1000, 1, 300),
-            Shape::new(3, 5, 20_000),
-            Shape::new(0, 5, 7),
-            Shape::new(5, 0, 7),
-            Shape::new(12, 12, 0),
-            // More tiles than SMs: by one, by nearly a wave, and by waves and a part.
-            Shape::new((sms + 1) * tile_m - 3, 40, 7 * tile_k + 1),
-            Shape::new(24, (2 * sms - 1) * tile_n, 3 * tile_k),
-            Shape::new(19 * tile_m - 1, (sms / 8) * tile_n + 5, 4 * tile_k - 1),
-            // Too few steps to cut every tile.
-            Shape::new((sms + 7) * tile_m, 8, tile_k + 1),
-        ];
-        let mut pick = |from: &[usize]| from.choose(random).copied().unwrap_or(1);
-        shapes.extend((0..DRAWS).map(|_| Shape::new(pick(&sides), pick(&sides), pick(&depths))));
+        let ragged = Case::plain(Shape::new(m + 1, n - 1, 2 * k + 1), layout, seed);
+        cases.push(tiling.whole(layout, seed));
+        cases.push(Case { beta: 2.0, placements: misaligned, data: Data::Integers, ..ragged });
+    }
+    let waves = Case::plain(Shape::new((2 * wave + 1) * m, n, 3 * k), Layout::TN, seed);
+    cases.extend([Case { beta: 1.0, ..waves }, Case { alpha: 0.0, beta: 3.0, ..cases[1] }]);
+    Ok(cases)
+}
+
+pub fn full(device: &Device, kernel: Kernel) -> Result<Vec<Case>> {
+    let (tiling, seed) = (Tiling::of(device, kernel)?, device.setup.seed);
+    let random = &mut SmallRng::seed_from_u64(seed);
+    let mut cases = quick(device, kernel)?;
+    for layout in Layout::ALL {
+        let shapes = [boundaries(&tiling, random), extremes(&tiling)].concat();
         cases.extend(shapes.into_iter().map(|shape| vary(shape, layout, random)));
 
-        // Whole, aligned tiles take the widest copies, and each operand in turn falls out of them.
-        let whole = Case::plain(Shape::new(2 * tile_m, 2 * tile_n, 5 * tile_k), layout, seed);
-        cases.extend([whole, Case { alpha: -0.5, beta: 2.0, ..whole }]);
+        let whole = tiling.whole(layout, seed);
+        cases.push(Case { alpha: -0.5, beta: 2.0, ..whole });
         cases.extend([0.0, 1.0, 3.0].map(|beta| Case { alpha: 0.0, beta, ..whole }));
+        // Each operand in turn falls out of the widest copies, or is padded and stays in them.
         for operand in 0..3 {
             for (padding, offset) in [(0, 1), (2, 0), (4, 4)] {
                 let mut case = Case { data: Data::Integers, ..whole };
@@ -56,19 +82,68 @@ pub fn suite(sms: usize, seed: u64) -> Vec<Case> {
             }
         }
     }
-    cases
+    Ok(cases)
 }
 
-/// Each multiple of each tile side, with one less and one more.
-fn around(sides: impl Iterator<Item = u32>, multiples: &[usize]) -> Vec<usize> {
-    let edges = sides.flat_map(|side| multiples.iter().map(move |times| times * side as usize));
-    let sizes: BTreeSet<_> = edges.flat_map(|edge| [edge - 1, edge, edge + 1]).collect();
-    sizes.into_iter().filter(|&size| size > 0).collect()
+/// Every mix of one tile's sides with one less and one more. Then every size around an edge, for
+/// each of m, n and k, with the other two drawn.
+fn boundaries(tiling: &Tiling, random: &mut SmallRng) -> Vec<Shape> {
+    let &Tiling { m, n, k, .. } = tiling;
+    let mut shapes = Vec::new();
+    for m in around([m]) {
+        for n in around([n]) {
+            shapes.extend(around([k]).into_iter().map(|k| Shape::new(m, n, k)));
+        }
+    }
+
+    let side = |tile: usize| around([1, tile / 2, tile, 2 * tile].into_iter().chain(SMALL_EDGES));
+    let depths = around((k..=tiling.long_k()).step_by(k).chain([1]).chain(SMALL_EDGES));
+    let mut sizes = [side(m), side(n), depths];
+    sizes.iter_mut().for_each(|list| list.shuffle(random));
+    for i in 0..sizes.iter().map(Vec::len).max().unwrap_or_default() {
+        let [m, n, k] =
+            sizes.each_ref().map(|list| *list.get(i).or(list.choose(random)).unwrap_or(&1));
+        shapes.push(Shape::new(m, n, k));
+    }
+    shapes
 }
 
-/// Draws everything but the shape and the layout.
+fn extremes(&Tiling { m, n, k, wave, .. }: &Tiling) -> Vec<Shape> {
+    vec![
+        Shape::new(1, 1, 1),
+        Shape::new(35, 79, 19),
+        Shape::new(1, 4 * n + 1, 300),
+        Shape::new(4 * m + 1, 1, 300),
+        Shape::new(3, 5, 5000),
+        Shape::new(0, 5, 7),
+        Shape::new(5, 0, 7),
+        Shape::new(12, 12, 0),
+        // More tiles than a wave: by one, by nearly a wave, and by whole waves.
+        Shape::new((wave + 1) * m - 3, 7, 7 * k + 1),
+        Shape::new(7, (2 * wave - 1) * n, 3 * k),
+        Shape::new(3 * wave * m, 7, k + 1),
+        // More than a band of the tile order, and too few steps to cut every tile.
+        Shape::new(19 * m - 1, (wave / 8 + 1) * n + 5, k),
+    ]
+}
+
+/// Each edge, with one less and one more.
+fn around(edges: impl IntoIterator<Item = usize>) -> Vec<usize> {
+    let sizes = edges.into_iter().flat_map(|edge| edge.saturating_sub(1).max(1)..=edge + 1);
+    sizes.collect::<BTreeSet<_>>().into_iter().collect()
+}
+
+/// Draws how to store a product that reaches the kernel with this shape and layout.
 fn vary(shape: Shape, layout: Layout, random: &mut SmallRng) -> Case {
-    let c_col_major = random.random_ratio(1, 4) && shape.m.max(shape.n) <= 1000;
+    // The host turns a column-major product into its transpose, so start from that.
+    let c_col_major = random.random_ratio(1, 4);
+    let (shape, layout) = match c_col_major {
+        false => (shape, layout),
+        true => (
+            Shape::new(shape.n, shape.m, shape.k),
+            Layout { a_transposed: !layout.b_transposed, b_transposed: !layout.a_transposed },
+        ),
+    };
     let lengths = [
         if layout.a_transposed { shape.m } else { shape.k },
         if layout.b_transposed { shape.k } else { shape.n },
@@ -83,5 +158,70 @@ fn vary(shape: Shape, layout: Layout, random: &mut SmallRng) -> Case {
     let (alpha, beta) =
         [(1.0, 0.0), (-2.0, 0.0), (1.0, 1.0), (0.5, -3.0)][random.random_range(0..4)];
     let data = if random.random() { Data::Integers } else { Data::Uniform };
-    Case { shape, layout, c_col_major, alpha, beta, placements, data, seed: random.random() }
+    let seed = random.random_range(0..1_000_000);
+    Case { shape, layout, c_col_major, alpha, beta, placements, data, seed }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::lab::check::trial;
+    use crate::lab::device::Choice;
+    use crate::module::compiled;
+    use crate::plan::{Operand, Plan, Problem, Step};
+
+    fn suite(rung: &str) -> Vec<Case> {
+        full(&Device::open(Choice::Emulator).unwrap(), rung.parse().unwrap()).unwrap()
+    }
+
+    #[test]
+    fn every_layout_meets_every_edge_of_a_tile_and_of_the_ring() {
+        let cases = suite("stream-k");
+        for layout in Layout::ALL {
+            // As the kernel gets them.
+            let sizes = |case: &Case| {
+                let Shape { m, n, k } = case.shape;
+                let (a, b) = (case.layout.a_transposed, case.layout.b_transposed);
+                let (own, sizes) =
+                    if case.c_col_major { ((!b, !a), [n, m, k]) } else { ((a, b), [m, n, k]) };
+                (own == (layout.a_transposed, layout.b_transposed)).then_some(sizes)
+            };
+            let edges: [&[usize]; 3] =
+                [&[64, 128, 256], &[128, 256, 512], &[32, 64, 96, 128, 160, 256, 288]];
+            for (side, edges) in edges.into_iter().enumerate() {
+                for size in edges.iter().flat_map(|edge| edge - 1..=edge + 1) {
+                    let met = cases.iter().filter_map(sizes).any(|sizes| sizes[side] == size);
+                    assert!(met, "{layout} has no {size} as side {side}");
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn the_quick_cases_launch_every_entry_point() {
+        let device = Device::open(Choice::Emulator).unwrap();
+        let mut launched = BTreeSet::new();
+        for rung in crate::rungs() {
+            for case in quick(&device, Kernel::Rung(rung)).unwrap() {
+                let extents = trial::extents(&case).unwrap();
+                let [a, b, c] =
+                    [0, 1, 2].map(|i| Operand { base: (i as u64) << 40, extent: extents[i] });
+                let problem = Problem::new(case.alpha, a, b, case.beta, c).unwrap();
+                for step in Plan::new(rung, &problem, &device.card, 0).unwrap().steps {
+                    let Step::Launch(launch) = step else { continue };
+                    launched.insert(launch.entry.name);
+                }
+            }
+        }
+        let modules = compiled::ALL.iter().filter(|module| module.folder != "lab");
+        let entries = modules.flat_map(|module| module.images[0].entries);
+        assert_eq!(launched, entries.map(|entry| entry.name).collect());
+    }
+
+    #[test]
+    fn every_case_is_read_back_from_its_text() {
+        for case in suite("tile-2d") {
+            assert_eq!(case.to_string().parse(), Ok(case));
+        }
+    }
 }

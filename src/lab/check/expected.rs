@@ -1,21 +1,43 @@
 //! Judges a result, element by element, on the CPU.
 
+use super::pattern::{Miss, Pattern};
 use super::stored::Stored;
+use crate::Precision;
 use crate::lab::case::{Case, Data};
 
 /// The unit roundoff of f32, 2^-24.
 const U: f64 = f32::EPSILON as f64 / 2.0;
 
-/// An element of A·B may be off by this many U·‖row of A‖·‖column of B‖. On data of mixed signs
-/// the error is about 0.3 of that unit whatever k is, and under 10 of it among 10^9 elements.
-const ELEMENT_TOLERANCE: f64 = 32.0;
-
 /// With fewer elements than this, the norm of a product can be small by chance.
 const ENOUGH_FOR_A_NORM: usize = 256;
 
+/// How far a right product of uniform data may be from the exact one.
+struct Bounds {
+    /// For an element, as a fraction of ‖row of A‖·‖column of B‖.
+    element: f64,
+    /// For the whole, as a fraction of its norm.
+    norm: f64,
+}
+
+impl Bounds {
+    fn new(precision: Precision, k: usize) -> Self {
+        let (unit, k) = match precision {
+            Precision::Ieee => (U, k as f64),
+        };
+        Self {
+            // k roundings make k units at worst. On data of mixed signs they make about 0.3 whatever
+            // k is, and under 10 among 10^9 elements.
+            element: unit * k.min(32.0),
+            // Summing in f32 gives about 0.3·√k units. TF32 gives over 4000 whatever k is.
+            norm: unit * (2.0 + k.sqrt()),
+        }
+    }
+}
+
 pub struct Expected {
     case: Case,
-    /// A·B, dense and row-major.
+    bounds: Bounds,
+    /// A·B, dense and row-major. Not used if alpha is zero.
     product: Vec<f64>,
     a_row_norms: Vec<f64>,
     b_col_norms: Vec<f64>,
@@ -25,39 +47,43 @@ pub struct Expected {
 
 impl Expected {
     pub fn new(case: Case, a: &Stored, b: &Stored, c: Stored, product: Vec<f64>) -> Self {
-        Self { case, product, a_row_norms: a.norms().0, b_col_norms: b.norms().1, c }
+        let bounds = Bounds::new(Precision::Ieee, case.shape.k);
+        Self { case, bounds, product, a_row_norms: a.norms().0, b_col_norms: b.norms().1, c }
     }
 
-    /// Takes all of C's memory. Returns ‖C − C64‖ / ‖C64‖, or what is wrong.
-    pub fn judge(&self, memory: &[f32]) -> Result<f64, String> {
-        self.check_guards(memory)?;
+    /// Takes all of C's memory, and the sides of the kernel's tile if they are known. Returns
+    /// ‖C − C64‖ / ‖C64‖, or what is wrong.
+    pub fn judge(&self, memory: &[f32], tile: Option<[usize; 2]>) -> Result<f64, String> {
+        if let Some(index) = self.c.first_change_around(memory) {
+            return Err(format!("it wrote to {}", self.c.locate("C", index)));
+        }
         let Case { shape, .. } = self.case;
-        let (mut error_squares, mut squares) = (0.0, 0.0);
-        let (mut wrong, mut first_wrong) = (0usize, None);
+        let (mut error_squares, mut squares, mut pattern) = (0.0, 0.0, None);
         for row in 0..shape.m {
             for col in 0..shape.n {
-                let got = f64::from(memory[self.c.extent.index(row, col)]);
-                let (want, tolerance) = self.element(row, col);
-                if got.is_nan() || (got - want).abs() > tolerance {
-                    wrong += 1;
-                    first_wrong.get_or_insert((row, col, got, want));
+                let index = self.c.extent.index(row, col);
+                let (got, (want, tolerance)) = (memory[index], self.element(row, col));
+                let error = (f64::from(got) - want).abs();
+                // Put so that a NaN on either side, or in the tolerance, is a miss.
+                if error <= tolerance {
+                    error_squares += error * error;
+                    squares += want * want;
+                } else {
+                    let unwritten = got.to_bits() == self.c.memory[index].to_bits();
+                    let miss = Miss { row, col, got, want, unwritten };
+                    pattern.get_or_insert_with(|| Pattern::new(miss)).add(miss);
                 }
-                error_squares += (got - want).powi(2);
-                squares += want * want;
             }
         }
-        let elements = shape.m * shape.n;
-        if let Some((row, col, got, want)) = first_wrong {
-            let first = format!("the first is ({row}, {col}): {got} for {want}");
-            return Err(format!("{wrong} of {elements} elements are wrong; {first}"));
+        if let Some(pattern) = pattern {
+            return Err(pattern.describe([shape.m, shape.n], tile));
         }
 
         let error = if error_squares == 0.0 { 0.0 } else { (error_squares / squares).sqrt() };
-        // Summing in f32 gives about 0.3·U·√k. TF32 gives 2.6e-4 whatever k is.
-        let bound = U * (2.0 + (shape.k as f64).sqrt());
-        if elements >= ENOUGH_FOR_A_NORM && error > bound {
+        let bound = self.bounds.norm;
+        if shape.m * shape.n >= ENOUGH_FOR_A_NORM && error > bound {
             return Err(format!(
-                "the error is {error:.1e}, and f32 arithmetic stays under {bound:.1e}"
+                "the error is {error:.1e} of the norm, and f32 arithmetic stays under {bound:.1e}"
             ));
         }
         Ok(error)
@@ -65,36 +91,24 @@ impl Expected {
 
     /// The right value, and how far from it a result may be.
     fn element(&self, row: usize, col: usize) -> (f64, f64) {
-        let (alpha, beta) = (f64::from(self.case.alpha), f64::from(self.case.beta));
-        let (mut want, mut tolerance) = (0.0, 0.0);
+        let Case { alpha, beta, data, shape, .. } = self.case;
+        let (mut new, mut old, mut tolerance) = (0.0, 0.0, 0.0);
         if alpha != 0.0 {
-            let scale = self.a_row_norms[row] * self.b_col_norms[col];
-            want += alpha * self.product[row * self.case.shape.n + col];
-            tolerance += ELEMENT_TOLERANCE * U * alpha.abs() * scale;
+            new = f64::from(alpha) * self.product[row * shape.n + col];
+            if data == Data::Uniform {
+                let scale = self.a_row_norms[row] * self.b_col_norms[col];
+                tolerance = self.bounds.element * f64::from(alpha.abs()) * scale;
+            }
         }
         if beta != 0.0 {
-            let scaled = beta * self.c.at(row, col);
-            want += scaled;
-            tolerance += 3.0 * U * scaled.abs();
+            old = f64::from(beta) * self.c.at(row, col);
         }
-        (want, if self.case.data == Data::Integers { 0.0 } else { tolerance })
-    }
-
-    /// Everything between the lines must keep its bits. Arithmetic on a GPU makes another NaN.
-    fn check_guards(&self, memory: &[f32]) -> Result<(), String> {
-        let mut gap_start = 0;
-        for line in Stored::lines(&self.c.extent).chain(std::iter::once(memory.len()..memory.len()))
-        {
-            let changed = |&index: &usize| memory[index].to_bits() != f32::NAN.to_bits();
-            if let Some(index) = (gap_start..line.start).find(changed) {
-                let from_start = index as i64 - self.c.extent.offset as i64;
-                return Err(format!(
-                    "memory outside C was written, {from_start} elements from its start"
-                ));
-            }
-            gap_start = line.end;
+        // Scaling and adding round too, unless integers make every step exact.
+        let is_exact = |value: f64| f64::from(value as f32) == value;
+        if data == Data::Uniform || ![new, old, new + old].into_iter().all(is_exact) {
+            tolerance += 3.0 * U * (new.abs() + old.abs());
         }
-        Ok(())
+        (new + old, tolerance)
     }
 }
 
@@ -103,6 +117,7 @@ mod tests {
     use rand::SeedableRng;
     use rand::rngs::SmallRng;
 
+    use super::super::stored::marker;
     use super::super::{reference, trial};
     use super::*;
     use crate::lab::case::{Layout, Placement, Shape};
@@ -122,7 +137,7 @@ mod tests {
             let old = if case.beta == 0.0 { 0.0 } else { case.beta * c.at(row, col) as f32 };
             memory[c.extent.index(row, col)] = case.alpha * (0..case.shape.k).fold(0.0, step) + old;
         }
-        let product = reference::on_cpu(&a, &b);
+        let product = reference::on_cpu(&a, &b).unwrap();
         (memory, Expected::new(case, &a, &b, c, product))
     }
 
@@ -130,17 +145,22 @@ mod tests {
     fn f32_arithmetic_passes() {
         for c_col_major in [false, true] {
             let (memory, expected) = multiply(Case { c_col_major, ..case(Data::Uniform) }, |x| x);
-            assert!((1e-7..2e-6).contains(&expected.judge(&memory).unwrap()));
+            assert!((1e-7..2e-6).contains(&expected.judge(&memory, None).unwrap()));
         }
         let (memory, expected) = multiply(case(Data::Integers), |x| x);
-        assert_eq!(expected.judge(&memory), Ok(0.0));
+        assert_eq!(expected.judge(&memory, None), Ok(0.0));
     }
 
     #[test]
     fn tf32_fails() {
         let tf32 = |x: f32| f32::from_bits((x.to_bits() + 0x1000) & !0x1fff);
-        let (memory, expected) = multiply(case(Data::Uniform), tf32);
-        assert!(expected.judge(&memory).is_err());
+        for k in [1, 2, 19, 256, 2048, 65536] {
+            let case = Case { shape: Shape::new(20, 17, k), ..case(Data::Uniform) };
+            let (memory, expected) = multiply(case, tf32);
+            assert!(expected.judge(&memory, None).is_err(), "k = {k}");
+            let (memory, expected) = multiply(case, |x| x);
+            assert!(expected.judge(&memory, None).is_ok(), "k = {k}");
+        }
     }
 
     #[test]
@@ -149,7 +169,7 @@ mod tests {
         for line in Stored::lines(&expected.c.extent) {
             memory[line].iter_mut().for_each(|value| *value *= 1.0 + 1e-5);
         }
-        assert!(expected.judge(&memory).unwrap_err().contains("f32 arithmetic stays under"));
+        assert!(expected.judge(&memory, None).unwrap_err().contains("f32 arithmetic stays under"));
     }
 
     #[test]
@@ -159,33 +179,49 @@ mod tests {
         {
             let (mut memory, expected) = multiply(case(data), |x| x);
             memory[expected.c.extent.index(19, 16)] += slip;
-            let verdict = expected.judge(&memory).unwrap_err();
-            assert!(verdict.starts_with("1 of 340 elements are wrong; the first is (19, 16)"));
+            let verdict = expected.judge(&memory, None).unwrap_err();
+            assert!(verdict.starts_with("1 of 340 elements is"), "{verdict}");
+            assert!(verdict.contains("(19, 16)"), "{verdict}");
         }
     }
 
     #[test]
     fn writing_nothing_fails() {
         let (_, expected) = multiply(Case { beta: 0.0, ..case(Data::Uniform) }, |x| x);
-        assert!(expected.judge(&expected.c.memory).unwrap_err().starts_with("340 of 340"));
+        let verdict = expected.judge(&expected.c.memory, None).unwrap_err();
+        assert!(verdict.starts_with("all 340 elements are unwritten"), "{verdict}");
     }
 
     #[test]
     fn writing_outside_c_fails() {
         let (memory, expected) = multiply(case(Data::Integers), |x| x);
         let extent = expected.c.extent;
-        for index in [extent.offset - 1, extent.index(3, 16) + 1, extent.index(19, 16) + 1] {
-            let mut memory = memory.clone();
-            memory[index] = 0.0;
-            assert!(expected.judge(&memory).unwrap_err().contains("outside C"));
+        for (index, place) in [
+            (extent.offset - 1, "the guard zone before C, at element -1"),
+            (extent.index(3, 17), "the padding of C, at (3, 17)"),
+            (extent.index(19, 17), "the guard zone after C, at element 397"),
+        ] {
+            // Also what adding to the guard makes, and what a copy from A's padding does.
+            for value in [0.0, std::hint::black_box(memory[index]) + 1.0, marker(0)] {
+                let mut memory = memory.clone();
+                memory[index] = value;
+                assert_eq!(expected.judge(&memory, None), Err(format!("it wrote to {place}")));
+            }
         }
+    }
+
+    #[test]
+    fn a_reference_of_nan_passes_nothing() {
+        let (memory, mut expected) = multiply(case(Data::Uniform), |x| x);
+        expected.product[0] = f64::NAN;
+        assert!(expected.judge(&memory, None).unwrap_err().contains("for NaN"));
     }
 
     #[test]
     fn a_wrong_reference_fails_its_spot_check() {
         let random = &mut SmallRng::seed_from_u64(1);
         let [a, b, _] = trial::generate(&case(Data::Uniform), random).unwrap();
-        let right = reference::on_cpu(&a, &b);
+        let right = reference::on_cpu(&a, &b).unwrap();
         assert!(reference::spot_check(&a, &b, &right, random).is_ok());
         let in_f32: Vec<f64> = right.iter().map(|&value| f64::from(value as f32)).collect();
         assert!(reference::spot_check(&a, &b, &in_f32, random).is_err());

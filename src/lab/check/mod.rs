@@ -1,65 +1,106 @@
-//! The checker that the tests, `ladder check` and the benchmark share.
+//! The checker that the tests, `ladder check` and the benchmark share, on a GPU or the emulator.
 
-mod cases;
+pub mod cases;
 mod expected;
+mod pattern;
 mod reference;
 mod stored;
 mod trial;
 
+use rayon::prelude::*;
 use serde::Serialize;
 pub use trial::Trial;
 
-use super::gpu::{Gpu, Kernel};
+use super::case::Case;
+use super::device::Device;
+use super::kernel::Kernel;
 use super::{Failure, Result, output, table};
-use crate::Error;
+use crate::{Engine, Error};
 
-/// How one kernel did on the suite.
+/// Each holds the stacks of its emulated threads, and Linux limits their count.
+const MOST_WORKERS: usize = 8;
+
+/// Which cases to run.
+pub enum Scope {
+    Full,
+    Quick,
+    Only(Vec<Case>),
+}
+
+/// How one kernel did.
 #[derive(Debug, Serialize)]
 pub struct Report {
     pub kernel: &'static str,
+    pub device: String,
     pub passed: usize,
     pub failures: Vec<String>,
     /// Why it could not run on this card.
     pub skipped: Option<String>,
 }
 
-/// Runs the correctness suite on each kernel that the card can run.
-pub fn run(gpu: &Gpu, kernels: &[Kernel], seed: u64) -> Result<Vec<Report>> {
-    let mut entrants = Vec::new();
-    for &kernel in kernels {
-        let (ladder, skipped) = match gpu.handle(kernel) {
-            Err(Failure::Library(Error::Unsupported { reason, .. })) => (None, Some(reason)),
-            ladder => (Some(ladder?), None),
+/// Checks each kernel that the card can run.
+pub fn run(device: &Device, kernels: &[Kernel], scope: &Scope) -> Result<Vec<Report>> {
+    let (mut reports, mut jobs) = (Vec::new(), Vec::new());
+    for (index, &kernel) in kernels.iter().enumerate() {
+        let skipped = match device.engine(kernel) {
+            Err(Failure::Library(Error::Unsupported { reason, .. })) => Some(reason),
+            engine => {
+                let engine = engine?;
+                for case in select(device, kernel, scope)? {
+                    jobs.push((index, engine.clone(), case));
+                }
+                None
+            }
         };
-        entrants.push((
-            ladder,
-            Report { kernel: kernel.name(), passed: 0, failures: Vec::new(), skipped },
-        ));
+        let (kernel, device) = (kernel.name(), device.name.clone());
+        reports.push(Report { kernel, device, passed: 0, failures: Vec::new(), skipped });
     }
 
-    let mut cases = cases::suite(gpu.ladder.card.sms as usize, seed);
-    cases.retain(|_| entrants.iter().any(|(ladder, _)| ladder.is_some()));
-    let progress = output::progress(cases.len());
-    for case in cases {
-        progress.set_message(format!("{} {}", case.shape, case.layout));
-        let mut trial = Trial::new(gpu, case)?;
-        for (ladder, report) in &mut entrants {
-            match ladder.as_ref().map(|ladder| trial.check(ladder)) {
-                None => {}
-                Some(Ok(_)) => report.passed += 1,
-                Some(Err(Failure::Run(words))) => report.failures.push(words),
-                // After a fault the context is lost, so nothing else can run.
-                Some(Err(fault)) => {
-                    return Err(Failure::Run(format!(
-                        "{} failed on {case}: {fault}",
-                        report.kernel
-                    )));
-                }
-            }
-        }
+    let progress = output::progress(jobs.len());
+    let attempt = |(index, engine, case): &(usize, Engine, Case)| {
+        progress.set_message(format!("{} on {}", kernels[*index], device.name));
         progress.inc(1);
+        first_fault(device, engine, *case)
+    };
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let workers = if device.is_emulator() { cores.min(MOST_WORKERS) } else { 1 };
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(workers).build();
+    let pool = pool.map_err(|error| Failure::Run(format!("cannot start threads: {error}")))?;
+    let faults: Result<Vec<_>> =
+        pool.install(|| jobs.par_iter().with_max_len(1).map(attempt).collect());
+
+    for (&(index, ..), fault) in jobs.iter().zip(faults?) {
+        reports[index].passed += usize::from(fault.is_none());
+        reports[index].failures.extend(fault);
     }
-    Ok(entrants.into_iter().map(|(_, report)| report).collect())
+    Ok(reports)
+}
+
+fn select(device: &Device, kernel: Kernel, scope: &Scope) -> Result<Vec<Case>> {
+    match scope {
+        Scope::Full => cases::full(device, kernel),
+        Scope::Quick => cases::quick(device, kernel),
+        Scope::Only(cases) => {
+            for case in cases {
+                device.admit(kernel, case.shape, 1, Trial::elements(case)?)?;
+            }
+            Ok(cases.clone())
+        }
+    }
+}
+
+/// What the kernel does wrong on this case, if anything.
+fn first_fault(device: &Device, engine: &Engine, case: Case) -> Result<Option<String>> {
+    let mut trial = Trial::new(device, case)?;
+    match trial.check(engine) {
+        Ok(_) => Ok(None),
+        Err(Failure::Run(words)) => Ok(Some(words)),
+        // After a GPU's fault the context is lost, so nothing else can run.
+        Err(Failure::Library(fault @ Error::Driver { .. })) => {
+            Err(trial.failure(&fault.to_string()))
+        }
+        Err(other) => Err(other),
+    }
 }
 
 /// A suite that could run on no kernel has not passed.
@@ -70,7 +111,7 @@ pub fn verdict(reports: &[Report]) -> Result<()> {
         .map(|report| report.kernel)
         .collect();
     if !failed.is_empty() {
-        Err(Failure::Run(format!("wrong results from {}", failed.join(", "))))
+        Err(Failure::Run(format!("the check failed for {}", failed.join(", "))))
     } else if reports.iter().all(|report| report.passed == 0) {
         Err(Failure::Run("nothing could be checked on this card".into()))
     } else {
@@ -78,19 +119,24 @@ pub fn verdict(reports: &[Report]) -> Result<()> {
     }
 }
 
+/// A table, and below it each kernel's first failure.
 pub fn summary(reports: &[Report]) -> String {
     let line = |report: &Report| {
-        let outcome = match (&report.skipped, report.failures.first()) {
-            (Some(reason), _) => format!("skipped: {reason}"),
-            (None, Some(first)) => format!("FAILED; first {first}"),
-            (None, None) => "ok".into(),
+        let outcome = match &report.skipped {
+            Some(reason) => format!("skipped: {reason}"),
+            None if report.failures.is_empty() => "ok".into(),
+            None => "FAILED".into(),
         };
-        vec![
-            report.kernel.into(),
-            report.passed.to_string(),
-            report.failures.len().to_string(),
-            outcome,
-        ]
+        let [passed, failed] = [report.passed, report.failures.len()].map(|n| n.to_string());
+        vec![report.kernel.into(), passed, failed, outcome]
     };
-    table::markdown(&["kernel", ">passed", ">failed", "outcome"], reports.iter().map(line))
+    let device = reports.first().map_or("nothing", |report| &report.device);
+    let headings = ["kernel", ">passed", ">failed", "outcome"];
+    let table = table::markdown(&headings, reports.iter().map(line));
+    let first =
+        |report: &Report| Some(format!("\n\n{}: {}", report.kernel, report.failures.first()?));
+    format!(
+        "Checked on {device}.\n\n{table}{}",
+        reports.iter().filter_map(first).collect::<String>()
+    )
 }

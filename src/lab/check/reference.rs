@@ -1,14 +1,15 @@
 //! The f64 product that results are compared with: on the CPU if it is small, else on the GPU.
 
-use cudarc::driver::{CudaSlice, DevicePtr};
 use rand::Rng;
 
 use super::stored::Stored;
 use crate::backend::argument;
-use crate::lab::gpu::Gpu;
+use crate::lab::buffer::Buffer;
+use crate::lab::device::Device;
+use crate::lab::kernel::Kernel;
 use crate::lab::{Failure, Result, filled};
 use crate::module::compiled::LAB_REFERENCE;
-use crate::plan::helper_image;
+use crate::plan::{Operand, Region, helper_image};
 
 /// The GPU holds this many elements of the product at a time: 256 MiB.
 const PANEL: usize = 1 << 25;
@@ -29,42 +30,54 @@ struct ReferenceParams {
 const _: () = assert!(size_of::<ReferenceParams>() == 80);
 
 /// Dense and row-major.
-pub fn on_cpu(a: &Stored, b: &Stored) -> Vec<f64> {
+pub fn on_cpu(a: &Stored, b: &Stored) -> Result<Vec<f64>> {
     let (m, n) = (a.extent.rows, b.extent.cols);
-    (0..m * n).map(|index| terms(a, b, index / n, index % n).sum()).collect()
+    let (mut product, mut b_row) = (filled(m * n, 0.0)?, filled(n, 0.0)?);
+    for k in 0..if product.is_empty() { 0 } else { a.extent.cols } {
+        b_row.iter_mut().enumerate().for_each(|(col, value)| *value = b.at(k, col));
+        for (row, sums) in product.chunks_mut(n).enumerate() {
+            let a_value = a.at(row, k);
+            sums.iter_mut().zip(&b_row).for_each(|(sum, b_value)| *sum += a_value * b_value);
+        }
+    }
+    Ok(product)
 }
 
-/// As [`on_cpu`], from the copies of A and B that are on the GPU.
-pub fn on_gpu(
-    gpu: &Gpu,
-    [(a, a_copy), (b, b_copy)]: [(&Stored, &CudaSlice<f32>); 2],
+/// As [`on_cpu`], from the copies of A and B that are on the device.
+pub fn on_device(
+    device: &Device,
+    [(a, a_copy), (b, b_copy)]: [(&Stored, &Buffer<f32>); 2],
     random: &mut impl Rng,
 ) -> Result<Vec<f64>> {
     let (m, n, k) = (a.extent.rows, b.extent.cols, a.extent.cols);
     let panel_rows = (PANEL / n).clamp(1, m);
-    let panel = gpu.allocate::<f64>(panel_rows * n)?;
+    let panel = Buffer::<f64>::zeros(device, panel_rows * n)?;
     let mut product = filled(m * n, f64::NAN)?;
 
-    let (stream, image) = (gpu.stream(), helper_image(&LAB_REFERENCE, &gpu.ladder.card)?);
-    let address = |copy: &CudaSlice<f32>, index| {
-        copy.device_ptr(stream).0 + (index * size_of::<f32>()) as u64
-    };
+    let backend = device.engine(Kernel::Auto)?.backend;
+    let image = helper_image(&LAB_REFERENCE, &device.card)?;
     let (a_strides, b_strides) = (a.extent.strides(), b.extent.strides());
+    let right = Operand { base: b_copy.address(), extent: b.extent };
     for (number, part) in product.chunks_mut(panel_rows * n).enumerate() {
-        let rows = part.len() / n;
+        let (top, rows) = (number * panel_rows, part.len() / n);
+        let left = Operand { base: a_copy.address(), extent: a.extent.part(top..top + rows, ..)? };
         let params = ReferenceParams {
-            a: address(a_copy, a.extent.index(number * panel_rows, 0)),
-            b: address(b_copy, b.extent.offset),
-            product: panel.device_ptr(stream).0,
+            a: left.address(),
+            b: right.address(),
+            product: panel.address(),
             strides: [a_strides.0, a_strides.1, b_strides.0, b_strides.1],
             sizes: [rows, n, k],
         };
-        let (entry, blocks) = (image.entries[0].name, image.geometry.tiles(rows, n) as u32);
+        let regions = [
+            Region::input(c"A", &left),
+            Region::input(c"B", &right),
+            Region::dense::<f64>(c"the product", params.product, rows as u64, n as u64),
+        ];
+        let (entry, blocks) = (&image.entries[0], image.geometry.tiles(rows, n) as u32);
         // SAFETY: the copies hold the two matrices whole and the panel these rows of the product,
-        // all three outlive the download below, and allocating made the context current.
-        unsafe { gpu.ladder.backend.launch(image, entry, blocks, &mut [argument(&params)]) }?;
-        stream.memcpy_dtoh(&panel.slice(..part.len()), part)?;
-        stream.synchronize()?;
+        // all three outlive the download below, and making the backend made the context current.
+        unsafe { backend.launch(image, entry, blocks, &mut [argument(&params)], &regions) }?;
+        panel.read(0, part)?;
     }
     spot_check(a, b, &product, random)?;
     Ok(product)
@@ -87,4 +100,28 @@ pub fn spot_check(a: &Stored, b: &Stored, product: &[f64], random: &mut impl Rng
 
 fn terms(a: &Stored, b: &Stored, row: usize, col: usize) -> impl Iterator<Item = f64> {
     (0..a.extent.cols).map(move |k| a.at(row, k) * b.at(k, col))
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::SeedableRng;
+    use rand::rngs::SmallRng;
+
+    use super::super::trial::generate;
+    use super::*;
+    use crate::lab::device::Choice;
+
+    #[test]
+    fn the_kernel_gives_what_the_cpu_does() {
+        let random = &mut SmallRng::seed_from_u64(1);
+        for choice in [Choice::Emulator, Choice::EmulatorSm80] {
+            let device = Device::open(choice).unwrap();
+            for case in ["65x63x17,NT,pad=1:2:0", "64x129x32,TN,offset=1:3:0", "1x1x1"] {
+                let [a, b, _] = generate(&case.parse().unwrap(), random).unwrap();
+                let copies = [&a, &b].map(|own| Buffer::holding(&device, &own.memory).unwrap());
+                let got = on_device(&device, [(&a, &copies[0]), (&b, &copies[1])], random);
+                assert_eq!(got.unwrap(), on_cpu(&a, &b).unwrap(), "{case}");
+            }
+        }
+    }
 }

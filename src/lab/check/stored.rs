@@ -1,13 +1,24 @@
 //! A test matrix in host memory, with NaN in its padding and in a guard zone at each end.
 
+use std::ops::Range;
+
 use rand::Rng;
 
 use crate::lab::case::{Data, Placement};
 use crate::lab::{Result, filled};
-use crate::matrix::Extent;
+use crate::matrix::{Extent, Order};
 
-/// Elements. A multiple of 256 bytes, so that a matrix is as aligned as its allocation.
-const GUARD: usize = 1024;
+/// Elements. Guard zones are multiples of it, so that a matrix is as aligned as its allocation.
+pub const GUARD: usize = 1024;
+
+/// A guard zone holds a whole line too many, for lines up to this long.
+const LONGEST_GUARDED_LINE: usize = 1 << 20;
+
+/// The NaN that fills what is not a matrix's data. It is signalling, so any arithmetic changes its
+/// bits, and each operand has its own, so a copy from one to another shows too.
+pub fn marker(operand: usize) -> f32 {
+    f32::from_bits(0x7f80_bad0 + operand as u32)
+}
 
 pub struct Stored {
     pub extent: Extent,
@@ -26,17 +37,22 @@ impl Stored {
             false => Extent::new(rows, cols, cols + padding, 1)?,
             true => Extent::new(cols, rows, rows + padding, 1)?.transposed(),
         };
-        Ok(Extent { offset: GUARD + offset, ..extent })
+        Ok(Extent { offset: guard(&extent) + offset, ..extent })
     }
 
     /// The elements of memory that a matrix takes with its guard zones.
     pub fn len(extent: &Extent) -> usize {
-        extent.offset + extent.span() as usize + GUARD
+        extent.offset + extent.span() as usize + guard(extent)
     }
 
     /// With no `data` the elements are NaN too, for a matrix that must not be read.
-    pub fn new(extent: Extent, data: Option<Data>, random: &mut impl Rng) -> Result<Self> {
-        let mut memory = filled(Self::len(&extent), f32::NAN)?;
+    pub fn new(
+        extent: Extent,
+        marker: f32,
+        data: Option<Data>,
+        random: &mut impl Rng,
+    ) -> Result<Self> {
+        let mut memory = filled(Self::len(&extent), marker)?;
         for line in Self::lines(&extent) {
             match data {
                 Some(Data::Uniform) => {
@@ -52,7 +68,7 @@ impl Stored {
     }
 
     /// Where in memory each line lies.
-    pub fn lines(extent: &Extent) -> impl Iterator<Item = std::ops::Range<usize>> {
+    pub fn lines(extent: &Extent) -> impl Iterator<Item = Range<usize>> {
         let (&Extent { offset, ld, .. }, (count, length)) = (extent, extent.lines());
         let count = if length == 0 { 0 } else { count };
         (0..count).map(move |line| offset + line * ld..offset + line * ld + length)
@@ -75,8 +91,46 @@ impl Stored {
         }
         along.iter_mut().chain(&mut across).for_each(|sum| *sum = sum.sqrt());
         match self.extent.order {
-            crate::matrix::Order::RowMajor => (along, across),
-            crate::matrix::Order::ColMajor => (across, along),
+            Order::RowMajor => (along, across),
+            Order::ColMajor => (across, along),
         }
     }
+
+    /// Where `now`, which was a copy of the memory from `start` on, first has other bits.
+    pub fn first_change(&self, start: usize, now: &[f32]) -> Option<usize> {
+        first_difference(&self.memory[start..][..now.len()], now).map(|index| start + index)
+    }
+
+    /// As [`first_change`](Self::first_change) for all the memory, passing over the elements.
+    pub fn first_change_around(&self, now: &[f32]) -> Option<usize> {
+        let ends = Self::lines(&self.extent).map(|line| line.end);
+        let starts = Self::lines(&self.extent).map(|line| line.start);
+        let mut gaps = [0].into_iter().chain(ends).zip(starts.chain([now.len()]));
+        gaps.find_map(|(start, end)| self.first_change(start, &now[start..end]))
+    }
+
+    /// Says where an index into the memory lies, for the matrix called `name`.
+    pub fn locate(&self, name: &str, index: usize) -> String {
+        let (extent @ Extent { offset, ld, .. }, (_, length)) = (self.extent, self.extent.lines());
+        let end = offset + extent.span() as usize;
+        if index < offset {
+            return format!("the guard zone before {name}, at element -{}", offset - index);
+        } else if index >= end {
+            return format!("the guard zone after {name}, at element {}", index - offset);
+        }
+        let (line, along) = ((index - offset) / ld, (index - offset) % ld);
+        let at = if extent.order == Order::RowMajor { (line, along) } else { (along, line) };
+        let part = if along < length { "" } else { "the padding of " };
+        format!("{part}{name}, at {at:?}")
+    }
+}
+
+fn guard(extent: &Extent) -> usize {
+    GUARD + extent.ld.min(LONGEST_GUARDED_LINE).next_multiple_of(GUARD)
+}
+
+/// By bits, since NaN equals nothing.
+pub fn first_difference(before: &[f32], now: &[f32]) -> Option<usize> {
+    let [before, now] = [before, now].map(bytemuck::cast_slice::<f32, u32>);
+    (before != now).then(|| before.iter().zip(now).take_while(|(x, y)| x == y).count())
 }

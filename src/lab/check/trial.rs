@@ -1,89 +1,168 @@
-//! One case made ready on the GPU, to be run by one kernel after another.
+//! One case made ready on a device, to be run by one kernel after another.
 
-use cudarc::driver::CudaSlice;
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 
 use super::expected::Expected;
 use super::reference;
-use super::stored::Stored;
+use super::stored::{GUARD, Stored, first_difference, marker};
+use crate::lab::buffer::Buffer;
 use crate::lab::case::{Case, Shape};
-use crate::lab::gpu::Gpu;
+use crate::lab::device::Device;
 use crate::lab::{Failure, Result, filled};
 use crate::matrix::Extent;
-use crate::{Ladder, MatMut, MatRef};
+use crate::{Engine, Error, Rung, Workspace, plan};
 
-/// Up to this many operations, the CPU computes the reference sooner than a launch would.
+/// Up to this many operations, the CPU computes the reference sooner than a GPU would.
 const CPU_REFERENCE_FLOPS: f64 = 1e6;
 
+const INPUTS: [&str; 2] = ["A", "B"];
+
 pub struct Trial {
+    device: Device,
     pub(crate) case: Case,
     /// Of A, B and C.
     pub(crate) extents: [Extent; 3],
-    pub(crate) buffers: [CudaSlice<f32>; 3],
+    pub(crate) buffers: [Buffer<f32>; 3],
+    inputs: [Stored; 2],
     expected: Expected,
     downloaded: Vec<f32>,
+    /// Since the last reset: the name of the kernel that was asked for, and the rung that ran.
+    suspect: (Option<&'static str>, Option<&'static Rung>),
+    /// Whether the last call was found to be right, and so to have left A and B alone.
+    inputs_intact: bool,
 }
 
 impl Trial {
-    pub fn new(gpu: &Gpu, case: Case) -> Result<Self> {
+    pub fn new(device: &Device, case: Case) -> Result<Self> {
         // The card's memory comes first, so that a case too large is refused at once.
         let extents = extents(&case)?;
-        let [a, b, c] = extents.each_ref().map(|extent| gpu.allocate(Stored::len(extent)));
+        let [a, b, c] = extents.each_ref().map(|extent| Buffer::zeros(device, Stored::len(extent)));
         let mut buffers = [a?, b?, c?];
 
         let random = &mut SmallRng::seed_from_u64(case.seed);
         let [a, b, c] = generate(&case, random)?;
-        gpu.stream().memcpy_htod(&a.memory, &mut buffers[0])?;
-        gpu.stream().memcpy_htod(&b.memory, &mut buffers[1])?;
-        let product = if case.shape.flops() <= CPU_REFERENCE_FLOPS || case.alpha == 0.0 {
-            reference::on_cpu(&a, &b)
+        buffers[0].write(0, &a.memory)?;
+        buffers[1].write(0, &b.memory)?;
+        let product = if case.alpha == 0.0 {
+            Vec::new()
+        } else if device.is_emulator() || case.shape.flops() <= CPU_REFERENCE_FLOPS {
+            reference::on_cpu(&a, &b)?
         } else {
-            reference::on_gpu(gpu, [(&a, &buffers[0]), (&b, &buffers[1])], random)?
+            reference::on_device(device, [(&a, &buffers[0]), (&b, &buffers[1])], random)?
         };
-        let expected = Expected::new(case, &a, &b, c, product);
-        drop((a, b));
-        let downloaded = filled(expected.c.memory.len(), 0.0)?;
-        Ok(Self { case, extents, buffers, expected, downloaded })
+        Ok(Self {
+            device: device.clone(),
+            case,
+            extents,
+            buffers,
+            downloaded: filled(c.memory.len(), 0.0)?,
+            expected: Expected::new(case, &a, &b, c, product),
+            inputs: [a, b],
+            suspect: (None, None),
+            inputs_intact: true,
+        })
     }
 
-    /// Runs the case on `ladder` from a fresh output, and returns the error of a right result.
-    pub fn check(&mut self, ladder: &Ladder) -> Result<f64> {
+    /// The elements of memory that a case takes.
+    pub fn elements(case: &Case) -> Result<f64> {
+        Ok(extents(case)?.iter().map(|extent| Stored::len(extent) as f64).sum())
+    }
+
+    /// Runs the case from a fresh output, and returns the error of a right result. The workspace
+    /// starts as NaN, since a pool's could still hold the right values of an earlier call.
+    pub fn check(&mut self, engine: &Engine) -> Result<f64> {
         self.reset()?;
-        self.launch(ladder)?;
+        let [a, b, c] = &mut self.buffers;
+        let (a, b) = (a.view(self.extents[0])?, b.view(self.extents[1])?);
+        let bytes = engine.workspace_bytes(a, b, &c.view_mut(self.extents[2])?)?;
+        let mut values = filled(GUARD + bytes.div_ceil(size_of::<f32>()) + GUARD, marker(3))?;
+        let scratch = Buffer::holding(&self.device, &values)?;
+
+        let start = scratch.address() as usize + GUARD * size_of::<f32>();
+        // SAFETY: the bytes lie within `scratch`, which is freed only after the call's work.
+        self.call(engine, Some(unsafe { Workspace::from_raw(start as *mut u8, bytes) }?))?;
+        for (side, start) in [("before", 0), ("after", values.len() - GUARD)] {
+            scratch.read(start, &mut values[..GUARD])?;
+            if first_difference(&[marker(3); GUARD], &values[..GUARD]).is_some() {
+                return Err(
+                    self.failure(&format!("it wrote to the guard zone {side} the workspace"))
+                );
+            }
+        }
         self.judge()
     }
 
-    /// Puts C back as it was before any call, and waits until it is.
+    /// Puts the matrices back as they were before any call, and waits until they are.
     pub fn reset(&mut self) -> Result<()> {
-        let stream = self.buffers[2].stream().clone();
-        stream.memcpy_htod(&self.expected.c.memory, &mut self.buffers[2])?;
-        Ok(stream.synchronize()?)
+        if !std::mem::take(&mut self.inputs_intact) {
+            for (buffer, input) in self.buffers.iter_mut().zip(&self.inputs) {
+                buffer.write(0, &input.memory)?;
+            }
+        }
+        self.suspect = (None, None);
+        self.buffers[2].write(0, &self.expected.c.memory)
     }
 
-    pub fn launch(&mut self, ladder: &Ladder) -> Result<()> {
-        let [a, b, c] = &mut self.buffers;
-        let [a_extent, b_extent, c_extent] = self.extents;
-        let (a, b) = (MatRef::within(a, a_extent)?, MatRef::within(b, b_extent)?);
-        Ok(ladder.gemm(self.case.alpha, a, b, self.case.beta, MatMut::within(c, c_extent)?)?)
+    /// Makes the call as a user would, with a workspace from the pool.
+    pub fn launch(&mut self, engine: &Engine) -> Result<()> {
+        self.call(engine, None)
     }
 
-    /// Waits for C and compares every element. Returns ‖C − C64‖ / ‖C64‖.
+    fn call(&mut self, engine: &Engine, workspace: Option<Workspace>) -> Result<()> {
+        let ([a, b, c], Case { alpha, beta, .. }) = (&mut self.buffers, self.case);
+        let (a, b) = (a.view(self.extents[0])?, b.view(self.extents[1])?);
+        let ran = engine.gemm(alpha, a, b, beta, c.view_mut(self.extents[2])?, workspace);
+        self.suspect = (Some(engine.rung.map_or("auto", Rung::name)), ran.as_ref().ok().copied());
+        match ran {
+            Err(Error::Emulator(fault)) => Err(self.failure(&fault)),
+            other => Ok(other.map(drop)?),
+        }
+    }
+
+    /// Waits for the call, and compares all the memory of A, B and C. Returns ‖C − C64‖ / ‖C64‖.
     pub fn judge(&mut self) -> Result<f64> {
-        let stream = self.buffers[2].stream();
-        stream.memcpy_dtoh(&self.buffers[2], &mut self.downloaded)?;
-        stream.synchronize()?;
-        let wrong = |words| Failure::Run(format!("wrong on {}: {words}", self.case));
-        self.expected.judge(&self.downloaded).map_err(wrong)
+        // The room for C serves for the inputs first, a part at a time.
+        let part = self.downloaded.len();
+        for ((input, buffer), name) in self.inputs.iter().zip(&self.buffers).zip(INPUTS) {
+            for start in (0..input.memory.len()).step_by(part) {
+                let now = &mut self.downloaded[..part.min(input.memory.len() - start)];
+                buffer.read(start, now)?;
+                if let Some(index) = input.first_change(start, now) {
+                    return Err(self.failure(&format!("it wrote to {}", input.locate(name, index))));
+                }
+            }
+        }
+        self.inputs_intact = true;
+        self.buffers[2].read(0, &mut self.downloaded)?;
+        self.expected.judge(&self.downloaded, self.tile()).map_err(|why| self.failure(&why))
     }
 
-    /// All of C's memory, as last judged.
-    pub fn output(&self) -> &[f32] {
-        &self.downloaded
+    /// The elements of C, row after row, as last judged.
+    pub fn output(&self) -> impl Iterator<Item = f32> {
+        let (extent, Shape { m, n, .. }) = (self.extents[2], self.case.shape);
+        (0..m * n).map(move |index| self.downloaded[extent.index(index / n, index % n)])
+    }
+
+    /// The rows and columns of C that one block computed. It takes a column-major C transposed.
+    fn tile(&self) -> Option<[usize; 2]> {
+        let geometry = plan::image_of(self.suspect.1?, &self.device.card).ok()?.geometry;
+        let [down, across] = [geometry.tile_m, geometry.tile_n].map(|side| side as usize);
+        Some(if self.case.c_col_major { [across, down] } else { [down, across] })
+    }
+
+    /// What went wrong in the last call, and the command that makes the same call again.
+    pub(super) fn failure(&self, why: &str) -> Failure {
+        let (case, setup) = (self.case, self.device.setup);
+        let command = match self.suspect.0 {
+            Some(kernel) => format!("check --rung {kernel} --case {case} {setup}"),
+            None => format!("bench --shape {} --layout {} {setup}", case.shape, case.layout),
+        };
+        Failure::Run(format!("{why}\n  To reproduce: ladder {command}"))
     }
 }
 
-fn extents(case: &Case) -> Result<[Extent; 3]> {
+pub(super) fn extents(case: &Case) -> Result<[Extent; 3]> {
     let (Shape { m, n, k }, [a, b, c]) = (case.shape, case.placements);
     Ok([
         Stored::extent(m, k, case.layout.a_transposed, a)?,
@@ -94,8 +173,9 @@ fn extents(case: &Case) -> Result<[Extent; 3]> {
 
 /// A, B and C. What the call must not read is NaN.
 pub(super) fn generate(case: &Case, random: &mut impl Rng) -> Result<[Stored; 3]> {
-    let [a, b, c] = extents(case)?;
-    let mut matrix =
-        |extent, scale| Stored::new(extent, (scale != 0.0).then_some(case.data), random);
-    Ok([matrix(a, case.alpha)?, matrix(b, case.alpha)?, matrix(c, case.beta)?])
+    let extents = extents(case)?;
+    let mut matrix = |operand: usize, scale: f32| {
+        Stored::new(extents[operand], marker(operand), (scale != 0.0).then_some(case.data), random)
+    };
+    Ok([matrix(0, case.alpha)?, matrix(1, case.alpha)?, matrix(2, case.beta)?])
 }

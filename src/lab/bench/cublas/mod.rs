@@ -11,19 +11,22 @@ use cudarc::cublaslt::sys::cublasLtMatmulDescAttributes_t::{
 };
 use cudarc::cublaslt::sys::cublasLtMatmulPreferenceAttributes_t::CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES;
 use cudarc::cublaslt::sys::{
-    cublasComputeType_t, cublasLtMatmulAlgo_t, cublasLtMatmulHeuristicResult_t, cudaDataType,
+    cublasComputeType_t, cublasLtMatmulAlgo_t, cublasLtMatmulHeuristicResult_t, cublasStatus_t,
+    cudaDataType,
 };
-use cudarc::driver::{CudaSlice, CudaStream, DevicePtr};
+use cudarc::driver::CudaStream;
 use library::Opaque;
 pub use library::{Library, WHEEL_MAJOR};
 
+use super::gpu::Gpu;
+use crate::lab::buffer::Buffer;
 use crate::lab::check::Trial;
-use crate::lab::gpu::Gpu;
 use crate::lab::{Failure, Result};
 use crate::matrix::{Extent, Order};
 
 const WORKSPACE_BYTES: usize = 64 << 20;
 const HEURISTICS: usize = 8;
+const NOT_SUPPORTED: c_int = cublasStatus_t::CUBLAS_STATUS_NOT_SUPPORTED as c_int;
 const F32: c_int = cudaDataType::CUDA_R_32F as c_int;
 
 /// One way in which cuBLAS can compute a product.
@@ -74,21 +77,21 @@ pub struct Baseline<'a> {
     /// Of A, B and C, as are the extents.
     layouts: [Owned; 3],
     extents: [Extent; 3],
-    workspace: CudaSlice<u8>,
+    workspace: Buffer<u8>,
     stream: Arc<CudaStream>,
 }
 
 impl<'a> Baseline<'a> {
     pub fn new(library: &'a Library, gpu: &Gpu, trial: &Trial) -> Result<Self> {
         let (stream, extents) = (gpu.stream().clone(), trial.extents);
-        let workspace = gpu.allocate::<u8>(WORKSPACE_BYTES)?;
+        let workspace = Buffer::zeros(&gpu.device, WORKSPACE_BYTES)?;
         // SAFETY: each object is made before it is used, each attribute has its documented size,
         // and the workspace and the stream outlive the handle.
         unsafe {
             let handle =
                 Owned::new(library.cublasDestroy_v2, |out| (library.cublasCreate_v2)(out))?;
             succeeded((library.cublasSetStream_v2)(handle.0, stream.cu_stream().cast()))?;
-            let address = workspace.device_ptr(&stream).0;
+            let address = workspace.address();
             succeeded((library.cublasSetWorkspace_v2)(handle.0, address, WORKSPACE_BYTES))?;
 
             let fp32 = cublasComputeType_t::CUBLAS_COMPUTE_32F as c_int;
@@ -148,8 +151,7 @@ impl<'a> Baseline<'a> {
 
             let mut found: [cublasLtMatmulHeuristicResult_t; HEURISTICS] = std::mem::zeroed();
             let (ask, mut count) = (library.cublasLtMatmulAlgoGetHeuristic, 0);
-            // With no algorithm to offer, it fails and leaves the count at zero.
-            ask(
+            let status = ask(
                 self.handle.0,
                 self.operation.0,
                 b,
@@ -161,6 +163,10 @@ impl<'a> Baseline<'a> {
                 found.as_mut_ptr(),
                 &mut count,
             );
+            // Any other failure would leave a weaker baseline unnoticed.
+            if status != NOT_SUPPORTED {
+                succeeded(status)?;
+            }
             Ok(found
                 .iter()
                 .take(count as usize)
@@ -175,8 +181,7 @@ impl<'a> Baseline<'a> {
             return Err(Failure::Run("the baseline was set up for another problem".into()));
         }
         let [a, b, c] = [0, 1, 2].map(|i| {
-            trial.buffers[i].device_ptr(&self.stream).0
-                + (self.extents[i].offset * size_of::<f32>()) as u64
+            trial.buffers[i].address() + (self.extents[i].offset * size_of::<f32>()) as u64
         });
         let (alpha, beta, handle) = (&trial.case.alpha, &trial.case.beta, self.handle.0);
         succeeded(match method {
@@ -195,7 +200,7 @@ impl<'a> Baseline<'a> {
             Method::Lt(algorithm) => {
                 let [of_a, of_b, of_c] = self.layouts.each_ref().map(|layout| layout.0);
                 let (workspace, stream) =
-                    (self.workspace.device_ptr(&self.stream).0, self.stream.cu_stream().cast());
+                    (self.workspace.address(), self.stream.cu_stream().cast());
                 let (matmul, operation) = (self.library.cublasLtMatmul, self.operation.0);
                 // SAFETY: as above, and the algorithm was chosen for this much workspace.
                 unsafe {

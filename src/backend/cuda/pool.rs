@@ -6,6 +6,7 @@ use cudarc::driver::sys::{self, CUmemPoolProps, CUmemoryPool};
 use cudarc::driver::{CudaContext, CudaStream, DriverError};
 
 use super::loader::Handle;
+use crate::backend::Scratch;
 
 /// Keeps its memory between calls. It is the handle's own, so the device's default pool is left as
 /// the caller set it.
@@ -14,7 +15,7 @@ pub struct Pool(Handle<CUmemoryPool>);
 /// Goes back to the pool when the stream reaches the point at which it was dropped. Under graph
 /// capture it belongs to the graph.
 pub struct Allocation<'a> {
-    pub address: u64,
+    address: u64,
     stream: &'a CudaStream,
 }
 
@@ -54,6 +55,12 @@ impl Pool {
         }
         .result()?;
         Ok(Allocation { address, stream })
+    }
+}
+
+impl Scratch for Allocation<'_> {
+    fn address(&self) -> u64 {
+        self.address
     }
 }
 

@@ -12,6 +12,12 @@ use crate::{Error, Result};
 const OLDEST_DRIVER: (u32, u32) = (12, 0);
 
 pub fn open(ordinal: usize) -> Result<Arc<CudaContext>> {
+    find(ordinal)?;
+    Ok(CudaContext::new(ordinal)?)
+}
+
+/// Whether there is such a GPU, and else why not.
+pub fn find(ordinal: usize) -> Result<()> {
     let count = start()?;
     if ordinal >= count {
         let fix = "`nvidia-smi -L` lists the cards, and CUDA_VISIBLE_DEVICES may hide some";
@@ -19,7 +25,7 @@ pub fn open(ordinal: usize) -> Result<Arc<CudaContext>> {
             "there is no GPU {ordinal}: the driver sees {count}. {fix}"
         )));
     }
-    Ok(CudaContext::new(ordinal)?)
+    Ok(())
 }
 
 /// Loads the driver, and returns how many GPUs it sees.

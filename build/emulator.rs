@@ -1,0 +1,85 @@
+//! Compiles the emulator, and each kernel's twin for it, into one static library.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+use crate::compile::{Image, Module};
+use crate::jobs::{Cache, in_parallel};
+use crate::sources::{Sources, digest, has_extension};
+use crate::{Result, twin};
+
+/// One object file to make.
+struct Unit {
+    text: String,
+    /// Covers what the text includes, apart from the emulator's headers.
+    digest: String,
+    flags: &'static [&'static str],
+}
+
+pub fn build(sources: &Sources, modules: &[Module], cache: &Cache) -> Result<()> {
+    let mut build = cc::Build::new();
+    // The same flags under every profile, so that all share the cache.
+    build.cpp(true).opt_level(3).debug(false).inherit_rustflags(false).include(&sources.root);
+    build.flags(twin::FLAGS);
+    if env::var("CARGO_CFG_TARGET_ARCH")? == "x86_64" {
+        build.flags(twin::X86_FLAGS);
+    }
+    if build.try_get_compiler()?.is_like_gnu() {
+        // Or g++ splits a float4 load into four, each with a check of its own.
+        build.flag("-fno-tree-sra");
+    }
+    let compiler = build.try_get_compiler()?;
+
+    let mut common = vec![format!("{:?}", compiler.to_command())];
+    common.push(run(compiler.to_command().arg("--version"))?);
+    for header in sources.files.iter().filter(|file| has_extension(file, "h")) {
+        common.push(fs::read_to_string(header)?);
+    }
+    let common = digest(&common);
+
+    let compile = |unit: &Unit| -> Result<PathBuf> {
+        let key = digest(&[&common, &unit.text, &unit.digest, &unit.flags.join(" ")]) + ".o";
+        let make = |scratch: &Path, object: &Path| {
+            let source = scratch.join("unit.cpp");
+            fs::write(&source, &unit.text)?;
+            run(compiler.to_command().args(unit.flags).arg("-c").arg(source).arg("-o").arg(object))
+        };
+        Ok(cache.get(&key, make)?.0)
+    };
+    build.objects(in_parallel(&units(sources, modules)?, compile)?);
+    Ok(build.try_compile("gemm_ladder_emulator")?)
+}
+
+fn units(sources: &Sources, modules: &[Module]) -> Result<Vec<Unit>> {
+    let name = |path: &Path| -> Result<String> {
+        Ok(path.strip_prefix(&sources.root)?.display().to_string())
+    };
+    let mut units = Vec::new();
+    for path in sources.files.iter().filter(|file| has_extension(file, "cpp")) {
+        let digest = digest(&[&sources.headers, &fs::read_to_string(path)?]);
+        units.push(Unit { text: format!("#include \"{}\"\n", name(path)?), digest, flags: &[] });
+    }
+    for Module { source, images } in modules {
+        // Every portable image has the same source, and so the same twin.
+        for builds in images.chunk_by(|x, y| x.is_hopper_build() == y.is_hopper_build()) {
+            let image: &Image = &builds[0];
+            let text = twin::source(&name(&source.path)?, image.entries(), image.is_hopper_build());
+            units.push(Unit { text, digest: source.digest.clone(), flags: twin::CHECKS });
+        }
+    }
+    Ok(units)
+}
+
+/// Returns what the compiler said.
+fn run(command: &mut Command) -> Result<String> {
+    let program = command.get_program().display().to_string();
+    let remedy = "The emulator needs g++ or clang++: install one, or name it in CXX.";
+    let output =
+        command.output().map_err(|error| format!("cannot run {program}: {error}\n{remedy}"))?;
+    let words = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+    if !output.status.success() {
+        return Err(format!("{program} failed to build for the emulator:\n{words}").into());
+    }
+    Ok(words)
+}

@@ -1,0 +1,38 @@
+//! How a kernel's source becomes a program for the emulator: its twin on the CPU.
+
+/// For the emulator and the kernels alike, in debug builds too. Only what the source writes as
+/// `fmaf` is fused, so the results have the same bits as on a GPU.
+pub const FLAGS: &[&str] = &[
+    "-std=c++17",
+    "-O3",
+    "-g1",
+    "-ffp-contract=off",
+    "-fno-strict-aliasing",
+    "-fno-exceptions",
+    "-fvisibility=hidden",
+    "-Wno-unknown-pragmas",
+];
+
+/// x86-64 has fused multiply-adds only on request.
+pub const X86_FLAGS: &[&str] = &["-mfma"];
+
+/// For the kernels: a call before each access, which `kernels/emulator/memory.cpp` answers. No
+/// sanitizer's own library is linked.
+pub const CHECKS: &[&str] = &["-fsanitize=thread,alignment,bounds", "-fno-sanitize-recover=all"];
+
+/// The function through which the host launches this build of an entry point.
+pub fn symbol(entry: &str, hopper_build: bool) -> String {
+    format!("gemm_ladder_{}_{entry}", if hopper_build { "hopper" } else { "portable" })
+}
+
+/// The C++ source of the twin of `file`, a path under `kernels/`.
+pub fn source<'a>(
+    file: &str,
+    entries: impl Iterator<Item = &'a str>,
+    hopper_build: bool,
+) -> String {
+    let target = if hopper_build { "#define __CUDA_ARCH_FEAT_SM90_ALL\n" } else { "" };
+    let launcher = |entry| format!("EMULATE({entry}, {})\n", symbol(entry, hopper_build));
+    let launchers: String = entries.map(launcher).collect();
+    format!("{target}#include \"emulator/entry.h\"\n#include \"{file}\"\n{launchers}")
+}

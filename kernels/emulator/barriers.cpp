@@ -1,0 +1,177 @@
+// The wrappers through which threads wait for each other.
+
+#include "emulator/machine.h"
+
+namespace emulator {
+namespace {
+
+// An mbarrier's state is kept beside shared memory. The barrier itself holds this plus an index.
+constexpr uint64_t BARRIER_TAG = 0xba221e2000000000;
+constexpr int MOST_PER_PHASE = (1 << 20) - 1;  // Of arrivals, and of bytes.
+
+void merge(Clock& clock, const Clock& other) {
+    if (clock.size() < other.size()) clock.resize(other.size());
+    const auto later = [](uint32_t x, uint32_t y) { return std::max(x, y); };
+    std::transform(other.begin(), other.end(), clock.begin(), clock.begin(), later);
+}
+
+// Puts all that `actor` has done so far before whoever waits for the open phase.
+void signal(BarrierState& barrier, uint32_t actor) {
+    if (barrier.arrived.size() <= actor) barrier.arrived.resize(actor + 1);
+    barrier.arrived[actor] = current->block->now++;
+    if (barrier.missing_arrivals > 0 || barrier.missing_bytes != 0) return;
+    barrier.parity ^= 1;
+    barrier.missing_arrivals = barrier.arrivals;
+    barrier.completed = barrier.arrived;
+    wake(barrier.waiters);
+}
+
+void arrive(BarrierState& barrier) {
+    if (barrier.missing_arrivals-- == 0) {
+        fault(text("is one arrival too many on the barrier at byte %u", barrier.offset));
+    }
+    merge(barrier.arrived, current->clock);
+    signal(barrier, current->index);
+    yield();
+}
+
+}  // namespace
+
+BarrierState& state_of(Barrier& barrier) {
+    Block& block = *current->block;
+    const uint32_t offset = shared_offset(shared_address(&barrier));
+    use_shared(Read, offset, sizeof(barrier));
+    const uint64_t index = barrier.state - BARRIER_TAG;
+    if (index >= block.barriers.size() || block.barriers[index].offset != offset) {
+        fault(text("uses a barrier at byte %u that is not initialized, or overwritten", offset));
+    }
+    return block.barriers[index];
+}
+
+uint64_t exchange(uint32_t mask, uint64_t bits, unsigned source) {
+    Warp& warp = current->block->warps[current->index / WARP_SIZE];
+    const unsigned lane = current->index % WARP_SIZE;
+    if (!(mask >> lane & 1)) fault(text("is not in the mask %#x of its own shuffle", mask));
+    warp.offered[lane] = bits;
+    warp.sources[lane] = source;
+    warp.waiting |= 1u << lane;
+
+    const auto missing = [&] { return mask & warp.alive & ~warp.waiting; };
+    while (warp.waiting >> lane & 1) {
+        if (missing() != 0) {
+            wait_on(warp.waiters, [&] { return text("for lanes %#x of the warp", missing()); });
+            continue;
+        }
+        const uint32_t present = mask & warp.alive;
+        for (int i = 0; i < WARP_SIZE; ++i) {
+            if (!(present >> i & 1)) continue;
+            const int from = warp.sources[i];
+            warp.received[i] = present >> from & 1 ? warp.offered[from] : ~uint64_t{0};
+        }
+        warp.waiting &= ~present;
+        wake(warp.waiters);
+    }
+    return warp.received[lane];
+}
+
+void set_registers(int count, bool more) {
+    opaque(0);
+    Block& block = *current->block;
+    const int gain = count - current->registers;
+    if (more ? gain < 0 : gain > 0) {
+        const char* direction = more ? "raises" : "lowers";
+        fault(text("%s its registers from %d to %d", direction, current->registers, count));
+    }
+    while (block.spare_registers < gain) {
+        wait_on(block.short_of_registers,
+                [&] { return text("for %d more registers, which nobody gives up", gain); });
+    }
+    block.spare_registers -= gain;
+    current->registers = count;
+    if (!more) wake(block.short_of_registers);
+}
+
+}  // namespace emulator
+
+using namespace emulator;
+
+int opaque(int value) {
+    return __shfl_xor_sync(~0u, value, 0);
+}
+
+void sync_block() {
+    Block& block = *current->block;
+    ++block.synced;
+    for (const uint32_t before = block.last_sync; block.last_sync == before;) {
+        if (block.synced < block.alive) {
+            wait_on(block.at_sync, [] { return text("at sync_block for the rest of the block"); });
+            continue;
+        }
+        block.synced = 0;
+        block.last_sync = block.now++;
+        wake(block.at_sync);
+    }
+}
+
+void barrier_init(Barrier& barrier, int arrivals) {
+    if (arrivals < 1 || arrivals > MOST_PER_PHASE) {
+        fault(text("initializes a barrier for %d arrivals", arrivals));
+    }
+    Block& block = *current->block;
+    const uint32_t offset = shared_offset(shared_address(&barrier));
+    use_shared(Write, offset, sizeof(barrier));
+    barrier.state = BARRIER_TAG + block.barriers.size();
+    block.barriers.push_back({offset, arrivals, arrivals});
+}
+
+void fence_barrier_init() {
+    for (BarrierState& barrier : current->block->barriers) barrier.fenced = true;
+}
+
+void barrier_arrive(Barrier& barrier) {
+    arrive(state_of(barrier));
+}
+
+void barrier_arrive_expecting(Barrier& barrier, int bytes) {
+    if (bytes < 0 || bytes > MOST_PER_PHASE) fault(text("has a barrier expect %d bytes", bytes));
+    BarrierState& state = state_of(barrier);
+    state.missing_bytes += bytes;
+    arrive(state);
+}
+
+// TMA copies land here, as late as they can, and no more of them than the phase needs.
+void barrier_wait(Barrier& barrier, int parity) {
+    BarrierState& state = state_of(barrier);
+    while (state.parity == (parity & 1)) {
+        if (state.copies.empty()) {
+            wait_on(state.waiters, [&] {
+                return text("on the barrier at byte %u, which lacks %d of %d arrivals and %d bytes",
+                            state.offset, state.missing_arrivals, state.arrivals,
+                            state.missing_bytes);
+            });
+            continue;
+        }
+        const uint32_t tma = current->block->threads.size() + (barrier.state - BARRIER_TAG);
+        state.missing_bytes -= land_box(state, tma);
+        signal(state, tma);
+    }
+    merge(current->clock, state.completed);
+}
+
+void flag_raise(uint32_t* flag) {
+    use_global(Write, reinterpret_cast<uintptr_t>(flag), sizeof(*flag));
+    ++*flag;
+    Grid& grid = current->block->grid;
+    wake(grid.flag_waiters);
+    grid.change_block = true;
+    yield();
+}
+
+void flag_wait(const uint32_t* flag, uint32_t count) {
+    use_global(Read, reinterpret_cast<uintptr_t>(flag), sizeof(*flag));
+    while (*flag < count) {
+        wait_on(current->block->grid.flag_waiters, [&] {
+            return text("on a flag that has been raised %u times of %u", *flag, count);
+        });
+    }
+}

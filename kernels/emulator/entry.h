@@ -1,0 +1,87 @@
+// What goes in front of a kernel's source to make it a program for the emulator.
+#pragma once
+
+#include <utility>
+
+#include "common/ptx.cuh"
+
+// The compiler's sanitizers put a call before each access. These names send the calls to
+// memory.cpp, and leave the real sanitizers' own names free for a program that uses them.
+#define HOOK(theirs, ours) asm(".set " #theirs ", gemm_ladder_" #ours)
+#define SIZED_HOOKS(bytes)                           \
+    HOOK(__tsan_read##bytes, read##bytes);           \
+    HOOK(__tsan_write##bytes, write##bytes);         \
+    HOOK(__tsan_unaligned_read##bytes, read##bytes); \
+    HOOK(__tsan_unaligned_write##bytes, write##bytes)
+SIZED_HOOKS(1);
+SIZED_HOOKS(2);
+SIZED_HOOKS(4);
+SIZED_HOOKS(8);
+SIZED_HOOKS(16);
+HOOK(__tsan_read_range, read);
+HOOK(__tsan_write_range, write);
+HOOK(__tsan_init, ignore);
+HOOK(__tsan_func_entry, ignore);
+HOOK(__tsan_func_exit, ignore);
+HOOK(__ubsan_handle_type_mismatch_v1_abort, misaligned);
+HOOK(__ubsan_handle_out_of_bounds_abort, bad_index);
+#undef SIZED_HOOKS
+#undef HOOK
+
+namespace emulator {
+
+struct Launch;
+void run(const Launch& launch, void (*kernel)(void* const* arguments));
+void wait_for_copies(int pending_groups);
+void set_registers(int count, bool more);
+
+// The arguments lie in the host's memory, which the kernel itself may not read.
+template <typename T>
+[[gnu::noinline]] __attribute__((no_sanitize("thread"))) static T fetch(void* const* arguments,
+                                                                        size_t index) {
+    return *static_cast<const T*>(arguments[index]);
+}
+
+namespace {
+
+template <auto ENTRY>
+struct Launcher;
+
+template <typename... Parameters, void (*ENTRY)(Parameters...)>
+struct Launcher<ENTRY> {
+    static void call(void* const* arguments) {
+        call_with(arguments, std::index_sequence_for<Parameters...>());
+    }
+
+    template <size_t... INDEX>
+    static void call_with(void* const* arguments, std::index_sequence<INDEX...>) {
+        ENTRY(fetch<Parameters>(arguments, INDEX)...);
+    }
+};
+
+}  // namespace
+}  // namespace emulator
+
+// Defines `symbol`, through which the host launches an entry point.
+#define EMULATE(entry, symbol)                                     \
+    extern "C" __attribute__((visibility("default"))) void symbol( \
+        const emulator::Launch& launch) {                          \
+        emulator::run(launch, emulator::Launcher<entry>::call);    \
+    }
+
+// The wrappers that are templates. The others are in the .cpp files.
+
+template <int PENDING>
+DEVICE void cp_async_wait() {
+    emulator::wait_for_copies(PENDING);
+}
+
+template <int COUNT>
+DEVICE void give_up_registers() {
+    emulator::set_registers(COUNT, /*more=*/false);
+}
+
+template <int COUNT>
+DEVICE void claim_registers() {
+    emulator::set_registers(COUNT, /*more=*/true);
+}

@@ -1,0 +1,45 @@
+// What the host gives the emulator for one launch. src/backend/emulator/ holds its side of these.
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+namespace emulator {
+
+// Global memory that the launch may use: `lines` runs of `length` bytes, `pitch` bytes apart.
+struct Region {
+    const char* name;
+    uint64_t start, lines, length, pitch;
+    uint32_t element_bytes;
+    bool col_major, writable;
+};
+
+// What a TensorMap holds here.
+struct MapFields {
+    uint64_t address, rows, cols, pitch_bytes;
+    uint32_t box_rows, box_cols;
+};
+
+struct Fiber;      // A call with a stack of its own, seen from outside,
+struct Suspender;  // and from inside.
+struct Reports;
+
+struct Launch {
+    void* const* arguments;
+    const Region* regions;
+    size_t region_count;
+    uint64_t seed;
+    uint32_t blocks, resident_blocks, threads, shared_bytes, registers;
+
+    Fiber* (*spawn)(void (*body)(const Suspender*));  // Null if there is no room for a stack.
+    void (*resume)(Fiber*);
+    void (*suspend)(const Suspender*);
+    void (*discard)(Fiber*);
+
+    // Fails the launch, with what the calling thread did or is stuck on.
+    void (*report)(Reports*, uint32_t block, uint32_t thread, bool stuck, const char* words);
+    Reports* reports;
+};
+static_assert(sizeof(Launch) == 104 && sizeof(Region) == 48, "the host's must change with these");
+
+}  // namespace emulator

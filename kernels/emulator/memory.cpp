@@ -1,0 +1,233 @@
+// Checks every access that a kernel makes: its bounds, its alignment, and in shared memory whether
+// a barrier stands between it and the last access of another thread.
+
+#include <inttypes.h>
+
+#include "emulator/machine.h"
+
+namespace emulator {
+namespace {
+
+// A block's shared addresses start here, as on a card, so a bare offset is not one.
+constexpr uint32_t SHARED_WINDOW = 1024;
+
+constexpr size_t WORD = 4;
+constexpr uint16_t WHOLE_WORD = 0b1111;
+constexpr Stamp IN_FLIGHT = {UINT32_MAX, UINT16_MAX, WHOLE_WORD};
+
+const char* verb(Use use) {
+    return use == Read ? "reads" : "writes";
+}
+
+// ---- Bounds ----
+
+constexpr uint64_t FAR = 1 << 30;  // Bytes.
+
+bool holds(const Region& region, uintptr_t address, size_t bytes) {
+    const uint64_t offset = address - region.start, span = region.lines * region.pitch;
+    if (offset >= span) return false;
+    if (region.length == region.pitch) return offset + bytes <= span;
+    return offset % region.pitch + bytes <= region.length;
+}
+
+uint64_t distance(uintptr_t address, uint64_t start, uint64_t bytes) {
+    return address < start ? start - address : address - std::min(address, start + bytes);
+}
+
+[[noreturn, gnu::cold]] void outside_shared(Use use, int64_t offset, size_t bytes) {
+    fault(text("%s %zu bytes out of bounds, at byte %" PRId64 " of the %u of shared memory",
+               verb(use), bytes, offset, current->block->shared_bytes));
+}
+
+// Tells the place by whatever lies nearest, which is what the kernel will have meant.
+[[noreturn, gnu::cold]] void out_of_bounds(Use use, uintptr_t address, size_t bytes) {
+    const Block& block = *current->block;
+    const Launch& launch = block.grid.launch;
+    const auto gap = [&](const Region& region) {
+        if (holds(region, address, 1)) return uint64_t{0};
+        return 1 + distance(address, region.start, region.lines * region.pitch);
+    };
+    const Region& region =
+        *std::min_element(launch.regions, launch.regions + launch.region_count,
+                          [&](const Region& x, const Region& y) { return gap(x) < gap(y); });
+    if (holds(region, address, bytes)) fault(text("writes to %s, an input", region.name));
+
+    const auto shared = reinterpret_cast<uintptr_t>(block.shared);
+    if (block.shared_bytes > 0 && distance(address, shared, block.shared_bytes) < gap(region)) {
+        outside_shared(use, address - shared, bytes);
+    }
+    if (gap(region) > FAR + region.pitch) {
+        fault(text("%s %zu bytes at %#" PRIxPTR ", far from every matrix", verb(use), bytes,
+                   address));
+    }
+    const int64_t offset = address - region.start, pitch = region.pitch;
+    const int64_t size = region.element_bytes;
+    std::pair<int64_t, int64_t> at(offset / pitch, offset % pitch / size);
+    std::pair<int64_t, int64_t> shape(region.lines, region.length / size);
+    if (region.col_major) std::swap(at.first, at.second), std::swap(shape.first, shape.second);
+    fault(text("%s %zu bytes out of bounds, at (%" PRId64 ", %" PRId64 ") of %s, which is %" PRId64
+               "x%" PRId64,
+               verb(use), bytes, at.first, at.second, region.name, shape.first, shape.second));
+}
+
+// ---- Races ----
+
+DEVICE bool is_before(Stamp earlier, const Thread& thread) {
+    if (earlier.time <= thread.block->last_sync) return true;
+    return earlier.actor < thread.clock.size() && earlier.time <= thread.clock[earlier.actor];
+}
+
+void check_order(Use use, size_t offset, uint16_t bits, Use earlier_use, Stamp earlier) {
+    if (earlier.actor == current->index || is_before(earlier, *current)) return;
+    if ((earlier.bytes & bits) == 0) return;
+
+    const std::string access = text("%s byte %zu of shared memory", verb(use), offset);
+    if (earlier.actor == IN_FLIGHT.actor) {
+        fault(access + ", where an asynchronous copy has not been waited for");
+    }
+    const bool by_thread = earlier.actor < current->block->threads.size();
+    const std::string who = by_thread ? text("thread %d", earlier.actor) : "TMA";
+    const char* done = earlier_use == Read ? " read" : " wrote";
+    fault(access + ", which " + who + done + " with no barrier in between");
+}
+
+// Nearly every access is to whole words whose history a barrier has settled. For those this does
+// all that use_shared would, and returns true.
+DEVICE bool use_settled_words(Use use, size_t offset, size_t bytes) {
+    const Thread& thread = *current;
+    Block& block = *thread.block;
+    if ((offset | bytes) % WORD != 0 || offset >= block.shared_bytes) return false;
+    if (offset + bytes > block.shared_bytes) return false;
+    const Stamp stamp = {block.now, uint16_t(thread.index), WHOLE_WORD};
+    History* words = &block.history[offset / WORD];
+    for (size_t i = 0; i < bytes / WORD; ++i) {
+        if (!is_before(words[i].write, thread)) return false;
+        if (use == Write && !is_before(words[i].read, thread)) return false;
+        (use == Read ? words[i].read : words[i].write) = stamp;
+    }
+    return true;
+}
+
+void stamp_as_written(size_t offset, size_t bytes, Stamp stamp) {
+    for (size_t word = offset / WORD; word < (offset + bytes) / WORD; ++word) {
+        current->block->history[word] = {stamp, {}};
+    }
+}
+
+[[gnu::noinline]] void use_any(Use use, uintptr_t address, size_t bytes) {
+    const uintptr_t offset = address - reinterpret_cast<uintptr_t>(current->block->shared);
+    if (offset < current->block->shared_bytes) return use_shared(use, offset, bytes);
+    const auto stack_bottom = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
+    if (address < stack_bottom || address >= current->stack_top) use_global(use, address, bytes);
+}
+
+DEVICE void use_memory(Use use, const void* pointer, size_t bytes) {
+    const auto address = reinterpret_cast<uintptr_t>(pointer);
+    const uintptr_t offset = address - reinterpret_cast<uintptr_t>(current->block->shared);
+    if (!use_settled_words(use, offset, bytes)) use_any(use, address, bytes);
+}
+
+}  // namespace
+
+void use_global(Use use, uintptr_t address, size_t bytes) {
+    const Launch& launch = current->block->grid.launch;
+    for (size_t i = 0; i < launch.region_count; ++i) {
+        const Region& region = launch.regions[i];
+        if (holds(region, address, bytes) && (use == Read || region.writable)) return;
+    }
+    out_of_bounds(use, address, bytes);
+}
+
+// Only a word's last reader and writer are kept. That can overlook a race, but not invent one.
+void use_shared(Use use, uint32_t offset, size_t bytes) {
+    if (use_settled_words(use, offset, bytes)) return;
+    Block& block = *current->block;
+    if (offset + bytes > block.shared_bytes) outside_shared(use, int32_t(offset), bytes);
+    for (size_t at = offset, end = offset + bytes; at < end; at += WORD - at % WORD) {
+        const uint16_t bits = ((1 << std::min(end - at, WORD)) - 1) << at % WORD & WHOLE_WORD;
+        History& word = block.history[at / WORD];
+        check_order(use, at, bits, Write, word.write);
+        if (use == Write) check_order(use, at, bits, Read, word.read);
+        (use == Read ? word.read : word.write) = {block.now, uint16_t(current->index), bits};
+    }
+}
+
+void check_alignment(const char* what, uint64_t address, size_t alignment) {
+    if (address % alignment == 0) return;
+    fault(text("is misaligned: %s is %d bytes past a multiple of %zu", what,
+               int(address % alignment), alignment));
+}
+
+uint32_t shared_offset(uint32_t address) {
+    return address - SHARED_WINDOW;
+}
+
+void take_off(uint32_t offset, size_t bytes) {
+    use_shared(Write, offset, bytes);
+    memset(current->block->shared + offset, POISON, bytes);
+    stamp_as_written(offset, bytes, IN_FLIGHT);
+}
+
+void land(uint32_t offset, const void* data, size_t bytes, uint32_t actor) {
+    memcpy(current->block->shared + offset, data, bytes);
+    stamp_as_written(offset, bytes, {current->block->now, uint16_t(actor), WHOLE_WORD});
+}
+
+}  // namespace emulator
+
+using namespace emulator;
+
+void* shared_base() {
+    return current->block->shared;
+}
+
+uint32_t shared_address(const void* pointer) {
+    const Block& block = *current->block;
+    const auto offset = size_t(static_cast<const uint8_t*>(pointer) - block.shared);
+    if (offset > block.shared_bytes) fault("takes the shared address of what is not shared memory");
+    return SHARED_WINDOW + offset;
+}
+
+// The sanitizers' calls, under the names that entry.h gives them.
+extern "C" {
+
+#define SIZED_HOOKS(bytes)                          \
+    void gemm_ladder_read##bytes(const void* at) {  \
+        use_memory(Read, at, bytes);                \
+    }                                               \
+    void gemm_ladder_write##bytes(const void* at) { \
+        use_memory(Write, at, bytes);               \
+    }
+SIZED_HOOKS(1);
+SIZED_HOOKS(2);
+SIZED_HOOKS(4);
+SIZED_HOOKS(8);
+SIZED_HOOKS(16);
+
+void gemm_ladder_read(const void* at, size_t bytes) {
+    use_memory(Read, at, bytes);
+}
+
+void gemm_ladder_write(const void* at, size_t bytes) {
+    use_memory(Write, at, bytes);
+}
+
+void gemm_ladder_ignore() {}
+
+// How g++ and clang describe the access that failed.
+struct Mismatch {
+    const char* file;
+    uint32_t line, column;
+    const void* type;
+    uint8_t log_alignment;
+};
+
+void gemm_ladder_misaligned(const Mismatch* access, uintptr_t address) {
+    check_alignment("the address of a load or store", address, size_t{1} << access->log_alignment);
+}
+
+void gemm_ladder_bad_index(const void*, uintptr_t index) {
+    fault(text("indexes an array out of bounds, with %d", int(index)));
+}
+
+}  // extern "C"

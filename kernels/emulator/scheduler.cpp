@@ -1,0 +1,179 @@
+// Runs a launch. A thread keeps its turn until it waits or signals, so it gets as far ahead of the
+// others as its barriers allow. The seed picks who runs next.
+
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "emulator/machine.h"
+
+namespace emulator {
+
+__thread Thread* current;
+
+namespace {
+
+// As on a card, where swizzled tiles rely on it.
+constexpr size_t SHARED_ALIGNMENT = 1024;
+
+void suspend() {
+    current->block->grid.launch.suspend(current->suspender);
+}
+
+void resume(Thread& thread) {
+    current = &thread;
+    thread.block->grid.launch.resume(thread.fiber);
+}
+
+void report(const Thread& thread, bool stuck, const char* words) {
+    Grid& grid = thread.block->grid;
+    grid.launch.report(grid.launch.reports, thread.block->index, thread.index, stuck, words);
+    grid.failed = true;
+}
+
+void thread_main(const Suspender* suspender) {
+    Thread& thread = *current;
+    Block& block = *thread.block;
+    thread.suspender = suspender;
+    thread.stack_top = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
+    block.grid.kernel(block.grid.launch.arguments);
+
+    // As on a card, sync_block and shuffles stop waiting for a thread that has exited.
+    Warp& warp = block.warps[thread.index / WARP_SIZE];
+    warp.alive &= ~(1u << thread.index % WARP_SIZE);
+    thread.exited = true;
+    wake(warp.waiters);
+    wake(block.at_sync);
+
+    if (--block.alive > 0) return;
+    for (const BarrierState& barrier : block.barriers) {
+        if (!barrier.copies.empty()) fault("is the last to exit, with a TMA copy still on its way");
+    }
+}
+
+void start(Block& block) {
+    const Launch& launch = block.grid.launch;
+    block.arena.assign(launch.shared_bytes + SHARED_ALIGNMENT, POISON);
+    const auto arena = reinterpret_cast<uintptr_t>(block.arena.data());
+    block.shared = &block.arena[-arena % SHARED_ALIGNMENT];
+    block.shared_bytes = launch.shared_bytes;
+    block.history.resize(launch.shared_bytes / 4 + 1);
+
+    block.warps.resize(ceil_div(launch.threads, WARP_SIZE));
+    block.threads.reserve(launch.threads);
+    for (uint32_t index = 0; index < launch.threads; ++index) {
+        block.threads.push_back({&block, index, int(launch.registers), launch.spawn(thread_main)});
+        Thread& thread = block.threads.back();
+        if (!thread.fiber)
+            return report(thread, false, "cannot start: there is no room for its stack");
+        block.warps[index / WARP_SIZE].alive |= 1u << index % WARP_SIZE;
+        block.ready.push_back(&thread);
+        ++block.alive;
+    }
+}
+
+void take_turn(Block& block) {
+    Grid& grid = block.grid;
+    if (block.threads.empty()) start(block);
+    grid.change_block = false;
+    while (!block.ready.empty() && !grid.change_block && !grid.failed) {
+        std::swap(block.ready[grid.random_below(block.ready.size())], block.ready.back());
+        Thread& next = *block.ready.back();
+        block.ready.pop_back();
+        resume(next);
+    }
+}
+
+}  // namespace
+
+// Blocks get their place on an SM in order. Among those that have one, any may run first.
+void run(const Launch& launch, void (*kernel)(void* const*)) {
+    Grid grid{launch, kernel, launch.seed};
+    std::vector<std::unique_ptr<Block>> resident;
+    for (uint32_t next = 0; !grid.failed;) {
+        while (next < launch.blocks && resident.size() < launch.resident_blocks) {
+            resident.emplace_back(new Block{grid, next++});
+        }
+        std::vector<size_t> able;
+        for (size_t i = 0; i < resident.size(); ++i) {
+            if (resident[i]->threads.empty() || !resident[i]->ready.empty()) able.push_back(i);
+        }
+        if (able.empty()) break;
+        const auto chosen = resident.begin() + able[grid.random_below(able.size())];
+        take_turn(**chosen);
+        if ((*chosen)->alive == 0) resident.erase(chosen);
+    }
+    if (grid.failed) return;
+
+    // Whoever is left can never go on, and is woken only to say what it waits for.
+    grid.deadlocked = true;
+    for (const auto& block : resident) {
+        for (Thread& thread : block->threads) {
+            if (!thread.exited) resume(thread);
+        }
+    }
+}
+
+Block::~Block() {
+    for (const Thread& thread : threads) {
+        if (thread.fiber) grid.launch.discard(thread.fiber);
+    }
+}
+
+// The high half of a linear congruential generator with Knuth's constants.
+size_t Grid::random_below(size_t bound) {
+    random_state = random_state * 6364136223846793005u + 1442695040888963407u;
+    return (random_state >> 32) * bound >> 32;
+}
+
+void yield() {
+    current->block->ready.push_back(current);
+    suspend();
+}
+
+bool sleep_on(Waiters& waiters) {
+    waiters.push_back(current);
+    suspend();
+    return !current->block->grid.deadlocked;
+}
+
+void wake(Waiters& waiters) {
+    for (Thread* thread : waiters) thread->block->ready.push_back(thread);
+    waiters.clear();
+}
+
+void report_stuck(const std::string& words) {
+    report(*current, true, words.c_str());
+    suspend();
+}
+
+void fault(const std::string& words) {
+    report(*current, false, words.c_str());
+    for (;;) suspend();
+}
+
+std::string text(const char* format, ...) {
+    char words[256];
+    va_list values;
+    va_start(values, format);
+    vsnprintf(words, sizeof(words), format, values);
+    va_end(values);
+    return words;
+}
+
+unsigned thread_index() {
+    return current->index;
+}
+
+unsigned block_index() {
+    return current->block->index;
+}
+
+unsigned block_threads() {
+    return current->block->grid.launch.threads;
+}
+
+unsigned grid_blocks() {
+    return current->block->grid.launch.blocks;
+}
+
+}  // namespace emulator

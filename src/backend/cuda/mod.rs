@@ -1,0 +1,89 @@
+//! Runs plans on a GPU, through cudarc.
+
+pub mod driver;
+mod loader;
+mod pool;
+
+use std::ffi::c_void;
+use std::sync::Arc;
+
+use cudarc::driver::sys::{self, CUtensorMap};
+use cudarc::driver::{CudaStream, DriverError, result};
+use loader::Functions;
+use pool::Pool;
+
+use super::{Backend, EncodedMap, Scratch};
+use crate::Result;
+use crate::module::{Entry, Image};
+use crate::plan::{Region, TensorMap};
+
+pub struct Cuda {
+    functions: Functions,
+    /// A card without pools can still run every call that needs no workspace or is given one.
+    pool: std::result::Result<Pool, DriverError>,
+    stream: Arc<CudaStream>,
+}
+
+impl Cuda {
+    pub fn new(stream: Arc<CudaStream>) -> Result<Self> {
+        stream.context().bind_to_thread()?;
+        Ok(Self { functions: Functions::default(), pool: Pool::new(stream.context()), stream })
+    }
+}
+
+impl Backend for Cuda {
+    fn stream(&self) -> Option<&CudaStream> {
+        Some(&self.stream)
+    }
+
+    fn allocate(&self, bytes: u64) -> Result<Box<dyn Scratch + '_>> {
+        let pool = self.pool.as_ref().map_err(|error| *error)?;
+        Ok(Box::new(pool.allocate(bytes, &self.stream)?))
+    }
+
+    unsafe fn zero(&self, address: u64, bytes: u64) -> Result<()> {
+        // SAFETY: the caller vouches for the bytes.
+        Ok(unsafe { result::memset_d8_async(address, 0, bytes as usize, self.stream.cu_stream()) }?)
+    }
+
+    unsafe fn launch(
+        &self,
+        image: &'static Image,
+        entry: &'static Entry,
+        blocks: u32,
+        arguments: &mut [*mut c_void],
+        _: &[Region],
+    ) -> Result<()> {
+        let function = self.functions.get(image, entry.name)?;
+        let (grid, block) = ((blocks, 1, 1), (image.geometry.threads, 1, 1));
+        let (shared, stream) = (image.geometry.shared_bytes, self.stream.cu_stream());
+        // SAFETY: the geometry is the kernel's own, and the caller vouches for the rest.
+        Ok(unsafe { result::launch_kernel(function, grid, block, shared, stream, arguments) }?)
+    }
+
+    fn encode(&self, map: &TensorMap) -> Result<EncodedMap> {
+        // The driver lists dimensions from the contiguous one outwards.
+        let (sides, box_sides) = ([map.cols, map.rows], [map.box_cols, map.box_rows]);
+        let every_element = [1, 1];
+        let mut encoded = CUtensorMap { opaque: [0; 16] };
+        // SAFETY: each array has the length that a map of rank 2 calls for. The address is not read.
+        unsafe {
+            sys::cuTensorMapEncodeTiled(
+                &mut encoded,
+                sys::CUtensorMapDataType::CU_TENSOR_MAP_DATA_TYPE_FLOAT32,
+                2,
+                map.address as *mut c_void,
+                sides.as_ptr(),
+                &map.pitch_bytes,
+                box_sides.as_ptr(),
+                every_element.as_ptr(),
+                sys::CUtensorMapInterleave::CU_TENSOR_MAP_INTERLEAVE_NONE,
+                sys::CUtensorMapSwizzle::CU_TENSOR_MAP_SWIZZLE_NONE,
+                sys::CUtensorMapL2promotion::CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
+                sys::CUtensorMapFloatOOBfill::CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
+            )
+        }
+        .result()?;
+        Ok(EncodedMap(encoded.opaque))
+    }
+}

@@ -1,0 +1,42 @@
+//! What the emulator takes on: about a minute's work for one core. The work is counted and never
+//! timed, so the limit is the same on every machine.
+
+use crate::module::Geometry;
+
+/// In units of one multiply-add, as are the costs below.
+const MOST_WORK: f64 = 2e11;
+
+/// A thread's load of one float, in the main loop.
+const SHARED_LOAD: f64 = 14.0;
+const GLOBAL_LOAD: f64 = 28.0;
+/// Copying one float of an operand into a block's tile.
+const COPY: f64 = 100.0;
+/// Storing one element of a tile.
+const STORE: f64 = 40.0;
+/// Starting one thread.
+const START: f64 = 1000.0;
+
+/// Elements of all the matrices together: 2 GiB.
+pub const MOST_ELEMENTS: f64 = (1u64 << 29) as f64;
+
+/// The share of the limit that an m x n x k product takes with a kernel of this geometry.
+pub fn share(geometry: &Geometry, [m, n, k]: [usize; 3]) -> f64 {
+    let [tile_m, tile_n, threads] =
+        [geometry.tile_m, geometry.tile_n, geometry.threads].map(f64::from);
+    let (tile, tiles) = (tile_m * tile_n, geometry.tiles(m, n) as f64);
+    let each_k = if geometry.shared_bytes == 0 {
+        m as f64 * n as f64 * (1.0 + 2.0 * GLOBAL_LOAD)
+    } else {
+        // Ragged tiles are multiplied whole. A thread with s x s sums loads 2s floats.
+        let loads = threads * 2.0 * (tile / threads).sqrt();
+        tiles * (tile + SHARED_LOAD * loads + COPY * (tile_m + tile_n))
+    };
+    let depth = k.next_multiple_of(geometry.tile_k as usize) as f64;
+    (depth * each_k + tiles * (STORE * tile + START * threads)) / MOST_WORK
+}
+
+/// The side of the largest cube within the limit, rounded down to a hundred.
+pub fn largest_cube(geometry: &Geometry) -> usize {
+    let sides = (100..).step_by(100);
+    sides.take_while(|&side| share(geometry, [side; 3]) <= 1.0).last().unwrap_or_default()
+}

@@ -1,0 +1,142 @@
+//! Runs plans on the CPU. The machine itself is in `kernels/emulator/`; this is its host.
+
+mod fiber;
+pub mod limit;
+mod memory;
+mod report;
+#[cfg(test)]
+mod tests;
+
+use std::ffi::{c_char, c_void};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::ptr;
+
+use cudarc::driver::CudaStream;
+use fiber::{Fiber, Suspender};
+pub use memory::HostMemory;
+use report::Reports;
+
+use super::{Backend, EncodedMap, Scratch};
+use crate::module::compiled::TOOLKIT;
+use crate::module::{Entry, Image};
+use crate::plan::{Card, Region, TensorMap};
+use crate::{Error, Result};
+
+/// With this few SMs, a small product has several waves.
+pub const HOPPER: Card =
+    Card { arch: 90, sms: 3, shared_bytes: 227 << 10, driver: TOOLKIT, ptx_only: false };
+
+/// With the least shared memory of any card that the portable kernels serve.
+pub const SM_80: Card = Card { arch: 80, shared_bytes: 99 << 10, ..HOPPER };
+
+/// Each thread of a block that waits for another block holds a stack, and Linux limits their count.
+pub const MOST_SMS: u32 = 8;
+
+const POISON: u8 = 0xff;
+
+pub struct Emulator {
+    sms: u32,
+    seed: u64,
+}
+
+/// `Launch` in `kernels/emulator/launch.h`.
+#[repr(C)]
+struct Launch<'a> {
+    arguments: *const *mut c_void,
+    regions: *const Region,
+    region_count: usize,
+    seed: u64,
+    blocks: u32,
+    resident_blocks: u32,
+    threads: u32,
+    shared_bytes: u32,
+    registers: u32,
+    spawn: extern "C" fn(extern "C" fn(&Suspender)) -> Option<Box<Fiber>>,
+    resume: extern "C" fn(&mut Fiber),
+    suspend: extern "C" fn(&Suspender),
+    discard: extern "C" fn(Box<Fiber>),
+    report: unsafe extern "C" fn(&mut Reports, u32, u32, bool, *const c_char),
+    reports: &'a mut Reports,
+}
+
+const _: () = assert!(size_of::<Launch>() == 104 && size_of::<Region>() == 48);
+
+impl Emulator {
+    /// `seed` picks the order in which threads and blocks run.
+    pub fn new(card: &Card, seed: u64) -> Result<Self> {
+        #[cfg(target_arch = "x86_64")]
+        if !is_x86_feature_detected!("fma") {
+            let why = "the emulator needs a processor with FMA instructions, and this has none";
+            return Err(Error::Emulator(why.into()));
+        }
+        Ok(Self { sms: card.sms, seed })
+    }
+
+    /// Another order for each shape, but the same one wherever the matrices lie.
+    fn seed_for(&self, regions: &[Region]) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        self.seed.hash(&mut hasher);
+        regions
+            .iter()
+            .for_each(|region| (region.lines.count, region.lines.pitch).hash(&mut hasher));
+        hasher.finish()
+    }
+}
+
+impl Backend for Emulator {
+    fn stream(&self) -> Option<&CudaStream> {
+        None
+    }
+
+    fn allocate(&self, bytes: u64) -> Result<Box<dyn Scratch + '_>> {
+        let mut memory = HostMemory::new(bytes as usize)?;
+        memory.bytes_mut().fill(POISON);
+        Ok(Box::new(memory))
+    }
+
+    /// The kernel's `tma_load` checks the fields against the driver's rules.
+    fn encode(&self, map: &TensorMap) -> Result<EncodedMap> {
+        let mut encoded = EncodedMap([0; 16]);
+        // SAFETY: the fields are fewer and less aligned than the words, and have no padding.
+        unsafe { encoded.0.as_mut_ptr().cast::<TensorMap>().write(*map) };
+        Ok(encoded)
+    }
+
+    unsafe fn zero(&self, address: u64, bytes: u64) -> Result<()> {
+        // SAFETY: the caller vouches for the bytes.
+        unsafe { ptr::write_bytes(address as *mut u8, 0, bytes as usize) };
+        Ok(())
+    }
+
+    unsafe fn launch(
+        &self,
+        image: &'static Image,
+        entry: &'static Entry,
+        blocks: u32,
+        arguments: &mut [*mut c_void],
+        regions: &[Region],
+    ) -> Result<()> {
+        let mut reports = Reports::default();
+        let launch = Launch {
+            arguments: arguments.as_ptr(),
+            regions: regions.as_ptr(),
+            region_count: regions.len(),
+            seed: self.seed_for(regions),
+            blocks,
+            resident_blocks: self.sms * image.geometry.blocks_per_sm,
+            threads: image.geometry.threads,
+            shared_bytes: image.geometry.shared_bytes,
+            registers: entry.resources.map_or(0, |resources| resources.registers),
+            spawn: fiber::spawn,
+            resume: fiber::resume,
+            suspend: fiber::suspend,
+            discard: fiber::discard,
+            report: report::add,
+            reports: &mut reports,
+        };
+        // SAFETY: the struct is the one that the function takes, the caller vouches for the
+        // arguments and the regions, and the emulator stops a kernel that would leave them.
+        unsafe { (entry.emulated)((&raw const launch).cast()) };
+        reports.failure(entry.name).map_or(Ok(()), |words| Err(Error::Emulator(words)))
+    }
+}

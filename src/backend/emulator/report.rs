@@ -1,0 +1,104 @@
+//! Puts what an emulated kernel did wrong into words, with the source lines where it did it.
+
+use std::ffi::{CStr, c_char, c_void};
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+
+/// Enough to get from a report, through the emulator's own calls, into the kernel.
+const FRAMES: usize = 12;
+
+/// A deadlock names this many groups of threads.
+const MOST_GROUPS: usize = 8;
+
+#[derive(Default)]
+pub struct Reports {
+    deadlock: bool,
+    groups: Vec<Group>,
+}
+
+/// Threads of one block that say the same thing from the same place.
+struct Group {
+    block: u32,
+    threads: Vec<u32>,
+    words: String,
+    frames: Vec<*mut c_void>,
+}
+
+/// Called on the fiber of the thread that reports.
+///
+/// # Safety
+/// `words` must end in NUL.
+pub unsafe extern "C" fn add(
+    reports: &mut Reports,
+    block: u32,
+    thread: u32,
+    stuck: bool,
+    words: *const c_char,
+) {
+    // SAFETY: the caller vouches for it.
+    let words = unsafe { CStr::from_ptr(words) }.to_string_lossy().into_owned();
+    let mut frames = Vec::new();
+    backtrace::trace(|frame| {
+        frames.push(frame.ip());
+        frames.len() < FRAMES
+    });
+    reports.deadlock = stuck;
+    let same =
+        |group: &&mut Group| group.block == block && group.words == words && group.frames == frames;
+    match reports.groups.iter_mut().find(same) {
+        Some(group) => group.threads.push(thread),
+        None => reports.groups.push(Group { block, threads: vec![thread], words, frames }),
+    }
+}
+
+impl Reports {
+    /// None if the launch went well.
+    pub fn failure(&self, entry: &str) -> Option<String> {
+        let first = self.groups.first()?;
+        if !self.deadlock {
+            return Some(format!("in {entry}, {} {}{}", first.who(), first.words, first.place()));
+        }
+        let mut text = format!("{entry} is deadlocked:");
+        for group in self.groups.iter().take(MOST_GROUPS) {
+            let _ = write!(text, "\n  {}: waiting {}{}", group.who(), group.words, group.place());
+        }
+        if self.groups.len() > MOST_GROUPS {
+            let _ = write!(text, "\n  and {} more groups", self.groups.len() - MOST_GROUPS);
+        }
+        Some(text)
+    }
+}
+
+impl Group {
+    /// Such as `threads 0-31, 64 of block 2`.
+    fn who(&self) -> String {
+        let range = |run: &[u32]| match run {
+            [first, .., last] => format!("{first}-{last}"),
+            _ => run[0].to_string(),
+        };
+        let runs: Vec<_> = self.threads.chunk_by(|x, y| x + 1 == *y).map(range).collect();
+        let plural = if self.threads.len() > 1 { "s" } else { "" };
+        format!("thread{plural} {} of block {}", runs.join(", "), self.block)
+    }
+
+    /// The lines of the kernel and its headers, innermost first. A stripped program has none.
+    fn place(&self) -> String {
+        let mut lines = String::new();
+        for &frame in &self.frames {
+            backtrace::resolve(frame, |symbol| {
+                let file = symbol.filename().and_then(kernel_file);
+                if let Some((file, line)) = file.zip(symbol.lineno()) {
+                    let link = if lines.is_empty() { "at" } else { "from" };
+                    let _ = write!(lines, "\n    {link} {}:{line}", file.display());
+                }
+            });
+        }
+        lines
+    }
+}
+
+/// The path from `kernels/` on, if it is that of a kernel or of one of their headers.
+fn kernel_file(path: &Path) -> Option<PathBuf> {
+    let is_kernel = path.extension().is_some_and(|end| end == "cu" || end == "cuh");
+    is_kernel.then(|| path.iter().skip(path.iter().count().saturating_sub(3)).collect())
+}

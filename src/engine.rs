@@ -1,0 +1,84 @@
+//! Takes a call from views to a problem, a plan and a backend.
+
+use std::sync::Arc;
+
+use crate::backend::{Access, Backend};
+use crate::catalog::Rung;
+use crate::matrix::{Element, MatMut, MatRef, MemoryMut, ProductOf, Workspace};
+use crate::plan::{self, Card, Operand, Plan, Problem};
+use crate::{Error, Result};
+
+/// What is behind a [`Ladder`](crate::Ladder), on either backend.
+#[derive(Clone)]
+pub struct Engine {
+    pub(crate) backend: Arc<dyn Backend>,
+    pub(crate) card: Card,
+    /// None leaves the choice to the planner.
+    pub(crate) rung: Option<&'static Rung>,
+}
+
+impl Engine {
+    pub(crate) fn with_rung(&self, rung: &'static Rung) -> Result<Self> {
+        plan::image_of(rung, &self.card)?;
+        Ok(Self { rung: Some(rung), ..self.clone() })
+    }
+
+    /// As [`Ladder::workspace_bytes`](crate::Ladder::workspace_bytes).
+    pub fn workspace_bytes<T: Element>(
+        &self,
+        a: MatRef<'_, T>,
+        b: MatRef<'_, T>,
+        c: &MatMut<'_, impl ProductOf<T>>,
+    ) -> Result<usize> {
+        let access = Access::new(self.backend.stream())?;
+        let a = Operand { base: access.read("a", a.memory)?.address, extent: a.extent };
+        let b = Operand { base: access.read("b", b.memory)?.address, extent: b.extent };
+        let c = Operand { base: access.read("c", c.memory.as_read())?.address, extent: c.extent };
+        let problem = Problem::new(1.0, a, b, 0.0, c)?;
+        let rung = plan::rung_for(self.rung, &problem, &self.card);
+        usize::try_from(Plan::new(rung, &problem, &self.card, 0)?.workspace_bytes)
+            .map_err(|_| Error::OutOfMemory {})
+    }
+
+    /// As [`Ladder::gemm`](crate::Ladder::gemm) or `gemm_with`, and returns the rung that it chose.
+    pub fn gemm<T: Element>(
+        &self,
+        alpha: T::Scalar,
+        a: MatRef<'_, T>,
+        b: MatRef<'_, T>,
+        beta: T::Scalar,
+        mut c: MatMut<'_, impl ProductOf<T>>,
+        mut workspace: Option<Workspace<'_>>,
+    ) -> Result<&'static Rung> {
+        let access = Access::new(self.backend.stream())?;
+        let claims = [
+            (access.read("a", a.memory)?, a.extent),
+            (access.read("b", b.memory)?, b.extent),
+            (access.write("c", c.memory.reborrow())?, c.extent),
+        ];
+        let [a, b, c] = claims
+            .each_ref()
+            .map(|(claim, extent)| Operand { base: claim.address, extent: *extent });
+        let problem = Problem::new(alpha.into() as f32, a, b, beta.into() as f32, c)?;
+        let rung = plan::rung_for(self.rung, &problem, &self.card);
+
+        let mut plan = Plan::new(rung, &problem, &self.card, 0)?;
+        let (lent, pooled);
+        if plan.workspace_bytes > 0 {
+            let address = if let Some(Workspace { memory, bytes }) = &mut workspace {
+                lent = access.write("workspace", MemoryMut::reborrow(memory))?;
+                problem.check_workspace(lent.address, *bytes as u64, plan.workspace_bytes)?;
+                lent.address
+            } else {
+                pooled = self.backend.allocate(plan.workspace_bytes)?;
+                pooled.address()
+            };
+            plan = Plan::new(rung, &problem, &self.card, address)?;
+        }
+        // SAFETY: the views lie within their memory, and the plan within the views and the
+        // workspace. Buffers and the pooled workspace are freed in stream order, after this work,
+        // and the maker of a raw view has vouched for it. `Access::new` made the context current.
+        unsafe { self.backend.run(&plan) }?;
+        Ok(rung)
+    }
+}

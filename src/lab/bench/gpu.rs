@@ -1,0 +1,51 @@
+//! The card that is timed, with what only a real one has: a stream, clocks and a driver.
+
+use std::sync::Arc;
+
+use cudarc::driver::CudaStream;
+use cudarc::driver::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_CLOCK_RATE;
+use nvml_wrapper::Nvml;
+use nvml_wrapper::enum_wrappers::device::Clock;
+
+use crate::lab::device::Device;
+use crate::lab::{Failure, Result};
+
+pub struct Gpu {
+    pub device: Device,
+    stream: Arc<CudaStream>,
+    nvml: Option<Nvml>,
+}
+
+impl Gpu {
+    pub fn new(device: Device) -> Result<Self> {
+        let why = "nothing could be timed: that takes a GPU, and the emulator has no speed";
+        let stream = device.stream.clone().ok_or_else(|| Failure::Run(why.into()))?;
+        Ok(Self { device, stream, nvml: Nvml::init().ok() })
+    }
+
+    pub fn stream(&self) -> &Arc<CudaStream> {
+        &self.stream
+    }
+
+    /// Two operations for each FP32 lane in each cycle of the highest clock.
+    pub fn peak_tflops(&self) -> Result<f64> {
+        let card = self.device.card;
+        let lanes_per_sm = if card.arch == 80 { 64 } else { 128 };
+        let kilohertz = self.stream().context().attribute(CU_DEVICE_ATTRIBUTE_CLOCK_RATE)?;
+        Ok(2.0 * f64::from(card.sms * lanes_per_sm) * f64::from(kilohertz) / 1e9)
+    }
+
+    pub fn driver_version(&self) -> String {
+        let (major, minor) = self.device.card.driver;
+        let version = self.nvml.as_ref().and_then(|nvml| nvml.sys_driver_version().ok());
+        version.unwrap_or_else(|| format!("for CUDA {major}.{minor}"))
+    }
+
+    pub fn clock_mhz(&self) -> Option<u32> {
+        // NVML numbers the cards in an order of its own, so ask by identity.
+        let id = self.stream().context().uuid().ok()?.bytes.map(|byte| format!("{byte:02x}"));
+        let groups = [&id[..4], &id[4..6], &id[6..8], &id[8..10], &id[10..]].map(<[_]>::concat);
+        let device = self.nvml.as_ref()?.device_by_uuid(format!("GPU-{}", groups.join("-")));
+        device.ok()?.clock_info(Clock::SM).ok()
+    }
+}

@@ -1,0 +1,132 @@
+//! Memory of a [`Device`], whichever kind that is.
+
+use std::marker::PhantomData;
+use std::ops::Range;
+
+use bytemuck::Pod;
+use cudarc::driver::{CudaSlice, CudaStream, DevicePtr, DeviceRepr, ValidAsZeroBits};
+
+use super::device::Device;
+use super::{Failure, Result, filled};
+use crate::backend::Scratch;
+use crate::backend::emulator::HostMemory;
+pub use crate::matrix::Extent;
+use crate::matrix::{Address, Memory, MemoryMut};
+use crate::{Error, MatMut, MatRef};
+
+pub struct Buffer<T> {
+    storage: Storage<T>,
+    len: usize,
+}
+
+enum Storage<T> {
+    Gpu(CudaSlice<T>),
+    Host(HostMemory, PhantomData<T>),
+}
+
+impl<T: Pod + DeviceRepr + ValidAsZeroBits> Buffer<T> {
+    pub fn zeros(device: &Device, len: usize) -> Result<Self> {
+        let storage = match &device.stream {
+            Some(stream) => Storage::Gpu(on_gpu(stream, len)?),
+            None => {
+                Storage::Host(HostMemory::new(len.saturating_mul(size_of::<T>()))?, PhantomData)
+            }
+        };
+        Ok(Self { storage, len })
+    }
+
+    pub fn holding(device: &Device, values: &[T]) -> Result<Self> {
+        let mut buffer = Self::zeros(device, values.len())?;
+        buffer.write(0, values)?;
+        Ok(buffer)
+    }
+
+    pub fn address(&self) -> u64 {
+        match &self.storage {
+            Storage::Gpu(slice) => slice.device_ptr(slice.stream()).0,
+            Storage::Host(memory, _) => memory.address(),
+        }
+    }
+
+    /// Overwrites the elements from `start` on, and waits until that is done.
+    pub fn write(&mut self, start: usize, values: &[T]) -> Result<()> {
+        let range = self.range(start, values.len())?;
+        match &mut self.storage {
+            Storage::Gpu(slice) => {
+                let stream = slice.stream().clone();
+                stream.memcpy_htod(values, &mut slice.slice_mut(range))?;
+                stream.synchronize()?;
+            }
+            Storage::Host(memory, _) => {
+                bytemuck::cast_slice_mut(memory.bytes_mut())[range].copy_from_slice(values);
+            }
+        }
+        Ok(())
+    }
+
+    /// Waits for the work that is under way, and copies out the elements from `start` on.
+    pub fn read(&self, start: usize, values: &mut [T]) -> Result<()> {
+        let range = self.range(start, values.len())?;
+        match &self.storage {
+            Storage::Gpu(slice) => {
+                slice.stream().memcpy_dtoh(&slice.slice(range), values)?;
+                slice.stream().synchronize()?;
+            }
+            Storage::Host(memory, _) => {
+                values.copy_from_slice(&bytemuck::cast_slice(memory.bytes())[range]);
+            }
+        }
+        Ok(())
+    }
+
+    pub fn to_vec(&self) -> Result<Vec<T>> {
+        let mut values = filled(self.len, T::zeroed())?;
+        self.read(0, &mut values)?;
+        Ok(values)
+    }
+
+    fn range(&self, start: usize, len: usize) -> Result<Range<usize>> {
+        match start.checked_add(len) {
+            Some(end) if end <= self.len => Ok(start..end),
+            _ => Err(Failure::Run(format!("{len} elements from {start} lie outside a buffer"))),
+        }
+    }
+}
+
+impl Buffer<f32> {
+    pub fn view(&self, extent: Extent) -> crate::Result<MatRef<'_, f32>> {
+        let memory = match &self.storage {
+            Storage::Gpu(slice) => Memory::Buffer(slice),
+            Storage::Host(memory, _) => Memory::Bare(Address::Host(memory.address())),
+        };
+        MatRef::within(memory, self.len, extent)
+    }
+
+    pub fn view_mut(&mut self, extent: Extent) -> crate::Result<MatMut<'_, f32>> {
+        let memory = match &mut self.storage {
+            Storage::Gpu(slice) => MemoryMut::Buffer(slice),
+            Storage::Host(memory, _) => MemoryMut::Bare(Address::Host(memory.address())),
+        };
+        MatMut::within(memory, self.len, extent)
+    }
+}
+
+/// Zeroed memory, or a failure that says how much was missing.
+fn on_gpu<T: DeviceRepr + ValidAsZeroBits>(
+    stream: &std::sync::Arc<CudaStream>,
+    len: usize,
+) -> Result<CudaSlice<T>> {
+    let context = stream.context();
+    let (bytes, total) = (len as f64 * size_of::<T>() as f64, context.total_mem()? as f64);
+    if bytes < total {
+        match stream.alloc_zeros(len.max(1)).map_err(Error::from) {
+            Err(Error::OutOfMemory { .. }) => {}
+            other => return Ok(other?),
+        }
+    }
+    let [bytes, free, total] = [bytes, context.mem_get_info()?.0 as f64, total].map(|b| b / 1e9);
+    Err(Failure::NoRoom(format!(
+        "too little GPU memory: one matrix needs {bytes:.1} GB, and {free:.1} of {total:.1} GB are \
+         left. Close other programs on the card, or use a smaller product"
+    )))
+}

@@ -1,0 +1,170 @@
+//! Where the lab multiplies: on a GPU, or on the emulator.
+
+use std::fmt;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use cudarc::driver::CudaStream;
+
+use super::case::Shape;
+use super::kernel::Kernel;
+use super::{Failure, Result, output};
+use crate::backend::Backend;
+use crate::backend::cuda::{Cuda, driver};
+use crate::backend::emulator::{self, Emulator, limit};
+use crate::plan::Card;
+use crate::{Engine, Error};
+
+pub const DEFAULT_SEED: u64 = 1;
+
+/// What `--device` names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Choice {
+    Gpu(usize),
+    /// It poses as a Hopper card with few SMs.
+    Emulator,
+    /// It poses as an sm_80 card with little shared memory.
+    EmulatorSm80,
+}
+
+impl Choice {
+    /// GPU 0, or where there is none the emulator, which it announces.
+    pub fn announce_default() -> Self {
+        let Err(Error::NoDevice { reason }) = driver::find(0) else { return Self::Gpu(0) };
+        output::note(format!("Running on the emulator, since there is no GPU: {reason}."));
+        Self::Emulator
+    }
+}
+
+impl FromStr for Choice {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> std::result::Result<Self, Self::Err> {
+        let mut emulators = [Self::Emulator, Self::EmulatorSm80].into_iter();
+        let named = emulators.find(|choice| choice.to_string() == text);
+        named
+            .or_else(|| text.parse().ok().map(Self::Gpu))
+            .ok_or("a device is a GPU's index from 0, `emulator` or `emulator:sm_80`")
+    }
+}
+
+impl fmt::Display for Choice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Gpu(index) => write!(f, "{index}"),
+            Self::Emulator => f.write_str("emulator"),
+            Self::EmulatorSm80 => f.write_str("emulator:sm_80"),
+        }
+    }
+}
+
+/// All that decides how a kernel runs, apart from the product. It displays as the command's options.
+#[derive(Clone, Copy, Debug)]
+pub struct Setup {
+    pub choice: Choice,
+    /// Take the portable build of each kernel, which on a GPU the driver compiles.
+    pub ptx: bool,
+    /// Plan for this many SMs, in place of the card's own count.
+    pub sms: Option<u32>,
+    /// Of the cases and their data, and of the emulator's order of threads.
+    pub seed: u64,
+}
+
+impl From<Choice> for Setup {
+    fn from(choice: Choice) -> Self {
+        Self { choice, ptx: false, sms: None, seed: DEFAULT_SEED }
+    }
+}
+
+impl fmt::Display for Setup {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "--device {}", self.choice)?;
+        if self.ptx {
+            f.write_str(" --ptx")?;
+        }
+        if let Some(sms) = self.sms {
+            write!(f, " --sms {sms}")?;
+        }
+        write!(f, " --seed {}", self.seed)
+    }
+}
+
+#[derive(Clone)]
+pub struct Device {
+    pub setup: Setup,
+    pub name: String,
+    pub(crate) card: Card,
+    /// None on the emulator.
+    pub(crate) stream: Option<Arc<CudaStream>>,
+}
+
+impl Device {
+    pub fn open(setup: impl Into<Setup>) -> Result<Self> {
+        let setup = setup.into();
+        let emulated = |card: Card| {
+            (format!("the emulator (sm_{})", card.arch), card, emulator::MOST_SMS, None)
+        };
+        let (name, card, most_sms, stream) = match setup.choice {
+            Choice::Emulator => emulated(emulator::HOPPER),
+            Choice::EmulatorSm80 => emulated(emulator::SM_80),
+            Choice::Gpu(index) => {
+                let context = driver::open(index)?;
+                // SAFETY: the lab puts all its work on the one stream, so nothing needs ordering.
+                unsafe { context.disable_event_tracking() };
+                let card = driver::describe(&context)?;
+                (context.name()?, card, card.sms, Some(context.new_stream()?))
+            }
+        };
+        let sms = setup.sms.unwrap_or(card.sms);
+        if !(1..=most_sms).contains(&sms) {
+            return Err(Failure::Input(format!("--sms {sms}: {name} takes 1 to {most_sms}")));
+        }
+        Ok(Self { setup, name, card: Card { sms, ptx_only: setup.ptx, ..card }, stream })
+    }
+
+    pub fn is_emulator(&self) -> bool {
+        self.stream.is_none()
+    }
+
+    /// On a GPU it has a pool of its own, which is freed with it.
+    pub fn engine(&self, kernel: Kernel) -> Result<Engine> {
+        let backend: Arc<dyn Backend> = match &self.stream {
+            Some(stream) => Arc::new(Cuda::new(stream.clone())?),
+            None => Arc::new(Emulator::new(&self.card, self.setup.seed)?),
+        };
+        let engine = Engine { backend, card: self.card, rung: None };
+        Ok(match kernel {
+            Kernel::Auto => engine,
+            Kernel::Rung(rung) => engine.with_rung(rung)?,
+        })
+    }
+
+    /// Refuses `batch` products, in this many elements of memory, that are too much to emulate.
+    pub fn admit(&self, kernel: Kernel, shape: Shape, batch: usize, elements: f64) -> Result<()> {
+        if !self.is_emulator() {
+            return Ok(());
+        }
+        let geometry = kernel.geometry(&self.card)?;
+        let share = batch as f64 * limit::share(&geometry, [shape.m, shape.n, shape.k]);
+        let why = if share > 1.0 {
+            let side = limit::largest_cube(&geometry);
+            format!(
+                "its limit is about a minute's work, which for {kernel} is {}, and this is {:.1} \
+                 times that",
+                Shape::new(side, side, side),
+                (share * 10.0).ceil() / 10.0
+            )
+        } else if elements > limit::MOST_ELEMENTS {
+            format!(
+                "its limit is {} elements in all, and this has {elements}",
+                limit::MOST_ELEMENTS
+            )
+        } else {
+            return Ok(());
+        };
+        let what = if batch == 1 { shape.to_string() } else { format!("{batch} times {shape}") };
+        Err(Failure::Input(format!(
+            "{what} is too large for the emulator: {why}. Use a GPU, or a smaller product"
+        )))
+    }
+}

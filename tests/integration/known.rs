@@ -1,0 +1,166 @@
+//! Inputs that have broken other GEMM libraries, on every kernel. What is too large for the
+//! emulator runs there at a smaller size.
+
+use gemm_ladder::lab::buffer::{Buffer, Extent};
+use gemm_ladder::lab::device::Device;
+
+use crate::support::{dense, every_kernel, trial};
+
+crate::tests! {
+    Gpu => [
+        ragged_edges_and_a_single_tile,
+        an_odd_width_with_a_padded_pitch,
+        a_misaligned_base,
+        a_view_of_a_larger_matrix,
+        a_transposed_view,
+        no_plan_or_tensor_map_goes_stale,
+        beta_zero_does_not_read_c,
+        alpha_zero_does_not_read_a,
+        k_zero_scales_c,
+        no_hidden_tf32,
+        infinities_stay_infinite,
+        a_nan_spoils_only_its_own_row,
+        subnormals_are_not_flushed,
+        a_reused_stage_never_races,
+    ],
+}
+
+const NAN: f32 = f32::NAN;
+
+/// Each handle takes the cases one after another. All stay in memory, so each has its own buffers.
+fn assert_exact(device: &Device, cases: &[&str]) {
+    let mut trials: Vec<_> =
+        cases.iter().map(|case| trial(device, &format!("{case},data=integers"))).collect();
+    for rig in every_kernel(device) {
+        for trial in &mut trials {
+            assert_eq!(trial.check(&rig.engine).map_err(|why| why.to_string()), Ok(0.0));
+        }
+    }
+}
+
+fn ragged_edges_and_a_single_tile(device: &Device) {
+    assert_exact(device, &["35x79x19", "128x128x64"]);
+}
+
+fn an_odd_width_with_a_padded_pitch(device: &Device) {
+    let shape = if device.is_emulator() { "16x1953x40" } else { "1024x1953x2048" };
+    assert_exact(device, &[&format!("{shape},TN,pad=0:{}:0", 7920 - 1953)]);
+}
+
+fn a_misaligned_base(device: &Device) {
+    assert_exact(device, &["128,offset=1:0:0", "128,offset=0:1:0", "128,offset=0:0:1"]);
+}
+
+fn a_view_of_a_larger_matrix(device: &Device) {
+    assert_exact(device, &[&format!("64x256x256,NT,offset=256:0:0,pad={}:0:0", 1792 - 256)]);
+}
+
+fn a_transposed_view(device: &Device) {
+    let [a, b] = [&[1., 2., 3., 4., 5., 6.], &[1.; 6]].map(|x| Buffer::holding(device, x).unwrap());
+    let (a, b) = (a.view(Extent::new(3, 2, 1, 3).unwrap()).unwrap(), b.view(dense(2, 2)).unwrap());
+    for rig in every_kernel(device) {
+        let mut c = Buffer::holding(device, &[NAN; 6]).unwrap();
+        rig.engine.gemm(1.0, a, b, 0.0, c.view_mut(dense(3, 2)).unwrap(), None).unwrap();
+        assert_eq!(c.to_vec().unwrap(), [5., 5., 7., 7., 9., 9.], "{rig:?}");
+    }
+}
+
+fn no_plan_or_tensor_map_goes_stale(device: &Device) {
+    let shape = if device.is_emulator() { "256x64x128" } else { "65536x64x128" };
+    // In layout TN, TMA takes both operands as they lie.
+    let cases = ["NN", "NN,pad=2:0:0,seed=2", "TN,seed=3", "TN,pad=4:4:0,seed=4"];
+    assert_exact(device, &cases.map(|case| format!("{shape},{case}")).each_ref().map(|x| &**x));
+}
+
+fn beta_zero_does_not_read_c(device: &Device) {
+    for rig in every_kernel(device) {
+        for side in [1, 129] {
+            let ones = vec![1.; side * side];
+            assert!(
+                rig.product([side; 3], &ones, &ones) == vec![side as f32; side * side],
+                "{rig:?}"
+            );
+        }
+    }
+}
+
+fn alpha_zero_does_not_read_a(device: &Device) {
+    for rig in every_kernel(device) {
+        let with = |beta, c: f32| rig.gemm([1, 4, 4], (0., beta), [&[NAN; 4], &[NAN; 16], &[c; 4]]);
+        assert_eq!(
+            [with(1., 3.), with(2., 3.), with(0., NAN)],
+            [[3.; 4], [6.; 4], [0.; 4]],
+            "{rig:?}"
+        );
+    }
+}
+
+fn k_zero_scales_c(device: &Device) {
+    for rig in every_kernel(device) {
+        assert_eq!(rig.gemm([12, 12, 0], (1., 10.), [&[], &[], &[1.; 144]]), [10.; 144], "{rig:?}");
+    }
+}
+
+fn no_hidden_tf32(device: &Device) {
+    let identity: Vec<f32> = (0..256 * 256).map(|i| f32::from(i % 257 == 0)).collect();
+    let a = vec![1024.5; 256 * 256];
+    for rig in every_kernel(device) {
+        assert!(rig.product([256; 3], &a, &identity) == a, "{rig:?}");
+    }
+}
+
+/// The zeros that pad a ragged tile must never meet an infinity.
+fn infinities_stay_infinite(device: &Device) {
+    for rig in every_kernel(device) {
+        for side in [32, 33] {
+            let all = vec![f32::INFINITY; side * side];
+            assert!(rig.product([side; 3], &all, &all) == all, "{rig:?}");
+        }
+    }
+}
+
+fn a_nan_spoils_only_its_own_row(device: &Device) {
+    let side = 130;
+    let (mut a, b) = (vec![1.0; side * side], vec![1.0; side * side]);
+    a[7 * side] = NAN;
+    for rig in every_kernel(device) {
+        for (row, values) in rig.product([side; 3], &a, &b).chunks(side).enumerate() {
+            let is_right = |value: &f32| if row == 7 { value.is_nan() } else { *value == 130.0 };
+            assert!(values.iter().all(is_right), "{rig:?}, row {row}");
+        }
+    }
+}
+
+fn subnormals_are_not_flushed(device: &Device) {
+    let least = f32::from_bits(1);
+    for rig in every_kernel(device) {
+        let product = rig.product([2, 2, 3], &[least; 6], &[2.; 6]);
+        assert_eq!(product, [f32::from_bits(6); 4], "{rig:?}");
+    }
+}
+
+/// The emulator finds such a race in one run, where a GPU may need a thousand.
+fn a_reused_stage_never_races(device: &Device) {
+    let ([m, n, k], runs) =
+        if device.is_emulator() { ([16, 264, 384], 1) } else { ([16, 2112, 6144], 1000) };
+    let integers = |len: usize| -> Vec<f32> {
+        (0..len)
+            .map(|i| ((i * 2_654_435_761) >> 16) as u16 % 5)
+            .map(|x| f32::from(x) - 2.)
+            .collect()
+    };
+    let (a, b) = (integers(m * k), integers(n * k));
+    let dot = |i: usize| a[i / n * k..][..k].iter().zip(&b[i % n * k..]).map(|(a, b)| a * b).sum();
+    let want: Vec<f32> = (0..m * n).map(dot).collect();
+
+    let unwritten = vec![NAN; m * n];
+    let [a, b, mut c] = [&a, &b, &unwritten].map(|x| Buffer::holding(device, x).unwrap());
+    let (a, b) = (a.view(dense(m, k)).unwrap(), b.view(dense(n, k)).unwrap().t());
+    for rig in every_kernel(device) {
+        for run in 0..runs {
+            c.write(0, &unwritten).unwrap();
+            rig.engine.gemm(1.0, a, b, 0.0, c.view_mut(dense(m, n)).unwrap(), None).unwrap();
+            assert!(c.to_vec().unwrap() == want, "{rig:?}, run {run}");
+        }
+    }
+}

@@ -1,0 +1,59 @@
+//! compute-sanitizer on every kernel. A unit test holds `--quick` to reaching every entry point.
+
+use std::env;
+use std::path::PathBuf;
+use std::process::Command;
+
+use gemm_ladder::lab::check::{self, Scope};
+use gemm_ladder::lab::device::{Choice, Device};
+
+use crate::faults;
+use crate::support::{Run, assert_says, program};
+
+crate::tests! {
+    Request => [memcheck, racecheck, synccheck, racecheck_finds_a_planted_race],
+}
+
+fn under(tool: &str, program: PathBuf) -> Command {
+    let mut command = Command::new("compute-sanitizer");
+    command.args(["--tool", tool, "--error-exitcode=9", "--target-processes=application-only"]);
+    command.arg(program);
+    command
+}
+
+/// With few SMs, small products go round the persistent loops and cut tiles.
+fn assert_clean(tool: &str, summary: &str) {
+    for build in ["", "--ptx"] {
+        let line = format!("check --device 0 --quick --sms 3 {build}");
+        let words = Run::of(under(tool, program()).args(line.split_whitespace())).succeeded();
+        assert_says(&words, &[summary]);
+        let ran = gemm_ladder::rungs().filter(|rung| rung.is_portable() || build.is_empty());
+        assert_eq!(words.matches("| ok ").count(), ran.count(), "{words}");
+    }
+}
+
+fn memcheck() {
+    assert_clean("memcheck", "ERROR SUMMARY: 0 errors");
+}
+
+fn racecheck() {
+    assert_clean("racecheck", "RACECHECK SUMMARY: 0 hazards");
+}
+
+fn synccheck() {
+    assert_clean("synccheck", "ERROR SUMMARY: 0 errors");
+}
+
+/// Shows that the sanitizer sees this machine's kernels at all. The test runs itself under it.
+fn racecheck_finds_a_planted_race() {
+    const INSIDE: &str = "GEMM_LADDER_UNDER_SANITIZER";
+    if env::var_os(INSIDE).is_some() {
+        let racy = faults::TRAILING_BARRIER.build_for_gpu();
+        check::run(&Device::open(Choice::Gpu(0)).unwrap(), &[racy], &Scope::Quick).unwrap();
+        return;
+    }
+    let mut command = under("racecheck", env::current_exe().unwrap());
+    let run = Run::of(command.args(["--ignored", "racecheck_finds_a_planted"]).env(INSIDE, "1"));
+    assert_eq!(run.status, 9, "{}{}", run.stdout, run.stderr);
+    assert_says(&run.stdout, &["Race reported", "sgemm_tile_2d"]);
+}
