@@ -26,7 +26,8 @@
 //! | --- | --- | --- |
 //! | `fetch-cuda` | yes | downloads nvcc, and the benchmark's cuBLAS, if the machine has none |
 //! | `cli` | yes | the `ladder` command; turns on `lab` and `plots` |
-//! | `lab` | yes | the checker, the timer and the cuBLAS baseline |
+//! | `lab` | yes | the checker, the timer and the cuBLAS baseline; turns on `emulator` |
+//! | `emulator` | yes | the kernels compiled for the CPU, for the command and the tests |
 //! | `plots` | yes | SVG plots of results |
 
 #![warn(missing_docs)]
@@ -48,8 +49,6 @@ pub mod lab;
 pub use catalog::{Precision, Rung, rungs};
 /// The release of cudarc whose streams and buffers this crate takes.
 pub use cudarc;
-#[doc(hidden)]
-pub use engine::Engine;
 pub use error::{Error, Result};
 pub use ladder::Ladder;
 pub use matrix::{Buffer, BufferMut, Element, MatMut, MatRef, ProductOf, Workspace};

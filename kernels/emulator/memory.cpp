@@ -212,6 +212,17 @@ void gemm_ladder_write(const void* at, size_t bytes) {
     use_memory(Write, at, bytes);
 }
 
+void* gemm_ladder_copy(void* to, const void* from, size_t bytes) {
+    use_memory(Read, from, bytes);
+    use_memory(Write, to, bytes);
+    return memmove(to, from, bytes);
+}
+
+void* gemm_ladder_fill(void* to, int value, size_t bytes) {
+    use_memory(Write, to, bytes);
+    return memset(to, value, bytes);
+}
+
 void gemm_ladder_ignore() {}
 
 // How g++ and clang describe the access that failed.

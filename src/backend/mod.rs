@@ -3,6 +3,7 @@
 mod access;
 pub mod cuda;
 #[cfg(feature = "emulator")]
+#[cfg_attr(not(feature = "lab"), allow(dead_code))]
 pub mod emulator;
 
 use std::ffi::c_void;

@@ -8,12 +8,12 @@ use cudarc::driver::CudaStream;
 
 use super::case::Shape;
 use super::kernel::Kernel;
-use super::{Failure, Result, output};
+use super::{Engine, Failure, Result, output};
+use crate::Error;
 use crate::backend::Backend;
 use crate::backend::cuda::{Cuda, driver};
 use crate::backend::emulator::{self, Emulator, limit};
 use crate::plan::Card;
-use crate::{Engine, Error};
 
 pub const DEFAULT_SEED: u64 = 1;
 

@@ -24,6 +24,8 @@ pub mod table;
 
 use cudarc::driver::DriverError;
 
+pub use crate::engine::Engine;
+
 pub type Result<T> = std::result::Result<T, Failure>;
 
 #[derive(Debug, thiserror::Error)]

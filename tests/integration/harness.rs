@@ -78,6 +78,8 @@ macro_rules! tests {
 
 pub fn run(modules: impl IntoIterator<Item = Vec<Test>>) -> ExitCode {
     let mut arguments = Arguments::from_args();
+    // Each emulates on several cores, with a stack for every thread, and Linux limits their count.
+    arguments.test_threads.get_or_insert(2);
     let gpu = Ladder::open(0);
     match &gpu {
         // Opening a context synchronizes the card, which would break another test's graph capture.

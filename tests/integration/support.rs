@@ -4,13 +4,13 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use gemm_ladder::lab::Failure;
+use gemm_ladder::Error;
 use gemm_ladder::lab::buffer::{Buffer, Extent};
 use gemm_ladder::lab::case::Case;
 use gemm_ladder::lab::check::Trial;
 use gemm_ladder::lab::device::Device;
 use gemm_ladder::lab::kernel::Kernel;
-use gemm_ladder::{Engine, Error};
+use gemm_ladder::lab::{Engine, Failure};
 
 pub struct Run {
     pub status: i32,

@@ -7,9 +7,8 @@ use rand::seq::SliceRandom;
 
 use super::cublas::{Baseline, Method};
 use super::gpu::Gpu;
-use crate::Engine;
 use crate::lab::check::Trial;
-use crate::lab::{Failure, Result};
+use crate::lab::{Engine, Failure, Result};
 
 /// Long enough for the card's power and clocks to follow the work.
 const BURST_SECONDS: f64 = 0.1;

@@ -14,8 +14,8 @@ pub use trial::Trial;
 use super::case::Case;
 use super::device::Device;
 use super::kernel::Kernel;
-use super::{Failure, Result, output, table};
-use crate::{Engine, Error};
+use super::{Engine, Failure, Result, output, table};
+use crate::Error;
 
 /// Each holds the stacks of its emulated threads, and Linux limits their count.
 const MOST_WORKERS: usize = 8;

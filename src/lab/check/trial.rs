@@ -9,9 +9,9 @@ use super::stored::{GUARD, Stored, first_difference, marker};
 use crate::lab::buffer::Buffer;
 use crate::lab::case::{Case, Shape};
 use crate::lab::device::Device;
-use crate::lab::{Failure, Result, filled};
+use crate::lab::{Engine, Failure, Result, filled};
 use crate::matrix::Extent;
-use crate::{Engine, Error, Rung, Workspace, plan};
+use crate::{Error, Rung, Workspace, plan};
 
 /// Up to this many operations, the CPU computes the reference sooner than a GPU would.
 const CPU_REFERENCE_FLOPS: f64 = 1e6;
