@@ -9,6 +9,8 @@ use crate::jobs::{Cache, in_parallel};
 use crate::sources::{Sources, digest, has_extension};
 use crate::{Result, twin};
 
+const REMEDY: &str = "The emulator needs g++: install it, or name it in CXX.";
+
 /// One object file to make.
 struct Unit {
     text: String,
@@ -18,6 +20,7 @@ struct Unit {
 }
 
 pub fn build(sources: &Sources, modules: &[Module], cache: &Cache) -> Result<()> {
+    println!("cargo::rerun-if-env-changed=CXX");
     let mut build = cc::Build::new();
     // The same flags under every profile, so that all share the cache.
     build.cpp(true).opt_level(3).debug(false).inherit_rustflags(false).include(&sources.root);
@@ -25,11 +28,10 @@ pub fn build(sources: &Sources, modules: &[Module], cache: &Cache) -> Result<()>
     if env::var("CARGO_CFG_TARGET_ARCH")? == "x86_64" {
         build.flags(twin::X86_FLAGS);
     }
-    if build.try_get_compiler()?.is_like_gnu() {
-        // Or g++ splits a float4 load into four, each with a check of its own.
-        build.flag("-fno-tree-sra");
+    let compiler = build.compiler(twin::compiler()).try_get_compiler()?;
+    if compiler.is_like_clang() {
+        return Err(format!("{} is clang.\n{REMEDY}", compiler.path().display()).into());
     }
-    let compiler = build.try_get_compiler()?;
 
     let mut common = vec![format!("{:?}", compiler.to_command())];
     common.push(run(compiler.to_command().arg("--version"))?);
@@ -74,9 +76,8 @@ fn units(sources: &Sources, modules: &[Module]) -> Result<Vec<Unit>> {
 /// Returns what the compiler said.
 fn run(command: &mut Command) -> Result<String> {
     let program = command.get_program().display().to_string();
-    let remedy = "The emulator needs g++ or clang++: install one, or name it in CXX.";
     let output =
-        command.output().map_err(|error| format!("cannot run {program}: {error}\n{remedy}"))?;
+        command.output().map_err(|error| format!("cannot run {program}: {error}\n{REMEDY}"))?;
     let words = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
     if !output.status.success() {
         return Err(format!("{program} failed to build for the emulator:\n{words}").into());

@@ -1,5 +1,8 @@
 //! How a kernel's source becomes a program for the emulator: its twin on the CPU.
 
+use std::env;
+use std::ffi::OsString;
+
 /// For the emulator and the kernels alike, in debug builds too. Only what the source writes as
 /// `fmaf` is fused, so the results have the same bits as on a GPU.
 pub const FLAGS: &[&str] = &[
@@ -18,7 +21,22 @@ pub const X86_FLAGS: &[&str] = &["-mfma"];
 
 /// For the kernels: a call before each access, which `kernels/emulator/memory.cpp` answers. No
 /// sanitizer's own library is linked.
-pub const CHECKS: &[&str] = &["-fsanitize=thread,alignment,bounds", "-fno-sanitize-recover=all"];
+pub const CHECKS: &[&str] = &[
+    "-fsanitize=thread,alignment,bounds-strict,integer-divide-by-zero",
+    "-fno-sanitize-recover=all",
+    // These keep memcpy and its kin as calls, which can be watched.
+    "-fno-builtin-memcpy",
+    "-fno-builtin-memmove",
+    "-fno-builtin-memset",
+    "-U_FORTIFY_SOURCE",
+    // Or a float4 load is split into four, each with a check of its own.
+    "-fno-tree-sra",
+];
+
+/// clang's alignment check passes over a copy of a whole `float4`, so it has to be g++.
+pub fn compiler() -> OsString {
+    env::var_os("CXX").unwrap_or("g++".into())
+}
 
 /// The function through which the host launches this build of an entry point.
 pub fn symbol(entry: &str, hopper_build: bool) -> String {

@@ -15,10 +15,15 @@ void merge(Clock& clock, const Clock& other) {
     std::transform(other.begin(), other.end(), clock.begin(), clock.begin(), later);
 }
 
-// Puts all that `actor` has done so far before whoever waits for the open phase.
+// Puts all that `actor` has done so far before whoever takes on `clock`.
+void publish(Clock& clock, uint32_t actor) {
+    if (clock.size() <= actor) clock.resize(actor + 1);
+    clock[actor] = current->block->now++;
+}
+
+// Notes an arrival or a delivery, and completes the phase if that was the last.
 void signal(BarrierState& barrier, uint32_t actor) {
-    if (barrier.arrived.size() <= actor) barrier.arrived.resize(actor + 1);
-    barrier.arrived[actor] = current->block->now++;
+    publish(barrier.arrived, actor);
     if (barrier.missing_arrivals > 0 || barrier.missing_bytes != 0) return;
     barrier.parity ^= 1;
     barrier.missing_arrivals = barrier.arrivals;
@@ -53,10 +58,17 @@ uint64_t exchange(uint32_t mask, uint64_t bits, unsigned source) {
     const unsigned lane = current->index % WARP_SIZE;
     if (!(mask >> lane & 1)) fault(text("is not in the mask %#x of its own shuffle", mask));
     warp.offered[lane] = bits;
+    warp.masks[lane] = mask;
     warp.sources[lane] = source;
     warp.waiting |= 1u << lane;
 
-    const auto missing = [&] { return mask & warp.alive & ~warp.waiting; };
+    // A lane that waits with another mask is at another shuffle.
+    const auto missing = [&] {
+        uint32_t lanes = mask & warp.alive;
+        for (int i = 0; i < WARP_SIZE; ++i)
+            lanes &= ~(warp.waiting & uint32_t{warp.masks[i] == mask} << i);
+        return lanes;
+    };
     while (warp.waiting >> lane & 1) {
         if (missing() != 0) {
             wait_on(warp.waiters, [&] { return text("for lanes %#x of the warp", missing()); });
@@ -161,6 +173,8 @@ void barrier_wait(Barrier& barrier, int parity) {
 void flag_raise(uint32_t* flag) {
     use_global(Write, reinterpret_cast<uintptr_t>(flag), sizeof(*flag));
     ++*flag;
+    merge(current->block->raised, current->clock);
+    publish(current->block->raised, current->index);
     Grid& grid = current->block->grid;
     wake(grid.flag_waiters);
     grid.change_block = true;
@@ -174,4 +188,5 @@ void flag_wait(const uint32_t* flag, uint32_t count) {
             return text("on a flag that has been raised %u times of %u", *flag, count);
         });
     }
+    merge(current->clock, current->block->raised);
 }

@@ -47,9 +47,9 @@ template <typename T>
 __forceinline__ T shuffle(uint32_t mask, T value, unsigned source) {
     uint64_t bits = 0;
     static_assert(sizeof(value) <= sizeof(bits), "a shuffle moves at most 8 bytes");
-    memcpy(&bits, &value, sizeof(value));
+    __builtin_memcpy(&bits, &value, sizeof(value));
     bits = exchange(mask, bits, source);
-    memcpy(&value, &bits, sizeof(value));
+    __builtin_memcpy(&value, &bits, sizeof(value));
     return value;
 }
 

@@ -8,11 +8,9 @@
 // The compiler's sanitizers put a call before each access. These names send the calls to
 // memory.cpp, and leave the real sanitizers' own names free for a program that uses them.
 #define HOOK(theirs, ours) asm(".set " #theirs ", gemm_ladder_" #ours)
-#define SIZED_HOOKS(bytes)                           \
-    HOOK(__tsan_read##bytes, read##bytes);           \
-    HOOK(__tsan_write##bytes, write##bytes);         \
-    HOOK(__tsan_unaligned_read##bytes, read##bytes); \
-    HOOK(__tsan_unaligned_write##bytes, write##bytes)
+#define SIZED_HOOKS(bytes)                 \
+    HOOK(__tsan_read##bytes, read##bytes); \
+    HOOK(__tsan_write##bytes, write##bytes)
 SIZED_HOOKS(1);
 SIZED_HOOKS(2);
 SIZED_HOOKS(4);
@@ -20,45 +18,46 @@ SIZED_HOOKS(8);
 SIZED_HOOKS(16);
 HOOK(__tsan_read_range, read);
 HOOK(__tsan_write_range, write);
-HOOK(__tsan_memcpy, copy);
-HOOK(__tsan_memmove, copy);
-HOOK(__tsan_memset, fill);
 HOOK(__tsan_init, ignore);
 HOOK(__tsan_func_entry, ignore);
 HOOK(__tsan_func_exit, ignore);
 HOOK(__ubsan_handle_type_mismatch_v1_abort, misaligned);
 HOOK(__ubsan_handle_out_of_bounds_abort, bad_index);
+HOOK(__ubsan_handle_divrem_overflow_abort, bad_division);
+HOOK(memcpy, copy);
+HOOK(memmove, copy);
+HOOK(memset, fill);
 #undef SIZED_HOOKS
 #undef HOOK
 
 namespace emulator {
 
 struct Launch;
-void run(const Launch& launch, void (*kernel)(void* const* arguments));
+void run(const Launch& launch, void (*kernel)());
+void copy_argument(size_t index, void* to, size_t bytes);
 void wait_for_copies(int pending_groups);
 void set_registers(int count, bool more);
 
+namespace {
+
 // The arguments lie in the host's memory, which the kernel itself may not read.
 template <typename T>
-[[gnu::noinline]] __attribute__((no_sanitize("thread"))) static T fetch(void* const* arguments,
-                                                                        size_t index) {
-    return *static_cast<const T*>(arguments[index]);
+[[gnu::noinline]] T argument(size_t index) {
+    T value;
+    copy_argument(index, &value, sizeof(value));
+    return value;
 }
-
-namespace {
 
 template <auto ENTRY>
 struct Launcher;
 
 template <typename... Parameters, void (*ENTRY)(Parameters...)>
 struct Launcher<ENTRY> {
-    static void call(void* const* arguments) {
-        call_with(arguments, std::index_sequence_for<Parameters...>());
-    }
+    static void call() { call_with(std::index_sequence_for<Parameters...>()); }
 
     template <size_t... INDEX>
-    static void call_with(void* const* arguments, std::index_sequence<INDEX...>) {
-        ENTRY(fetch<Parameters>(arguments, INDEX)...);
+    static void call_with(std::index_sequence<INDEX...>) {
+        ENTRY(argument<Parameters>(INDEX)...);
     }
 };
 

@@ -65,7 +65,7 @@ struct BarrierState {
 struct Warp {
     uint32_t alive = 0, waiting = 0;  // Masks of lanes.
     std::array<uint64_t, WARP_SIZE> offered, received;
-    std::array<uint8_t, WARP_SIZE> sources;
+    std::array<uint32_t, WARP_SIZE> masks, sources;
     Waiters waiters;
 };
 
@@ -86,7 +86,7 @@ struct Thread {
 
 struct Grid {
     const Launch& launch;
-    void (*kernel)(void* const*);
+    void (*kernel)();
     uint64_t random_state;
     Waiters flag_waiters = {};
     bool change_block = false, failed = false, deadlocked = false;
@@ -104,6 +104,7 @@ struct Block {
     std::vector<History> history = {};
     uint32_t now = 1;        // It moves on at each arrival on a barrier.
     uint32_t last_sync = 0;  // All accesses up to this time are before all later ones.
+    Clock raised = {};       // Of the block's threads, when they last raised a flag.
 
     std::vector<Thread> threads = {};
     std::vector<Warp> warps = {};

@@ -225,7 +225,7 @@ void* gemm_ladder_fill(void* to, int value, size_t bytes) {
 
 void gemm_ladder_ignore() {}
 
-// How g++ and clang describe the access that failed.
+// How g++ describes the access that failed.
 struct Mismatch {
     const char* file;
     uint32_t line, column;
@@ -239,6 +239,10 @@ void gemm_ladder_misaligned(const Mismatch* access, uintptr_t address) {
 
 void gemm_ladder_bad_index(const void*, uintptr_t index) {
     fault(text("indexes an array out of bounds, with %d", int(index)));
+}
+
+void gemm_ladder_bad_division() {
+    fault("divides an integer by zero");
 }
 
 }  // extern "C"

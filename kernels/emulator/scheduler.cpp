@@ -35,7 +35,7 @@ void thread_main(const Suspender* suspender) {
     Block& block = *thread.block;
     thread.suspender = suspender;
     thread.stack_top = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
-    block.grid.kernel(block.grid.launch.arguments);
+    block.grid.kernel();
 
     // As on a card, sync_block and shuffles stop waiting for a thread that has exited.
     Warp& warp = block.warps[thread.index / WARP_SIZE];
@@ -86,7 +86,7 @@ void take_turn(Block& block) {
 }  // namespace
 
 // Blocks get their place on an SM in order. Among those that have one, any may run first.
-void run(const Launch& launch, void (*kernel)(void* const*)) {
+void run(const Launch& launch, void (*kernel)()) {
     Grid grid{launch, kernel, launch.seed};
     std::vector<std::unique_ptr<Block>> resident;
     for (uint32_t next = 0; !grid.failed;) {
@@ -158,6 +158,10 @@ std::string text(const char* format, ...) {
     vsnprintf(words, sizeof(words), format, values);
     va_end(values);
     return words;
+}
+
+void copy_argument(size_t index, void* to, size_t bytes) {
+    memcpy(to, current->block->grid.launch.arguments[index], bytes);
 }
 
 unsigned thread_index() {

@@ -13,6 +13,7 @@ use crate::Error;
 use crate::backend::Backend;
 use crate::backend::cuda::{Cuda, driver};
 use crate::backend::emulator::{self, Emulator, limit};
+use crate::module::Geometry;
 use crate::plan::Card;
 
 pub const DEFAULT_SEED: u64 = 1;
@@ -140,31 +141,42 @@ impl Device {
     }
 
     /// Refuses `batch` products, in this many elements of memory, that are too much to emulate.
-    pub fn admit(&self, kernel: Kernel, shape: Shape, batch: usize, elements: f64) -> Result<()> {
+    pub fn admit(
+        &self,
+        kernel: Kernel,
+        shape: Shape,
+        alpha: f32,
+        batch: usize,
+        elements: f64,
+    ) -> Result<()> {
         if !self.is_emulator() {
             return Ok(());
         }
-        let geometry = kernel.geometry(&self.card)?;
-        let share = batch as f64 * limit::share(&geometry, [shape.m, shape.n, shape.k]);
-        let why = if share > 1.0 {
+        let sizes = [shape.m, shape.n, if alpha == 0.0 { 0 } else { shape.k }];
+        let share = |geometry: &Geometry| batch as f64 * limit::share(geometry, sizes);
+        let (geometry, most) = (kernel.geometry(&self.card)?, limit::MOST_ELEMENTS);
+        let mut remedy = "a smaller product".to_owned();
+        let why = if elements > most {
+            format!("its limit is {most} elements in all, and this has {elements}")
+        } else if share(&geometry) > 1.0 {
+            let fits =
+                |other: &Kernel| other.geometry(&self.card).is_ok_and(|own| share(&own) <= 1.0);
+            if let Some(rung) = Kernel::every_rung().into_iter().find(fits) {
+                remedy = format!("--rung {rung}, which is within its limit");
+            }
             let side = limit::largest_cube(&geometry);
             format!(
                 "its limit is about a minute's work, which for {kernel} is {}, and this is {:.1} \
                  times that",
                 Shape::new(side, side, side),
-                (share * 10.0).ceil() / 10.0
-            )
-        } else if elements > limit::MOST_ELEMENTS {
-            format!(
-                "its limit is {} elements in all, and this has {elements}",
-                limit::MOST_ELEMENTS
+                (share(&geometry) * 10.0).ceil() / 10.0
             )
         } else {
             return Ok(());
         };
         let what = if batch == 1 { shape.to_string() } else { format!("{batch} times {shape}") };
         Err(Failure::Input(format!(
-            "{what} is too large for the emulator: {why}. Use a GPU, or a smaller product"
+            "{what} is too large for the emulator: {why}. Use a GPU, or {remedy}"
         )))
     }
 }

@@ -65,7 +65,7 @@ impl Stack {
         } else {
             (Extent::new(rows, cols, cols, 1)?, array.read_in_c_order()?)
         };
-        let extent = move |index| Extent { offset: index % count * rows * cols, ..first };
+        let extent = move |index| first.at(index % count * rows * cols);
         Ok((Buffer::holding(device, &values)?, extent))
     }
 }
@@ -120,7 +120,7 @@ impl Matmul {
         let (engine, m, n) = (device.engine(kernel)?, a.rows, b.cols);
         let len = batch.saturating_mul(m * n);
         let elements = a.elements() + b.elements() + len as f64;
-        device.admit(kernel, Shape::new(m, n, a.cols), batch, elements)?;
+        device.admit(kernel, Shape::new(m, n, a.cols), alpha, batch, elements)?;
 
         let progress = output::progress(batch).with_message("reading");
         let ((a, a_extent), (b, b_extent)) = (a.upload(device)?, b.upload(device)?);
@@ -134,7 +134,7 @@ impl Matmul {
         let mut ran = kernel.name();
         for index in progress.wrap_iter(0..if len == 0 { 0 } else { batch }) {
             let (a, b) = (a.view(a_extent(index))?, b.view(b_extent(index))?);
-            let c = c.view_mut(Extent { offset: index * m * n, ..Extent::new(m, n, n, 1)? })?;
+            let c = c.view_mut(Extent::new(m, n, n, 1)?.at(index * m * n))?;
             ran = engine.gemm(alpha, a, b, beta, c, None)?.name();
         }
 

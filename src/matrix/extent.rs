@@ -15,19 +15,18 @@ pub enum Order {
 
 /// Where a matrix's elements lie. A *line* is a row if it is row-major, and else a column.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[allow(missing_docs, reason = "only the lab shows it")]
 pub struct Extent {
-    pub rows: usize,
-    pub cols: usize,
-    pub order: Order,
+    pub(crate) rows: usize,
+    pub(crate) cols: usize,
+    pub(crate) order: Order,
     /// Elements from one line to the next.
-    pub ld: usize,
+    pub(crate) ld: usize,
     /// Elements from the start of the memory to the first one.
-    pub offset: usize,
+    pub(crate) offset: usize,
 }
 
-#[allow(missing_docs, reason = "only the lab shows it")]
 impl Extent {
+    /// Refuses what [`MatRef::strided`](crate::MatRef::strided) does.
     pub fn new(rows: usize, cols: usize, row_stride: usize, col_stride: usize) -> Result<Self> {
         for (argument, side) in [("rows", rows), ("cols", cols)] {
             if side > LONGEST_SIDE {
@@ -55,7 +54,7 @@ impl Extent {
         Ok(extent)
     }
 
-    pub fn check_fits(&self, buffer_len: usize) -> Result<()> {
+    pub(crate) fn check_fits(&self, buffer_len: usize) -> Result<()> {
         let (span, Self { rows, cols, ld, .. }) = (self.offset as u128 + self.span(), self);
         if span <= buffer_len as u128 {
             return Ok(());
@@ -64,7 +63,7 @@ impl Extent {
         Err(Error::invalid("buffer", format!("it has {buffer_len} elements, but {needs}")))
     }
 
-    pub fn check_address(&self, address: u64, element_bytes: usize) -> Result<()> {
+    pub(crate) fn check_address(&self, address: u64, element_bytes: usize) -> Result<()> {
         let reason = if self.span() == 0 {
             return Ok(());
         } else if address == 0 {
@@ -79,6 +78,13 @@ impl Extent {
         Err(Error::invalid("pointer", reason))
     }
 
+    /// The same, with its first element this far into the memory.
+    #[cfg(feature = "lab")]
+    pub fn at(self, offset: usize) -> Self {
+        Self { offset, ..self }
+    }
+
+    /// The same elements, with rows for columns.
     pub fn transposed(self) -> Self {
         let order = match self.order {
             Order::RowMajor => Order::ColMajor,
@@ -87,7 +93,7 @@ impl Extent {
         Self { rows: self.cols, cols: self.rows, order, ..self }
     }
 
-    pub fn part(
+    pub(crate) fn part(
         self,
         rows: impl RangeBounds<usize>,
         cols: impl RangeBounds<usize>,
@@ -99,7 +105,7 @@ impl Extent {
     }
 
     /// The row stride and the column stride.
-    pub fn strides(&self) -> (usize, usize) {
+    pub(crate) fn strides(&self) -> (usize, usize) {
         match self.order {
             Order::RowMajor => (self.ld, 1),
             Order::ColMajor => (1, self.ld),
@@ -113,7 +119,7 @@ impl Extent {
     }
 
     /// The number of lines, and the elements in each.
-    pub fn lines(&self) -> (usize, usize) {
+    pub(crate) fn lines(&self) -> (usize, usize) {
         match self.order {
             Order::RowMajor => (self.rows, self.cols),
             Order::ColMajor => (self.cols, self.rows),
@@ -121,7 +127,7 @@ impl Extent {
     }
 
     /// Elements from the first to just past the last.
-    pub fn span(&self) -> u128 {
+    pub(crate) fn span(&self) -> u128 {
         match self.lines() {
             (0, _) | (_, 0) => 0,
             (lines, length) => (lines as u128 - 1) * self.ld as u128 + length as u128,

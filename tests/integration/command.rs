@@ -183,11 +183,15 @@ fn a_case_too_large_to_emulate_is_refused_at_once() {
     let start = Instant::now();
     for (case, limit) in [
         ("8192", "about a minute's work"),
-        ("1x1x100000000", "about a minute's work"),
-        ("2147483647", "about a minute's work"),
+        ("1x1x100000000 --rung auto", "--rung naive, which is within its limit"),
+        ("2147483647", "536870912 elements"),
         ("3,pad=2000000000:0:0", "536870912 elements"),
     ] {
         ladder(&format!("check --device emulator --case {case}")).failed(2, &["too large", limit]);
     }
-    assert!(start.elapsed().as_secs() < 10);
+    // However long its sides, an empty product is no work.
+    for case in ["2147483647x0x0", "0x2147483647x0", "0x0x2147483647", "1x1x9000000,alpha=0"] {
+        ladder(&format!("check --device emulator --rung auto --case {case}")).succeeded();
+    }
+    assert!(start.elapsed().as_secs() < 20);
 }

@@ -92,9 +92,8 @@ fn an_input_past_2_to_the_31() {
         let (a, b) = (a.view(extent).unwrap(), ones.view(dense(k, 1)).unwrap());
         for rig in every_kernel(&device) {
             // The transposed product makes it the right operand.
-            for c_extent in [dense(m, 1), dense(1, m)] {
+            for (a, b, c_extent) in [(a, b, dense(m, 1)), (b.t(), a.t(), dense(1, m))] {
                 let mut c = Buffer::holding(&device, &vec![f32::NAN; m]).unwrap();
-                let (a, b) = if c_extent.cols == 1 { (a, b) } else { (b.t(), a.t()) };
                 rig.engine.gemm(1.0, a, b, 0.0, c.view_mut(c_extent).unwrap(), None).unwrap();
                 assert!(c.to_vec().unwrap() == want, "{rig:?}, {extent:?} into {c_extent:?}");
             }

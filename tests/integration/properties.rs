@@ -76,7 +76,7 @@ fn any_views() -> impl Strategy<Value = [View; 3]> {
                 [rows, cols, down, across, offset]
             });
         let odd = prop_oneof![0..70usize, select(&[1 << 31, usize::MAX / 4, usize::MAX][..])];
-        (right, prop::option::weighted(0.2, (0..4usize, odd))).prop_map(|(mut view, slip)| {
+        (right, prop::option::weighted(0.2, (0..5usize, odd))).prop_map(|(mut view, slip)| {
             slip.into_iter().for_each(|(field, value)| view[field] = value);
             view
         })
@@ -91,7 +91,7 @@ fn any_views_are_refused_or_multiplied_and_nothing_else_changes(device: &Device)
     let values: Vec<f32> = (0..LEN).map(|i| (i * i % 7) as f32 - 3.0).collect();
     let input = Buffer::holding(device, &values).unwrap();
     let extent = |[rows, cols, down, across, offset]: View| {
-        Extent::new(rows, cols, down, across).map(|extent| Extent { offset, ..extent })
+        Extent::new(rows, cols, down, across).map(|extent| extent.at(offset))
     };
     let index =
         |[_, _, down, across, offset]: View, i: usize, j: usize| offset + i * down + j * across;

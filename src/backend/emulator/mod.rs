@@ -8,7 +8,6 @@ mod report;
 mod tests;
 
 use std::ffi::{c_char, c_void};
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ptr;
 
 use cudarc::driver::CudaStream;
@@ -74,12 +73,9 @@ impl Emulator {
 
     /// Another order for each shape, but the same one wherever the matrices lie.
     fn seed_for(&self, regions: &[Region]) -> u64 {
-        let mut hasher = DefaultHasher::new();
-        self.seed.hash(&mut hasher);
-        regions
-            .iter()
-            .for_each(|region| (region.lines.count, region.lines.pitch).hash(&mut hasher));
-        hasher.finish()
+        const FNV_PRIME: u64 = 0x100_0000_01b3;
+        let sizes = regions.iter().flat_map(|region| [region.lines.count, region.lines.pitch]);
+        sizes.fold(self.seed, |hash, size| hash.wrapping_mul(FNV_PRIME) ^ size)
     }
 }
 

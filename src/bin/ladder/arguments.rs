@@ -57,7 +57,7 @@ pub struct Selection {
     #[arg(long = "rung", value_delimiter = ',', value_name = "RUNG")]
     pub kernels: Vec<Kernel>,
 
-    /// Seeds the cases, their data and the emulator's order of threads
+    /// Seeds the suite, its data and the emulator's order of threads
     #[arg(long, default_value_t = DEFAULT_SEED)]
     pub seed: u64,
 

@@ -37,7 +37,7 @@ impl Bounds {
 pub struct Expected {
     case: Case,
     bounds: Bounds,
-    /// A·B, dense and row-major. Not used if alpha is zero.
+    /// A·B, dense and row-major. Empty if alpha is zero.
     product: Vec<f64>,
     a_row_norms: Vec<f64>,
     b_col_norms: Vec<f64>,
@@ -46,9 +46,17 @@ pub struct Expected {
 }
 
 impl Expected {
-    pub fn new(case: Case, a: &Stored, b: &Stored, c: Stored, product: Vec<f64>) -> Self {
+    pub fn new(
+        case: Case,
+        a: &Stored,
+        b: &Stored,
+        c: Stored,
+        product: Vec<f64>,
+    ) -> crate::lab::Result<Self> {
         let bounds = Bounds::new(Precision::Ieee, case.shape.k);
-        Self { case, bounds, product, a_row_norms: a.norms().0, b_col_norms: b.norms().1, c }
+        let (a_row_norms, b_col_norms) =
+            if product.is_empty() { Default::default() } else { (a.norms()?.0, b.norms()?.1) };
+        Ok(Self { case, bounds, product, a_row_norms, b_col_norms, c })
     }
 
     /// Takes all of C's memory, and the sides of the kernel's tile if they are known. Returns
@@ -59,7 +67,7 @@ impl Expected {
         }
         let Case { shape, .. } = self.case;
         let (mut error_squares, mut squares, mut pattern) = (0.0, 0.0, None);
-        for row in 0..shape.m {
+        for row in 0..if shape.n == 0 { 0 } else { shape.m } {
             for col in 0..shape.n {
                 let index = self.c.extent.index(row, col);
                 let (got, (want, tolerance)) = (memory[index], self.element(row, col));
@@ -138,7 +146,7 @@ mod tests {
             memory[c.extent.index(row, col)] = case.alpha * (0..case.shape.k).fold(0.0, step) + old;
         }
         let product = reference::on_cpu(&a, &b).unwrap();
-        (memory, Expected::new(case, &a, &b, c, product))
+        (memory, Expected::new(case, &a, &b, c, product).unwrap())
     }
 
     #[test]

@@ -82,7 +82,7 @@ fn select(device: &Device, kernel: Kernel, scope: &Scope) -> Result<Vec<Case>> {
         Scope::Quick => cases::quick(device, kernel),
         Scope::Only(cases) => {
             for case in cases {
-                device.admit(kernel, case.shape, 1, Trial::elements(case)?)?;
+                device.admit(kernel, case.shape, case.alpha, 1, Trial::elements(case)?)?;
             }
             Ok(cases.clone())
         }

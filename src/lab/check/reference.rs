@@ -29,11 +29,11 @@ struct ReferenceParams {
 
 const _: () = assert!(size_of::<ReferenceParams>() == 80);
 
-/// Dense and row-major.
+/// Dense and row-major. It must not be empty.
 pub fn on_cpu(a: &Stored, b: &Stored) -> Result<Vec<f64>> {
     let (m, n) = (a.extent.rows, b.extent.cols);
     let (mut product, mut b_row) = (filled(m * n, 0.0)?, filled(n, 0.0)?);
-    for k in 0..if product.is_empty() { 0 } else { a.extent.cols } {
+    for k in 0..a.extent.cols {
         b_row.iter_mut().enumerate().for_each(|(col, value)| *value = b.at(k, col));
         for (row, sums) in product.chunks_mut(n).enumerate() {
             let a_value = a.at(row, k);

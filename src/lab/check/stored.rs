@@ -37,7 +37,7 @@ impl Stored {
             false => Extent::new(rows, cols, cols + padding, 1)?,
             true => Extent::new(cols, rows, rows + padding, 1)?.transposed(),
         };
-        Ok(Extent { offset: guard(&extent) + offset, ..extent })
+        Ok(extent.at(guard(&extent) + offset))
     }
 
     /// The elements of memory that a matrix takes with its guard zones.
@@ -79,9 +79,9 @@ impl Stored {
     }
 
     /// The Euclidean norm of each row, and of each column.
-    pub fn norms(&self) -> (Vec<f64>, Vec<f64>) {
+    pub fn norms(&self) -> Result<(Vec<f64>, Vec<f64>)> {
         let (count, length) = self.extent.lines();
-        let (mut along, mut across) = (vec![0.0; count], vec![0.0; length]);
+        let (mut along, mut across) = (filled(count, 0.0)?, filled(length, 0.0)?);
         for (own, line) in along.iter_mut().zip(Self::lines(&self.extent)) {
             for (other, &value) in across.iter_mut().zip(&self.memory[line]) {
                 let square = f64::from(value).powi(2);
@@ -89,11 +89,11 @@ impl Stored {
                 *other += square;
             }
         }
-        along.iter_mut().chain(&mut across).for_each(|sum| *sum = sum.sqrt());
-        match self.extent.order {
+        along.iter_mut().chain(&mut across).for_each(|sum| *sum = f64::sqrt(*sum));
+        Ok(match self.extent.order {
             Order::RowMajor => (along, across),
             Order::ColMajor => (across, along),
-        }
+        })
     }
 
     /// Where `now`, which was a copy of the memory from `start` on, first has other bits.

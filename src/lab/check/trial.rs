@@ -44,7 +44,7 @@ impl Trial {
         let [a, b, c] = generate(&case, random)?;
         buffers[0].write(0, &a.memory)?;
         buffers[1].write(0, &b.memory)?;
-        let product = if case.alpha == 0.0 {
+        let product = if case.alpha == 0.0 || case.shape.m * case.shape.n == 0 {
             Vec::new()
         } else if device.is_emulator() || case.shape.flops() <= CPU_REFERENCE_FLOPS {
             reference::on_cpu(&a, &b)?
@@ -57,7 +57,7 @@ impl Trial {
             extents,
             buffers,
             downloaded: filled(c.memory.len(), 0.0)?,
-            expected: Expected::new(case, &a, &b, c, product),
+            expected: Expected::new(case, &a, &b, c, product)?,
             inputs: [a, b],
             suspect: (None, None),
             inputs_intact: true,

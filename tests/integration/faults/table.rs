@@ -78,12 +78,21 @@ pub const HARMLESS: &[(&str, Variant)] = &[
         sum = __shfl_sync(~0u, __shfl_xor_sync(~0u, sum, 5), col ^ 5);
         sum += __shfl_down_sync(~0u, col, 3) - (col < 29 ? col + 3 : col);
         if (col < 16) sum += __shfl_xor_sync(0xffff, 0.5 * col, 1) - 0.5 * (col ^ 1);
+        if (col < 2) sum += __shfl_sync(0b011, col, 0);
+        if (col == 1 || col == 2) sum += __shfl_sync(0b110, col, 1) - 1;
         c.store(corner")])),
     ("barrier_after_some_exit", edit("smem-blocking", &[
         ("c.store(corner.row + row, corner.col + col, sum);",
          "if (row % 2 == 0) return c.store(corner.row + row, corner.col + col, sum);
           sync_block(); c.store(corner.row + row, corner.col + col, sum);"),
     ])),
+    ("a_flag_orders_shared_memory", edit("stream-k", &[("const Schedule schedule(p);", "
+        const Schedule schedule(p);
+        if (p.flags && blockIdx.x + 1 == gridDim.x) {
+            float& note = ring.stages[0].a.at[0][0];
+            if (thread_id() == 0) note = 1, flag_raise(&p.flags[blockIdx.x]);
+            if (thread_id() == 32) flag_wait(&p.flags[blockIdx.x], 1), note += 1;
+        }")])),
     ("neighbours_write_halves_of_a_word", edit("smem-blocking", &[
         ("c.store(corner", "reinterpret_cast<volatile uint16_t*>(&shared)[thread_id()] = 1; c.store(corner"),
     ])),
@@ -132,9 +141,16 @@ pub const FAULTS: &[Fault] = &[
     fault("indexes_past_its_registers", edit("tile-1d", &[("mine.store(i, 0, sums[i]);",
             "mine.store(i, 0, sums[i + blockIdx.x]);")]),
         &["indexes an array out of bounds, with 32"], Maybe),
+    fault("reads_a_row_past_a_tile", edit("smem-blocking", &[("shared.a.at[row][k]", "shared.a.at[row + 1][k]")]),
+        &["indexes an array out of bounds, with 32"], Maybe),
+    fault("memcpy_past_c", edit("naive", &[(STORE, "memcpy(&c.data[row * c.ld + col + 1], &sum, 4);")]),
+        &["writes 4 bytes out of bounds, at (64, 0) of C"], Maybe),
+    fault("divides_by_zero", edit("naive", &[(STORE, "c.store(row, col % row, sum);")]),
+        &["divides an integer by zero"], Maybe),
 
     // ---- Alignment ----
-    fault("misaligned_load", edit("vectorized", &[(ALIGNED, "true"), ("&& b_rest.covers_in_quads(BK, BN)", "")]),
+    fault("misaligned_load", edit("vectorized", &[(ALIGNED, "true"), ("&& b_rest.covers_in_quads(BK, BN)", ""),
+            ("copy_whole(shared.b,", "copy_ragged<THREADS>(shared.b,")]),
         &["is misaligned: the address of a load or store is"], Maybe),
     fault("misaligned_cp_async", edit("cp-async", &[("cp_async_quad(destination, piece)", "cp_async_quad(destination, piece + 1)")]),
         &["is misaligned: the source of a cp.async is 4 bytes past a multiple of 16"], Maybe),
@@ -149,7 +165,10 @@ pub const FAULTS: &[Fault] = &[
     fault("no_trailing_barrier", TRAILING_BARRIER,
         &["of shared memory, which thread", "with no barrier in between"], OnEmulator(&["elements are wrong"])),
     fault("no_trailing_barrier_in_a_two_stage_pipeline", edit("cp-async", &TEXTBOOK),
-        &["writes byte", "read with no barrier in between"], OnEmulator(&["elements are"])),
+        &["of shared memory"], OnEmulator(&["elements are"])),
+    fault("every_thread_clears_a_tile", edit("tile-2d", &[("float sums[TM][TN] = {};",
+            "float sums[TM][TN] = {}; memset(&shared.a, 0, 64); sync_block();")]),
+        &["writes byte 0 of shared memory", "wrote with no barrier in between"], Maybe),
     fault("no_cp_async_wait", edit("cp-async", &[("cp_async_wait<0>();", "")]),
         IN_FLIGHT, Maybe),
     fault("cp_async_wait_one_group_short", edit("cp-async", &[("cp_async_wait<0>", "cp_async_wait<1>")]),

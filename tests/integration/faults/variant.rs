@@ -116,7 +116,7 @@ impl Variant {
 }
 
 fn compiler(folder: &Path) -> Command {
-    let mut command = Command::new(std::env::var_os("CXX").unwrap_or("c++".into()));
+    let mut command = Command::new(twin::compiler());
     command.current_dir(folder).args(["-Ikernels", "-fPIC"]).args(twin::FLAGS);
     command.args(if cfg!(target_arch = "x86_64") { twin::X86_FLAGS } else { &[] });
     command
