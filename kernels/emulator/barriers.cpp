@@ -65,8 +65,9 @@ uint64_t exchange(uint32_t mask, uint64_t bits, unsigned source) {
     // A lane that waits with another mask is at another shuffle.
     const auto missing = [&] {
         uint32_t lanes = mask & warp.alive;
-        for (int i = 0; i < WARP_SIZE; ++i)
-            lanes &= ~(warp.waiting & uint32_t{warp.masks[i] == mask} << i);
+        for (int i = 0; i < WARP_SIZE; ++i) {
+            if (warp.masks[i] == mask) lanes &= ~(warp.waiting & 1u << i);
+        }
         return lanes;
     };
     while (warp.waiting >> lane & 1) {

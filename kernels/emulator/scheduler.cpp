@@ -98,7 +98,10 @@ void run(const Launch& launch, void (*kernel)()) {
             if (resident[i]->threads.empty() || !resident[i]->ready.empty()) able.push_back(i);
         }
         if (able.empty()) break;
-        const auto chosen = resident.begin() + able[grid.random_below(able.size())];
+        // Blocks depend on earlier ones, so it is mostly the latest that runs.
+        const bool latest = grid.random_below(4) > 0;
+        const size_t pick = latest ? able.back() : able[grid.random_below(able.size())];
+        const auto chosen = resident.begin() + pick;
         take_turn(**chosen);
         if ((*chosen)->alive == 0) resident.erase(chosen);
     }

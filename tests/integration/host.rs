@@ -1,8 +1,7 @@
 //! The build on machines whose compiler or C library is newer than nvcc.
 
 #[path = "../../build/host.rs"]
-#[expect(dead_code, reason = "only nvcc takes the flag for any compiler")]
-mod build;
+pub mod build;
 
 use std::process::{Command, Stdio};
 

@@ -65,3 +65,11 @@ fn a_deadlock_names_who_waits_on_what_and_where() {
                   kernels/common/pipeline.cuh:";
     assert!(words.starts_with(wanted), "{words}");
 }
+
+#[test]
+fn the_docs_state_the_limit() {
+    let cube = |name| limit::largest_cube(&catalog::find(name).unwrap().module.images[0].geometry);
+    let sentence =
+        format!("a cube of side {} for `naive`, and {} for", cube("naive"), cube("stream-k"));
+    assert!(include_str!("../../../docs/emulator.md").contains(&sentence), "{sentence}");
+}

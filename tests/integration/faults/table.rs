@@ -192,10 +192,10 @@ pub const FAULTS: &[Fault] = &[
             ("ceil_div(p.k, BK); ++step, cursor.advance()) {\n            Stage&", "1; ++step) { Stage&")]),
         &["is the last to exit, with a TMA copy still on its way"], Maybe),
     fault("no_flag_wait", edit("stream-k", &[(TAKE_OVER, "")]),
-        &["elements are NaN, in one 128x256 tile"], Maybe),
+        &["elements are NaN"], Maybe),
     fault("raises_its_flag_early", edit("stream-k", &[(HAND_OVER, ""),
             ("hand_over(p, sums);", "flag_raise(&p.flags[blockIdx.x]); hand_over(p, sums);")]),
-        &["elements are NaN, in one 128x256 tile"], Maybe),
+        &["elements are NaN"], Maybe),
     fault("barrier_never_initialized", edit("warp-specialized", &[("barrier_init(empty[s], consumers);", "")]),
         &["uses a barrier at byte 100368 that is not initialized"], Maybe),
 

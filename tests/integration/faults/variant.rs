@@ -12,6 +12,7 @@ use gemm_ladder::Rung;
 use gemm_ladder::lab::kernel::Kernel;
 use tempfile::TempDir;
 
+use crate::host::build::{ANY_COMPILER, PLAIN_LIBC};
 use crate::support::Run;
 
 /// Every file under `kernels/`, by name.
@@ -73,6 +74,7 @@ impl Variant {
         let folder = self.write();
         let mut nvcc = Command::new("nvcc");
         nvcc.args(["-cubin", "-std=c++17", "-Ikernels", "-gencode=arch=compute_90a,code=sm_90a"]);
+        nvcc.arg(ANY_COMPILER).args(PLAIN_LIBC);
         nvcc.arg(Path::new("kernels").join(self.file())).args(["-o", "variant.cubin"]);
         Run::of(nvcc.current_dir(folder.path())).succeeded();
         let cubin = fs::read(folder.path().join("variant.cubin")).unwrap();
