@@ -4,7 +4,7 @@
 use crate::module::Geometry;
 
 /// In units of one multiply-add, as are the costs below.
-const MOST_WORK: f64 = 2e11;
+const MOST_WORK: f64 = 1.5e11;
 
 /// A thread's load of one float, in the main loop.
 const SHARED_LOAD: f64 = 14.0;
