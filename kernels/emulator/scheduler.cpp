@@ -63,8 +63,9 @@ void start(Block& block) {
     for (uint32_t index = 0; index < launch.threads; ++index) {
         block.threads.push_back({&block, index, int(launch.registers), launch.spawn(thread_main)});
         Thread& thread = block.threads.back();
-        if (!thread.fiber)
+        if (!thread.fiber) {
             return report(thread, false, "cannot start: there is no room for its stack");
+        }
         block.warps[index / WARP_SIZE].alive |= 1u << index % WARP_SIZE;
         block.ready.push_back(&thread);
         ++block.alive;

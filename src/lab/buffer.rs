@@ -1,7 +1,7 @@
 //! Memory of a [`Device`], whichever kind that is.
 
-use std::marker::PhantomData;
 use std::ops::Range;
+use std::sync::Arc;
 
 use bytemuck::Pod;
 use cudarc::driver::{CudaSlice, CudaStream, DevicePtr, DeviceRepr, ValidAsZeroBits};
@@ -21,16 +21,14 @@ pub struct Buffer<T> {
 
 enum Storage<T> {
     Gpu(CudaSlice<T>),
-    Host(HostMemory, PhantomData<T>),
+    Host(HostMemory),
 }
 
 impl<T: Pod + DeviceRepr + ValidAsZeroBits> Buffer<T> {
     pub fn zeros(device: &Device, len: usize) -> Result<Self> {
         let storage = match &device.stream {
             Some(stream) => Storage::Gpu(on_gpu(stream, len)?),
-            None => {
-                Storage::Host(HostMemory::new(len.saturating_mul(size_of::<T>()))?, PhantomData)
-            }
+            None => Storage::Host(HostMemory::new(len.saturating_mul(size_of::<T>()))?),
         };
         Ok(Self { storage, len })
     }
@@ -44,7 +42,7 @@ impl<T: Pod + DeviceRepr + ValidAsZeroBits> Buffer<T> {
     pub fn address(&self) -> u64 {
         match &self.storage {
             Storage::Gpu(slice) => slice.device_ptr(slice.stream()).0,
-            Storage::Host(memory, _) => memory.address(),
+            Storage::Host(memory) => memory.address(),
         }
     }
 
@@ -57,7 +55,7 @@ impl<T: Pod + DeviceRepr + ValidAsZeroBits> Buffer<T> {
                 stream.memcpy_htod(values, &mut slice.slice_mut(range))?;
                 stream.synchronize()?;
             }
-            Storage::Host(memory, _) => {
+            Storage::Host(memory) => {
                 bytemuck::cast_slice_mut(memory.bytes_mut())[range].copy_from_slice(values);
             }
         }
@@ -72,7 +70,7 @@ impl<T: Pod + DeviceRepr + ValidAsZeroBits> Buffer<T> {
                 slice.stream().memcpy_dtoh(&slice.slice(range), values)?;
                 slice.stream().synchronize()?;
             }
-            Storage::Host(memory, _) => {
+            Storage::Host(memory) => {
                 values.copy_from_slice(&bytemuck::cast_slice(memory.bytes())[range]);
             }
         }
@@ -97,7 +95,7 @@ impl Buffer<f32> {
     pub fn view(&self, extent: Extent) -> crate::Result<MatRef<'_, f32>> {
         let memory = match &self.storage {
             Storage::Gpu(slice) => Memory::Buffer(slice),
-            Storage::Host(memory, _) => Memory::Bare(Address::Host(memory.address())),
+            Storage::Host(memory) => Memory::Bare(Address::Host(memory.address())),
         };
         MatRef::within(memory, self.len, extent)
     }
@@ -105,7 +103,7 @@ impl Buffer<f32> {
     pub fn view_mut(&mut self, extent: Extent) -> crate::Result<MatMut<'_, f32>> {
         let memory = match &mut self.storage {
             Storage::Gpu(slice) => MemoryMut::Buffer(slice),
-            Storage::Host(memory, _) => MemoryMut::Bare(Address::Host(memory.address())),
+            Storage::Host(memory) => MemoryMut::Bare(Address::Host(memory.address())),
         };
         MatMut::within(memory, self.len, extent)
     }
@@ -113,7 +111,7 @@ impl Buffer<f32> {
 
 /// Zeroed memory, or a failure that says how much was missing.
 fn on_gpu<T: DeviceRepr + ValidAsZeroBits>(
-    stream: &std::sync::Arc<CudaStream>,
+    stream: &Arc<CudaStream>,
     len: usize,
 ) -> Result<CudaSlice<T>> {
     let context = stream.context();

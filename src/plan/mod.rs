@@ -31,6 +31,9 @@ const CACHE_LINE: u64 = 128;
 /// Keeps the kernels' tile numbers within an int. No card holds an output with this many tiles.
 const MOST_TILES: u64 = 1 << 30;
 
+/// The three matrices, two packed operands, the flags and the partial sums.
+const MOST_REGIONS: usize = 7;
+
 pub struct Plan {
     /// To run in order on one stream.
     pub steps: Vec<Step>,
@@ -70,7 +73,8 @@ impl Plan {
     /// depend on that address, so a first plan may be made with any, to learn how much to find.
     pub fn new(rung: &Rung, problem: &Problem, card: &Card, workspace: u64) -> Result<Self> {
         let start = workspace.next_multiple_of(CACHE_LINE);
-        let mut regions = vec![Region::output(c"C", &problem.c)];
+        let mut regions = Vec::with_capacity(MOST_REGIONS);
+        regions.push(Region::output(c"C", &problem.c));
         if problem.work() == Work::Multiply {
             regions.extend([Region::input(c"A", &problem.a), Region::input(c"B", &problem.b)]);
         }

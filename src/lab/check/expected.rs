@@ -37,7 +37,7 @@ impl Bounds {
 pub struct Expected {
     case: Case,
     bounds: Bounds,
-    /// A·B, dense and row-major. Empty if alpha is zero.
+    /// A·B, dense and row-major. Empty if alpha is zero or C is empty.
     product: Vec<f64>,
     a_row_norms: Vec<f64>,
     b_col_norms: Vec<f64>,

@@ -1,6 +1,6 @@
 //! The checker that the tests, `ladder check` and the benchmark share, on a GPU or the emulator.
 
-pub mod cases;
+mod cases;
 mod expected;
 mod pattern;
 mod reference;

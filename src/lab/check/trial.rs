@@ -29,7 +29,7 @@ pub struct Trial {
     downloaded: Vec<f32>,
     /// Since the last reset: the name of the kernel that was asked for, and the rung that ran.
     suspect: (Option<&'static str>, Option<&'static Rung>),
-    /// Whether the last call was found to be right, and so to have left A and B alone.
+    /// Whether A and B are known to be as they were made. If not, a reset uploads them again.
     inputs_intact: bool,
 }
 
