@@ -8,24 +8,24 @@ mod embed;
 #[cfg(feature = "emulator")]
 #[path = "build/emulator.rs"]
 mod emulator;
-#[path = "build/host.rs"]
-mod host;
 #[path = "build/jobs.rs"]
 mod jobs;
-#[path = "build/nvcc.rs"]
-mod nvcc;
 #[path = "build/sources.rs"]
 mod sources;
 #[cfg_attr(not(feature = "emulator"), allow(dead_code))]
-#[path = "build/twin.rs"]
-mod twin;
-#[path = "build/wheels.rs"]
-mod wheels;
+#[path = "build/toolchain/mod.rs"]
+mod toolchain;
 
+use std::io::Write;
 use std::path::PathBuf;
 use std::{env, fs};
 
-type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
+use toolchain::Result;
+use toolchain::cache::Cache;
+use toolchain::nvcc::Nvcc;
+
+const SETTINGS: [&str; 6] =
+    ["NVCC", "CUDA_HOME", "NVCC_CCBIN", "NVCC_APPEND_FLAGS", "GEMM_LADDER_ARCHS", "CXX"];
 
 fn main() {
     if let Err(error) = build() {
@@ -40,11 +40,12 @@ fn build() -> Result<()> {
         return Err("gemm-ladder runs on Linux and WSL only".into());
     }
     println!("cargo::rerun-if-changed=kernels");
+    SETTINGS.iter().for_each(|name| println!("cargo::rerun-if-env-changed={name}"));
     let out = PathBuf::from(env::var_os("OUT_DIR").ok_or("cargo did not set OUT_DIR")?);
     // OUT_DIR is <target>/<profile>/build/<package>/out, and all profiles share the cache.
-    let cache = jobs::Cache::new(out.ancestors().nth(4).unwrap_or(&out).join("kernel-cache"))?;
+    let cache = Cache::new(out.ancestors().nth(4).unwrap_or(&out).join("kernel-cache"))?;
 
-    let nvcc = nvcc::Nvcc::find()?;
+    let nvcc = Nvcc::find(announce)?;
     let sources = sources::Sources::read("kernels".as_ref())?;
     let modules = compile::all(&nvcc, &sources, &cache)?;
     fs::write(out.join("modules.rs"), embed::table(&modules, &out)?)?;
@@ -60,8 +61,10 @@ fn build() -> Result<()> {
     Ok(())
 }
 
-/// Reads an environment variable, and has cargo build again when it changes. Empty is unset.
-fn setting(name: &str) -> Option<String> {
-    println!("cargo::rerun-if-env-changed={name}");
-    env::var(name).ok().filter(|value| !value.is_empty())
+fn announce(words: &str) {
+    // Cargo holds back a build script's words until it ends, so tell a terminal directly.
+    if let Ok(mut terminal) = fs::File::options().write(true).open("/dev/tty") {
+        let _ = writeln!(terminal, "\r\x1b[Kgemm-ladder: {words}");
+    }
+    println!("cargo::warning={words}");
 }

@@ -3,14 +3,14 @@
 use std::path::Path;
 use std::{env, fs};
 
-use crate::jobs::{Cache, in_parallel};
-use crate::nvcc::Nvcc;
-use crate::sources::{Source, Sources, digest};
-use crate::{Result, host, setting};
+use crate::jobs::{in_parallel, with_warnings_shown};
+use crate::sources::{Source, Sources};
+use crate::toolchain::cache::{Cache, digest};
+use crate::toolchain::nvcc::{self, HOPPER_ARCH, Nvcc};
+use crate::toolchain::{Result, ptx, setting};
 
 /// What the portable kernels' PTX is written for.
 const PORTABLE_ARCH: u32 = 80;
-const HOPPER_ARCH: u32 = 90;
 
 pub struct Module<'a> {
     pub source: &'a Source,
@@ -38,13 +38,17 @@ impl Image {
     }
 
     pub fn entries(&self) -> impl Iterator<Item = &str> {
-        self.ptx.split(".entry ").skip(1).filter_map(|declaration| declaration.split('(').next())
+        ptx::entries(&self.ptx)
     }
 }
 
 pub fn all<'a>(nvcc: &Nvcc, sources: &'a Sources, cache: &Cache) -> Result<Vec<Module<'a>>> {
     let compiler = Compiler { nvcc, include: &sources.root, cache, extra_archs: extra_archs()? };
-    in_parallel(&sources.kernels, |source| compiler.module(source))
+    in_parallel(&sources.kernels, |source| {
+        compiler.module(source).map_err(|error| {
+            format!("nvcc {} failed on {}:\n{error}", nvcc.version, source.path.display()).into()
+        })
+    })
 }
 
 /// Reads `GEMM_LADDER_ARCHS=80,sm_120`: cards that get machine code in place of the driver's JIT.
@@ -73,31 +77,26 @@ struct Compiler<'a> {
 
 impl Compiler<'_> {
     fn module<'s>(&self, source: &'s Source) -> Result<Module<'s>> {
-        let hopper = self.ptx(source, "90a")?;
-        let mut images = vec![self.assemble(source, hopper, HOPPER_ARCH, "90a")?];
+        let hopper = self.ptx(source, HOPPER_ARCH)?;
+        let mut images = vec![self.assemble(source, hopper, HOPPER_ARCH)?];
         if !source.hopper {
-            let ptx = self.ptx(source, &PORTABLE_ARCH.to_string())?;
+            let ptx = self.ptx(source, PORTABLE_ARCH)?;
             for &arch in &self.extra_archs {
-                images.push(self.assemble(source, ptx.clone(), arch, &arch.to_string())?);
+                images.push(self.assemble(source, ptx.clone(), arch)?);
             }
             images.push(Image { arch: PORTABLE_ARCH, ptx, machine_code: None });
         }
         Ok(Module { source, images })
     }
 
-    fn ptx(&self, source: &Source, target: &str) -> Result<String> {
-        let include = format!("-I{}", self.include.display());
-        let arch = format!("-arch=compute_{target}");
-        let own = ["-ptx", "-std=c++17", "-lineinfo", &include, &arch, host::ANY_COMPILER];
-        let flags = [&own[..], &host::PLAIN_LIBC].concat();
+    fn ptx(&self, source: &Source, arch: u32) -> Result<String> {
+        let flags = nvcc::ptx_flags(arch, &[self.include]);
         let (ptx, _) = self.cached(&source.digest, &flags, |_| Ok(source.path.clone()))?;
         Ok(String::from_utf8(ptx)?)
     }
 
-    fn assemble(&self, source: &Source, ptx: String, arch: u32, target: &str) -> Result<Image> {
-        let gencode = format!("-gencode=arch=compute_{target},code=sm_{target}");
-        let flags = ["-cubin", "-lineinfo", "-Xptxas=-v", &gencode];
-        let (cubin, report) = self.cached(&ptx, &flags, |scratch| {
+    fn assemble(&self, source: &Source, ptx: String, arch: u32) -> Result<Image> {
+        let (cubin, report) = self.cached(&ptx, &nvcc::cubin_flags(arch), |scratch| {
             let input = scratch.join(format!("{}.ptx", source.name));
             fs::write(&input, &ptx)?;
             Ok(input)
@@ -109,14 +108,14 @@ impl Compiler<'_> {
     fn cached(
         &self,
         content: &str,
-        flags: &[&str],
+        flags: &[String],
         input: impl FnOnce(&Path) -> Result<std::path::PathBuf>,
     ) -> Result<(Vec<u8>, String)> {
         let appended = env::var("NVCC_APPEND_FLAGS").unwrap_or_default();
         let key = digest(&[content, &flags.join(" "), &self.nvcc.version, &appended]);
-        let (image, words) = self
-            .cache
-            .get(&key, |scratch, output| self.nvcc.run(flags, &input(scratch)?, output))?;
+        let (image, words) = self.cache.get(&key, |scratch, output| {
+            self.nvcc.run(flags, &input(scratch)?, output).map(with_warnings_shown)
+        })?;
         Ok((fs::read(image)?, words))
     }
 }

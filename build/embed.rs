@@ -9,11 +9,7 @@ use std::path::Path;
 
 use crate::compile::{Image, Module};
 use crate::sources::Sources;
-use crate::{Result, twin};
-
-/// The fields of `Geometry` in `kernels/common/launch.cuh`, in order.
-const GEOMETRY: [&str; 6] =
-    ["tile_m", "tile_n", "tile_k", "threads", "shared_bytes", "blocks_per_sm"];
+use crate::toolchain::{Result, ptx, twin};
 
 pub fn table(modules: &[Module], out: &Path) -> Result<String> {
     let mut code = String::new();
@@ -65,7 +61,9 @@ fn row(image: &Image, path: &Path) -> Result<String> {
              #[cfg(feature = \"emulator\")] emulated: emulated!({symbol}) }},"
         )?;
     }
-    let geometry = geometry(&image.ptx).ok_or("it has no SGEMM_RUNG or DECLARE_GEOMETRY")?;
+    let geometry = ptx::geometry(&image.ptx).ok_or("it has no SGEMM_RUNG or DECLARE_GEOMETRY")?;
+    let field = |(name, value)| format!("{name}: {value}, ");
+    let geometry: String = ptx::GEOMETRY.iter().zip(geometry).map(field).collect();
     Ok(format!(
         "Image {{ target: Target::{kind}({}), geometry: Geometry {{ {geometry} }},\n\
          entries: &[{entries}], compressed: include_bytes!({path:?}) }},\n",
@@ -73,26 +71,9 @@ fn row(image: &Image, path: &Path) -> Result<String> {
     ))
 }
 
-/// Reads `.const .align 4 .b8 sgemm_naive_geometry[24] = {32, 0, 0, 0, ...};`, which leaves out
-/// trailing zeros.
-fn geometry(ptx: &str) -> Option<String> {
-    let list = ptx.split_once("_geometry[")?.1.split_once('{')?.1.split_once('}')?.0;
-    let bytes = list.split(',').map(|byte| byte.trim().parse().ok());
-    let mut bytes = bytes.collect::<Option<Vec<u8>>>()?;
-    bytes.resize(GEOMETRY.len() * size_of::<u32>(), 0);
-    let values = bytes.as_chunks().0.iter().map(|word| u32::from_le_bytes(*word));
-    Some(GEOMETRY.iter().zip(values).map(|(field, value)| format!("{field}: {value}, ")).collect())
-}
-
 fn resources(report: &str, entry: &str) -> Option<String> {
-    let section = report.split_once(&format!("Function properties for {entry}\n"))?.1;
-    let number_before = |words: &str| -> Option<u32> {
-        section.split_once(words)?.0.split_whitespace().last()?.parse().ok()
-    };
+    let [registers, stack, spills] = ptx::resources(report, entry)?;
     Some(format!(
-        "Some(Resources {{ registers: {}, stack_bytes: {}, spill_bytes: {} }})",
-        number_before(" registers")?,
-        number_before(" bytes stack frame")?,
-        number_before(" bytes spill stores")?,
+        "Some(Resources {{ registers: {registers}, stack_bytes: {stack}, spill_bytes: {spills} }})"
     ))
 }

@@ -1,15 +1,14 @@
 //! Compiles the emulator, and each kernel's twin for it, into one static library.
 
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::{env, fs};
 
 use crate::compile::{Image, Module};
-use crate::jobs::{Cache, in_parallel};
-use crate::sources::{Sources, digest, has_extension};
-use crate::{Result, twin};
-
-const REMEDY: &str = "The emulator needs g++: install it, or name it in CXX.";
+use crate::jobs::{in_parallel, with_warnings_shown};
+use crate::sources::{Sources, has_extension};
+use crate::toolchain::Result;
+use crate::toolchain::cache::{Cache, digest};
+use crate::toolchain::twin::{self, REMEDY, run};
 
 /// One object file to make.
 struct Unit {
@@ -20,7 +19,6 @@ struct Unit {
 }
 
 pub fn build(sources: &Sources, modules: &[Module], cache: &Cache) -> Result<()> {
-    println!("cargo::rerun-if-env-changed=CXX");
     let mut build = cc::Build::new();
     // The same flags under every profile, so that all share the cache.
     build.cpp(true).opt_level(3).debug(false).inherit_rustflags(false).include(&sources.root);
@@ -46,6 +44,7 @@ pub fn build(sources: &Sources, modules: &[Module], cache: &Cache) -> Result<()>
             let source = scratch.join("unit.cpp");
             fs::write(&source, &unit.text)?;
             run(compiler.to_command().args(unit.flags).arg("-c").arg(source).arg("-o").arg(object))
+                .map(with_warnings_shown)
         };
         Ok(cache.get(&key, make)?.0)
     };
@@ -71,16 +70,4 @@ fn units(sources: &Sources, modules: &[Module]) -> Result<Vec<Unit>> {
         }
     }
     Ok(units)
-}
-
-/// Returns what the compiler said.
-fn run(command: &mut Command) -> Result<String> {
-    let program = command.get_program().display().to_string();
-    let output =
-        command.output().map_err(|error| format!("cannot run {program}: {error}\n{REMEDY}"))?;
-    let words = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
-    if !output.status.success() {
-        return Err(format!("{program} failed to build for the emulator:\n{words}").into());
-    }
-    Ok(words)
 }

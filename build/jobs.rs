@@ -1,8 +1,7 @@
-//! Runs compilers in parallel, and keeps what they make by the content of their input.
+//! Runs compilers as cargo wants them run.
 
-use std::path::{Path, PathBuf};
 use std::sync::Mutex;
-use std::{env, fs, thread};
+use std::{env, thread};
 
 use crate::Result;
 
@@ -21,32 +20,10 @@ pub fn in_parallel<'a, I: Sync, O: Send>(
     outputs.into_iter().collect()
 }
 
-pub struct Cache(PathBuf);
-
-impl Cache {
-    pub fn new(folder: PathBuf) -> Result<Self> {
-        fs::create_dir_all(&folder)?;
-        Ok(Self(folder))
+/// Has cargo show the warnings among a compiler's words, and gives the words back.
+pub fn with_warnings_shown(words: String) -> String {
+    for warning in words.lines().filter(|line| line.contains("warning")) {
+        println!("cargo::warning={warning}");
     }
-
-    /// The file that was made for `key`, and what its compiler said. If there is none yet, `make`
-    /// is given a scratch folder and the path to write, and returns the compiler's words.
-    pub fn get(
-        &self,
-        key: &str,
-        make: impl FnOnce(&Path, &Path) -> Result<String>,
-    ) -> Result<(PathBuf, String)> {
-        let entry = self.0.join(format!("{key}.d"));
-        if !entry.is_dir() {
-            let scratch = tempfile::tempdir_in(&self.0)?;
-            let words = make(scratch.path(), &scratch.path().join(key))?;
-            for warning in words.lines().filter(|line| line.contains("warning")) {
-                println!("cargo::warning={warning}");
-            }
-            fs::write(scratch.path().join("words"), words)?;
-            // This fails only if another build has just made the same entry.
-            let _ = fs::rename(scratch.path(), &entry);
-        }
-        Ok((entry.join(key), fs::read_to_string(entry.join("words"))?))
-    }
+    words
 }

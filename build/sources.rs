@@ -3,9 +3,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use sha2::{Digest, Sha256};
-
-use crate::Result;
+use crate::toolchain::cache::digest;
+use crate::toolchain::{Result, nvcc};
 
 /// Of the kernels and their headers, then of the emulator's sources and headers.
 const EXTENSIONS: [&str; 4] = ["cu", "cuh", "cpp", "h"];
@@ -17,7 +16,7 @@ pub struct Source {
     pub folder: String,
     /// Its name without the rung's number, such as `cp_async`.
     pub name: String,
-    /// Whether it runs on Hopper alone, which it says by including `common/hopper.cuh`.
+    /// Whether it runs on Hopper alone.
     pub hopper: bool,
     /// Covers the file and every header.
     pub digest: String,
@@ -58,7 +57,7 @@ impl Sources {
                 name: stem(path)
                     .trim_start_matches(|c: char| c.is_ascii_digit() || c == '_')
                     .into(),
-                hopper: text.contains("#include \"common/hopper.cuh\""),
+                hopper: nvcc::is_hopper_only(&text),
                 digest: digest(&[&headers, &text]),
             });
         }
@@ -69,15 +68,6 @@ impl Sources {
     pub fn hash(&self) -> String {
         digest(&self.kernels.iter().map(|source| &source.digest).collect::<Vec<_>>())
     }
-}
-
-pub fn digest(parts: &[impl AsRef<str>]) -> String {
-    let mut hasher = Sha256::new();
-    for part in parts {
-        hasher.update(part.as_ref());
-        hasher.update([0]);
-    }
-    format!("{:x}", hasher.finalize())[..16].to_owned()
 }
 
 pub fn has_extension(path: &Path, extension: &str) -> bool {

@@ -48,6 +48,7 @@ pub enum Target {
 
 /// How a kernel is launched, as its own source declares it.
 #[derive(Clone, Copy, Debug)]
+#[cfg_attr(feature = "lab", derive(serde::Serialize, serde::Deserialize))]
 pub struct Geometry {
     pub tile_m: u32,
     pub tile_n: u32,
@@ -67,7 +68,8 @@ pub struct Entry {
     pub emulated: unsafe extern "C" fn(launch: *const std::ffi::c_void),
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
+#[cfg_attr(feature = "lab", derive(serde::Serialize, serde::Deserialize))]
 #[cfg_attr(not(feature = "lab"), allow(dead_code))]
 pub struct Resources {
     pub registers: u32,
@@ -79,6 +81,18 @@ pub struct Resources {
 impl Module {
     pub fn is_portable(&self) -> bool {
         self.images.iter().any(|image| matches!(image.target, Target::Ptx(_)))
+    }
+}
+
+#[cfg(feature = "lab")]
+impl Resources {
+    /// The most of each that any of these entry points uses.
+    pub fn most(all: impl Iterator<Item = Self>) -> Self {
+        all.fold(Self::default(), |most, own| Self {
+            registers: most.registers.max(own.registers),
+            stack_bytes: most.stack_bytes.max(own.stack_bytes),
+            spill_bytes: most.spill_bytes.max(own.spill_bytes),
+        })
     }
 }
 

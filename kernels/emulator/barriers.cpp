@@ -87,6 +87,14 @@ uint64_t exchange(uint32_t mask, uint64_t bits, unsigned source) {
     return warp.received[lane];
 }
 
+void sync_warp(uint32_t mask) {
+    Clock& synced = current->block->warps[current->index / WARP_SIZE].synced;
+    merge(synced, current->clock);
+    publish(synced, current->index);
+    exchange(mask, 0, 0);
+    merge(current->clock, synced);
+}
+
 void set_registers(int count, bool more) {
     opaque(0);
     Block& block = *current->block;

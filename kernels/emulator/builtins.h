@@ -10,12 +10,25 @@
 #define __global__ __forceinline__
 #define __constant__ [[maybe_unused]] static
 #define __device__
+#define __host__
 #define __grid_constant__
 #define __launch_bounds__(...)
+#define __shared__                                                                       \
+    _Pragma(                                                                             \
+        "GCC error \"the emulator has no __shared__: use shared_memory<T>(), as rung 3 " \
+        "does\"")
 
 struct alignas(16) float4 {
     float x, y, z, w;
 };
+
+struct alignas(8) float2 {
+    float x, y;
+};
+
+constexpr float4 make_float4(float x, float y, float z, float w) {
+    return {x, y, z, w};
+}
 
 struct uint3 {
     unsigned x, y, z;
@@ -43,6 +56,9 @@ namespace emulator {
 // Waits for the lanes in `mask`, and returns the bits that lane `source` came with.
 uint64_t exchange(uint32_t mask, uint64_t bits, unsigned source);
 
+// Waits for the lanes in `mask`, and puts their earlier accesses before this one's later ones.
+void sync_warp(uint32_t mask);
+
 template <typename T>
 __forceinline__ T shuffle(uint32_t mask, T value, unsigned source) {
     uint64_t bits = 0;
@@ -60,6 +76,14 @@ __forceinline__ T shuffle(uint32_t mask, T value, unsigned source) {
 #define blockIdx (uint3{emulator::block_index(), 0, 0})
 #define blockDim (uint3{emulator::block_threads(), 1, 1})
 #define gridDim (uint3{emulator::grid_blocks(), 1, 1})
+
+// The rungs use none of these three, but a reader's kernel may.
+#define __syncthreads() sync_block()
+#define __ldg(pointer) (*(pointer))
+
+__forceinline__ void __syncwarp(uint32_t mask = ~0u) {
+    emulator::sync_warp(mask);
+}
 
 template <typename T>
 __forceinline__ T __shfl_sync(uint32_t mask, T value, int lane) {

@@ -66,6 +66,7 @@ struct Warp {
     uint32_t alive = 0, waiting = 0;  // Masks of lanes.
     std::array<uint64_t, WARP_SIZE> offered, received;
     std::array<uint32_t, WARP_SIZE> masks, sources;
+    Clock synced;  // Of the lanes, when they last came to __syncwarp.
     Waiters waiters;
 };
 

@@ -3,10 +3,12 @@
 use std::fmt;
 use std::str::FromStr;
 
+use serde::{Deserialize, Serialize};
+
 use super::device::DEFAULT_SEED;
 use crate::matrix::LONGEST_SIDE;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Shape {
     pub m: usize,
     pub n: usize,
@@ -16,6 +18,24 @@ pub struct Shape {
 impl Shape {
     pub const fn new(m: usize, n: usize, k: usize) -> Self {
         Self { m, n, k }
+    }
+
+    pub fn sides(self) -> [usize; 3] {
+        [self.m, self.n, self.k]
+    }
+
+    pub fn rounded_up(self, [m, n, k]: [usize; 3]) -> Self {
+        Self::new(
+            self.m.next_multiple_of(m),
+            self.n.next_multiple_of(n),
+            self.k.next_multiple_of(k),
+        )
+    }
+
+    /// Of f32: A and B read once, and C written once.
+    pub fn least_bytes(self) -> f64 {
+        let [m, n, k] = self.sides().map(|side| side as f64);
+        size_of::<f32>() as f64 * (m * k + k * n + m * n)
     }
 
     pub fn flops(self) -> f64 {
@@ -54,7 +74,7 @@ impl fmt::Display for Shape {
 }
 
 /// op(A) then op(B), with both stored row-major: `NT` is `A @ B.T`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Layout {
     pub a_transposed: bool,
     pub b_transposed: bool,
@@ -84,16 +104,18 @@ impl fmt::Display for Layout {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Data {
     /// In [-1, 1). The result must meet a bound.
     Uniform,
     /// From -2 to 2. The result must be exact.
     Integers,
+    /// They show little, and are there to be timed.
+    Zeros,
 }
 
 /// How a matrix departs from the dense and aligned.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Placement {
     /// Elements after each line.
     pub padding: usize,
@@ -102,7 +124,7 @@ pub struct Placement {
 }
 
 /// As text it is one word for a shell, such as `35x79x19,NT,beta=2,pad=0:1:0,data=integers,seed=7`.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Case {
     pub shape: Shape,
     pub layout: Layout,
@@ -116,6 +138,19 @@ pub struct Case {
 }
 
 impl Case {
+    /// The same product as its transpose, which is how a kernel gets one whose C is column-major.
+    pub fn transposed(self) -> Self {
+        let (Shape { m, n, k }, [a, b, c]) = (self.shape, self.placements);
+        let Layout { a_transposed, b_transposed } = self.layout;
+        Self {
+            shape: Shape::new(n, m, k),
+            layout: Layout { a_transposed: !b_transposed, b_transposed: !a_transposed },
+            c_col_major: !self.c_col_major,
+            placements: [b, a, c],
+            ..self
+        }
+    }
+
     /// `C = A * B` on dense, aligned, uniform data: what the benchmark times.
     pub fn plain(shape: Shape, layout: Layout, seed: u64) -> Self {
         let placements = Default::default();
@@ -140,6 +175,7 @@ impl fmt::Display for Case {
                 format!("offset={}:{}:{}", a.offset, b.offset, c.offset),
             ),
             (self.data == Data::Integers, "data=integers".to_owned()),
+            (self.data == Data::Zeros, "data=zeros".to_owned()),
             (seed != DEFAULT_SEED, format!("seed={seed}")),
         ];
         write!(f, "{shape},{layout}")?;
@@ -178,10 +214,11 @@ impl Case {
             }
             Some(("data", "uniform")) => self.data = Data::Uniform,
             Some(("data", "integers")) => self.data = Data::Integers,
+            Some(("data", "zeros")) => self.data = Data::Zeros,
             Some(("seed", value)) => self.seed = value.parse().map_err(|_| "it is no seed")?,
             Some(_) => {
                 return Err("the fields are c=row|col, alpha=X, beta=X, pad=A:B:C, offset=A:B:C, \
-                            data=uniform|integers and seed=N"
+                            data=uniform|integers|zeros and seed=N"
                     .into());
             }
         }

@@ -1,25 +1,27 @@
 //! Where the lab multiplies: on a GPU, or on the emulator.
 
 use std::fmt;
+use std::ops::Deref;
 use std::str::FromStr;
 use std::sync::Arc;
 
 use cudarc::driver::CudaStream;
+use serde::{Deserialize, Serialize};
 
 use super::case::Shape;
 use super::kernel::Kernel;
-use super::{Engine, Failure, Result, output};
-use crate::Error;
+use super::{Failure, Result, output};
 use crate::backend::Backend;
 use crate::backend::cuda::{Cuda, driver};
 use crate::backend::emulator::{self, Emulator, limit};
 use crate::module::Geometry;
 use crate::plan::Card;
+use crate::{Error, engine};
 
 pub const DEFAULT_SEED: u64 = 1;
 
 /// What `--device` names.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Choice {
     Gpu(usize),
     /// It poses as a Hopper card with few SMs.
@@ -60,7 +62,7 @@ impl fmt::Display for Choice {
 }
 
 /// All that decides how a kernel runs, apart from the product. It displays as the command's options.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Setup {
     pub choice: Choice,
     /// Take the portable build of each kernel, which on a GPU the driver compiles.
@@ -87,6 +89,21 @@ impl fmt::Display for Setup {
             write!(f, " --sms {sms}")?;
         }
         write!(f, " --seed {}", self.seed)
+    }
+}
+
+/// A kernel that is ready to run on a device.
+#[derive(Clone)]
+pub struct Engine {
+    pub kernel: Kernel,
+    inner: engine::Engine,
+}
+
+impl Deref for Engine {
+    type Target = engine::Engine;
+
+    fn deref(&self) -> &Self::Target {
+        &self.inner
     }
 }
 
@@ -133,11 +150,12 @@ impl Device {
             Some(stream) => Arc::new(Cuda::new(stream.clone())?),
             None => Arc::new(Emulator::new(&self.card, self.setup.seed)?),
         };
-        let engine = Engine { backend, card: self.card, rung: None };
-        Ok(match kernel {
-            Kernel::Auto => engine,
-            Kernel::Rung(rung) => engine.with_rung(rung)?,
-        })
+        let auto = engine::Engine { backend, card: self.card, rung: None };
+        let inner = match kernel.rung() {
+            Some(rung) => auto.with_rung(rung)?,
+            None => auto,
+        };
+        Ok(Engine { kernel, inner })
     }
 
     /// Refuses `batch` products, in this many elements of memory, that are too much to emulate.
@@ -161,7 +179,8 @@ impl Device {
         } else if share(&geometry) > 1.0 {
             let fits =
                 |other: &Kernel| other.geometry(&self.card).is_ok_and(|own| share(&own) <= 1.0);
-            if let Some(rung) = Kernel::every_rung().into_iter().find(fits) {
+            let other = Kernel::every_rung().into_iter().find(fits);
+            if let Some(rung) = other.filter(|_| kernel.own().is_none()) {
                 remedy = format!("--rung {rung}, which is within its limit");
             }
             let side = limit::largest_cube(&geometry);

@@ -2,13 +2,13 @@
 
 use std::fs;
 use std::os::unix::fs::MetadataExt;
-use std::process::Command;
 
 use serde::Serialize;
 
 use super::bench::{Gpu, cublas};
 use super::device::{Choice, Device};
 use super::kernel::Kernel;
+use super::profile::ncu::{FORBIDDEN, Ncu};
 use crate::backend::cuda::driver;
 
 #[derive(Serialize)]
@@ -73,20 +73,11 @@ fn emulator() -> Outcome {
 }
 
 fn profiler() -> Outcome {
-    let Ok(output) = Command::new("ncu").arg("--version").output() else {
-        return Err(
-            "ncu is not on PATH. Install Nsight Compute, which comes with the CUDA toolkit".into(),
-        );
-    };
-    let words = String::from_utf8_lossy(&output.stdout);
-    let found = format!("Nsight Compute {}", words.lines().last().unwrap_or_default());
+    let found = format!("Nsight Compute {}", Ncu::find()?.version);
     let settings = fs::read_to_string("/proc/driver/nvidia/params").unwrap_or_default();
     let is_root = fs::metadata("/proc/self").is_ok_and(|process| process.uid() == 0);
     if settings.contains("RmProfilingAdminOnly: 1") && !is_root {
-        return Err(format!(
-            "{found}, but only root may read the counters. Run ncu under sudo, or put `options \
-             nvidia NVreg_RestrictProfilingToAdminUsers=0` in /etc/modprobe.d and reboot"
-        ));
+        return Err(format!("{found}, but {FORBIDDEN}"));
     }
     Ok(found)
 }

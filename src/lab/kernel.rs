@@ -1,25 +1,67 @@
-//! What multiplies: a rung, or the library's own choice of one.
+//! What multiplies: a rung, the library's own choice of one, or a reader's own kernel.
 
 use std::ffi::c_void;
 use std::fmt;
 use std::str::FromStr;
 
+use super::case::Case;
+use super::limits::Limits;
+use super::{Failure, Result};
 use crate::module::{Entry, Geometry, Image, Module};
 use crate::plan::{self, Card};
 use crate::{Error, Rung, catalog};
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 pub enum Kernel {
     Auto,
     Rung(&'static Rung),
+    Own(&'static Own),
+}
+
+/// A reader's kernel, loaded into this process.
+pub struct Own {
+    pub(crate) rung: Rung,
+    pub(crate) limits: Limits,
+    /// The entry point that applies the kernel's fused function alone, if it has one.
+    pub(crate) unfused: Option<Entry>,
+    /// The arguments of `ladder` that check it.
+    pub(crate) command: String,
+    /// Is told of the kernel, the case and whether it is running.
+    pub(crate) watcher: fn(&str, Case, bool),
 }
 
 impl Kernel {
     pub fn name(self) -> &'static str {
+        self.rung().map_or("auto", Rung::name)
+    }
+
+    pub fn rung(self) -> Option<&'static Rung> {
         match self {
-            Self::Auto => "auto",
-            Self::Rung(rung) => rung.name(),
+            Self::Auto => None,
+            Self::Rung(rung) => Some(rung),
+            Self::Own(own) => Some(&own.rung),
         }
+    }
+
+    pub(crate) fn own(self) -> Option<&'static Own> {
+        if let Self::Own(own) = self { Some(own) } else { None }
+    }
+
+    /// The arguments of `ladder` that check it.
+    pub(crate) fn command(self) -> String {
+        self.own().map_or_else(|| format!("check --rung {self}"), |own| own.command.clone())
+    }
+
+    /// Does `work`, which runs the kernel and waits for it. A reader's kernel may never come back,
+    /// so its watcher is told before, and after unless the card was lost.
+    pub(crate) fn watch<T>(self, case: Case, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let Some(own) = self.own() else { return work() };
+        (own.watcher)(self.name(), case, true);
+        let outcome = work();
+        if !matches!(outcome, Err(Failure::Library(Error::Driver { .. }))) {
+            (own.watcher)(self.name(), case, false);
+        }
+        outcome
     }
 
     pub fn every_rung() -> Vec<Self> {
@@ -29,9 +71,9 @@ impl Kernel {
     /// For the library's choice, that of the highest rung that it may choose.
     pub(crate) fn geometry(self, card: &Card) -> crate::Result<Geometry> {
         let [everywhere, _, top] = catalog::contenders();
-        let image = match self {
-            Self::Rung(rung) => plan::image_of(rung, card),
-            Self::Auto => plan::image_of(top, card).or_else(|_| plan::image_of(everywhere, card)),
+        let image = match self.rung() {
+            Some(rung) => plan::image_of(rung, card),
+            None => plan::image_of(top, card).or_else(|_| plan::image_of(everywhere, card)),
         };
         Ok(image?.geometry)
     }
@@ -71,5 +113,11 @@ impl FromStr for Kernel {
 impl fmt::Display for Kernel {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(self.name())
+    }
+}
+
+impl fmt::Debug for Kernel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
     }
 }

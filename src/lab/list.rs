@@ -4,11 +4,12 @@ use serde::Serialize;
 
 use super::table;
 use crate::Rung;
+use crate::module::Resources;
 
 /// Of the H100 build. Registers and spills are the most over the layouts.
 #[derive(Serialize)]
 pub struct Listing {
-    pub name: &'static str,
+    name: &'static str,
     ladder: &'static str,
     dtypes: [&'static str; 1],
     precision: String,
@@ -27,10 +28,18 @@ pub fn listings() -> Vec<Listing> {
     crate::rungs().map(listing).collect()
 }
 
+/// The summary of those whose names are chosen, if there are any.
+pub fn summary_of(is_chosen: impl Fn(&str) -> bool) -> Option<String> {
+    let chosen: Vec<_> =
+        crate::rungs().filter(|rung| is_chosen(rung.name())).map(listing).collect();
+    (!chosen.is_empty()).then(|| summary(&chosen))
+}
+
 fn listing(rung: &Rung) -> Listing {
     let (module, image) = (rung.module, &rung.module.images[0]);
     let geometry = image.geometry;
-    let resources = || image.entries.iter().filter_map(|entry| entry.resources);
+    let Resources { registers, stack_bytes, spill_bytes } =
+        Resources::most(image.entries.iter().filter_map(|entry| entry.resources));
     Listing {
         name: rung.name(),
         ladder: module.folder,
@@ -41,10 +50,10 @@ fn listing(rung: &Rung) -> Listing {
         source: module.file,
         tile: [geometry.tile_m, geometry.tile_n, geometry.tile_k],
         threads: geometry.threads,
-        registers: resources().map(|used| used.registers).max().unwrap_or_default(),
+        registers,
         shared_bytes: geometry.shared_bytes,
-        spill_bytes: resources().map(|used| used.spill_bytes).max().unwrap_or_default(),
-        stack_bytes: resources().map(|used| used.stack_bytes).max().unwrap_or_default(),
+        spill_bytes,
+        stack_bytes,
     }
 }
 
@@ -57,7 +66,7 @@ pub fn summary(listings: &[Listing]) -> String {
             kernel.precision.clone(),
             if kernel.portable { "sm_80 up" } else { "Hopper" }.into(),
             kernel.registers.to_string(),
-            format!("{:.1} KiB", f64::from(kernel.shared_bytes) / 1024.0),
+            table::kibibytes(kernel.shared_bytes.into()),
             kernel.spill_bytes.to_string(),
             kernel.idea.into(),
         ]

@@ -7,24 +7,35 @@ pub mod buffer;
 pub mod case;
 pub mod check;
 pub mod device;
+#[cfg(feature = "cli")]
 pub mod doctor;
 pub mod kernel;
+pub mod limits;
 pub mod list;
 #[cfg(feature = "cli")]
 pub mod matmul;
 #[cfg(feature = "cli")]
 mod npy;
 pub mod output;
+#[cfg(feature = "cli")]
+pub mod own;
 #[cfg(feature = "plots")]
 pub mod plot;
-#[cfg(all(test, feature = "plots"))]
+#[cfg(feature = "cli")]
+pub mod profile;
+#[cfg(all(test, feature = "cli"))]
 mod published;
+#[cfg(feature = "cli")]
+pub mod report;
 pub mod results;
+pub mod sources;
 pub mod table;
+#[path = "../../build/toolchain/mod.rs"]
+pub mod toolchain;
 
 use cudarc::driver::DriverError;
 
-pub use crate::engine::Engine;
+pub use device::Engine;
 
 pub type Result<T> = std::result::Result<T, Failure>;
 
@@ -56,6 +67,12 @@ impl Failure {
 impl From<DriverError> for Failure {
     fn from(error: DriverError) -> Self {
         Self::Library(error.into())
+    }
+}
+
+impl From<toolchain::Error> for Failure {
+    fn from(error: toolchain::Error) -> Self {
+        Self::Run(error.to_string())
     }
 }
 

@@ -39,6 +39,22 @@ pub fn json(value: &impl serde::Serialize) -> Result<String> {
     serde_json::to_string_pretty(value).map_err(|error| Failure::Run(error.to_string()))
 }
 
+/// These words as a shell must be given them.
+pub fn shell(words: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "_-+=/.,:".contains(c);
+    let quoted = |word: &str| match !word.is_empty() && word.chars().all(is_plain) {
+        true => word.to_owned(),
+        false => format!("'{}'", word.replace('\'', r"'\''")),
+    };
+    words.into_iter().map(|word| quoted(word.as_ref())).collect::<Vec<_>>().join(" ")
+}
+
+pub fn make_folder(folder: &Path) -> Result<()> {
+    fs::create_dir_all(folder).map_err(|error| {
+        Failure::Input(format!("cannot make the folder {}: {error}", folder.display()))
+    })
+}
+
 /// How often to redraw a bar during one long step.
 pub const TICK: Duration = Duration::from_millis(500);
 
@@ -48,6 +64,13 @@ pub fn progress(steps: usize) -> ProgressBar {
     ProgressBar::new(steps as u64)
         .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
         .with_finish(ProgressFinish::AndClear)
+}
+
+/// As [`progress`], for one long step.
+pub fn spinner(message: &'static str) -> ProgressBar {
+    let spinner = progress(1).with_message(message);
+    spinner.enable_steady_tick(TICK);
+    spinner
 }
 
 /// A file to be written later. Making one proves that it can be, before long work is spent on it.

@@ -49,7 +49,10 @@ fn the_readme_shows_the_published_results() {
 
 #[test]
 fn the_plot_shows_the_published_results() {
-    assert_current("docs/ladder.svg", &plot::ladder(&published("fp32.json")).unwrap());
+    assert_current(
+        "docs/ladder.svg",
+        &plot::ladder(&plot::Data::new(&[&published("fp32.json")]).unwrap()).unwrap(),
+    );
 }
 
 #[test]

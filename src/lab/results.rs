@@ -1,16 +1,21 @@
 //! The results file. `docs/measuring.md` describes its fields.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::case::Shape;
+use super::case::{Layout, Shape};
 use super::output::{self, Destination};
 use super::{Failure, Result};
+use crate::Precision;
+use crate::matrix::LONGEST_SIDE;
 
 pub const FORMAT: u32 = 1;
+
+pub const DRAM_BYTES: [&str; 2] = ["dram__bytes_read.sum", "dram__bytes_write.sum"];
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Results {
@@ -21,13 +26,22 @@ pub struct Results {
     pub cublas: Option<String>,
     pub nvcc: String,
     pub kernels_hash: String,
-    pub binary: Binary,
-    pub peak_tflops: f64,
+    // A file from elsewhere may lack any of the fields from here on, but for its rows.
+    pub binary: Option<Binary>,
+    pub peak_tflops: Option<f64>,
+    /// Of the card's memory, in gigabytes a second.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub peak_gbps: Option<f64>,
     /// Whether the kernels were made to go through the driver's JIT.
+    #[serde(default)]
     pub ptx: bool,
-    pub seed: u64,
+    pub seed: Option<u64>,
+    /// The version of Nsight Compute, if the rows have counters.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ncu: Option<String>,
     pub rows: Vec<Row>,
     /// cuBLAS's own figures, one for each shape and layout.
+    #[serde(default)]
     pub baselines: Vec<Row>,
 }
 
@@ -55,34 +69,107 @@ pub struct Row {
     pub error: f64,
     pub baseline: Option<String>,
     pub baseline_seconds: Option<f64>,
-    pub first_call_seconds: f64,
+    pub first_call_seconds: Option<f64>,
+    #[serde(default)]
     pub timing: Timing,
     pub clock_mhz: Option<u32>,
+    /// For cuBLAS: which of cuBLASLt's heuristics won, from 0.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub heuristic: Option<usize>,
+    /// How the timing departs from the method.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub condition: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub watts: Option<f64>,
+    /// What Nsight Compute counted in one call.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub launches: Vec<Launch>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Launch {
+    pub name: String,
+    /// By Nsight Compute's names, in its base units.
+    pub metrics: BTreeMap<String, f64>,
+    /// How often a warp executed each.
+    pub opcodes: BTreeMap<String, f64>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Timing {
     /// Bursts of launches, in turns with the other entrants.
+    #[default]
     Interleaved,
     /// The same, as replays of a CUDA graph.
     Graph,
     /// One launch of over a second.
     Once,
+    /// Bursts of launches, with no other entrant in between.
+    Alone,
 }
 
 impl Row {
+    /// Of a checked f32 product, with nothing yet that a row may lack.
+    pub fn new(kernel: &str, shape: Shape, layout: Layout, seconds: f64, error: f64) -> Self {
+        Self {
+            kernel: kernel.into(),
+            op: "gemm".into(),
+            dtype: "f32".into(),
+            precision: Precision::Ieee.to_string(),
+            m: shape.m,
+            n: shape.n,
+            k: shape.k,
+            batch: 1,
+            layout: layout.to_string(),
+            seconds,
+            spread: 0.0,
+            error,
+            baseline: None,
+            baseline_seconds: None,
+            first_call_seconds: None,
+            timing: Timing::Once,
+            clock_mhz: None,
+            heuristic: None,
+            condition: None,
+            watts: None,
+            launches: Vec::new(),
+        }
+    }
+
+    /// Such as `4096x4096x4096 NN`.
+    pub fn problem(&self) -> String {
+        format!("{} {}", self.shape(), self.layout)
+    }
+
     pub fn shape(&self) -> Shape {
         Shape::new(self.m, self.n, self.k)
     }
 
     pub fn tflops(&self) -> f64 {
-        self.shape().flops() / self.seconds / 1e12
+        self.batch as f64 * self.shape().flops() / self.seconds / 1e12
+    }
+
+    /// What a call read and wrote of the card's memory, if Nsight Compute has counted it.
+    pub fn dram_bytes(&self) -> Option<f64> {
+        let of = |launch: &Launch| {
+            DRAM_BYTES.iter().map(|&name| launch.metrics.get(name)).sum::<Option<f64>>()
+        };
+        self.launches.iter().map(of).sum::<Option<f64>>().filter(|&bytes| bytes > 0.0)
     }
 
     /// Above 1 is faster than cuBLAS.
     pub fn ratio(&self) -> Option<f64> {
         Some(self.baseline_seconds? / self.seconds)
+    }
+
+    fn is_sound(&self) -> bool {
+        let is_time = |seconds: f64| (1e-12..1e9).contains(&seconds);
+        let is_size = |size: &usize| (1..=LONGEST_SIDE).contains(size);
+        [self.m, self.n, self.k, self.batch].iter().all(is_size)
+            && is_time(self.seconds)
+            && self.baseline_seconds.is_none_or(is_time)
+            && (0.0..1e9).contains(&self.error)
     }
 
     pub fn same_problem(&self, other: &Self) -> bool {
@@ -91,6 +178,20 @@ impl Row {
 }
 
 impl Results {
+    /// The kernels' rows, then cuBLAS's.
+    pub fn all(&self) -> impl Iterator<Item = &Row> + Clone {
+        self.rows.iter().chain(&self.baselines)
+    }
+
+    /// How to introduce published results on another machine.
+    pub fn recorded_label(&self) -> String {
+        let stale = match self.kernels_hash == env!("GEMM_LADDER_KERNELS_HASH") {
+            true => "",
+            false => " The kernels' sources have changed since.",
+        };
+        format!("RECORDED on an {}, not measured on this machine.{stale}", self.gpu)
+    }
+
     pub fn read(path: &Path) -> Result<Self> {
         let name = path.display().to_string();
         let text =
@@ -105,11 +206,23 @@ impl Results {
             format: u32,
         }
         let fail = |why: &dyn std::fmt::Display| Failure::Input(format!("{name}: {why}"));
+        let text = text.trim_start_matches('\u{feff}');
         let Version { format } = serde_json::from_str(text).map_err(|error| fail(&error))?;
         if format != FORMAT {
             return Err(fail(&format!("it has format {format}, and this release reads {FORMAT}")));
         }
-        serde_json::from_str(text).map_err(|error| fail(&error))
+        let results: Self = serde_json::from_str(text).map_err(|error| fail(&error))?;
+        if let Some(row) = results.all().find(|row| !row.is_sound()) {
+            let (kernel, problem) = (&row.kernel, row.problem());
+            return Err(fail(&format!(
+                "{kernel} on {problem} has an impossible size, time or error"
+            )));
+        }
+        let mut peaks = [results.peak_tflops, results.peak_gbps].into_iter().flatten();
+        if peaks.any(|peak| !(1e-3..1e9).contains(&peak)) {
+            return Err(fail(&"it gives the card an impossible peak"));
+        }
+        Ok(results)
     }
 
     pub fn write(&self, destination: &Destination) -> Result<()> {
@@ -121,13 +234,12 @@ impl Results {
 /// `<suite>.json` in `out`, or else under cargo's target folder. An installed command has none.
 pub fn destination(out: Option<&Path>, suite: &str) -> Result<Option<Destination>> {
     let Some(folder) = out.map(Path::to_owned).or_else(target_folder) else { return Ok(None) };
-    fs::create_dir_all(&folder).map_err(|error| {
-        Failure::Input(format!("cannot make the folder {}: {error}", folder.display()))
-    })?;
+    output::make_folder(&folder)?;
     Destination::new(&folder.join(format!("{suite}.json"))).map(Some)
 }
 
-fn target_folder() -> Option<PathBuf> {
+/// Where results go, if this program lies in cargo's target folder.
+pub fn target_folder() -> Option<PathBuf> {
     let program = env::current_exe().ok()?;
     let profile =
         program.ancestors().take(3).find(|folder| folder.join(".fingerprint").is_dir())?;

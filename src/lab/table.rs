@@ -1,5 +1,7 @@
 //! Tables, in Markdown that also reads well on a terminal.
 
+use std::collections::BTreeSet;
+
 use comfy_table::{CellAlignment, Table, presets};
 
 use super::bench::BASELINE;
@@ -18,28 +20,39 @@ pub fn markdown(headings: &[&str], lines: impl IntoIterator<Item = Vec<String>>)
             column.set_cell_alignment(CellAlignment::Right);
         }
     }
-    table.to_string()
+    let text = table.to_string();
+    let mut lines: Vec<_> = text.lines().map(str::to_owned).collect();
+    // A colon in the rule has a page set the column as a terminal shows it.
+    let rules = lines[1].trim_matches('|').split('|').zip(headings);
+    let marked = |(rule, heading): (&str, &&str)| match heading.starts_with('>') {
+        true => format!("{}:|", &rule[1..]),
+        false => format!("{rule}|"),
+    };
+    lines[1] = format!("|{}", rules.map(marked).collect::<String>());
+    lines.join("\n")
 }
 
 /// Every figure of a run, each problem's rungs followed by cuBLAS.
 pub fn full(results: &Results) -> String {
-    let all = || results.rows.iter().chain(&results.baselines);
-    let mut rows: Vec<&Row> = all().collect();
-    rows.sort_by_key(|row| all().position(|first| first.same_problem(row)));
+    if results.all().any(|row| row.condition.is_some()) {
+        return format!("{}\n\n{}", caption(results), conditions(results.all()));
+    }
+    let mut rows: Vec<&Row> = results.all().collect();
+    rows.sort_by_cached_key(|row| results.all().position(|first| first.same_problem(row)));
 
     let line = |row: &&Row| {
         let once = if row.timing == Timing::Once { "†" } else { "" };
         vec![
-            format!("{} {}", row.shape(), row.layout),
+            row.problem(),
             row.kernel.clone(),
             format!("{once}{}", duration(row.seconds)),
-            if once.is_empty() { format!("{:.1}%", 100.0 * row.spread) } else { "-".into() },
+            spread(row),
             format!("{:.2}", row.tflops()),
             times(row.ratio()),
-            format!("{:.1}%", 100.0 * row.tflops() / results.peak_tflops),
+            percent(results.peak_tflops.map(|peak| row.tflops() / peak)),
             times(rung_below(results, row).map(|below| below.seconds / row.seconds)),
             format!("{:.1e}", row.error),
-            duration(row.first_call_seconds),
+            or_dash(row.first_call_seconds.map(duration)),
         ]
     };
     let headings = [
@@ -62,11 +75,52 @@ pub fn full(results: &Results) -> String {
     text
 }
 
+/// The rows of a run on one problem, fastest first.
+pub fn ranking(results: &Results) -> String {
+    let mut rows: Vec<_> = results.all().collect();
+    rows.sort_by(|x, y| x.seconds.total_cmp(&y.seconds));
+    let line = |(row, rank): (&&Row, usize)| {
+        vec![
+            rank.to_string(),
+            row.kernel.clone(),
+            duration(row.seconds),
+            spread(row),
+            format!("{:.2}", row.tflops()),
+            times(row.ratio()),
+            format!("{:.1e}", row.error),
+        ]
+    };
+    let headings = [">rank", "kernel", ">time", ">spread", ">TFLOP/s", ">vs cuBLAS", ">error"];
+    let problem = rows.first().map(|row| row.problem()).unwrap_or_default();
+    let table = markdown(&headings, rows.iter().zip(1..).map(line));
+    format!("{problem}; {}\n\n{table}", caption(results))
+}
+
+/// Rows that were timed in different ways.
+pub fn conditions<'a>(rows: impl Iterator<Item = &'a Row>) -> String {
+    let line = |row: &Row| {
+        vec![
+            row.problem(),
+            format!("{}, {}", row.kernel, row.precision),
+            or_dash(row.condition.clone()),
+            duration(row.seconds),
+            spread(row),
+            format!("{:.1}", row.tflops()),
+            or_dash(row.clock_mhz.map(|clock| clock.to_string())),
+            or_dash(row.watts.map(|watts| format!("{watts:.0}"))),
+            format!("{:.1e}", row.error),
+        ]
+    };
+    let headings =
+        ["problem", "kernel", "timed", ">time", ">spread", ">TFLOP/s", ">MHz", ">W", ">error"];
+    markdown(&headings, rows.map(line))
+}
+
 /// A line for each rung that has results, and a column for each headline shape.
 pub fn headline(results: &Results, label: impl Fn(&Rung) -> String) -> String {
     let line = |label: String, idea: &str, name: &str| {
         let cell = |shape| {
-            let mut rows = results.rows.iter().chain(&results.baselines);
+            let mut rows = results.all();
             let row =
                 rows.find(|row| (&*row.kernel, row.shape(), &*row.layout) == (name, shape, "NN"))?;
             Some(format!("{:.1} ({:.2}x)", row.tflops(), row.ratio()?))
@@ -85,8 +139,20 @@ pub fn caption(results: &Results) -> String {
     let cublas =
         results.cublas.as_ref().map_or("no cuBLAS".into(), |version| format!("cuBLAS {version}"));
     let jit = if results.ptx { ", portable PTX through the JIT" } else { "" };
+    let peak = peak_tflops.map(|peak| format!(" (peak {peak:.1} TFLOP/s)")).unwrap_or_default();
+    let ncu = results.ncu.as_ref().map(|own| format!(", Nsight Compute {own}")).unwrap_or_default();
+    let distinct = |field: fn(&Row) -> &str| {
+        results
+            .all()
+            .map(field)
+            .collect::<BTreeSet<_>>()
+            .into_iter()
+            .collect::<Vec<_>>()
+            .join(" and ")
+    };
+    let (dtypes, precisions) = (distinct(|row| &row.dtype), distinct(|row| &row.precision));
     format!(
-        "f32, precision ieee, on {gpu} (peak {peak_tflops:.1} TFLOP/s); driver {driver}, {cublas}, nvcc {nvcc}{jit}."
+        "{dtypes}, precision {precisions}, on {gpu}{peak}; driver {driver}, {cublas}, nvcc {nvcc}{ncu}{jit}."
     )
 }
 
@@ -96,7 +162,23 @@ fn rung_below<'a>(results: &'a Results, row: &Row) -> Option<&'a Row> {
 }
 
 pub fn times(ratio: Option<f64>) -> String {
-    ratio.map_or("-".into(), |ratio| format!("{ratio:.3}x"))
+    or_dash(ratio.map(|ratio| format!("{ratio:.3}x")))
+}
+
+fn spread(row: &Row) -> String {
+    percent((row.timing != Timing::Once).then_some(row.spread))
+}
+
+fn percent(fraction: Option<f64>) -> String {
+    or_dash(fraction.map(|fraction| format!("{:.1}%", 100.0 * fraction)))
+}
+
+pub fn or_dash(text: Option<String>) -> String {
+    text.unwrap_or_else(|| "-".into())
+}
+
+pub fn kibibytes(bytes: f64) -> String {
+    format!("{:.1} KiB", bytes / 1024.0)
 }
 
 pub fn duration(seconds: f64) -> String {

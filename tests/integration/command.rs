@@ -51,7 +51,7 @@ fn list_gives_every_rung_in_order() {
 }
 
 fn every_subcommand_has_help_with_an_example() {
-    for name in ["list", "bench", "check", "matmul", "doctor"] {
+    for name in ["list", "bench", "check", "matmul", "profile", "call", "try", "report", "doctor"] {
         assert!(
             ladder(&format!("{name} --help"))
                 .succeeded()
@@ -117,7 +117,7 @@ fn bench_writes_what_it_prints() {
     let [row] = &results.rows[..] else { panic!("{results:?}") };
     assert_eq!((&*row.kernel, row.m, row.n, row.k, &*row.layout), ("auto", 96, 200, 64, "NT"));
     assert_eq!(row.timing, Timing::Graph);
-    assert!(row.error > 0.0 && row.error < 1e-6 && row.tflops() < results.peak_tflops);
+    assert!(row.error > 0.0 && row.error < 1e-6 && row.tflops() < results.peak_tflops.unwrap());
     assert_eq!(row.baseline_seconds, results.baselines.first().map(|baseline| baseline.seconds));
 }
 

@@ -1,9 +1,8 @@
 //! The build on machines whose compiler or C library is newer than nvcc.
 
-#[path = "../../build/host.rs"]
-pub mod build;
-
 use std::process::{Command, Stdio};
+
+use gemm_ladder::lab::toolchain::host;
 
 crate::tests! {
     Nothing => [glibc_does_not_declare_rsqrt, a_failure_of_nvcc_gets_its_own_remedy],
@@ -18,7 +17,7 @@ fn glibc_does_not_declare_rsqrt() {
         String::from_utf8_lossy(&text).contains(" exp10 (")
     };
     assert!(declares_them(&[]));
-    assert!(!declares_them(&build::PLAIN_LIBC));
+    assert!(!declares_them(&host::PLAIN_LIBC));
 }
 
 fn a_failure_of_nvcc_gets_its_own_remedy() {
@@ -28,9 +27,9 @@ fn a_failure_of_nvcc_gets_its_own_remedy() {
         ("nvcc fatal   : Failed to preprocess host compiler properties.", "install g++"),
         ("nvcc fatal   : Unsupported gpu architecture 'compute_999'", "GEMM_LADDER_ARCHS"),
     ] {
-        assert!(build::remedy(words).contains(wanted), "{words}");
+        assert!(host::remedy(words).contains(wanted), "{words}");
     }
     let the_kernels_own = "kernels/fp32/04_tile_1d.cu(19): error: static assertion failed\n\
                            /usr/include/c++/12/bits/stl_algobase.h(254): note: declared here";
-    assert_eq!(build::remedy(the_kernels_own), "");
+    assert_eq!(host::remedy(the_kernels_own), "");
 }

@@ -12,8 +12,11 @@ mod known;
 mod large;
 mod library;
 mod matmul;
+mod own;
+mod profile;
 mod properties;
 mod refusals;
+mod report;
 mod sanitizer;
 mod suite;
 mod support;
@@ -30,6 +33,9 @@ fn main() -> std::process::ExitCode {
         sanitizer::tests(),
         command::tests(),
         matmul::tests(),
+        own::tests(),
+        profile::tests(),
+        report::tests(),
         filters::tests(),
         host::tests(),
     ])

@@ -97,8 +97,11 @@ impl Group {
     }
 }
 
-/// The path from `kernels/` on, if it is that of a kernel or of one of their headers.
+/// Of a kernel or a header: its path from `kernels/` on, or if it is a reader's own its name.
 fn kernel_file(path: &Path) -> Option<PathBuf> {
-    let is_kernel = path.extension().is_some_and(|end| end == "cu" || end == "cuh");
-    is_kernel.then(|| path.iter().skip(path.iter().count().saturating_sub(3)).collect())
+    let tail = |parts: usize| -> PathBuf {
+        path.iter().skip(path.iter().count().saturating_sub(parts)).collect()
+    };
+    let parts = if tail(3).starts_with("kernels") { 3 } else { 1 };
+    path.extension().is_some_and(|end| end == "cu" || end == "cuh").then(|| tail(parts))
 }

@@ -1,11 +1,15 @@
 //! The command line.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use gemm_ladder::lab::case::{Case, Layout, Shape};
 use gemm_ladder::lab::device::{Choice, DEFAULT_SEED};
 use gemm_ladder::lab::kernel::Kernel;
+use gemm_ladder::lab::own::define::Sweep;
+use gemm_ladder::lab::own::worker;
+use gemm_ladder::lab::profile::Subject;
 
 /// Hand-written CUDA matrix multiplies, from the naive loop to past cuBLAS.
 #[derive(Parser)]
@@ -37,6 +41,27 @@ pub enum Command {
     /// Multiply your own .npy arrays: C = alpha * A @ B + beta * C0
     #[command(after_help = "Example:\n  ladder matmul A.npy B.npy -o C.npy --beta 1 --c C0.npy")]
     Matmul(Matmul),
+
+    /// Show Nsight Compute's counters for one call of a kernel, or of two side by side
+    #[command(after_help = "Example:\n  ladder profile tile-2d vectorized\n  \
+                            ladder profile my_kernel.cu cublas --shape 4096")]
+    Profile(Profile),
+
+    /// Make one warmed-up, checked call between cuProfilerStart and Stop: a target for a profiler
+    #[command(after_help = "Example:\n  ladder call cp-async --shape 4096")]
+    Call(Call),
+
+    /// Compile your own kernel, check it, and rank it among the rungs and cuBLAS
+    #[command(after_help = "Example:\n  ladder try --from tile-2d my_kernel.cu\n  \
+                            ladder try my_kernel.cu -D BM=64,128 -D BK=8,16,32")]
+    Try(Try),
+
+    /// Turn a folder of results into Markdown tables, SVG plots and one HTML page
+    #[command(after_help = "Example:\n  ladder report results/h100-80gb-hbm3 --out report")]
+    Report(Report),
+
+    #[command(name = worker::SUBCOMMAND, hide = true)]
+    Worker,
 
     /// Show the driver, card, nvcc, cuBLAS and profiler, with the fix for each that is missing
     #[command(after_help = "Example:\n  ladder doctor")]
@@ -159,9 +184,138 @@ pub struct Matmul {
     pub out_dtype: Dtype,
 }
 
+/// What `profile` and `call` have in common.
+#[derive(Args)]
+pub struct Product {
+    /// MxNxK, or one number for a cube
+    #[arg(long, default_value = "10240x4096x4096")]
+    pub shape: Shape,
+
+    /// NN, NT, TN or TT, where NT is A @ B.T
+    #[arg(long, default_value = "NN")]
+    pub layout: Layout,
+
+    #[command(flatten)]
+    pub inputs: Inputs,
+}
+
+/// What all that take a reader's kernel have in common.
+#[derive(Args)]
+pub struct Inputs {
+    /// Set a constant or a macro of the .cu file; several values make a sweep
+    #[arg(short = 'D', long = "define", value_name = "NAME=V1,V2")]
+    pub sweeps: Vec<Sweep>,
+
+    /// Seeds the suite, its data and the emulator's order of threads
+    #[arg(long, default_value_t = DEFAULT_SEED)]
+    pub seed: u64,
+}
+
+#[derive(Args)]
+pub struct Patience {
+    /// Stop a .cu file's kernel if one call takes longer
+    #[arg(long, default_value = "20", value_name = "SECONDS", value_parser = seconds)]
+    pub timeout: Duration,
+}
+
+#[derive(Args)]
+pub struct Profile {
+    /// One or two of: a rung, `auto`, `cublas`, or a .cu file of your own
+    #[arg(value_name = "RUNG", num_args = 1..=2, required_unless_present = "all")]
+    pub subjects: Vec<Subject>,
+
+    /// Profile every rung and cuBLAS
+    #[arg(long, conflicts_with = "subjects")]
+    pub all: bool,
+
+    #[command(flatten)]
+    pub product: Product,
+
+    #[command(flatten)]
+    pub patience: Patience,
+
+    /// The folder for the .ncu-rep files and profile.json [default: target/results if run from a
+    /// checkout, or else the .ncu-rep files alone go here]
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+
+    #[command(flatten)]
+    pub format: Format,
+}
+
+#[derive(Args)]
+pub struct Call {
+    /// A rung, `auto`, `cublas`, or a .cu file of your own
+    #[arg(value_name = "RUNG")]
+    pub subject: Subject,
+
+    #[command(flatten)]
+    pub product: Product,
+
+    /// With `cublas`: take this one of cuBLASLt's heuristics, from 0 [default: plain cuBLAS]
+    #[arg(long, value_name = "INDEX")]
+    pub heuristic: Option<usize>,
+}
+
+#[derive(Args)]
+pub struct Try {
+    /// The kernel
+    #[arg(value_name = "FILE.cu")]
+    pub file: PathBuf,
+
+    /// Write the file, as a copy of this rung to start from, and do no more
+    #[arg(long, value_name = "RUNG")]
+    #[arg(conflicts_with_all = ["sweeps", "cases", "shape", "layout", "kernels", "out", "json"])]
+    pub from: Option<Kernel>,
+
+    #[command(flatten)]
+    pub inputs: Inputs,
+
+    /// MxNxK to time on, or one number for a cube [default: 4096, rounded up to the file's limits]
+    #[arg(long)]
+    pub shape: Option<Shape>,
+
+    /// NN, NT, TN or TT to time on [default: the first of these that the file takes]
+    #[arg(long)]
+    pub layout: Option<Layout>,
+
+    /// Rungs to time beside it [default: the two nearest in speed]
+    #[arg(long = "rung", value_delimiter = ',', value_name = "RUNG")]
+    pub kernels: Vec<Kernel>,
+
+    /// Run this case in place of the suite, and time nothing; as for `ladder check`
+    #[arg(long = "case", value_name = "CASE")]
+    #[arg(conflicts_with_all = ["shape", "layout", "kernels", "out"])]
+    pub cases: Vec<Case>,
+
+    #[command(flatten)]
+    pub patience: Patience,
+
+    /// The folder for try.json, the timings [default: target/results, if run from a checkout]
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+
+    #[command(flatten)]
+    pub format: Format,
+}
+
+#[derive(Args)]
+pub struct Report {
+    /// Searched with its subfolders [default: target/results, or with none the recorded results]
+    #[arg(value_name = "DIR")]
+    pub results: Option<PathBuf>,
+
+    /// The folder for report.md, report.html and the plots
+    #[arg(long, default_value = "ladder-report", value_name = "DIR")]
+    pub out: PathBuf,
+}
+
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Suite {
+    /// Every rung on the headline shapes
     Fp32,
+    /// The same products timed in ways that flatter them: bursts, zeros, a warm L2, TF32
+    Pitfalls,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -173,6 +327,11 @@ pub enum Dtype {
 pub enum Precision {
     /// FP32 fused multiply-adds
     Ieee,
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text.parse().ok().filter(|seconds| (0.1..=86400.0).contains(seconds));
+    seconds.map(Duration::from_secs_f64).ok_or("it must be a number of seconds from 0.1 to 86400")
 }
 
 /// Refuses a number that f32 would turn into an infinity, or into the zero that skips an operand.

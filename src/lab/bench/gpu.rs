@@ -3,7 +3,10 @@
 use std::sync::Arc;
 
 use cudarc::driver::CudaStream;
-use cudarc::driver::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_CLOCK_RATE;
+use cudarc::driver::sys::CUdevice_attribute::{
+    CU_DEVICE_ATTRIBUTE_CLOCK_RATE, CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH,
+    CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE,
+};
 use nvml_wrapper::Nvml;
 use nvml_wrapper::enum_wrappers::device::Clock;
 
@@ -35,6 +38,14 @@ impl Gpu {
         Ok(2.0 * f64::from(card.sms * lanes_per_sm) * f64::from(kilohertz) / 1e9)
     }
 
+    /// Two transfers on each line of the memory's bus in each cycle of its clock.
+    pub fn peak_gbps(&self) -> Result<f64> {
+        let context = self.stream().context();
+        let kilohertz = context.attribute(CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE)?;
+        let lines = context.attribute(CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH)?;
+        Ok(2.0 * f64::from(lines) / 8.0 * f64::from(kilohertz) / 1e6)
+    }
+
     pub fn driver_version(&self) -> String {
         let (major, minor) = self.device.card.driver;
         let version = self.nvml.as_ref().and_then(|nvml| nvml.sys_driver_version().ok());
@@ -42,10 +53,18 @@ impl Gpu {
     }
 
     pub fn clock_mhz(&self) -> Option<u32> {
+        self.sensors()?.clock_info(Clock::SM).ok()
+    }
+
+    /// On recent cards, the mean over the last second.
+    pub fn watts(&self) -> Option<f64> {
+        Some(f64::from(self.sensors()?.power_usage().ok()?) / 1e3)
+    }
+
+    fn sensors(&self) -> Option<nvml_wrapper::Device<'_>> {
         // NVML numbers the cards in an order of its own, so ask by identity.
         let id = self.stream().context().uuid().ok()?.bytes.map(|byte| format!("{byte:02x}"));
         let groups = [&id[..4], &id[4..6], &id[6..8], &id[8..10], &id[10..]].map(<[_]>::concat);
-        let device = self.nvml.as_ref()?.device_by_uuid(format!("GPU-{}", groups.join("-")));
-        device.ok()?.clock_info(Clock::SM).ok()
+        self.nvml.as_ref()?.device_by_uuid(format!("GPU-{}", groups.join("-"))).ok()
     }
 }

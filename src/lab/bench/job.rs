@@ -9,11 +9,11 @@ use super::cublas::{Baseline, Library, Method};
 use super::gpu::Gpu;
 use super::suite::Job;
 use super::timer::{Runner, Samples, Turns};
+use crate::Error;
 use crate::lab::case::Case;
 use crate::lab::check::Trial;
 use crate::lab::results::{Row, Timing};
 use crate::lab::{Failure, Result, output};
-use crate::{Error, Precision};
 
 /// cuBLAS's name among the entrants.
 pub const BASELINE: &str = "cublas";
@@ -122,12 +122,14 @@ fn enter<'a>(
     runner: Runner<'a>,
 ) -> Result<Entrant<'a>> {
     trial.reset()?;
-    let start = Instant::now();
-    runner.launch(trial)?;
-    gpu.stream().synchronize()?;
-    let first_call_seconds = start.elapsed().as_secs_f64();
-    let error = trial.judge()?;
-    let seconds = runner.time(gpu, trial, 1)?;
+    let first_call_seconds = runner.watch(trial.case, || {
+        let start = Instant::now();
+        runner.launch(trial)?;
+        gpu.stream().synchronize()?;
+        Ok(start.elapsed().as_secs_f64())
+    })?;
+    let error = runner.watch(trial.case, || trial.judge())?;
+    let seconds = runner.watch(trial.case, || runner.time(gpu, trial, 1))?;
     Ok(Entrant { name, runner, error, first_call_seconds, seconds })
 }
 
@@ -195,28 +197,17 @@ impl Outcome {
         let mut baseline = None;
         for entrant in entrants {
             let own = (entrant.seconds <= LONG_SECONDS).then(|| samples.next()).flatten();
+            let seconds = own.as_ref().map_or(entrant.seconds, Samples::median);
             let row = Row {
-                kernel: entrant.name.into(),
-                op: "gemm".into(),
-                dtype: "f32".into(),
-                precision: Precision::Ieee.to_string(),
-                m: job.shape.m,
-                n: job.shape.n,
-                k: job.shape.k,
-                batch: 1,
-                layout: job.layout.to_string(),
-                seconds: own.as_ref().map_or(entrant.seconds, Samples::median),
                 spread: own.as_ref().map_or(0.0, Samples::spread),
-                error: entrant.error,
-                baseline: None,
-                baseline_seconds: None,
-                first_call_seconds: entrant.first_call_seconds,
+                first_call_seconds: Some(entrant.first_call_seconds),
                 timing: if own.is_some() { timing } else { Timing::Once },
                 clock_mhz: own.and_then(|own| own.clock_mhz),
+                ..Row::new(entrant.name, job.shape, job.layout, seconds, entrant.error)
             };
             if let Runner::Cublas(_, method) = entrant.runner {
                 baseline = Some((method.name().to_owned(), row.seconds));
-                self.baseline = Some(row);
+                self.baseline = Some(Row { heuristic: method.heuristic(), ..row });
             } else {
                 self.rows.push(row);
             }

@@ -3,12 +3,15 @@
 pub(super) mod cublas;
 mod gpu;
 mod job;
+pub mod nearest;
+mod pitfalls;
 pub mod suite;
-mod timer;
+pub(super) mod timer;
 pub mod untimed;
 
 pub use gpu::Gpu;
 pub use job::{BASELINE, Sampler};
+use serde::{Deserialize, Serialize};
 use suite::Job;
 
 use super::output::{self, Destination};
@@ -21,11 +24,22 @@ const OLDEST_DRIVER: (u32, u32) = (12, 8);
 pub struct Bench {
     gpu: Gpu,
     cublas: Option<cublas::Library>,
-    results: Results,
+    pub(super) timed: Timed,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Timed {
+    pub results: Results,
     /// Kernels that gave a wrong result, and so have no figure.
-    wrong: Vec<String>,
+    pub wrong: Vec<String>,
     /// What could not run on this machine, and why.
     skipped: Vec<String>,
+}
+
+impl Timed {
+    pub fn note_skipped(&self) {
+        self.skipped.iter().for_each(|reason| output::note(format!("skipped {reason}")));
+    }
 }
 
 impl Bench {
@@ -47,14 +61,16 @@ impl Bench {
             cublas: cublas.as_ref().map(cublas::Library::version),
             nvcc: env!("GEMM_LADDER_NVCC").into(),
             kernels_hash: env!("GEMM_LADDER_KERNELS_HASH").into(),
-            binary: Binary::current()?,
-            peak_tflops: gpu.peak_tflops()?,
+            binary: Some(Binary::current()?),
+            peak_tflops: Some(gpu.peak_tflops()?),
+            peak_gbps: Some(gpu.peak_gbps()?),
             ptx: gpu.device.card.ptx_only,
-            seed: gpu.device.setup.seed,
+            seed: Some(gpu.device.setup.seed),
+            ncu: None,
             rows: Vec::new(),
             baselines: Vec::new(),
         };
-        Ok(Self { gpu, cublas, results, wrong: Vec::new(), skipped })
+        Ok(Self { gpu, cublas, timed: Timed { results, wrong: Vec::new(), skipped } })
     }
 
     /// Checks and times each job. `sample` is offered each entrant that is right and takes under a
@@ -66,37 +82,46 @@ impl Bench {
         mut sample: impl FnMut(&Job, Sampler) -> Result<()>,
     ) -> Result<Self> {
         for job in jobs {
-            let (library, seed) = (self.cublas.as_ref(), self.results.seed);
+            let (library, seed) = (self.cublas.as_ref(), self.gpu.device.setup.seed);
             let outcome =
                 job::run(&self.gpu, library, job, seed, &mut |sampler| sample(job, sampler))?;
-            self.results.rows.extend(outcome.rows);
-            self.results.baselines.extend(outcome.baseline);
-            self.wrong.extend(outcome.wrong);
+            let Timed { results, wrong, skipped } = &mut self.timed;
+            results.rows.extend(outcome.rows);
+            results.baselines.extend(outcome.baseline);
+            wrong.extend(outcome.wrong);
             for reason in outcome.skipped {
-                if !self.skipped.contains(&reason) {
-                    self.skipped.push(reason);
+                if !skipped.contains(&reason) {
+                    skipped.push(reason);
                 }
             }
         }
         Ok(self)
     }
 
+    /// Times the same products in the ways that flatter them.
+    pub fn pitfalls(mut self) -> Result<Self> {
+        let missing = || Failure::Run(self.timed.skipped.join("\n"));
+        self.timed.results.rows =
+            pitfalls::run(&self.gpu, self.cublas.as_ref().ok_or_else(missing)?)?;
+        Ok(self)
+    }
+
     /// Saves the results, and prints them as the last thing on the screen.
     pub fn finish(self, destination: Option<Destination>, json: bool) -> Result<()> {
-        self.skipped.iter().for_each(|reason| output::note(format!("skipped {reason}")));
-        let results = self.results;
+        self.timed.note_skipped();
+        let Timed { results, wrong, .. } = self.timed;
         let mut saved = Ok(());
         if let Some(destination) = destination.filter(|_| !results.rows.is_empty()) {
             saved = results
                 .write(&destination)
                 .map(|()| output::note(format!("wrote {}\n", destination.path().display())));
         }
-        let timed = !results.rows.is_empty() || !results.baselines.is_empty();
+        let timed = results.all().next().is_some();
         if timed {
             output::print(if json { output::json(&results)? } else { table::full(&results) })?;
         }
-        match (self.wrong.is_empty(), timed) {
-            (false, _) => Err(Failure::Run(self.wrong.join("\n"))),
+        match (wrong.is_empty(), timed) {
+            (false, _) => Err(Failure::Run(wrong.join("\n"))),
             (true, false) => Err(Failure::Run("nothing could be timed".into())),
             (true, true) => saved,
         }

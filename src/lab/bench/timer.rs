@@ -1,5 +1,7 @@
 //! Times sustained work with CUDA events, the entrants taking turns.
 
+use std::sync::Arc;
+
 use cudarc::driver::sys::{CUevent_flags, CUgraphInstantiate_flags, CUstreamCaptureMode};
 use cudarc::driver::{CudaGraph, CudaStream};
 use rand::Rng;
@@ -7,6 +9,7 @@ use rand::seq::SliceRandom;
 
 use super::cublas::{Baseline, Method};
 use super::gpu::Gpu;
+use crate::lab::case::Case;
 use crate::lab::check::Trial;
 use crate::lab::{Engine, Failure, Result};
 
@@ -31,6 +34,14 @@ impl Runner<'_> {
         }
     }
 
+    /// As [`Kernel::watch`](crate::lab::kernel::Kernel::watch).
+    pub fn watch<T>(&self, case: Case, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        match self {
+            Self::Ladder(engine) => engine.kernel.watch(case, work),
+            Self::Cublas(..) => work(),
+        }
+    }
+
     /// The seconds that this many launches take together.
     pub fn time(&self, gpu: &Gpu, trial: &mut Trial, launches: u64) -> Result<f64> {
         elapsed(gpu.stream(), || (0..launches).try_for_each(|_| self.launch(trial)))
@@ -39,20 +50,23 @@ impl Runner<'_> {
     /// A graph of calls that take about `seconds` each, and how many it holds.
     fn capture(&self, gpu: &Gpu, trial: &mut Trial, seconds: f64) -> Result<(CudaGraph, u64)> {
         let calls = calls_per_burst(seconds).min(CALLS_PER_GRAPH);
-        let stream = gpu.stream();
-        stream.begin_capture(CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL)?;
-        let launched = (0..calls).try_for_each(|_| self.launch(trial));
-        let graph = stream.end_capture(CUgraphInstantiate_flags(0));
-        launched?;
-        Ok((graph?.ok_or_else(|| Failure::Run("the capture gave no graph".into()))?, calls))
+        Ok((graph_of(gpu.stream(), || (0..calls).try_for_each(|_| self.launch(trial)))?, calls))
     }
 }
 
-fn calls_per_burst(seconds: f64) -> u64 {
+pub fn graph_of(stream: &Arc<CudaStream>, work: impl FnOnce() -> Result<()>) -> Result<CudaGraph> {
+    stream.begin_capture(CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL)?;
+    let launched = work();
+    let graph = stream.end_capture(CUgraphInstantiate_flags(0));
+    launched?;
+    graph?.ok_or_else(|| Failure::Run("the capture gave no graph".into()))
+}
+
+pub fn calls_per_burst(seconds: f64) -> u64 {
     (BURST_SECONDS / seconds).ceil() as u64
 }
 
-fn elapsed(stream: &CudaStream, work: impl FnOnce() -> Result<()>) -> Result<f64> {
+pub fn elapsed(stream: &CudaStream, work: impl FnOnce() -> Result<()>) -> Result<f64> {
     // Without this flag, cudarc makes an event that cannot time.
     let timing = Some(CUevent_flags::CU_EVENT_DEFAULT);
     let (start, end) = (stream.context().new_event(timing)?, stream.context().new_event(timing)?);
@@ -104,7 +118,7 @@ impl<R: Rng> Turns<'_, R> {
         entrants: &[(&Runner, f64)],
         on_turn: impl Fn(),
     ) -> Result<Vec<Samples>> {
-        let gpu = self.gpu;
+        let (gpu, case) = (self.gpu, trial.case);
         let mut turns = Vec::new();
         for (index, &(runner, estimate)) in entrants.iter().enumerate() {
             let graph = self.as_graphs.then(|| runner.capture(gpu, trial, estimate)).transpose()?;
@@ -124,8 +138,8 @@ impl<R: Rng> Turns<'_, R> {
                     let replay = || (0..replays).try_for_each(|_| Ok(graph.launch()?));
                     Ok(elapsed(gpu.stream(), replay)? / (replays * per_graph) as f64)
                 };
-                *estimate = burst(*estimate)?;
-                samples[*index].add(burst(*estimate)?);
+                *estimate = runner.watch(case, || burst(*estimate))?;
+                samples[*index].add(runner.watch(case, || burst(*estimate))?);
                 samples[*index].clock_mhz = gpu.clock_mhz();
                 on_turn();
             }

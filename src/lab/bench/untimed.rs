@@ -6,7 +6,7 @@ use crate::lab::kernel::Kernel;
 use crate::lab::results::Results;
 use crate::lab::{Result, list, output, table};
 
-const RECORDED: &str = include_str!("../../../results/h100-80gb-hbm3/fp32.json");
+pub const RECORDED: &str = include_str!("../../../results/h100-80gb-hbm3/fp32.json");
 
 /// Checks `kernels`, and prints what the compiler made of them and their recorded results.
 pub fn run(device: &Device, kernels: &[Kernel]) -> Result<()> {
@@ -16,22 +16,14 @@ pub fn run(device: &Device, kernels: &[Kernel]) -> Result<()> {
     check::verdict(&reports)?;
 
     let is_chosen = |name: &str| kernels.iter().any(|kernel| kernel.name() == name);
-    let mut listings = list::listings();
-    listings.retain(|listing| is_chosen(listing.name));
-    if listings.is_empty() {
-        return Ok(());
-    }
-    output::print(format!("\n{}", list::summary(&listings)))?;
+    let Some(listings) = list::summary_of(is_chosen) else { return Ok(()) };
+    output::print(format!("\n{listings}"))?;
 
     let mut recorded = Results::parse("the recorded results", RECORDED)?;
     recorded.rows.retain(|row| is_chosen(&row.kernel));
-    let stale = match recorded.kernels_hash == env!("GEMM_LADDER_KERNELS_HASH") {
-        true => "",
-        false => " The kernels' sources have changed since.",
-    };
     output::print(format!(
-        "\nRECORDED on an {}, not measured on this machine.{stale}\n\n{}",
-        recorded.gpu,
+        "\n{}\n\n{}",
+        recorded.recorded_label(),
         table::headline(&recorded, |rung| rung.name().into())
     ))
 }

@@ -119,7 +119,7 @@ fn extremes(&Tiling { m, n, k, wave, .. }: &Tiling) -> Vec<Shape> {
         Shape::new(5, 0, 7),
         Shape::new(12, 12, 0),
         // More tiles than a wave: by one, by nearly a wave, and by whole waves.
-        Shape::new((wave + 1) * m - 3, 7, 7 * k + 1),
+        Shape::new(((wave + 1) * m).saturating_sub(3), 7, 7 * k + 1),
         Shape::new(7, (2 * wave - 1) * n, 3 * k),
         Shape::new(3 * wave * m, 7, k + 1),
         // More than a band of the tile order, and too few steps to cut every tile.
@@ -136,14 +136,9 @@ fn around(edges: impl IntoIterator<Item = usize>) -> Vec<usize> {
 /// Draws how to store a product that reaches the kernel with this shape and layout.
 fn vary(shape: Shape, layout: Layout, random: &mut SmallRng) -> Case {
     // The host turns a column-major product into its transpose, so start from that.
-    let c_col_major = random.random_ratio(1, 4);
-    let (shape, layout) = match c_col_major {
-        false => (shape, layout),
-        true => (
-            Shape::new(shape.n, shape.m, shape.k),
-            Layout { a_transposed: !layout.b_transposed, b_transposed: !layout.a_transposed },
-        ),
-    };
+    let plain = Case::plain(shape, layout, 0);
+    let Case { shape, layout, c_col_major, .. } =
+        if random.random_ratio(1, 4) { plain.transposed() } else { plain };
     let lengths = [
         if layout.a_transposed { shape.m } else { shape.k },
         if layout.b_transposed { shape.k } else { shape.n },
@@ -180,11 +175,8 @@ mod tests {
         for layout in Layout::ALL {
             // As the kernel gets them.
             let sizes = |case: &Case| {
-                let Shape { m, n, k } = case.shape;
-                let (a, b) = (case.layout.a_transposed, case.layout.b_transposed);
-                let (own, sizes) =
-                    if case.c_col_major { ((!b, !a), [n, m, k]) } else { ((a, b), [m, n, k]) };
-                (own == (layout.a_transposed, layout.b_transposed)).then_some(sizes)
+                let own = if case.c_col_major { case.transposed() } else { *case };
+                (own.layout == layout).then_some(own.shape.sides())
             };
             let edges: [&[usize]; 3] =
                 [&[64, 128, 256], &[128, 256, 512], &[32, 64, 96, 128, 160, 256, 288]];

@@ -6,7 +6,7 @@ use crate::Precision;
 use crate::lab::case::{Case, Data};
 
 /// The unit roundoff of f32, 2^-24.
-const U: f64 = f32::EPSILON as f64 / 2.0;
+pub const U: f64 = f32::EPSILON as f64 / 2.0;
 
 /// With fewer elements than this, the norm of a product can be small by chance.
 const ENOUGH_FOR_A_NORM: usize = 256;
@@ -35,7 +35,7 @@ impl Bounds {
 }
 
 pub struct Expected {
-    case: Case,
+    pub case: Case,
     bounds: Bounds,
     /// A·B, dense and row-major. Empty if alpha is zero or C is empty.
     product: Vec<f64>,
@@ -59,9 +59,33 @@ impl Expected {
         Ok(Self { case, bounds, product, a_row_norms, b_col_norms, c })
     }
 
+    /// Widens the bounds by what rounding both inputs to TF32's 11 bits can do.
+    pub fn allow_tf32(&mut self) {
+        let both = 2.0 * 2f64.powi(-11);
+        self.bounds = Bounds { element: self.bounds.element + both, norm: self.bounds.norm + both };
+    }
+
     /// Takes all of C's memory, and the sides of the kernel's tile if they are known. Returns
     /// ‖C − C64‖ / ‖C64‖, or what is wrong.
     pub fn judge(&self, memory: &[f32], tile: Option<[usize; 2]>) -> Result<f64, String> {
+        let error = self.compare(memory, tile, |row, col| self.element(row, col))?;
+        let (shape, bound) = (self.case.shape, self.bounds.norm);
+        if shape.m * shape.n >= ENOUGH_FOR_A_NORM && error > bound {
+            return Err(format!(
+                "the error is {error:.1e} of the norm, and f32 arithmetic stays under {bound:.1e}"
+            ));
+        }
+        Ok(error)
+    }
+
+    /// As [`judge`](Self::judge), with no bound on the norm. `element` gives each right value, and
+    /// how far from it a result may be.
+    pub fn compare(
+        &self,
+        memory: &[f32],
+        tile: Option<[usize; 2]>,
+        element: impl Fn(usize, usize) -> (f64, f64),
+    ) -> Result<f64, String> {
         if let Some(index) = self.c.first_change_around(memory) {
             return Err(format!("it wrote to {}", self.c.locate("C", index)));
         }
@@ -70,7 +94,7 @@ impl Expected {
         for row in 0..if shape.n == 0 { 0 } else { shape.m } {
             for col in 0..shape.n {
                 let index = self.c.extent.index(row, col);
-                let (got, (want, tolerance)) = (memory[index], self.element(row, col));
+                let (got, (want, tolerance)) = (memory[index], element(row, col));
                 let error = (f64::from(got) - want).abs();
                 // Put so that a NaN on either side, or in the tolerance, is a miss.
                 if error <= tolerance {
@@ -86,19 +110,11 @@ impl Expected {
         if let Some(pattern) = pattern {
             return Err(pattern.describe([shape.m, shape.n], tile));
         }
-
-        let error = if error_squares == 0.0 { 0.0 } else { (error_squares / squares).sqrt() };
-        let bound = self.bounds.norm;
-        if shape.m * shape.n >= ENOUGH_FOR_A_NORM && error > bound {
-            return Err(format!(
-                "the error is {error:.1e} of the norm, and f32 arithmetic stays under {bound:.1e}"
-            ));
-        }
-        Ok(error)
+        Ok(if error_squares == 0.0 { 0.0 } else { (error_squares / squares).sqrt() })
     }
 
     /// The right value, and how far from it a result may be.
-    fn element(&self, row: usize, col: usize) -> (f64, f64) {
+    pub fn element(&self, row: usize, col: usize) -> (f64, f64) {
         let Case { alpha, beta, data, shape, .. } = self.case;
         let (mut new, mut old, mut tolerance) = (0.0, 0.0, 0.0);
         if alpha != 0.0 {

@@ -2,6 +2,7 @@
 
 mod cases;
 mod expected;
+mod fused;
 mod pattern;
 mod reference;
 mod stored;
@@ -77,22 +78,24 @@ pub fn run(device: &Device, kernels: &[Kernel], scope: &Scope) -> Result<Vec<Rep
 }
 
 fn select(device: &Device, kernel: Kernel, scope: &Scope) -> Result<Vec<Case>> {
-    match scope {
-        Scope::Full => cases::full(device, kernel),
-        Scope::Quick => cases::quick(device, kernel),
-        Scope::Only(cases) => {
-            for case in cases {
-                device.admit(kernel, case.shape, case.alpha, 1, Trial::elements(case)?)?;
-            }
-            Ok(cases.clone())
-        }
+    let mut cases = match scope {
+        Scope::Full => cases::full(device, kernel)?,
+        Scope::Quick => cases::quick(device, kernel)?,
+        Scope::Only(cases) => cases.clone(),
+    };
+    if let (Some(own), Scope::Full | Scope::Quick) = (kernel.own(), scope) {
+        cases = own.limits.fit(&cases);
     }
+    for case in &cases {
+        device.admit(kernel, case.shape, case.alpha, 1, Trial::elements(case)?)?;
+    }
+    Ok(cases)
 }
 
 /// What the kernel does wrong on this case, if anything.
 fn first_fault(device: &Device, engine: &Engine, case: Case) -> Result<Option<String>> {
     let mut trial = Trial::new(device, case)?;
-    match trial.check(engine) {
+    match engine.kernel.watch(case, || trial.check(engine)) {
         Ok(_) => Ok(None),
         Err(Failure::Run(words)) => Ok(Some(words)),
         // After a GPU's fault the context is lost, so nothing else can run.

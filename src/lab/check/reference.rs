@@ -54,7 +54,7 @@ pub fn on_device(
     let panel = Buffer::<f64>::zeros(device, panel_rows * n)?;
     let mut product = filled(m * n, f64::NAN)?;
 
-    let backend = device.engine(Kernel::Auto)?.backend;
+    let backend = device.engine(Kernel::Auto)?.backend.clone();
     let image = helper_image(&LAB_REFERENCE, &device.card)?;
     let (a_strides, b_strides) = (a.extent.strides(), b.extent.strides());
     let right = Operand { base: b_copy.address(), extent: b.extent };

@@ -61,6 +61,7 @@ impl Stored {
                 Some(Data::Integers) => {
                     memory[line].fill_with(|| random.random_range(-2i8..=2).into())
                 }
+                Some(Data::Zeros) => memory[line].fill(0.0),
                 None => break,
             }
         }

@@ -4,11 +4,12 @@ use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 
 use super::expected::Expected;
-use super::reference;
 use super::stored::{GUARD, Stored, first_difference, marker};
+use super::{fused, reference};
 use crate::lab::buffer::Buffer;
 use crate::lab::case::{Case, Shape};
 use crate::lab::device::Device;
+use crate::lab::kernel::Kernel;
 use crate::lab::{Engine, Failure, Result, filled};
 use crate::matrix::Extent;
 use crate::{Error, Rung, Workspace, plan};
@@ -27,8 +28,8 @@ pub struct Trial {
     inputs: [Stored; 2],
     expected: Expected,
     downloaded: Vec<f32>,
-    /// Since the last reset: the name of the kernel that was asked for, and the rung that ran.
-    suspect: (Option<&'static str>, Option<&'static Rung>),
+    /// Since the last reset: the kernel that was asked for, and the rung that ran.
+    suspect: (Option<Kernel>, Option<&'static Rung>),
     /// Whether A and B are known to be as they were made. If not, a reset uploads them again.
     inputs_intact: bool,
 }
@@ -104,6 +105,11 @@ impl Trial {
         self.buffers[2].write(0, &self.expected.c.memory)
     }
 
+    /// From here on, a product of inputs that were rounded to TF32 passes.
+    pub(crate) fn allow_tf32(&mut self) {
+        self.expected.allow_tf32();
+    }
+
     /// Makes the call as a user would, with a workspace from the pool.
     pub fn launch(&mut self, engine: &Engine) -> Result<()> {
         self.call(engine, None)
@@ -113,7 +119,7 @@ impl Trial {
         let ([a, b, c], Case { alpha, beta, .. }) = (&mut self.buffers, self.case);
         let (a, b) = (a.view(self.extents[0])?, b.view(self.extents[1])?);
         let ran = engine.gemm(alpha, a, b, beta, c.view_mut(self.extents[2])?, workspace);
-        self.suspect = (Some(engine.rung.map_or("auto", Rung::name)), ran.as_ref().ok().copied());
+        self.suspect = (Some(engine.kernel), ran.as_ref().ok().copied());
         match ran {
             Err(Error::Emulator(fault)) => Err(self.failure(&fault)),
             other => Ok(other.map(drop)?),
@@ -135,7 +141,16 @@ impl Trial {
         }
         self.inputs_intact = true;
         self.buffers[2].read(0, &mut self.downloaded)?;
-        self.expected.judge(&self.downloaded, self.tile()).map_err(|why| self.failure(&why))
+        let own = self.suspect.0.and_then(Kernel::own);
+        let verdict = match own.and_then(|own| Some((own, own.unfused.as_ref()?))) {
+            None => self.expected.judge(&self.downloaded, self.tile()),
+            Some((own, unfused)) => {
+                let brackets = fused::Brackets::new(&self.device, own, unfused, &self.expected)?;
+                self.expected
+                    .compare(&self.downloaded, self.tile(), |row, col| brackets.at(row, col))
+            }
+        };
+        verdict.map_err(|why| self.failure(&why))
     }
 
     /// The elements of C, row after row, as last judged.
@@ -155,7 +170,7 @@ impl Trial {
     pub(super) fn failure(&self, why: &str) -> Failure {
         let (case, setup) = (self.case, self.device.setup);
         let command = match self.suspect.0 {
-            Some(kernel) => format!("check --rung {kernel} --case {case} {setup}"),
+            Some(kernel) => format!("{} --case {case} {setup}", kernel.command()),
             None => format!("bench --shape {} --layout {} {setup}", case.shape, case.layout),
         };
         Failure::Run(format!("{why}\n  To reproduce: ladder {command}"))

@@ -110,8 +110,8 @@ mod others {
 
     fn an_impossible_tiling_does_not_compile() {
         let edits = &[("BK = 32;", "BK = 8;"), ("TM = 16, TN = 8;", "TM = 24, TN = 8;")];
-        let (_, run) = Variant { rung: "cp-async", edits }.compile(true);
-        run.failed(1, &["the warp tiles must cover the block's tile"]);
+        let words = Variant { rung: "cp-async", edits }.compile(true).unwrap_err().to_string();
+        assert_says(&words, &["the warp tiles must cover the block's tile"]);
     }
 
     fn a_wrong_kernel_gets_no_speed() {

@@ -8,12 +8,11 @@ use std::path::{Path, PathBuf};
 
 use cudarc::cublaslt::sys::{cublasLtMatmulAlgo_t, cublasLtMatmulHeuristicResult_t};
 
-#[path = "../../../../build/wheels.rs"]
-mod wheels;
+use crate::lab::toolchain::wheels;
 
 const WHEELS: wheels::Wheels = wheels::Wheels {
     name: "cublas-13.1.0.3",
-    requirements: include_str!("../../../../build/cublas-wheels.txt"),
+    requirements: include_str!("../../../../build/toolchain/cublas-wheels.txt"),
 };
 
 pub const WHEEL_MAJOR: u32 = 13;
@@ -49,6 +48,7 @@ functions! {
     cublasCreate_v2(*mut Opaque);
     cublasDestroy_v2(Opaque);
     cublasSetStream_v2(Opaque, Opaque);
+    cublasSetMathMode(Opaque, c_int);
     cublasSetWorkspace_v2(Opaque, u64, usize);
     cublasSgemm_v2(Opaque, c_int, c_int, c_int, c_int, c_int, *const f32, u64, c_int, u64, c_int, *const f32, u64, c_int);
     cublasLtMatmulDescCreate(*mut Opaque, c_int, c_int);

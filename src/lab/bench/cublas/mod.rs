@@ -33,15 +33,20 @@ const F32: c_int = cudaDataType::CUDA_R_32F as c_int;
 #[derive(Clone, Copy)]
 pub enum Method {
     Plain,
-    Lt(cublasLtMatmulAlgo_t),
+    /// With its place among the heuristics.
+    Lt(usize, cublasLtMatmulAlgo_t),
 }
 
 impl Method {
     pub fn name(self) -> &'static str {
         match self {
             Self::Plain => "cublas",
-            Self::Lt(_) => "cublasLt",
+            Self::Lt(..) => "cublasLt",
         }
+    }
+
+    pub fn heuristic(self) -> Option<usize> {
+        if let Self::Lt(place, _) = self { Some(place) } else { None }
     }
 }
 
@@ -130,6 +135,13 @@ impl<'a> Baseline<'a> {
         }
     }
 
+    /// Lets plain cuBLAS round its inputs to TF32, after which it is no baseline for FP32.
+    pub fn allow_tf32(&self) -> Result<()> {
+        const TF32_TENSOR_OP_MATH: c_int = 3;
+        // SAFETY: the handle is live.
+        succeeded(unsafe { (self.library.cublasSetMathMode)(self.handle.0, TF32_TENSOR_OP_MATH) })
+    }
+
     /// The algorithms that cuBLASLt expects to be fastest.
     pub fn heuristics(&self) -> Result<Vec<Method>> {
         let (library, [a, b, c]) = (self.library, self.layouts.each_ref().map(|layout| layout.0));
@@ -171,7 +183,8 @@ impl<'a> Baseline<'a> {
                 .iter()
                 .take(count as usize)
                 .filter(|result| result.state as c_int == 0)
-                .map(|result| Method::Lt(result.algo))
+                .enumerate()
+                .map(|(place, result)| Method::Lt(place, result.algo))
                 .collect())
         }
     }
@@ -197,7 +210,7 @@ impl<'a> Baseline<'a> {
                     )
                 }
             }
-            Method::Lt(algorithm) => {
+            Method::Lt(_, algorithm) => {
                 let [of_a, of_b, of_c] = self.layouts.each_ref().map(|layout| layout.0);
                 let (workspace, stream) =
                     (self.workspace.address(), self.stream.cu_stream().cast());

@@ -48,7 +48,7 @@ impl Wheels {
     }
 }
 
-/// Where the wheels go: `$XDG_CACHE_HOME/gemm-ladder` or `~/.cache/gemm-ladder`.
+/// Where the wheels go, and all else that is kept between runs: `$XDG_CACHE_HOME/gemm-ladder` or `~/.cache/gemm-ladder`.
 pub fn cache_folder() -> io::Result<PathBuf> {
     env::var_os("XDG_CACHE_HOME")
         .map(PathBuf::from)

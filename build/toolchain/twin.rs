@@ -2,6 +2,11 @@
 
 use std::env;
 use std::ffi::OsString;
+use std::process::Command;
+
+use super::{Result, words};
+
+pub const REMEDY: &str = "The emulator needs g++: install it, or name it in CXX.";
 
 /// For the emulator and the kernels alike, in debug builds too. Only what the source writes as
 /// `fmaf` is fused, so the results have the same bits as on a GPU.
@@ -38,12 +43,25 @@ pub fn compiler() -> OsString {
     env::var_os("CXX").unwrap_or("g++".into())
 }
 
+/// Returns what the compiler said, which is also the failure.
+pub fn run(command: &mut Command) -> Result<String> {
+    let program = command.get_program().display().to_string();
+    let output =
+        command.output().map_err(|error| format!("cannot run {program}: {error}\n{REMEDY}"))?;
+    if !output.status.success() {
+        return Err(
+            format!("{program} failed to build for the emulator:\n{}", words(&output)).into()
+        );
+    }
+    Ok(words(&output))
+}
+
 /// The function through which the host launches this build of an entry point.
 pub fn symbol(entry: &str, hopper_build: bool) -> String {
     format!("gemm_ladder_{}_{entry}", if hopper_build { "hopper" } else { "portable" })
 }
 
-/// The C++ source of the twin of `file`, a path under `kernels/`.
+/// The C++ source of the twin of `file`, as an `#include` finds it.
 pub fn source<'a>(
     file: &str,
     entries: impl Iterator<Item = &'a str>,

@@ -2,11 +2,13 @@
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::{env, io::Write};
 
-use crate::host::remedy;
-use crate::wheels::{self, Wheels};
-use crate::{Result, setting};
+use super::host::{ANY_COMPILER, PLAIN_LIBC, remedy};
+use super::wheels::{self, Wheels};
+use super::{Result, locate, words};
+
+/// The one architecture whose own instructions the kernels use.
+pub const HOPPER_ARCH: u32 = 90;
 
 const OLDEST_RELEASE: (u32, u32) = (12, 8);
 
@@ -24,14 +26,11 @@ pub struct Nvcc {
 }
 
 impl Nvcc {
-    pub fn find() -> Result<Self> {
-        // nvcc reads these itself.
-        setting("NVCC_CCBIN");
-        setting("NVCC_APPEND_FLAGS");
-
-        let path = match setting("NVCC").map(PathBuf::from).or_else(installed) {
+    /// If it has to download one, it first tells `announce` what and where.
+    pub fn find(announce: impl Fn(&str)) -> Result<Self> {
+        let path = match locate("nvcc") {
             Some(path) if path != Path::new("fetch") => path,
-            _ => fetch()?.join("bin/nvcc"),
+            _ => fetch(announce)?.join("bin/nvcc"),
         };
         let shown = path.display();
         let output = Command::new(&path)
@@ -51,30 +50,42 @@ impl Nvcc {
         Ok(Self { path, version, release })
     }
 
-    /// Compiles `input` into `output` and returns what nvcc said.
-    pub fn run(&self, flags: &[&str], input: &Path, output: &Path) -> Result<String> {
+    /// Compiles `input` into `output`. Returns what nvcc said, which is also the failure.
+    pub fn run(&self, flags: &[String], input: &Path, output: &Path) -> Result<String> {
         let mut command = Command::new(&self.path);
         let result = command.args(flags).arg(input).arg("-o").arg(output).output()?;
-        let words = String::from_utf8_lossy(&[result.stdout, result.stderr].concat()).into_owned();
+        let words = words(&result);
         if result.status.success() {
             return Ok(words);
         }
-        let (version, input, remedy) = (&self.version, input.display(), remedy(&words));
-        Err(format!("nvcc {version} failed on {input}:\n{words}{remedy}").into())
+        Err(format!("{words}{}", remedy(&words)).into())
     }
 }
 
-fn installed() -> Option<PathBuf> {
-    let home = setting("CUDA_HOME").map(|home| Path::new(&home).join("bin"));
-    let path = env::var_os("PATH").unwrap_or_default();
-    home.into_iter()
-        .chain(env::split_paths(&path))
-        .chain(["/usr/local/cuda/bin".into()])
-        .map(|folder| folder.join("nvcc"))
-        .find(|nvcc| nvcc.is_file())
+/// From a source to PTX.
+pub fn ptx_flags(arch: u32, includes: &[&Path]) -> Vec<String> {
+    let fixed = ["-ptx", "-std=c++17", "-lineinfo", ANY_COMPILER].into_iter().chain(PLAIN_LIBC);
+    let includes = includes.iter().map(|folder| format!("-I{}", folder.display()));
+    let arch = format!("-arch=compute_{}", target(arch));
+    fixed.map(str::to_owned).chain(includes).chain([arch]).collect()
 }
 
-fn fetch() -> Result<PathBuf> {
+/// From PTX to machine code, with a report of registers and spills.
+pub fn cubin_flags(arch: u32) -> Vec<String> {
+    let gencode = format!("-gencode=arch=compute_{0},code=sm_{0}", target(arch));
+    ["-cubin", "-lineinfo", "-Xptxas=-v", &gencode].map(str::to_owned).into()
+}
+
+fn target(arch: u32) -> String {
+    format!("{arch}{}", if arch == HOPPER_ARCH { "a" } else { "" })
+}
+
+/// A source says that it runs on Hopper alone by what it includes.
+pub fn is_hopper_only(source: &str) -> bool {
+    source.lines().any(|line| line.trim_start().starts_with("#include \"common/hopper.cuh\""))
+}
+
+fn fetch(announce: impl Fn(&str)) -> Result<PathBuf> {
     if !cfg!(feature = "fetch-cuda") {
         return Err(format!(
             "nvcc is not in NVCC, CUDA_HOME, PATH or /usr/local/cuda.\n{HOW_TO_GET}\n\
@@ -86,17 +97,12 @@ fn fetch() -> Result<PathBuf> {
         return Ok(root);
     }
     let cache = wheels::cache_folder()?;
-    let what = format!("NVIDIA's nvcc 13.0 wheels (100 MB) into {}", cache.display());
-    // Cargo holds back a build script's words until it ends, so tell a terminal directly.
-    if let Ok(mut terminal) = std::fs::File::options().write(true).open("/dev/tty") {
-        let _ = writeln!(terminal, "\r\x1b[Kgemm-ladder: no nvcc found, installing {what}");
-    }
-    let root = NVCC_WHEELS.install().map_err(|error| {
+    let what = "no nvcc found: installing NVIDIA's nvcc 13.0 wheels (100 MB)";
+    announce(&format!("{what} into {}", cache.display()));
+    NVCC_WHEELS.install().map_err(|error| {
         let needs = "which takes python3, pip and a network";
-        format!("nvcc could not be downloaded, {needs}.\n{error}\n{HOW_TO_GET}")
-    })?;
-    println!("cargo::warning=found no nvcc, so installed {what}");
-    Ok(root)
+        format!("nvcc could not be downloaded, {needs}.\n{error}\n{HOW_TO_GET}").into()
+    })
 }
 
 /// Reads `Cuda compilation tools, release 13.0, V13.0.88`.

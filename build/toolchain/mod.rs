@@ -1,0 +1,39 @@
+//! Finding and driving the compilers. The build uses this for the rungs, and the lab for a reader's
+//! own kernel, so that both are compiled alike.
+
+pub mod cache;
+pub mod host;
+pub mod nvcc;
+pub mod ptx;
+pub mod twin;
+pub mod wheels;
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::process::Output;
+
+pub type Error = Box<dyn std::error::Error + Send + Sync>;
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// Reads an environment variable. Empty is unset.
+pub fn setting(name: &str) -> Option<String> {
+    env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+/// A program of the CUDA toolkit: what its name in capitals is set to, or else the first in
+/// `CUDA_HOME`, `PATH` and `/usr/local/cuda`.
+pub fn locate(program: &str) -> Option<PathBuf> {
+    let home = setting("CUDA_HOME").map(|home| Path::new(&home).join("bin"));
+    let path = env::var_os("PATH").unwrap_or_default();
+    let folders = home.into_iter().chain(env::split_paths(&path));
+    let mut files =
+        folders.chain(["/usr/local/cuda/bin".into()]).map(|folder| folder.join(program));
+    setting(&program.to_uppercase())
+        .map(PathBuf::from)
+        .or_else(|| files.find(|file| file.is_file()))
+}
+
+/// All that a program said.
+pub fn words(output: &Output) -> String {
+    String::from_utf8_lossy(&[&output.stdout[..], &output.stderr].concat()).into_owned()
+}

@@ -1,0 +1,132 @@
+//! The suite `pitfalls`: what a figure gains when a rule of the method is broken.
+
+use std::thread;
+use std::time::Duration;
+
+use cudarc::driver::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE;
+
+use super::BASELINE;
+use super::cublas::{Baseline, Library, Method};
+use super::gpu::Gpu;
+use super::suite::HEADLINE_SHAPES;
+use super::timer::{Runner, Samples, calls_per_burst, elapsed, graph_of};
+use crate::lab::case::{Case, Data, Layout, Shape};
+use crate::lab::check::Trial;
+use crate::lab::kernel::Kernel;
+use crate::lab::results::{Row, Timing};
+use crate::lab::{Result, output};
+
+const SAMPLES: usize = 3;
+
+/// Long enough for the card's power and clocks to settle, at rest or at work.
+const SETTLE: Duration = Duration::from_secs(1);
+const SHORT_BURST_CALLS: u64 = 3;
+
+/// A product that does nothing but read B, which is small enough for a large L2 cache.
+const MEMORY_BOUND: Shape = Shape::new(1, 2048, 2048);
+
+pub fn run(gpu: &Gpu, library: &Library) -> Result<Vec<Row>> {
+    let (mut rows, progress) = (Vec::new(), output::progress(6).with_message("timing"));
+    for data in [Data::Uniform, Data::Zeros] {
+        let plain = Case::plain(HEADLINE_SHAPES[1], Layout::NN, gpu.device.setup.seed);
+        let trial = &mut Trial::new(&gpu.device, Case { data, ..plain })?;
+        let baseline = Baseline::new(library, gpu, trial)?;
+        let (auto, cublas) =
+            (gpu.device.engine(Kernel::Auto)?, Runner::Cublas(&baseline, Method::Plain));
+        for (kernel, precision, runner) in [
+            ("auto", "ieee", &Runner::Ladder(auto)),
+            (BASELINE, "ieee", &cublas),
+            (BASELINE, "tf32", &cublas),
+        ] {
+            if precision == "tf32" {
+                baseline.allow_tf32()?;
+                trial.allow_tf32();
+            }
+            let row = Row { precision: precision.into(), ..checked(kernel, runner, trial)? };
+            if data == Data::Uniform {
+                rows.push(short_bursts(gpu, runner, trial, row.clone())?);
+            }
+            let condition = if data == Data::Zeros { "sustained, on zeros" } else { "sustained" };
+            rows.push(sustained(gpu, row, condition, |calls| runner.time(gpu, trial, calls))?);
+            progress.inc(1);
+        }
+    }
+    rows.sort_by(|x, y| (&x.kernel, &x.precision).cmp(&(&y.kernel, &y.precision)));
+    rows.extend(cached_or_not(gpu, library)?);
+    Ok(rows)
+}
+
+/// A row with no time yet.
+fn checked(kernel: &str, runner: &Runner, trial: &mut Trial) -> Result<Row> {
+    trial.reset()?;
+    runner.launch(trial)?;
+    Ok(Row::new(kernel, trial.case.shape, trial.case.layout, 0.0, trial.judge()?))
+}
+
+fn timed(gpu: &Gpu, row: Row, condition: &str, samples: &Samples) -> Row {
+    let (seconds, spread, clock_mhz) = (samples.median(), samples.spread(), gpu.clock_mhz());
+    Row {
+        seconds,
+        spread,
+        clock_mhz,
+        timing: Timing::Alone,
+        condition: Some(condition.into()),
+        ..row
+    }
+}
+
+fn short_bursts(gpu: &Gpu, runner: &Runner, trial: &mut Trial, row: Row) -> Result<Row> {
+    let mut samples = Samples::default();
+    for _ in 0..SAMPLES {
+        thread::sleep(SETTLE);
+        runner.launch(trial)?;
+        samples.add(runner.time(gpu, trial, SHORT_BURST_CALLS)? / SHORT_BURST_CALLS as f64);
+    }
+    Ok(timed(gpu, row, "short burst after a rest", &samples))
+}
+
+/// `time` makes that many calls, and returns the seconds that they took together.
+fn sustained(
+    gpu: &Gpu,
+    row: Row,
+    condition: &str,
+    mut time: impl FnMut(u64) -> Result<f64>,
+) -> Result<Row> {
+    let calls = calls_per_burst(time(SHORT_BURST_CALLS)? / SHORT_BURST_CALLS as f64);
+    let mut busy = Duration::ZERO;
+    while busy < 2 * SETTLE {
+        busy += Duration::from_secs_f64(time(calls)?);
+    }
+    let mut samples = Samples::default();
+    for _ in 0..SAMPLES {
+        samples.add(time(calls)? / calls as f64);
+    }
+    Ok(Row { watts: gpu.watts(), ..timed(gpu, row, condition, &samples) })
+}
+
+/// cuBLAS on one set of operands, and on so many in turn that each has left the L2 by its next.
+fn cached_or_not(gpu: &Gpu, library: &Library) -> Result<Vec<Row>> {
+    let cache = gpu.stream().context().attribute(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)?;
+    let copies = (3.0 * f64::from(cache) / MEMORY_BOUND.least_bytes()) as usize + 2;
+    let case = Case::plain(MEMORY_BOUND, Layout::NT, gpu.device.setup.seed);
+    let mut trials =
+        (0..copies).map(|_| Trial::new(&gpu.device, case)).collect::<Result<Vec<_>>>()?;
+    let baseline = Baseline::new(library, gpu, &trials[0])?;
+    let runner = Runner::Cublas(&baseline, Method::Plain);
+    let rows = trials.iter_mut().map(|trial| checked(BASELINE, &runner, trial));
+    let row = rows.collect::<Result<Vec<_>>>()?.swap_remove(0);
+
+    let (stream, calls) = (gpu.stream(), 8 * copies);
+    let measure = |(condition, in_use): (&str, usize)| {
+        let launch = |call| runner.launch(&mut trials[call % in_use]);
+        let graph = graph_of(stream, || (0..calls).try_for_each(launch))?;
+        let replay =
+            |replays| elapsed(stream, || (0..replays).try_for_each(|_| Ok(graph.launch()?)));
+        let row = sustained(gpu, row.clone(), condition, replay)?;
+        Ok(Row { seconds: row.seconds / calls as f64, ..row })
+    };
+    [("on the same operands", 1), ("on operands in rotation", copies)]
+        .into_iter()
+        .map(measure)
+        .collect()
+}

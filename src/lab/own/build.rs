@@ -1,0 +1,174 @@
+//! Compiles a reader's kernel for one device, and loads what came of it.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::{self, PathBuf};
+
+use libloading::Library;
+use serde::{Deserialize, Serialize};
+use tempfile::TempDir;
+
+use super::declared::{Breach, Declared, UNFUSED};
+use super::source::Variant;
+use super::twins::Twins;
+use crate::Rung;
+use crate::catalog::LaunchStyle;
+use crate::lab::case::Case;
+use crate::lab::kernel::{Kernel, Own};
+use crate::lab::toolchain::nvcc::{self, HOPPER_ARCH, Nvcc};
+use crate::lab::toolchain::{self, ptx, twin};
+use crate::lab::{output, sources};
+use crate::module::{Entry, Image, Module, Resources, Target};
+use crate::plan::Card;
+
+/// How nvcc words a `static_assert` that does not hold.
+const ASSERTION: &str = "error: static assertion failed";
+
+/// Holds the compilers, and for as long as it lives what they have made.
+pub struct Workshop {
+    card: Card,
+    nvcc: Nvcc,
+    /// None for a GPU.
+    twins: Option<Twins>,
+    headers: PathBuf,
+    scratch: TempDir,
+}
+
+/// A variant that has compiled, in a form that another process can load.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Build {
+    pub label: String,
+    pub arguments: Vec<String>,
+    pub declared: Declared,
+    /// The most over its entry points.
+    pub resources: Resources,
+    pub warnings: String,
+    arch: u32,
+    cubin: PathBuf,
+    twin: Option<PathBuf>,
+}
+
+/// Why a variant has no build.
+pub enum Rejection {
+    /// Its constants break a rule, of its own or the card's: in short, and in full.
+    Refused(String, String),
+    /// With the compiler's words.
+    Broken(String),
+}
+
+impl<E: Into<toolchain::Error>> From<E> for Rejection {
+    fn from(error: E) -> Self {
+        let words = error.into().to_string().trim_end().to_owned();
+        let assertion = words.lines().find_map(|line| Some(line.split_once(ASSERTION)?.1));
+        match assertion.map(|rest| rest.trim_start_matches(" with ").trim_matches('"')) {
+            Some("") => Self::Refused("a static_assert does not hold".into(), words),
+            Some(rule) => Self::Refused(rule.into(), words),
+            None => Self::Broken(words),
+        }
+    }
+}
+
+impl Workshop {
+    pub fn new(card: Card, emulated: bool) -> toolchain::Result<Self> {
+        Ok(Self {
+            card,
+            nvcc: Nvcc::find(|words| output::note(words))?,
+            twins: emulated.then(Twins::new).transpose()?,
+            headers: sources::unpacked()?,
+            scratch: tempfile::tempdir()?,
+        })
+    }
+
+    pub fn build(&self, variant: &Variant) -> Result<Build, Rejection> {
+        let refuse = |why: String| Rejection::Refused(why.clone(), why);
+        let Card { arch, shared_bytes: room, .. } = self.card;
+        if arch != HOPPER_ARCH && nvcc::is_hopper_only(&variant.text) {
+            return Err(refuse(format!("it needs a Hopper card, and this is sm_{arch}")));
+        }
+        let folder = tempfile::tempdir_in(&self.scratch)?.keep();
+        let [unit, assembly, cubin, beside] =
+            ["unit.cu", "unit.ptx", "unit.cubin", "beside"].map(|name| folder.join(name));
+        fs::write(&unit, &variant.text)?;
+        // nvcc hands its options to a shell, so the reader's folder goes by another name.
+        let home = path::absolute(&variant.path)?.with_file_name("");
+        symlink(&home, &beside)?;
+        let includes = [&*beside, &self.headers];
+        let in_plain = |words: String| {
+            let words = words.replace(&format!("{}/", beside.display()), &home.to_string_lossy());
+            words.replace(&*unit.to_string_lossy(), &variant.path.to_string_lossy())
+        };
+        let plainly = |error: toolchain::Error| in_plain(error.to_string());
+
+        let flags = nvcc::ptx_flags(arch, &includes);
+        let warnings = in_plain(self.nvcc.run(&flags, &unit, &assembly).map_err(plainly)?);
+        let code = String::from_utf8_lossy(&fs::read(&assembly)?).into_owned();
+        let declared = Declared::read(&code).map_err(|breach| match breach {
+            Breach::Contract(why) => Rejection::Broken(why),
+            Breach::Range(why) => refuse(why),
+        })?;
+        let bytes = declared.geometry.shared_bytes;
+        if bytes > room {
+            let why = format!("it needs {bytes} bytes of shared memory, and the card has {room}");
+            return Err(refuse(why));
+        }
+
+        let report = self.nvcc.run(&nvcc::cubin_flags(arch), &assembly, &cubin)?;
+        let used = declared.entries.iter().filter_map(|entry| ptx::resources(&report, entry));
+        let resources = Resources::most(used.map(|[registers, stack_bytes, spill_bytes]| {
+            Resources { registers, stack_bytes, spill_bytes }
+        }));
+        let source = twin::source("unit.cu", declared.launched(), arch == HOPPER_ARCH);
+        let library = |twins: &Twins| twins.library(&folder, &source, &includes, twin::CHECKS);
+        let twin = self.twins.as_ref().map(library).transpose().map_err(plainly)?;
+        let (label, arguments) = (variant.label.clone(), variant.arguments.clone());
+        Ok(Build { label, arguments, declared, resources, warnings, arch, cubin, twin })
+    }
+}
+
+impl Build {
+    /// The kernel stays loaded for the life of the process. `watcher` is that of [`Own`].
+    ///
+    /// # Safety
+    /// This runs the reader's code, which may do anything. It is for a process that does nothing
+    /// else, and whose failure the reader expects.
+    pub unsafe fn load(&self, watcher: fn(&str, Case, bool)) -> toolchain::Result<Kernel> {
+        // SAFETY: the caller takes the library on trust.
+        let library = self.twin.as_ref().map(|path| unsafe { Library::new(path) }).transpose()?;
+        let library: &Option<Library> = Box::leak(Box::new(library));
+        let entry = |name: &str| -> toolchain::Result<Entry> {
+            let symbol = twin::symbol(name, self.arch == HOPPER_ARCH);
+            let emulated = match library {
+                // SAFETY: `EMULATE` made it a launcher, and the library is never unloaded.
+                Some(library) => *unsafe { library.get(symbol) }?,
+                None => no_twin as unsafe extern "C" fn(_),
+            };
+            Ok(Entry { name: name.to_owned().leak(), resources: Some(self.resources), emulated })
+        };
+        let Declared { geometry, limits, tma, entries, fuses } = &self.declared;
+        let entries = entries.iter().map(|name| entry(name));
+        let image = Image {
+            target: Target::MachineCode(self.arch),
+            geometry: *geometry,
+            entries: entries.collect::<toolchain::Result<Vec<_>>>()?.leak(),
+            compressed: miniz_oxide::deflate::compress_to_vec(&fs::read(&self.cubin)?, 0).leak(),
+        };
+        let name = self.label.clone().leak();
+        let module = Module { folder: "", file: name, images: vec![image].leak() };
+        let launch = if *tma { LaunchStyle::StreamK } else { LaunchStyle::Direct };
+        Ok(Kernel::Own(Box::leak(Box::new(Own {
+            rung: Rung { name, idea: "", module: Box::leak(Box::new(module)), launch },
+            limits: limits.clone(),
+            unfused: fuses.then(|| entry(UNFUSED)).transpose()?,
+            command: self.command(),
+            watcher,
+        }))))
+    }
+
+    /// The arguments of `ladder` that check it.
+    pub fn command(&self) -> String {
+        format!("try {}", output::shell(&self.arguments))
+    }
+}
+
+/// A build for a GPU is never given to the emulator.
+extern "C" fn no_twin(_: *const std::ffi::c_void) {}

@@ -1,0 +1,122 @@
+//! A reader's file: writing one to start from, reading it, and making its variants.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::define::{self, Define, Sweep};
+use crate::Rung;
+use crate::lab::output::{self, Destination};
+use crate::lab::{Failure, Result, sources};
+
+const MOST_BYTES: u64 = 1 << 20;
+
+/// What closes a starting file.
+const CONTRACT: &str = "
+// The line above is how the kernel is launched: a name, the tile of C that a block computes and the
+// step along k, the threads of a block, its bytes of shared memory, and the blocks to fit on an SM.
+//
+// `ladder try` checks every shape, layout and alignment, unless lines like these say otherwise:
+//
+// ONLY_MULTIPLES_OF(32, 32, 8)
+// ONLY_LAYOUTS(NN, NT)
+// ONLY_DENSE()
+";
+
+/// A file with one value for each name of the sweeps.
+pub struct Variant {
+    pub path: PathBuf,
+    /// Such as `my_kernel.cu BM=64`.
+    pub label: String,
+    /// The arguments of `ladder` that name it.
+    pub arguments: Vec<String>,
+    /// What the compilers are given.
+    pub text: String,
+}
+
+pub fn is_source(path: &Path) -> bool {
+    path.extension().is_some_and(|end| end == "cu")
+}
+
+/// Writes a copy of a rung under a name of its own.
+pub fn start(rung: &Rung, path: &Path) -> Result<String> {
+    insist_on_source(path)?;
+    if path.symlink_metadata().is_ok() {
+        return Err(refuse(path, "it exists already. Remove it, or pick another name"));
+    }
+    let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+    let name = stem.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+    let old_name = rung.name().replace('-', "_");
+    let text = sources::of(rung).1.replace(&format!("RUNG({old_name},"), &format!("RUNG({name},"));
+    Destination::new(path)?.write(|file| write!(file, "{text}{CONTRACT}"))?;
+    Ok(format!(
+        "Wrote {}, a copy of {}. Edit it, then check and time it:\n\n  ladder try {}",
+        path.display(),
+        rung.name(),
+        output::shell([argument(path)])
+    ))
+}
+
+pub fn variants(path: &Path, sweeps: &[Sweep]) -> Result<Vec<Variant>> {
+    let (source, combinations) = (read(path)?, define::combinations(sweeps)?);
+    if let Some(Define { name, .. }) = combinations[0].iter().find(|own| !own.is_used_in(&source)) {
+        return Err(refuse(path, &format!("it has no {name} for -D to set")));
+    }
+    Ok(combinations.iter().map(|defines| variant(path, &source, defines)).collect())
+}
+
+fn variant(path: &Path, source: &str, defines: &[Define]) -> Variant {
+    // The shared headers come first, so that no macro of the reader's reaches into them.
+    let includes = sources::FILES.iter().map(|(name, _)| format!("#include \"{name}\"\n"));
+    let is_named = |include: &String| source.lines().any(|line| line.starts_with(include.trim()));
+    let mut head: String =
+        includes.filter(|include| include.contains(".cuh")).filter(is_named).collect();
+    head += "#include \"lab/try.h\"\n";
+
+    let mut body = source.to_owned();
+    let mut label = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+    let mut arguments = vec![argument(path)];
+    for define in defines {
+        match define.set_in(&body) {
+            Some(changed) => body = changed,
+            None => head += &format!("#define {} {}\n", define.name, define.value),
+        }
+        label += &format!(" {define}");
+        arguments.extend(["-D".into(), define.to_string()]);
+    }
+    // nvcc copies this name into the PTX without escaping it.
+    let name = path.to_string_lossy().replace(|c: char| c.is_control() || "\"\\".contains(c), "_");
+    let text = format!("{head}#line 1 \"{name}\"\n{body}\n");
+    Variant { path: path.into(), label, arguments, text }
+}
+
+fn read(path: &Path) -> Result<String> {
+    insist_on_source(path)?;
+    let metadata = fs::metadata(path).map_err(|error| {
+        let hint = "`ladder try --from tile-2d FILE.cu` writes a file to start from";
+        refuse(path, &format!("{error}. {hint}"))
+    })?;
+    if !metadata.is_file() || metadata.len() > MOST_BYTES {
+        return Err(refuse(path, "it is not a regular file of at most 1 MiB"));
+    }
+    let bytes = fs::read(path).map_err(|error| refuse(path, &error.to_string()))?;
+    if bytes.contains(&0) {
+        return Err(refuse(path, "it is UTF-16, or not text at all. Save it as UTF-8"));
+    }
+    // Outside its comments and strings, code reads the same in every other encoding.
+    let text = String::from_utf8_lossy(&bytes);
+    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
+}
+
+fn insist_on_source(path: &Path) -> Result<()> {
+    is_source(path).then_some(()).ok_or_else(|| refuse(path, "a kernel's name must end in .cu"))
+}
+
+/// A path in a form that no command takes for an option.
+fn argument(path: &Path) -> String {
+    let text = path.to_string_lossy();
+    format!("{}{text}", if text.starts_with('-') { "./" } else { "" })
+}
+
+fn refuse(path: &Path, why: &str) -> Failure {
+    Failure::Input(format!("{}: {why}", path.display()))
+}

@@ -1,0 +1,156 @@
+//! How each variant of a reader's kernel fared, and the ranking of those that were right.
+
+use serde::Serialize;
+
+use super::build::Build;
+use crate::lab::results::{Results, Row};
+use crate::lab::{Failure, Result, table};
+use crate::module::{Geometry, Resources};
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Passed,
+    /// A static assert, the card or its own limits ruled it out.
+    Skipped,
+    CompileError,
+    Failed,
+    Hung,
+}
+
+#[derive(Serialize)]
+pub struct Standing {
+    pub kernel: String,
+    pub outcome: Outcome,
+    /// Cases of the checker.
+    pub passed: usize,
+    pub failed: usize,
+    /// Why it has not passed.
+    pub detail: Option<String>,
+    pub geometry: Option<Geometry>,
+    pub resources: Option<Resources>,
+    pub fuses: bool,
+    #[serde(skip)]
+    pub build: Option<Build>,
+}
+
+#[derive(Serialize)]
+pub struct Standings {
+    pub device: String,
+    pub variants: Vec<Standing>,
+    /// None if nothing was timed.
+    pub results: Option<Results>,
+    #[serde(skip)]
+    pub emulated: bool,
+}
+
+impl Standing {
+    pub fn new(kernel: &str, build: Option<Build>) -> Self {
+        Self {
+            kernel: kernel.into(),
+            outcome: Outcome::Passed,
+            passed: 0,
+            failed: 0,
+            detail: None,
+            geometry: build.as_ref().map(|build| build.declared.geometry),
+            resources: build.as_ref().map(|build| build.resources),
+            fuses: build.as_ref().is_some_and(|build| build.declared.fuses),
+            build,
+        }
+    }
+
+    /// Its build, while nothing speaks against it.
+    pub fn contender(&self) -> Option<&Build> {
+        self.build.as_ref().filter(|_| self.outcome == Outcome::Passed)
+    }
+
+    pub fn rule_out(&mut self, outcome: Outcome, detail: String) {
+        (self.outcome, self.detail) = (outcome, Some(detail));
+    }
+
+    fn line(&self) -> Vec<String> {
+        let outcome = match self.outcome {
+            Outcome::Passed if self.passed == 1 => "passed 1 case".into(),
+            Outcome::Passed => format!("passed {} cases", self.passed),
+            Outcome::Skipped => "skipped".into(),
+            Outcome::CompileError => "DOES NOT COMPILE".into(),
+            Outcome::Failed if self.failed == 0 => "FAILED".into(),
+            Outcome::Failed => format!("FAILED {} of {}", self.failed, self.failed + self.passed),
+            Outcome::Hung => "HUNG".into(),
+        };
+        let figures = self.geometry.zip(self.resources).map(|(geometry, resources)| {
+            let Geometry { tile_m, tile_n, tile_k, threads, shared_bytes, .. } = geometry;
+            [
+                format!("{tile_m}x{tile_n}x{tile_k}"),
+                threads.to_string(),
+                resources.registers.to_string(),
+                table::kibibytes(shared_bytes.into()),
+                format!("{} B", resources.stack_bytes),
+            ]
+        });
+        [self.kernel.clone(), outcome].into_iter().chain(figures.unwrap_or_default()).collect()
+    }
+}
+
+impl Standings {
+    pub fn summary(&self) -> String {
+        let headings =
+            ["kernel", "outcome", ">tile", ">threads", ">registers", ">shared", ">spills, stack"];
+        let table = table::markdown(&headings, self.variants.iter().map(Standing::line));
+        let mut parts = vec![format!("Checked on {}.", self.device), table];
+
+        // Variants that say the same, as of a mistake in the syntax, say it once.
+        let mut details: Vec<(Vec<&str>, &str)> = Vec::new();
+        for Standing { kernel, detail, .. } in &self.variants {
+            let Some(detail) = detail else { continue };
+            match details.iter_mut().find(|(_, said)| said == detail) {
+                Some((kernels, _)) => kernels.push(kernel),
+                None => details.push((vec![kernel], detail)),
+            }
+        }
+        let told =
+            |(kernels, detail): &(Vec<&str>, &str)| format!("{}:\n  {detail}", kernels.join(",\n"));
+        parts.extend(details.iter().map(told));
+
+        if !self.emulated && self.any(&[Outcome::Failed, Outcome::Hung]) {
+            let hint = "With --device emulator, a race, a stray access or a deadlock is reported \
+                        with its source line.";
+            parts.push(hint.into());
+        }
+        parts.extend(self.results.as_ref().map(|results| self.ranking(results)));
+        if self.emulated && self.any(&[Outcome::Passed]) {
+            parts.push("Nothing is timed: the emulator checks results, and has no speed.".into());
+        }
+        parts.join("\n\n")
+    }
+
+    fn ranking(&self, results: &Results) -> String {
+        let mut text = table::ranking(results);
+        let timed = |row: &&Row| self.variants.iter().any(|own| own.kernel == row.kernel);
+        if results.rows.iter().filter(timed).count() > 1 {
+            text += "\n\nThe best of many timings flatters itself: try the winner again, alone.";
+        }
+        if self.variants.iter().any(|own| own.fuses) {
+            text += "\n\nThe rungs and cuBLAS only multiply. They do not apply the fused function.";
+        }
+        text
+    }
+
+    fn any(&self, outcomes: &[Outcome]) -> bool {
+        self.variants.iter().any(|variant| outcomes.contains(&variant.outcome))
+    }
+
+    pub fn verdict(&self) -> Result<()> {
+        let is_bad = |own: &&Standing| ![Outcome::Passed, Outcome::Skipped].contains(&own.outcome);
+        let (bad, all) = (self.variants.iter().filter(is_bad).count(), self.variants.len());
+        if !self.any(&[Outcome::Passed, Outcome::Failed, Outcome::Hung]) {
+            Err(Failure::Input("nothing could be built and run".into()))
+        } else if bad > 0 && all == 1 {
+            Err(Failure::Run("the kernel did not pass".into()))
+        } else if bad > 0 {
+            Err(Failure::Run(format!("{bad} of {all} variants did not pass")))
+        } else {
+            Ok(())
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! Has a [worker](super::worker) do a task, and says which kernel is to blame if it never does.
+
+use std::io::{self, BufRead, BufReader, Write};
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Child, Command};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::{Duration, Instant};
+use std::{env, thread};
+
+use super::worker::{Message, SUBCOMMAND, Task};
+use crate::lab::case::Case;
+use crate::lab::{Failure, Result};
+
+/// A kernel that took its worker with it.
+pub struct Casualty {
+    pub kernel: String,
+    pub hung: bool,
+    pub words: String,
+}
+
+struct Running {
+    kernel: String,
+    case: Case,
+    since: Instant,
+}
+
+enum End {
+    Answered(Message),
+    Hung,
+    Died,
+}
+
+/// The worker's last message. It is stopped if one call of a reader's kernel outlasts `patience`.
+pub fn run(task: &Task, patience: Duration) -> Result<std::result::Result<Message, Casualty>> {
+    let broken = |error: io::Error| Failure::Run(format!("cannot run a second process: {error}"));
+    let (mut worker, socket) = start(task).map_err(broken)?;
+    let mut running = Vec::new();
+    let end = listen(socket, &mut running, patience);
+    if matches!(end, End::Hung) {
+        worker.kill().map_err(broken)?;
+    }
+    let status = worker.wait().map_err(broken)?;
+
+    let hung = matches!(end, End::Hung);
+    let what = match end {
+        End::Answered(Message::Failed { words, .. }) if !running.is_empty() => words,
+        End::Answered(Message::Failed { words, by_input }) => {
+            return Err(if by_input { Failure::Input(words) } else { Failure::Run(words) });
+        }
+        End::Answered(message) => return Ok(Ok(message)),
+        End::Hung => format!(
+            "a call did not return within {} s, and was stopped. Look for a loop that never ends \
+             or a wait that nobody answers, or allow more with --timeout",
+            patience.as_secs_f64()
+        ),
+        End::Died if status.signal().is_some() => format!(
+            "it crashed its process ({status}). On the emulator, a thread has 128 KiB of stack"
+        ),
+        End::Died => format!("its process ended early ({status})"),
+    };
+    let Some(Running { kernel, .. }) = running.first() else { return Err(Failure::Run(what)) };
+    let mut words = what;
+    let build = task.builds.iter().find(|build| build.label == *kernel);
+    if let Some(build) = build.filter(|_| !words.contains("To reproduce")) {
+        // Several cases run at once on the emulator, and a crash does not say whose it was.
+        let suspects = running.iter().take(if hung { 1 } else { usize::MAX });
+        let cases: String = suspects.map(|own| format!(" --case {}", own.case)).collect();
+        words += &format!("\n  To reproduce: ladder {}{cases} {}", build.command(), task.setup);
+    }
+    Ok(Err(Casualty { kernel: kernel.clone(), hung, words }))
+}
+
+fn start(task: &Task) -> io::Result<(Child, UnixStream)> {
+    let (mut ours, theirs) = UnixStream::pair()?;
+    let line = serde_json::to_string(task)? + "\n";
+    let worker = Command::new(env::current_exe()?)
+        .arg(SUBCOMMAND)
+        .stdin(OwnedFd::from(theirs))
+        .stdout(io::stderr())
+        .spawn()?;
+    ours.write_all(line.as_bytes())?;
+    Ok((worker, ours))
+}
+
+/// Keeps `running` up to date, oldest first.
+fn listen(socket: UnixStream, running: &mut Vec<Running>, patience: Duration) -> End {
+    let (sender, messages) = mpsc::channel();
+    thread::spawn(move || {
+        for line in BufReader::new(socket).lines().map_while(io::Result::ok) {
+            if let Ok(message) = serde_json::from_str::<Message>(&line) {
+                let _ = sender.send(message);
+            }
+        }
+    });
+    loop {
+        let left = |oldest: &Running| patience.saturating_sub(oldest.since.elapsed());
+        match messages.recv_timeout(running.first().map_or(Duration::MAX, left)) {
+            Ok(Message::Running { kernel, case, started: true }) => {
+                running.push(Running { kernel, case, since: Instant::now() });
+            }
+            Ok(Message::Running { kernel, case, .. }) => {
+                running.retain(|own| (&own.kernel, own.case) != (&kernel, case));
+            }
+            Ok(message) => return End::Answered(message),
+            Err(RecvTimeoutError::Timeout) => return End::Hung,
+            Err(RecvTimeoutError::Disconnected) => return End::Died,
+        }
+    }
+}

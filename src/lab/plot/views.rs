@@ -1,0 +1,124 @@
+//! The plots that are made of points: the roofline, speed over size, and error against speed.
+
+use super::Data;
+use super::chart::{Axis, Chart, Guide, Point, Series};
+use crate::lab::Result;
+use crate::lab::results::Row;
+
+/// Each kernel's speed on one problem, against the operations for each byte of DRAM traffic: as
+/// Nsight Compute counted it, or with no counters the least that the problem allows.
+pub fn roofline(data: &Data) -> Result<String> {
+    let counted = data.rows.iter().find(|row| row.dram_bytes().is_some());
+    let problem = counted.unwrap_or(data.first());
+    let least = problem.shape().flops() / problem.shape().least_bytes();
+    let point = |row: &Row| {
+        let intensity = match counted {
+            Some(_) => row.shape().flops() / row.dram_bytes()?,
+            None => least,
+        };
+        row.same_problem(problem).then_some((intensity, row.tflops()))
+    };
+
+    let mut guides = Vec::new();
+    if let Some((peak, gbps)) = data.peak_tflops.zip(data.peak_gbps) {
+        let (slope, ridge) = (gbps / 1e3, peak * 1e3 / gbps);
+        guides.push(Guide {
+            name: format!("{peak:.1} TFLOP/s, {slope:.2} TB/s"),
+            anchor: (ridge / 10.0, peak),
+            path: Box::new(move |xs, ys| {
+                let start = xs.start.max(ys.start / slope);
+                vec![(start, start * slope), (ridge, peak), (xs.end, peak)]
+            }),
+        });
+    } else {
+        guides.extend(data.peak_tflops.map(level));
+    }
+    guides.extend(counted.map(|_| upright("least possible traffic".into(), least)));
+    let traffic = if counted.is_some() { "measured" } else { "least possible" };
+    Chart {
+        title: format!("Roofline of {} on {}", problem.problem(), data.gpu),
+        x: Axis { title: format!("FLOP per byte of {traffic} DRAM traffic"), log_base: Some(10.0) },
+        y: Axis { title: "TFLOP/s".into(), log_base: Some(10.0) },
+        series: series(data, point),
+        joined: false,
+        guides,
+    }
+    .svg()
+}
+
+/// In the first problem's layout. Where there are several cubes, other shapes are left out.
+pub fn sizes(data: &Data) -> Result<String> {
+    let layout = &data.first().layout;
+    let is_cube = |row: &Row| row.m == row.n && row.n == row.k && row.layout == *layout;
+    let mut sides = data.rows.iter().filter(|row| is_cube(row)).map(|row| row.m);
+    let cubes_only = sides.next().is_some_and(|first| sides.any(|other| other != first));
+    let point = |row: &Row| {
+        let is_shown = if cubes_only { is_cube(row) } else { row.layout == *layout };
+        is_shown.then(|| ((row.shape().flops() / 2.0).cbrt(), row.tflops()))
+    };
+    let title =
+        if cubes_only { "m = n = k, in elements" } else { "cube root of m·n·k, in elements" };
+    Chart {
+        title: format!("Speed over size, layout {layout}, on {}", data.gpu),
+        x: Axis { title: title.into(), log_base: Some(2.0) },
+        y: Axis { title: "TFLOP/s".into(), log_base: None },
+        series: series(data, point),
+        joined: true,
+        guides: data.peak_tflops.map(level).into_iter().collect(),
+    }
+    .svg()
+}
+
+/// On the first problem. An exact result has no place on the axis, and is left out.
+pub fn errors(data: &Data) -> Result<String> {
+    let first = data.first();
+    let point = |row: &Row| {
+        (row.same_problem(first) && row.error > 0.0).then_some((row.tflops(), row.error))
+    };
+    let mut guides: Vec<_> =
+        data.peak_tflops.map(|peak| upright(peak_name(peak), peak)).into_iter().collect();
+    // Results that give cuBLAS's time but not its error still show its speed.
+    if let Some(cublas) = data.cublas_on(first).filter(|cublas| cublas.error == 0.0) {
+        guides.push(upright("cuBLAS".into(), cublas.tflops()));
+    }
+    Chart {
+        title: format!("Error against speed, {} on {}", first.problem(), data.gpu),
+        x: Axis { title: "TFLOP/s".into(), log_base: None },
+        y: Axis {
+            title: "relative error, ‖C − C64‖ / ‖C64‖".into(), log_base: Some(10.0)
+        },
+        series: series(data, point),
+        joined: false,
+        guides,
+    }
+    .svg()
+}
+
+/// For each kernel that has any, its points from left to right. Where rows of several runs fall on
+/// one problem, the first counts.
+fn series(data: &Data, point: impl Fn(&Row) -> Option<Point>) -> Vec<Series> {
+    let of = |(index, name): (usize, &str)| {
+        let own = data.rows.iter().filter(|row| row.kernel == name);
+        let mut points: Vec<_> = own.filter_map(|row| Some((row.shape(), point(row)?))).collect();
+        points.sort_by(|x, y| x.0.flops().total_cmp(&y.0.flops()));
+        points.dedup_by_key(|(shape, _)| *shape);
+        let points: Vec<_> = points.into_iter().map(|(_, point)| point).collect();
+        (!points.is_empty()).then(|| Series { name: name.into(), index, points })
+    };
+    data.names().into_iter().enumerate().filter_map(of).collect()
+}
+
+fn peak_name(tflops: f64) -> String {
+    format!("peak {tflops:.1} TFLOP/s")
+}
+
+fn level(peak: f64) -> Guide {
+    let path =
+        Box::new(move |xs: &std::ops::Range<f64>, _: &_| vec![(xs.start, peak), (xs.end, peak)]);
+    Guide { name: peak_name(peak), anchor: (f64::NAN, peak), path }
+}
+
+fn upright(name: String, x: f64) -> Guide {
+    let path = Box::new(move |_: &_, ys: &std::ops::Range<f64>| vec![(x, ys.start), (x, ys.end)]);
+    Guide { name, anchor: (x, f64::NAN), path }
+}

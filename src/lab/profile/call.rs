@@ -1,0 +1,69 @@
+//! `ladder call`: the program that a profiler runs.
+
+use cudarc::driver::{profiler_start, profiler_stop};
+
+use super::Subject;
+use crate::lab::bench::cublas::{Baseline, Library, Method};
+use crate::lab::bench::timer::{Runner, calls_per_burst};
+use crate::lab::bench::{BASELINE, Gpu};
+use crate::lab::case::Case;
+use crate::lab::check::Trial;
+use crate::lab::kernel::Kernel;
+use crate::lab::own::build::{Rejection, Workshop};
+use crate::lab::own::source::Variant;
+use crate::lab::{Failure, Result};
+
+/// Warms the card up with a burst of calls, makes one more for the profiler, and checks that one.
+pub fn once(
+    gpu: &Gpu,
+    subject: &Subject,
+    variants: &[Variant],
+    case: Case,
+    heuristic: Option<usize>,
+) -> Result<String> {
+    let kernel = match (subject, heuristic) {
+        (Subject::Cublas, _) => None,
+        (_, Some(_)) => return Err(Failure::Input("--heuristic is for `cublas`".into())),
+        (&Subject::Kernel(kernel), _) => Some(kernel),
+        (Subject::File(_), _) => Some(load(gpu, variants, &case)?),
+    };
+    let trial = &mut Trial::new(&gpu.device, case)?;
+    let (library, baseline);
+    let runner = match kernel {
+        Some(kernel) => Runner::Ladder(gpu.device.engine(kernel)?),
+        None => {
+            library = Library::find_or_fetch(gpu.device.card.driver.0).map_err(Failure::Run)?;
+            baseline = Baseline::new(&library, gpu, trial)?;
+            let methods = [vec![Method::Plain], baseline.heuristics()?].concat();
+            let method = methods.iter().find(|method| method.heuristic() == heuristic);
+            let count = methods.len() - 1;
+            let lacking = || Failure::Input(format!("cuBLASLt has {count} heuristics for this"));
+            Runner::Cublas(&baseline, *method.ok_or_else(lacking)?)
+        }
+    };
+    let first = runner.time(gpu, trial, 1)?;
+    runner.time(gpu, trial, calls_per_burst(first))?;
+    trial.reset()?;
+
+    profiler_start()?;
+    runner.launch(trial)?;
+    gpu.stream().synchronize()?;
+    profiler_stop()?;
+    let (name, error) = (kernel.map_or(BASELINE, Kernel::name), trial.judge()?);
+    Ok(format!("{name} computed {} {}, with an error of {error:.1e}", case.shape, case.layout))
+}
+
+fn load(gpu: &Gpu, variants: &[Variant], case: &Case) -> Result<Kernel> {
+    let [variant] = variants else {
+        return Err(Failure::Input("one call takes one value for each -D".into()));
+    };
+    let refuse = |why| Failure::Input(format!("{}: {why}", variant.label));
+    let workshop = Workshop::new(gpu.device.card, false)?;
+    let build = (workshop.build(variant))
+        .map_err(|(Rejection::Refused(_, words) | Rejection::Broken(words))| refuse(words))?;
+    if let Some(why) = build.declared.limits.objection(case) {
+        return Err(refuse(why));
+    }
+    // SAFETY: the reader has started this process to run that kernel, and it does nothing else.
+    Ok(unsafe { build.load(|_, _, _| ()) }?)
+}

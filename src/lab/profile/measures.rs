@@ -1,0 +1,226 @@
+//! What is shown of a call's counters, and the table that puts calls side by side.
+
+use std::collections::BTreeMap;
+
+use super::counters::*;
+use crate::lab::results::{DRAM_BYTES, Launch, Row};
+use crate::lab::table::{self, duration, kibibytes, or_dash};
+
+/// Of each kernel. A reason that is among any kernel's is shown for all.
+const TOP_STALLS: usize = 3;
+
+/// A warp in these states is not held up by anything.
+const NOT_STALLS: [&str; 2] = ["selected", "not_selected"];
+
+/// What a warp waits for, where Nsight Compute's name does not say.
+const AWAITED: [(&str, &str); 6] = [
+    ("lg_throttle", "queue to L1"),
+    ("long_scoreboard", "global load, mbarrier"),
+    ("mio_throttle", "queue to shared memory"),
+    ("short_scoreboard", "shared load"),
+    ("dispatch_stall", "ready, but held back"),
+    ("wait", "fixed latency"),
+];
+
+/// The opcodes of the instruction mix. They are counted in a slower, instrumented pass, where a
+/// warp that waits on a barrier spins for longer, so the rest is taken from the hardware's total.
+const MIX: [(&str, &[&str]); 8] = [
+    ("multiply-adds", &["FFMA"]),
+    ("tensor-core products", &["HMMA", "HGMMA", "DMMA"]),
+    ("shared loads", &["LDS", "LDSM"]),
+    ("shared stores", &["STS", "STSM"]),
+    ("global loads", &["LDG"]),
+    ("global stores", &["STG"]),
+    ("asynchronous copies", &["LDGSTS", "UTMALDG"]),
+    ("spill loads and stores", &["LDL", "STL"]),
+];
+
+/// One line of the table.
+pub struct Measure {
+    pub label: String,
+    /// For each call.
+    values: Vec<Option<f64>>,
+    show: fn(f64) -> String,
+}
+
+/// A call's launches.
+#[derive(Clone, Copy)]
+struct Call<'a>(&'a [Launch]);
+
+impl<'a> Call<'a> {
+    fn sum(self, name: &str) -> Option<f64> {
+        self.0.first()?;
+        self.0.iter().map(|launch| launch.metrics.get(name)).sum()
+    }
+
+    /// Of a share of the time: the mean over the launches, by how long each took.
+    fn mean(self, name: &str) -> Option<f64> {
+        let weighted = |own: &Launch| Some(own.metrics.get(name)? * own.metrics.get(NANOSECONDS)?);
+        Some(self.0.iter().map(weighted).sum::<Option<f64>>()? / self.sum(NANOSECONDS)?)
+    }
+
+    /// The launch that took longest.
+    fn main(self) -> Self {
+        let time = |launch: &Launch| launch.metrics.get(NANOSECONDS).copied().unwrap_or_default();
+        let longest = self.0.iter().max_by(|x, y| time(x).total_cmp(&time(y)));
+        Self(longest.map_or(&[], std::slice::from_ref))
+    }
+
+    fn ratio(self, above: &str, below: &str) -> Option<f64> {
+        Some(self.sum(above)? / self.sum(below).filter(|&count| count > 0.0)?)
+    }
+
+    fn executed(self, opcodes: &[&str]) -> Option<f64> {
+        self.0.first().filter(|launch| !launch.opcodes.is_empty())?;
+        let of = |launch: &'a Launch| opcodes.iter().filter_map(|&own| launch.opcodes.get(own));
+        Some(self.0.iter().flat_map(of).fold(0.0, |sum, count| sum + count))
+    }
+
+    fn unlisted(self) -> Option<f64> {
+        let listed: Option<f64> = MIX.iter().map(|(_, opcodes)| self.executed(opcodes)).sum();
+        Some((self.sum(INSTRUCTIONS)? - listed?).max(0.0))
+    }
+
+    /// Each reason with the cycles that a warp loses to it for each instruction, worst first.
+    fn stalls(self) -> Vec<(&'a str, f64)> {
+        let reason = |(name, &cycles): (&'a String, &f64)| {
+            Some((name.strip_prefix(STALL[0])?.strip_suffix(STALL[1])?, cycles))
+        };
+        let all = self.main().0.iter().flat_map(|launch| &launch.metrics).filter_map(reason);
+        let mut stalls: Vec<_> = all.filter(|(reason, _)| !NOT_STALLS.contains(reason)).collect();
+        stalls.sort_by(|x, y| y.1.total_cmp(&x.1));
+        stalls
+    }
+}
+
+/// Every measure that any of the rows has, with the worst `top_stalls` reasons of each.
+pub fn measures(rows: &[&Row], top_stalls: usize) -> Vec<Measure> {
+    let mut all = Vec::new();
+    let mut timed = |label: &str, show, value: fn(&Row) -> f64| {
+        let values = rows.iter().map(|row| Some(value(row))).collect();
+        all.push(Measure { label: label.into(), values, show });
+    };
+    timed("time, sustained", duration as fn(f64) -> String, |row| row.seconds);
+    timed("TFLOP/s", tenths, Row::tflops);
+
+    let calls: Vec<_> = rows.iter().map(|row| Call(&row.launches)).collect();
+    let mut add = |label: &str, show: fn(f64) -> String, value: &dyn Fn(Call) -> Option<f64>| {
+        let values = calls.iter().map(|&call| value(call).filter(|own| own.is_finite())).collect();
+        all.push(Measure { label: label.into(), values, show });
+    };
+    add("duration in the profiler", duration, &|call| Some(call.sum(NANOSECONDS)? / 1e9));
+    add("compute throughput", percent, &|call| call.mean(COMPUTE));
+    add("multiply-add pipe busy", percent, &|call| call.mean(FMA_PIPE));
+    add("issue slots busy", percent, &|call| call.mean(ISSUE));
+    add("memory throughput", percent, &|call| call.mean(MEMORY));
+    add("L1 and shared memory busy", percent, &|call| call.mean(L1));
+    add("DRAM busy", percent, &|call| call.mean(DRAM));
+    add("DRAM traffic", |bytes| count(bytes) + "B", &|call| {
+        DRAM_BYTES.into_iter().map(|name| call.sum(name)).sum()
+    });
+    add("L1 hit rate", percent, &|call| call.main().sum(L1_HITS));
+    add("sectors per load request", tenths, &|call| call.ratio(LOAD_SECTORS, LOAD_REQUESTS));
+    add("sectors per store request", tenths, &|call| call.ratio(STORE_SECTORS, STORE_REQUESTS));
+    add("shared wavefronts", count, &|call| call.sum(WAVEFRONTS));
+    add("shared bank conflicts", count, &|call| call.sum(CONFLICTS));
+    add("shared bank conflicts of loads", count, &|call| call.sum(LOAD_CONFLICTS));
+    add("occupancy", percent, &|call| call.main().sum(OCCUPANCY));
+    add("registers", count, &|call| call.main().sum(REGISTERS));
+    add("shared memory of a block", kibibytes, &|call| {
+        SHARED_BYTES.into_iter().map(|name| call.main().sum(name)).sum()
+    });
+    add("waves", tenths, &|call| call.main().sum(WAVES));
+    add("idlest SM against busiest", percent, &|call| {
+        Some(100.0 * call.main().ratio(SM_CYCLES[0], SM_CYCLES[1])?)
+    });
+    add("instructions", count, &|call| call.sum(INSTRUCTIONS));
+    for (name, opcodes) in MIX {
+        if calls.iter().any(|call| call.executed(opcodes) > Some(0.0)) {
+            add(&format!("mix: {name}"), count, &|call| call.executed(opcodes));
+        }
+    }
+    add("mix: all else", count, &|call| call.unlisted());
+
+    let mut worst = BTreeMap::new();
+    for (reason, cycles) in calls.iter().flat_map(|call| call.stalls().into_iter().take(top_stalls))
+    {
+        worst.entry(reason).and_modify(|most| *most = cycles.max(*most)).or_insert(cycles);
+    }
+    let mut worst: Vec<_> = worst.into_iter().collect();
+    worst.sort_by(|x, y| y.1.total_cmp(&x.1));
+    for (reason, _) in worst {
+        let cycles = |call: Call| call.main().sum(&STALL.join(reason));
+        let awaited = AWAITED.iter().find(|(own, _)| *own == reason);
+        let gloss = awaited.map(|(_, what)| format!(" ({what})")).unwrap_or_default();
+        add(
+            &format!("stall: {}{gloss}", reason.replace('_', " ")),
+            |own| format!("{own:.2}"),
+            &cycles,
+        );
+    }
+    all.retain(|measure| measure.values.iter().any(Option::is_some));
+    all
+}
+
+/// A column for each row, and between two their ratio.
+pub fn table<'a>(rows: &[&Row], measures: impl IntoIterator<Item = &'a Measure>) -> String {
+    let mut headings = vec!["measure".to_owned()];
+    headings.extend(rows.iter().map(|row| format!(">{}", row.kernel)));
+    headings.extend((rows.len() == 2).then(|| ">ratio".to_owned()));
+    let line = |measure: &Measure| {
+        let mut cells = vec![measure.label.clone()];
+        cells.extend((0..rows.len()).map(|index| measure.shown(index)));
+        if let [first, second] = measure.values[..] {
+            let ratio = second.zip(first.filter(|&first| first > 0.0)).map(|(y, x)| y / x);
+            cells.push(or_dash(ratio.map(|ratio| format!("{ratio:.2}x"))));
+        }
+        cells
+    };
+    let headings: Vec<_> = headings.iter().map(String::as_str).collect();
+    table::markdown(&headings, measures.into_iter().map(line))
+}
+
+/// The table of every measure, and under it the launches.
+pub fn side_by_side(rows: &[&Row]) -> String {
+    let launch = |launch: &Launch| {
+        let time = launch.metrics.get(NANOSECONDS).map(|time| duration(time / 1e9));
+        format!("{} ({})", launch.name, or_dash(time))
+    };
+    let launches = |row: &&Row| {
+        let list: Vec<_> = row.launches.iter().map(launch).collect();
+        format!("\n- {} launches {}", row.kernel, list.join(", then "))
+    };
+    format!(
+        "{}\n\nInstructions are counted by the warp. A stall is the cycles that a warp waits for \
+         each instruction.\n{}",
+        table(rows, &measures(rows, TOP_STALLS)),
+        rows.iter().map(launches).collect::<String>()
+    )
+}
+
+impl Measure {
+    pub fn shown(&self, index: usize) -> String {
+        or_dash(self.values[index].map(self.show))
+    }
+}
+
+fn percent(value: f64) -> String {
+    format!("{value:.1}%")
+}
+
+fn tenths(value: f64) -> String {
+    format!("{value:.1}")
+}
+
+/// To three figures, such as `83.9 M`.
+pub fn count(value: f64) -> String {
+    let units = [(1e12, " T"), (1e9, " G"), (1e6, " M"), (1e3, " k")];
+    match units.into_iter().find(|(unit, _)| value >= unit * 0.9995) {
+        Some((unit, name)) => {
+            let scaled = value / unit;
+            let decimals = usize::from(scaled < 9.995) + usize::from(scaled < 99.95);
+            format!("{scaled:.decimals$}{name}")
+        }
+        None => format!("{value:.0}"),
+    }
+}

@@ -1,0 +1,241 @@
+//! `ladder profile`: checks and times kernels, then has Nsight Compute count one call of each.
+
+pub mod call;
+mod counters;
+pub mod measures;
+pub mod ncu;
+
+use std::env;
+use std::path::{self, Path, PathBuf};
+use std::str::FromStr;
+use std::time::Duration;
+
+use ncu::Ncu;
+use serde::Serialize;
+
+use super::bench::BASELINE;
+use super::case::{Layout, Shape};
+use super::device::{Choice, Setup};
+use super::kernel::Kernel;
+use super::own::Attempt;
+use super::own::define::Sweep;
+use super::own::source::{self, Variant};
+use super::own::standing::{Outcome, Standings};
+use super::results::{self, Results, Row};
+use super::{Failure, Result, list, output, sources, table};
+
+pub const RECORDED: &str = include_str!("../../../results/h100-80gb-hbm3/profile.json");
+
+#[derive(Clone)]
+pub enum Subject {
+    Kernel(Kernel),
+    Cublas,
+    File(PathBuf),
+}
+
+impl FromStr for Subject {
+    type Err = String;
+
+    fn from_str(text: &str) -> std::result::Result<Self, String> {
+        if text.eq_ignore_ascii_case(BASELINE) {
+            Ok(Self::Cublas)
+        } else if source::is_source(text.as_ref()) {
+            Ok(Self::File(text.into()))
+        } else {
+            let more = |error| format!("{error}. It may also be `auto`, `cublas` or a .cu file");
+            text.parse().map(Self::Kernel).map_err(more)
+        }
+    }
+}
+
+impl Subject {
+    pub fn all() -> Vec<Self> {
+        Kernel::every_rung().into_iter().map(Self::Kernel).chain([Self::Cublas]).collect()
+    }
+}
+
+/// Of the subjects that are files.
+pub fn variants(subjects: &[Subject], sweeps: &[Sweep]) -> Result<Vec<Variant>> {
+    let mut all: Vec<Variant> = Vec::new();
+    for subject in subjects {
+        let Subject::File(path) = subject else { continue };
+        let own = source::variants(path, sweeps)?;
+        if all.iter().any(|earlier| earlier.label == own[0].label) {
+            return Err(Failure::Input("the two files need different names".into()));
+        }
+        all.extend(own);
+    }
+    if all.is_empty() && !sweeps.is_empty() {
+        let why = "-D sets a constant of a .cu file: `ladder try --from RUNG FILE.cu` writes one";
+        return Err(Failure::Input(why.into()));
+    }
+    Ok(all)
+}
+
+pub struct Request {
+    pub subjects: Vec<Subject>,
+    pub variants: Vec<Variant>,
+    pub setup: Setup,
+    pub shape: Shape,
+    pub layout: Layout,
+    pub patience: Duration,
+    pub out: Option<PathBuf>,
+}
+
+#[derive(Serialize)]
+pub struct Profile {
+    /// On this machine, with counters unless `missing` says why not. None with no GPU.
+    measured: Option<Results>,
+    /// Why there are no counters, and how to get them.
+    missing: Option<String>,
+    /// In their place, the published ones.
+    recorded: Option<Results>,
+    /// Each ncu command that ran, and the report that it wrote.
+    commands: Vec<String>,
+    reports: Vec<PathBuf>,
+    /// In the order of the columns.
+    #[serde(skip)]
+    names: Vec<String>,
+}
+
+impl Request {
+    pub fn run(&self) -> Result<Profile> {
+        let columns = self.columns();
+        let mut profile = Profile {
+            measured: None,
+            missing: None,
+            recorded: None,
+            commands: Vec::new(),
+            reports: Vec::new(),
+            names: columns.iter().map(|(name, _)| name.clone()).collect(),
+        };
+        if let Choice::Gpu(_) = self.setup.choice {
+            let destination = results::destination(self.out.as_deref(), "profile")?;
+            let folder = destination.as_ref().and_then(|own| own.path().parent());
+            let mut results = self.time()?;
+            profile.missing = self.count(&mut results, folder, &mut profile).err();
+            if let Some(destination) = destination.filter(|_| profile.missing.is_none()) {
+                results.write(&destination)?;
+            }
+            profile.measured = Some(results);
+        } else {
+            let why = "counters and timings take a GPU. `ladder doctor` says what is missing";
+            profile.missing = Some(why.into());
+        }
+        if profile.missing.is_some() {
+            let mut recorded = Results::parse("the recorded profile", RECORDED)?;
+            recorded.rows.retain(|row| profile.names.contains(&row.kernel));
+            recorded.baselines.retain(|row| profile.names.contains(&row.kernel));
+            profile.recorded = Some(recorded);
+        }
+        Ok(profile)
+    }
+
+    /// A script that names a folder must not find it empty, or as an earlier run left it.
+    pub fn verdict(&self, profile: &Profile) -> Result<()> {
+        match self.out.as_ref().filter(|_| profile.missing.is_some()) {
+            Some(out) => Err(Failure::Run(format!("no profile was written to {}", out.display()))),
+            None => Ok(()),
+        }
+    }
+
+    /// Each kernel's name, and the arguments by which `ladder call` knows it.
+    fn columns(&self) -> Vec<(String, Vec<String>)> {
+        let named = |name: &str| vec![(name.to_owned(), vec![name.to_owned()])];
+        let of = |subject: &Subject| match subject {
+            Subject::Kernel(kernel) => named(kernel.name()),
+            Subject::Cublas => named(BASELINE),
+            Subject::File(path) => (self.variants.iter().filter(|own| own.path == *path))
+                .map(|own| (own.label.clone(), own.arguments.clone()))
+                .collect(),
+        };
+        let mut columns: Vec<_> = self.subjects.iter().flat_map(of).collect();
+        columns.dedup();
+        columns
+    }
+
+    fn time(&self) -> Result<Results> {
+        let rung = |own: &Subject| if let &Subject::Kernel(own) = own { Some(own) } else { None };
+        let mut rungs: Vec<_> = self.subjects.iter().filter_map(rung).collect();
+        rungs.dedup_by_key(|rung| rung.name());
+        let &Self { setup, shape, layout, patience, .. } = self;
+        let (shape, layout, rungs) = (Some(shape), Some(layout), Some(rungs));
+        let attempt = Attempt { setup, cases: Vec::new(), shape, layout, rungs, patience };
+        let mut standings: Standings = attempt.run(&self.variants)?;
+        let results = standings.results.take();
+        if standings.variants.iter().any(|variant| variant.outcome != Outcome::Passed) {
+            output::note(standings.summary());
+            standings.verdict()?;
+        }
+        results.ok_or_else(|| Failure::Run("nothing could be timed".into()))
+    }
+
+    /// Adds the counters to the rows, or says why it cannot.
+    fn count(
+        &self,
+        results: &mut Results,
+        folder: Option<&Path>,
+        profile: &mut Profile,
+    ) -> std::result::Result<(), String> {
+        let ncu = Ncu::find()?;
+        let program = env::current_exe().map_err(|error| error.to_string())?;
+        let sources = sources::unpacked().map_err(|error| error.to_string())?;
+        let Self { shape, layout, setup, .. } = self;
+        for (name, arguments) in self.columns() {
+            let mut rows = results.rows.iter_mut().chain(&mut results.baselines);
+            // What the card cannot run has been named already.
+            let Some(row) = rows.find(|row| row.kernel == name) else { continue };
+            let heuristic =
+                row.heuristic.map(|own| format!(" --heuristic {own}")).unwrap_or_default();
+            let options = format!("--shape {shape} --layout {layout} {setup}{heuristic}");
+            let mut target = vec![program.to_string_lossy().into_owned(), "call".into()];
+            target.extend(arguments.into_iter().chain(options.split(' ').map(str::to_owned)));
+
+            let stem = name.replace(|c: char| !c.is_alphanumeric() && !"_.=".contains(c), "-");
+            let file = format!("{stem}-{shape}-{layout}.ncu-rep");
+            let report = path::absolute(folder.unwrap_or(".".as_ref()).join(file));
+            let report = report.map_err(|error| error.to_string())?;
+            let command = ncu.command(&target, &sources, &report);
+            output::note(format!("profiling {name}"));
+            profile.commands.push(output::shell(&command));
+            row.launches = ncu.profile(&command, &report)?;
+            profile.reports.push(report);
+        }
+        if profile.reports.is_empty() {
+            return Err("none of these kernels could run here".into());
+        }
+        results.ncu = Some(ncu.version);
+        Ok(())
+    }
+}
+
+impl Profile {
+    pub fn summary(&self) -> String {
+        let mut parts = Vec::new();
+        if let Some(why) = &self.missing {
+            parts.push(format!("No counters were read: {why}."));
+            parts.extend(self.measured.as_ref().map(table::ranking));
+            parts.extend(list::summary_of(|name| self.names.iter().any(|own| own == name)));
+            let recorded = self.recorded.as_ref().and_then(|own| Some((own, self.counters(own)?)));
+            parts.extend(
+                recorded.map(|(own, table)| format!("{}\n\n{table}", own.recorded_label())),
+            );
+        } else {
+            parts.extend(self.measured.as_ref().and_then(|results| self.counters(results)));
+        }
+        let mut list = |title: &str, lines: Vec<String>| {
+            parts.extend((!lines.is_empty()).then(|| format!("{title}\n  {}", lines.join("\n  "))));
+        };
+        list("It ran:", self.commands.clone());
+        let open = |report: &PathBuf| output::shell(["ncu-ui", &report.to_string_lossy()]);
+        list("For the GUI, with source lines:", self.reports.iter().map(open).collect());
+        parts.join("\n\n")
+    }
+
+    fn counters(&self, results: &Results) -> Option<String> {
+        let row = |name: &String| results.all().find(|row| row.kernel == *name);
+        let rows: Vec<&Row> = self.names.iter().filter_map(row).collect();
+        let (problem, caption) = (rows.first()?.problem(), table::caption(results));
+        Some(format!("{problem}; {caption}\n\n{}", measures::side_by_side(&rows)))
+    }
+}

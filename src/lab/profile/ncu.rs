@@ -1,0 +1,96 @@
+//! Runs Nsight Compute, and says what to do where it cannot run. Each failure is those words.
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
+
+use super::counters;
+use crate::lab::output;
+use crate::lab::results::Launch;
+use crate::lab::toolchain::{locate, words};
+
+const HOW_TO_GET: &str = "Install Nsight Compute, which comes with the CUDA toolkit or on its own \
+                          from developer.nvidia.com/nsight-compute, and put ncu on PATH or name it in NCU";
+
+pub const FORBIDDEN: &str = "the driver lets only administrators read the counters. Run under sudo, \
+    or in a container with --cap-add=SYS_ADMIN, or put `options nvidia \
+    NVreg_RestrictProfilingToAdminUsers=0` in /etc/modprobe.d/profiling.conf and reboot. Under WSL, \
+    allow them in the NVIDIA Control Panel. On a rented GPU only the provider can: a whole virtual \
+    machine often allows what a container does not";
+
+/// Only the region that `ladder call` marks, at the clocks that the card has.
+const OPTIONS: [&str; 11] = [
+    "--profile-from-start",
+    "off",
+    "--target-processes",
+    "application-only",
+    "--clock-control",
+    "none",
+    "--set",
+    "full",
+    "--import-source",
+    "yes",
+    "--force-overwrite",
+];
+
+pub struct Ncu {
+    path: PathBuf,
+    /// Such as `2025.3.1.0`.
+    pub version: String,
+}
+
+impl Ncu {
+    pub fn find() -> Result<Self, String> {
+        let path = locate("ncu").ok_or_else(|| format!("ncu was not found. {HOW_TO_GET}"))?;
+        let said = words(&run(Command::new(&path).arg("--version"))?);
+        let version =
+            said.split_once("Version ").and_then(|(_, rest)| rest.split_whitespace().next());
+        let silent = || format!("{} reports no version of ncu. {HOW_TO_GET}", path.display());
+        Ok(Self { version: version.ok_or_else(silent)?.into(), path })
+    }
+
+    /// The command that profiles `target`, a program and its arguments, into `report`.
+    pub fn command(&self, target: &[String], sources: &Path, report: &Path) -> Vec<String> {
+        let [program, sources, report] = [&self.path, sources, report].map(Path::to_string_lossy);
+        // ncu reads a percent sign in this name as a macro.
+        let paths = ["--source-folders", &sources, "--export", &report.replace('%', "%%")];
+        let own = [&[&*program][..], &OPTIONS, &paths].concat();
+        own.into_iter().map(str::to_owned).chain(target.iter().cloned()).collect()
+    }
+
+    /// Runs a [`command`](Self::command), and reads the report that it wrote.
+    pub fn profile(&self, command: &[String], report: &Path) -> Result<Vec<Launch>, String> {
+        let progress = output::spinner("Nsight Compute replays the call about 40 times");
+        let profiled = run(Command::new(&self.path).args(&command[1..]))?;
+        drop(progress);
+        if !profiled.status.success() {
+            return Err(diagnosis(&words(&profiled)));
+        }
+        let mut import = Command::new(&self.path);
+        import.env("LC_ALL", "C").arg("--import").arg(report);
+        import.args(["--page", "raw", "--csv", "--print-units", "base"]);
+        import.args(["--print-metric-instances", "details", "--metrics", &counters::names()]);
+        let imported = run(&mut import)?;
+        counters::parse(&String::from_utf8_lossy(&imported.stdout)).map_err(|why| {
+            let said = diagnosis(&(words(&profiled) + &words(&imported)));
+            format!("{} cannot be read, since {why}: {said}", report.display())
+        })
+    }
+}
+
+fn run(command: &mut Command) -> Result<Output, String> {
+    let program = command.get_program().display().to_string();
+    command.output().map_err(|error| format!("cannot run {program}: {error}. {HOW_TO_GET}"))
+}
+
+/// From what a run that failed has said.
+fn diagnosis(said: &str) -> String {
+    if said.contains("ERR_NVGPUCTRPERM") {
+        return FORBIDDEN.into();
+    }
+    let is_error = |line: &&str| line.starts_with("==ERROR==") || line.starts_with("error:");
+    let errors: String = said.lines().filter(is_error).map(|line| format!("\n  {line}")).collect();
+    format!(
+        "ncu failed.{errors}\nIt must be new enough for the card and the driver, and no other \
+         profiler or monitor (such as DCGM) may hold the counters. Some sandboxes hide them"
+    )
+}

@@ -1,0 +1,82 @@
+//! Finds the results files under a folder.
+
+use std::fs;
+use std::path::Path;
+
+use walkdir::WalkDir;
+
+use crate::lab::bench::untimed;
+use crate::lab::results::{self, Results};
+use crate::lab::{Failure, Result, output, profile};
+
+/// Enough for `results/<gpu>/<run>/<suite>.json` from a checkout's root.
+const DEEPEST: usize = 4;
+const MOST_FILES: usize = 200;
+const MOST_BYTES: u64 = 16 << 20;
+
+pub struct Run {
+    /// Its path within the folder.
+    pub name: String,
+    pub results: Results,
+}
+
+/// The runs, those nearest the top first, and a sentence on where they come from.
+pub fn runs(folder: Option<&Path>) -> Result<(Vec<Run>, String)> {
+    let own = results::target_folder().filter(|own| files(own).is_ok_and(|all| !all.is_empty()));
+    let Some(folder) = folder.or(own.as_deref()) else { return recorded() };
+    let mut runs = Vec::new();
+    for file in files(folder)? {
+        let path = file.path();
+        let refuse =
+            |why: &dyn std::fmt::Display| Failure::Input(format!("{}: {why}", path.display()));
+        if file.metadata().map_err(|error| refuse(&error))?.len() > MOST_BYTES {
+            return Err(refuse(&"it is past the limit of 16 MiB for a results file"));
+        }
+        let bytes = fs::read(path).map_err(|error| refuse(&error))?;
+        let text =
+            str::from_utf8(&bytes).map_err(|_| refuse(&"it is not UTF-8. Save it as that"))?;
+        let json: serde_json::Value = serde_json::from_str(text.trim_start_matches('\u{feff}'))
+            .map_err(|error| refuse(&error))?;
+        if json.get("format").or(json.get("rows")).is_none() {
+            output::note(format!("skipped {}: it is not a results file", path.display()));
+            continue;
+        }
+        let within = path.strip_prefix(folder).ok().filter(|own| *own != Path::new(""));
+        let name = within.unwrap_or(path).display().to_string();
+        runs.push(Run { name, results: Results::parse(&path.display().to_string(), text)? });
+    }
+    runs.retain(|run| run.results.all().next().is_some());
+    if runs.is_empty() {
+        let hint = "`ladder bench --out DIR` writes some";
+        return Err(Failure::Input(format!("{} holds no results. {hint}", folder.display())));
+    }
+    Ok((runs, format!("From the results in {}.", folder.display())))
+}
+
+fn files(folder: &Path) -> Result<Vec<walkdir::DirEntry>> {
+    let walk = WalkDir::new(folder).max_depth(DEEPEST).follow_links(true).sort_by_file_name();
+    let is_hidden =
+        |entry: &walkdir::DirEntry| entry.file_name().as_encoded_bytes().starts_with(b".");
+    let mut files = Vec::new();
+    for entry in walk.into_iter().filter_entry(|entry| entry.depth() == 0 || !is_hidden(entry)) {
+        let entry = entry.map_err(|error| Failure::Input(error.to_string()))?;
+        let is_json = entry.path().extension().is_some_and(|end| end.eq_ignore_ascii_case("json"));
+        files.extend((is_json && entry.file_type().is_file()).then_some(entry));
+        if files.len() > MOST_FILES {
+            let why = format!("{} holds more than {MOST_FILES} JSON files", folder.display());
+            return Err(Failure::Input(why));
+        }
+    }
+    files.sort_by_key(walkdir::DirEntry::depth);
+    Ok(files)
+}
+
+fn recorded() -> Result<(Vec<Run>, String)> {
+    let read = |name: &str, text| {
+        Ok::<_, Failure>(Run { name: name.into(), results: Results::parse(name, text)? })
+    };
+    let runs =
+        vec![read("fp32.json", untimed::RECORDED)?, read("profile.json", profile::RECORDED)?];
+    let origin = runs[0].results.recorded_label();
+    Ok((runs, origin))
+}

@@ -1,0 +1,123 @@
+//! `ladder report`: a folder of results as Markdown, SVG plots and one HTML page.
+
+mod gather;
+mod page;
+
+use std::path::Path;
+
+use gather::Run;
+
+use super::output::{self, Destination};
+use super::plot::{self, Data};
+use super::profile::measures;
+use super::results::Results;
+use super::{Result, table};
+
+type Plot = fn(&Data) -> Result<String>;
+
+/// Each with the stem of its file's name, and its heading.
+const PLOTS: [(&str, &str, Plot); 4] = [
+    ("ladder", "The ladder", plot::ladder),
+    ("roofline", "Roofline", plot::roofline),
+    ("sizes", "Speed over size", plot::sizes),
+    ("error", "Error against speed", plot::errors),
+];
+
+/// A file's name and its text.
+type File = (String, String);
+
+/// Returns what to tell the user. Nothing is written until all of it has been made.
+pub fn write(folder: Option<&Path>, out: &Path) -> Result<String> {
+    let (runs, origin) = gather::runs(folder)?;
+    let (mut markdown, mut files) =
+        (format!("# gemm-ladder results\n\n{}\n", escaped(&origin)), Vec::new());
+    for (index, group) in groups(&runs).iter().enumerate() {
+        let suffix = if index == 0 { String::new() } else { format!("-{}", index + 1) };
+        markdown += &section(group, &suffix, &mut files)?;
+    }
+    let page = page::render(&markdown, &files);
+    files.extend([("report.md".into(), markdown), ("report.html".into(), page)]);
+
+    output::make_folder(out)?;
+    let destinations = files.iter().map(|(name, _)| Destination::new(&out.join(name)));
+    let destinations = destinations.collect::<Result<Vec<_>>>()?;
+    let mut told = format!("{origin}\nWrote:");
+    for ((_, text), destination) in files.iter().zip(destinations) {
+        destination.write(|file| file.write_all(text.as_bytes()))?;
+        told += &format!("\n  {}", destination.path().display());
+    }
+    Ok(told)
+}
+
+/// The runs that can share a plot: of the same code on the same card.
+fn groups(runs: &[Run]) -> Vec<Vec<&Run>> {
+    let mut groups: Vec<Vec<&Run>> = Vec::new();
+    let key = |Run { results, .. }: &Run| {
+        (results.gpu.clone(), results.ptx, results.kernels_hash.clone())
+    };
+    for run in runs {
+        match groups.iter_mut().find(|group| key(group[0]) == key(run)) {
+            Some(group) => group.push(run),
+            None => groups.push(vec![run]),
+        }
+    }
+    groups
+}
+
+fn section(group: &[&Run], suffix: &str, files: &mut Vec<File>) -> Result<String> {
+    let Results { gpu, ptx, kernels_hash, .. } = &group[0].results;
+    let jit = if *ptx { ", portable PTX through the JIT" } else { "" };
+    let mut text =
+        format!("\n## {}{jit}\n\nKernel sources {}.\n", escaped(gpu), escaped(kernels_hash));
+    if let Some(data) = Data::new(&group.iter().map(|run| &run.results).collect::<Vec<_>>()) {
+        for (stem, heading, plot) in PLOTS {
+            let name = format!("{stem}{suffix}.svg");
+            text += &format!("\n### {heading}\n\n![{heading}]({name})\n");
+            files.push((name, plot(&data)?));
+        }
+    }
+    for Run { name, results } in group {
+        let results = as_markdown(results);
+        text += &format!("\n### {}\n\n{}\n", escaped(name), table::full(&results));
+        let counted: Vec<_> = results.all().filter(|row| !row.launches.is_empty()).collect();
+        if !counted.is_empty() {
+            text += &format!("\n{}\n", measures::side_by_side(&counted));
+        }
+    }
+    Ok(text)
+}
+
+/// The results with all the text that a table shows [`escaped`].
+fn as_markdown(results: &Results) -> Results {
+    let mut copy = results.clone();
+    let Results { gpu, driver, cublas, nvcc, ncu, rows, baselines, .. } = &mut copy;
+    let mut texts: Vec<&mut String> =
+        [gpu, driver, nvcc].into_iter().chain(cublas).chain(ncu).collect();
+    for row in rows.iter_mut().chain(baselines) {
+        texts.extend([&mut row.kernel, &mut row.layout, &mut row.dtype, &mut row.precision]);
+        texts.extend(&mut row.condition);
+        for launch in &mut row.launches {
+            launch.metrics.retain(|name, _| !name.contains(is_markup));
+            texts.push(&mut launch.name);
+        }
+    }
+    texts.into_iter().for_each(|text| *text = escaped(text));
+    copy
+}
+
+fn is_markup(c: char) -> bool {
+    c.is_control() || r"\`*[]<>&|#~!$".contains(c)
+}
+
+/// Text that Markdown shows as it is. An underscore within a word needs nothing.
+fn escaped(text: &str) -> String {
+    let chars: Vec<char> = text.chars().collect();
+    let in_word = |at: usize| chars.get(at).is_some_and(|c| c.is_alphanumeric());
+    let one = |(at, &c): (usize, &char)| match c {
+        _ if c.is_control() => " ".to_owned(),
+        '_' if in_word(at.wrapping_sub(1)) && in_word(at + 1) => "_".to_owned(),
+        _ if c == '_' || is_markup(c) => format!("\\{c}"),
+        _ => c.to_string(),
+    };
+    chars.iter().enumerate().map(one).collect()
+}

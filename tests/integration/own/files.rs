@@ -1,0 +1,102 @@
+//! The files and options that `ladder try` takes, and those that it refuses.
+
+use std::fs;
+use std::process::Command;
+
+use super::{Desk, MOODS, TEXTBOOK};
+use crate::support::{Run, assert_says, ladder, ladder_in, program};
+
+crate::tests! {
+    Nothing => [
+        every_rung_gives_a_starting_file_under_its_new_name,
+        a_starting_file_replaces_nothing,
+        a_compile_error_shows_the_compiler_s_words,
+        a_broken_contract_is_named,
+        a_file_works_however_it_is_saved_and_named,
+        bad_input_is_refused_before_any_compiling,
+    ],
+}
+
+fn every_rung_gives_a_starting_file_under_its_new_name() {
+    for rung in gemm_ladder::rungs() {
+        assert_says(&Desk::copy_of(rung.name()).text(), &["_RUNG(my,", "// ONLY_DENSE()"]);
+    }
+}
+
+fn a_starting_file_replaces_nothing() {
+    let desk = Desk::with("my work");
+    desk.run("--from naive").failed(2, &["exists already"]);
+    assert_eq!(desk.text(), "my work");
+    ladder("try --from auto my.cu").failed(2, &["takes a rung"]);
+    ladder("try --from naive no/such/my.cu").failed(2, &["cannot write"]);
+}
+
+fn a_compile_error_shows_the_compiler_s_words() {
+    let desk = Desk::with(MOODS);
+    let line = desk.place_of("no such syntax").replace(':', "(");
+    let run = desk.emulate("-D MOOD=RIGHT,LAST -D SLIP");
+    assert_eq!((run.status, run.stdout.matches("no such syntax;").count() > 0), (2, true));
+    assert_says(&run.stdout, &["DOES NOT COMPILE", &format!("{line}): error")]);
+    // Alone, a variant that a static assert refuses has nothing to be skipped for.
+    let run = desk.emulate("-D MOOD=REFUSED");
+    assert_says(&run.stdout, &["static assertion failed", "this mood is not allowed"]);
+    assert_eq!(run.status, 2);
+}
+
+fn a_broken_contract_is_named() {
+    for (old, new, words) in [
+        ("SGEMM_RUNG(", "// (", "end it with SGEMM_RUNG("),
+        ("(NN)", "(NN, NX)", "a layout is NN, NT, TN or TT"),
+        ("OF(4,", "OF(0,", "ONLY_MULTIPLES_OF is 0"),
+        ("textbook, 4,", "textbook, -4,", "height is -4"),
+    ] {
+        let run = Desk::with(TEXTBOOK).edit(old, new).emulate("");
+        assert_says(&run.stdout, &[words]);
+        assert_eq!(run.status, 2);
+    }
+}
+
+/// With a byte-order mark, Windows line ends, a Latin-1 comment and a header of its own.
+fn a_file_works_however_it_is_saved_and_named() {
+    let root = tempfile::tempdir().unwrap();
+    let folder = root.path().join("é $(touch pwned), `x`");
+    fs::create_dir(&folder).unwrap();
+    fs::write(folder.join("own.cuh"), "constexpr int WARPS = 4;").unwrap();
+    let text = format!("#include \"own.cuh\"\n{}", TEXTBOOK.replace("+= 4", "+= WARPS"));
+    let saved = [b"\xef\xbb\xbf", text.replace('\n', "\r\n").as_bytes(), b"// caf\xe9"].concat();
+    let file = folder.join("-ü \"1\".cu");
+    fs::write(&file, saved).unwrap();
+
+    let mut command = Command::new(program());
+    command.arg("try").arg(&file).args("--device emulator --case 4x32x32 -D TN=32".split(' '));
+    assert_says(&Run::of(command.current_dir(&root)).succeeded(), &["passed 1 case"]);
+    assert_eq!(fs::read_dir(&root).unwrap().count(), 1);
+}
+
+fn bad_input_is_refused_before_any_compiling() {
+    let desk = Desk::with(TEXTBOOK);
+    let many = format!("-D TN={}", (0..300).map(|n| n.to_string()).collect::<Vec<_>>().join(","));
+    for (options, cause) in [
+        ("-D BLOCK=1", "no BLOCK for -D"),
+        ("-D TN=", "is not a number"),
+        ("-D TN=1 -D TN=2", "twice"),
+        (&many, "the limit is 256"),
+        ("--timeout 0", "from 0.1"),
+        ("--from naive -D TN=1", "cannot be used with"),
+    ] {
+        desk.emulate(options).failed(2, &[cause]);
+    }
+    desk.emulate("--out results").failed(1, &["the emulator has none"]);
+
+    let wide: Vec<u8> = TEXTBOOK.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    fs::write(desk.0.path().join("wide.cu"), wide).unwrap();
+    fs::create_dir(desk.0.path().join("folder.cu")).unwrap();
+    for (file, cause) in [
+        ("wide.cu", "UTF-16"),
+        ("folder.cu", "not a regular file"),
+        ("missing.cu", "--from tile-2d"),
+        ("tile-2d", "must end in .cu"),
+    ] {
+        ladder_in(desk.0.path(), &format!("try {file}")).failed(2, &[file, cause]);
+    }
+}

@@ -1,0 +1,231 @@
+//! `ladder try`, as a reader uses it: in a folder of their own, with nothing but the program.
+
+mod files;
+
+use std::fs;
+use std::io::{BufRead, BufReader};
+use std::process::{Command, Stdio};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+use crate::harness::Test;
+use crate::support::{Run, assert_says, ladder_in, program};
+
+const MOODS: &str = include_str!("moods.cu");
+const TEXTBOOK: &str = include_str!("textbook.cu");
+const FUSED: &str = include_str!("../../../examples/fused_gelu.cu");
+
+pub fn tests() -> Vec<Test> {
+    let mut tests = runs::tests();
+    tests.extend(files::tests());
+    tests
+}
+
+/// A folder with `my.cu`.
+struct Desk(TempDir);
+
+impl Desk {
+    fn with(text: &str) -> Self {
+        let desk = Self(tempfile::tempdir().unwrap());
+        fs::write(desk.0.path().join("my.cu"), text).unwrap();
+        desk
+    }
+
+    fn copy_of(rung: &str) -> Self {
+        let desk = Self(tempfile::tempdir().unwrap());
+        let told = ladder_in(desk.0.path(), &format!("try --from {rung} my.cu")).succeeded();
+        assert_says(&told, &["ladder try my.cu"]);
+        desk
+    }
+
+    fn text(&self) -> String {
+        fs::read_to_string(self.0.path().join("my.cu")).unwrap()
+    }
+
+    #[track_caller]
+    fn edit(&self, old: &str, new: &str) -> &Self {
+        assert_says(&self.text(), &[old]);
+        fs::write(self.0.path().join("my.cu"), self.text().replacen(old, new, 1)).unwrap();
+        self
+    }
+
+    /// Such as `my.cu:12`.
+    fn place_of(&self, text: &str) -> String {
+        format!("my.cu:{}", 1 + self.text().lines().position(|line| line.contains(text)).unwrap())
+    }
+
+    fn run(&self, options: &str) -> Run {
+        ladder_in(self.0.path(), &format!("try my.cu {options}"))
+    }
+
+    fn emulate(&self, options: &str) -> Run {
+        self.run(&format!("--device emulator {options}"))
+    }
+}
+
+/// One field of each variant, from what `--json` printed.
+fn column(run: &Run, field: &str) -> Vec<Value> {
+    let printed: Value =
+        serde_json::from_str(&run.stdout).unwrap_or_else(|_| panic!("{}", run.stderr));
+    printed["variants"].as_array().unwrap().iter().map(|variant| variant[field].clone()).collect()
+}
+
+mod runs {
+    use super::*;
+
+    crate::tests! {
+        Nothing => [
+            a_copy_is_changed_broken_and_mended,
+            a_copy_of_a_hopper_rung_runs_on_hopper_alone,
+            a_sweep_outlives_its_casualties_on_the_emulator,
+            declared_limits_are_respected_and_each_is_needed,
+            the_emulator_knows_a_textbook_s_barriers,
+            a_fused_function_is_checked,
+            a_hung_kernel_does_not_outlive_the_command,
+        ],
+        Gpu => [
+            a_sweep_outlives_its_casualties_on_a_gpu,
+            a_copy_is_ranked_between_its_neighbours,
+            limits_and_a_fused_function_hold_on_a_gpu,
+        ],
+    }
+
+    fn a_copy_is_changed_broken_and_mended() {
+        let desk = Desk::copy_of("vectorized");
+        desk.edit("BM = 128", "BM = 64").edit("// ONLY_LAYOUTS(NN, NT)", "ONLY_LAYOUTS(NN, NT)");
+        desk.edit("sync_block();", "// Gone.");
+        let broken = desk.emulate("");
+        broken.failed(1, &["did not pass"]);
+        assert_says(&broken.stdout, &["FAILED", "no barrier in between", "from my.cu:"]);
+
+        let again = broken.stdout.split_once("To reproduce: ladder ").unwrap().1;
+        let again = ladder_in(desk.0.path(), again.lines().next().unwrap());
+        assert_says(&again.stdout, &["FAILED 1 of 1", "no barrier in between"]);
+
+        let mended = desk.edit("// Gone.", "sync_block();").emulate("--json").json();
+        let variant = &mended["variants"][0];
+        assert_eq!(
+            (&variant["outcome"], &variant["geometry"]["tile_m"]),
+            (&"passed".into(), &64.into())
+        );
+        assert!(variant["passed"].as_u64().unwrap() > 200 && mended["results"].is_null());
+    }
+
+    fn a_copy_of_a_hopper_rung_runs_on_hopper_alone() {
+        let desk = Desk::copy_of("stream-k");
+        // Four tiles on three SMs, so that sums are handed on.
+        let run = desk.emulate("-D STAGES=3,5 --case 512x256x100,NT --json");
+        assert_eq!(column(&run, "outcome"), ["passed", "skipped"]);
+        assert_says(column(&run, "detail")[1].as_str().unwrap(), &["bytes of shared memory"]);
+        assert_eq!(run.status, 0);
+
+        let run = desk.run("--device emulator:sm_80");
+        assert_says(&run.stdout, &["needs a Hopper card"]);
+        assert_eq!(run.status, 2);
+    }
+
+    /// Runs a sweep with every kind of casualty, and returns what it says of each variant.
+    fn sweep(options: &str, more: &str) -> (Run, Vec<String>) {
+        let moods = format!("RIGHT,REFUSED,WRONG,STRAY,SPIN,TRAP,WIDE,GREEDY,LAST{more}");
+        let run = Desk::with(MOODS).run(&format!("{options} -D MOOD={moods} --timeout 3 --json"));
+        run.failed(1, &["variants did not pass"]);
+        assert_eq!(
+            column(&run, "outcome")[..9],
+            [
+                "passed", "skipped", "failed", "failed", "hung", "failed", "skipped", "skipped",
+                "passed"
+            ]
+        );
+        let detail = |detail: Value| detail.as_str().unwrap_or_default().to_owned();
+        let details: Vec<_> = column(&run, "detail").into_iter().map(detail).collect();
+        assert_eq!(details[1], "this mood is not allowed");
+        assert_says(&details[2], &["wrong", "ladder try my.cu -D MOOD=WRONG --case "]);
+        assert_says(&details[4], &["did not return within 3 s", "-D MOOD=SPIN --case "]);
+        assert_says(&details[6], &["threads is 2048"]);
+        assert_says(&details[7], &["1048576 bytes of shared memory"]);
+        (run, details)
+    }
+
+    fn a_sweep_outlives_its_casualties_on_the_emulator() {
+        let (_, details) = sweep("--device emulator --case 9x33x5", "");
+        assert_says(&details[3], &["reads 4 bytes", &Desk::with(MOODS).place_of("== STRAY")]);
+        assert_says(&details[5], &["crashed", "-D MOOD=TRAP --case 9x33x5"]);
+    }
+
+    fn a_sweep_outlives_its_casualties_on_a_gpu() {
+        let (run, details) = sweep("--shape 1000 --out .", ",LARGE_ONLY");
+        assert_says(&details[3], &["illegal", "-D MOOD=STRAY --case "]);
+        assert_says(&details[5], &["CUDA error"]);
+        assert_says(&details[9], &["did not return", "--case 1000x1000x1000"]);
+        let printed: Value = serde_json::from_str(&run.stdout).unwrap();
+        let timed = printed["results"]["rows"].as_array().unwrap().iter().map(|row| &row["kernel"]);
+        let own: Vec<_> =
+            timed.filter(|name| name.as_str().unwrap().starts_with("my.cu")).collect();
+        assert_eq!(own, ["my.cu MOOD=RIGHT", "my.cu MOOD=LAST"]);
+    }
+
+    fn a_copy_is_ranked_between_its_neighbours() {
+        let desk = Desk::copy_of("tile-1d");
+        let printed = desk.run("-D TM=8 --shape 2048 --out .").succeeded();
+        let ranking = printed.split_once("| rank |").unwrap().1;
+        let place = |name| ranking.find(name).unwrap_or_else(|| panic!("no {name} in {printed}"));
+        assert!(place("| cublas ") < place("| my.cu TM=8 "));
+        assert!(place("| my.cu TM=8 ") < place("| smem-blocking "));
+        assert!(!ranking.contains("naive") && desk.0.path().join("try.json").is_file());
+    }
+
+    fn declared_limits_are_respected_and_each_is_needed() {
+        let run = Desk::with(TEXTBOOK).emulate("--json");
+        assert_eq!(column(&run, "outcome"), ["passed"]);
+        assert!(column(&run, "passed")[0].as_u64().unwrap() > 100);
+        for (limit, case, why) in [
+            ("ONLY_MULTIPLES_OF(4, TN, TN)", "4x32x33", "only multiples of 4x32x32"),
+            ("ONLY_LAYOUTS(NN)", "4x32x32,NT", "does not take layout NT"),
+            ("ONLY_DENSE()", "4x32x32,pad=4:0:0", "only dense"),
+        ] {
+            let (desk, case) = (Desk::with(TEXTBOOK), format!("--case {case}"));
+            let refused = desk.emulate(&case);
+            assert_says(&refused.stdout, &["skipped", why]);
+            assert_eq!([refused.status, desk.edit(limit, "").emulate(&case).status], [2, 1]);
+        }
+    }
+
+    fn the_emulator_knows_a_textbook_s_barriers() {
+        let desk = Desk::with(TEXTBOOK);
+        let racy = desk.edit("__syncwarp();", "").emulate("--case 4x32x32");
+        assert_says(&racy.stdout, &["no barrier in between", "from my.cu:"]);
+        desk.edit("Shared& shared = shared_memory<Shared>();", "__shared__ Shared shared;");
+        assert_says(&desk.emulate("").stdout, &["the emulator has no __shared__"]);
+    }
+
+    fn a_fused_function_is_checked() {
+        let small = || Desk::with(&format!("{FUSED}ONLY_LAYOUTS(NT)\n"));
+        let cases = "--case 130x300x70,NT,beta=2 --case 35x79x19,NT,data=integers";
+        assert_says(&small().emulate(cases).succeeded(), &["passed 2 cases"]);
+        for (old, new) in [("result = gelu(", "result = 1.0001f * gelu("), ("FUSES(gelu)", "")] {
+            assert_says(&small().edit(old, new).emulate(cases).stdout, &["FAILED 2 of 2"]);
+        }
+    }
+
+    fn limits_and_a_fused_function_hold_on_a_gpu() {
+        let fused = Desk::with(FUSED).run("--shape 512 --rung cp-async --out .").succeeded();
+        assert_says(&fused, &["| cp-async ", "do not apply the fused function"]);
+        let desk = Desk::with(TEXTBOOK);
+        desk.edit("OF(4,", "OF(12,");
+        assert_says(&desk.run("--out .").succeeded(), &["4104x4096x4096 NN"]);
+    }
+
+    /// The worker holds the command's standard error, which ends only when both are gone.
+    fn a_hung_kernel_does_not_outlive_the_command() {
+        let desk = Desk::with(MOODS);
+        let mut command = Command::new(program());
+        command.args("try my.cu -D MOOD=SPIN --device emulator --case 1".split(' '));
+        let mut running = command.current_dir(&desk.0).stderr(Stdio::piped()).spawn().unwrap();
+        let mut lines = BufReader::new(running.stderr.take().unwrap()).lines();
+        assert!(lines.any(|line| line.unwrap() == "spinning"));
+        running.kill().unwrap();
+        running.wait().unwrap();
+        assert_eq!(lines.count(), 0);
+    }
+}

@@ -1,0 +1,109 @@
+//! `ladder profile` and `ladder call`, with Nsight Compute and without.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use std::process::Command;
+
+use gemm_ladder::lab::results::Results;
+
+use crate::support::{Run, assert_says, ladder, ladder_in, program};
+
+crate::tests! {
+    Nothing => [with_no_gpu_it_shows_the_recorded_profile, bad_usage_is_named],
+    Gpu => [without_ncu_it_gives_the_fix_and_the_timings, forbidden_counters_get_the_fix],
+    Request => [
+        it_counts_every_launch_of_one_call,
+        it_profiles_a_reader_s_kernel_with_its_source_lines,
+    ],
+}
+
+const SIDE_BY_SIDE: &[&str] = &[
+    "| duration in the profiler ",
+    "| compute throughput ",
+    "| memory throughput ",
+    "| sectors per load request ",
+    "| shared bank conflicts ",
+    "| occupancy ",
+    "| registers ",
+    "| mix: multiply-adds ",
+    "| stall: ",
+    " ratio |",
+];
+
+fn with_no_gpu_it_shows_the_recorded_profile() {
+    let printed = ladder("profile tile-2d cublas --device emulator").succeeded();
+    assert_says(&printed, &["take a GPU", "| spills |", "RECORDED on an NVIDIA H100"]);
+    assert_says(&printed, SIDE_BY_SIDE);
+    assert!(!printed.contains("vectorized"));
+
+    let printed = ladder("profile naive --device emulator --json").json();
+    assert!(printed["measured"].is_null() && printed["missing"].is_string());
+    assert_eq!(printed["recorded"]["rows"][0]["launches"][0]["name"], "sgemm_naive_nn");
+    ladder("profile naive --device emulator --out .").failed(1, &["no profile was written"]);
+}
+
+fn bad_usage_is_named() {
+    ladder("profile").failed(2, &["<RUNG>"]);
+    ladder("profile fastest").failed(2, &["no rung `fastest`", "cublas"]);
+    ladder("profile naive coalesced tile-1d").failed(2, &["tile-1d"]);
+    ladder("profile naive -D BM=8").failed(2, &[".cu file"]);
+    ladder("profile missing.cu").failed(2, &["missing.cu"]);
+    ladder("call naive --device emulator").failed(1, &["takes a GPU"]);
+}
+
+fn profile_with(ncu: &Path) -> String {
+    let mut command = Command::new(program());
+    command.args("profile tile-2d vectorized --shape 512".split(' ')).env("NCU", ncu);
+    let printed = Run::of(&mut command).succeeded();
+    assert_says(&printed, &["No counters were read", "512x512x512 NN", "| spills |", "RECORDED"]);
+    printed
+}
+
+fn without_ncu_it_gives_the_fix_and_the_timings() {
+    assert_says(&profile_with("/no/such/ncu".as_ref()), &["Install Nsight Compute"]);
+}
+
+/// A stand-in for ncu gives the error's code, since a test cannot change the driver's setting.
+fn forbidden_counters_get_the_fix() {
+    let folder = tempfile::tempdir().unwrap();
+    let ncu = folder.path().join("ncu");
+    let script = "#!/bin/sh\n[ $1 = --version ] && echo Version 1.0 && exit\n\
+                  echo ==ERROR== ERR_NVGPUCTRPERM; exit 1";
+    fs::write(&ncu, script).unwrap();
+    fs::set_permissions(&ncu, fs::Permissions::from_mode(0o755)).unwrap();
+    assert_says(&profile_with(&ncu), &["NVreg_RestrictProfilingToAdminUsers=0", "rented"]);
+}
+
+fn it_counts_every_launch_of_one_call() {
+    let folder = tempfile::tempdir().unwrap();
+    let printed =
+        ladder_in(folder.path(), "profile stream-k cublas --shape 1024 --layout NT --out 5%p")
+            .succeeded();
+    assert_says(&printed, SIDE_BY_SIDE);
+    assert_says(&printed, &["--clock-control none", "call stream-k --shape 1024x1024x1024"]);
+    assert!(folder.path().join("5%p/stream-k-1024x1024x1024-NT.ncu-rep").is_file());
+
+    let results = Results::read(&folder.path().join("5%p/profile.json")).unwrap();
+    let launches = &results.rows[0].launches;
+    let names: Vec<_> = launches.iter().map(|launch| &launch.name).collect();
+    assert_eq!(names, ["pack_f32_t", "pack_f32_t", "sgemm_stream_k"]);
+    let least = 1024f64.powi(3) / 32.0;
+    assert!((least..least * 1.01).contains(&launches[2].opcodes["FFMA"]));
+    assert!(!results.baselines[0].launches.is_empty());
+}
+
+fn it_profiles_a_reader_s_kernel_with_its_source_lines() {
+    let folder = tempfile::tempdir().unwrap();
+    ladder_in(folder.path(), "try --from tile-2d my.cu").succeeded();
+    let printed =
+        ladder_in(folder.path(), "profile my.cu -D BK=16 --shape 512 --out . --json").json();
+    assert_eq!(printed["measured"]["rows"][0]["launches"][0]["name"], "sgemm_my_nn");
+
+    fs::remove_file(folder.path().join("my.cu")).unwrap();
+    let mut ncu = Command::new("ncu");
+    ncu.args(["--import", printed["reports"][0].as_str().unwrap()]);
+    let source =
+        Run::of(ncu.args(["--page", "source", "--print-source", "cuda,sass", "--csv"])).succeeded();
+    assert_says(&source, &["fmaf(a_fragment[i], b_fragment[j]", "mine.or_zero(row, col)"]);
+}

@@ -1,0 +1,127 @@
+//! `ladder report`, on published results and on a reader's own.
+
+use std::fs;
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use crate::support::{Run, assert_says, ladder_in};
+
+crate::tests! {
+    Nothing => [
+        published_results_give_tables_plots_and_one_page,
+        the_fewest_fields_are_enough_however_they_are_saved,
+        text_stays_text,
+        other_cards_get_plots_of_their_own,
+        bad_results_are_named_and_nothing_is_written,
+    ],
+}
+
+const PLOTS: [&str; 4] = ["ladder.svg", "roofline.svg", "sizes.svg", "error.svg"];
+
+struct Report(TempDir, Run);
+
+impl Report {
+    fn of(files: &[(&str, String)]) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        for (name, text) in files {
+            let path = folder.path().join("in").join(name);
+            fs::create_dir_all(path.parent().unwrap()).unwrap();
+            fs::write(path, text).unwrap();
+        }
+        let run = ladder_in(folder.path(), "report in --out out");
+        Self(folder, run)
+    }
+
+    #[track_caller]
+    fn read(&self, name: &str) -> String {
+        assert_eq!(self.1.status, 0, "{}", self.1.stderr);
+        fs::read_to_string(self.0.path().join("out").join(name)).unwrap()
+    }
+}
+
+fn fewest(gpu: &str, kernel: &str) -> Value {
+    json!({"format": 1, "gpu": gpu, "driver": "580", "cublas": "13", "nvcc": "13", "kernels_hash": "0",
+           "rows": [{"kernel": kernel, "op": "gemm", "dtype": "f32", "precision": "ieee",
+                     "m": 1000, "n": 1000, "k": 1000, "batch": 1, "layout": "NN",
+                     "seconds": 1e-4, "spread": 0.0, "error": 0.0,
+                     "baseline": "cublas", "baseline_seconds": 5e-5}]})
+}
+
+fn published_results_give_tables_plots_and_one_page() {
+    let report = Report::of(&[
+        ("fp32.json", include_str!("../../results/h100-80gb-hbm3/fp32.json").into()),
+        ("profile.json", include_str!("../../results/h100-80gb-hbm3/profile.json").into()),
+    ]);
+    let (markdown, page) = (report.read("report.md"), report.read("report.html"));
+    for name in PLOTS {
+        let plot = report.read(name);
+        assert_says(&plot, &["TFLOP/s", "cuBLAS", "66.9", "stream-k", "prefers-color-scheme:dark"]);
+        assert!(markdown.contains(&format!("]({name})")) && page.contains(&plot));
+    }
+    assert_says(&report.read("roofline.svg"), &["measured DRAM traffic", "3.35 TB/s"]);
+    assert_says(&markdown, &["| vs cuBLAS |", "| shared bank conflicts "]);
+    assert_says(&page, &["<table>", "sgemm_stream_k"]);
+    assert!(["src=", "href=", "url(", "<script"].iter().all(|outside| !page.contains(outside)));
+}
+
+fn the_fewest_fields_are_enough_however_they_are_saved() {
+    let text = serde_json::to_string_pretty(&fewest("A card", "mine")).unwrap();
+    let clean = Report::of(&[("fp32.json", text.clone())]);
+    assert_says(&clean.read("report.md"), &["| mine ", " 20.00 |", " 0.500x |"]);
+    assert_says(&clean.read("ladder.svg"), &["cuBLAS 40.0"]);
+    assert!(PLOTS.iter().all(|name| !clean.read(name).contains("NaN")));
+
+    let saved = format!("\u{feff}{}\r\n", text.replace('\n', "\r\n"));
+    let others =
+        [("notes.json", "[1]".into()), ("._fp32.json", "\0".into()), ("a.txt", "{".into())];
+    let cluttered = Report::of(&[&[("fp32.json", saved)], &others[..]].concat());
+    assert_eq!(cluttered.read("report.html"), clean.read("report.html"));
+    assert_says(&cluttered.1.stderr, &["skipped in/notes.json"]);
+}
+
+fn text_stays_text() {
+    let hostile = "<script>a|b</script> ![x](y)\n# *z*";
+    let mut results = fewest(hostile, hostile);
+    for field in ["driver", "cublas", "nvcc", "ncu", "kernels_hash"] {
+        results[field] = hostile.into();
+    }
+    for field in ["layout", "dtype", "precision"] {
+        results["rows"][0][field] = hostile.into();
+    }
+    let stall = format!("smsp__average_warps_issue_stalled_{hostile}_per_issue_active.ratio");
+    results["rows"][0]["launches"] =
+        json!([{"name": hostile, "metrics": {stall: 1.0}, "opcodes": {}}]);
+    let report = Report::of(&[("<b>.json", results.to_string())]);
+    let page = report.read("report.html");
+    assert_says(&page, &["<td>&lt;script&gt;a|b&lt;/script&gt; ![x](y) # *z*</td>"]);
+    assert!(["<script", "<b>", "<em>", "<img"].iter().all(|tag| !page.contains(tag)), "{page}");
+}
+
+fn other_cards_get_plots_of_their_own() {
+    let run = |gpu, kernel| fewest(gpu, kernel).to_string();
+    let report = Report::of(&[
+        ("a/fp32.json", run("First", "naive")),
+        ("a/try.json", run("First", "mine")),
+        ("b/fp32.json", run("Second", "tile-2d")),
+    ]);
+    assert_says(&report.read("ladder.svg"), &["First", "naive", "mine"]);
+    assert_says(&report.read("ladder-2.svg"), &["Second", "tile-2d"]);
+    assert!(!report.read("ladder.svg").contains("tile-2d"));
+}
+
+fn bad_results_are_named_and_nothing_is_written() {
+    let good = fewest("A card", "mine").to_string();
+    for (bad, cause) in [
+        (good[..40].to_owned(), "EOF"),
+        (good.replace("\"format\":1", "\"format\":2"), "format 2"),
+        (good.replace("\"seconds\":0.0001", "\"seconds\":0"), "impossible"),
+        (good.replace("\"m\":1000,", ""), "missing field `m`"),
+    ] {
+        let report = Report::of(&[("a.json", good.clone()), ("b.json", bad)]);
+        report.1.failed(2, &["in/b.json", cause]);
+        assert!(!report.0.path().join("out").exists());
+    }
+    Report::of(&[("notes.txt", good)]).1.failed(2, &["holds no results"]);
+    Report::of(&[]).1.failed(2, &["No such file"]);
+}
