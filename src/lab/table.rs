@@ -156,7 +156,7 @@ pub fn caption(results: &Results) -> String {
     )
 }
 
-fn rung_below<'a>(results: &'a Results, row: &Row) -> Option<&'a Row> {
+pub fn rung_below<'a>(results: &'a Results, row: &Row) -> Option<&'a Row> {
     let below = crate::rungs().rev().skip_while(|rung| rung.name() != row.kernel).nth(1)?;
     results.rows.iter().find(|other| other.kernel == below.name() && other.same_problem(row))
 }

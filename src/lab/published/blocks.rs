@@ -1,0 +1,129 @@
+//! What stands in a page between a comment that says what is wanted and `<!-- end -->`.
+
+use std::fs;
+
+use super::{chapter, path, published};
+use crate::Rung;
+use crate::lab::profile::measures::{self, count};
+use crate::lab::results::Row;
+use crate::lab::table::{self, duration, times};
+
+/// A request is some words, and after a colon a list with semicolons.
+pub fn generate(request: &str) -> String {
+    let (words, list) = request.split_once(": ").unwrap_or((request, ""));
+    let list: Vec<_> = list.split("; ").collect();
+    match (&words.split(' ').collect::<Vec<_>>()[..], &list[..]) {
+        (["headline"], _) => {
+            let link = |rung: &Rung| format!("[{}]({})", rung.name(), rung.module.file);
+            table::headline(&published("fp32.json"), link)
+        }
+        (["table", file], _) => table::full(&published(file)),
+        (["ranking", file], _) => table::ranking(&published(file)),
+        (["contents"], _) => contents(),
+        (["roofline"], _) => roofline(),
+        (["lines", file], [first, last]) => excerpt(file, first, last),
+        (["counters", kernels @ ..], labels) => counters(kernels, labels),
+        (["gain", rung], _) => gain(rung),
+        (["pitfalls", kernels @ ..], conditions) => pitfalls(kernels, conditions),
+        _ => panic!("nothing generates `{request}`"),
+    }
+}
+
+fn contents() -> String {
+    let line = |(rung, number): (&Rung, usize)| {
+        let link = format!("[{}]({})", rung.name(), chapter(rung).replace("docs/book/", ""));
+        vec![number.to_string(), link, rung.idea().into()]
+    };
+    table::markdown(&[">rung", "chapter", "its one idea"], crate::rungs().zip(1..).map(line))
+}
+
+fn roofline() -> String {
+    let profile = published("profile.json");
+    let shape = profile.rows[0].shape();
+    let (flops, bytes) = (shape.flops(), shape.least_bytes());
+    let (tflops, gbps) = (profile.peak_tflops.unwrap(), profile.peak_gbps.unwrap());
+    let lines = [
+        ["work", "2 m n k", &format!("{}FLOP", count(flops))],
+        ["least bytes", "4 (m k + k n + m n)", &format!("{}B", count(bytes))],
+        ["peak of arithmetic", "2 x FP32 lanes x clock", &format!("{tflops:.1} TFLOP/s")],
+        ["peak of memory", "2 x bus width x clock", &format!("{:.2} TB/s", gbps / 1e3)],
+        ["**least time for the arithmetic**", "work / its peak", &duration(flops / tflops / 1e12)],
+        ["**least time for the memory**", "least bytes / its peak", &duration(bytes / gbps / 1e9)],
+        ["intensity", "work / least bytes", &format!("{:.0} FLOP/B", flops / bytes)],
+        ["ridge", "one peak over the other", &format!("{:.0} FLOP/B", tflops * 1e3 / gbps)],
+    ]
+    .map(|line| Vec::from(line.map(str::to_owned)));
+    table::markdown(&["quantity", "from", &format!(">{shape}")], lines)
+}
+
+/// From the one line of a kernel's file that holds `first` to the next that holds `last`, and on
+/// until the braces have closed.
+fn excerpt(file: &str, first: &str, last: &str) -> String {
+    let text = fs::read_to_string(path("kernels").join(file)).unwrap();
+    assert_eq!(text.matches(first).count(), 1, "`{first}` in {file}");
+    let rest: Vec<_> = text.lines().skip_while(|line| !line.contains(first)).collect();
+    let is_whole = |lines: &&[&str]| {
+        let text = lines.concat();
+        text.contains(last) && text.matches('{').count() == text.matches('}').count()
+    };
+    let lines = (1..=rest.len()).map(|end| &rest[..end]).find(is_whole).expect(last);
+    let depth = |line: &&str| line.find(|c| c != ' ');
+    let indent = lines.iter().filter_map(depth).min().unwrap();
+    let shown: Vec<_> = lines.iter().map(|line| line.get(indent..).unwrap_or_default()).collect();
+    format!("```cuda\n{}\n```", shown.join("\n"))
+}
+
+/// A label is a measure's, without what it has in brackets. `all` stands for every kernel.
+fn counters(kernels: &[&str], labels: &[&str]) -> String {
+    let profile = published("profile.json");
+    let row = |name: &&str| profile.all().find(|row| row.kernel == *name).expect(name);
+    let rows: Vec<&Row> = if kernels == ["all"] {
+        profile.all().collect()
+    } else {
+        kernels.iter().map(row).collect()
+    };
+    let all = measures::measures(&rows, usize::MAX);
+    let named = |label: &&str| {
+        all.iter().find(|own| own.label.split(" (").next() == Some(label)).expect(label)
+    };
+    if kernels != ["all"] {
+        return measures::table(&rows, labels.iter().map(named));
+    }
+    let headings: Vec<_> = labels.iter().map(|label| format!(">{label}")).collect();
+    let headings: Vec<_> =
+        ["kernel"].into_iter().chain(headings.iter().map(|own| &**own)).collect();
+    let line = |(index, row): (usize, &&Row)| {
+        let cells = labels.iter().map(|label| named(label).shown(index));
+        [row.kernel.clone()].into_iter().chain(cells).collect()
+    };
+    table::markdown(&headings, rows.iter().enumerate().map(line))
+}
+
+/// On the product that the counters are of.
+fn gain(rung: &str) -> String {
+    let profile = published("profile.json");
+    let row = profile.rows.iter().find(|row| row.kernel == rung).expect(rung);
+    let over = |below: &Row| {
+        format!("{} the speed of `{}`, ", times(Some(below.seconds / row.seconds)), below.kernel)
+    };
+    format!(
+        "**{:.1} TFLOP/s**: {}{} cuBLAS's speed, and {:.1}% of the peak.",
+        row.tflops(),
+        table::rung_below(&profile, row).map(over).unwrap_or_default(),
+        times(row.ratio()),
+        100.0 * row.tflops() / profile.peak_tflops.unwrap()
+    )
+}
+
+/// A kernel is given with its precision, as in `cublas,tf32`.
+fn pitfalls(kernels: &[&str], conditions: &[&str]) -> String {
+    let results = published("pitfalls.json");
+    let row = |kernel: &str, condition: &str| {
+        let is_it = |row: &&Row| {
+            format!("{},{}", row.kernel, row.precision) == kernel
+                && row.condition.as_deref() == Some(condition)
+        };
+        results.all().find(is_it).expect(condition)
+    };
+    table::conditions(kernels.iter().flat_map(|own| conditions.iter().map(|how| row(own, how))))
+}

@@ -1,0 +1,142 @@
+//! Keeps the docs' figures equal to the published results, and their excerpts to the sources.
+//!
+//! `UPDATE_DOCS=1 cargo test --lib published` writes them again.
+
+mod blocks;
+
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use regex::{Captures, Regex};
+use walkdir::WalkDir;
+
+use super::bench::{BASELINE, suite};
+use super::output::Destination;
+use super::own::source;
+use super::plot::{self, Data};
+use super::results::Results;
+use crate::Rung;
+
+const H100: &str = "results/h100-80gb-hbm3";
+
+fn path(relative: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(relative)
+}
+
+fn published(file: &str) -> Results {
+    Results::read(&path(H100).join(file)).unwrap()
+}
+
+fn files(folder: &str, extension: &str) -> Vec<PathBuf> {
+    let all = WalkDir::new(path(folder)).into_iter().map(|entry| entry.unwrap().into_path());
+    all.filter(|file| file.extension().is_some_and(|own| own == extension)).collect()
+}
+
+fn pages() -> Vec<(PathBuf, String)> {
+    let all = files("docs", "md").into_iter().chain([path("README.md")]);
+    all.map(|page| (page.clone(), fs::read_to_string(page).unwrap())).collect()
+}
+
+/// Named after its source, such as `docs/book/05-tile-2d.md`.
+fn chapter(rung: &Rung) -> String {
+    let stem = Path::new(rung.module.file).file_stem().unwrap().to_string_lossy();
+    format!("docs/book/{}.md", stem.replace('_', "-"))
+}
+
+fn assert_current(file: &Path, wanted: &str) {
+    let is_current = fs::read_to_string(file).is_ok_and(|text| text == wanted);
+    if env::var_os("UPDATE_DOCS").is_none() {
+        let file = file.display();
+        assert!(is_current, "{file} is stale: run UPDATE_DOCS=1 cargo test --lib published");
+    } else if !is_current {
+        Destination::new(file).unwrap().write(|to| to.write_all(wanted.as_bytes())).unwrap();
+    }
+}
+
+#[test]
+fn every_generated_block_is_current() {
+    let block = Regex::new(r"(?s)<!-- ([^\n]+) -->\n.*?<!-- end -->").unwrap();
+    for (page, text) in pages() {
+        let (blocks, marks) = (block.find_iter(&text).count(), text.matches("<!--").count());
+        assert_eq!(2 * blocks, marks, "{} has a block with no end", page.display());
+        let fresh = |found: &Captures| {
+            format!("<!-- {} -->\n{}\n<!-- end -->", &found[1], blocks::generate(&found[1]))
+        };
+        assert_current(&page, &block.replace_all(&text, fresh));
+    }
+}
+
+#[test]
+fn the_plots_show_the_published_results() {
+    let runs = ["fp32.json", "profile.json", "sizes/fp32.json"].map(published);
+    let data = Data::new(&runs.each_ref()).unwrap();
+    assert_current(&path("docs/ladder.svg"), &plot::ladder(&data).unwrap());
+    assert_current(&path("docs/sizes.svg"), &plot::sizes(&data).unwrap());
+    assert_current(&path("docs/book/roofline.svg"), &plot::roofline(&data).unwrap());
+}
+
+#[test]
+fn every_rung_has_a_chapter_with_an_exercise_that_fits_it() {
+    for rung in crate::rungs() {
+        let text = fs::read_to_string(path(&chapter(rung))).unwrap();
+        let start = format!("ladder try --from {} my.cu\n", rung.name());
+        for part in ["```text\n", "<!-- lines ", "<!-- counters ", "<!-- gain ", &start] {
+            assert!(text.contains(part), "the chapter on {} has no {part}", rung.name());
+        }
+        let folder = tempfile::tempdir().unwrap();
+        let copy = folder.path().join("my.cu");
+        source::start(rung, &copy).unwrap();
+        for sweep in Regex::new(r" -D (\S+)").unwrap().captures_iter(&text) {
+            source::variants(&copy, &[sweep[1].parse().unwrap()]).unwrap();
+        }
+    }
+}
+
+#[test]
+fn every_link_leads_somewhere() {
+    let link = Regex::new(r"\]\(([^)#:]*)(?:#([^)]+))?\)").unwrap();
+    let anchor = |heading: &str| {
+        let kept = heading.chars().filter(|&c| c.is_alphanumeric() || " -".contains(c));
+        kept.collect::<String>().trim().to_lowercase().replace(' ', "-")
+    };
+    for (page, text) in pages() {
+        for found in link.captures_iter(&text) {
+            let file =
+                if found[1].is_empty() { page.clone() } else { page.with_file_name(&found[1]) };
+            let has = |wanted: &str| {
+                let target = fs::read_to_string(&file).unwrap();
+                target.lines().any(|line| line.starts_with('#') && anchor(line) == wanted)
+            };
+            let is_there = file.exists() && found.get(2).is_none_or(|wanted| has(wanted.as_str()));
+            assert!(is_there, "{} links to {}", page.display(), &found[0]);
+        }
+    }
+}
+
+#[test]
+fn the_published_run_is_the_whole_suite() {
+    let jobs = suite::fp32();
+    let wanted = jobs.iter().flat_map(|job| {
+        job.kernels.iter().map(|kernel| (job.shape, job.layout.to_string(), kernel.to_string()))
+    });
+    let rows =
+        published("fp32.json").rows.into_iter().map(|row| (row.shape(), row.layout, row.kernel));
+    assert_eq!(rows.collect::<Vec<_>>(), wanted.collect::<Vec<_>>());
+}
+
+#[test]
+fn the_published_profile_counts_every_rung_and_cublas() {
+    let profile = published("profile.json");
+    let counted = profile.all().filter(|row| row.dram_bytes().is_some()).map(|row| &*row.kernel);
+    let wanted = crate::rungs().map(Rung::name).chain([BASELINE]);
+    assert_eq!(counted.collect::<Vec<_>>(), wanted.collect::<Vec<_>>());
+}
+
+#[test]
+fn a_results_file_survives_reading_and_writing_whole() {
+    for file in files("results", "json") {
+        let as_stored: serde_json::Value =
+            serde_json::from_str(&fs::read_to_string(&file).unwrap()).unwrap();
+        assert_eq!(serde_json::to_value(Results::read(&file).unwrap()).unwrap(), as_stored);
+    }
+}
