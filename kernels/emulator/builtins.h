@@ -13,10 +13,7 @@
 #define __host__
 #define __grid_constant__
 #define __launch_bounds__(...)
-#define __shared__                                                                       \
-    _Pragma(                                                                             \
-        "GCC error \"the emulator has no __shared__: use shared_memory<T>(), as rung 3 " \
-        "does\"")
+#define __shared__ _Pragma("GCC error \"the emulator has no __shared__: use shared_memory<T>()\"")
 
 struct alignas(16) float4 {
     float x, y, z, w;

@@ -178,6 +178,7 @@ void land(uint32_t offset, const void* data, size_t bytes, uint32_t actor) {
 using namespace emulator;
 
 void* shared_base() {
+    if (current->block->shared_bytes == 0) fault("uses shared memory, but its shared_bytes is 0");
     return current->block->shared;
 }
 

@@ -90,7 +90,10 @@ impl Destination {
         } else {
             path.to_owned()
         });
-        destination.draft().map_err(|error| refuse(&error.kind()))?;
+        destination.draft().map_err(|error| match error.kind() {
+            io::ErrorKind::NotFound => refuse(&"its folder does not exist"),
+            other => refuse(&other),
+        })?;
         Ok(destination)
     }
 

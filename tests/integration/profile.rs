@@ -10,7 +10,11 @@ use gemm_ladder::lab::results::Results;
 use crate::support::{Run, assert_says, ladder, ladder_in, program};
 
 crate::tests! {
-    Nothing => [with_no_gpu_it_shows_the_recorded_profile, bad_usage_is_named],
+    Nothing => [
+        with_no_gpu_it_shows_the_recorded_profile,
+        with_no_gpu_a_file_is_compiled_and_checked,
+        bad_usage_is_named,
+    ],
     Gpu => [without_ncu_it_gives_the_fix_and_the_timings, forbidden_counters_get_the_fix],
     Request => [
         it_counts_every_launch_of_one_call,
@@ -41,6 +45,17 @@ fn with_no_gpu_it_shows_the_recorded_profile() {
     assert!(printed["measured"].is_null() && printed["missing"].is_string());
     assert_eq!(printed["recorded"]["rows"][0]["launches"][0]["name"], "sgemm_naive_nn");
     ladder("profile naive --device emulator --out .").failed(1, &["no profile was written"]);
+}
+
+fn with_no_gpu_a_file_is_compiled_and_checked() {
+    let folder = tempfile::tempdir().unwrap();
+    let profile = |text| {
+        fs::write(folder.path().join("my.cu"), text).unwrap();
+        ladder_in(folder.path(), "profile my.cu --device emulator")
+    };
+    let printed = profile(include_str!("own/textbook.cu")).succeeded();
+    assert_says(&printed, &["| my.cu ", "passed", "| registers |"]);
+    profile("no such syntax").failed(2, &["DOES NOT COMPILE"]);
 }
 
 fn bad_usage_is_named() {
@@ -96,14 +111,19 @@ fn it_counts_every_launch_of_one_call() {
 fn it_profiles_a_reader_s_kernel_with_its_source_lines() {
     let folder = tempfile::tempdir().unwrap();
     ladder_in(folder.path(), "try --from tile-2d my.cu").succeeded();
+    let (file, header) = (folder.path().join("my.cu"), folder.path().join("own.cuh"));
+    fs::write(&header, "DEVICE float fused(float x, float y, float z) { return fmaf(x, y, z); }")
+        .unwrap();
+    let text = fs::read_to_string(&file).unwrap().replace("fmaf(", "fused(");
+    fs::write(&file, text.replacen("namespace {", "#include \"own.cuh\"\nnamespace {", 1)).unwrap();
     let printed =
         ladder_in(folder.path(), "profile my.cu -D BK=16 --shape 512 --out . --json").json();
     assert_eq!(printed["measured"]["rows"][0]["launches"][0]["name"], "sgemm_my_nn");
 
-    fs::remove_file(folder.path().join("my.cu")).unwrap();
+    [file, header].iter().try_for_each(fs::remove_file).unwrap();
     let mut ncu = Command::new("ncu");
     ncu.args(["--import", printed["reports"][0].as_str().unwrap()]);
     let source =
         Run::of(ncu.args(["--page", "source", "--print-source", "cuda,sass", "--csv"])).succeeded();
-    assert_says(&source, &["fmaf(a_fragment[i], b_fragment[j]", "mine.or_zero(row, col)"]);
+    assert_says(&source, &["shared.a.at[row + i][k]", "mine.or_zero(row, col)", "fmaf(x, y, z)"]);
 }

@@ -73,11 +73,22 @@ fn the_fewest_fields_are_enough_however_they_are_saved() {
     assert!(PLOTS.iter().all(|name| !clean.read(name).contains("NaN")));
 
     let saved = format!("\u{feff}{}\r\n", text.replace('\n', "\r\n"));
-    let others =
-        [("notes.json", "[1]".into()), ("._fp32.json", "\0".into()), ("a.txt", "{".into())];
+    let others = [
+        ("notes.json", "[1]"),
+        ("package.json", r#"{"format": "cjs"}"#),
+        ("settings.json", "// Mine.\n{}"),
+        ("._fp32.json", "\0"),
+        ("a.txt", "{"),
+    ]
+    .map(|(name, text)| (name, text.into()));
     let cluttered = Report::of(&[&[("fp32.json", saved)], &others[..]].concat());
     assert_eq!(cluttered.read("report.html"), clean.read("report.html"));
     assert_says(&cluttered.1.stderr, &["skipped in/notes.json"]);
+
+    std::os::unix::fs::symlink("gone", clean.0.path().join("in/link")).unwrap();
+    let again = ladder_in(clean.0.path(), "report in --out out");
+    assert_says(&again.stderr, &["skipped", "in/link"]);
+    assert_eq!(again.status, 0);
 }
 
 fn text_stays_text() {
@@ -116,6 +127,7 @@ fn bad_results_are_named_and_nothing_is_written() {
         (good[..40].to_owned(), "EOF"),
         (good.replace("\"format\":1", "\"format\":2"), "format 2"),
         (good.replace("\"seconds\":0.0001", "\"seconds\":0"), "impossible"),
+        (good.chars().flat_map(|c| [c, '\0']).collect(), "not UTF-8"),
         (good.replace("\"m\":1000,", ""), "missing field `m`"),
     ] {
         let report = Report::of(&[("a.json", good.clone()), ("b.json", bad)]);

@@ -9,8 +9,11 @@ use crate::lab::check::Trial;
 use crate::lab::kernel::Kernel;
 use crate::lab::{Failure, Result};
 
-/// Coming down the ladder, the last rung that is faster than the best of the job's kernels, and
-/// the first that is not.
+/// Only a small product reorders the ladder by much, so below a rung that takes this long, and
+/// twice as long as the reader's kernel, there is no need to wait for the others.
+const LONG_SECONDS: f64 = 0.02;
+
+/// The rungs on either side, in speed, of the best of the job's kernels.
 pub fn rungs(gpu: &Gpu, job: &Job) -> Result<Vec<Kernel>> {
     let case = Case::plain(job.shape, job.layout, gpu.device.setup.seed);
     let trial = &mut Trial::new(&gpu.device, case)?;
@@ -24,13 +27,36 @@ pub fn rungs(gpu: &Gpu, job: &Job) -> Result<Vec<Kernel>> {
     for &kernel in &job.kernels {
         best = best.min(seconds(kernel)?);
     }
-    let mut above = None;
+    let mut timed = Vec::new();
     for rung in Kernel::every_rung().into_iter().rev() {
-        match seconds(rung) {
-            Err(Failure::Library(Error::Unsupported { .. })) => {}
-            Ok(own) if own < best => above = Some(rung),
-            slower => return slower.map(|_| [rung].into_iter().chain(above).collect()),
+        let own = match seconds(rung) {
+            Err(Failure::Library(Error::Unsupported { .. })) => continue,
+            own => own?,
+        };
+        timed.push((rung, own));
+        if own > LONG_SECONDS.max(2.0 * best) {
+            break;
         }
     }
-    Ok(above.into_iter().collect())
+    Ok(neighbours(timed, best))
+}
+
+/// The next slower and the next faster, of those that there are.
+fn neighbours<T: Copy>(mut timed: Vec<(T, f64)>, seconds: f64) -> Vec<T> {
+    timed.sort_by(|x, y| y.1.total_cmp(&x.1));
+    let (slower, faster) = timed.split_at(timed.partition_point(|own| own.1 >= seconds));
+    slower.last().into_iter().chain(faster.first()).map(|own| own.0).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn neighbours_go_by_speed_whatever_the_ladder_s_order() {
+        let among = |seconds| neighbours(vec![("top", 8.0), ("mid", 3.0), ("low", 5.0)], seconds);
+        assert_eq!(among(4.0), ["low", "mid"]);
+        assert_eq!(among(6.0), ["top", "low"]);
+        assert_eq!([among(1.0), among(9.0)], [["mid"], ["top"]]);
+    }
 }

@@ -87,7 +87,14 @@ fn select(device: &Device, kernel: Kernel, scope: &Scope) -> Result<Vec<Case>> {
         cases = own.limits.fit(&cases);
     }
     for case in &cases {
-        device.admit(kernel, case.shape, case.alpha, 1, Trial::elements(case)?)?;
+        let admitted = device.admit(kernel, case.shape, case.alpha, 1, Trial::elements(case)?);
+        admitted.map_err(|failure| match (kernel.own(), scope) {
+            (Some(_), Scope::Full) => Failure::Input(format!(
+                "{failure}. The suite's sizes follow the tile and ONLY_MULTIPLES_OF: make those \
+                 smaller, or check one product with --case"
+            )),
+            _ => failure,
+        })?;
     }
     Ok(cases)
 }

@@ -118,6 +118,8 @@ impl Workshop {
             Resources { registers, stack_bytes, spill_bytes }
         }));
         let source = twin::source("unit.cu", declared.launched(), arch == HOPPER_ARCH);
+        let stand_ins = self.headers.join("emulator");
+        let includes = [&*beside, &self.headers, &stand_ins];
         let library = |twins: &Twins| twins.library(&folder, &source, &includes, twin::CHECKS);
         let twin = self.twins.as_ref().map(library).transpose().map_err(plainly)?;
         let (label, arguments) = (variant.label.clone(), variant.arguments.clone());

@@ -100,10 +100,14 @@ impl Define<'_> {
     fn places(self, code: &str) -> Vec<Range<usize>> {
         let name = self.name;
         // A value runs to the end of its statement, or to the next name that it declares.
-        let constant = pattern(&format!(r"\b{name}\s*=([^=;][^;]*?)\s*(?:,\s*\w+\s*=[^=]|;)"));
+        let assigned = r"=([^=;][^;]*?)\s*(?:,\s*\w+\s*(?:=[^=]|\{)|;)";
+        let constant = pattern(&format!(r"\b{name}\s*(?:{assigned}|\{{([^;{{}}]*)\}})"));
         let mut places = Vec::new();
-        for statement in pattern(r"\bconst(?:expr)?\s[\w\s:]+=[^;]*;").find_iter(code) {
-            let value = constant.captures(statement.as_str()).and_then(|found| found.get(1));
+        for statement in
+            pattern(r"\bconst(?:expr)?\s[\w\s:]+(?:=|\{[^;{}]*\})[^;]*;").find_iter(code)
+        {
+            let found = constant.captures(statement.as_str());
+            let value = found.and_then(|found| found.get(1).or(found.get(2)));
             places.extend(
                 value.map(|at| statement.start() + at.start()..statement.start() + at.end()),
             );
@@ -147,6 +151,8 @@ mod tests {
                 "#ifndef BM\r\n#define BM 128 // é\r\n#endif",
                 "#ifndef BM\r\n#define BM 64 // é\r\n#endif",
             ),
+            ("constexpr int A{1}, BM{2}, C = 3;", "constexpr int A{1}, BM{ 64}, C = 3;"),
+            ("constexpr int BM = 1, BN{2};", "constexpr int BM = 64, BN{2};"),
             ("#define BM\nconstexpr int BM = 1;", "#define BM 64\nconstexpr int BM = 64;"),
         ] {
             assert_eq!(set(before).as_deref(), Some(after));

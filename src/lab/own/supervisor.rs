@@ -9,9 +9,17 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
+use super::build::Build;
 use super::worker::{Message, SUBCOMMAND, Task};
+use crate::backend::emulator::limit;
 use crate::lab::case::Case;
+use crate::lab::device::Choice;
 use crate::lab::{Failure, Result};
+
+/// Added to the patience for a product at the emulator's limit, which is about a minute's work.
+const EMULATING: Duration = Duration::from_secs(300);
+
+const SIGSEGV: i32 = 11;
 
 /// A kernel that took its worker with it.
 pub struct Casualty {
@@ -37,7 +45,8 @@ pub fn run(task: &Task, patience: Duration) -> Result<std::result::Result<Messag
     let broken = |error: io::Error| Failure::Run(format!("cannot run a second process: {error}"));
     let (mut worker, socket) = start(task).map_err(broken)?;
     let mut running = Vec::new();
-    let end = listen(socket, &mut running, patience);
+    let allowed = |call: &Running| patience + emulating(task, call);
+    let end = listen(socket, &mut running, allowed);
     if matches!(end, End::Hung) {
         worker.kill().map_err(broken)?;
     }
@@ -51,25 +60,39 @@ pub fn run(task: &Task, patience: Duration) -> Result<std::result::Result<Messag
         }
         End::Answered(message) => return Ok(Ok(message)),
         End::Hung => format!(
-            "a call did not return within {} s, and was stopped. Look for a loop that never ends \
-             or a wait that nobody answers, or allow more with --timeout",
-            patience.as_secs_f64()
+            "a call did not return within {:.1} s, and was stopped. Look for a loop that never \
+             ends or a wait that nobody answers, or allow more with --timeout",
+            running.first().map_or(patience, allowed).as_secs_f64()
         ),
-        End::Died if status.signal().is_some() => format!(
+        End::Died if status.signal() == Some(SIGSEGV) => format!(
             "it crashed its process ({status}). On the emulator, a thread has 128 KiB of stack"
         ),
+        End::Died if status.signal().is_some() => format!("it crashed its process ({status})"),
         End::Died => format!("its process ended early ({status})"),
     };
     let Some(Running { kernel, .. }) = running.first() else { return Err(Failure::Run(what)) };
     let mut words = what;
-    let build = task.builds.iter().find(|build| build.label == *kernel);
-    if let Some(build) = build.filter(|_| !words.contains("To reproduce")) {
+    if let Some(build) = build_of(task, kernel).filter(|_| !words.contains("To reproduce")) {
         // Several cases run at once on the emulator, and a crash does not say whose it was.
         let suspects = running.iter().take(if hung { 1 } else { usize::MAX });
         let cases: String = suspects.map(|own| format!(" --case {}", own.case)).collect();
         words += &format!("\n  To reproduce: ladder {}{cases} {}", build.command(), task.setup);
+        if hung {
+            words += &format!(" --timeout {}", patience.as_secs_f64());
+        }
     }
     Ok(Err(Casualty { kernel: kernel.clone(), hung, words }))
+}
+
+fn build_of<'a>(task: &'a Task, kernel: &str) -> Option<&'a Build> {
+    task.builds.iter().find(|build| build.label == kernel)
+}
+
+/// The time that a call which does not hang may need, only because it is emulated.
+fn emulating(task: &Task, call: &Running) -> Duration {
+    let is_emulated = !matches!(task.setup.choice, Choice::Gpu(_));
+    let share = |build: &Build| limit::share(&build.declared.geometry, call.case.shape.sides());
+    EMULATING.mul_f64(build_of(task, &call.kernel).filter(|_| is_emulated).map_or(0.0, share))
 }
 
 fn start(task: &Task) -> io::Result<(Child, UnixStream)> {
@@ -85,7 +108,11 @@ fn start(task: &Task) -> io::Result<(Child, UnixStream)> {
 }
 
 /// Keeps `running` up to date, oldest first.
-fn listen(socket: UnixStream, running: &mut Vec<Running>, patience: Duration) -> End {
+fn listen(
+    socket: UnixStream,
+    running: &mut Vec<Running>,
+    allowed: impl Fn(&Running) -> Duration,
+) -> End {
     let (sender, messages) = mpsc::channel();
     thread::spawn(move || {
         for line in BufReader::new(socket).lines().map_while(io::Result::ok) {
@@ -95,7 +122,7 @@ fn listen(socket: UnixStream, running: &mut Vec<Running>, patience: Duration) ->
         }
     });
     loop {
-        let left = |oldest: &Running| patience.saturating_sub(oldest.since.elapsed());
+        let left = |oldest: &Running| allowed(oldest).saturating_sub(oldest.since.elapsed());
         match messages.recv_timeout(running.first().map_or(Duration::MAX, left)) {
             Ok(Message::Running { kernel, case, started: true }) => {
                 running.push(Running { kernel, case, since: Instant::now() });

@@ -21,11 +21,16 @@ pub fn once(
     case: Case,
     heuristic: Option<usize>,
 ) -> Result<String> {
+    // It lasts until the call is made: the profiler reads a file's own headers through it.
+    let workshop;
     let kernel = match (subject, heuristic) {
         (Subject::Cublas, _) => None,
         (_, Some(_)) => return Err(Failure::Input("--heuristic is for `cublas`".into())),
         (&Subject::Kernel(kernel), _) => Some(kernel),
-        (Subject::File(_), _) => Some(load(gpu, variants, &case)?),
+        (Subject::File(_), _) => {
+            workshop = Workshop::new(gpu.device.card, false)?;
+            Some(load(&workshop, variants, &case)?)
+        }
     };
     let trial = &mut Trial::new(&gpu.device, case)?;
     let (library, baseline);
@@ -53,12 +58,11 @@ pub fn once(
     Ok(format!("{name} computed {} {}, with an error of {error:.1e}", case.shape, case.layout))
 }
 
-fn load(gpu: &Gpu, variants: &[Variant], case: &Case) -> Result<Kernel> {
+fn load(workshop: &Workshop, variants: &[Variant], case: &Case) -> Result<Kernel> {
     let [variant] = variants else {
         return Err(Failure::Input("one call takes one value for each -D".into()));
     };
     let refuse = |why| Failure::Input(format!("{}: {why}", variant.label));
-    let workshop = Workshop::new(gpu.device.card, false)?;
     let build = (workshop.build(variant))
         .map_err(|(Rejection::Refused(_, words) | Rejection::Broken(words))| refuse(words))?;
     if let Some(why) = build.declared.limits.objection(case) {

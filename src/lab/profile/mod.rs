@@ -96,6 +96,9 @@ pub struct Profile {
     /// In the order of the columns.
     #[serde(skip)]
     names: Vec<String>,
+    /// The check of the reader's files, with the compiler's figures.
+    #[serde(skip)]
+    checked: Option<String>,
 }
 
 impl Request {
@@ -108,17 +111,20 @@ impl Request {
             commands: Vec::new(),
             reports: Vec::new(),
             names: columns.iter().map(|(name, _)| name.clone()).collect(),
+            checked: None,
         };
         if let Choice::Gpu(_) = self.setup.choice {
             let destination = results::destination(self.out.as_deref(), "profile")?;
             let folder = destination.as_ref().and_then(|own| own.path().parent());
-            let mut results = self.time()?;
+            let timed = self.check_and_time(&mut profile)?;
+            let mut results = timed.ok_or_else(|| Failure::Run("nothing could be timed".into()))?;
             profile.missing = self.count(&mut results, folder, &mut profile).err();
             if let Some(destination) = destination.filter(|_| profile.missing.is_none()) {
                 results.write(&destination)?;
             }
             profile.measured = Some(results);
         } else {
+            self.check_and_time(&mut profile)?;
             let why = "counters and timings take a GPU. `ladder doctor` says what is missing";
             profile.missing = Some(why.into());
         }
@@ -154,7 +160,8 @@ impl Request {
         columns
     }
 
-    fn time(&self) -> Result<Results> {
+    /// The emulator only checks the files, and has no results.
+    fn check_and_time(&self, profile: &mut Profile) -> Result<Option<Results>> {
         let rung = |own: &Subject| if let &Subject::Kernel(own) = own { Some(own) } else { None };
         let mut rungs: Vec<_> = self.subjects.iter().filter_map(rung).collect();
         rungs.dedup_by_key(|rung| rung.name());
@@ -167,7 +174,8 @@ impl Request {
             output::note(standings.summary());
             standings.verdict()?;
         }
-        results.ok_or_else(|| Failure::Run("nothing could be timed".into()))
+        profile.checked = (!self.variants.is_empty()).then(|| standings.summary());
+        Ok(results)
     }
 
     /// Adds the counters to the rows, or says why it cannot.
@@ -215,6 +223,7 @@ impl Profile {
         if let Some(why) = &self.missing {
             parts.push(format!("No counters were read: {why}."));
             parts.extend(self.measured.as_ref().map(table::ranking));
+            parts.extend(self.checked.clone());
             parts.extend(list::summary_of(|name| self.names.iter().any(|own| own == name)));
             let recorded = self.recorded.as_ref().and_then(|own| Some((own, self.counters(own)?)));
             parts.extend(

@@ -33,14 +33,12 @@ pub fn runs(folder: Option<&Path>) -> Result<(Vec<Run>, String)> {
             return Err(refuse(&"it is past the limit of 16 MiB for a results file"));
         }
         let bytes = fs::read(path).map_err(|error| refuse(&error))?;
-        let text =
-            str::from_utf8(&bytes).map_err(|_| refuse(&"it is not UTF-8. Save it as that"))?;
-        let json: serde_json::Value = serde_json::from_str(text.trim_start_matches('\u{feff}'))
-            .map_err(|error| refuse(&error))?;
-        if json.get("format").or(json.get("rows")).is_none() {
+        if !looks_like_results(&bytes) {
             output::note(format!("skipped {}: it is not a results file", path.display()));
             continue;
         }
+        let text = str::from_utf8(&bytes).ok().filter(|text| !text.contains('\0'));
+        let text = text.ok_or_else(|| refuse(&"it is not UTF-8. Save it as that"))?;
         let within = path.strip_prefix(folder).ok().filter(|own| *own != Path::new(""));
         let name = within.unwrap_or(path).display().to_string();
         runs.push(Run { name, results: Results::parse(&path.display().to_string(), text)? });
@@ -53,13 +51,26 @@ pub fn runs(folder: Option<&Path>) -> Result<(Vec<Run>, String)> {
     Ok((runs, format!("From the results in {}.", folder.display())))
 }
 
+/// Also if it is damaged, or saved as UTF-16: such a file must be named, not passed over.
+fn looks_like_results(bytes: &[u8]) -> bool {
+    let text: String = String::from_utf8_lossy(bytes).replace(['\0', ' '], "");
+    let starts_a_number = |rest: &str| rest.starts_with(|c: char| c.is_ascii_digit());
+    text.contains("\"kernels_hash\"") || text.split("\"format\":").skip(1).any(starts_a_number)
+}
+
 fn files(folder: &Path) -> Result<Vec<walkdir::DirEntry>> {
     let walk = WalkDir::new(folder).max_depth(DEEPEST).follow_links(true).sort_by_file_name();
     let is_hidden =
         |entry: &walkdir::DirEntry| entry.file_name().as_encoded_bytes().starts_with(b".");
     let mut files = Vec::new();
     for entry in walk.into_iter().filter_entry(|entry| entry.depth() == 0 || !is_hidden(entry)) {
-        let entry = entry.map_err(|error| Failure::Input(error.to_string()))?;
+        let entry = match entry {
+            Err(error) if error.depth() > 0 => {
+                output::note(format!("skipped what cannot be read: {error}"));
+                continue;
+            }
+            entry => entry.map_err(|error| Failure::Input(error.to_string()))?,
+        };
         let is_json = entry.path().extension().is_some_and(|end| end.eq_ignore_ascii_case("json"));
         files.extend((is_json && entry.file_type().is_file()).then_some(entry));
         if files.len() > MOST_FILES {

@@ -10,6 +10,7 @@ crate::tests! {
     Nothing => [
         every_rung_gives_a_starting_file_under_its_new_name,
         a_starting_file_replaces_nothing,
+        the_contract_s_example_passes,
         a_compile_error_shows_the_compiler_s_words,
         a_broken_contract_is_named,
         a_file_works_however_it_is_saved_and_named,
@@ -28,7 +29,14 @@ fn a_starting_file_replaces_nothing() {
     desk.run("--from naive").failed(2, &["exists already"]);
     assert_eq!(desk.text(), "my work");
     ladder("try --from auto my.cu").failed(2, &["takes a rung"]);
-    ladder("try --from naive no/such/my.cu").failed(2, &["cannot write"]);
+    ladder("try --from naive no/such/my.cu").failed(2, &["its folder does not exist"]);
+}
+
+fn the_contract_s_example_passes() {
+    let page = include_str!("../../../docs/try.md");
+    let example = page.split_once("```cuda").unwrap().1.split_once("```").unwrap().0;
+    let run = Desk::with(example).emulate("--case 35x79x19,TT,beta=2,pad=1:2:3");
+    assert_says(&run.succeeded(), &["passed 1 case"]);
 }
 
 fn a_compile_error_shows_the_compiler_s_words() {
@@ -48,6 +56,7 @@ fn a_broken_contract_is_named() {
         ("SGEMM_RUNG(", "// (", "end it with SGEMM_RUNG("),
         ("(NN)", "(NN, NX)", "a layout is NN, NT, TN or TT"),
         ("OF(4,", "OF(0,", "ONLY_MULTIPLES_OF is 0"),
+        ("OF(4, TN, TN)", "OF(2048, 2048, 2048)", "make those smaller, or check one product"),
         ("textbook, 4,", "textbook, -4,", "height is -4"),
     ] {
         let run = Desk::with(TEXTBOOK).edit(old, new).emulate("");

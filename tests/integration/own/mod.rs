@@ -80,9 +80,10 @@ mod runs {
             a_copy_of_a_hopper_rung_runs_on_hopper_alone,
             a_sweep_outlives_its_casualties_on_the_emulator,
             declared_limits_are_respected_and_each_is_needed,
-            the_emulator_knows_a_textbook_s_barriers,
+            the_emulator_knows_a_textbook_s_habits,
             a_fused_function_is_checked,
             a_hung_kernel_does_not_outlive_the_command,
+            the_emulator_s_slowness_is_no_hang,
         ],
         Gpu => [
             a_sweep_outlives_its_casualties_on_a_gpu,
@@ -141,7 +142,7 @@ mod runs {
         let details: Vec<_> = column(&run, "detail").into_iter().map(detail).collect();
         assert_eq!(details[1], "this mood is not allowed");
         assert_says(&details[2], &["wrong", "ladder try my.cu -D MOOD=WRONG --case "]);
-        assert_says(&details[4], &["did not return within 3 s", "-D MOOD=SPIN --case "]);
+        assert_says(&details[4], &["did not return within 3.0 s", "=SPIN --case ", "--timeout 3"]);
         assert_says(&details[6], &["threads is 2048"]);
         assert_says(&details[7], &["1048576 bytes of shared memory"]);
         (run, details)
@@ -191,10 +192,12 @@ mod runs {
         }
     }
 
-    fn the_emulator_knows_a_textbook_s_barriers() {
-        let desk = Desk::with(TEXTBOOK);
+    fn the_emulator_knows_a_textbook_s_habits() {
+        let desk = Desk::with(&format!("#include <cuda_runtime.h>\n{TEXTBOOK}"));
         let racy = desk.edit("__syncwarp();", "").emulate("--case 4x32x32");
         assert_says(&racy.stdout, &["no barrier in between", "from my.cu:"]);
+        let forgetful = desk.edit("sizeof(Shared)", "0").emulate("--case 4x32x32");
+        assert_says(&forgetful.stdout, &["its shared_bytes is 0"]);
         desk.edit("Shared& shared = shared_memory<Shared>();", "__shared__ Shared shared;");
         assert_says(&desk.emulate("").stdout, &["the emulator has no __shared__"]);
     }
@@ -214,6 +217,11 @@ mod runs {
         let desk = Desk::with(TEXTBOOK);
         desk.edit("OF(4,", "OF(12,");
         assert_says(&desk.run("--out .").succeeded(), &["4104x4096x4096 NN"]);
+    }
+
+    fn the_emulator_s_slowness_is_no_hang() {
+        let run = Desk::with(MOODS).emulate("-D MOOD=RIGHT --case 400 --timeout 0.1");
+        assert_says(&run.succeeded(), &["passed 1 case"]);
     }
 
     /// The worker holds the command's standard error, which ends only when both are gone.

@@ -25,7 +25,7 @@ DEVICE void sgemm(Matrix<A> a, Matrix<B> b, Output c) {
     if (MOOD == STRAY) sum += a.data[int64_t{1} << 40];
     if (MOOD == SPIN || (MOOD == LARGE_ONLY && a.cols == 1000)) {
 #ifndef __CUDACC__
-        printf("spinning\n"), fflush(stdout);
+        printf("spinning\n"), fflush(nullptr);
 #endif
         for (const volatile float* first = a.data; *first < 9.0f;) continue;
     }
