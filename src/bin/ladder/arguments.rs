@@ -224,7 +224,7 @@ pub struct Profile {
     #[arg(value_name = "RUNG", num_args = 1..=2, required_unless_present = "all")]
     pub subjects: Vec<Subject>,
 
-    /// Profile every rung and cuBLAS
+    /// Profile every rung and cuBLAS, with the table's counters alone
     #[arg(long, conflicts_with = "subjects")]
     pub all: bool,
 

@@ -15,6 +15,7 @@ use gemm_ladder::lab::matmul::Matmul;
 use gemm_ladder::lab::output::{self, Destination};
 use gemm_ladder::lab::own::standing::Standings;
 use gemm_ladder::lab::own::{Attempt, source, worker};
+use gemm_ladder::lab::profile::ncu::Depth;
 use gemm_ladder::lab::profile::{self, Request, Subject};
 use gemm_ladder::lab::{Failure, Result, doctor, list, report, results};
 
@@ -109,13 +110,15 @@ fn setup(device: Option<Choice>, inputs: &Inputs) -> Setup {
 
 fn profile(arguments: arguments::Profile, device: Option<Choice>) -> Result<()> {
     let arguments::Profile { subjects, all, product, patience, out, format } = arguments;
-    let subjects = if all { Subject::all() } else { subjects };
+    let (subjects, depth) =
+        if all { (Subject::all(), Depth::Table) } else { (subjects, Depth::Full) };
     let request = Request {
         variants: profile::variants(&subjects, &product.inputs.sweeps)?,
         subjects,
         setup: setup(device, &product.inputs),
         shape: product.shape,
         layout: product.layout,
+        depth,
         patience: patience.timeout,
         out,
     };

@@ -32,16 +32,22 @@ pub const STALL: [&str; 2] = ["smsp__average_warps_issue_stalled_", "_per_issue_
 
 const OPCODES: &str = "sass__inst_executed_per_opcode";
 
-/// As `ncu --metrics` takes them.
-pub fn names() -> String {
-    let stalls = format!("regex:^{}.*{}$", STALL[0], STALL[1]);
+/// Nsight Compute's sections that hold the stalls, the opcodes and the launch's own figures.
+pub const SECTIONS: [&str; 3] = ["WarpStateStats", "InstructionStats", "LaunchStats"];
+
+/// The hardware's other counters, as `ncu --metrics` takes them.
+pub fn beyond_sections() -> String {
     let shares = [COMPUTE, MEMORY, FMA_PIPE, ISSUE, L1, DRAM, L1_HITS, OCCUPANCY];
     let global = [LOAD_SECTORS, LOAD_REQUESTS, STORE_SECTORS, STORE_REQUESTS];
     let shared = [WAVEFRONTS, CONFLICTS, LOAD_CONFLICTS];
-    let rest = [NANOSECONDS, REGISTERS, WAVES, INSTRUCTIONS, OPCODES, &stalls];
-    [&shares[..], &global, &shared, &DRAM_BYTES, &SHARED_BYTES, &SM_CYCLES, &rest]
-        .concat()
-        .join(",")
+    [&[NANOSECONDS][..], &shares, &global, &shared, &DRAM_BYTES, &SM_CYCLES].concat().join(",")
+}
+
+/// All of them, in the same form.
+pub fn names() -> String {
+    let stalls = format!("regex:^{}.*{}$", STALL[0], STALL[1]);
+    let rest = [REGISTERS, WAVES, INSTRUCTIONS, OPCODES, &stalls, &beyond_sections()];
+    [&SHARED_BYTES[..], &rest].concat().join(",")
 }
 
 /// Reads the raw page: a line of names, a line of units, and a line for each launch.

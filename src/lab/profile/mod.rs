@@ -10,7 +10,7 @@ use std::path::{self, Path, PathBuf};
 use std::str::FromStr;
 use std::time::Duration;
 
-use ncu::Ncu;
+use ncu::{Depth, Ncu};
 use serde::Serialize;
 
 use super::bench::BASELINE;
@@ -78,6 +78,7 @@ pub struct Request {
     pub setup: Setup,
     pub shape: Shape,
     pub layout: Layout,
+    pub depth: Depth,
     pub patience: Duration,
     pub out: Option<PathBuf>,
 }
@@ -203,7 +204,7 @@ impl Request {
             let file = format!("{stem}-{shape}-{layout}.ncu-rep");
             let report = path::absolute(folder.unwrap_or(".".as_ref()).join(file));
             let report = report.map_err(|error| error.to_string())?;
-            let command = ncu.command(&target, &sources, &report);
+            let command = ncu.command(self.depth, &target, &sources, &report);
             output::note(format!("profiling {name}"));
             profile.commands.push(output::shell(&command));
             row.launches = ncu.profile(&command, &report)?;
@@ -237,7 +238,7 @@ impl Profile {
         };
         list("It ran:", self.commands.clone());
         let open = |report: &PathBuf| output::shell(["ncu-ui", &report.to_string_lossy()]);
-        list("For the GUI, with source lines:", self.reports.iter().map(open).collect());
+        list("For the GUI:", self.reports.iter().map(open).collect());
         parts.join("\n\n")
     }
 

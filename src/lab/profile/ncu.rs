@@ -18,19 +18,38 @@ pub const FORBIDDEN: &str = "the driver lets only administrators read the counte
     machine often allows what a container does not";
 
 /// Only the region that `ladder call` marks, at the clocks that the card has.
-const OPTIONS: [&str; 11] = [
+const OPTIONS: [&str; 9] = [
     "--profile-from-start",
     "off",
     "--target-processes",
     "application-only",
     "--clock-control",
     "none",
-    "--set",
-    "full",
     "--import-source",
     "yes",
     "--force-overwrite",
 ];
+
+/// What a report holds. Each group of counters costs one more replay of the call.
+#[derive(Clone, Copy)]
+pub enum Depth {
+    /// Every page of the GUI, with counters for each source line.
+    Full,
+    /// What the table shows.
+    Table,
+}
+
+impl Depth {
+    fn options(self) -> Vec<String> {
+        let pairs = match self {
+            Self::Full => vec![("--set", "full".to_owned())],
+            Self::Table => (counters::SECTIONS.iter().map(|&name| ("--section", name.to_owned())))
+                .chain([("--metrics", counters::beyond_sections())])
+                .collect(),
+        };
+        pairs.into_iter().flat_map(|(option, value)| [option.to_owned(), value]).collect()
+    }
+}
 
 pub struct Ncu {
     path: PathBuf,
@@ -49,17 +68,28 @@ impl Ncu {
     }
 
     /// The command that profiles `target`, a program and its arguments, into `report`.
-    pub fn command(&self, target: &[String], sources: &Path, report: &Path) -> Vec<String> {
+    pub fn command(
+        &self,
+        depth: Depth,
+        target: &[String],
+        sources: &Path,
+        report: &Path,
+    ) -> Vec<String> {
         let [program, sources, report] = [&self.path, sources, report].map(Path::to_string_lossy);
         // ncu reads a percent sign in this name as a macro.
         let paths = ["--source-folders", &sources, "--export", &report.replace('%', "%%")];
         let own = [&[&*program][..], &OPTIONS, &paths].concat();
-        own.into_iter().map(str::to_owned).chain(target.iter().cloned()).collect()
+        own.into_iter()
+            .map(str::to_owned)
+            .chain(depth.options())
+            .chain(target.iter().cloned())
+            .collect()
     }
 
     /// Runs a [`command`](Self::command), and reads the report that it wrote.
     pub fn profile(&self, command: &[String], report: &Path) -> Result<Vec<Launch>, String> {
-        let progress = output::spinner("Nsight Compute replays the call about 40 times");
+        let progress =
+            output::spinner("Nsight Compute replays the call for each group of counters");
         let profiled = run(Command::new(&self.path).args(&command[1..]))?;
         drop(progress);
         if !profiled.status.success() {
