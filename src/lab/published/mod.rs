@@ -68,7 +68,7 @@ fn every_generated_block_is_current() {
 
 #[test]
 fn the_plots_show_the_published_results() {
-    let runs = ["fp32.json", "profile.json", "sizes/fp32.json"].map(published);
+    let runs = ["fp32.json", "profile.json", "sizes/fp32.json", "awkward/fp32.json"].map(published);
     let data = Data::new(&runs.each_ref()).unwrap();
     assert_current(&path("docs/ladder.svg"), &plot::ladder(&data).unwrap());
     assert_current(&path("docs/sizes.svg"), &plot::sizes(&data).unwrap());
