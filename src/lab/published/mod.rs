@@ -77,6 +77,7 @@ fn the_plots_show_the_published_results() {
 
 #[test]
 fn every_rung_has_a_chapter_with_an_exercise_that_fits_it() {
+    let option = Regex::new(r" -D (\S+)").unwrap();
     for rung in crate::rungs() {
         let text = fs::read_to_string(path(&chapter(rung))).unwrap();
         let start = format!("ladder try --from {} my.cu\n", rung.name());
@@ -86,7 +87,7 @@ fn every_rung_has_a_chapter_with_an_exercise_that_fits_it() {
         let folder = tempfile::tempdir().unwrap();
         let copy = folder.path().join("my.cu");
         source::start(rung, &copy).unwrap();
-        for sweep in Regex::new(r" -D (\S+)").unwrap().captures_iter(&text) {
+        for sweep in option.captures_iter(&text) {
             source::variants(&copy, &[sweep[1].parse().unwrap()]).unwrap();
         }
     }
