@@ -1,7 +1,7 @@
 //! The process in which a reader's kernel runs. A fault costs a GPU's context, a stray write can
 //! end a program, and only ending it stops a kernel that hangs.
 //!
-//! Its standard input is a socket to the [supervisor](super::supervisor), with JSON on each line.
+//! Its standard input is a socket to the supervisor, with JSON on each line.
 //! That leaves its output to the kernel's `printf`.
 
 use std::io::{self, BufRead, BufReader, Write};
