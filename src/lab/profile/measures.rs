@@ -23,14 +23,16 @@ const AWAITED: [(&str, &str); 6] = [
 ];
 
 /// The opcodes of the instruction mix. They are counted in a slower, instrumented pass, where a
-/// warp that waits on a barrier spins for longer, so the rest is taken from the hardware's total.
-const MIX: [(&str, &[&str]); 8] = [
+/// warp that waits on a barrier or a flag spins for longer. So the hardware's own counts cap the
+/// global loads, and give the rest.
+const MIX: [(&str, &[&str]); 9] = [
     ("multiply-adds", &["FFMA"]),
     ("tensor-core products", &["HMMA", "HGMMA", "DMMA"]),
     ("shared loads", &["LDS", "LDSM"]),
     ("shared stores", &["STS", "STSM"]),
     ("global loads", &["LDG"]),
     ("global stores", &["STG"]),
+    ("generic loads and stores", &["LD", "ST"]),
     ("asynchronous copies", &["LDGSTS", "UTMALDG"]),
     ("spill loads and stores", &["LDL", "STL"]),
 ];
@@ -72,7 +74,11 @@ impl<'a> Call<'a> {
 
     fn executed(self, opcodes: &[&str]) -> Option<f64> {
         self.0.first().filter(|launch| !launch.opcodes.is_empty())?;
-        let of = |launch: &'a Launch| opcodes.iter().filter_map(|&own| launch.opcodes.get(own));
+        let count = |launch: &Launch, opcode: &str| {
+            let most = launch.metrics.get(LOAD_REQUESTS).filter(|_| opcode == "LDG");
+            Some(launch.opcodes.get(opcode)?.min(*most.unwrap_or(&f64::INFINITY)))
+        };
+        let of = |launch: &'a Launch| opcodes.iter().filter_map(move |own| count(launch, own));
         Some(self.0.iter().flat_map(of).fold(0.0, |sum, count| sum + count))
     }
 
@@ -100,7 +106,7 @@ pub fn measures(rows: &[&Row], top_stalls: usize) -> Vec<Measure> {
         let values = rows.iter().map(|row| Some(value(row))).collect();
         all.push(Measure { label: label.into(), values, show });
     };
-    timed("time, sustained", duration as fn(f64) -> String, |row| row.seconds);
+    timed("time outside the profiler", duration as fn(f64) -> String, |row| row.seconds);
     timed("TFLOP/s", tenths, Row::tflops);
 
     let calls: Vec<_> = rows.iter().map(|row| Call(&row.launches)).collect();

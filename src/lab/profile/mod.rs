@@ -4,6 +4,8 @@ pub mod call;
 mod counters;
 pub mod measures;
 pub mod ncu;
+#[cfg(test)]
+mod tests;
 
 use std::env;
 use std::path::{self, Path, PathBuf};

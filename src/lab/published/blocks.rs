@@ -67,9 +67,10 @@ fn excerpt(file: &str, first: &str, last: &str) -> String {
         text.contains(last) && text.matches('{').count() == text.matches('}').count()
     };
     let lines = (1..=rest.len()).map(|end| &rest[..end]).find(is_whole).expect(last);
-    let depth = |line: &&str| line.find(|c| c != ' ');
-    let indent = lines.iter().filter_map(depth).min().unwrap();
-    let shown: Vec<_> = lines.iter().map(|line| line.get(indent..).unwrap_or_default()).collect();
+    // A pragma stands at the margin, however deep its loop is.
+    let depth = |line: &&str| line.find(|c| c != ' ').filter(|_| !line.starts_with('#'));
+    let indent = " ".repeat(lines.iter().filter_map(depth).min().unwrap());
+    let shown: Vec<_> = lines.iter().map(|own| own.strip_prefix(&indent).unwrap_or(own)).collect();
     format!("```cuda\n{}\n```", shown.join("\n"))
 }
 

@@ -1,0 +1,109 @@
+//! The parser and the measures, on what Nsight Compute 2025.3 printed for 10240x4096x4096 on an H100.
+
+use super::counters::{self, INSTRUCTIONS, L1_HITS, NANOSECONDS, REGISTERS, WAVES, parse};
+use super::measures::{count, measures, side_by_side};
+use crate::lab::case::{Layout, Shape};
+use crate::lab::results::Row;
+
+const STREAM_K: &str = include_str!("captured/stream-k.csv");
+const CUBLAS: &str = include_str!("captured/cublas.csv");
+
+fn row(kernel: &str, captured: &str) -> Row {
+    let timed = Row::new(kernel, Shape::new(10240, 4096, 4096), Layout::NN, 6e-3, 1e-6);
+    Row { launches: parse(captured).unwrap(), ..timed }
+}
+
+fn shown(captured: &str, label: &str) -> Option<String> {
+    let all = measures(&[&row("any", captured)], 3);
+    all.iter().find(|measure| measure.label == label).map(|measure| measure.shown(0))
+}
+
+#[test]
+fn every_launch_is_read_with_its_metrics_and_opcodes() {
+    let [pack, product] = &parse(STREAM_K).unwrap()[..] else { panic!("two launches") };
+    assert_eq!([&pack.name, &product.name], ["pack_f32_t", "sgemm_stream_k"]);
+    assert_eq!(pack.metrics[NANOSECONDS], 115_104.0);
+    assert_eq!(pack.metrics[WAVES], 38.79);
+    assert_eq!(pack.opcodes.values().sum::<f64>(), pack.metrics[INSTRUCTIONS]);
+    assert_eq!(product.metrics[REGISTERS], 168.0);
+    assert_eq!([product.opcodes["FFMA"], product.opcodes["FENCE"]], [5_370_150_912.0, 264.0]);
+}
+
+#[test]
+fn ncu_knows_every_counter_that_is_asked_for() {
+    let launch = &parse(CUBLAS).unwrap()[0];
+    for name in counters::names().split(',').filter(|name| !name.starts_with("regex:")) {
+        assert!(launch.metrics.contains_key(name), "{name}");
+    }
+}
+
+#[test]
+fn messages_and_grouped_digits_change_nothing() {
+    let grouped = STREAM_K.replace("5370150912", "5,370,150,912").replace("115104", "115,104");
+    let launches = parse(&format!("==WARNING== A message.\n{grouped}")).unwrap();
+    assert_eq!(launches[0].metrics[NANOSECONDS], 115_104.0);
+    assert_eq!(launches[1].opcodes["FFMA"], 5_370_150_912.0);
+}
+
+#[test]
+fn a_counter_that_the_card_lacks_is_left_out() {
+    let lacking = CUBLAS.replace(r#""1310720","0""#, r#""1310720","n/a""#);
+    assert!(!parse(&lacking).unwrap()[0].metrics.contains_key(L1_HITS));
+    assert_eq!(shown(CUBLAS, "L1 hit rate").unwrap(), "0.0%");
+    assert_eq!(shown(&lacking, "L1 hit rate"), None);
+}
+
+#[test]
+fn output_with_no_whole_launch_is_refused() {
+    let headings: Vec<_> = STREAM_K.lines().take(2).collect();
+    for (text, why) in [
+        ("==WARNING== No kernels were profiled.", "no launch"),
+        (&headings.join("\n"), "no launch"),
+        (&STREAM_K[..STREAM_K.len() - 100], "fields"),
+        (&STREAM_K.replace("115104", "n/a"), NANOSECONDS),
+    ] {
+        assert!(parse(text).is_err_and(|error| error.contains(why)), "{why}");
+    }
+}
+
+#[test]
+fn counts_are_summed_and_shares_weighted_over_a_call_s_launches() {
+    for (label, wanted) in [
+        ("duration in the profiler", "5.89 ms"),
+        ("DRAM traffic", "1.65 GB"),
+        // 81.8% of 0.115 ms, and 6.88% of 5.77 ms.
+        ("DRAM busy", "8.3%"),
+        // Of the longer launch alone.
+        ("registers", "168"),
+        ("stall: long scoreboard (global load, mbarrier)", "0.23"),
+    ] {
+        assert_eq!(shown(STREAM_K, label).unwrap(), wanted, "{label}");
+    }
+}
+
+/// The instrumented pass counts 79 million loads of a flag that the real one reads a thousand times.
+#[test]
+fn spinning_in_the_instrumented_pass_is_not_in_the_mix() {
+    assert_eq!(shown(STREAM_K, "mix: global loads").unwrap(), "460 k");
+    assert_eq!(shown(STREAM_K, "mix: all else").unwrap(), "106 M");
+}
+
+#[test]
+fn two_calls_stand_side_by_side_with_their_ratio() {
+    let table = side_by_side(&[&row("cublas", CUBLAS), &row("stream-k", STREAM_K)]);
+    let words = table.split_whitespace().collect::<Vec<_>>().join(" ");
+    for line in [
+        "| registers | 254 | 168 | 0.66x |",
+        "| mix: generic loads and stores | 1.31 M | 0 | 0.00x |",
+        "stream-k launches pack_f32_t (115.1 µs), then sgemm_stream_k (5.77 ms)",
+    ] {
+        assert!(words.contains(line), "no {line} in\n{table}");
+    }
+    assert!(!table.contains("selected"));
+}
+
+#[test]
+fn a_count_has_three_figures() {
+    let wanted = ["0", "999", "1.00 k", "83.9 M", "100 M", "1.00 G"];
+    assert_eq!([0.0, 999.0, 1e3, 83_886_080.0, 99.96e6, 999.6e6].map(count), wanted);
+}
