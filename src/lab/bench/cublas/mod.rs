@@ -15,8 +15,10 @@ use cudarc::cublaslt::sys::{
     cudaDataType,
 };
 use cudarc::driver::CudaStream;
+pub use library::Library;
 use library::Opaque;
-pub use library::{Library, WHEEL_MAJOR};
+#[cfg(feature = "cli")]
+pub use library::WHEEL_MAJOR;
 
 use super::gpu::Gpu;
 use crate::lab::buffer::Buffer;
