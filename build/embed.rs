@@ -61,7 +61,8 @@ fn row(image: &Image, path: &Path) -> Result<String> {
              #[cfg(feature = \"emulator\")] emulated: emulated!({symbol}) }},"
         )?;
     }
-    let geometry = ptx::geometry(&image.ptx).ok_or("it has no SGEMM_RUNG or DECLARE_GEOMETRY")?;
+    let geometry =
+        ptx::geometry(&image.ptx).ok_or("it has no SGEMM_RUNG, HGEMM_RUNG or DECLARE_GEOMETRY")?;
     let field = |(name, value)| format!("{name}: {value}, ");
     let geometry: String = ptx::GEOMETRY.iter().zip(geometry).map(field).collect();
     Ok(format!(

@@ -1,15 +1,16 @@
 //! Reads what a kernel declares from its PTX, and what it uses from the assembler's report.
 
 /// The fields of `Geometry` in `kernels/common/launch.cuh`, in order.
-pub const GEOMETRY: [&str; 6] =
-    ["tile_m", "tile_n", "tile_k", "threads", "shared_bytes", "blocks_per_sm"];
+pub const GEOMETRY: [&str; 7] =
+    ["tile_m", "tile_n", "tile_k", "threads", "shared_bytes", "blocks_per_sm", "cluster"];
 
 pub fn entries(ptx: &str) -> impl Iterator<Item = &str> {
     ptx.split(".entry ").skip(1).filter_map(|declaration| declaration.split('(').next())
 }
 
 /// The bytes of the constant whose name ends in `suffix`, from a line such as
-/// `.const .align 4 .b8 sgemm_naive_geometry[24] = {32, 0, 0, 0, 8};`, which leaves out trailing zeros.
+/// `.const .align 4 .b8 sgemm_naive_geometry[28] = {32, 0, 0, 0, 8};`, which leaves out trailing
+/// zeros.
 pub fn constant(ptx: &str, suffix: &str) -> Option<Vec<u8>> {
     let mut lines = ptx.lines().filter(|line| line.contains(".const "));
     let (length, rest) =

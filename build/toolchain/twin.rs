@@ -15,6 +15,7 @@ pub const FLAGS: &[&str] = &[
     "-O3",
     "-g1",
     "-ffp-contract=off",
+    "-fno-trapping-math",
     "-fno-strict-aliasing",
     "-fno-exceptions",
     "-fvisibility=hidden",

@@ -1,7 +1,7 @@
-// For kernels that run on Hopper alone. The build makes no portable PTX of a file that includes
-// this.
+// For kernels that run on Hopper alone. A file that includes this gets no portable PTX.
 #pragma once
 
+#include "common/half_launch.cuh"
 #include "common/launch.cuh"
 
 // Makes a rung of the file's sgemm(p, a, b), whose tensor maps describe A as k x m and B as k x n.
@@ -12,3 +12,29 @@
                              const __grid_constant__ TensorMap b) {                   \
         sgemm(p, a, b);                                                               \
     }
+
+// Of a product of 16-bit matrices, each as it lies in memory. A box of A or B is a panel of
+// swizzled.cuh, and one of C is 16 such lines. C's map is there only if the parameters say so.
+struct TensorMaps {
+    TensorMap a, b, c;
+};
+
+#define HGEMM_TMA_ENTRY(entry, T, A, B)                          \
+    ENTRY_POINT entry(const __grid_constant__ HalfParams p,      \
+                      const __grid_constant__ TensorMaps maps) { \
+        hgemm<T, A, B>(p, maps);                                 \
+    }
+
+// A constant by which `ladder try` tells what kind of rung a file makes.
+#define MARK_AS(kind, name)                             \
+    extern "C" {                                        \
+    __constant__ int hgemm_##name##_is_##kind[1] = {1}; \
+    }
+
+// Makes a rung of the file's hgemm<T, A, B>(p, maps), with a block for each tile.
+#define HGEMM_TMA_RUNG(name, ...) \
+    MARK_AS(tma, name) HGEMM_ENTRIES(HGEMM_TMA_ENTRY, name, __VA_ARGS__)
+
+// The same, with no more blocks than the card holds at once.
+#define HGEMM_PERSISTENT_RUNG(name, ...) \
+    MARK_AS(persistent, name) HGEMM_ENTRIES(HGEMM_TMA_ENTRY, name, __VA_ARGS__)

@@ -37,6 +37,7 @@ struct Geometry {
     int threads;
     int shared_bytes;
     int blocks_per_sm;  // The compiler keeps registers low enough for this many.
+    int cluster = 1;    // Blocks to a cluster. Their tiles lie one below the other.
 };
 
 #define DECLARE_GEOMETRY(name, ...)                   \

@@ -18,18 +18,18 @@ DEVICE bool quads_aligned(const float* data, int64_t ld) {
     return reinterpret_cast<uintptr_t>(data) % sizeof(float4) == 0 && ld % QUAD == 0;
 }
 
-template <Order ORDER>
+template <Order ORDER, typename T = float>
 struct Matrix {
-    const float* data;
-    int64_t ld;  // Floats from one line to the next. A line is a row, or a column if ColMajor.
+    const T* data;
+    int64_t ld;  // Elements from one line to the next. A line is a row, or a column if ColMajor.
     int rows, cols;
     bool aligned;  // Quads that start on a multiple of four within a line may be loaded whole.
 
-    DEVICE const float* address(int row, int col) const {
+    DEVICE const T* address(int row, int col) const {
         return ORDER == RowMajor ? data + row * ld + col : data + col * ld + row;
     }
 
-    DEVICE float operator()(int row, int col) const { return *address(row, col); }
+    DEVICE T operator()(int row, int col) const { return *address(row, col); }
 
     DEVICE bool contains(int row, int col) const { return row < rows && col < cols; }
 
@@ -43,11 +43,11 @@ struct Matrix {
 
     // Zeros beyond the edges add nothing to a product, so a ragged tile is multiplied like any
     // other.
-    DEVICE float or_zero(int row, int col) const {
-        return contains(row, col) ? *address(row, col) : 0.0f;
+    DEVICE T or_zero(int row, int col) const {
+        return contains(row, col) ? *address(row, col) : T{};
     }
 
-    // Four neighbours in memory, in one instruction. They must be inside and aligned.
+    // The 16 bytes from an element on, in one instruction. They must be inside and aligned.
     DEVICE float4 quad(int row, int col) const {
         return *reinterpret_cast<const float4*>(address(row, col));
     }
@@ -57,5 +57,13 @@ struct Matrix {
         return {address(row, col), ld, rows - row, cols - col, aligned};
     }
 
-    DEVICE Matrix<transpose(ORDER)> transposed() const { return {data, ld, cols, rows, aligned}; }
+    DEVICE Matrix<transpose(ORDER), T> transposed() const {
+        return {data, ld, cols, rows, aligned};
+    }
+
+    // The same elements with a row for each line: the matrix itself, or else its transpose.
+    DEVICE Matrix<RowMajor, T> as_lines() const {
+        return {data, ld, ORDER == RowMajor ? rows : cols, ORDER == RowMajor ? cols : rows,
+                aligned};
+    }
 };

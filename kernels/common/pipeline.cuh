@@ -42,6 +42,9 @@ class Cursor {
     DEVICE Barrier& full() const { return ring.full[index]; }
     DEVICE Barrier& empty() const { return ring.empty[index]; }
 
+    // Of the stage before this one.
+    DEVICE Barrier& last_empty() const { return ring.empty[(index == 0 ? STAGES : index) - 1]; }
+
     DEVICE void advance() {
         if (++index == STAGES) index = 0, lap ^= 1;
     }

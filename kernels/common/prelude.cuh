@@ -21,7 +21,9 @@ constexpr bool HOPPER_BUILD = true;
 constexpr bool HOPPER_BUILD = false;
 #endif
 
-constexpr int WARP_SIZE = 32;
+constexpr int WARP_SIZE = 32, WARPGROUP_SIZE = 4 * WARP_SIZE;
+
+constexpr int SM_REGISTERS = 65536;
 
 // Floats in the widest access that a thread can make, 16 bytes.
 constexpr int QUAD = 4;
@@ -33,4 +35,8 @@ DEVICE int ceil_div(int x, int divisor) {
 
 DEVICE int thread_id() {
     return threadIdx.x;
+}
+
+DEVICE int lane_id() {
+    return threadIdx.x % WARP_SIZE;
 }

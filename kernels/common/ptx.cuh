@@ -15,9 +15,15 @@
 // offsets of a path that is rarely taken. The whole warp calls together.
 WRAPPER int opaque(int value);
 
+// This thread's warp within the block, in a form that the compiler knows to be the same for all its
+// lanes: what follows from it is then worked out once for the warp. The whole warp calls together.
+DEVICE int warp_id() {
+    return __shfl_sync(~0u, thread_id() / WARP_SIZE, 0);
+}
+
 // ---- Shared memory ----
 
-// The block's shared memory, aligned to 128 bytes.
+// The block's shared memory, aligned to 1024 bytes.
 WRAPPER void* shared_base();
 
 // The block's shared memory as the one struct that a kernel lays out in it.
@@ -32,6 +38,9 @@ WRAPPER uint32_t shared_address(const void* pointer);
 // Waits for every thread of the block, and makes their writes visible to each other.
 WRAPPER void sync_block();
 
+// The same for the threads of a warp.
+WRAPPER void sync_warp();
+
 // ---- cp.async: global to shared memory, without passing through registers ----
 
 // Starts copying four floats. Both addresses are multiples of 16 bytes.
@@ -39,6 +48,9 @@ WRAPPER void cp_async_quad(uint32_t destination, const float* source);
 
 // Starts copying one float. If `inside` is false it writes zero and does not read `source`.
 WRAPPER void cp_async_float(uint32_t destination, const float* source, bool inside);
+
+// Starts copying `bytes`, from 0 to 16, and fills the rest of 16 with zeros. Aligned as for a quad.
+WRAPPER void cp_async_chunk(uint32_t destination, const void* source, int bytes);
 
 // Closes this thread's copies since the last commit into one group.
 WRAPPER void cp_async_commit();
@@ -88,11 +100,50 @@ struct alignas(128) TensorMap {
 WRAPPER void tma_load(uint32_t destination, const TensorMap& map, int row, int col,
                       Barrier& barrier);
 
+// Makes this thread's writes to shared memory visible to TMA and to wgmma.
+WRAPPER void fence_shared_writes();
+
+// Starts copying a box to (row, col) of the matrix, as the first thing to leave the L2 cache. It
+// drops what lies outside the matrix, but only in whole chunks of 16 bytes.
+WRAPPER void tma_store(const TensorMap& map, int row, int col, uint32_t source);
+
+// Closes this thread's stores since the last commit into one group.
+WRAPPER void tma_store_commit();
+
+// Waits until at most PENDING of this thread's groups still have to read shared memory.
+template <int PENDING>
+WRAPPER void tma_store_wait();
+
 // Lower or raise each thread's registers to COUNT. All four warps of a warpgroup call together.
 template <int COUNT>
 WRAPPER void give_up_registers();
 template <int COUNT>
 WRAPPER void claim_registers();
+
+// Whether a block that has an SM to itself starts with registers enough for these counts. If not,
+// claim_registers never returns.
+constexpr bool registers_suffice(int threads, int consumers, int producer_count,
+                                 int consumer_count) {
+    const int at_launch = std::min(SM_REGISTERS / threads / 8 * 8, consumer_count);
+    return consumers * consumer_count + (threads - consumers) * producer_count <=
+           threads * at_launch;
+}
+
+// ---- Hopper's clusters: neighbouring blocks that run at once and reach each other's memory ----
+
+// This block's place in its cluster, from 0.
+WRAPPER int cluster_rank();
+
+// Waits for every thread of the cluster. It makes their new barriers visible, but no other writes.
+WRAPPER void sync_cluster();
+
+// Arrives on the barrier that lies at the same place in the block of this rank.
+WRAPPER void barrier_arrive_at(Barrier& barrier, int rank);
+
+// As tma_load, but one read fills the same place, and counts on the same barrier, in each block
+// whose rank has its bit set in `blocks`.
+WRAPPER void tma_multicast(uint32_t destination, const TensorMap& map, int row, int col,
+                           Barrier& barrier, uint16_t blocks);
 
 #ifdef __CUDACC__
 #include "common/ptx_device.cuh"

@@ -7,7 +7,7 @@ DEVICE int opaque(int value) {
 }
 
 DEVICE void* shared_base() {
-    extern __shared__ __align__(128) unsigned char block_shared[];
+    extern __shared__ __align__(1024) unsigned char block_shared[];
     return block_shared;
 }
 
@@ -17,6 +17,10 @@ DEVICE uint32_t shared_address(const void* pointer) {
 
 DEVICE void sync_block() {
     __syncthreads();
+}
+
+DEVICE void sync_warp() {
+    __syncwarp();
 }
 
 DEVICE void cp_async_float(uint32_t destination, const float* source, bool inside) {
@@ -32,6 +36,13 @@ DEVICE void cp_async_quad(uint32_t destination, const float* source) {
     asm volatile("cp.async.cg.shared.global [%0], [%1], 16;"
                  :
                  : "r"(destination), "l"(source)
+                 : "memory");
+}
+
+DEVICE void cp_async_chunk(uint32_t destination, const void* source, int bytes) {
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;"
+                 :
+                 : "r"(destination), "l"(source), "r"(bytes)
                  : "memory");
 }
 
@@ -114,6 +125,29 @@ DEVICE void tma_load(uint32_t destination, const TensorMap& map, int row, int co
         : "memory");
 }
 
+DEVICE void fence_shared_writes() {
+    asm volatile("fence.proxy.async.shared::cta;" : : : "memory");
+}
+
+DEVICE void tma_store(const TensorMap& map, int row, int col, uint32_t source) {
+    asm volatile(
+        "{ .reg .b64 policy; createpolicy.fractional.L2::evict_first.b64 policy;"
+        "  cp.async.bulk.tensor.2d.global.shared::cta.bulk_group.L2::cache_hint"
+        " [%0, {%1, %2}], [%3], policy; }"
+        :
+        : "l"(&map), "r"(col), "r"(row), "r"(source)
+        : "memory");
+}
+
+DEVICE void tma_store_commit() {
+    asm volatile("cp.async.bulk.commit_group;" : : : "memory");
+}
+
+template <int PENDING>
+DEVICE void tma_store_wait() {
+    asm volatile("cp.async.bulk.wait_group.read %0;" : : "n"(PENDING) : "memory");
+}
+
 template <int COUNT>
 DEVICE void give_up_registers() {
     asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" : : "n"(COUNT));
@@ -122,4 +156,38 @@ DEVICE void give_up_registers() {
 template <int COUNT>
 DEVICE void claim_registers() {
     asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" : : "n"(COUNT));
+}
+
+DEVICE int cluster_rank() {
+    int rank;
+    asm("mov.u32 %0, %%cluster_ctarank;" : "=r"(rank));
+    return rank;
+}
+
+DEVICE void sync_cluster() {
+    asm volatile(
+        "fence.mbarrier_init.release.cluster; barrier.cluster.arrive.relaxed; barrier.cluster.wait;"
+        :
+        :
+        : "memory");
+}
+
+DEVICE void barrier_arrive_at(Barrier& barrier, int rank) {
+    asm volatile(
+        "{ .reg .b32 remote; mapa.shared::cluster.u32 remote, %0, %1;"
+        "  mbarrier.arrive.shared::cluster.b64 _, [remote]; }"
+        :
+        : "r"(shared_address(&barrier)), "r"(rank)
+        : "memory");
+}
+
+DEVICE void tma_multicast(uint32_t destination, const TensorMap& map, int row, int col,
+                          Barrier& barrier, uint16_t blocks) {
+    asm volatile(
+        "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes"
+        ".multicast::cluster [%0], [%1, {%2, %3}], [%4], %5;"
+        :
+        : "r"(destination), "l"(&map), "r"(col), "r"(row), "r"(shared_address(&barrier)),
+          "h"(blocks)
+        : "memory");
 }

@@ -1,7 +1,7 @@
-// Which tile of C a block computes. Both orders give the corner of the tile with a given number.
+// Which tile of C a block computes. Each order gives the corner of the tile with a given number.
 #pragma once
 
-#include "common/epilogue.cuh"
+#include "common/matrix.cuh"
 
 // Row by row, one tile to a block.
 template <int BM, int BN>
@@ -18,13 +18,13 @@ DEVICE Coord block_corner(int cols) {
 //     2  5  8 11
 //    12 14 16 18
 //    13 15 17 19     the last band may be lower
-template <int BM, int BN>
+template <int BM, int BN, int BAND = 16>
 struct BandOrder {
-    static constexpr int BAND = 16;
+    static_assert(BAND >= 1, "a band has at least one row of tiles");
+
     int down, across;
 
-    DEVICE explicit BandOrder(const Output& c)
-        : down(ceil_div(c.rows, BM)), across(ceil_div(c.cols, BN)) {}
+    DEVICE BandOrder(int rows, int cols) : down(ceil_div(rows, BM)), across(ceil_div(cols, BN)) {}
 
     DEVICE int tiles() const { return down * across; }
 
@@ -32,5 +32,17 @@ struct BandOrder {
         const int top = tile / (BAND * across) * BAND;
         const int height = min(BAND, down - top), within = tile - top * across;
         return {(top + within % height) * BM, within / height * BN};
+    }
+};
+
+// The same bands, but every other one from right to left, so that it starts on the columns of B
+// that the last one left in the cache.
+template <int BM, int BN, int BAND>
+struct SnakeOrder : BandOrder<BM, BN, BAND> {
+    using BandOrder<BM, BN, BAND>::BandOrder;
+
+    DEVICE Coord corner(int tile) const {
+        const auto [row, col] = BandOrder<BM, BN, BAND>::corner(tile);
+        return {row, row / BM / BAND % 2 == 0 ? col : (this->across - 1) * BN - col};
     }
 };

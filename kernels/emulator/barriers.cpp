@@ -15,10 +15,10 @@ void merge(Clock& clock, const Clock& other) {
     std::transform(other.begin(), other.end(), clock.begin(), clock.begin(), later);
 }
 
-// Puts all that `actor` has done so far before whoever takes on `clock`.
-void publish(Clock& clock, uint32_t actor) {
+// Puts all that `actor` has done up to `time` before whoever takes on `clock`.
+void publish(Clock& clock, uint32_t actor, uint32_t time = current->block->cluster->now++) {
     if (clock.size() <= actor) clock.resize(actor + 1);
-    clock[actor] = current->block->now++;
+    clock[actor] = time;
 }
 
 // Notes an arrival or a delivery, and completes the phase if that was the last.
@@ -36,17 +36,16 @@ void arrive(BarrierState& barrier) {
         fault(text("is one arrival too many on the barrier at byte %u", barrier.offset));
     }
     merge(barrier.arrived, current->clock);
-    signal(barrier, current->index);
+    signal(barrier, current->actor);
     yield();
 }
 
 }  // namespace
 
-BarrierState& state_of(Barrier& barrier) {
-    Block& block = *current->block;
+BarrierState& state_of(Barrier& barrier, Block& block) {
     const uint32_t offset = shared_offset(shared_address(&barrier));
-    use_shared(Read, offset, sizeof(barrier));
-    const uint64_t index = barrier.state - BARRIER_TAG;
+    use_shared(Read, offset, sizeof(barrier), block);
+    const uint64_t index = reinterpret_cast<Barrier*>(block.shared + offset)->state - BARRIER_TAG;
     if (index >= block.barriers.size() || block.barriers[index].offset != offset) {
         fault(text("uses a barrier at byte %u that is not initialized, or overwritten", offset));
     }
@@ -54,7 +53,7 @@ BarrierState& state_of(Barrier& barrier) {
 }
 
 uint64_t exchange(uint32_t mask, uint64_t bits, unsigned source) {
-    Warp& warp = current->block->warps[current->index / WARP_SIZE];
+    Warp& warp = current_warp();
     const unsigned lane = current->index % WARP_SIZE;
     if (!(mask >> lane & 1)) fault(text("is not in the mask %#x of its own shuffle", mask));
     warp.offered[lane] = bits;
@@ -88,11 +87,33 @@ uint64_t exchange(uint32_t mask, uint64_t bits, unsigned source) {
 }
 
 void sync_warp(uint32_t mask) {
-    Clock& synced = current->block->warps[current->index / WARP_SIZE].synced;
+    Clock& synced = current_warp().synced;
     merge(synced, current->clock);
-    publish(synced, current->index);
+    publish(synced, current->actor);
     exchange(mask, 0, 0);
     merge(current->clock, synced);
+}
+
+bool gather(const char* instruction, void* operands) {
+    Warp& warp = current_warp();
+    if (warp.gathered != 0 && strcmp(warp.instruction, instruction) != 0) {
+        fault(text("is at %s while other lanes are at %s", instruction, warp.instruction));
+    }
+    warp.instruction = instruction;
+    warp.operands[lane_id()] = operands;
+    warp.gathered |= 1u << lane_id();
+    if (warp.gathered == ~0u) {
+        warp.gathered = 0;
+        ++warp.gatherings;
+        wake(warp.waiters);
+        return true;
+    }
+    for (const uint32_t before = warp.gatherings; warp.gatherings == before;) {
+        wait_on(warp.waiters, [&] {
+            return text("at %s for lanes %#x of the warp", instruction, ~warp.gathered);
+        });
+    }
+    return false;
 }
 
 void set_registers(int count, bool more) {
@@ -122,6 +143,8 @@ int opaque(int value) {
 
 void sync_block() {
     Block& block = *current->block;
+    const bool has_peers = block.cluster->blocks.size() > 1;
+    if (has_peers) merge(block.gathered, current->clock);
     ++block.synced;
     for (const uint32_t before = block.last_sync; block.last_sync == before;) {
         if (block.synced < block.alive) {
@@ -129,8 +152,39 @@ void sync_block() {
             continue;
         }
         block.synced = 0;
-        block.last_sync = block.now++;
+        block.last_sync = block.cluster->now++;
+        if (has_peers) publish(block.gathered, block.actor(), block.last_sync);
         wake(block.at_sync);
+    }
+    merge(current->clock, block.gathered);
+}
+
+void sync_warp() {
+    emulator::sync_warp(~0u);
+}
+
+int cluster_rank() {
+    return current->block->rank;
+}
+
+// It orders every access to shared memory here, where a card promises that of barriers alone.
+void sync_cluster() {
+    Cluster& cluster = *current->block->cluster;
+    ++cluster.synced;
+    for (const uint32_t before = cluster.last_sync; cluster.last_sync == before;) {
+        if (cluster.synced < cluster.alive) {
+            wait_on(cluster.at_sync, [] { return text("at sync_cluster for the rest of it"); });
+            continue;
+        }
+        cluster.synced = 0;
+        cluster.last_sync = cluster.now++;
+        for (Block* block : cluster.blocks) {
+            if (block) block->last_sync = cluster.last_sync;
+        }
+        wake(cluster.at_sync);
+    }
+    for (uint32_t rank = 0; rank < cluster.blocks.size(); ++rank) {
+        publish(current->clock, current->block->first_block_actor() + rank, cluster.last_sync);
     }
 }
 
@@ -153,6 +207,10 @@ void barrier_arrive(Barrier& barrier) {
     arrive(state_of(barrier));
 }
 
+void barrier_arrive_at(Barrier& barrier, int rank) {
+    arrive(state_of(barrier, peer(rank)));
+}
+
 void barrier_arrive_expecting(Barrier& barrier, int bytes) {
     if (bytes < 0 || bytes > MOST_PER_PHASE) fault(text("has a barrier expect %d bytes", bytes));
     BarrierState& state = state_of(barrier);
@@ -172,7 +230,7 @@ void barrier_wait(Barrier& barrier, int parity) {
             });
             continue;
         }
-        const uint32_t tma = current->block->threads.size() + (barrier.state - BARRIER_TAG);
+        const uint32_t tma = current->block->tma_actor(barrier.state - BARRIER_TAG);
         state.missing_bytes -= land_box(state, tma);
         signal(state, tma);
     }
@@ -183,7 +241,7 @@ void flag_raise(uint32_t* flag) {
     use_global(Write, reinterpret_cast<uintptr_t>(flag), sizeof(*flag));
     ++*flag;
     merge(current->block->raised, current->clock);
-    publish(current->block->raised, current->index);
+    publish(current->block->raised, current->actor);
     Grid& grid = current->block->grid;
     wake(grid.flag_waiters);
     grid.change_block = true;

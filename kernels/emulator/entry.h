@@ -36,6 +36,7 @@ struct Launch;
 void run(const Launch& launch, void (*kernel)());
 void copy_argument(size_t index, void* to, size_t bytes);
 void wait_for_copies(int pending_groups);
+void wait_for_stores(int pending_groups);
 void set_registers(int count, bool more);
 
 namespace {
@@ -76,6 +77,11 @@ struct Launcher<ENTRY> {
 template <int PENDING>
 DEVICE void cp_async_wait() {
     emulator::wait_for_copies(PENDING);
+}
+
+template <int PENDING>
+DEVICE void tma_store_wait() {
+    emulator::wait_for_stores(PENDING);
 }
 
 template <int COUNT>

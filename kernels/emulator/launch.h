@@ -18,6 +18,7 @@ struct Region {
 struct MapFields {
     uint64_t address, rows, cols, pitch_bytes;
     uint32_t box_rows, box_cols;
+    uint32_t element_bytes, swizzle_bytes;
 };
 
 struct Fiber;      // A call with a stack of its own, seen from outside,
@@ -29,7 +30,7 @@ struct Launch {
     const Region* regions;
     size_t region_count;
     uint64_t seed;
-    uint32_t blocks, resident_blocks, threads, shared_bytes, registers;
+    uint32_t blocks, resident_blocks, threads, shared_bytes, registers, cluster;
 
     Fiber* (*spawn)(void (*body)(const Suspender*));  // Null if there is no room for a stack.
     void (*resume)(Fiber*);

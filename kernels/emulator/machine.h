@@ -22,8 +22,9 @@ constexpr uint8_t POISON = 0xff;
 
 // ---- What tells a race in shared memory ----
 
-// An actor is a thread, or the TMA copies that report to one barrier. For each actor, a clock holds
-// the time up to which barriers have put its accesses before the clock's owner.
+// An actor is a thread of the cluster, a whole block at its sync_block, or the TMA copies that
+// report to one barrier. For each actor, a clock holds the time up to which barriers have put its
+// accesses before the clock's owner.
 using Clock = std::vector<uint32_t>;
 
 struct alignas(8) Stamp {
@@ -51,6 +52,19 @@ struct BoxCopy {
     int row, col;
 };
 
+// Shared memory that TMA or a wgmma may go on reading until its group has been waited for.
+struct Loan {
+    uint32_t offset, bytes, since;
+    int group;
+};
+
+// The sums of a warp's wgmmas, which are kept here while the lanes' own hold poison.
+struct HeldSums {
+    std::array<float*, WARP_SIZE> homes;
+    std::vector<float> values;  // Row after row.
+    int group;                  // Of the last wgmma on them.
+};
+
 struct BarrierState {
     uint32_t offset;
     int arrivals, missing_arrivals;
@@ -68,13 +82,21 @@ struct Warp {
     std::array<uint32_t, WARP_SIZE> masks, sources;
     Clock synced;  // Of the lanes, when they last came to __syncwarp.
     Waiters waiters;
+
+    // Of the instruction that takes the whole warp, at which some lanes have arrived.
+    const char* instruction = nullptr;
+    std::array<void*, WARP_SIZE> operands;
+    uint32_t gathered = 0, gatherings = 0;
+
+    std::vector<Loan> wgmma_loans;
+    std::vector<HeldSums> held;
 };
 
 // ---- Threads, blocks and the grid ----
 
 struct Thread {
     Block* block;
-    uint32_t index;
+    uint32_t index, actor;
     int registers;
     Fiber* fiber = nullptr;
     const Suspender* suspender = nullptr;
@@ -82,7 +104,10 @@ struct Thread {
     bool exited = false;
     Clock clock = {};
     std::vector<AsyncCopy> copies = {};
-    int committed_groups = 0;
+    std::vector<Loan> store_loans = {};
+    int committed_groups = 0, store_groups = 0, wgmma_groups = 0;
+    uint32_t writes_fenced = 0;  // The time of its last fence_shared_writes.
+    bool wgmma_fenced = false;
 };
 
 struct Grid {
@@ -95,16 +120,26 @@ struct Grid {
     size_t random_below(size_t bound);
 };
 
+// Without clusters, each block is one by itself.
+struct Cluster {
+    uint32_t alive;                   // Threads, with those that have yet to start.
+    std::vector<Block*> blocks = {};  // By rank. Null once one has exited.
+    uint32_t now = 1;                 // It moves on at each arrival on a barrier.
+    uint32_t synced = 0, last_sync = 0;
+    Waiters at_sync = {};
+};
+
 struct Block {
     Grid& grid;
-    uint32_t index;
+    uint32_t index, rank;
+    std::shared_ptr<Cluster> cluster;
 
     uint8_t* shared = nullptr;  // Within the arena.
     uint32_t shared_bytes = 0;
     std::vector<uint8_t> arena = {};
     std::vector<History> history = {};
-    uint32_t now = 1;        // It moves on at each arrival on a barrier.
     uint32_t last_sync = 0;  // All accesses up to this time are before all later ones.
+    Clock gathered = {};     // Of the block's threads, at sync_block. Kept in a cluster only.
     Clock raised = {};       // Of the block's threads, when they last raised a flag.
 
     std::vector<Thread> threads = {};
@@ -115,11 +150,25 @@ struct Block {
     int spare_registers = 0;
 
     ~Block();
+
+    // The actors: the cluster's threads, then its blocks, then the copies of their barriers.
+    uint32_t first_block_actor() const { return grid.launch.cluster * grid.launch.threads; }
+    uint32_t actor() const { return first_block_actor() + rank; }
+    uint32_t tma_actor(uint32_t barrier) const {
+        return actor() + (1 + barrier) * grid.launch.cluster;
+    }
 };
 
 extern __thread Thread* current __attribute__((tls_model("initial-exec")));
 
+inline Warp& current_warp() {
+    return current->block->warps[current->index / WARP_SIZE];
+}
+
 // ---- scheduler.cpp ----
+
+// The block of this rank in the thread's cluster. Faults unless it is running.
+Block& peer(int rank);
 
 [[gnu::format(printf, 1, 2)]] std::string text(const char* format, ...);
 
@@ -146,23 +195,39 @@ enum Use { Read, Write };
 
 // These fault on an access that the thread may not make.
 void use_global(Use use, uintptr_t address, size_t bytes);
-void use_shared(Use use, uint32_t offset, size_t bytes);
+void use_shared(Use use, uint32_t offset, size_t bytes, Block& block = *current->block);
 void check_alignment(const char* what, uint64_t address, size_t alignment);
 
 // From the form that shared_address gives.
 uint32_t shared_offset(uint32_t address);
 
 // Poisons the destination of an asynchronous copy, and bars it to everyone until `land`.
-void take_off(uint32_t offset, size_t bytes);
+void take_off(uint32_t offset, size_t bytes, Block& block = *current->block);
 void land(uint32_t offset, const void* data, size_t bytes, uint32_t actor);
 
-// ---- copies.cpp ----
+// Lets `reader`, which is TMA or a wgmma, read shared memory until the loan is ended.
+Loan lend(const char* reader, uint32_t offset, uint32_t bytes, int group);
+
+// Ends the loans of the groups before `first_pending`. Faults if their bytes have been written to.
+void end_loans(const char* reader, std::vector<Loan>& loans, int first_pending);
+
+// Where the 128-byte swizzle puts a byte. It goes by the address, whatever the tile.
+inline uint32_t swizzled(uint32_t offset) {
+    return offset ^ (offset >> 7 & 7) << 4;
+}
+
+// ---- tma.cpp ----
 
 // Delivers one of the barrier's TMA copies, as `actor`, and returns its bytes.
 int land_box(BarrierState& barrier, uint32_t actor);
 
 // ---- barriers.cpp ----
 
-BarrierState& state_of(Barrier& barrier);
+// Of the barrier that lies where this one does, in `block`.
+BarrierState& state_of(Barrier& barrier, Block& block = *current->block);
+
+// Waits for the whole warp at `instruction`. The last lane to come gets true, and does the work
+// on the warp's `operands` before any other lane runs again.
+bool gather(const char* instruction, void* operands);
 
 }  // namespace emulator

@@ -72,21 +72,34 @@ uint64_t distance(uintptr_t address, uint64_t start, uint64_t bytes) {
 
 // ---- Races ----
 
-DEVICE bool is_before(Stamp earlier, const Thread& thread) {
-    if (earlier.time <= thread.block->last_sync) return true;
-    return earlier.actor < thread.clock.size() && earlier.time <= thread.clock[earlier.actor];
+DEVICE bool has_seen(const Thread& thread, uint32_t actor, uint32_t time) {
+    return actor < thread.clock.size() && time <= thread.clock[actor];
 }
 
-void check_order(Use use, size_t offset, uint16_t bits, Use earlier_use, Stamp earlier) {
-    if (earlier.actor == current->index || is_before(earlier, *current)) return;
+// Of an access to the thread's own block.
+DEVICE bool is_before(Stamp earlier, const Thread& thread) {
+    return earlier.time <= thread.block->last_sync || has_seen(thread, earlier.actor, earlier.time);
+}
+
+bool is_before(Stamp earlier, const Thread& thread, const Block& block) {
+    if (&block == thread.block) return is_before(earlier, thread);
+    return earlier.time == 0 || has_seen(thread, block.actor(), earlier.time) ||
+           has_seen(thread, earlier.actor, earlier.time);
+}
+
+void check_order(const Block& block, Use use, size_t offset, uint16_t bits, Use earlier_use,
+                 Stamp earlier) {
+    if (earlier.actor == current->actor || is_before(earlier, *current, block)) return;
     if ((earlier.bytes & bits) == 0) return;
 
-    const std::string access = text("%s byte %zu of shared memory", verb(use), offset);
+    std::string access = text("%s byte %zu of shared memory", verb(use), offset);
+    if (&block != current->block) access += text(" in block %u", block.index);
     if (earlier.actor == IN_FLIGHT.actor) {
         fault(access + ", where an asynchronous copy has not been waited for");
     }
-    const bool by_thread = earlier.actor < current->block->threads.size();
-    const std::string who = by_thread ? text("thread %d", earlier.actor) : "TMA";
+    const bool by_thread = earlier.actor < block.first_block_actor();
+    const std::string who =
+        by_thread ? text("thread %zu", earlier.actor % block.threads.size()) : "TMA";
     const char* done = earlier_use == Read ? " read" : " wrote";
     fault(access + ", which " + who + done + " with no barrier in between");
 }
@@ -98,7 +111,7 @@ DEVICE bool use_settled_words(Use use, size_t offset, size_t bytes) {
     Block& block = *thread.block;
     if ((offset | bytes) % WORD != 0 || offset >= block.shared_bytes) return false;
     if (offset + bytes > block.shared_bytes) return false;
-    const Stamp stamp = {block.now, uint16_t(thread.index), WHOLE_WORD};
+    const Stamp stamp = {block.cluster->now, uint16_t(thread.actor), WHOLE_WORD};
     History* words = &block.history[offset / WORD];
     for (size_t i = 0; i < bytes / WORD; ++i) {
         if (!is_before(words[i].write, thread)) return false;
@@ -108,9 +121,9 @@ DEVICE bool use_settled_words(Use use, size_t offset, size_t bytes) {
     return true;
 }
 
-void stamp_as_written(size_t offset, size_t bytes, Stamp stamp) {
+void stamp_as_written(Block& block, size_t offset, size_t bytes, Stamp stamp) {
     for (size_t word = offset / WORD; word < (offset + bytes) / WORD; ++word) {
-        current->block->history[word] = {stamp, {}};
+        block.history[word] = {stamp, {}};
     }
 }
 
@@ -139,16 +152,16 @@ void use_global(Use use, uintptr_t address, size_t bytes) {
 }
 
 // Only a word's last reader and writer are kept. That can overlook a race, but not invent one.
-void use_shared(Use use, uint32_t offset, size_t bytes) {
-    if (use_settled_words(use, offset, bytes)) return;
-    Block& block = *current->block;
+void use_shared(Use use, uint32_t offset, size_t bytes, Block& block) {
+    if (&block == current->block && use_settled_words(use, offset, bytes)) return;
     if (offset + bytes > block.shared_bytes) outside_shared(use, int32_t(offset), bytes);
     for (size_t at = offset, end = offset + bytes; at < end; at += WORD - at % WORD) {
         const uint16_t bits = ((1 << std::min(end - at, WORD)) - 1) << at % WORD & WHOLE_WORD;
         History& word = block.history[at / WORD];
-        check_order(use, at, bits, Write, word.write);
-        if (use == Write) check_order(use, at, bits, Read, word.read);
-        (use == Read ? word.read : word.write) = {block.now, uint16_t(current->index), bits};
+        check_order(block, use, at, bits, Write, word.write);
+        if (use == Write) check_order(block, use, at, bits, Read, word.read);
+        (use == Read ? word.read : word.write) = {block.cluster->now, uint16_t(current->actor),
+                                                  bits};
     }
 }
 
@@ -162,15 +175,50 @@ uint32_t shared_offset(uint32_t address) {
     return address - SHARED_WINDOW;
 }
 
-void take_off(uint32_t offset, size_t bytes) {
-    use_shared(Write, offset, bytes);
-    memset(current->block->shared + offset, POISON, bytes);
-    stamp_as_written(offset, bytes, IN_FLIGHT);
+void take_off(uint32_t offset, size_t bytes, Block& block) {
+    use_shared(Write, offset, bytes, block);
+    memset(block.shared + offset, POISON, bytes);
+    stamp_as_written(block, offset, bytes, IN_FLIGHT);
 }
 
 void land(uint32_t offset, const void* data, size_t bytes, uint32_t actor) {
     memcpy(current->block->shared + offset, data, bytes);
-    stamp_as_written(offset, bytes, {current->block->now, uint16_t(actor), WHOLE_WORD});
+    const Stamp stamp = {current->block->cluster->now, uint16_t(actor), WHOLE_WORD};
+    stamp_as_written(*current->block, offset, bytes, stamp);
+}
+
+// The fence may be the writer's, before a barrier, or this thread's after it.
+Loan lend(const char* reader, uint32_t offset, uint32_t bytes, int group) {
+    use_shared(Read, offset, bytes);
+    const Block& block = *current->block;
+    for (uint32_t at = offset; at < offset + bytes; at += WORD) {
+        const Stamp write = block.history[at / WORD].write;
+        if (write.actor >= block.first_block_actor()) continue;
+        const Thread& writer = block.threads[write.actor % block.threads.size()];
+        if (write.time > std::max(writer.writes_fenced, current->writes_fenced)) {
+            fault(
+                text("gives %s byte %u of shared memory, which thread %u wrote with no "
+                     "fence_shared_writes after it",
+                     reader, at, writer.index));
+        }
+    }
+    return {offset, bytes, block.cluster->now++, group};
+}
+
+void end_loans(const char* reader, std::vector<Loan>& loans, int first_pending) {
+    auto loan = loans.begin();
+    for (; loan != loans.end() && loan->group < first_pending; ++loan) {
+        for (uint32_t at = loan->offset; at < loan->offset + loan->bytes; at += WORD) {
+            if (current->block->history[at / WORD].write.time > loan->since) {
+                fault(
+                    text("waits for %s too late: byte %u of shared memory, which it reads, has "
+                         "been overwritten",
+                         reader, at));
+            }
+        }
+        use_shared(Read, loan->offset, loan->bytes);
+    }
+    loans.erase(loans.begin(), loan);
 }
 
 }  // namespace emulator
@@ -180,6 +228,10 @@ using namespace emulator;
 void* shared_base() {
     if (current->block->shared_bytes == 0) fault("uses shared memory, but its shared_bytes is 0");
     return current->block->shared;
+}
+
+void fence_shared_writes() {
+    current->writes_fenced = current->block->cluster->now++;
 }
 
 uint32_t shared_address(const void* pointer) {

@@ -43,7 +43,11 @@ void thread_main(const Suspender* suspender) {
     thread.exited = true;
     wake(warp.waiters);
     wake(block.at_sync);
+    --block.cluster->alive;
+    wake(block.cluster->at_sync);
 
+    if (!thread.store_loans.empty()) fault("exits with a TMA store that has not been waited for");
+    if (!warp.held.empty()) fault("exits with a wgmma that has not been waited for");
     if (--block.alive > 0) return;
     for (const BarrierState& barrier : block.barriers) {
         if (!barrier.copies.empty()) fault("is the last to exit, with a TMA copy still on its way");
@@ -61,7 +65,9 @@ void start(Block& block) {
     block.warps.resize(ceil_div(launch.threads, WARP_SIZE));
     block.threads.reserve(launch.threads);
     for (uint32_t index = 0; index < launch.threads; ++index) {
-        block.threads.push_back({&block, index, int(launch.registers), launch.spawn(thread_main)});
+        const uint32_t actor = block.rank * launch.threads + index;
+        block.threads.push_back(
+            {&block, index, actor, int(launch.registers), launch.spawn(thread_main)});
         Thread& thread = block.threads.back();
         if (!thread.fiber) {
             return report(thread, false, "cannot start: there is no room for its stack");
@@ -86,13 +92,18 @@ void take_turn(Block& block) {
 
 }  // namespace
 
-// Blocks get their place on an SM in order. Among those that have one, any may run first.
+// Clusters get their places on the SMs in order. Among the blocks that have one, any may run first.
 void run(const Launch& launch, void (*kernel)()) {
     Grid grid{launch, kernel, launch.seed};
     std::vector<std::unique_ptr<Block>> resident;
     for (uint32_t next = 0; !grid.failed;) {
-        while (next < launch.blocks && resident.size() < launch.resident_blocks) {
-            resident.emplace_back(new Block{grid, next++});
+        while (next < launch.blocks && resident.size() + launch.cluster <= launch.resident_blocks) {
+            const auto cluster =
+                std::make_shared<Cluster>(Cluster{launch.cluster * launch.threads});
+            for (uint32_t rank = 0; rank < launch.cluster; ++rank) {
+                resident.emplace_back(new Block{grid, next++, rank, cluster});
+                cluster->blocks.push_back(resident.back().get());
+            }
         }
         std::vector<size_t> able;
         for (size_t i = 0; i < resident.size(); ++i) {
@@ -121,6 +132,19 @@ Block::~Block() {
     for (const Thread& thread : threads) {
         if (thread.fiber) grid.launch.discard(thread.fiber);
     }
+    cluster->blocks[rank] = nullptr;
+}
+
+Block& peer(int rank) {
+    const std::vector<Block*>& blocks = current->block->cluster->blocks;
+    if (size_t(rank) >= blocks.size()) {
+        fault(text("reaches for rank %d in a cluster of %zu", rank, blocks.size()));
+    }
+    if (!blocks[rank] || blocks[rank]->threads.empty()) {
+        const char* state = blocks[rank] ? "may not have started" : "has exited";
+        fault(text("reaches into the block of rank %d, which %s", rank, state));
+    }
+    return *blocks[rank];
 }
 
 // The high half of a linear congruential generator with Knuth's constants.

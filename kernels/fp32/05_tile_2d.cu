@@ -8,7 +8,7 @@
 //         a1    .  .  .  .      sums[i][j] += a[i] * b[j]
 //         a2    .  .  .  .
 //
-// Watch in Nsight Compute: FFMA becomes most of the instructions executed.
+// Watch in Nsight Compute: executed shared loads fall to under a quarter.
 
 #include "common/launch.cuh"
 #include "common/tile.cuh"

@@ -2,6 +2,7 @@
 //
 // Rung 5 moves one float per global load and store. Here each moves four, and A is stored
 // transposed, so that a thread's fragment of it is contiguous too and is read a quad at a time.
+// A thread also takes twice the sums.
 //
 // Watch in Nsight Compute: executed global loads fall to a quarter.
 

@@ -5,7 +5,8 @@
 // stages of a ring back and forth on mbarriers (common/pipeline.cuh), so no consumer waits for
 // another, and one's pause is another's turn.
 //
-// Watch in Nsight Compute: stalls on "barrier" vanish, and more issue slots are busy.
+// Watch in Nsight Compute: stalls on "barrier" vanish, and more issue slots are busy. A wait on an
+// mbarrier counts as "long scoreboard".
 
 #include "common/launch.cuh"
 #include "common/pipeline.cuh"
@@ -26,6 +27,9 @@ constexpr int STAGES = 2;  // All that fit the shared memory of every card.
 
 using Sums = WarpTile<BM, BN, TM, TN>;
 constexpr int CONSUMERS = Sums::THREADS, PRODUCERS = 4 * WARP_SIZE;
+static_assert(!MOVE_REGISTERS || registers_suffice(CONSUMERS + PRODUCERS, CONSUMERS,
+                                                   PRODUCER_REGISTERS, CONSUMER_REGISTERS),
+              "the consumers claim more registers than the block has");
 
 using Stage = PaddedStage<BM, BN, BK>;
 

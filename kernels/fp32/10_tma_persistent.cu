@@ -25,6 +25,8 @@ using Sums = WarpTile<BM, BN, TM, TN>;
 
 // Registers move between whole warpgroups, so the one producer brings 127 idle threads.
 constexpr int CONSUMERS = Sums::THREADS, THREADS = CONSUMERS + 4 * WARP_SIZE;
+static_assert(registers_suffice(THREADS, CONSUMERS, PRODUCER_REGISTERS, CONSUMER_REGISTERS),
+              "the consumers claim more registers than the block has");
 
 // TMA writes whole rows, which need no padding.
 struct alignas(128) Stage {
@@ -35,7 +37,7 @@ struct alignas(128) Stage {
 using Shared = Ring<Stage, STAGES>;
 
 DEVICE void produce(Shared& ring, const GemmParams& p, const TensorMap& a, const TensorMap& b) {
-    const BandOrder<BM, BN> order(p.output());
+    const BandOrder<BM, BN> order(p.m, p.n);
     Cursor cursor(ring);
     for (int tile = blockIdx.x; tile < order.tiles(); tile += gridDim.x) {
         const Coord corner = order.corner(tile);
@@ -49,7 +51,7 @@ DEVICE void produce(Shared& ring, const GemmParams& p, const TensorMap& a, const
 }
 
 DEVICE void consume(Shared& ring, const GemmParams& p) {
-    const BandOrder<BM, BN> order(p.output());
+    const BandOrder<BM, BN> order(p.m, p.n);
     Cursor cursor(ring);
     for (int tile = blockIdx.x; tile < order.tiles(); tile += gridDim.x) {
         Sums sums(thread_id());

@@ -26,6 +26,8 @@ constexpr int PRODUCER_REGISTERS = 24, CONSUMER_REGISTERS = 240;
 
 using Sums = WarpTile<BM, BN, TM, TN>;
 constexpr int CONSUMERS = Sums::THREADS, THREADS = CONSUMERS + 4 * WARP_SIZE;
+static_assert(registers_suffice(THREADS, CONSUMERS, PRODUCER_REGISTERS, CONSUMER_REGISTERS),
+              "the consumers claim more registers than the block has");
 
 struct alignas(128) Stage {
     Tile<BK, BM> a;
@@ -52,7 +54,7 @@ struct Schedule {
     Cut left, right;
 
     DEVICE explicit Schedule(const GemmParams& p)
-        : order(p.output()),
+        : order(p.m, p.n),
           steps(ceil_div(p.k, BK)),
           whole_waves(order.tiles() / gridDim.x - 1),
           left(cut_before(blockIdx.x)),

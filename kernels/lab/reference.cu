@@ -2,12 +2,13 @@
 // the rungs, so that it cannot share their mistakes.
 
 #include "common/launch.cuh"
+#include "common/tensor.cuh"
 
 // Element (i, j) of an operand lies at i * row_stride + j * col_stride. The product is dense.
 // src/lab/check/reference.rs holds the host's side of this struct.
 struct ReferenceParams {
-    const float* a;
-    const float* b;
+    const void* a;
+    const void* b;
     double* product;
     int64_t a_row_stride, a_col_stride, b_row_stride, b_col_stride;
     int64_t m, n, k;
@@ -25,11 +26,9 @@ struct Shared {
     double a[TILE][SIDE], b[SIDE][TILE];
 };
 
-}  // namespace
-
-DECLARE_GEOMETRY(reference_f64, TILE, TILE, SIDE, THREADS, sizeof(Shared), /*blocks_per_sm=*/2)
-
-ENTRY_POINT reference_f64(const ReferenceParams p) {
+template <typename T>
+DEVICE void reference(const ReferenceParams& p) {
+    const T *a = static_cast<const T*>(p.a), *b = static_cast<const T*>(p.b);
     Shared& shared = shared_memory<Shared>();
     const int64_t across = (p.n + TILE - 1) / TILE;
     const int y = thread_id() / SIDE, x = thread_id() % SIDE;
@@ -40,9 +39,9 @@ ENTRY_POINT reference_f64(const ReferenceParams p) {
         for (int i = 0; i < TILE; i += SIDE) {
             const bool in_a = top + i < p.m && k0 + x < p.k, in_b = k0 + y < p.k && left + i < p.n;
             shared.a[y + i][x] =
-                in_a ? p.a[(top + i) * p.a_row_stride + (k0 + x) * p.a_col_stride] : 0.0;
+                in_a ? to_float(a[(top + i) * p.a_row_stride + (k0 + x) * p.a_col_stride]) : 0.0;
             shared.b[y][x + i] =
-                in_b ? p.b[(k0 + y) * p.b_row_stride + (left + i) * p.b_col_stride] : 0.0;
+                in_b ? to_float(b[(k0 + y) * p.b_row_stride + (left + i) * p.b_col_stride]) : 0.0;
         }
         sync_block();
         for (int k = 0; k < SIDE; ++k) {
@@ -62,4 +61,18 @@ ENTRY_POINT reference_f64(const ReferenceParams p) {
             if (row < p.m && col < p.n) p.product[row * p.n + col] = sums[i][j];
         }
     }
+}
+
+}  // namespace
+
+DECLARE_GEOMETRY(reference, TILE, TILE, SIDE, THREADS, sizeof(Shared), /*blocks_per_sm=*/2)
+
+ENTRY_POINT reference_f32(const ReferenceParams p) {
+    reference<float>(p);
+}
+ENTRY_POINT reference_f16(const ReferenceParams p) {
+    reference<F16>(p);
+}
+ENTRY_POINT reference_bf16(const ReferenceParams p) {
+    reference<BF16>(p);
 }

@@ -1,4 +1,4 @@
-// What a file for `ladder try` may declare after its SGEMM_RUNG. docs/try.md has the contract.
+// What a file for `ladder try` may declare after its rung's line. docs/try.md has the contract.
 // The command includes this ahead of the file, and reads the constants from the compiled code.
 #pragma once
 

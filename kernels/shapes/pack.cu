@@ -1,18 +1,9 @@
-// Packing: copies an operand to where TMA can take it, with k as the row and every row aligned.
+// Packing: copies an f32 operand to where TMA can take it, with k as the row and every row aligned.
 
 #include "common/launch.cuh"
+#include "common/pack_params.cuh"
 #include "common/tile.cuh"
 #include "common/tile_order.cuh"
-
-// A rows x cols source, and its row-major copy, whose rows are padded to whole quads.
-// src/plan/params.rs holds the host's side of this struct.
-struct PackParams {
-    const float* source;
-    float* packed;
-    int64_t source_ld, packed_ld;
-    int rows, cols;
-};
-static_assert(sizeof(PackParams) == 40, "the host's PackParams must change with this one");
 
 namespace {
 
@@ -23,7 +14,7 @@ using Shared = Tile<ROWS, COLS, QUAD>;
 
 // A tile goes through shared memory, so that both the reads and the writes are coalesced.
 template <Order ORDER>
-DEVICE void pack(const PackParams& p) {
+DEVICE void pack(const PackParams<float>& p) {
     Shared& tile = shared_memory<Shared>();
     const Matrix<ORDER> source{p.source, p.source_ld, p.rows, p.cols,
                                quads_aligned(p.source, p.source_ld)};
@@ -51,9 +42,9 @@ DEVICE void pack(const PackParams& p) {
 
 DECLARE_GEOMETRY(pack_f32, ROWS, COLS, /*tile_k=*/1, THREADS, sizeof(Shared), /*blocks_per_sm=*/1)
 
-ENTRY_POINT pack_f32_n(const PackParams p) {
+ENTRY_POINT pack_f32_n(const PackParams<float> p) {
     pack<RowMajor>(p);
 }
-ENTRY_POINT pack_f32_t(const PackParams p) {
+ENTRY_POINT pack_f32_t(const PackParams<float> p) {
     pack<ColMajor>(p);
 }

@@ -1,0 +1,134 @@
+// TMA. A load poisons its destination when it starts, and lands only when waited for. A store's
+// source is on loan until it is waited for.
+
+#include "emulator/machine.h"
+
+namespace emulator {
+namespace {
+
+constexpr uint64_t TMA_ALIGNMENT = 16, BOX_ALIGNMENT = 128;
+
+uint32_t row_bytes(const MapFields& map) {
+    return map.box_cols * map.element_bytes;
+}
+
+uint32_t box_bytes(const MapFields& map) {
+    return map.box_rows * row_bytes(map);
+}
+
+// The rule of cuTensorMapEncodeTiled that a map breaks, if any.
+const char* broken_rule(const MapFields& map) {
+    const auto within = [](uint64_t side, uint64_t most) { return 1 <= side && side <= most; };
+    if (map.address % TMA_ALIGNMENT != 0) return "address must be a multiple of 16 bytes";
+    if (map.pitch_bytes % TMA_ALIGNMENT != 0) return "pitch must be a multiple of 16 bytes";
+    if (map.pitch_bytes >> 40 != 0) return "pitch must be less than 2^40 bytes";
+    if (!within(map.rows, 1ull << 32) || !within(map.cols, 1ull << 32)) {
+        return "sides must be from 1 to 2^32";
+    }
+    if (!within(map.box_rows, 256) || !within(map.box_cols, 256)) {
+        return "box must have sides from 1 to 256";
+    }
+    if (row_bytes(map) % TMA_ALIGNMENT != 0) return "box must have rows of a multiple of 16 bytes";
+    if (map.swizzle_bytes != 0 && row_bytes(map) != map.swizzle_bytes) {
+        return "box must have rows as long as its swizzle";
+    }
+    return nullptr;
+}
+
+BoxCopy checked_copy(uint32_t shared, const TensorMap& map, int row, int col) {
+    BoxCopy copy = {shared_offset(shared), {}, row, col};
+    memcpy(&copy.map, &map, sizeof(copy.map));
+    if (const char* rule = broken_rule(copy.map)) {
+        fault(text("uses an illegal tensor map: its %s", rule));
+    }
+    check_alignment("the shared address of a TMA box", shared, BOX_ALIGNMENT);
+    check_alignment("the first column of a TMA box", int64_t{col} * copy.map.element_bytes,
+                    TMA_ALIGNMENT);
+    return copy;
+}
+
+// Calls visit(in_box, address, bytes) on what each row of the box has inside the matrix.
+template <typename Visit>
+void for_each_row(const BoxCopy& copy, Visit visit) {
+    const MapFields& map = copy.map;
+    const int64_t left = std::max(copy.col, 0), size = map.element_bytes;
+    const int64_t right = std::min<int64_t>(int64_t{copy.col} + map.box_cols, map.cols);
+    const int64_t bottom = std::min<int64_t>(int64_t{copy.row} + map.box_rows, map.rows);
+    for (int64_t row = std::max(copy.row, 0); row < bottom && left < right; ++row) {
+        const uint32_t in_box = (row - copy.row) * row_bytes(map) + (left - copy.col) * size;
+        visit(in_box, map.address + row * map.pitch_bytes + left * size, (right - left) * size);
+    }
+}
+
+// Where a byte of the box lies in shared memory, counted from the box's start.
+uint32_t place(const BoxCopy& copy, uint32_t in_box) {
+    return copy.map.swizzle_bytes == 0 ? in_box : swizzled(copy.offset + in_box) - copy.offset;
+}
+
+void start_load(const BoxCopy& copy, Barrier& barrier, Block& block) {
+    for_each_row(copy,
+                 [](uint32_t, uintptr_t source, size_t bytes) { use_global(Read, source, bytes); });
+    BarrierState& state = state_of(barrier, block);
+    if (!state.fenced) fault("gives TMA a barrier with no fence_barrier_init after its init");
+    take_off(copy.offset, box_bytes(copy.map), block);
+    state.copies.push_back(copy);
+    wake(state.waiters);
+}
+
+}  // namespace
+
+int land_box(BarrierState& barrier, uint32_t actor) {
+    std::vector<BoxCopy>& copies = barrier.copies;
+    std::swap(copies[current->block->grid.random_below(copies.size())], copies.back());
+    const BoxCopy copy = copies.back();
+    copies.pop_back();
+
+    std::vector<uint8_t> box(box_bytes(copy.map), 0);
+    for_each_row(copy, [&](uint32_t in_box, uintptr_t source, size_t bytes) {
+        for (size_t at = 0; at < bytes; at += TMA_ALIGNMENT) {
+            memcpy(&box[place(copy, in_box + at)], reinterpret_cast<const void*>(source + at),
+                   std::min(bytes - at, TMA_ALIGNMENT));
+        }
+    });
+    land(copy.offset, box.data(), box.size(), actor);
+    return box.size();
+}
+
+void wait_for_stores(int pending_groups) {
+    end_loans("a TMA store", current->store_loans, current->store_groups - pending_groups);
+}
+
+}  // namespace emulator
+
+using namespace emulator;
+
+void tma_load(uint32_t destination, const TensorMap& map, int row, int col, Barrier& barrier) {
+    start_load(checked_copy(destination, map, row, col), barrier, *current->block);
+}
+
+void tma_multicast(uint32_t destination, const TensorMap& map, int row, int col, Barrier& barrier,
+                   uint16_t blocks) {
+    const BoxCopy copy = checked_copy(destination, map, row, col);
+    for (int rank = 0; blocks >> rank != 0; ++rank) {
+        if (blocks >> rank & 1) start_load(copy, barrier, peer(rank));
+    }
+}
+
+// As on a card, a row that ends within a chunk has the whole chunk written.
+void tma_store(const TensorMap& map, int row, int col, uint32_t source) {
+    const BoxCopy copy = checked_copy(source, map, row, col);
+    current->store_loans.push_back(
+        lend("a TMA store", copy.offset, box_bytes(copy.map), current->store_groups));
+    const uint8_t* box = current->block->shared + copy.offset;
+    for_each_row(copy, [&](uint32_t in_box, uintptr_t destination, size_t bytes) {
+        for (size_t at = 0; at < bytes; at += TMA_ALIGNMENT) {
+            use_global(Write, destination + at, TMA_ALIGNMENT);
+            memcpy(reinterpret_cast<void*>(destination + at), box + place(copy, in_box + at),
+                   TMA_ALIGNMENT);
+        }
+    });
+}
+
+void tma_store_commit() {
+    ++current->store_groups;
+}

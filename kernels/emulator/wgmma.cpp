@@ -1,0 +1,117 @@
+// wgmma, of which each warp does its 16 rows by itself. Until it has been waited for, its operands
+// are on loan and its sums hold poison.
+
+#include "emulator/arithmetic.h"
+#include "emulator/machine.h"
+
+namespace emulator {
+namespace {
+
+constexpr uint32_t CHUNK_BYTES = 16, LINE_BYTES = 128, LINE = LINE_BYTES / sizeof(uint16_t);
+
+// Reads 16 of k by 8 rows of A, or columns of B, from `first` on.
+void read_slab(Slab& slab, uint64_t descriptor, bool across, int first, bool is_bf16) {
+    if (descriptor >> 62 != 1) {
+        fault("gives wgmma a swizzle other than 128 bytes, which the emulator lacks");
+    }
+    const auto field = [&](int bit) { return uint32_t(descriptor >> bit & 0x3fff) * CHUNK_BYTES; };
+    const uint32_t start = shared_offset(field(0)), leading = field(16), stride = field(32);
+
+    for (int chunk = 0; chunk < MMA_K; ++chunk) {
+        // Either way, eight lines in a row make one pattern of the swizzle.
+        const int pattern = across ? chunk / 8 : first / 8, line = chunk % 8;
+        const uint32_t along = across ? first / LINE * leading + first % LINE * sizeof(uint16_t)
+                                      : chunk / 8 * CHUNK_BYTES;
+        const uint32_t offset = swizzled(start + pattern * stride + line * LINE_BYTES + along);
+        current_warp().wgmma_loans.push_back(
+            lend("a wgmma", offset, CHUNK_BYTES, current->wgmma_groups));
+        const auto* elements = reinterpret_cast<const uint16_t*>(current->block->shared + offset);
+        for (int i = 0; i < CHUNK; ++i) {
+            across ? slab.set(chunk, i, elements[i], is_bf16)
+                   : slab.set(chunk / 8 * CHUNK + i, line, elements[i], is_bf16);
+        }
+    }
+}
+
+// Calls visit(in_lane, held) on the two places of every sum.
+template <typename Visit>
+void for_each_sum(HeldSums& held, Visit visit) {
+    const int cols = held.values.size() / MMA_M;
+    for (int lane = 0; lane < WARP_SIZE; ++lane) {
+        for (int i = 0; i < cols * MMA_M / WARP_SIZE; ++i) {
+            visit(held.homes[lane][i], held.values[place_of_sum(lane, i, cols)]);
+        }
+    }
+}
+
+// Takes the sums from the lanes, unless an earlier wgmma still has them.
+HeldSums& hold(const Wgmma& wgmma) {
+    Warp& warp = current_warp();
+    for (HeldSums& held : warp.held) {
+        if (held.homes[lane_id()] == wgmma.sums) return held;
+    }
+    if (!current->wgmma_fenced) {
+        fault("starts a wgmma with no wgmma_fence since its sums were last free");
+    }
+    HeldSums& held = warp.held.emplace_back();
+    for (int lane = 0; lane < WARP_SIZE; ++lane) {
+        held.homes[lane] = static_cast<Wgmma*>(warp.operands[lane])->sums;
+    }
+    held.values.resize(MMA_M * wgmma.cols);
+    for_each_sum(held, [](float& in_lane, float& value) {
+        value = in_lane;
+        memset(&in_lane, POISON, sizeof(in_lane));
+    });
+    return held;
+}
+
+void give_back(HeldSums& held) {
+    for_each_sum(held, [](float& in_lane, float value) {
+        if (!isnan(in_lane)) fault("has written to the sums of a wgmma before waiting for it");
+        in_lane = value;
+    });
+    Thread* lanes = current - lane_id();
+    for (int lane = 0; lane < WARP_SIZE; ++lane) lanes[lane].wgmma_fenced = false;
+}
+
+}  // namespace
+
+void start_wgmma(Wgmma wgmma) {
+    if (!gather("wgmma", &wgmma)) return;
+    HeldSums& held = hold(wgmma);
+    held.group = current->wgmma_groups;
+    if (!wgmma.accumulate) std::fill(held.values.begin(), held.values.end(), 0.0f);
+
+    Slab upper, lower, right;
+    const int top = current->index % WARPGROUP_SIZE / WARP_SIZE * MMA_M;
+    read_slab(upper, wgmma.a, wgmma.a_across, top, wgmma.is_bf16);
+    read_slab(lower, wgmma.a, wgmma.a_across, top + 8, wgmma.is_bf16);
+    for (int left = 0; left < wgmma.cols; left += MMA_N) {
+        read_slab(right, wgmma.b, wgmma.b_across, left, wgmma.is_bf16);
+        add_product(&held.values[left], wgmma.cols, upper, right);
+        add_product(&held.values[8 * wgmma.cols + left], wgmma.cols, lower, right);
+    }
+}
+
+void wait_for_wgmmas(int pending_groups) {
+    if (gather("wgmma_wait", nullptr)) {
+        Warp& warp = current_warp();
+        const int first_pending = current->wgmma_groups - pending_groups;
+        end_loans("a wgmma", warp.wgmma_loans, first_pending);
+        const auto is_pending = [&](const HeldSums& held) { return held.group >= first_pending; };
+        const auto done = std::partition(warp.held.begin(), warp.held.end(), is_pending);
+        std::for_each(done, warp.held.end(), give_back);
+        warp.held.erase(done, warp.held.end());
+    }
+    sync_warp(~0u);  // So that any one lane can hand the operands on.
+}
+
+}  // namespace emulator
+
+void wgmma_fence() {
+    emulator::current->wgmma_fenced = true;
+}
+
+void wgmma_commit() {
+    ++emulator::current->wgmma_groups;
+}

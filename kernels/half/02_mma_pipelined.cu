@@ -1,0 +1,114 @@
+// Rung 2: a pipeline that keeps the tensor cores fed.
+//
+// Rung 1 waits for each tile, and then gathers its fragments two bytes or four at a time. Here
+// cp.async fills stages ahead, and one ldmatrix loads a whole 16x16 fragment, transposing it if
+// need be. Its rows would all meet in the same banks, so the tiles are swizzled. At this pace DRAM
+// cannot feed blocks that go row by row, so they go in bands, as at the top of the FP32 ladder.
+//
+// Watch in Nsight Compute: LDSM and LDGSTS replace LDS, LDG and STS, and the tensor cores get busy.
+
+#include "common/half_launch.cuh"
+#include "common/swizzled.cuh"
+#include "common/tile_order.cuh"
+
+namespace {
+
+constexpr int BM = 128, BN = 128, BK = 64;
+constexpr int WM = 64, WN = 64;
+constexpr int STAGES = 3;
+constexpr int THREADS = BM / WM * (BN / WN) * WARP_SIZE;
+static_assert(BM % WM == 0 && BN % WN == 0, "the warp tiles must cover the block's tile");
+static_assert(WM % 16 == 0 && WN % 16 == 0, "an ldmatrix loads 16 rows of a warp's tile");
+static_assert(STAGES >= 2, "one stage is filled while another is read");
+
+using Stage = SwizzledStage<BM, BN, BK>;
+using Shared = Stage[STAGES];
+
+// Starts filling a tile from the top left of `source`, with zeros beyond its edges. Eight threads
+// take a line.
+template <int SIDE, Order ORDER, typename T>
+DEVICE void start_tile(SwizzledTile<SIDE>& tile, Matrix<ORDER, T> source) {
+    constexpr int LINES_AT_ONCE = THREADS / CHUNKS_PER_LINE;
+    static_assert(PANEL % LINES_AT_ONCE == 0 && LINES_AT_ONCE % CHUNKS_PER_LINE == 0,
+                  "the threads must share a tile's copy evenly");
+    const unsigned thread = thread_id();
+    const int line = thread / CHUNKS_PER_LINE, chunk = thread % CHUNKS_PER_LINE;
+#pragma unroll
+    for (int panel = 0; panel < tile.PANELS; ++panel) {
+        const auto mine = source.from(panel * PANEL, 0).as_lines().from(line, chunk * CHUNK);
+        const int bytes = min(max(mine.cols, 0), CHUNK) * sizeof(T);
+        const uint32_t first = tile.panel(panel) + swizzle(line, chunk);
+        const T* from = mine.data;
+#pragma unroll
+        for (int i = 0; i < PANEL; i += LINES_AT_ONCE, from += LINES_AT_ONCE * mine.ld) {
+            cp_async_chunk(first + i * LINE_BYTES, from, i < mine.rows ? bytes : 0);
+        }
+    }
+}
+
+// Loads four 8x8 blocks. Each eighth of the warp says at which row and k one of them starts.
+template <Order ORDER, int SIDE>
+DEVICE void load_blocks(Pair (&blocks)[4], const SwizzledTile<SIDE>& tile, unsigned row,
+                        unsigned k) {
+    const unsigned line = ORDER == RowMajor ? row % PANEL : k;
+    const unsigned along = ORDER == RowMajor ? k : row % PANEL;
+    ldmatrix<ORDER == ColMajor>(
+        blocks, tile.panel(row / PANEL) + swizzle(line + lane_id() % 8, along / CHUNK));
+}
+
+template <Order A, Order B, typename T>
+DEVICE void hgemm(Matrix<A, T> a, Matrix<B, T> b, HalfOutput<T> c) {
+    Shared& stages = shared_memory<Shared>();
+    const Coord corner = BandOrder<BM, BN>(c.rows, c.cols).corner(blockIdx.x);
+    const int warp = warp_id(), top = warp / (BN / WN) * WM, left = warp % (BN / WN) * WN;
+    const int steps = ceil_div(a.cols, BK);
+
+    // Past the last step it commits an empty group, so that the count in the wait always holds.
+    const auto start = [&](int step) {
+        if (step < steps) {
+            start_tile(stages[step % STAGES].a, a.from(corner.row, step * BK));
+            start_tile(stages[step % STAGES].b, b.transposed().from(corner.col, step * BK));
+        }
+        cp_async_commit();
+    };
+    for (int step = 0; step < STAGES - 1; ++step) start(step);
+
+    // An mma wants the blocks of A down and then across, and those of B across and then down.
+    const int minor = lane_id() / 8 % 2 * 8, major = lane_id() / 16 * 8;
+    Fragment sums[WM / MMA_M][WN / MMA_N] = {};
+    for (int step = 0; step < steps; ++step) {
+        cp_async_wait<STAGES - 2>();
+        sync_block();  // This step's stage is whole, and all have finished with the last one's.
+        start(step + STAGES - 1);
+
+        const Stage& stage = stages[step % STAGES];
+#pragma unroll
+        for (int k = 0; k < BK; k += MMA_K) {
+            Pair of_a[WM / 16][4], of_b[WN / 16][4];
+#pragma unroll
+            for (int i = 0; i < WM / 16; ++i) {
+                load_blocks<A>(of_a[i], stage.a, top + i * 16 + minor, k + major);
+            }
+#pragma unroll
+            for (int j = 0; j < WN / 16; ++j) {
+                load_blocks<transpose(B)>(of_b[j], stage.b, left + j * 16 + major, k + minor);
+            }
+#pragma unroll
+            for (int i = 0; i < WM / 16; ++i) {
+#pragma unroll
+                for (int j = 0; j < WN / 16; ++j) {
+                    mma<T>(sums[i][2 * j], of_a[i], {of_b[j][0], of_b[j][1]});
+                    mma<T>(sums[i][2 * j + 1], of_a[i], {of_b[j][2], of_b[j][3]});
+                }
+            }
+        }
+    }
+#pragma unroll
+    for (int i = 0; i < WM / MMA_M; ++i) {
+        c.store(sums[i], {corner.row + top + i * MMA_M, corner.col + left});
+    }
+}
+
+}  // namespace
+
+HGEMM_RUNG(mma_pipelined, BM, BN, BK, THREADS, sizeof(Shared), /*blocks_per_sm=*/2)
