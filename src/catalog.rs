@@ -2,10 +2,11 @@
 
 use std::fmt;
 
+use crate::matrix::{Dtype, Element};
 use crate::module::{Module, compiled};
 use crate::{Error, Result};
 
-/// One kernel of the ladder.
+/// One kernel of a ladder.
 pub struct Rung {
     pub(crate) name: &'static str,
     pub(crate) idea: &'static str,
@@ -15,25 +16,44 @@ pub struct Rung {
 
 /// What a kernel expects of the host.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum LaunchStyle {
+#[cfg_attr(feature = "lab", derive(serde::Serialize, serde::Deserialize))]
+pub enum LaunchStyle {
     /// The operands as they lie, an entry point for each layout, and a block for each tile.
     Direct,
     /// Tensor maps of operands with k as the row, and no more blocks than the card holds at once.
     Persistent,
     /// As `Persistent`, with scratch through which blocks hand on unfinished tiles.
     StreamK,
+    /// 16-bit operands whose lines start on 16 bytes, an entry point for each type and layout, and
+    /// a block for each tile.
+    Half,
+    /// As `Half`, with tensor maps of all three matrices.
+    HalfTma,
+    /// As `HalfTma`, with no more blocks than the card holds at once.
+    HalfPersistent,
 }
 
-/// The arithmetic with which an f32 product is computed.
+impl LaunchStyle {
+    /// Of A and B.
+    pub fn dtypes(self) -> &'static [Dtype] {
+        match self {
+            Direct | Persistent | StreamK => &[Dtype::F32],
+            Half | HalfTma | HalfPersistent => &[Dtype::F16, Dtype::Bf16],
+        }
+    }
+}
+
+/// The arithmetic with which a product is computed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Precision {
-    /// FP32 fused multiply-adds.
+    /// The inputs are taken as they are, and summed in f32: with fused multiply-adds if they are
+    /// f32, and else on tensor cores.
     #[default]
     Ieee,
 }
 
-use LaunchStyle::{Direct, Persistent, StreamK};
+use LaunchStyle::{Direct, Half, HalfPersistent, HalfTma, Persistent, StreamK};
 
 #[rustfmt::skip]
 static RUNGS: &[Rung] = &[
@@ -48,6 +68,13 @@ static RUNGS: &[Rung] = &[
     row("warp-specialized", &compiled::FP32_WARP_SPECIALIZED, Direct,     "producer and consumer warps on barriers"),
     row("tma-persistent",   &compiled::FP32_TMA_PERSISTENT,   Persistent, "TMA feeds blocks that stay on their SM"),
     row("stream-k",         &compiled::FP32_STREAM_K,         StreamK,    "the last tiles are shared out along k"),
+
+    row("mma",               &compiled::HALF_MMA,               Half,           "a warp multiplies on tensor cores"),
+    row("mma-pipelined",     &compiled::HALF_MMA_PIPELINED,     Half,           "swizzled stages, cp.async and ldmatrix"),
+    row("wgmma",             &compiled::HALF_WGMMA,             HalfTma,        "warpgroups multiply what TMA delivers"),
+    row("wgmma-specialized", &compiled::HALF_WGMMA_SPECIALIZED, HalfTma,        "a producer keeps the multiplies queued"),
+    row("wgmma-persistent",  &compiled::HALF_WGMMA_PERSISTENT,  HalfPersistent, "blocks stay, and store while multiplying"),
+    row("wgmma-cluster",     &compiled::HALF_WGMMA_CLUSTER,     HalfPersistent, "two blocks share each tile of B"),
 ];
 
 const fn row(
@@ -59,12 +86,13 @@ const fn row(
     Rung { name, idea, module, launch }
 }
 
-/// Every rung, in climbing order. Needs no GPU.
+/// Every rung in climbing order: the ladder for `f32`, then that for `f16` and `bf16`. Needs no
+/// GPU.
 ///
 /// ```
 /// let first = gemm_ladder::rungs().next().unwrap();
 /// assert_eq!(first.name(), "naive");
-/// assert!(first.is_portable());
+/// assert!(first.is_portable() && first.takes::<f32>());
 /// ```
 pub fn rungs() -> impl DoubleEndedIterator<Item = &'static Rung> + Clone {
     RUNGS.iter()
@@ -74,10 +102,15 @@ pub(crate) fn find(name: &str) -> Result<&'static Rung> {
     rungs().find(|rung| rung.name == name).ok_or_else(|| Error::UnknownRung { name: name.into() })
 }
 
-/// What the automatic choice picks from: the best rung for any card, the best on Hopper that packs
-/// nothing, and the top rung.
-pub(crate) fn contenders() -> [&'static Rung; 3] {
-    [&compiled::FP32_CP_ASYNC, &compiled::FP32_WARP_SPECIALIZED, &compiled::FP32_STREAM_K]
+/// What the automatic choice picks from: the best rung for any card, the one that on Hopper beats
+/// the top rung on some products, and the top rung.
+pub(crate) fn contenders(dtype: Dtype) -> [&'static Rung; 3] {
+    use compiled::*;
+    let modules = match dtype.is_half() {
+        false => [&FP32_CP_ASYNC, &FP32_WARP_SPECIALIZED, &FP32_STREAM_K],
+        true => [&HALF_MMA_PIPELINED, &HALF_WGMMA_PERSISTENT, &HALF_WGMMA_CLUSTER],
+    };
+    modules
         .map(|module| rungs().find(|rung| std::ptr::eq(rung.module, module)).unwrap_or(&RUNGS[0]))
 }
 
@@ -90,6 +123,15 @@ impl Rung {
     /// What it adds to the rung below, in a few words.
     pub fn idea(&self) -> &'static str {
         self.idea
+    }
+
+    /// Whether it multiplies matrices of `T`.
+    pub fn takes<T: Element>(&self) -> bool {
+        self.dtypes().contains(&T::DTYPE)
+    }
+
+    pub(crate) fn dtypes(&self) -> &'static [Dtype] {
+        self.launch.dtypes()
     }
 
     /// The arithmetic that it uses.
@@ -123,20 +165,23 @@ mod tests {
 
     #[test]
     fn rows_follow_the_numbered_files() {
-        let from_rows: Vec<_> = rungs()
-            .enumerate()
-            .map(|(i, rung)| {
-                format!("kernels/fp32/{:02}_{}.cu", i + 1, rung.name.replace('-', "_"))
-            })
-            .collect();
-        let on_disk = compiled::ALL.iter().filter(|module| module.folder == "fp32");
-        assert_eq!(from_rows, on_disk.map(|module| module.file).collect::<Vec<_>>());
-        assert_eq!(from_rows, rungs().map(|rung| rung.module.file).collect::<Vec<_>>());
+        for (folder, dtype) in [("fp32", Dtype::F32), ("half", Dtype::F16), ("half", Dtype::Bf16)] {
+            let ladder = rungs().filter(|rung| rung.dtypes().contains(&dtype));
+            let file = |(rung, number): (&Rung, usize)| {
+                format!("kernels/{folder}/{number:02}_{}.cu", rung.name.replace('-', "_"))
+            };
+            let from_rows: Vec<_> = ladder.clone().zip(1..).map(file).collect();
+            let on_disk = compiled::ALL.iter().filter(|module| module.folder == folder);
+            assert_eq!(from_rows, on_disk.map(|module| module.file).collect::<Vec<_>>());
+            assert_eq!(from_rows, ladder.map(|rung| rung.module.file).collect::<Vec<_>>());
+        }
     }
 
     #[test]
-    fn rungs_up_to_warp_specialized_are_portable() {
-        let portable = rungs().take_while(|rung| rung.is_portable());
-        assert_eq!(portable.last().unwrap().name, "warp-specialized");
+    fn each_ladder_is_portable_up_to_its_first_hopper_rung() {
+        for (dtype, last) in [(Dtype::F32, "warp-specialized"), (Dtype::F16, "mma-pipelined")] {
+            let ladder = rungs().filter(|rung| rung.dtypes().contains(&dtype));
+            assert_eq!(ladder.take_while(|rung| rung.is_portable()).last().unwrap().name, last);
+        }
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::backend::{Access, Backend};
 use crate::catalog::Rung;
-use crate::matrix::{Element, MatMut, MatRef, MemoryMut, ProductOf, Workspace};
+use crate::matrix::{AnyMut, AnyRef, MemoryMut, Workspace};
 use crate::plan::{self, Card, Operand, Plan, Problem};
 use crate::{Error, Result};
 
@@ -24,16 +24,12 @@ impl Engine {
     }
 
     /// As [`Ladder::workspace_bytes`](crate::Ladder::workspace_bytes).
-    pub fn workspace_bytes<T: Element>(
-        &self,
-        a: MatRef<'_, T>,
-        b: MatRef<'_, T>,
-        c: &MatMut<'_, impl ProductOf<T>>,
-    ) -> Result<usize> {
+    pub fn workspace_bytes(&self, a: AnyRef, b: AnyRef, c: AnyRef) -> Result<usize> {
         let access = Access::new(self.backend.stream())?;
-        let a = Operand { base: access.read("a", a.memory)?.address, extent: a.extent };
-        let b = Operand { base: access.read("b", b.memory)?.address, extent: b.extent };
-        let c = Operand { base: access.read("c", c.memory.as_read())?.address, extent: c.extent };
+        let operand = |name, AnyRef { memory, extent, dtype }| -> Result<Operand> {
+            Ok(Operand { base: access.read(name, memory)?.address, extent, dtype })
+        };
+        let (a, b, c) = (operand("a", a)?, operand("b", b)?, operand("c", c)?);
         let problem = Problem::new(1.0, a, b, 0.0, c)?;
         let rung = plan::rung_for(self.rung, &problem, &self.card);
         usize::try_from(Plan::new(rung, &problem, &self.card, 0)?.workspace_bytes)
@@ -41,25 +37,27 @@ impl Engine {
     }
 
     /// As [`Ladder::gemm`](crate::Ladder::gemm) or `gemm_with`, and returns the rung that it chose.
-    pub fn gemm<T: Element>(
+    pub fn gemm(
         &self,
-        alpha: T::Scalar,
-        a: MatRef<'_, T>,
-        b: MatRef<'_, T>,
-        beta: T::Scalar,
-        mut c: MatMut<'_, impl ProductOf<T>>,
+        alpha: f32,
+        a: AnyRef,
+        b: AnyRef,
+        beta: f32,
+        mut c: AnyMut,
         mut workspace: Option<Workspace<'_>>,
     ) -> Result<&'static Rung> {
         let access = Access::new(self.backend.stream())?;
         let claims = [
-            (access.read("a", a.memory)?, a.extent),
-            (access.read("b", b.memory)?, b.extent),
-            (access.write("c", c.memory.reborrow())?, c.extent),
+            (access.read("a", a.memory)?, a.extent, a.dtype),
+            (access.read("b", b.memory)?, b.extent, b.dtype),
+            (access.write("c", c.memory.reborrow())?, c.extent, c.dtype),
         ];
-        let [a, b, c] = claims
-            .each_ref()
-            .map(|(claim, extent)| Operand { base: claim.address, extent: *extent });
-        let problem = Problem::new(alpha.into() as f32, a, b, beta.into() as f32, c)?;
+        let [a, b, c] = claims.each_ref().map(|&(ref claim, extent, dtype)| Operand {
+            base: claim.address,
+            extent,
+            dtype,
+        });
+        let problem = Problem::new(alpha, a, b, beta, c)?;
         let rung = plan::rung_for(self.rung, &problem, &self.card);
 
         let mut plan = Plan::new(rung, &problem, &self.card, 0)?;

@@ -58,6 +58,8 @@ impl Ladder {
     /// `C = alpha * A * B + beta * C`. To transpose an operand, pass its [`t`](MatRef::t).
     ///
     /// - Any size, layout, leading dimension and alignment will do.
+    /// - `f16` and `bf16` are multiplied on tensor cores, with sums, alpha and beta in `f32`. C
+    ///   has their type, to which it is rounded once, or is `f32`.
     /// - As in BLAS, `beta = 0` never reads C, `alpha = 0` never reads A or B, and `k = 0` scales C.
     /// - The same call on the same card gives the same bits every time.
     /// - The call returns once the work is on the stream. It never synchronizes, and can be
@@ -67,13 +69,14 @@ impl Ladder {
     ///
     /// Buffers may belong to other streams of the same `CudaContext`: the call waits for their
     /// work as cudarc's own launches do. A captured call waits for nothing outside its graph,
-    /// and as with any launch through cudarc, the graph holds bare addresses: keep the matrices, and
-    /// a workspace of your own, for as long as it may be launched.
+    /// and as with any launch through cudarc, the graph holds bare addresses: keep the matrices,
+    /// and a workspace of your own, for as long as it may be launched.
     ///
     /// # Errors
-    /// [`Error::InvalidArgument`] if the shapes do not fit, C overlaps A or B, or a buffer belongs
-    /// to another context; [`Error::Unsupported`] on a card before sm_80; and
-    /// [`Error::OutOfMemory`] if there is no room for the workspace. C is then untouched.
+    /// [`Error::InvalidArgument`] if the shapes do not fit, C overlaps A or B, a buffer belongs to
+    /// another context, or the handle's rung does not [take](crate::Rung::takes) the type;
+    /// [`Error::Unsupported`] on a card before sm_80; and [`Error::OutOfMemory`] if there is no
+    /// room for the workspace. C is then untouched.
     pub fn gemm<T: Element>(
         &self,
         alpha: T::Scalar,
@@ -82,7 +85,8 @@ impl Ladder {
         beta: T::Scalar,
         c: MatMut<'_, impl ProductOf<T>>,
     ) -> Result<()> {
-        self.engine.gemm(alpha, a, b, beta, c, None).map(drop)
+        let (alpha, beta) = (alpha.into() as f32, beta.into() as f32);
+        self.engine.gemm(alpha, a.into(), b.into(), beta, c.into(), None).map(drop)
     }
 
     /// [`gemm`](Self::gemm) with the caller's own workspace, so that the call allocates nothing.
@@ -99,7 +103,8 @@ impl Ladder {
         c: MatMut<'_, impl ProductOf<T>>,
         workspace: Workspace<'_>,
     ) -> Result<()> {
-        self.engine.gemm(alpha, a, b, beta, c, Some(workspace)).map(drop)
+        let (alpha, beta) = (alpha.into() as f32, beta.into() as f32);
+        self.engine.gemm(alpha, a.into(), b.into(), beta, c.into(), Some(workspace)).map(drop)
     }
 
     /// The workspace that a product of these views needs, for any alpha and beta. It depends on
@@ -114,7 +119,7 @@ impl Ladder {
         b: MatRef<'_, T>,
         c: &MatMut<'_, impl ProductOf<T>>,
     ) -> Result<usize> {
-        self.engine.workspace_bytes(a, b, c)
+        self.engine.workspace_bytes(a.into(), b.into(), c.as_read())
     }
 }
 

@@ -50,5 +50,7 @@ pub use catalog::{Precision, Rung, rungs};
 /// The release of cudarc whose streams and buffers this crate takes.
 pub use cudarc;
 pub use error::{Error, Result};
+/// The release of half whose `f16` and `bf16` this crate takes.
+pub use half;
 pub use ladder::Ladder;
 pub use matrix::{Buffer, BufferMut, Element, MatMut, MatRef, ProductOf, Workspace};

@@ -1,5 +1,7 @@
 //! The compiled kernels: one [`Module`] for each `.cu` file, as the build script found them.
 
+use crate::{Error, Result};
+
 /// What each `.cu` file became, under names such as `FP32_CP_ASYNC`.
 #[allow(dead_code, reason = "the checker's kernels are unused without the `lab` feature")]
 pub mod compiled {
@@ -56,6 +58,8 @@ pub struct Geometry {
     pub threads: u32,
     pub shared_bytes: u32,
     pub blocks_per_sm: u32,
+    /// Blocks to a cluster, whose tiles lie one below the other.
+    pub cluster: u32,
 }
 
 pub struct Entry {
@@ -84,6 +88,16 @@ impl Module {
     }
 }
 
+impl Image {
+    /// The entry point whose name ends in `suffix`.
+    pub fn entry(&self, suffix: &str) -> Result<&'static Entry> {
+        self.entries.iter().find(|entry| entry.name.ends_with(suffix)).ok_or_else(|| {
+            let reason = format!("its catalog row promises an entry point that ends in `{suffix}`");
+            Error::Unsupported { kernel: "a rung", reason }
+        })
+    }
+}
+
 #[cfg(feature = "lab")]
 impl Resources {
     /// The most of each that any of these entry points uses.
@@ -97,9 +111,15 @@ impl Resources {
 }
 
 impl Geometry {
-    /// The tiles that cover an m x n output.
+    /// The tiles that cover an m x n output, in whole clusters.
     pub fn tiles(&self, m: usize, n: usize) -> u64 {
-        (m as u64).div_ceil(self.tile_m.into()) * (n as u64).div_ceil(self.tile_n.into())
+        let down = (m as u64).div_ceil(self.tile_m.into()).next_multiple_of(self.cluster.into());
+        down * (n as u64).div_ceil(self.tile_n.into())
+    }
+
+    /// The blocks that this many SMs hold at once, in whole clusters and at least one.
+    pub fn resident_blocks(&self, sms: u32) -> u32 {
+        (sms * self.blocks_per_sm / self.cluster).max(1) * self.cluster
     }
 }
 

@@ -1,7 +1,8 @@
-//! `cargo bench`: criterion on every rung and on cuBLAS, then one table from interleaved timing.
+//! `cargo bench`: criterion on every rung and on cuBLAS, then a table for each suite from
+//! interleaved timing.
 //!
-//! A benchmark's id reads `fp32/4096x4096x4096-NN/cp-async`, so `cargo bench -- cp-async` and
-//! `cargo bench -- 16384` both select what they say.
+//! A benchmark's id reads `fp32/4096x4096x4096-NN/cp-async` or `half/8192x8192x8192-NN-bf16/mma`,
+//! so `cargo bench -- half`, `-- cp-async` and `-- 16384` all select what they say.
 
 mod filter;
 
@@ -11,13 +12,11 @@ use std::time::Duration;
 
 use criterion::{Criterion, SamplingMode};
 use filter::Filter;
-use gemm_ladder::lab::bench::suite::{self, Job};
+use gemm_ladder::lab::bench::suite::{Job, Suite};
 use gemm_ladder::lab::bench::{BASELINE, Bench, Gpu, Sampler, untimed};
 use gemm_ladder::lab::device::{Choice, Device};
 use gemm_ladder::lab::kernel::Kernel;
 use gemm_ladder::lab::{Failure, Result, output, results};
-
-const SUITE: &str = "fp32";
 
 /// The fewest that criterion allows. GPU timings are steady, and a launch may take a second.
 const SAMPLES: usize = 10;
@@ -35,7 +34,7 @@ fn run() -> Result<()> {
     let mut criterion =
         Criterion::default().sample_size(SAMPLES).warm_up_time(WARM_UP).configure_from_args();
 
-    let mut jobs = suite::fp32();
+    let mut jobs: Vec<_> = Suite::ALL.into_iter().flat_map(Suite::jobs).collect();
     for job in &mut jobs {
         let group = group(job);
         job.kernels.retain(|kernel| filter.matches(&format!("{group}/{kernel}")));
@@ -71,16 +70,23 @@ fn run() -> Result<()> {
         return untimed::run(&device, &kernels);
     }
 
-    let destination = results::destination(None, SUITE)?;
     let own_time = !filter.has("--measurement-time");
-    let bench = Bench::new(Gpu::new(device)?)?
-        .run(&jobs, |job, sampler| sample(&mut criterion, job, sampler, own_time))?;
+    let mut done = Vec::new();
+    for jobs in jobs.chunk_by(|x, y| Suite::of(x.types.input) == Suite::of(y.types.input)) {
+        let dtype = jobs[0].types.input;
+        let destination = results::destination(None, Suite::of(dtype).name())?;
+        let bench = Bench::new(Gpu::new(device.clone())?, dtype)?
+            .run(jobs, |job, sampler| sample(&mut criterion, job, sampler, own_time))?;
+        done.push((bench, destination));
+    }
     criterion.final_summary();
-    bench.finish(destination, false)
+    // Every suite is saved and shown, whatever became of the one before.
+    let outcomes: Vec<_> = done.into_iter().map(|(bench, to)| bench.finish(to, false)).collect();
+    outcomes.into_iter().collect()
 }
 
 fn group(job: &Job) -> String {
-    format!("{SUITE}/{}-{}", job.shape, job.layout)
+    format!("{}/{}", Suite::of(job.types.input).name(), job.case(0).problem().replace(' ', "-"))
 }
 
 /// Every sample is real launches between two CUDA events.

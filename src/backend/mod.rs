@@ -52,13 +52,20 @@ pub trait Backend: Send + Sync {
                 // SAFETY: the bytes lie within the workspace, which the caller vouches for.
                 Step::Zero { address, bytes } => unsafe { self.zero(address, bytes) }?,
                 Step::Launch(Launch { image, entry, blocks, ref arguments }) => {
-                    let maps;
+                    let (maps, all_maps);
                     let pointers: &mut [_] = match arguments {
                         Arguments::Gemm(params) => &mut [argument(params)],
+                        Arguments::Half(params) => &mut [argument(params)],
+                        Arguments::Scale(params) => &mut [argument(params)],
                         Arguments::Pack(params) => &mut [argument(params)],
                         Arguments::Tma(params, [a, b]) => {
                             maps = [self.encode(a)?, self.encode(b)?];
                             &mut [argument(params), argument(&maps[0]), argument(&maps[1])]
+                        }
+                        Arguments::HalfTma(params, [a, b], c) => {
+                            let c = c.map_or(Ok(EncodedMap([0; 16])), |c| self.encode(&c))?;
+                            all_maps = [self.encode(a)?, self.encode(b)?, c];
+                            &mut [argument(params), argument(&all_maps)]
                         }
                     };
                     // SAFETY: the planner pairs each entry point with its own arguments and grid,

@@ -11,12 +11,12 @@ use super::{Failure, Result, filled};
 use crate::backend::Scratch;
 use crate::backend::emulator::HostMemory;
 pub use crate::matrix::Extent;
-use crate::matrix::{Address, Memory, MemoryMut};
-use crate::{Error, MatMut, MatRef};
+use crate::matrix::{Address, AnyMut, AnyRef, Memory, MemoryMut};
+use crate::{Element, Error};
 
 pub struct Buffer<T> {
     storage: Storage<T>,
-    len: usize,
+    pub(super) len: usize,
 }
 
 enum Storage<T> {
@@ -91,21 +91,23 @@ impl<T: Pod + DeviceRepr + ValidAsZeroBits> Buffer<T> {
     }
 }
 
-impl Buffer<f32> {
-    pub fn view(&self, extent: Extent) -> crate::Result<MatRef<'_, f32>> {
+impl<T: Element> Buffer<T> {
+    pub(super) fn view(&self, extent: Extent) -> crate::Result<AnyRef<'_>> {
         let memory = match &self.storage {
             Storage::Gpu(slice) => Memory::Buffer(slice),
             Storage::Host(memory) => Memory::Bare(Address::Host(memory.address())),
         };
-        MatRef::within(memory, self.len, extent)
+        extent.check_fits(self.len)?;
+        Ok(AnyRef { memory, extent, dtype: T::DTYPE })
     }
 
-    pub fn view_mut(&mut self, extent: Extent) -> crate::Result<MatMut<'_, f32>> {
+    pub(super) fn view_mut(&mut self, extent: Extent) -> crate::Result<AnyMut<'_>> {
         let memory = match &mut self.storage {
             Storage::Gpu(slice) => MemoryMut::Buffer(slice),
             Storage::Host(memory) => MemoryMut::Bare(Address::Host(memory.address())),
         };
-        MatMut::within(memory, self.len, extent)
+        extent.check_fits(self.len)?;
+        Ok(AnyMut { memory, extent, dtype: T::DTYPE })
     }
 }
 

@@ -1,4 +1,4 @@
-//! Describes one product to check or time: its shape, layout, scalars and data.
+//! Describes one product to check or time: its shape, layout, types, scalars and data.
 
 use std::fmt;
 use std::str::FromStr;
@@ -6,6 +6,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use super::device::DEFAULT_SEED;
+use super::types::{Dtype, Types};
 use crate::matrix::LONGEST_SIDE;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -32,10 +33,10 @@ impl Shape {
         )
     }
 
-    /// Of f32: A and B read once, and C written once.
-    pub fn least_bytes(self) -> f64 {
+    /// A and B read once, and C written once.
+    pub fn least_bytes(self, types: Types) -> f64 {
         let [m, n, k] = self.sides().map(|side| side as f64);
-        size_of::<f32>() as f64 * (m * k + k * n + m * n)
+        types.input.bytes() as f64 * (m * k + k * n) + types.output.bytes() as f64 * m * n
     }
 
     pub fn flops(self) -> f64 {
@@ -106,7 +107,7 @@ impl fmt::Display for Layout {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Data {
-    /// In [-1, 1). The result must meet a bound.
+    /// In [-1, 1), and then rounded to the type. The result must meet a bound.
     Uniform,
     /// From -2 to 2. The result must be exact.
     Integers,
@@ -128,6 +129,7 @@ pub struct Placement {
 pub struct Case {
     pub shape: Shape,
     pub layout: Layout,
+    pub types: Types,
     pub c_col_major: bool,
     pub alpha: f32,
     pub beta: f32,
@@ -138,6 +140,13 @@ pub struct Case {
 }
 
 impl Case {
+    /// Such as `4096x4096x4096 NN`, and then any type but f32.
+    pub fn problem(&self) -> String {
+        let types =
+            if self.types == Types::F32 { String::new() } else { format!(" {}", self.types) };
+        format!("{} {}{types}", self.shape, self.layout)
+    }
+
     /// The same product as its transpose, which is how a kernel gets one whose C is column-major.
     pub fn transposed(self) -> Self {
         let (Shape { m, n, k }, [a, b, c]) = (self.shape, self.placements);
@@ -152,17 +161,19 @@ impl Case {
     }
 
     /// `C = A * B` on dense, aligned, uniform data: what the benchmark times.
-    pub fn plain(shape: Shape, layout: Layout, seed: u64) -> Self {
+    pub fn plain(shape: Shape, layout: Layout, types: Types, seed: u64) -> Self {
         let placements = Default::default();
         let (alpha, beta, data) = (1.0, 0.0, Data::Uniform);
-        Self { shape, layout, c_col_major: false, alpha, beta, placements, data, seed }
+        Self { shape, layout, types, c_col_major: false, alpha, beta, placements, data, seed }
     }
 }
 
 impl fmt::Display for Case {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { shape, layout, alpha, beta, placements: [a, b, c], seed, .. } = *self;
+        let Self { shape, layout, types, alpha, beta, placements: [a, b, c], seed, .. } = *self;
         let fields = [
+            (types.input != Dtype::F32, format!("dtype={}", types.input)),
+            (types.output != types.input, format!("out={}", types.output)),
             (self.c_col_major, "c=col".to_owned()),
             (alpha != 1.0, format!("alpha={alpha}")),
             (beta != 0.0, format!("beta={beta}")),
@@ -189,18 +200,21 @@ impl FromStr for Case {
     fn from_str(text: &str) -> Result<Self, String> {
         let mut fields = text.split(',').map(str::trim);
         let shape = Shape::parse(fields.next().unwrap_or_default(), 0)?;
-        let mut case = Self::plain(shape, Layout::NN, DEFAULT_SEED);
+        let mut case = Self::plain(shape, Layout::NN, Types::F32, DEFAULT_SEED);
+        let mut output = None;
         for field in fields {
-            case.set(field).map_err(|why| format!("`{field}`: {why}"))?;
+            case.set(field, &mut output).map_err(|why| format!("`{field}`: {why}"))?;
         }
-        Ok(case)
+        Ok(Self { types: Types::new(case.types.input, output)?, ..case })
     }
 }
 
 impl Case {
-    fn set(&mut self, field: &str) -> Result<(), String> {
+    fn set(&mut self, field: &str, output: &mut Option<Dtype>) -> Result<(), String> {
         match field.split_once('=') {
             None => self.layout = field.parse()?,
+            Some(("dtype", name)) => self.types.input = name.parse()?,
+            Some(("out", name)) => *output = Some(name.parse()?),
             Some(("c", order @ ("row" | "col"))) => self.c_col_major = order == "col",
             Some(("alpha", value)) => self.alpha = scale(value)?,
             Some(("beta", value)) => self.beta = scale(value)?,
@@ -217,9 +231,11 @@ impl Case {
             Some(("data", "zeros")) => self.data = Data::Zeros,
             Some(("seed", value)) => self.seed = value.parse().map_err(|_| "it is no seed")?,
             Some(_) => {
-                return Err("the fields are c=row|col, alpha=X, beta=X, pad=A:B:C, offset=A:B:C, \
-                            data=uniform|integers|zeros and seed=N"
-                    .into());
+                return Err(
+                    "the fields are dtype=f32|f16|bf16, out=f32, c=row|col, alpha=X, beta=X, \
+                            pad=A:B:C, offset=A:B:C, data=uniform|integers|zeros and seed=N"
+                        .into(),
+                );
             }
         }
         Ok(())

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::case::Shape;
 use super::kernel::Kernel;
+use super::types::Dtype;
 use super::{Failure, Result, output};
 use crate::backend::Backend;
 use crate::backend::cuda::{Cuda, driver};
@@ -61,7 +62,8 @@ impl fmt::Display for Choice {
     }
 }
 
-/// All that decides how a kernel runs, apart from the product. It displays as the command's options.
+/// All that decides how a kernel runs, apart from the product. It displays as the command's
+/// options.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Setup {
     pub choice: Choice,
@@ -163,6 +165,7 @@ impl Device {
         &self,
         kernel: Kernel,
         shape: Shape,
+        dtype: Dtype,
         alpha: f32,
         batch: usize,
         elements: f64,
@@ -171,19 +174,20 @@ impl Device {
             return Ok(());
         }
         let sizes = [shape.m, shape.n, if alpha == 0.0 { 0 } else { shape.k }];
-        let share = |geometry: &Geometry| batch as f64 * limit::share(geometry, sizes);
-        let (geometry, most) = (kernel.geometry(&self.card)?, limit::MOST_ELEMENTS);
+        let share = |geometry: &Geometry| batch as f64 * limit::share(geometry, dtype, sizes);
+        let (geometry, most) = (kernel.geometry(&self.card, dtype)?, limit::MOST_ELEMENTS);
         let mut remedy = "a smaller product".to_owned();
         let why = if elements > most {
             format!("its limit is {most} elements in all, and this has {elements}")
         } else if share(&geometry) > 1.0 {
-            let fits =
-                |other: &Kernel| other.geometry(&self.card).is_ok_and(|own| share(&own) <= 1.0);
-            let other = Kernel::every_rung().into_iter().find(fits);
+            let fits = |other: &Kernel| {
+                other.geometry(&self.card, dtype).is_ok_and(|own| share(&own) <= 1.0)
+            };
+            let other = Kernel::ladder(dtype).into_iter().find(fits);
             if let Some(rung) = other.filter(|_| kernel.own().is_none()) {
                 remedy = format!("--rung {rung}, which is within its limit");
             }
-            let side = limit::largest_cube(&geometry);
+            let side = limit::largest_cube(&geometry, dtype);
             format!(
                 "its limit is about a minute's work, which for {kernel} is {}, and this is {:.1} \
                  times that",

@@ -57,13 +57,13 @@ fn card(gpu: &Gpu) -> Outcome {
         "{}, sm_{}, {} SMs, {free:.1} of {total:.1} GB free",
         gpu.device.name, card.arch, card.sms
     );
-    let refusal = crate::rungs()
-        .enumerate()
-        .find_map(|(i, rung)| Some((i, gpu.device.engine(Kernel::Rung(rung)).err()?)));
-    match refusal {
-        None => Ok(format!("{found}; runs every rung")),
-        Some((0, error)) => Err(format!("{found}; {error}")),
-        Some((runs, error)) => Ok(format!("{found}; runs the first {runs} rungs; {error}")),
+    let refusal = |rung| gpu.device.engine(Kernel::Rung(rung)).err();
+    let refusals: Vec<_> = crate::rungs().filter_map(refusal).collect();
+    let all = crate::rungs().count();
+    match (refusals.first(), all - refusals.len()) {
+        (None, _) => Ok(format!("{found}; runs every rung")),
+        (Some(error), 0) => Err(format!("{found}; {error}")),
+        (Some(error), runs) => Ok(format!("{found}; runs {runs} of the {all} rungs; {error}")),
     }
 }
 

@@ -6,6 +6,7 @@ use std::str::FromStr;
 
 use super::case::Case;
 use super::limits::Limits;
+use super::types::{self, Dtype};
 use super::{Failure, Result};
 use crate::module::{Entry, Geometry, Image, Module};
 use crate::plan::{self, Card};
@@ -68,9 +69,31 @@ impl Kernel {
         crate::rungs().map(Self::Rung).collect()
     }
 
+    /// The rungs that take this type.
+    pub fn ladder(dtype: Dtype) -> Vec<Self> {
+        Self::every_rung().into_iter().filter(|rung| rung.takes(dtype)).collect()
+    }
+
+    /// Of A and B.
+    pub fn dtypes(self) -> &'static [Dtype] {
+        self.rung().map_or(&Dtype::ALL, Rung::dtypes)
+    }
+
+    pub fn takes(self, dtype: Dtype) -> bool {
+        self.dtypes().contains(&dtype)
+    }
+
+    /// Refuses a type that it does not take.
+    pub fn insist_on(self, dtype: Dtype) -> Result<()> {
+        let refuse = || {
+            Failure::Input(format!("{self} takes {}, not {dtype}", types::either(self.dtypes())))
+        };
+        self.takes(dtype).then_some(()).ok_or_else(refuse)
+    }
+
     /// For the library's choice, that of the highest rung that it may choose.
-    pub(crate) fn geometry(self, card: &Card) -> crate::Result<Geometry> {
-        let [everywhere, _, top] = catalog::contenders();
+    pub(crate) fn geometry(self, card: &Card, dtype: Dtype) -> crate::Result<Geometry> {
+        let [everywhere, _, top] = catalog::contenders(dtype);
         let image = match self.rung() {
             Some(rung) => plan::image_of(rung, card),
             None => plan::image_of(top, card).or_else(|_| plan::image_of(everywhere, card)),

@@ -3,9 +3,12 @@
 use serde::{Deserialize, Serialize};
 
 use super::case::{Case, Layout, Placement, Shape};
+use super::types::{self, Dtype};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Limits {
+    /// Of A and B. At least one.
+    pub dtypes: Vec<Dtype>,
     /// Of m, n and k.
     pub multiples: [usize; 3],
     /// At least one.
@@ -18,7 +21,13 @@ impl Limits {
     pub fn objection(&self, case: &Case) -> Option<String> {
         let case = as_launched(case);
         let [m, n, k] = self.multiples;
-        if case.alpha == 0.0 || case.shape.sides().contains(&0) {
+        if !self.dtypes.contains(&case.types.input) {
+            Some(format!(
+                "it takes dtype={}, not {}",
+                types::either(&self.dtypes),
+                case.types.input
+            ))
+        } else if case.alpha == 0.0 || case.shape.sides().contains(&0) {
             Some("with nothing to multiply, the host does not launch it".into())
         } else if case.shape.rounded_up(self.multiples) != case.shape {
             Some(format!("it takes only multiples of {}", Shape::new(m, n, k)))
@@ -61,7 +70,12 @@ mod tests {
 
     #[test]
     fn cases_are_brought_within_the_limits_as_the_kernel_gets_them() {
-        let limits = Limits { multiples: [64, 32, 8], layouts: vec![Layout::NT], dense: true };
+        let limits = Limits {
+            dtypes: vec![Dtype::F32],
+            multiples: [64, 32, 8],
+            layouts: vec![Layout::NT],
+            dense: true,
+        };
         let suite = ["65x1x9,TT,beta=2,pad=1:2:3", "1x65x9,c=col", "1x1x0", "8,alpha=0", "70x2x16"];
         let suite = suite.map(|text| text.parse::<Case>().unwrap());
         assert!(suite.iter().all(|case| limits.objection(case).is_some()));

@@ -6,12 +6,12 @@ use super::table;
 use crate::Rung;
 use crate::module::Resources;
 
-/// Of the H100 build. Registers and spills are the most over the layouts.
+/// Of the H100 build. Registers and spills are the most over the entry points.
 #[derive(Serialize)]
 pub struct Listing {
     name: &'static str,
     ladder: &'static str,
-    dtypes: [&'static str; 1],
+    dtypes: Vec<&'static str>,
     precision: String,
     idea: &'static str,
     portable: bool,
@@ -43,7 +43,7 @@ fn listing(rung: &Rung) -> Listing {
     Listing {
         name: rung.name(),
         ladder: module.folder,
-        dtypes: ["f32"],
+        dtypes: rung.dtypes().iter().map(|dtype| dtype.name()).collect(),
         precision: rung.precision().to_string(),
         idea: rung.idea(),
         portable: rung.is_portable(),
@@ -83,6 +83,6 @@ pub fn summary(listings: &[Listing]) -> String {
         "idea",
     ];
     table::markdown(&headings, listings.iter().map(line))
-        + "\n\nRegisters are those of the H100 build at launch. From warp-specialized up, the\n\
-           producers then pass most of theirs to the consumers."
+        + "\n\nRegisters are those of the H100 build at launch. Where there are producers,\n\
+           they then pass most of theirs to the consumers."
 }

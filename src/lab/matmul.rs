@@ -2,12 +2,13 @@
 
 use std::path::Path;
 
-use super::buffer::Buffer;
 use super::case::Shape;
 use super::device::Device;
 use super::kernel::Kernel;
 use super::npy::{self, Array, shape_text};
 use super::output::{self, Destination};
+use super::types::{Dtype, Types};
+use super::values::Values;
 use super::{Failure, Result};
 use crate::matrix::{Extent, LONGEST_SIDE};
 
@@ -16,6 +17,7 @@ pub struct Matmul {
     a: Stack,
     b: Stack,
     c: Option<Array>,
+    types: Types,
     batch: usize,
     /// Of the result, without the sides that a vector or a lone matrix lacks.
     shape: Vec<usize>,
@@ -31,8 +33,8 @@ struct Stack {
 
 impl Stack {
     /// A vector is a row on the left of a product, and a column on the right.
-    fn open(path: &Path, on_left: bool) -> Result<Self> {
-        let array = Array::open(path)?;
+    fn open(path: &Path, on_left: bool, asked: Option<Dtype>) -> Result<Self> {
+        let array = Array::open(path, asked)?;
         let (count, rows, cols) = match array.shape[..] {
             [count, rows, cols] => (count, rows, cols),
             [rows, cols] => (1, rows, cols),
@@ -58,21 +60,61 @@ impl Stack {
 
     /// Reads the data. With it comes where the matrix for an index of the batch lies; a lone one
     /// serves every index.
-    fn upload(self, device: &Device) -> Result<(Buffer<f32>, impl Fn(usize) -> Extent + use<>)> {
+    fn upload(
+        self,
+        device: &Device,
+        dtype: Dtype,
+    ) -> Result<(Values, impl Fn(usize) -> Extent + use<>)> {
         let Self { array, count, rows, cols } = self;
+        let path = array.path.clone();
         let (first, values) = if array.is_fortran() && count == 1 {
             (Extent::new(rows, cols, 1, rows)?, array.read()?)
         } else {
             (Extent::new(rows, cols, cols, 1)?, array.read_in_c_order()?)
         };
         let extent = move |index| first.at(index % count * rows * cols);
-        Ok((Buffer::holding(device, &values)?, extent))
+        Ok((rounded(device, dtype, &path, &values)?, extent))
     }
 }
 
+/// The values of a file in this type, unless that would make an infinity of one.
+fn rounded(device: &Device, dtype: Dtype, path: &Path, values: &[f32]) -> Result<Values> {
+    if let Some(value) =
+        values.iter().find(|&&own| own.is_finite() && dtype.round(own).is_infinite())
+    {
+        return Err(Failure::Input(format!(
+            "{}: it holds {value:e}, which is past the range of {dtype}",
+            path.display()
+        )));
+    }
+    Values::holding(device, dtype, values)
+}
+
 impl Matmul {
-    pub fn open(a: &Path, b: &Path, c: Option<&Path>) -> Result<Self> {
-        let (a, b) = (Stack::open(a, true)?, Stack::open(b, false)?);
+    /// Nothing is rounded on its way in, unless a `dtype` is named.
+    pub fn open(
+        a: &Path,
+        b: &Path,
+        c: Option<&Path>,
+        [dtype, out_dtype]: [Option<Dtype>; 2],
+    ) -> Result<Self> {
+        let (a, b) = (Stack::open(a, true, dtype)?, Stack::open(b, false, dtype)?);
+        let types =
+            Types::new(dtype.unwrap_or(a.array.dtype), out_dtype).map_err(Failure::Input)?;
+        let agrees = |array: &Array, wanted: Dtype, what: &str, fix: &str| {
+            if dtype.is_some() || array.dtype == wanted {
+                return Ok(());
+            }
+            let (path, own) = (array.path.display(), array.dtype);
+            Err(Failure::Input(format!("{path} is {own}, but {what} is {wanted}. {fix}")))
+        };
+        agrees(
+            &b.array,
+            types.input,
+            &a.array.path.to_string_lossy(),
+            "Name the type to multiply in with --dtype",
+        )?;
+
         let misfit =
             |why: String| Failure::Input(format!("{} and {}: {why}", a.named(), b.named()));
         if a.cols != b.rows {
@@ -94,7 +136,15 @@ impl Matmul {
         let shape: Vec<_> =
             sides.into_iter().filter_map(|(kept, side)| kept.then_some(side)).collect();
 
-        let c = c.map(Array::open).transpose()?;
+        let c = c.map(|path| Array::open(path, dtype)).transpose()?;
+        c.iter().filter(|_| types.output.is_half()).try_for_each(|c| {
+            agrees(
+                c,
+                types.output,
+                "the result",
+                "--out-dtype f32 keeps its values, and --dtype rounds them",
+            )
+        })?;
         // The product of two vectors has no dimensions, and a C0 for it has one element.
         if let Some(c) =
             c.as_ref().filter(|c| c.shape != shape && !(shape.is_empty() && c.shape == [1]))
@@ -104,7 +154,7 @@ impl Matmul {
                 "{path} has shape {own}, but the product has shape {wanted}"
             )));
         }
-        Ok(Self { a, b, c, batch, shape })
+        Ok(Self { a, b, c, types, batch, shape })
     }
 
     /// Writes `alpha * A @ B + beta * C0`, and returns a line that says what was done.
@@ -116,17 +166,20 @@ impl Matmul {
         beta: f32,
         out: &Destination,
     ) -> Result<String> {
-        let Self { a, b, c, batch, shape } = self;
+        let Self { a, b, c, types, batch, shape } = self;
+        let convert = |refusal| Failure::Input(format!("{refusal}. --dtype converts the arrays"));
+        kernel.insist_on(types.input).map_err(convert)?;
         let (engine, m, n) = (device.engine(kernel)?, a.rows, b.cols);
         let len = batch.saturating_mul(m * n);
         let elements = a.elements() + b.elements() + len as f64;
-        device.admit(kernel, Shape::new(m, n, a.cols), alpha, batch, elements)?;
+        device.admit(kernel, Shape::new(m, n, a.cols), types.input, alpha, batch, elements)?;
 
         let progress = output::progress(batch).with_message("reading");
-        let ((a, a_extent), (b, b_extent)) = (a.upload(device)?, b.upload(device)?);
+        let ((a, a_extent), (b, b_extent)) =
+            (a.upload(device, types.input)?, b.upload(device, types.input)?);
         let mut c = match c {
-            Some(c) => Buffer::holding(device, &c.read_in_c_order()?)?,
-            None => Buffer::zeros(device, len)?,
+            Some(c) => rounded(device, types.output, &c.path.clone(), &c.read_in_c_order()?)?,
+            None => Values::zeros(device, types.output, len)?,
         };
 
         progress.set_message(format!("multiplying on {}", device.name));
@@ -138,8 +191,11 @@ impl Matmul {
             ran = engine.gemm(alpha, a, b, beta, c, None)?.name();
         }
 
-        npy::write(out, &shape, &c.to_vec()?)?;
+        let saved = npy::write(out, &shape, types.output, &c.to_vec()?)?;
         let (path, shape) = (out.path().display(), shape_text(&shape));
-        Ok(format!("wrote {path}: float32 {shape}, by {ran} at precision ieee on {}", device.name))
+        Ok(format!(
+            "wrote {path}: {saved} {shape}, by {ran} in {types} at precision ieee on {}",
+            device.name
+        ))
     }
 }

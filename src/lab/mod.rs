@@ -32,10 +32,15 @@ pub mod sources;
 pub mod table;
 #[path = "../../build/toolchain/mod.rs"]
 pub mod toolchain;
+pub mod types;
+pub mod values;
 
 use cudarc::driver::DriverError;
 
 pub use device::Engine;
+
+/// The elements that one thread takes of a large matrix. A small one stays on the caller's thread.
+const PARALLEL_CHUNK: usize = 1 << 20;
 
 pub type Result<T> = std::result::Result<T, Failure>;
 

@@ -1,13 +1,15 @@
-//! Reads and writes f32 arrays in NumPy's `.npy` format.
+//! Reads and writes arrays in NumPy's `.npy` format. In memory their values are f32.
 
 use std::fmt::Display;
 use std::fs::File;
 use std::io::{BufRead, BufReader, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
-use npyz::{DType, NpyFile, NpyHeader, Order, TypeChar, WriterBuilder};
+use half::{bf16, f16};
+use npyz::{AutoSerialize, DType, NpyFile, NpyHeader, Order, TypeChar, WriterBuilder};
 
 use super::output::Destination;
+use super::types::Dtype;
 use super::{Failure, Result, filled};
 
 /// A batch of matrices has the most dimensions that `ladder matmul` takes.
@@ -17,12 +19,15 @@ const MOST_DIMENSIONS: usize = 3;
 pub struct Array {
     pub path: PathBuf,
     pub shape: Vec<usize>,
+    pub dtype: Dtype,
     header: NpyHeader,
     file: BufReader<File>,
 }
 
 impl Array {
-    pub fn open(path: &Path) -> Result<Self> {
+    /// NumPy has no bf16, and saves that of `ml_dtypes` as two bytes of no type. Those are read as
+    /// bf16 only if that is what was `asked` for.
+    pub fn open(path: &Path, asked: Option<Dtype>) -> Result<Self> {
         let refuse = |why: &dyn Display| refusal(path, why);
         let mut file = BufReader::new(File::open(path).map_err(|error| refuse(&error))?);
         if file.fill_buf().map_err(|error| refuse(&error))?.is_empty() {
@@ -36,20 +41,30 @@ impl Array {
             _ => refuse(&error),
         })?;
 
-        let dtype = type_name(&header.dtype());
-        if dtype != "float32" {
-            let fix = "convert it with .astype(numpy.float32)";
-            return Err(refuse(&format!(
-                "its type is {dtype}, and only float32 is supported: {fix}"
-            )));
-        }
+        let dtype = match (&*type_name(&header.dtype()), asked) {
+            ("float32", _) => Dtype::F32,
+            ("float16", _) => Dtype::F16,
+            ("void16", Some(Dtype::Bf16)) => Dtype::Bf16,
+            ("void16", _) => {
+                let fix = "If they are bfloat16, say so with --dtype bf16";
+                return Err(refuse(&format!(
+                    "its elements are two bytes of no stated type. {fix}"
+                )));
+            }
+            (other, _) => {
+                let fix = "convert it with .astype(numpy.float32)";
+                return Err(refuse(&format!(
+                    "its type is {other}, and only float32 and float16 are supported: {fix}"
+                )));
+            }
+        };
         let shape: Vec<usize> = header.shape().iter().map(|&side| side as usize).collect();
         if !(1..=MOST_DIMENSIONS).contains(&shape.len()) {
             let (count, takes) =
                 (shape.len(), "a vector, a matrix or a batch of matrices has 1 to 3");
             return Err(refuse(&format!("it has {count} dimensions, and {takes}")));
         }
-        Ok(Self { path: path.to_owned(), shape, header, file })
+        Ok(Self { path: path.to_owned(), shape, dtype, header, file })
     }
 
     /// Whether the first index runs fastest, not the last.
@@ -61,8 +76,10 @@ impl Array {
     pub fn read(self) -> Result<Vec<f32>> {
         let refuse = |why: &dyn Display| refusal(&self.path, why);
         // Read what is there before believing the header, which may promise any amount.
-        let promised =
-            self.shape.iter().fold(size_of::<f32>(), |bytes, &side| bytes.saturating_mul(side));
+        let promised = self
+            .shape
+            .iter()
+            .fold(self.dtype.bytes() as usize, |bytes, &side| bytes.saturating_mul(side));
         let mut bytes = Vec::new();
         self.file.take(promised as u64).read_to_end(&mut bytes).map_err(|error| refuse(&error))?;
         if bytes.len() < promised {
@@ -70,7 +87,17 @@ impl Array {
             let needs = format!("shape {shape} needs {promised} bytes of data, and it has {has}");
             return Err(refuse(&format!("the file is truncated: {needs}")));
         }
-        NpyFile::with_header(self.header, &bytes[..]).into_vec().map_err(|error| refuse(&error))
+        let file = NpyFile::with_header(self.header, &bytes[..]);
+        let values = match self.dtype {
+            Dtype::F32 => file.into_vec(),
+            Dtype::F16 => {
+                file.into_vec::<f16>().map(|all| all.into_iter().map(f32::from).collect())
+            }
+            Dtype::Bf16 => {
+                Ok(bytes.as_chunks().0.iter().map(|&own| bf16::from_le_bytes(own).into()).collect())
+            }
+        };
+        values.map_err(|error| refuse(&error))
     }
 
     /// The values with the last index running fastest.
@@ -95,13 +122,31 @@ fn from_fortran(shape: &[usize], values: &[f32]) -> Result<Vec<f32>> {
     Ok(reordered)
 }
 
-/// Writes `values`, which are in C order.
-pub fn write(destination: &Destination, shape: &[usize], values: &[f32]) -> Result<()> {
+/// Writes `values`, which are in C order and of this type, and returns NumPy's name for what the
+/// file holds. That is float32 for bf16, which loses nothing.
+pub fn write(
+    destination: &Destination,
+    shape: &[usize],
+    dtype: Dtype,
+    values: &[f32],
+) -> Result<&'static str> {
+    let values = values.iter().copied();
+    match dtype {
+        Dtype::F16 => write_as(destination, shape, values.map(f16::from_f32)).map(|()| "float16"),
+        Dtype::F32 | Dtype::Bf16 => write_as(destination, shape, values).map(|()| "float32"),
+    }
+}
+
+fn write_as<T: AutoSerialize>(
+    destination: &Destination,
+    shape: &[usize],
+    values: impl Iterator<Item = T>,
+) -> Result<()> {
     let shape: Vec<u64> = shape.iter().map(|&side| side as u64).collect();
     destination.write(|file| {
-        let options = npyz::WriteOptions::<f32>::new().default_dtype().shape(&shape);
+        let options = npyz::WriteOptions::<T>::new().default_dtype().shape(&shape);
         let mut writer = options.writer(file).begin_nd()?;
-        writer.extend(values.iter().copied())?;
+        writer.extend(values)?;
         writer.finish()
     })
 }
@@ -121,6 +166,7 @@ fn type_name(dtype: &DType) -> String {
         TypeChar::Int => "int",
         TypeChar::Uint => "uint",
         TypeChar::Complex => "complex",
+        TypeChar::RawData => "void",
         TypeChar::Bool => return "bool".into(),
         _ => return format!("`{plain}`"),
     };
@@ -145,8 +191,8 @@ mod tests {
     fn what_is_written_is_read_back() {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("c.npy");
-        write(&Destination::new(&path).unwrap(), &[3, 1], &[1.5, -2.0, 1e-40]).unwrap();
-        let array = Array::open(&path).unwrap();
+        write(&Destination::new(&path).unwrap(), &[3, 1], Dtype::F32, &[1.5, -2.0, 1e-40]).unwrap();
+        let array = Array::open(&path, None).unwrap();
         assert_eq!(
             (array.shape.clone(), array.is_fortran(), array.read().unwrap()),
             (vec![3, 1], false, vec![1.5, -2.0, 1e-40])

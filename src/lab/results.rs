@@ -7,8 +7,10 @@ use std::{env, fs};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::case::{Layout, Shape};
+use super::bench::suite::Suite;
+use super::case::{Case, Shape};
 use super::output::{self, Destination};
+use super::types::Types;
 use super::{Failure, Result};
 use crate::Precision;
 use crate::matrix::LONGEST_SIDE;
@@ -40,7 +42,7 @@ pub struct Results {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ncu: Option<String>,
     pub rows: Vec<Row>,
-    /// cuBLAS's own figures, one for each shape and layout.
+    /// cuBLAS's own figures, one for each problem.
     #[serde(default)]
     pub baselines: Vec<Row>,
 }
@@ -58,6 +60,9 @@ pub struct Row {
     pub kernel: String,
     pub op: String,
     pub dtype: String,
+    /// Of C, if that is not `dtype`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub out_dtype: Option<String>,
     pub precision: String,
     pub m: usize,
     pub n: usize,
@@ -110,12 +115,14 @@ pub enum Timing {
 }
 
 impl Row {
-    /// Of a checked f32 product, with nothing yet that a row may lack.
-    pub fn new(kernel: &str, shape: Shape, layout: Layout, seconds: f64, error: f64) -> Self {
+    /// Of a checked product, with nothing yet that a row may lack.
+    pub fn new(kernel: &str, case: &Case, seconds: f64, error: f64) -> Self {
+        let Case { shape, layout, types, .. } = case;
         Self {
             kernel: kernel.into(),
             op: "gemm".into(),
-            dtype: "f32".into(),
+            dtype: types.input.to_string(),
+            out_dtype: types.other_output().map(|own| own.to_string()),
             precision: Precision::Ieee.to_string(),
             m: shape.m,
             n: shape.n,
@@ -137,9 +144,23 @@ impl Row {
         }
     }
 
-    /// Such as `4096x4096x4096 NN`.
+    /// As [`Case::problem`].
     pub fn problem(&self) -> String {
-        format!("{} {}", self.shape(), self.layout)
+        let types = match (&*self.dtype, &self.out_dtype) {
+            ("f32", None) => String::new(),
+            (input, None) => format!(" {input}"),
+            (input, Some(output)) => format!(" {input}-{output}"),
+        };
+        format!("{} {}{types}", self.shape(), self.layout)
+    }
+
+    /// Those that this release does not know count as f32.
+    pub fn types(&self) -> Types {
+        let dtype = |name: &str| name.parse().unwrap_or(Types::F32.input);
+        Types {
+            input: dtype(&self.dtype),
+            output: dtype(self.out_dtype.as_ref().unwrap_or(&self.dtype)),
+        }
     }
 
     pub fn shape(&self) -> Shape {
@@ -173,7 +194,13 @@ impl Row {
     }
 
     pub fn same_problem(&self, other: &Self) -> bool {
-        self.shape() == other.shape() && self.layout == other.layout
+        self.shape() == other.shape() && self.same_form(other)
+    }
+
+    /// The same layout and types.
+    pub fn same_form(&self, other: &Self) -> bool {
+        (&self.layout, &self.dtype, &self.out_dtype)
+            == (&other.layout, &other.dtype, &other.out_dtype)
     }
 }
 
@@ -181,6 +208,11 @@ impl Results {
     /// The kernels' rows, then cuBLAS's.
     pub fn all(&self) -> impl Iterator<Item = &Row> + Clone {
         self.rows.iter().chain(&self.baselines)
+    }
+
+    /// That of the ladder which its products belong to.
+    pub fn suite(&self) -> Suite {
+        self.all().next().map_or(Suite::Fp32, |row| Suite::of(row.types().input))
     }
 
     /// How to introduce published results on another machine.

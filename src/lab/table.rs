@@ -5,7 +5,6 @@ use std::collections::BTreeSet;
 use comfy_table::{CellAlignment, Table, presets};
 
 use super::bench::BASELINE;
-use super::bench::suite::HEADLINE_SHAPES;
 use super::results::{Results, Row, Timing};
 use crate::Rung;
 
@@ -116,22 +115,37 @@ pub fn conditions<'a>(rows: impl Iterator<Item = &'a Row>) -> String {
     markdown(&headings, rows.map(line))
 }
 
-/// A line for each rung that has results, and a column for each headline shape.
+/// A line for each rung that has results, and a column for each problem that all of them have.
 pub fn headline(results: &Results, label: impl Fn(&Rung) -> String) -> String {
-    let line = |label: String, idea: &str, name: &str| {
-        let cell = |shape| {
-            let mut rows = results.all();
-            let row =
-                rows.find(|row| (&*row.kernel, row.shape(), &*row.layout) == (name, shape, "NN"))?;
-            Some(format!("{:.1} ({:.2}x)", row.tflops(), row.ratio()?))
-        };
-        [Some(label), Some(idea.into())].into_iter().chain(HEADLINE_SHAPES.map(cell)).collect()
+    let find = |name: &str, problem: &Row| {
+        results.all().find(|row| row.kernel == name && row.same_problem(problem))
     };
+    let is_shared =
+        |problem: &&Row| results.rows.iter().all(|row| find(&row.kernel, problem).is_some());
+    let problems: Vec<_> =
+        results.baselines.iter().filter(|row| row.layout == "NN").filter(is_shared).collect();
+    // A screen has room for three.
+    let problems = &problems[..problems.len().min(3)];
+
+    let line = |label: String, idea: &str, name: &str| {
+        let cell = |problem: &&Row| speed_and_ratio(find(name, problem)?);
+        [Some(label), Some(idea.into())].into_iter().chain(problems.iter().map(cell)).collect()
+    };
+    let is_half = problems.iter().any(|problem| problem.types().input.is_half());
+    let baseline =
+        if is_half { "the baseline, with sums in f32" } else { "the baseline, with TF32 off" };
     let rungs = crate::rungs().filter_map(|rung| line(label(rung), rung.idea(), rung.name()));
-    let lines = rungs.chain(line("cuBLAS".into(), "the baseline, with TF32 off", BASELINE));
-    let shapes = HEADLINE_SHAPES.map(|shape| format!(">{shape}"));
-    let headings = ["rung", "its one idea", &shapes[0], &shapes[1], &shapes[2]];
+    let lines = rungs.chain(line("cuBLAS".into(), baseline, BASELINE));
+    let columns: Vec<_> =
+        problems.iter().map(|row| format!(">{}", row.problem().replace(" NN", ""))).collect();
+    let headings: Vec<_> =
+        ["rung", "its one idea"].into_iter().chain(columns.iter().map(|own| &**own)).collect();
     format!("{}\n\nTFLOP/s and ratio to cuBLAS; {}", markdown(&headings, lines), caption(results))
+}
+
+/// Such as `58.2 (1.13x)`.
+pub fn speed_and_ratio(row: &Row) -> Option<String> {
+    Some(format!("{:.1} ({:.2}x)", row.tflops(), row.ratio()?))
 }
 
 pub fn caption(results: &Results) -> String {

@@ -1,4 +1,4 @@
-//! The memory behind a view, and the element types that it may hold.
+//! The memory behind a view.
 
 use std::fmt;
 
@@ -7,22 +7,6 @@ use cudarc::driver::{
 };
 
 use crate::{Error, Result};
-
-/// A type that matrices can hold: `f32`.
-pub trait Element: Copy + Send + Sync + 'static + sealed::Element {
-    /// The type of alpha and beta.
-    type Scalar: Copy + Into<f64>;
-}
-
-impl sealed::Element for f32 {}
-impl Element for f32 {
-    type Scalar = f32;
-}
-
-/// A type in which the product of matrices of `T` can be stored: `T` itself.
-pub trait ProductOf<T: Element>: Element {}
-
-impl ProductOf<f32> for f32 {}
 
 /// GPU memory that a [`MatRef`](crate::MatRef) can borrow: cudarc's `CudaSlice`, `CudaView` and
 /// `CudaViewMut`.
@@ -34,8 +18,6 @@ pub trait BufferMut<T>: Buffer<T> + sealed::Writable {}
 // Sealed, because the bounds checks trust what a buffer says of its address and size.
 mod sealed {
     use cudarc::driver::{CudaStream, SyncOnDrop};
-
-    pub trait Element {}
 
     pub trait Readable: Send + Sync {
         fn bytes(&self) -> usize;

@@ -1,18 +1,22 @@
 //! Checked views of matrices in GPU memory.
 
 mod buffer;
+mod element;
 mod extent;
+mod untyped;
 
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::RangeBounds;
 
 pub(crate) use buffer::{Address, Memory, MemoryMut};
-pub use buffer::{Buffer, BufferMut, Element, ProductOf, Workspace};
+pub use buffer::{Buffer, BufferMut, Workspace};
+pub use element::{Dtype, Element, ProductOf};
 pub use extent::Extent;
 #[cfg(feature = "lab")]
 pub(crate) use extent::LONGEST_SIDE;
 pub(crate) use extent::{Lines, Order};
+pub use untyped::{AnyMut, AnyRef};
 
 use crate::Result;
 
@@ -78,14 +82,8 @@ macro_rules! view_methods {
                 col_stride: usize,
             ) -> Result<Self> {
                 let extent = Extent::new(rows, cols, row_stride, col_stride)?;
-                let len = buffer.bytes() / size_of::<T>();
-                Self::within($memory::Buffer(buffer), len, extent)
-            }
-
-            /// In memory that holds `len` elements.
-            pub(crate) fn within(memory: $memory<'a>, len: usize, extent: Extent) -> Result<Self> {
-                extent.check_fits(len)?;
-                Ok(Self { memory, extent, element: PhantomData })
+                extent.check_fits(buffer.bytes() / size_of::<T>())?;
+                Ok(Self { memory: $memory::Buffer(buffer), extent, element: PhantomData })
             }
 
             /// A matrix in GPU memory that something other than cudarc owns.

@@ -2,6 +2,8 @@
 
 mod card;
 mod choice;
+mod fp32;
+mod half;
 mod params;
 mod problem;
 mod region;
@@ -11,8 +13,8 @@ mod tests;
 use std::ffi::CStr;
 
 pub use card::Card;
-pub use params::{Arguments, GemmParams, PackParams, TensorMap};
-use problem::FLOAT;
+pub use params::{Arguments, TensorMap};
+use params::{PackParams, ScaleParams};
 pub use problem::{Operand, Problem, Work};
 pub use region::Region;
 
@@ -25,7 +27,7 @@ use crate::{Error, Result};
 const TMA_ALIGNMENT: u64 = 16;
 const TMA_PITCH_LIMIT: u64 = 1 << 40;
 
-/// Each part of the workspace, and each packed row, starts on a cache line.
+/// Each part of the workspace, and each packed row that is as long, starts on a cache line.
 const CACHE_LINE: u64 = 128;
 
 /// Keeps the kernels' tile numbers within an int. No card holds an output with this many tiles.
@@ -43,6 +45,7 @@ pub struct Plan {
     pub regions: Vec<Region>,
 }
 
+#[allow(clippy::large_enum_variant, reason = "nearly every step is a launch")]
 pub enum Step {
     Zero { address: u64, bytes: u64 },
     Launch(Launch),
@@ -72,6 +75,12 @@ impl Plan {
     /// Plans `problem` on `rung`, with a workspace that starts at `workspace`. Its size does not
     /// depend on that address, so a first plan may be made with any, to learn how much to find.
     pub fn new(rung: &Rung, problem: &Problem, card: &Card, workspace: u64) -> Result<Self> {
+        let dtype = problem.a.dtype;
+        if !rung.dtypes().contains(&dtype) {
+            let takes: Vec<_> = rung.dtypes().iter().map(|own| own.name()).collect();
+            let reason = format!("it is {dtype}, but {} takes {}", rung.name(), takes.join(" or "));
+            return Err(Error::invalid("a", reason));
+        }
         let start = workspace.next_multiple_of(CACHE_LINE);
         let mut regions = Vec::with_capacity(MOST_REGIONS);
         regions.push(Region::output(c"C", &problem.c));
@@ -83,7 +92,13 @@ impl Plan {
             (Work::Nothing, _) => {}
             (Work::ScaleC, _) => planner.scale(problem)?,
             (Work::Multiply, LaunchStyle::Direct) => planner.direct(rung, problem)?,
-            (Work::Multiply, _) => planner.persistent(rung, problem)?,
+            (Work::Multiply, LaunchStyle::Persistent | LaunchStyle::StreamK) => {
+                planner.persistent(rung, problem)?
+            }
+            (
+                Work::Multiply,
+                LaunchStyle::Half | LaunchStyle::HalfTma | LaunchStyle::HalfPersistent,
+            ) => planner.half(rung, problem)?,
         }
         let used = planner.next_free - start;
         let workspace_bytes = if used == 0 { 0 } else { used + CACHE_LINE };
@@ -102,64 +117,35 @@ impl Planner<'_> {
     fn scale(&mut self, problem: &Problem) -> Result<()> {
         let image = helper_image(&compiled::SHAPES_SCALE, self.card)?;
         let blocks = tiles(image, &problem.c.extent)?;
-        self.launch(image, "", blocks, Arguments::Gemm(gemm_params(problem)))
-    }
-
-    fn direct(&mut self, rung: &Rung, problem: &Problem) -> Result<()> {
-        let image = image_of(rung, self.card)?;
-        let layout = match (problem.a.extent.order, problem.b.extent.order) {
-            (Order::RowMajor, Order::RowMajor) => "_nn",
-            (Order::RowMajor, Order::ColMajor) => "_nt",
-            (Order::ColMajor, Order::RowMajor) => "_tn",
-            (Order::ColMajor, Order::ColMajor) => "_tt",
+        let (Problem { c, beta, .. }, (m, n, _)) = (*problem, problem.sizes());
+        let params = ScaleParams {
+            c: c.address(),
+            ld: c.extent.ld as i64,
+            rows: m as i32,
+            cols: n as i32,
+            beta,
         };
-        let blocks = tiles(image, &problem.c.extent)?;
-        self.launch(image, layout, blocks, Arguments::Gemm(gemm_params(problem)))
+        self.launch(image, &format!("_{}", c.dtype), blocks, Arguments::Scale(params))
     }
 
-    fn persistent(&mut self, rung: &Rung, problem: &Problem) -> Result<()> {
-        let image = image_of(rung, self.card)?;
-        let geometry = image.geometry;
-        let tiles = tiles(image, &problem.c.extent)?;
-        let blocks = tiles.min(self.card.sms * geometry.blocks_per_sm);
-
-        let mut params = gemm_params(problem);
-        // Whole waves leave no tile to cut.
-        if rung.launch == LaunchStyle::StreamK && !tiles.is_multiple_of(blocks) {
-            let flag_bytes = u64::from(blocks) * size_of::<u32>() as u64;
-            let tile = u64::from(geometry.tile_m * geometry.tile_n);
-            params.flags = self.reserve::<u32>(c"the flags", 1, blocks.into());
-            params.partials = self.reserve::<f32>(c"the partial sums", blocks.into(), tile);
-            self.steps.push(Step::Zero { address: params.flags, bytes: flag_bytes });
-        }
-        let maps = [
-            self.tensor_map(problem.a.transposed(), geometry.tile_k, geometry.tile_m)?,
-            self.tensor_map(problem.b, geometry.tile_k, geometry.tile_n)?,
-        ];
-        self.launch(image, "", blocks, Arguments::Tma(params, maps))
-    }
-
-    /// Describes an operand whose row is k, after packing it if TMA cannot take it as it lies.
-    fn tensor_map(&mut self, operand: Operand, box_rows: u32, box_cols: u32) -> Result<TensorMap> {
-        let Operand { extent, .. } = operand;
-        let (rows, cols) = (extent.rows as u64, extent.cols as u64);
-        let (mut address, mut pitch_bytes) = (operand.address(), extent.ld as u64 * FLOAT);
-        if needs_packing(&operand) {
-            pitch_bytes = (cols * FLOAT).next_multiple_of(CACHE_LINE);
-            address = self.reserve::<f32>(c"a packed operand", rows, pitch_bytes / FLOAT);
-            let params = PackParams {
-                source: operand.address(),
-                packed: address,
-                source_ld: extent.ld as i64,
-                packed_ld: (pitch_bytes / FLOAT) as i64,
-                rows: extent.rows as i32,
-                cols: extent.cols as i32,
-            };
-            let image = helper_image(&compiled::SHAPES_PACK, self.card)?;
-            let form = if extent.order == Order::RowMajor { "_n" } else { "_t" };
-            self.launch(image, form, tiles(image, &extent)?, Arguments::Pack(params))?;
-        }
-        Ok(TensorMap { address, rows, cols, pitch_bytes, box_rows, box_cols })
+    /// Has the entry point that ends in `form` make a row-major copy whose rows are aligned.
+    fn pack(&mut self, image: &'static Image, form: &str, source: Operand) -> Result<Operand> {
+        let (Extent { rows, cols, ld, .. }, size) = (source.extent, source.dtype.bytes());
+        let length = cols as u64 * size;
+        let pitch =
+            length.next_multiple_of(length.next_power_of_two().clamp(TMA_ALIGNMENT, CACHE_LINE));
+        let params = PackParams {
+            source: source.address(),
+            packed: self.reserve::<u8>(c"the bytes of a packed operand", rows as u64, pitch),
+            source_ld: ld as i64,
+            packed_ld: (pitch / size) as i64,
+            rows: rows as i32,
+            cols: cols as i32,
+        };
+        self.launch(image, form, tiles(image, &source.extent)?, Arguments::Pack(params))?;
+        let extent =
+            Extent { rows, cols, order: Order::RowMajor, ld: (pitch / size) as usize, offset: 0 };
+        Ok(Operand { base: params.packed, extent, ..source })
     }
 
     /// Finds room in the workspace for a dense matrix of `T`.
@@ -178,20 +164,33 @@ impl Planner<'_> {
         blocks: u32,
         arguments: Arguments,
     ) -> Result<()> {
-        let entry = image.entries.iter().find(|entry| entry.name.ends_with(suffix));
-        let entry = entry.ok_or_else(|| Error::Unsupported {
-            kernel: "a rung",
-            reason: format!("its catalog row promises an entry point that ends in `{suffix}`"),
-        })?;
+        let entry = image.entry(suffix)?;
         self.steps.push(Step::Launch(Launch { image, entry, blocks, arguments }));
         Ok(())
     }
 }
 
-fn needs_packing(operand: &Operand) -> bool {
-    let pitch = operand.extent.ld as u64 * FLOAT;
-    let aligned = (operand.address() | pitch).is_multiple_of(TMA_ALIGNMENT);
-    !(operand.extent.order == Order::RowMajor && aligned && pitch < TMA_PITCH_LIMIT)
+impl Operand {
+    /// Whether each of its lines starts where TMA, and a copy of 16 bytes, can take it.
+    fn is_aligned(&self) -> bool {
+        let lines = self.lines();
+        (lines.start | lines.pitch).is_multiple_of(TMA_ALIGNMENT) && lines.pitch < TMA_PITCH_LIMIT
+    }
+
+    /// With its lines as the rows, and no swizzle.
+    fn tensor_map(&self, box_rows: u32, box_cols: u32) -> TensorMap {
+        let (rows, cols) = self.extent.lines();
+        TensorMap {
+            address: self.address(),
+            rows: rows as u64,
+            cols: cols as u64,
+            pitch_bytes: self.lines().pitch,
+            box_rows,
+            box_cols,
+            element_bytes: self.dtype.bytes() as u32,
+            swizzle_bytes: 0,
+        }
+    }
 }
 
 fn tiles(image: &Image, &Extent { rows, cols, .. }: &Extent) -> Result<u32> {
@@ -201,25 +200,5 @@ fn tiles(image: &Image, &Extent { rows, cols, .. }: &Extent) -> Result<u32> {
             let reason = format!("a {rows}x{cols} matrix has more than {MOST_TILES} tiles");
             Err(Error::invalid("c", reason))
         }
-    }
-}
-
-/// The casts lose nothing: `Extent` has checked the sides, and the views their spans.
-fn gemm_params(problem: &Problem) -> GemmParams {
-    let (&Problem { alpha, a, b, beta, c }, (m, n, k)) = (problem, problem.sizes());
-    GemmParams {
-        a: a.address(),
-        b: b.address(),
-        c: c.address(),
-        partials: 0,
-        flags: 0,
-        lda: a.extent.ld as i64,
-        ldb: b.extent.ld as i64,
-        ldc: c.extent.ld as i64,
-        m: m as i32,
-        n: n as i32,
-        k: k as i32,
-        alpha,
-        beta,
     }
 }

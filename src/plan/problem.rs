@@ -1,9 +1,7 @@
 //! A product that has been validated and brought into the one form that the kernels take.
 
-use crate::matrix::{Extent, Lines, Order};
+use crate::matrix::{Dtype, Extent, Lines, Order};
 use crate::{Error, Result};
-
-pub const FLOAT: u64 = size_of::<f32>() as u64;
 
 /// A matrix at a known address.
 #[derive(Clone, Copy, Debug)]
@@ -11,12 +9,13 @@ pub struct Operand {
     /// Of the memory, which the extent's offset counts from.
     pub base: u64,
     pub extent: Extent,
+    pub dtype: Dtype,
 }
 
 impl Operand {
     /// Of the first element.
     pub fn address(&self) -> u64 {
-        self.base + self.extent.offset as u64 * FLOAT
+        self.base + self.extent.offset as u64 * self.dtype.bytes()
     }
 
     pub fn transposed(self) -> Self {
@@ -25,7 +24,7 @@ impl Operand {
 
     pub fn lines(&self) -> Lines {
         let (count, length) = self.extent.lines();
-        let (length, pitch) = (length as u64 * FLOAT, self.extent.ld as u64 * FLOAT);
+        let [length, pitch] = [length, self.extent.ld].map(|own| own as u64 * self.dtype.bytes());
         Lines { start: self.address(), count: count as u64, length, pitch }
     }
 }
@@ -59,6 +58,13 @@ impl Problem {
             let reason = format!("it is {}x{}, but the product is {m}x{n}", c_shape.0, c_shape.1);
             return Err(Error::invalid("c", reason));
         }
+        for (name, own, fits) in
+            [("b", b.dtype, b.dtype == a.dtype), ("c", c.dtype, c.dtype.holds_product_of(a.dtype))]
+        {
+            if !fits {
+                return Err(Error::invalid(name, format!("it is {own}, but a is {}", a.dtype)));
+            }
+        }
         let problem = Self { alpha, a, b, beta, c };
         for (name, input) in [("a", a), ("b", b)] {
             if problem.work() == Work::Multiply && c.lines().overlap(&input.lines()) {
@@ -77,6 +83,16 @@ impl Problem {
     /// m, n and k.
     pub fn sizes(&self) -> (usize, usize, usize) {
         (self.c.extent.rows, self.c.extent.cols, self.a.extent.cols)
+    }
+
+    /// How the name of an entry point ends.
+    pub fn layout(&self) -> &'static str {
+        match (self.a.extent.order, self.b.extent.order) {
+            (Order::RowMajor, Order::RowMajor) => "_nn",
+            (Order::RowMajor, Order::ColMajor) => "_nt",
+            (Order::ColMajor, Order::RowMajor) => "_tn",
+            (Order::ColMajor, Order::ColMajor) => "_tt",
+        }
     }
 
     pub fn work(&self) -> Work {

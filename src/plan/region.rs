@@ -2,7 +2,7 @@
 
 use std::ffi::{CStr, c_char};
 
-use super::{FLOAT, Operand};
+use super::Operand;
 use crate::matrix::{Lines, Order};
 
 /// `Region` in `kernels/emulator/launch.h`.
@@ -22,7 +22,7 @@ impl Region {
         Self {
             name: name.as_ptr(),
             lines: matrix.lines(),
-            element_bytes: FLOAT as u32,
+            element_bytes: matrix.dtype.bytes() as u32,
             col_major: matrix.extent.order == Order::ColMajor,
             writable: false,
         }

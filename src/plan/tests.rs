@@ -1,21 +1,39 @@
 use super::*;
+use crate::matrix::Dtype;
 use crate::module::Target;
 use crate::module::compiled::TOOLKIT;
 use crate::{catalog, rungs};
 
 const H100: Card =
     Card { arch: 90, sms: 132, shared_bytes: 227 << 10, driver: TOOLKIT, ptx_only: false };
+const FLOAT: u64 = 4;
 const RTX_4090: Card = Card { arch: 89, sms: 128, shared_bytes: 99 << 10, ..H100 };
 
 fn matrix(slot: u64, rows: usize, cols: usize, transposed: bool) -> Operand {
     let (down, right) = if transposed { (1, rows) } else { (cols, 1) };
-    Operand { base: slot << 56, extent: Extent::new(rows, cols, down, right).unwrap() }
+    Operand {
+        base: slot << 56,
+        extent: Extent::new(rows, cols, down, right).unwrap(),
+        dtype: Dtype::F32,
+    }
 }
 
 fn product(m: usize, n: usize, k: usize, layout: &str) -> Problem {
     let a = matrix(1, m, k, layout.starts_with('T'));
     let b = matrix(2, k, n, layout.ends_with('T'));
     Problem::new(1.0, a, b, 0.0, matrix(3, m, n, false)).unwrap()
+}
+
+/// Of bf16.
+fn half_product(m: usize, n: usize, k: usize, layout: &str) -> Problem {
+    let Problem { a, b, c, .. } = product(m, n, k, layout);
+    let [a, b, c] = [a, b, c].map(|own| Operand { dtype: Dtype::Bf16, ..own });
+    Problem::new(1.0, a, b, 0.0, c).unwrap()
+}
+
+fn last_launch(plan: &Plan) -> &Launch {
+    let Some(Step::Launch(launch)) = plan.steps.last() else { panic!("no launch") };
+    launch
 }
 
 fn plan(rung: &str, problem: &Problem) -> Plan {
@@ -38,8 +56,8 @@ fn refused<T>(result: Result<T>) -> &'static str {
 }
 
 #[test]
-fn portable_rungs_take_operands_as_they_lie_in_one_launch() {
-    for rung in rungs().filter(|rung| rung.is_portable()) {
+fn portable_f32_rungs_take_operands_as_they_lie_in_one_launch() {
+    for rung in rungs().filter(|rung| rung.is_portable() && rung.takes::<f32>()) {
         for layout in ["NN", "NT", "TN", "TT"] {
             for card in [H100, RTX_4090, Card { arch: 120, ..RTX_4090 }] {
                 let plan = Plan::new(rung, &product(35, 79, 19, layout), &card, 0).unwrap();
@@ -178,4 +196,65 @@ fn the_automatic_choice_follows_the_card_and_the_cost_of_packing() {
     assert_eq!(choice(product(132 * 128, 256, 4096, "NN"), H100), "warp-specialized");
     assert_eq!(choice(product(132 * 128, 256, 4096, "TN"), H100), "stream-k");
     assert_eq!(choice(product(5000, 5000, 3000, "NN"), RTX_4090), "cp-async");
+    assert_eq!(choice(half_product(5000, 5000, 3000, "NN"), H100), "wgmma-cluster");
+    // Half of each cluster would lie below C.
+    assert_eq!(choice(half_product(100, 50_000, 3000, "NN"), H100), "wgmma-persistent");
+    assert_eq!(choice(half_product(5000, 5000, 3000, "NN"), RTX_4090), "mma-pipelined");
+}
+
+#[test]
+fn half_rungs_pack_only_what_is_not_aligned_and_keep_its_order() {
+    for rung in rungs().filter(|rung| !rung.takes::<f32>()) {
+        let gemm = |layout: &str| format!("hgemm_{}_bf16_{layout}", rung.name()).replace('-', "_");
+        for layout in ["NN", "NT", "TN", "TT"] {
+            let aligned = plan(rung.name(), &half_product(16392, 16392, 16392, layout));
+            assert_eq!(entries(&aligned), [gemm(&layout.to_lowercase())]);
+            assert_eq!(aligned.workspace_bytes, 0);
+        }
+        let steps = |problem| entries(&plan(rung.name(), &problem));
+        assert_eq!(steps(half_product(255, 255, 64, "NT")), [gemm("nt")]);
+        assert_eq!(steps(half_product(255, 256, 64, "TN")), ["pack_half", &gemm("tn")]);
+        assert_eq!(steps(half_product(8, 8, 63, "NT")), ["pack_half", "pack_half", &gemm("nt")]);
+        // Dense vectors, of any length.
+        assert_eq!(steps(half_product(1001, 1003, 1, "NN")), [gemm("tn")]);
+        assert_eq!(steps(half_product(1, 1, 1001, "NN")), [gemm("nt")]);
+    }
+}
+
+#[test]
+fn tma_stores_only_to_rows_that_end_on_16_bytes() {
+    for (n, ld, has_map) in [(64, 64, true), (56, 64, true), (63, 64, false), (64, 68, false)] {
+        let mut problem = half_product(64, n, 64, "NT");
+        problem.c.extent.ld = ld;
+        let arguments = last_launch(&plan("wgmma-cluster", &problem)).arguments;
+        let Arguments::HalfTma(params, _, map) = arguments else { panic!("no tensor maps") };
+        assert_eq!([params.c_has_map, map.is_some()], [has_map; 2], "{n} of {ld}");
+    }
+}
+
+#[test]
+fn a_persistent_grid_is_whole_clusters_and_takes_no_wave_more_than_it_must() {
+    let rung = catalog::find("wgmma-cluster").unwrap();
+    for (sms, down) in
+        [1, 2, 7, 114, 132].into_iter().flat_map(|sms| (1..300).map(move |down| (sms, down)))
+    {
+        let problem = half_product(128 * down as usize, 512, 64, "NN");
+        let blocks =
+            last_launch(&Plan::new(rung, &problem, &Card { sms, ..H100 }, 0).unwrap()).blocks;
+        let (pairs, room) = (2 * u32::div_ceil(down, 2), (sms / 2).max(1));
+        assert!(blocks.is_multiple_of(2) && blocks / 2 <= room, "{blocks} blocks on {sms} SMs");
+        assert_eq!(pairs.div_ceil(blocks / 2), pairs.div_ceil(room));
+    }
+}
+
+#[test]
+fn types_that_do_not_go_together_are_refused() {
+    let Problem { a, b, c, .. } = half_product(8, 8, 8, "NN");
+    let as_f16 = |operand| Operand { dtype: Dtype::F16, ..operand };
+    assert_eq!(refused(Problem::new(1.0, a, as_f16(b), 0.0, c)), "b");
+    assert_eq!(refused(Problem::new(1.0, a, b, 0.0, as_f16(c))), "c");
+    for (rung, problem) in [("naive", half_product(8, 8, 0, "NN")), ("mma", product(8, 8, 8, "NN"))]
+    {
+        assert_eq!(refused(Plan::new(catalog::find(rung).unwrap(), &problem, &H100, 0)), "a");
+    }
 }

@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use gemm_ladder::lab::device::Device;
 use gemm_ladder::lab::results::{Results, Timing};
+use serde_json::json;
 
 use crate::support::{Run, assert_says, ladder, ladder_in, program};
 
@@ -17,14 +18,17 @@ crate::tests! {
         doctor_reports_on_everything_even_without_a_gpu,
         with_no_gpu_check_announces_the_emulator,
         with_no_gpu_bench_checks_and_shows_the_recorded_results,
+        with_no_gpu_bench_shows_the_ladder_that_is_named,
         the_emulator_gives_a_script_no_results,
         a_case_too_large_to_emulate_is_refused_at_once,
     ],
     Gpu => [
         bench_writes_what_it_prints,
+        bench_takes_its_suite_from_the_type,
         bench_skips_a_shape_too_large_and_times_the_rest,
         check_tells_skipped_from_passed,
         check_runs_the_cases_that_it_is_given,
+        check_gives_each_rung_the_cases_of_its_types,
     ],
 }
 
@@ -38,10 +42,12 @@ fn list_gives_every_rung_in_order() {
             .eq(gemm_ladder::rungs().map(|rung| rung.name()))
     );
     for kernel in listed {
-        assert_eq!(
-            [&kernel["ladder"], &kernel["dtypes"][0], &kernel["precision"]],
-            ["fp32", "f32", "ieee"]
-        );
+        let (ladder, dtypes) = match kernel["name"].as_str().unwrap().contains("mma") {
+            true => ("half", json!(["f16", "bf16"])),
+            false => ("fp32", json!(["f32"])),
+        };
+        assert_eq!([&kernel["ladder"], &kernel["precision"]], [ladder, "ieee"]);
+        assert_eq!(kernel["dtypes"], dtypes);
         assert!((16..=255).contains(&kernel["registers"].as_u64().unwrap()));
     }
     let blocking = listed.iter().find(|kernel| kernel["name"] == "smem-blocking").unwrap();
@@ -65,7 +71,12 @@ fn bad_usage_exits_with_2_and_names_the_cause() {
     ladder("bench --shape 64x0x64").failed(2, &["`0`"]);
     ladder("bench --shape 99999999999").failed(2, &["2147483647"]);
     ladder("bench --layout NX").failed(2, &["NN, NT, TN or TT"]);
-    ladder("bench --dtype f8").failed(2, &["f32"]);
+    ladder("bench --dtype f8").failed(2, &["f32, f16 or bf16"]);
+    ladder("bench --suite fp32 --dtype bf16").failed(2, &["bf16 is timed in the suite `half`"]);
+    ladder("bench --dtype f16,f32").failed(2, &["f32 is timed in the suite `fp32`"]);
+    ladder("bench --rung mma,naive").failed(2, &["naive takes f32, not bf16"]);
+    ladder("bench --dtype f16 --out-dtype bf16").failed(2, &["its own type or in f32"]);
+    ladder("check --rung mma --case 8").failed(2, &["mma takes f16 or bf16, not f32", "dtype="]);
     ladder("check --rung fastest").failed(2, &["no rung `fastest`", "tile-2d"]);
     ladder("check --device first").failed(2, &["index", "emulator:sm_80"]);
     ladder("check --device emulator --sms 0").failed(2, &["1 to 8"]);
@@ -79,6 +90,8 @@ fn bad_usage_exits_with_2_and_names_the_cause() {
         ("8,pad=0:0:99999999999999999999", "2147483647"),
         ("8,alpha=nan", "1e-9 to 1e9"),
         ("8,beta=1e-60", "1e-9 to 1e9"),
+        ("8,dtype=f64", "f32, f16 or bf16"),
+        ("8,out=f16", "its own type or in f32"),
         ("8,gamma=2", "the fields are"),
     ] {
         ladder(&format!("check --case {case}")).failed(2, &[cause]);
@@ -119,6 +132,33 @@ fn bench_writes_what_it_prints() {
     assert_eq!(row.timing, Timing::Graph);
     assert!(row.error > 0.0 && row.error < 1e-6 && row.tflops() < results.peak_tflops.unwrap());
     assert_eq!(row.baseline_seconds, results.baselines.first().map(|baseline| baseline.seconds));
+}
+
+fn bench_takes_its_suite_from_the_type() {
+    let folder = tempfile::tempdir().unwrap();
+    let line =
+        "bench --shape 333x1001x777 --dtype f16,bf16 --out-dtype f32 --rung mma,auto --out .";
+    assert_says(
+        &ladder_in(folder.path(), line).succeeded(),
+        &["| 333x1001x777 NN bf16-f32 | mma "],
+    );
+    let results = Results::read(&folder.path().join("half.json")).unwrap();
+    let types: Vec<_> = results.all().map(|row| row.types().to_string()).collect();
+    assert_eq!(types, ["f16-f32", "f16-f32", "bf16-f32", "bf16-f32", "f16-f32", "bf16-f32"]);
+    assert!(results.all().all(|row| row.error < 1e-5 && row.ratio().is_some()));
+
+    // Left to itself, cuBLAS adds up the parts of this one in bf16.
+    let results =
+        ladder("bench --shape 333x1001x777 --dtype bf16 --rung auto --out . --json").json();
+    assert!(results["baselines"][0]["error"].as_f64().unwrap() < 2e-3);
+}
+
+fn check_gives_each_rung_the_cases_of_its_types(device: &Device) {
+    let cases = "--case 9,dtype=f16 --case 9,out=f32,dtype=bf16";
+    let reports =
+        ladder(&format!("check --rung naive,mma,auto {cases} {} --json", device.setup)).json();
+    assert_eq!(reports[0]["skipped"], "it takes f32");
+    assert_eq!([0, 1, 2].map(|index| &reports[index]["passed"]), [0, 2, 2]);
 }
 
 fn bench_skips_a_shape_too_large_and_times_the_rest() {
@@ -169,6 +209,12 @@ fn with_no_gpu_bench_checks_and_shows_the_recorded_results() {
     );
 }
 
+fn with_no_gpu_bench_shows_the_ladder_that_is_named() {
+    let words = with_no_gpu("bench --rung mma").succeeded();
+    assert_says(&words, &["| ok ", "RECORDED", "| mma ", " 8192x8192x8192 bf16 |"]);
+    assert!(!words.contains("TF32"), "{words}");
+}
+
 fn the_emulator_gives_a_script_no_results() {
     let folder = tempfile::tempdir().unwrap();
     for option in ["--json", "--out results"] {
@@ -184,6 +230,7 @@ fn a_case_too_large_to_emulate_is_refused_at_once() {
     for (case, limit) in [
         ("8192", "about a minute's work"),
         ("1x1x100000000 --rung auto", "--rung naive, which is within its limit"),
+        ("8192,dtype=f16", "about a minute's work, which for mma is"),
         ("2147483647", "536870912 elements"),
         ("3,pad=2000000000:0:0", "536870912 elements"),
     ] {

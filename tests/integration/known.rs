@@ -1,10 +1,11 @@
 //! Inputs that have broken other GEMM libraries, on every kernel. What is too large for the
 //! emulator runs there at a smaller size.
 
-use gemm_ladder::lab::buffer::{Buffer, Extent};
+use gemm_ladder::lab::buffer::Extent;
 use gemm_ladder::lab::device::Device;
+use gemm_ladder::lab::types::{Dtype, Types};
 
-use crate::support::{dense, every_kernel, trial};
+use crate::support::{dense, every_kernel, kernels_for, trial};
 
 crate::tests! {
     Gpu => [
@@ -18,6 +19,8 @@ crate::tests! {
         alpha_zero_does_not_read_a,
         k_zero_scales_c,
         no_hidden_tf32,
+        sums_are_kept_in_f32_and_rounded_once,
+        a_result_past_the_range_of_f16_is_infinite,
         infinities_stay_infinite,
         a_nan_spoils_only_its_own_row,
         subnormals_are_not_flushed,
@@ -29,11 +32,15 @@ const NAN: f32 = f32::NAN;
 
 /// Each handle takes the cases one after another. All stay in memory, so each has its own buffers.
 fn assert_exact(device: &Device, cases: &[&str]) {
-    let mut trials: Vec<_> =
-        cases.iter().map(|case| trial(device, &format!("{case},data=integers"))).collect();
-    for rig in every_kernel(device) {
-        for trial in &mut trials {
-            assert_eq!(trial.check(&rig.engine).map_err(|why| why.to_string()), Ok(0.0));
+    for Types { input, output } in Types::all_of(&Dtype::ALL) {
+        let typed = |case| format!("{case},dtype={input},out={output},data=integers");
+        let mut trials: Vec<_> = cases.iter().map(|case| trial(device, &typed(case))).collect();
+        for rig in kernels_for(device, input) {
+            for trial in &mut trials {
+                // The checker holds a 16-bit result to the exact one, rounded.
+                let error = trial.check(&rig.engine).unwrap_or_else(|why| panic!("{why}"));
+                assert!(error == 0.0 || output.is_half(), "{rig:?}");
+            }
         }
     }
 }
@@ -56,10 +63,10 @@ fn a_view_of_a_larger_matrix(device: &Device) {
 }
 
 fn a_transposed_view(device: &Device) {
-    let [a, b] = [&[1., 2., 3., 4., 5., 6.], &[1.; 6]].map(|x| Buffer::holding(device, x).unwrap());
-    let (a, b) = (a.view(Extent::new(3, 2, 1, 3).unwrap()).unwrap(), b.view(dense(2, 2)).unwrap());
     for rig in every_kernel(device) {
-        let mut c = Buffer::holding(device, &[NAN; 6]).unwrap();
+        let [a, b, mut c] = [[1., 2., 3., 4., 5., 6.], [1.; 6], [NAN; 6]].map(|x| rig.holding(&x));
+        let (a, b) =
+            (a.view(Extent::new(3, 2, 1, 3).unwrap()).unwrap(), b.view(dense(2, 2)).unwrap());
         rig.engine.gemm(1.0, a, b, 0.0, c.view_mut(dense(3, 2)).unwrap(), None).unwrap();
         assert_eq!(c.to_vec().unwrap(), [5., 5., 7., 7., 9., 9.], "{rig:?}");
     }
@@ -68,7 +75,7 @@ fn a_transposed_view(device: &Device) {
 fn no_plan_or_tensor_map_goes_stale(device: &Device) {
     let shape = if device.is_emulator() { "256x64x128" } else { "65536x64x128" };
     // In layout TN, TMA takes both operands as they lie.
-    let cases = ["NN", "NN,pad=2:0:0,seed=2", "TN,seed=3", "TN,pad=4:4:0,seed=4"];
+    let cases = ["NN", "NN,pad=2:0:0,seed=2", "TN,seed=3", "TN,pad=8:8:0,seed=4"];
     assert_exact(device, &cases.map(|case| format!("{shape},{case}")).each_ref().map(|x| &**x));
 }
 
@@ -104,8 +111,31 @@ fn k_zero_scales_c(device: &Device) {
 fn no_hidden_tf32(device: &Device) {
     let identity: Vec<f32> = (0..256 * 256).map(|i| f32::from(i % 257 == 0)).collect();
     let a = vec![1024.5; 256 * 256];
-    for rig in every_kernel(device) {
+    for rig in kernels_for(device, Dtype::F32) {
         assert!(rig.product([256; 3], &a, &identity) == a, "{rig:?}");
+    }
+}
+
+/// In 16 bits, the large first term would swallow the rest, and rounding before beta the last.
+fn sums_are_kept_in_f32_and_rounded_once(device: &Device) {
+    let k = 1025;
+    let (mut a, b) = (vec![1. / 1024.; k], vec![1.; k]);
+    a[0] = 4096.;
+    for rig in every_kernel(device) {
+        assert_eq!(rig.gemm([1, 1, k], (1., -1.), [&a, &b, &[4096.]]), [1.], "{rig:?}");
+    }
+}
+
+/// But only the result: the sum may pass through any value.
+fn a_result_past_the_range_of_f16_is_infinite(device: &Device) {
+    let (a, b) = ([256., 256., -256., -256.], [256.; 2]);
+    for rig in kernels_for(device, Dtype::F16) {
+        let with = |alpha| rig.gemm([2, 1, 2], (alpha, 0.), [&a, &b, &[NAN; 2]]);
+        assert_eq!(
+            [with(1.), with(0.25)],
+            [[f32::INFINITY, -f32::INFINITY], [32768., -32768.]],
+            "{rig:?}"
+        );
     }
 }
 
@@ -132,10 +162,14 @@ fn a_nan_spoils_only_its_own_row(device: &Device) {
 }
 
 fn subnormals_are_not_flushed(device: &Device) {
-    let least = f32::from_bits(1);
     for rig in every_kernel(device) {
+        let least = match rig.dtype {
+            Dtype::F32 => f32::from_bits(1),
+            Dtype::F16 => 1. / (1 << 24) as f32,
+            Dtype::Bf16 => f32::from_bits(1 << 16),
+        };
         let product = rig.product([2, 2, 3], &[least; 6], &[2.; 6]);
-        assert_eq!(product, [f32::from_bits(6); 4], "{rig:?}");
+        assert_eq!(product, [6. * least; 4], "{rig:?}");
     }
 }
 
@@ -154,9 +188,10 @@ fn a_reused_stage_never_races(device: &Device) {
     let want: Vec<f32> = (0..m * n).map(dot).collect();
 
     let unwritten = vec![NAN; m * n];
-    let [a, b, mut c] = [&a, &b, &unwritten].map(|x| Buffer::holding(device, x).unwrap());
-    let (a, b) = (a.view(dense(m, k)).unwrap(), b.view(dense(n, k)).unwrap().t());
     for rig in every_kernel(device) {
+        let [a, b, mut c] = [&a, &b, &unwritten].map(|x| rig.holding(x));
+        let (a, b) = (a.view(dense(m, k)).unwrap(), b.view(dense(n, k).transposed()).unwrap());
+        let want: Vec<_> = want.iter().map(|&exact| rig.dtype.round(exact)).collect();
         for run in 0..runs {
             c.write(0, &unwritten).unwrap();
             rig.engine.gemm(1.0, a, b, 0.0, c.view_mut(dense(m, n)).unwrap(), None).unwrap();

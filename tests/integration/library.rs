@@ -2,8 +2,9 @@
 
 use gemm_ladder::cudarc::driver::sys::CUgraphInstantiate_flags;
 use gemm_ladder::cudarc::driver::sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_GLOBAL;
-use gemm_ladder::cudarc::driver::{CudaGraph, CudaSlice};
-use gemm_ladder::{Error, Ladder, MatMut, MatRef, Workspace};
+use gemm_ladder::cudarc::driver::{CudaGraph, CudaSlice, DeviceRepr};
+use gemm_ladder::half::{bf16, f16};
+use gemm_ladder::{Element, Error, Ladder, MatMut, MatRef, ProductOf, Workspace};
 
 use crate::support::refused;
 
@@ -11,6 +12,8 @@ crate::tests! {
     Nothing => [a_missing_gpu_is_an_error],
     Gpu => [
         transposed_views_and_submatrices,
+        half_types_go_into_their_own_or_into_f32,
+        a_half_graph_packs_again_and_outlives_its_workspace,
         another_contexts_buffer_and_an_unknown_rung_are_refused,
         every_kernel_replays_from_a_graph_on_new_data,
         a_graph_outlives_its_handle_and_other_graphs,
@@ -26,11 +29,14 @@ crate::tests! {
 const LARGE: [usize; 3] = [2304, 2304, 512];
 
 /// A handle for each rung that the card runs and for the library's own choice, all on one stream.
-fn every_kernel(auto: &Ladder) -> Vec<Ladder> {
-    let by_name = gemm_ladder::rungs().filter_map(|rung| match auto.rung(rung.name()) {
-        Err(Error::Unsupported { .. }) if !rung.is_portable() => None,
-        ladder => Some(ladder.unwrap()),
-    });
+fn every_kernel<T: Element>(auto: &Ladder) -> Vec<Ladder> {
+    let by_name =
+        gemm_ladder::rungs().filter(|rung| rung.takes::<T>()).filter_map(|rung| {
+            match auto.rung(rung.name()) {
+                Err(Error::Unsupported { .. }) if !rung.is_portable() => None,
+                ladder => Some(ladder.unwrap()),
+            }
+        });
     by_name.chain([auto.clone()]).collect()
 }
 
@@ -38,7 +44,7 @@ fn upload(ladder: &Ladder, values: &[f32]) -> CudaSlice<f32> {
     ladder.stream().clone_htod(values).unwrap()
 }
 
-fn download(buffer: &CudaSlice<f32>) -> Vec<f32> {
+fn download<T: DeviceRepr>(buffer: &CudaSlice<T>) -> Vec<T> {
     let values = buffer.stream().clone_dtoh(buffer).unwrap();
     buffer.stream().synchronize().unwrap();
     values
@@ -55,7 +61,11 @@ fn assert_multiplies(ladder: &Ladder, [m, n, k]: [usize; 3], value: f32) {
 }
 
 /// A graph that adds `A * A.T` to C.
-fn capture(ladder: &Ladder, a: &CudaSlice<f32>, c: &mut CudaSlice<f32>) -> CudaGraph {
+fn capture<T: Element<Scalar = f32>>(
+    ladder: &Ladder,
+    a: &CudaSlice<T>,
+    c: &mut CudaSlice<impl ProductOf<T>>,
+) -> CudaGraph {
     let side = c.len().isqrt();
     let a = MatRef::row_major(a, side, a.len() / side).unwrap();
     ladder.stream().begin_capture(CU_STREAM_CAPTURE_MODE_GLOBAL).unwrap();
@@ -68,7 +78,7 @@ fn a_missing_gpu_is_an_error() {
 }
 
 fn transposed_views_and_submatrices() {
-    for ladder in every_kernel(&Ladder::open(0).unwrap()) {
+    for ladder in every_kernel::<f32>(&Ladder::open(0).unwrap()) {
         let (a, ones) = (upload(&ladder, &[1., 2., 3., 4., 5., 6.]), upload(&ladder, &[1.; 9]));
         let mut c = upload(&ladder, &[-1.; 12]);
         let a = MatRef::strided(&a, 3, 2, 1, 3).unwrap();
@@ -80,6 +90,49 @@ fn transposed_views_and_submatrices() {
             [-1., 5., 5., -1., -1., 7., 7., -1., -1., 9., 9., -1.],
             "{ladder:?}"
         );
+    }
+}
+
+fn half_types_go_into_their_own_or_into_f32() {
+    fn check<T, C>(input: fn(f32) -> T, output: fn(f32) -> C)
+    where
+        T: Element<Scalar = f32> + DeviceRepr,
+        C: ProductOf<T> + DeviceRepr + PartialEq + std::fmt::Debug,
+    {
+        for ladder in every_kernel::<T>(&Ladder::open(0).unwrap()) {
+            let a = ladder.stream().clone_htod(&[1., 2., 3., 4., 5., 60.].map(input)).unwrap();
+            let mut c = ladder.stream().clone_htod(&[output(1.); 4]).unwrap();
+            let a = MatRef::row_major(&a, 2, 3).unwrap();
+            ladder.gemm(0.5, a, a.t(), 2.0, MatMut::row_major(&mut c, 2, 2).unwrap()).unwrap();
+            assert_eq!(download(&c), [9., 99., 99., 1822.5].map(output), "{ladder:?}");
+        }
+    }
+    check(f16::from_f32, f16::from_f32);
+    check(bf16::from_f32, bf16::from_f32);
+    check(f16::from_f32, |x| x);
+    check(bf16::from_f32, |x| x);
+}
+
+/// With the odd k, both operands are packed.
+fn a_half_graph_packs_again_and_outlives_its_workspace() {
+    let side = 640;
+    for k in [32768, 32767] {
+        for ladder in every_kernel::<bf16>(&Ladder::open(0).unwrap()) {
+            let full =
+                |value, len| ladder.stream().clone_htod(&vec![bf16::from_f32(value); len]).unwrap();
+            let (mut a, mut c) = (full(0., side * k), upload(&ladder, &vec![0.; side * side]));
+            let graph = capture(&ladder, &a, &mut c);
+            drop(capture(&ladder, &a, &mut c));
+
+            let (larger, mut other) = (full(2., 2 * side * k), full(0., 4 * side * side));
+            let larger = MatRef::row_major(&larger, 2 * side, k).unwrap();
+            let other = MatMut::row_major(&mut other, 2 * side, 2 * side).unwrap();
+            ladder.gemm(1.0, larger, larger.t(), 0.0, other).unwrap();
+
+            ladder.stream().memcpy_dtod(&full(1., side * k), &mut a).unwrap();
+            graph.launch().unwrap();
+            assert!(download(&c) == vec![k as f32; side * side], "{ladder:?}");
+        }
     }
 }
 
@@ -96,7 +149,7 @@ fn another_contexts_buffer_and_an_unknown_rung_are_refused() {
 /// A replay must pack again and clear its flags again.
 fn every_kernel_replays_from_a_graph_on_new_data() {
     let [m, n, k] = LARGE;
-    for ladder in every_kernel(&Ladder::open(0).unwrap()) {
+    for ladder in every_kernel::<f32>(&Ladder::open(0).unwrap()) {
         let (mut a, mut c) = (upload(&ladder, &vec![0.; m * k]), upload(&ladder, &vec![5.; m * n]));
         let graph = capture(&ladder, &a, &mut c);
         let mut want = 5.;
@@ -117,12 +170,12 @@ fn a_graph_outlives_its_handle_and_other_graphs() {
         let mut on_a_new_handle = || {
             let auto = Ladder::new(other.stream().clone()).unwrap();
             // The top rung that the card runs has the most use for a workspace.
-            capture(&every_kernel(&auto).into_iter().nth_back(1).unwrap(), &ones, &mut c)
+            capture(&every_kernel::<f32>(&auto).into_iter().nth_back(1).unwrap(), &ones, &mut c)
         };
         let graph = on_a_new_handle();
         drop(on_a_new_handle());
 
-        every_kernel(&other)
+        every_kernel::<f32>(&other)
             .iter()
             .rev()
             .take(2)
@@ -166,7 +219,7 @@ fn one_handle_serves_several_threads() {
 /// Their streams run side by side, so blocks that wait for each other must share the card.
 fn each_thread_may_have_its_own_handle() {
     on_several_threads(|value| {
-        for ladder in every_kernel(&Ladder::open(0).unwrap()) {
+        for ladder in every_kernel::<f32>(&Ladder::open(0).unwrap()) {
             (0..3).for_each(|_| assert_multiplies(&ladder, LARGE, value));
         }
     });

@@ -3,6 +3,7 @@
 use std::fs;
 
 use gemm_ladder::lab::device::Device;
+use half::{bf16, f16};
 use tempfile::TempDir;
 
 use crate::support::{Run, ladder_in};
@@ -11,6 +12,7 @@ crate::tests! {
     Nothing => [
         a_bad_file_is_named_with_the_cause,
         shapes_that_do_not_fit_are_named,
+        types_that_do_not_go_together_are_named,
         bad_options_are_refused_before_any_work,
         a_failure_keeps_the_earlier_output,
         too_much_for_the_emulator_is_refused_by_the_header,
@@ -20,6 +22,8 @@ crate::tests! {
         vectors_and_batches_follow_numpy,
         a_lone_matrix_is_broadcast_over_a_batch,
         alpha_beta_and_empty_sides,
+        float16_gives_float16_or_float32,
+        bf16_comes_from_raw_bytes_or_by_rounding,
     ],
 }
 
@@ -29,7 +33,13 @@ fn npy(descr: &str, fortran: bool, shape: &str, values: &[f32]) -> Vec<u8> {
         "{:117}\n",
         format!("{{'descr': {descr}, 'fortran_order': {fortran}, 'shape': {shape}, }}")
     );
-    let encode = if descr.contains('>') { f32::to_be_bytes } else { f32::to_le_bytes };
+    let encode = |value: f32| match descr {
+        "'<f2'" => f16::from_f32(value).to_le_bytes().to_vec(),
+        "'>f2'" => f16::from_f32(value).to_be_bytes().to_vec(),
+        "'<V2'" | "'|V2'" => bf16::from_f32(value).to_le_bytes().to_vec(),
+        "'>f4'" => value.to_be_bytes().to_vec(),
+        _ => value.to_le_bytes().to_vec(),
+    };
     let data: Vec<u8> = values.iter().flat_map(|&value| encode(value)).collect();
     [b"\x93NUMPY\x01\x00", &(header.len() as u16).to_le_bytes()[..], header.as_bytes(), &data]
         .concat()
@@ -65,6 +75,15 @@ impl Files {
 
     #[track_caller]
     fn product(&self, device: &Device, options: &str) -> (Vec<u64>, Vec<f32>) {
+        self.product_as(device, options)
+    }
+
+    #[track_caller]
+    fn product_as<T: npyz::Deserialize>(
+        &self,
+        device: &Device,
+        options: &str,
+    ) -> (Vec<u64>, Vec<T>) {
         let run = self.run(&format!("-o c.npy --device {} {options}", device.setup.choice));
         assert!(run.succeeded().contains(&format!("precision ieee on {}", device.name)));
         let file =
@@ -106,6 +125,47 @@ fn shapes_that_do_not_fit_are_named() {
         .refused("-o c.npy --beta 1 --c c0.npy", &["c0.npy", "(2, 3)", "(2, 2)"]);
     let (two, three) = (plain("(2, 1, 1)", &[0.; 2]), plain("(3, 1, 1)", &[0.; 3]));
     Files::new(&[&two, &three]).refused("-o c.npy", &["batches of 2 and 3"]);
+}
+
+fn types_that_do_not_go_together_are_named() {
+    let [single, half, raw] =
+        ["'<f4'", "'<f2'", "'|V2'"].map(|own| npy(own, false, "(1, 1)", &[1.]));
+    let refused = |files: &[&[u8]], options: &str, words: &[&str]| {
+        Files::new(files).refused(&format!("-o c.npy {options}"), words);
+    };
+    refused(&[&half, &single], "", &["b.npy is f32, but a.npy is f16", "--dtype"]);
+    refused(
+        &[&half, &half, &single],
+        "--beta 1 --c c0.npy",
+        &["c0.npy is f32, but the result is f16"],
+    );
+    refused(&[&raw, &raw], "", &["a.npy", "--dtype bf16"]);
+    refused(&[&single, &single], "--rung mma", &["mma takes f16 or bf16, not f32", "--dtype"]);
+    refused(&[&half, &half], "--rung naive", &["naive takes f32, not f16"]);
+    refused(&[&single, &single], "--out-dtype f16", &["its own type or in f32"]);
+    refused(
+        &[&single, &plain("(1, 1)", &[7e4])],
+        "--dtype f16",
+        &["b.npy: it holds 7e4", "range of f16"],
+    );
+    refused(&[&half, &half[..half.len() - 1]], "", &["needs 2 bytes of data, and it has 1"]);
+}
+
+fn float16_gives_float16_or_float32(device: &Device) {
+    let a = npy("'>f2'", true, "(2, 3)", &[1., 4., 2., 5., 3., 601.]);
+    let c0 = npy("'<f2'", false, "(2, 2)", &[0.25; 4]);
+    let files = Files::new(&[&a, &npy("'<f2'", false, "(3, 2)", &ONE_TO_SIX), &c0]);
+    let (exact, options) = ([22.25, 28.25, 3024.25, 3634.25], "--beta 1 --c c0.npy");
+    assert_eq!(files.product_as::<f16>(device, options).1, exact.map(f16::from_f32));
+    for more in ["--out-dtype f32 --rung mma", "--dtype f32 --rung naive"] {
+        assert_eq!(files.product(device, &format!("{options} {more}")).1, exact);
+    }
+}
+
+fn bf16_comes_from_raw_bytes_or_by_rounding(device: &Device) {
+    let files = Files::new(&[&npy("'<V2'", false, "(2,)", &[3., 1.]), &plain("(2,)", &[257., 1.])]);
+    assert_eq!(files.product(device, "--dtype bf16 --out-dtype f32").1, [769.]);
+    assert_eq!(files.product(device, "--dtype bf16").1, [768.]);
 }
 
 fn bad_options_are_refused_before_any_work() {

@@ -41,6 +41,9 @@ fn with_no_gpu_it_shows_the_recorded_profile() {
     assert_says(&printed, SIDE_BY_SIDE);
     assert!(!printed.contains("vectorized"));
 
+    let printed = ladder("profile mma wgmma --device emulator").succeeded();
+    assert_says(&printed, &["RECORDED", "NN bf16", "| tensor cores busy ", "hgemm_wgmma_bf16_nn"]);
+
     let printed = ladder("profile naive --device emulator --json").json();
     assert!(printed["measured"].is_null() && printed["missing"].is_string());
     assert_eq!(printed["recorded"]["rows"][0]["launches"][0]["name"], "sgemm_naive_nn");
@@ -63,6 +66,7 @@ fn bad_usage_is_named() {
     ladder("profile fastest").failed(2, &["no rung `fastest`", "cublas"]);
     ladder("profile naive coalesced tile-1d").failed(2, &["tile-1d"]);
     ladder("profile naive -D BM=8").failed(2, &[".cu file"]);
+    ladder("profile mma naive").failed(2, &["naive takes f32, not bf16"]);
     ladder("profile missing.cu").failed(2, &["missing.cu"]);
     ladder("call naive --device emulator").failed(1, &["takes a GPU"]);
 }

@@ -1,18 +1,20 @@
 //! Seeded property tests. A failure is shrunk to a small case.
 
-use gemm_ladder::lab::buffer::{Buffer, Extent};
+use gemm_ladder::lab::buffer::Extent;
 use gemm_ladder::lab::case::{Case, Data, Layout, Placement, Shape};
 use gemm_ladder::lab::check::Trial;
 use gemm_ladder::lab::device::Device;
+use gemm_ladder::lab::types::{Dtype, Types};
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed, TestCaseError, TestRunner};
 
-use crate::support::every_kernel;
+use crate::support::{every_kernel, kernels_for};
 
 crate::tests! {
     Gpu => [
-        any_case_passes_with_the_same_bits_on_every_kernel,
+        any_f32_case_passes_with_the_same_bits_on_every_kernel,
+        any_half_case_passes_on_every_kernel,
         any_views_are_refused_or_multiplied_and_nothing_else_changes,
     ],
 }
@@ -27,7 +29,7 @@ fn hold<S: Strategy>(
     TestRunner::new(config).run(&inputs, property).unwrap_or_else(|failure| panic!("{failure}"));
 }
 
-fn any_case() -> impl Strategy<Value = Case> {
+fn any_case(inputs: &[Dtype]) -> impl Strategy<Value = Case> {
     let side = |most: usize| prop_oneof![0..10usize, 0..most, (0..most / 32).prop_map(|x| 32 * x)];
     let shape = (side(420), side(420), side(200)).prop_map(|(m, n, k)| Shape::new(m, n, k));
     let slack = || prop_oneof![Just(0), 0..9usize];
@@ -36,10 +38,11 @@ fn any_case() -> impl Strategy<Value = Case> {
         |usual: f32| prop_oneof![2 => Just(usual), 1 => Just(1.0 - usual), 3 => -9.0f32..9.0];
     let storage = (select(&Layout::ALL[..]), any::<bool>(), prop::array::uniform3(placement));
     let values = (scale(1.0), scale(0.0), select(&[Data::Integers, Data::Uniform][..]), 0..999u64);
-    (shape, storage, values).prop_map(
-        |(shape, (layout, c_col_major, placements), (alpha, beta, data, seed))| Case {
+    (shape, select(Types::all_of(inputs)), storage, values).prop_map(
+        |(shape, types, (layout, c_col_major, placements), (alpha, beta, data, seed))| Case {
             shape,
             layout,
+            types,
             c_col_major,
             alpha,
             beta,
@@ -50,9 +53,21 @@ fn any_case() -> impl Strategy<Value = Case> {
     )
 }
 
-fn any_case_passes_with_the_same_bits_on_every_kernel(device: &Device) {
-    let rigs = every_kernel(device);
-    hold(if device.is_emulator() { 100 } else { 1000 }, any_case(), |case| {
+fn any_half_case_passes_on_every_kernel(device: &Device) {
+    let rigs = kernels_for(device, Dtype::F16);
+    hold(
+        if device.is_emulator() { 50 } else { 1000 },
+        any_case(&[Dtype::F16, Dtype::Bf16]),
+        |case| {
+            let trial = &mut Trial::new(device, case).unwrap();
+            rigs.iter().try_for_each(|rig| Ok(trial.check(&rig.engine).map(drop)?))
+        },
+    );
+}
+
+fn any_f32_case_passes_with_the_same_bits_on_every_kernel(device: &Device) {
+    let rigs = kernels_for(device, Dtype::F32);
+    hold(if device.is_emulator() { 100 } else { 1000 }, any_case(&[Dtype::F32]), |case| {
         let trial = &mut Trial::new(device, case).unwrap();
         let mut first = None;
         for rig in &rigs {
@@ -89,7 +104,6 @@ fn any_views_are_refused_or_multiplied_and_nothing_else_changes(device: &Device)
     const LEN: usize = 60;
     let rigs = every_kernel(device);
     let values: Vec<f32> = (0..LEN).map(|i| (i * i % 7) as f32 - 3.0).collect();
-    let input = Buffer::holding(device, &values).unwrap();
     let extent = |[rows, cols, down, across, offset]: View| {
         Extent::new(rows, cols, down, across).map(|extent| extent.at(offset))
     };
@@ -98,7 +112,7 @@ fn any_views_are_refused_or_multiplied_and_nothing_else_changes(device: &Device)
     let multiplied = std::cell::Cell::new(0);
 
     hold(600, (any_views(), 0..rigs.len()), |([a, b, c], kernel)| {
-        let mut output = Buffer::holding(device, &values).unwrap();
+        let [input, mut output] = [(); 2].map(|()| rigs[kernel].holding(&values));
         let mut call = || {
             let (a, b) = (input.view(extent(a)?)?, input.view(extent(b)?)?);
             rigs[kernel].engine.gemm(2.0, a, b, -1.0, output.view_mut(extent(c)?)?, None)

@@ -1,16 +1,18 @@
 //! A bad call is refused by its argument's name before any launch, with the output untouched.
 
-use gemm_ladder::lab::buffer::Buffer;
 use gemm_ladder::lab::device::{Choice, Device};
 use gemm_ladder::lab::kernel::Kernel;
-use gemm_ladder::{MatMut, MatRef, Workspace};
+use gemm_ladder::lab::types::Dtype;
+use gemm_ladder::lab::values::Values;
+use gemm_ladder::{MatRef, Workspace};
 
-use crate::support::{dense, every_kernel, refused};
+use crate::support::{dense, every_kernel, raw_mut, refused};
 
 crate::tests! {
     Nothing => [raw_views_are_checked],
     Gpu => [
         shapes_that_do_not_fit,
+        a_type_that_the_rung_does_not_take,
         an_output_that_overlaps_an_input,
         an_output_with_too_many_tiles,
         a_workspace_that_is_short_or_overlaps,
@@ -39,62 +41,72 @@ fn raw_views_are_checked() {
 }
 
 fn shapes_that_do_not_fit(device: &Device) {
-    let [ones, mut c] = [1., 7.].map(|value| Buffer::holding(device, &[value; 16]).unwrap());
-    assert_eq!(refused(ones.view(dense(4, 5))), "buffer");
-    let [square, short] = [4, 3].map(|rows| ones.view(dense(rows, 4)).unwrap());
     for rig in every_kernel(device) {
+        let [ones, mut c] = [1., 7.].map(|value| rig.holding(&[value; 16]));
+        assert_eq!(refused(ones.view(dense(4, 5)).map(drop)), "buffer");
+        let [square, short] = [4, 3].map(|rows| ones.view(dense(rows, 4)).unwrap());
         // Also where alpha leaves nothing to multiply.
         for alpha in [1.0, 0.0] {
             let mut call = |a, b| rig.engine.gemm(alpha, a, b, 0., c.view_mut(dense(4, 4))?, None);
             assert_eq!([refused(call(square, short)), refused(call(short, square))], ["b", "c"]);
         }
+        assert_eq!(c.to_vec().unwrap(), [7.; 16]);
     }
-    assert_eq!(c.to_vec().unwrap(), [7.; 16]);
+}
+
+fn a_type_that_the_rung_does_not_take(device: &Device) {
+    for rig in every_kernel(device).iter().filter(|rig| rig.kernel.rung().is_some()) {
+        let other = if rig.dtype.is_half() { Dtype::F32 } else { Dtype::Bf16 };
+        let [a, mut c] = [1., 7.].map(|value| Values::holding(device, other, &[value]).unwrap());
+        let a = a.view(dense(1, 1)).unwrap();
+        let call = rig.engine.gemm(1., a, a, 0., c.view_mut(dense(1, 1)).unwrap(), None);
+        assert_eq!((refused(call), c.to_vec().unwrap()), ("a", vec![7.]), "{rig:?}");
+    }
 }
 
 fn an_output_that_overlaps_an_input(device: &Device) {
-    let buffer = Buffer::holding(device, &[7f32; 64]).unwrap();
-    let start = buffer.address() as *mut f32;
     for rig in every_kernel(device) {
-        // All three as one, then C's first element as the last of A, and its last as the first of B.
-        for offsets in [[0, 0, 0], [0, 48, 15], [0, 48, 33]] {
-            let [a, b, c] = offsets.map(|offset| start.wrapping_add(offset));
-            // SAFETY: the views lie within the buffer, and the call is refused.
-            let (a, b, c) = unsafe {
-                let input = |pointer| MatRef::from_raw(pointer, 4, 4, 4, 1).unwrap();
-                (input(a), input(b), MatMut::from_raw(c, 4, 4, 4, 1).unwrap())
-            };
-            assert_eq!(refused(rig.engine.gemm(1.0, a, b, 0.0, c, None)), "c", "{rig:?}");
+        let buffer = rig.holding(&[7.; 64]);
+        // All three as one, then C's first element as the last of A, and its last as the first of
+        // B.
+        for [a, b, c] in [[0, 0, 0], [0, 48, 15], [0, 48, 33]] {
+            let input = |offset| buffer.view(dense(4, 4).at(offset)).unwrap();
+            // SAFETY: the view lies within the buffer, and the call is refused.
+            let c = unsafe { raw_mut(&buffer, c, [4, 4, 4, 1]) };
+            assert_eq!(
+                refused(rig.engine.gemm(1.0, input(a), input(b), 0.0, c, None)),
+                "c",
+                "{rig:?}"
+            );
         }
+        assert_eq!(buffer.to_vec().unwrap(), [7.; 64]);
     }
-    assert_eq!(buffer.to_vec().unwrap(), [7.; 64]);
 }
 
 fn an_output_with_too_many_tiles(device: &Device) {
     const SIDE: usize = 1 << 26;
-    let (input, output) =
-        (Buffer::zeros(device, 0).unwrap(), Buffer::holding(device, &[7f32]).unwrap());
-    let (a, b) = (input.view(dense(SIDE, 0)).unwrap(), input.view(dense(0, SIDE)).unwrap());
     for rig in every_kernel(device) {
+        let (input, output) = (rig.holding(&[]), rig.holding(&[7.]));
+        let (a, b) = (input.view(dense(SIDE, 0)).unwrap(), input.view(dense(0, SIDE)).unwrap());
         // SAFETY: the call is refused, so nothing is accessed through the view.
-        let c = unsafe { MatMut::from_raw(output.address() as *mut f32, SIDE, SIDE, SIDE, 1) };
-        assert_eq!(refused(rig.engine.gemm(1.0, a, b, 0.0, c.unwrap(), None)), "c", "{rig:?}");
+        let c = unsafe { raw_mut(&output, 0, [SIDE, SIDE, SIDE, 1]) };
+        assert_eq!(refused(rig.engine.gemm(1.0, a, b, 0.0, c, None)), "c", "{rig:?}");
+        assert_eq!(output.to_vec().unwrap(), [7.]);
     }
-    assert_eq!(output.to_vec().unwrap(), [7.]);
 }
 
 fn a_workspace_that_is_short_or_overlaps(device: &Device) {
     const LEN: usize = 4096;
-    let [ones, mut c, spare] = [1., 7., 0.].map(|x| Buffer::holding(device, &[x; LEN]).unwrap());
-    let (a, overlapping) = (ones.view(dense(4, 4)).unwrap(), [ones.address(), c.address()]);
     for rig in every_kernel(device) {
-        let bytes = rig.engine.workspace_bytes(a, a, &c.view_mut(dense(4, 4)).unwrap()).unwrap();
+        let [ones, mut c, spare] = [1., 7., 0.].map(|x| rig.holding(&[x; LEN]));
+        let (a, overlapping) = (ones.view(dense(4, 4)).unwrap(), [ones.address(), c.address()]);
+        let bytes = rig.engine.workspace_bytes(a, a, c.view(dense(4, 4)).unwrap()).unwrap();
         let Kernel::Rung(rung) = rig.kernel else { continue };
-        assert_eq!(bytes == 0, rung.is_portable(), "{rig:?}");
+        assert_eq!(bytes == 0, rung.is_portable() && rung.takes::<f32>(), "{rig:?}");
         if bytes == 0 {
             continue;
         }
-        assert!(bytes <= size_of::<[f32; LEN]>());
+        assert!(bytes <= LEN);
         let short = (spare.address(), bytes - 1);
         for (address, bytes) in overlapping.map(|at| (at, bytes)).into_iter().chain([short]) {
             // SAFETY: the bytes lie within a buffer, and the call is refused.
@@ -102,14 +114,15 @@ fn a_workspace_that_is_short_or_overlaps(device: &Device) {
             let call = rig.engine.gemm(1.0, a, a, 0.0, c.view_mut(dense(4, 4)).unwrap(), workspace);
             assert_eq!(refused(call), "workspace", "{rig:?}");
         }
+        assert!(c.to_vec().unwrap() == [7.; LEN]);
     }
-    assert!(c.to_vec().unwrap() == [7.; LEN]);
 }
 
 fn memory_of_the_other_backend() {
     let devices = [Choice::Gpu(0), Choice::Emulator].map(|choice| Device::open(choice).unwrap());
     for (own, other) in [(&devices[0], &devices[1]), (&devices[1], &devices[0])] {
-        let [a, mut c] = [other, own].map(|device| Buffer::holding(device, &[7.]).unwrap());
+        let [a, mut c] =
+            [other, own].map(|device| Values::holding(device, Dtype::F32, &[7.]).unwrap());
         let (a, engine) = (a.view(dense(1, 1)).unwrap(), own.engine(Kernel::Auto).unwrap());
         assert_eq!(refused(engine.gemm(1., a, a, 0., c.view_mut(dense(1, 1)).unwrap(), None)), "a");
         assert_eq!(c.to_vec().unwrap(), [7.]);

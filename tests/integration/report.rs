@@ -13,6 +13,7 @@ crate::tests! {
         the_fewest_fields_are_enough_however_they_are_saved,
         text_stays_text,
         other_cards_get_plots_of_their_own,
+        each_ladder_and_type_is_plotted_apart,
         bad_results_are_named_and_nothing_is_written,
     ],
 }
@@ -97,7 +98,7 @@ fn text_stays_text() {
     for field in ["driver", "cublas", "nvcc", "ncu", "kernels_hash"] {
         results[field] = hostile.into();
     }
-    for field in ["layout", "dtype", "precision"] {
+    for field in ["layout", "dtype", "out_dtype", "precision"] {
         results["rows"][0][field] = hostile.into();
     }
     let stall = format!("smsp__average_warps_issue_stalled_{hostile}_per_issue_active.ratio");
@@ -119,6 +120,23 @@ fn other_cards_get_plots_of_their_own() {
     assert_says(&report.read("ladder.svg"), &["First", "naive", "mine"]);
     assert_says(&report.read("ladder-2.svg"), &["Second", "tile-2d"]);
     assert!(!report.read("ladder.svg").contains("tile-2d"));
+}
+
+fn each_ladder_and_type_is_plotted_apart() {
+    let run = |dtype: &str, kernel| fewest("A card", kernel).to_string().replace("f32", dtype);
+    let report = Report::of(&[
+        ("a.json", run("f32", "naive")),
+        ("b.json", run("bf16", "mma")),
+        ("c.json", run("f16", "wgmma")),
+    ]);
+    for (name, own, others) in [
+        ("ladder.svg", "naive", "mma"),
+        ("ladder-2.svg", "mma", "wgmma"),
+        ("sizes-2.svg", "mma", "wgmma"),
+    ] {
+        assert!(report.read(name).contains(own) && !report.read(name).contains(others), "{name}");
+    }
+    assert_says(&report.read("report.md"), &["| 1000x1000x1000 NN f16 | wgmma "]);
 }
 
 fn bad_results_are_named_and_nothing_is_written() {

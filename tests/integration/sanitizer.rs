@@ -55,5 +55,5 @@ fn racecheck_finds_a_planted_race() {
     let mut command = under("racecheck", env::current_exe().unwrap());
     let run = Run::of(command.args(["--ignored", "racecheck_finds_a_planted"]).env(INSIDE, "1"));
     assert_eq!(run.status, 9, "{}{}", run.stdout, run.stderr);
-    assert_says(&run.stdout, &["Race reported", "sgemm_tile_2d"]);
+    assert_says(&run.stdout, &["Race reported", "05_tile_2d.cu"]);
 }

@@ -4,15 +4,19 @@ use gemm_ladder::lab::check::{self, Scope};
 use gemm_ladder::lab::device::{Choice, Device, Setup};
 use gemm_ladder::lab::kernel::Kernel;
 
-use crate::support::{every_kernel, trial};
+use gemm_ladder::lab::types::Dtype;
+
+use crate::support::{every_kernel, kernels_for, trial};
 
 crate::tests! {
     Gpu => [
-        every_kernel_passes,
+        every_f32_rung_passes,
+        every_half_rung_passes,
+        the_automatic_choice_passes,
         persistent_kernels_pass_on_any_number_of_sms,
         every_kernel_gives_the_same_bits_on_every_run,
-        the_emulator_gives_the_bits_of_the_gpu,
     ],
+    Hopper => [the_emulator_gives_the_bits_of_the_gpu],
 }
 
 fn assert_passes(device: &Device, kernels: &[Kernel], scope: &Scope, least_cases: usize) {
@@ -21,43 +25,66 @@ fn assert_passes(device: &Device, kernels: &[Kernel], scope: &Scope, least_cases
     assert!(reports.iter().all(|report| report.passed >= least_cases), "{reports:?}");
 }
 
-fn every_kernel_passes(device: &Device) {
-    let kernels: Vec<_> = every_kernel(device).iter().map(|rig| rig.kernel).collect();
-    assert_passes(device, &kernels, &Scope::Full, 250);
+fn rungs_for(device: &Device, dtype: Dtype) -> Vec<Kernel> {
+    let kernels = kernels_for(device, dtype).into_iter().map(|rig| rig.kernel);
+    kernels.filter(|kernel| kernel.rung().is_some()).collect()
+}
+
+fn every_f32_rung_passes(device: &Device) {
+    assert_passes(device, &rungs_for(device, Dtype::F32), &Scope::Full, 250);
+}
+
+/// Each one's suite has both types.
+fn every_half_rung_passes(device: &Device) {
+    assert_passes(device, &rungs_for(device, Dtype::F16), &Scope::Full, 250);
+}
+
+fn the_automatic_choice_passes(device: &Device) {
+    assert_passes(device, &[Kernel::Auto], &Scope::Full, 500);
 }
 
 /// With each count the tiles are dealt out, and cut, in another way.
 fn persistent_kernels_pass_on_any_number_of_sms(device: &Device) {
-    let mut kernels: Vec<_> = every_kernel(device).iter().map(|rig| rig.kernel).collect();
-    kernels.retain(|kernel| !matches!(kernel, Kernel::Rung(rung) if rung.is_portable()));
     let cases = ["1100x9x70,TN", "5x3000x33,beta=1", "600x520x130,NT,data=integers"];
-    let scope = Scope::Only(cases.map(|case| case.parse().unwrap()).into());
-    for sms in [1, 2, 4, 5, 7, 8] {
-        let device = Device::open(Setup { sms: Some(sms), ..device.setup }).unwrap();
-        assert_passes(&device, &kernels, &scope, cases.len());
-    }
-}
-
-/// Each sum runs through k in order, so even the rungs agree. A race would show here: on the
-/// emulator, each seed is another order of threads.
-fn every_kernel_gives_the_same_bits_on_every_run(device: &Device) {
-    let shape = if device.is_emulator() { "400x70x170" } else { "2400x2200x1000" };
-    let mut first = None;
-    for seed in 0..3 {
-        let device = Device::open(Setup { seed, ..device.setup }).unwrap();
-        let trial = &mut trial(&device, &format!("{shape},NT,alpha=1.5,beta=-0.5"));
-        for rig in every_kernel(&device) {
-            let bits = rig.checked(trial);
-            assert!(*first.get_or_insert_with(|| bits.clone()) == bits, "{rig:?}, seed {seed}");
+    for (dtype, output) in
+        [(Dtype::F32, Dtype::F32), (Dtype::Bf16, Dtype::Bf16), (Dtype::F16, Dtype::F32)]
+    {
+        let mut kernels: Vec<_> = kernels_for(device, dtype).iter().map(|rig| rig.kernel).collect();
+        kernels.retain(|kernel| !matches!(kernel, Kernel::Rung(rung) if rung.is_portable()));
+        let typed = |case| format!("{case},dtype={dtype},out={output}").parse().unwrap();
+        let scope = Scope::Only(cases.map(typed).into());
+        for sms in [1, 2, 4, 5, 7, 8] {
+            let device = Device::open(Setup { sms: Some(sms), ..device.setup }).unwrap();
+            assert_passes(&device, &kernels, &scope, cases.len());
         }
     }
 }
 
+/// A race would show here: on the emulator, each seed is another order of threads. In f32 each sum
+/// runs through k in order, so even the rungs agree.
+fn every_kernel_gives_the_same_bits_on_every_run(device: &Device) {
+    let shape = if device.is_emulator() { "400x72x170" } else { "2400x2200x1000" };
+    for dtype in Dtype::ALL {
+        let run = |seed| -> Vec<_> {
+            let device = Device::open(Setup { seed, ..device.setup }).unwrap();
+            let case = format!("{shape},NT,dtype={dtype},out=f32,alpha=1.5,beta=-0.5");
+            let trial = &mut trial(&device, &case);
+            kernels_for(&device, dtype).iter().map(|rig| rig.checked(trial)).collect()
+        };
+        let first = run(0);
+        assert!(run(1) == first && run(2) == first, "{dtype}");
+        assert!(dtype.is_half() || first.iter().all(|bits| *bits == first[0]));
+    }
+}
+
+/// With as many SMs, since the wave that a tile falls in decides which way it goes through k.
 fn the_emulator_gives_the_bits_of_the_gpu() {
-    let [gpu, emulator] = [Choice::Gpu(0), Choice::Emulator].map(|own| Device::open(own).unwrap());
-    for case in ["400x70x170,TT,alpha=0.3,beta=-0.7,pad=1:0:3", "128x256x64,alpha=1.1"] {
-        let (on_gpu, emulated) = (&mut trial(&gpu, case), &mut trial(&emulator, case));
+    let open = |choice: Choice| Device::open(Setup { sms: Some(3), ..choice.into() }).unwrap();
+    let [gpu, emulator] = [Choice::Gpu(0), Choice::Emulator].map(open);
+    for case in ["400x70x170,TT,alpha=0.3,beta=-0.7,pad=1:0:3", "128x256x1000,alpha=1.1,out=f32"] {
         for (real, twin) in every_kernel(&gpu).iter().zip(every_kernel(&emulator)) {
+            let case = format!("{case},dtype={}", real.dtype);
+            let (on_gpu, emulated) = (&mut trial(&gpu, &case), &mut trial(&emulator, &case));
             assert!(real.checked(on_gpu) == twin.checked(emulated), "{real:?}, {case}");
         }
     }

@@ -4,13 +4,15 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use gemm_ladder::Error;
-use gemm_ladder::lab::buffer::{Buffer, Extent};
+use gemm_ladder::lab::buffer::Extent;
 use gemm_ladder::lab::case::Case;
 use gemm_ladder::lab::check::Trial;
 use gemm_ladder::lab::device::Device;
 use gemm_ladder::lab::kernel::Kernel;
+use gemm_ladder::lab::types::Dtype;
+use gemm_ladder::lab::values::{AnyMut, Values};
 use gemm_ladder::lab::{Engine, Failure};
+use gemm_ladder::{Error, MatMut};
 
 pub struct Run {
     pub status: i32,
@@ -66,31 +68,63 @@ pub fn ladder(line: &str) -> Run {
     ladder_in(tempfile::tempdir().unwrap().path(), line)
 }
 
-/// One kernel on one device.
+/// One kernel on one device, for one type.
 pub struct Rig {
     pub device: Device,
     pub kernel: Kernel,
     pub engine: Engine,
+    pub dtype: Dtype,
 }
 
-/// Each rung in the catalog that the device can run, and the library's own choice.
-pub fn every_kernel(device: &Device) -> Vec<Rig> {
+/// Each rung in the catalog that the device can run on this type, and the library's own choice.
+pub fn kernels_for(device: &Device, dtype: Dtype) -> Vec<Rig> {
     let rig = |kernel| match (kernel, device.engine(kernel)) {
         (Kernel::Rung(rung), Err(Failure::Library(Error::Unsupported { .. })))
             if !rung.is_portable() =>
         {
             None
         }
-        (_, engine) => Some(Rig { device: device.clone(), kernel, engine: engine.unwrap() }),
+        (_, engine) => Some(Rig { device: device.clone(), kernel, engine: engine.unwrap(), dtype }),
     };
-    Kernel::every_rung().into_iter().chain([Kernel::Auto]).filter_map(rig).collect()
+    Kernel::ladder(dtype).into_iter().chain([Kernel::Auto]).filter_map(rig).collect()
+}
+
+pub fn every_kernel(device: &Device) -> Vec<Rig> {
+    Dtype::ALL.into_iter().flat_map(|dtype| kernels_for(device, dtype)).collect()
 }
 
 pub fn dense(rows: usize, cols: usize) -> Extent {
     Extent::new(rows, cols, cols, 1).unwrap()
 }
 
+/// An output that borrows nothing, from this element of `buffer` on: its sides, then its strides.
+///
+/// # Safety
+/// As for `MatMut::from_raw`.
+pub unsafe fn raw_mut(
+    buffer: &Values,
+    offset: usize,
+    [rows, cols, down, right]: [usize; 4],
+) -> AnyMut<'static> {
+    macro_rules! of {
+        ($element:ty) => {{
+            let first = (buffer.address() as *mut $element).wrapping_add(offset);
+            // SAFETY: the caller vouches for it.
+            unsafe { MatMut::from_raw(first, rows, cols, down, right) }.unwrap().into()
+        }};
+    }
+    match buffer {
+        Values::F32(_) => of!(f32),
+        Values::F16(_) => of!(half::f16),
+        Values::Bf16(_) => of!(half::bf16),
+    }
+}
+
 impl Rig {
+    pub fn holding(&self, values: &[f32]) -> Values {
+        Values::holding(&self.device, self.dtype, values).unwrap()
+    }
+
     /// `C = alpha * A * B + beta * C` for dense row-major matrices.
     pub fn gemm(
         &self,
@@ -98,7 +132,7 @@ impl Rig {
         (alpha, beta): (f32, f32),
         [a, b, c]: [&[f32]; 3],
     ) -> Vec<f32> {
-        let [a, b, mut c] = [a, b, c].map(|values| Buffer::holding(&self.device, values).unwrap());
+        let [a, b, mut c] = [a, b, c].map(|values| self.holding(values));
         let (a, b) = (a.view(dense(m, k)).unwrap(), b.view(dense(k, n)).unwrap());
         self.engine.gemm(alpha, a, b, beta, c.view_mut(dense(m, n)).unwrap(), None).unwrap();
         c.to_vec().unwrap()
@@ -119,7 +153,7 @@ impl Rig {
 
 impl fmt::Debug for Rig {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} on {}", self.kernel, self.device.name)
+        write!(f, "{} in {} on {}", self.kernel, self.dtype, self.device.name)
     }
 }
 

@@ -5,6 +5,7 @@ mod loader;
 mod pool;
 
 use std::ffi::c_void;
+use std::ptr;
 use std::sync::Arc;
 
 use cudarc::driver::sys::{self, CUtensorMap};
@@ -14,7 +15,7 @@ use pool::Pool;
 
 use super::{Backend, EncodedMap, Scratch};
 use crate::Result;
-use crate::module::{Entry, Image};
+use crate::module::{Entry, Geometry, Image};
 use crate::plan::{Region, TensorMap};
 
 pub struct Cuda {
@@ -55,22 +56,52 @@ impl Backend for Cuda {
         _: &[Region],
     ) -> Result<()> {
         let function = self.functions.get(image, entry.name)?;
-        let (grid, block) = ((blocks, 1, 1), (image.geometry.threads, 1, 1));
-        let (shared, stream) = (image.geometry.shared_bytes, self.stream.cu_stream());
+        let Geometry { threads, shared_bytes, cluster, .. } = image.geometry;
+        // SAFETY: zeros make an attribute that is ignored.
+        let mut attribute: sys::CUlaunchAttribute = unsafe { std::mem::zeroed() };
+        attribute.id = sys::CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
+        attribute.value.clusterDim.x = cluster;
+        attribute.value.clusterDim.y = 1;
+        attribute.value.clusterDim.z = 1;
+        let config = sys::CUlaunchConfig {
+            gridDimX: blocks,
+            gridDimY: 1,
+            gridDimZ: 1,
+            blockDimX: threads,
+            blockDimY: 1,
+            blockDimZ: 1,
+            sharedMemBytes: shared_bytes,
+            hStream: self.stream.cu_stream(),
+            attrs: &mut attribute,
+            numAttrs: (cluster > 1).into(),
+        };
         // SAFETY: the geometry is the kernel's own, and the caller vouches for the rest.
-        Ok(unsafe { result::launch_kernel(function, grid, block, shared, stream, arguments) }?)
+        let status = unsafe {
+            sys::cuLaunchKernelEx(&config, function, arguments.as_mut_ptr(), ptr::null_mut())
+        };
+        Ok(status.result()?)
     }
 
     fn encode(&self, map: &TensorMap) -> Result<EncodedMap> {
         // The driver lists dimensions from the contiguous one outwards.
         let (sides, box_sides) = ([map.cols, map.rows], [map.box_cols, map.box_rows]);
         let every_element = [1, 1];
+        // A copy needs to know only the size of an element.
+        let element = match map.element_bytes {
+            2 => sys::CUtensorMapDataType::CU_TENSOR_MAP_DATA_TYPE_UINT16,
+            _ => sys::CUtensorMapDataType::CU_TENSOR_MAP_DATA_TYPE_FLOAT32,
+        };
+        let swizzle = match map.swizzle_bytes {
+            0 => sys::CUtensorMapSwizzle::CU_TENSOR_MAP_SWIZZLE_NONE,
+            _ => sys::CUtensorMapSwizzle::CU_TENSOR_MAP_SWIZZLE_128B,
+        };
         let mut encoded = CUtensorMap { opaque: [0; 16] };
-        // SAFETY: each array has the length that a map of rank 2 calls for. The address is not read.
+        // SAFETY: each array has the length that a map of rank 2 calls for. The address is not
+        // read.
         unsafe {
             sys::cuTensorMapEncodeTiled(
                 &mut encoded,
-                sys::CUtensorMapDataType::CU_TENSOR_MAP_DATA_TYPE_FLOAT32,
+                element,
                 2,
                 map.address as *mut c_void,
                 sides.as_ptr(),
@@ -78,7 +109,7 @@ impl Backend for Cuda {
                 box_sides.as_ptr(),
                 every_element.as_ptr(),
                 sys::CUtensorMapInterleave::CU_TENSOR_MAP_INTERLEAVE_NONE,
-                sys::CUtensorMapSwizzle::CU_TENSOR_MAP_SWIZZLE_NONE,
+                swizzle,
                 sys::CUtensorMapL2promotion::CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
                 sys::CUtensorMapFloatOOBfill::CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
             )

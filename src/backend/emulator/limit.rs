@@ -1,6 +1,7 @@
 //! What the emulator takes on: about a minute's work for one core. The work is counted and never
 //! timed, so the limit is the same on every machine.
 
+use crate::matrix::Dtype;
 use crate::module::Geometry;
 
 /// In units of one multiply-add, as are the costs below.
@@ -9,6 +10,10 @@ const MOST_WORK: f64 = 1.5e11;
 /// A thread's load of one float, in the main loop.
 const SHARED_LOAD: f64 = 14.0;
 const GLOBAL_LOAD: f64 = 28.0;
+/// A multiply-add of the tensor cores, with its share of all else: by mma, and by wgmma, whose
+/// tiles are the wider.
+const MMA: f64 = 20.0;
+const WGMMA: f64 = 6.0;
 /// Copying one float of an operand into a block's tile.
 const COPY: f64 = 100.0;
 /// Storing one element of a tile.
@@ -20,11 +25,13 @@ const START: f64 = 1000.0;
 pub const MOST_ELEMENTS: f64 = (1u64 << 29) as f64;
 
 /// The share of the limit that an m x n x k product takes with a kernel of this geometry.
-pub fn share(geometry: &Geometry, [m, n, k]: [usize; 3]) -> f64 {
+pub fn share(geometry: &Geometry, dtype: Dtype, [m, n, k]: [usize; 3]) -> f64 {
     let [tile_m, tile_n, threads] =
         [geometry.tile_m, geometry.tile_n, geometry.threads].map(f64::from);
     let (tile, tiles) = (tile_m * tile_n, geometry.tiles(m, n) as f64);
-    let each_k = if geometry.shared_bytes == 0 {
+    let each_k = if dtype.is_half() {
+        tiles * tile * if tile_n > tile_m { WGMMA } else { MMA }
+    } else if geometry.shared_bytes == 0 {
         m as f64 * n as f64 * (1.0 + 2.0 * GLOBAL_LOAD)
     } else {
         // Ragged tiles are multiplied whole. A thread with s x s sums loads 2s floats.
@@ -36,7 +43,7 @@ pub fn share(geometry: &Geometry, [m, n, k]: [usize; 3]) -> f64 {
 }
 
 /// The side of the largest cube within the limit, rounded down to a hundred.
-pub fn largest_cube(geometry: &Geometry) -> usize {
+pub fn largest_cube(geometry: &Geometry, dtype: Dtype) -> usize {
     let sides = (100..).step_by(100);
-    sides.take_while(|&side| share(geometry, [side; 3]) <= 1.0).last().unwrap_or_default()
+    sides.take_while(|&side| share(geometry, dtype, [side; 3]) <= 1.0).last().unwrap_or_default()
 }

@@ -7,11 +7,16 @@ use crate::plan::{Arguments, Operand, Plan, Problem, Step};
 
 /// What the emulator says of a 64x64x64 product in layout TN, once `spoil` has had its plan.
 fn failure(rung: &str, spoil: impl FnOnce(&mut Plan)) -> String {
+    let rung = catalog::find(rung).unwrap();
     let memory = [(); 3].map(|()| HostMemory::new(64 * 64 * 4).unwrap());
     let extent = Extent::new(64, 64, 64, 1).unwrap();
-    let [a, b, c] = memory.each_ref().map(|own| Operand { base: own.address(), extent });
+    let [a, b, c] = memory.each_ref().map(|own| Operand {
+        base: own.address(),
+        extent,
+        dtype: rung.dtypes()[0],
+    });
     let problem = Problem::new(1.0, a.transposed(), b, 0.0, c).unwrap();
-    let mut plan = Plan::new(catalog::find(rung).unwrap(), &problem, &HOPPER, 0).unwrap();
+    let mut plan = Plan::new(rung, &problem, &HOPPER, 0).unwrap();
     spoil(&mut plan);
     // SAFETY: the plan needs no workspace, and its regions lie within `memory`.
     unsafe { Emulator::new(&HOPPER, 1).unwrap().run(&plan) }.unwrap_err().to_string()
@@ -38,12 +43,27 @@ fn an_illegal_tensor_map_is_named_with_its_rule() {
     breaks("sides must be from 1", |map| map.cols = (1 << 32) + 1);
     breaks("box must have sides from 1 to 256", |map| map.box_rows = 257);
     breaks("box must have rows of a multiple of 16", |map| map.box_cols = 2);
+    breaks("box must have rows as long as its swizzle", |map| map.swizzle_bytes = 128);
 }
 
 #[test]
 fn a_tensor_map_may_not_reach_past_its_matrix() {
     let words = with_map(|map| map.address += 16);
     assert!(words.contains("reads 256 bytes out of bounds, at (4, 63) of A"), "{words}");
+}
+
+#[test]
+fn a_tma_store_writes_whole_chunks() {
+    let words = failure("wgmma-persistent", |plan| {
+        let [Step::Launch(launch)] = &mut plan.steps[..] else { panic!("not one launch") };
+        let Arguments::HalfTma(_, _, Some(map)) = &mut launch.arguments else { panic!("no map") };
+        map.cols -= 1;
+        plan.regions[0].lines.length -= 2;
+    });
+    assert!(
+        words.contains("writes 16 bytes out of bounds") && words.contains(", 56) of C"),
+        "{words}"
+    );
 }
 
 #[test]
@@ -68,8 +88,10 @@ fn a_deadlock_names_who_waits_on_what_and_where() {
 
 #[test]
 fn the_docs_state_the_limit() {
-    let cube = |name| limit::largest_cube(&catalog::find(name).unwrap().module.images[0].geometry);
-    let sentence =
-        format!("a cube of side {} for `naive`, and {} for", cube("naive"), cube("stream-k"));
-    assert!(include_str!("../../../docs/emulator.md").contains(&sentence), "{sentence}");
+    let docs = include_str!("../../../docs/emulator.md");
+    for name in ["naive", "stream-k", "mma", "wgmma-cluster"] {
+        let rung = catalog::find(name).unwrap();
+        let side = limit::largest_cube(&rung.module.images[0].geometry, rung.dtypes()[0]);
+        assert!(docs.contains(&format!("{side} for `{name}`")), "{side} for {name}");
+    }
 }

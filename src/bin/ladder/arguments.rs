@@ -10,6 +10,7 @@ use gemm_ladder::lab::kernel::Kernel;
 use gemm_ladder::lab::own::define::Sweep;
 use gemm_ladder::lab::own::worker;
 use gemm_ladder::lab::profile::Subject;
+use gemm_ladder::lab::types::Dtype;
 
 /// Hand-written CUDA matrix multiplies, from the naive loop to past cuBLAS.
 #[derive(Parser)]
@@ -31,7 +32,8 @@ pub enum Command {
     List(Format),
 
     /// Check kernels, then time them beside cuBLAS
-    #[command(after_help = "Example:\n  ladder bench --shape 4096 --rung cp-async,stream-k")]
+    #[command(after_help = "Example:\n  ladder bench --shape 4096 --rung cp-async,stream-k\n  \
+                            ladder bench --suite half")]
     Bench(Bench),
 
     /// Run the correctness suite
@@ -93,9 +95,10 @@ pub struct Selection {
 
 #[derive(Args)]
 pub struct Bench {
-    /// The set of problems, which also names the results file
-    #[arg(long, value_enum, default_value = "fp32")]
-    pub suite: Suite,
+    /// The set of problems, which also names the results file [default: that of --dtype or --rung,
+    /// or fp32]
+    #[arg(long, value_enum)]
+    pub suite: Option<Suite>,
 
     /// MxNxK, or one number for a cube [default: the suite's]
     #[arg(long = "shape", value_delimiter = ',', value_name = "SHAPE")]
@@ -105,11 +108,15 @@ pub struct Bench {
     #[arg(long = "layout", value_delimiter = ',', value_name = "LAYOUT")]
     pub layouts: Vec<Layout>,
 
-    /// The type of the matrices
-    #[arg(long, value_enum, default_value = "f32")]
-    pub dtype: Dtype,
+    /// f32, f16 or bf16: the type of A and B [default: the suite's]
+    #[arg(long = "dtype", value_delimiter = ',', value_name = "DTYPE")]
+    pub dtypes: Vec<Dtype>,
 
-    /// The arithmetic of an f32 product
+    /// f32, for a C that is wider than A and B
+    #[arg(long, value_name = "DTYPE")]
+    pub out_dtype: Option<Dtype>,
+
+    /// The arithmetic of the product
     #[arg(long, value_enum, default_value = "ieee")]
     pub precision: Precision,
 
@@ -129,11 +136,11 @@ pub struct Check {
     #[command(flatten)]
     pub selection: Selection,
 
-    /// Run this case in place of the suite, such as 35x79x19,NT,beta=2,pad=0:1:0,data=integers
+    /// Run this case in place of the suite, such as 35x79x19,NT,dtype=bf16,beta=2,pad=0:1:0
     #[arg(long = "case", value_name = "CASE")]
     pub cases: Vec<Case>,
 
-    /// Run only ten cases that reach every path, as for compute-sanitizer
+    /// Run only a dozen cases that reach every path, as for compute-sanitizer
     #[arg(long, conflicts_with = "cases")]
     pub quick: bool,
 
@@ -147,7 +154,7 @@ pub struct Check {
 
 #[derive(Args)]
 pub struct Matmul {
-    /// A float32 vector, matrix or batch of matrices
+    /// A float32 or float16 vector, matrix or batch of matrices
     #[arg(value_name = "A.npy")]
     pub a: PathBuf,
 
@@ -163,7 +170,7 @@ pub struct Matmul {
     #[arg(long = "rung", default_value = "auto", value_name = "RUNG")]
     pub kernel: Kernel,
 
-    /// The arithmetic of an f32 product
+    /// The arithmetic of the product
     #[arg(long, value_enum, default_value = "ieee")]
     pub precision: Precision,
 
@@ -179,9 +186,20 @@ pub struct Matmul {
     #[arg(long, requires = "beta", value_name = "C0.npy")]
     pub c: Option<PathBuf>,
 
-    /// The type of the result
-    #[arg(long, value_enum, default_value = "f32")]
-    pub out_dtype: Dtype,
+    #[command(flatten)]
+    pub types: Types,
+}
+
+#[derive(Args)]
+pub struct Types {
+    /// f32, f16 or bf16: the type of A and B [default: the arrays' own, or f32 or bf16 by the
+    /// kernel]
+    #[arg(long)]
+    pub dtype: Option<Dtype>,
+
+    /// f32, for a C that is wider than A and B
+    #[arg(long, value_name = "DTYPE")]
+    pub out_dtype: Option<Dtype>,
 }
 
 /// What `profile` and `call` have in common.
@@ -194,6 +212,9 @@ pub struct Product {
     /// NN, NT, TN or TT, where NT is A @ B.T
     #[arg(long, default_value = "NN")]
     pub layout: Layout,
+
+    #[command(flatten)]
+    pub types: Types,
 
     #[command(flatten)]
     pub inputs: Inputs,
@@ -224,7 +245,7 @@ pub struct Profile {
     #[arg(value_name = "RUNG", num_args = 1..=2, required_unless_present = "all")]
     pub subjects: Vec<Subject>,
 
-    /// Profile every rung and cuBLAS, with the table's counters alone
+    /// Profile every rung that takes --dtype, and cuBLAS, with the table's counters alone
     #[arg(long, conflicts_with = "subjects")]
     pub all: bool,
 
@@ -234,7 +255,7 @@ pub struct Profile {
     #[command(flatten)]
     pub patience: Patience,
 
-    /// The folder for the .ncu-rep files and profile.json [default: target/results if run from a
+    /// The folder for the .ncu-rep files and the results [default: target/results if run from a
     /// checkout, or else the .ncu-rep files alone go here]
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,
@@ -266,6 +287,7 @@ pub struct Try {
     /// Write the file, as a copy of this rung to start from, and do no more
     #[arg(long, value_name = "RUNG")]
     #[arg(conflicts_with_all = ["sweeps", "cases", "shape", "layout", "kernels", "out", "json"])]
+    #[arg(conflicts_with_all = ["dtype", "out_dtype"])]
     pub from: Option<Kernel>,
 
     #[command(flatten)]
@@ -279,13 +301,16 @@ pub struct Try {
     #[arg(long)]
     pub layout: Option<Layout>,
 
+    #[command(flatten)]
+    pub types: Types,
+
     /// Rungs to time beside it [default: the two nearest in speed]
     #[arg(long = "rung", value_delimiter = ',', value_name = "RUNG")]
     pub kernels: Vec<Kernel>,
 
     /// Run this case in place of the suite, and time nothing; as for `ladder check`
     #[arg(long = "case", value_name = "CASE")]
-    #[arg(conflicts_with_all = ["shape", "layout", "kernels", "out"])]
+    #[arg(conflicts_with_all = ["shape", "layout", "dtype", "out_dtype", "kernels", "out"])]
     pub cases: Vec<Case>,
 
     #[command(flatten)]
@@ -312,20 +337,17 @@ pub struct Report {
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Suite {
-    /// Every rung on the headline shapes
+    /// The FP32 ladder on the headline shapes
     Fp32,
+    /// The tensor-core ladder, in f16 and bf16
+    Half,
     /// The same products timed in ways that flatter them: bursts, zeros, a warm L2, TF32
     Pitfalls,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-pub enum Dtype {
-    F32,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
 pub enum Precision {
-    /// FP32 fused multiply-adds
+    /// The inputs as they are, with sums in f32
     Ieee,
 }
 

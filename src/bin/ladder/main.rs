@@ -4,9 +4,10 @@ mod arguments;
 
 use std::process::ExitCode;
 
-use arguments::{Arguments, Command, Format, Inputs, Selection, Suite};
+use arguments::{Arguments, Command, Format, Inputs, Selection};
 use clap::Parser;
-use gemm_ladder::lab::bench::{Bench, Gpu, suite, untimed};
+use gemm_ladder::lab::bench::suite::{Changes, Suite};
+use gemm_ladder::lab::bench::{Bench, Gpu, untimed};
 use gemm_ladder::lab::case::Case;
 use gemm_ladder::lab::check::{self, Scope};
 use gemm_ladder::lab::device::{Choice, Device, Setup};
@@ -17,13 +18,14 @@ use gemm_ladder::lab::own::standing::Standings;
 use gemm_ladder::lab::own::{Attempt, source, worker};
 use gemm_ladder::lab::profile::ncu::Depth;
 use gemm_ladder::lab::profile::{self, Request, Subject};
+use gemm_ladder::lab::types::{Dtype, Types};
 use gemm_ladder::lab::{Failure, Result, doctor, list, report, results};
 
 fn main() -> ExitCode {
     let Arguments { command, device } = Arguments::parse();
     let outcome = match command {
         Command::List(format) => show(&format, &list::listings()[..], list::summary),
-        Command::Bench(arguments) => bench(&arguments, device),
+        Command::Bench(arguments) => bench(arguments, device),
         Command::Check(arguments) => check(arguments, device),
         Command::Matmul(arguments) => matmul(&arguments, device),
         Command::Profile(arguments) => profile(arguments, device),
@@ -54,30 +56,35 @@ fn open(device: Option<Choice>, selection: &Selection, sms: Option<u32>) -> Resu
     Device::open(Setup { choice, ptx: selection.ptx, sms, seed: selection.seed })
 }
 
-fn kernels(selection: &Selection) -> Vec<Kernel> {
-    if selection.kernels.is_empty() { Kernel::every_rung() } else { selection.kernels.clone() }
-}
-
-fn bench(arguments: &arguments::Bench, device: Option<Choice>) -> Result<()> {
-    let selection = &arguments.selection;
-    let device = open(device, selection, None)?;
-    if let Suite::Pitfalls = arguments.suite {
-        if arguments.shapes.len() + arguments.layouts.len() + selection.kernels.len() > 0 {
-            let why = "the suite `pitfalls` has its own shapes, layouts and kernels";
-            return Err(Failure::Input(why.into()));
+fn bench(arguments: arguments::Bench, device: Option<Choice>) -> Result<()> {
+    let arguments::Bench { shapes, layouts, dtypes, out_dtype, selection, out, format, .. } =
+        arguments;
+    let changes =
+        Changes { shapes, layouts, dtypes, out_dtype, kernels: selection.kernels.clone() };
+    let suite = match arguments.suite {
+        None => changes.suite(),
+        Some(arguments::Suite::Fp32) => Suite::Fp32,
+        Some(arguments::Suite::Half) => Suite::Half,
+        Some(arguments::Suite::Pitfalls) => {
+            let named = changes.shapes.len() + changes.layouts.len() + changes.kernels.len();
+            if named > 0 || changes.dtypes.iter().chain(&out_dtype).any(|own| own.is_half()) {
+                let why = "the suite `pitfalls` has its own shapes, layouts, types and kernels";
+                return Err(Failure::Input(why.into()));
+            }
+            let gpu = Gpu::new(open(device, &selection, None)?)?;
+            let destination = results::destination(out.as_deref(), "pitfalls")?;
+            return Bench::new(gpu, Dtype::F32)?.pitfalls()?.finish(destination, format.json);
         }
-        let gpu = Gpu::new(device)?;
-        let destination = results::destination(arguments.out.as_deref(), "pitfalls")?;
-        return Bench::new(gpu)?.pitfalls()?.finish(destination, arguments.format.json);
-    }
+    };
+    let jobs = suite.jobs_with(&changes)?;
+    let device = open(device, &selection, None)?;
     // A script that asks for results must not be given recorded ones, or none.
-    if device.is_emulator() && !arguments.format.json && arguments.out.is_none() {
-        return untimed::run(&device, &kernels(selection));
+    if device.is_emulator() && !format.json && out.is_none() {
+        return untimed::run(&device, &jobs[0].kernels);
     }
     let gpu = Gpu::new(device)?;
-    let destination = results::destination(arguments.out.as_deref(), "fp32")?;
-    let jobs = suite::select(&arguments.shapes, &arguments.layouts, &selection.kernels);
-    Bench::new(gpu)?.run(&jobs, |_, _| Ok(()))?.finish(destination, arguments.format.json)
+    let destination = results::destination(out.as_deref(), suite.name())?;
+    Bench::new(gpu, suite.dtypes()[0])?.run(&jobs, |_, _| Ok(()))?.finish(destination, format.json)
 }
 
 fn check(arguments: arguments::Check, device: Option<Choice>) -> Result<()> {
@@ -87,7 +94,10 @@ fn check(arguments: arguments::Check, device: Option<Choice>) -> Result<()> {
         (true, true) => Scope::Quick,
         (true, false) => Scope::Full,
     };
-    let reports = check::run(&open(device, &selection, sms)?, &kernels(&selection), &scope)?;
+    let device = open(device, &selection, sms)?;
+    let kernels =
+        if selection.kernels.is_empty() { Kernel::every_rung() } else { selection.kernels };
+    let reports = check::run(&device, &kernels, &scope)?;
     show(&format, &reports[..], check::summary)?;
     check::verdict(&reports)
 }
@@ -99,7 +109,8 @@ fn matmul(arguments: &arguments::Matmul, device: Option<Choice>) -> Result<()> {
         return Err(Failure::Input(format!("--beta {beta} needs --c, the array that it scales")));
     }
     let destination = Destination::new(&arguments.output)?;
-    let product = Matmul::open(&arguments.a, &arguments.b, arguments.c.as_deref())?;
+    let types = [arguments.types.dtype, arguments.types.out_dtype];
+    let product = Matmul::open(&arguments.a, &arguments.b, arguments.c.as_deref(), types)?;
     let device = Device::open(device.unwrap_or_else(Choice::announce_default))?;
     output::print(product.run(&device, kernel, alpha, beta, &destination)?)
 }
@@ -110,14 +121,20 @@ fn setup(device: Option<Choice>, inputs: &Inputs) -> Setup {
 
 fn profile(arguments: arguments::Profile, device: Option<Choice>) -> Result<()> {
     let arguments::Profile { subjects, all, product, patience, out, format } = arguments;
-    let (subjects, depth) =
-        if all { (Subject::all(), Depth::Table) } else { (subjects, Depth::Full) };
+    let arguments::Types { dtype, out_dtype } = product.types;
+    let (subjects, depth) = if all {
+        (Subject::all(dtype.unwrap_or(Dtype::F32)), Depth::Table)
+    } else {
+        (subjects, Depth::Full)
+    };
     let request = Request {
         variants: profile::variants(&subjects, &product.inputs.sweeps)?,
         subjects,
         setup: setup(device, &product.inputs),
         shape: product.shape,
         layout: product.layout,
+        dtype,
+        out_dtype,
         depth,
         patience: patience.timeout,
         out,
@@ -132,8 +149,9 @@ fn call(arguments: &arguments::Call, device: Option<Choice>) -> Result<()> {
     let variants = profile::variants(std::slice::from_ref(subject), &product.inputs.sweeps)?;
     let gpu =
         Gpu::new(Device::open(setup(Some(device.unwrap_or(Choice::Gpu(0))), &product.inputs))?)?;
-    let case = Case::plain(product.shape, product.layout, product.inputs.seed);
-    output::print(profile::call::once(&gpu, subject, &variants, case, *heuristic)?)
+    let case = Case::plain(product.shape, product.layout, Types::F32, product.inputs.seed);
+    let types = [product.types.dtype, product.types.out_dtype];
+    output::print(profile::call::once(&gpu, subject, &variants, case, types, *heuristic)?)
 }
 
 fn try_own(arguments: arguments::Try, device: Option<Choice>) -> Result<()> {
@@ -150,7 +168,10 @@ fn try_own(arguments: arguments::Try, device: Option<Choice>) -> Result<()> {
         _ => return Err(Failure::Run("--out takes timings, and the emulator has none".into())),
     };
     let (rungs, patience) = ((!kernels.is_empty()).then_some(kernels), arguments.patience.timeout);
-    let standings = Attempt { setup, cases, shape, layout, rungs, patience }.run(&variants)?;
+    let arguments::Types { dtype, out_dtype } = arguments.types;
+    let standings =
+        Attempt { setup, cases, shape, layout, dtype, out_dtype, rungs, is_hasty: false, patience }
+            .run(&variants)?;
     show(&arguments.format, &standings, Standings::summary)?;
     if let Some((results, destination)) = standings.results.as_ref().zip(destination) {
         results.write(&destination)?;

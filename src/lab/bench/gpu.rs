@@ -11,6 +11,7 @@ use nvml_wrapper::Nvml;
 use nvml_wrapper::enum_wrappers::device::Clock;
 
 use crate::lab::device::Device;
+use crate::lab::types::Dtype;
 use crate::lab::{Failure, Result};
 
 pub struct Gpu {
@@ -30,12 +31,19 @@ impl Gpu {
         &self.stream
     }
 
-    /// Two operations for each FP32 lane in each cycle of the highest clock.
-    pub fn peak_tflops(&self) -> Result<f64> {
+    /// Two operations for each multiply-add that the SMs can do in each cycle of the highest clock.
+    /// None for the tensor cores of a card whose architecture does not say how many that is.
+    pub fn peak_tflops(&self, dtype: Dtype) -> Result<Option<f64>> {
         let card = self.device.card;
-        let lanes_per_sm = if card.arch == 80 { 64 } else { 128 };
+        let per_sm = match (dtype.is_half(), card.arch) {
+            (false, 80) => 64,
+            (false, _) => 128,
+            (true, 80) => 1024,
+            (true, 90) => 2048,
+            (true, _) => return Ok(None),
+        };
         let kilohertz = self.stream().context().attribute(CU_DEVICE_ATTRIBUTE_CLOCK_RATE)?;
-        Ok(2.0 * f64::from(card.sms * lanes_per_sm) * f64::from(kilohertz) / 1e9)
+        Ok(Some(2.0 * f64::from(card.sms * per_sm) * f64::from(kilohertz) / 1e9))
     }
 
     /// Two transfers on each line of the memory's bus in each cycle of its clock.

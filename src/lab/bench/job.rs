@@ -8,7 +8,7 @@ use rand::rngs::SmallRng;
 use super::cublas::{Baseline, Library, Method};
 use super::gpu::Gpu;
 use super::suite::Job;
-use super::timer::{Runner, Samples, Turns};
+use super::timer::{Pace, Runner, Samples, Turns};
 use crate::Error;
 use crate::lab::case::Case;
 use crate::lab::check::Trial;
@@ -17,8 +17,6 @@ use crate::lab::{Failure, Result, output};
 
 /// cuBLAS's name among the entrants.
 pub const BASELINE: &str = "cublas";
-
-const ROUNDS: usize = 5;
 
 /// A longer launch is timed once.
 const LONG_SECONDS: f64 = 1.0;
@@ -57,10 +55,14 @@ pub fn run(
     library: Option<&Library>,
     job: &Job,
     seed: u64,
+    is_hasty: bool,
     sample: &mut dyn FnMut(Sampler) -> Result<()>,
 ) -> Result<Outcome> {
     let mut outcome = Outcome::default();
-    let problem = format!("{} {}", job.shape, job.layout);
+    let case = job.case(seed);
+    let problem = case.problem();
+    let is_at_the_limit = case.types.input.is_half() && !is_hasty;
+    let long_pace = if is_at_the_limit { Pace::AT_THE_POWER_LIMIT } else { Pace::USUAL };
     let mut engines = Vec::new();
     for &kernel in &job.kernels {
         engines.extend(
@@ -73,7 +75,7 @@ pub fn run(
 
     let progress = output::progress(engines.len() + 1);
     progress.set_message(format!("{problem}: computing the f64 reference"));
-    let trial = Trial::new(&gpu.device, Case::plain(job.shape, job.layout, seed));
+    let trial = Trial::new(&gpu.device, case);
     let Some(trial) = &mut outcome.sift(&problem, trial)? else { return Ok(outcome) };
     let random = &mut SmallRng::seed_from_u64(seed);
 
@@ -88,9 +90,10 @@ pub fn run(
     let baseline = library.map(|library| Baseline::new(library, gpu, trial)).transpose();
     let baseline = outcome.sift("cuBLAS", baseline)?.flatten();
     if let Some(baseline) = &baseline {
-        entrants.extend(
-            outcome.sift(&format!("cuBLAS on {problem}"), best_of(baseline, gpu, trial, random))?,
-        );
+        entrants.extend(outcome.sift(
+            &format!("cuBLAS on {problem}"),
+            best_of(baseline, gpu, trial, long_pace, random),
+        )?);
     }
     drop(progress);
 
@@ -99,14 +102,15 @@ pub fn run(
         sample(Sampler { name, seconds, time: &mut |launches| runner.time(gpu, trial, launches) })?;
     }
 
-    let progress =
-        output::progress(ROUNDS * quick.len()).with_message(format!("{problem}: timing in turns"));
     let as_graphs = quick.iter().any(|entrant| entrant.seconds < SHORT_SECONDS);
+    let pace = if as_graphs { Pace::USUAL } else { long_pace };
+    let progress = output::progress(pace.rounds * quick.len())
+        .with_message(format!("{problem}: timing in turns"));
     let runners: Vec<_> = quick.iter().map(|entrant| (&entrant.runner, entrant.seconds)).collect();
-    let turns = Turns { gpu, rounds: ROUNDS, as_graphs, random };
+    let turns = Turns { gpu, pace, as_graphs, random };
     let samples = turns.take(trial, &runners, || progress.inc(1))?;
     outcome.record(
-        job,
+        &case,
         &entrants,
         samples,
         if as_graphs { Timing::Graph } else { Timing::Interleaved },
@@ -139,6 +143,7 @@ fn best_of<'a>(
     baseline: &'a Baseline,
     gpu: &Gpu,
     trial: &mut Trial,
+    long_pace: Pace,
     random: &mut SmallRng,
 ) -> Result<Entrant<'a>> {
     let plain = enter(gpu, trial, BASELINE, Runner::Cublas(baseline, Method::Plain))?;
@@ -152,7 +157,10 @@ fn best_of<'a>(
     }
 
     let candidates: Vec<_> = runners.iter().map(|runner| (runner, plain.seconds)).collect();
-    let turns = Turns { gpu, rounds: 1, as_graphs: plain.seconds < SHORT_SECONDS, random };
+    let as_graphs = plain.seconds < SHORT_SECONDS;
+    let burst = if as_graphs { Pace::USUAL } else { long_pace }.burst;
+    let pace = Pace { burst, rounds: 1, ..Pace::USUAL };
+    let turns = Turns { gpu, pace, as_graphs, random };
     let samples = turns.take(trial, &candidates, || ())?;
     let mut ranked: Vec<_> = samples.iter().map(Samples::median).zip(runners).collect();
     ranked.sort_by(|x, y| x.0.total_cmp(&y.0));
@@ -192,7 +200,7 @@ impl Outcome {
     }
 
     /// `samples` are those of the entrants that took turns, in their order.
-    fn record(&mut self, job: &Job, entrants: &[Entrant], samples: Vec<Samples>, timing: Timing) {
+    fn record(&mut self, case: &Case, entrants: &[Entrant], samples: Vec<Samples>, timing: Timing) {
         let mut samples = samples.into_iter();
         let mut baseline = None;
         for entrant in entrants {
@@ -203,7 +211,7 @@ impl Outcome {
                 first_call_seconds: Some(entrant.first_call_seconds),
                 timing: if own.is_some() { timing } else { Timing::Once },
                 clock_mhz: own.and_then(|own| own.clock_mhz),
-                ..Row::new(entrant.name, job.shape, job.layout, seconds, entrant.error)
+                ..Row::new(entrant.name, case, seconds, entrant.error)
             };
             if let Runner::Cublas(_, method) = entrant.runner {
                 baseline = Some((method.name().to_owned(), row.seconds));

@@ -16,6 +16,7 @@ use suite::Job;
 
 use super::output::{self, Destination};
 use super::results::{Binary, FORMAT, Results};
+use super::types::Dtype;
 use super::{Failure, Result, table};
 
 /// cudarc times events with a call that older drivers lack, and would panic.
@@ -24,6 +25,8 @@ const OLDEST_DRIVER: (u32, u32) = (12, 8);
 pub struct Bench {
     gpu: Gpu,
     cublas: Option<cublas::Library>,
+    /// Take the usual short bursts at the power limit too, where a few percent do not matter.
+    pub(super) is_hasty: bool,
     pub(super) timed: Timed,
 }
 
@@ -43,7 +46,8 @@ impl Timed {
 }
 
 impl Bench {
-    pub fn new(gpu: Gpu) -> Result<Self> {
+    /// For products of this type, or of another on its ladder.
+    pub fn new(gpu: Gpu, dtype: Dtype) -> Result<Self> {
         let driver @ (major, minor) = gpu.device.card.driver;
         if driver < OLDEST_DRIVER {
             return Err(Failure::Run(format!(
@@ -62,7 +66,7 @@ impl Bench {
             nvcc: env!("GEMM_LADDER_NVCC").into(),
             kernels_hash: env!("GEMM_LADDER_KERNELS_HASH").into(),
             binary: Some(Binary::current()?),
-            peak_tflops: Some(gpu.peak_tflops()?),
+            peak_tflops: gpu.peak_tflops(dtype)?,
             peak_gbps: Some(gpu.peak_gbps()?),
             ptx: gpu.device.card.ptx_only,
             seed: Some(gpu.device.setup.seed),
@@ -70,7 +74,12 @@ impl Bench {
             rows: Vec::new(),
             baselines: Vec::new(),
         };
-        Ok(Self { gpu, cublas, timed: Timed { results, wrong: Vec::new(), skipped } })
+        Ok(Self {
+            gpu,
+            cublas,
+            is_hasty: false,
+            timed: Timed { results, wrong: Vec::new(), skipped },
+        })
     }
 
     /// Checks and times each job. `sample` is offered each entrant that is right and takes under a
@@ -83,8 +92,9 @@ impl Bench {
     ) -> Result<Self> {
         for job in jobs {
             let (library, seed) = (self.cublas.as_ref(), self.gpu.device.setup.seed);
-            let outcome =
-                job::run(&self.gpu, library, job, seed, &mut |sampler| sample(job, sampler))?;
+            let outcome = job::run(&self.gpu, library, job, seed, self.is_hasty, &mut |sampler| {
+                sample(job, sampler)
+            })?;
             let Timed { results, wrong, skipped } = &mut self.timed;
             results.rows.extend(outcome.rows);
             results.baselines.extend(outcome.baseline);

@@ -4,7 +4,6 @@ use super::gpu::Gpu;
 use super::suite::Job;
 use super::timer::Runner;
 use crate::Error;
-use crate::lab::case::Case;
 use crate::lab::check::Trial;
 use crate::lab::kernel::Kernel;
 use crate::lab::{Failure, Result};
@@ -15,7 +14,7 @@ const LONG_SECONDS: f64 = 0.02;
 
 /// The rungs on either side, in speed, of the best of the job's kernels.
 pub fn rungs(gpu: &Gpu, job: &Job) -> Result<Vec<Kernel>> {
-    let case = Case::plain(job.shape, job.layout, gpu.device.setup.seed);
+    let case = job.case(gpu.device.setup.seed);
     let trial = &mut Trial::new(&gpu.device, case)?;
     let mut seconds = |kernel| {
         let runner = Runner::Ladder(gpu.device.engine(kernel)?);
@@ -28,7 +27,7 @@ pub fn rungs(gpu: &Gpu, job: &Job) -> Result<Vec<Kernel>> {
         best = best.min(seconds(kernel)?);
     }
     let mut timed = Vec::new();
-    for rung in Kernel::every_rung().into_iter().rev() {
+    for rung in Kernel::ladder(job.types.input).into_iter().rev() {
         let own = match seconds(rung) {
             Err(Failure::Library(Error::Unsupported { .. })) => continue,
             own => own?,

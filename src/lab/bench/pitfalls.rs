@@ -14,6 +14,7 @@ use crate::lab::case::{Case, Data, Layout, Shape};
 use crate::lab::check::Trial;
 use crate::lab::kernel::Kernel;
 use crate::lab::results::{Row, Timing};
+use crate::lab::types::Types;
 use crate::lab::{Result, output};
 
 const SAMPLES: usize = 3;
@@ -28,7 +29,7 @@ const MEMORY_BOUND: Shape = Shape::new(1, 2048, 2048);
 pub fn run(gpu: &Gpu, library: &Library) -> Result<Vec<Row>> {
     let (mut rows, progress) = (Vec::new(), output::progress(6).with_message("timing"));
     for data in [Data::Uniform, Data::Zeros] {
-        let plain = Case::plain(HEADLINE_SHAPES[1], Layout::NN, gpu.device.setup.seed);
+        let plain = Case::plain(HEADLINE_SHAPES[1], Layout::NN, Types::F32, gpu.device.setup.seed);
         let trial = &mut Trial::new(&gpu.device, Case { data, ..plain })?;
         let baseline = Baseline::new(library, gpu, trial)?;
         let (auto, cublas) =
@@ -60,7 +61,8 @@ pub fn run(gpu: &Gpu, library: &Library) -> Result<Vec<Row>> {
 fn checked(kernel: &str, runner: &Runner, trial: &mut Trial) -> Result<Row> {
     trial.reset()?;
     runner.launch(trial)?;
-    Ok(Row::new(kernel, trial.case.shape, trial.case.layout, 0.0, trial.judge()?))
+    let error = trial.judge()?;
+    Ok(Row::new(kernel, &trial.case, 0.0, error))
 }
 
 fn timed(gpu: &Gpu, row: Row, condition: &str, samples: &Samples) -> Row {
@@ -107,8 +109,8 @@ fn sustained(
 /// cuBLAS on one set of operands, and on so many in turn that each has left the L2 by its next.
 fn cached_or_not(gpu: &Gpu, library: &Library) -> Result<Vec<Row>> {
     let cache = gpu.stream().context().attribute(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)?;
-    let copies = (3.0 * f64::from(cache) / MEMORY_BOUND.least_bytes()) as usize + 2;
-    let case = Case::plain(MEMORY_BOUND, Layout::NT, gpu.device.setup.seed);
+    let copies = (3.0 * f64::from(cache) / MEMORY_BOUND.least_bytes(Types::F32)) as usize + 2;
+    let case = Case::plain(MEMORY_BOUND, Layout::NT, Types::F32, gpu.device.setup.seed);
     let mut trials =
         (0..copies).map(|_| Trial::new(&gpu.device, case)).collect::<Result<Vec<_>>>()?;
     let baseline = Baseline::new(library, gpu, &trials[0])?;

@@ -16,7 +16,24 @@ use crate::lab::{Engine, Failure, Result};
 /// Long enough for the card's power and clocks to follow the work.
 const BURST_SECONDS: f64 = 0.1;
 
-/// Short calls are replayed from a graph of up to this many, so that the host's pace does not count.
+/// How long the entrants run, in seconds, and how often.
+#[derive(Clone, Copy)]
+pub struct Pace {
+    pub lead_in: f64,
+    pub burst: f64,
+    pub rounds: usize,
+}
+
+impl Pace {
+    pub const USUAL: Self = Self { lead_in: BURST_SECONDS, burst: BURST_SECONDS, rounds: 5 };
+
+    /// Tensor cores hold an H100 at its power limit, where its clock swings by some percent about
+    /// once a second. A burst takes in one whole swing.
+    pub const AT_THE_POWER_LIMIT: Self = Self { lead_in: 0.25, burst: 1.0, rounds: 3 };
+}
+
+/// Short calls are replayed from a graph of up to this many, so that the host's pace does not
+/// count.
 const CALLS_PER_GRAPH: u64 = 50;
 
 /// Something that computes a trial's product.
@@ -104,7 +121,7 @@ impl Samples {
 /// How to hold a tournament.
 pub struct Turns<'a, R: Rng> {
     pub gpu: &'a Gpu,
-    pub rounds: usize,
+    pub pace: Pace,
     pub as_graphs: bool,
     pub random: &'a mut R,
 }
@@ -126,11 +143,11 @@ impl<R: Rng> Turns<'_, R> {
         }
 
         let mut samples = vec![Samples::default(); entrants.len()];
-        for _ in 0..self.rounds {
+        for _ in 0..self.pace.rounds {
             turns.shuffle(self.random);
             for (index, runner, graph, estimate) in &mut turns {
-                let mut burst = |estimate: f64| -> Result<f64> {
-                    let calls = calls_per_burst(estimate);
+                let mut burst = |seconds: f64, estimate: f64| -> Result<f64> {
+                    let calls = (seconds / estimate).ceil() as u64;
                     let &Some((ref graph, per_graph)) = &*graph else {
                         return Ok(runner.time(gpu, trial, calls)? / calls as f64);
                     };
@@ -138,8 +155,8 @@ impl<R: Rng> Turns<'_, R> {
                     let replay = || (0..replays).try_for_each(|_| Ok(graph.launch()?));
                     Ok(elapsed(gpu.stream(), replay)? / (replays * per_graph) as f64)
                 };
-                *estimate = runner.watch(case, || burst(*estimate))?;
-                samples[*index].add(runner.watch(case, || burst(*estimate))?);
+                *estimate = runner.watch(case, || burst(self.pace.lead_in, *estimate))?;
+                samples[*index].add(runner.watch(case, || burst(self.pace.burst, *estimate))?);
                 samples[*index].clock_mhz = gpu.clock_mhz();
                 on_turn();
             }

@@ -1,12 +1,10 @@
 //! What the benchmark does in place of timing, where there is only the emulator.
 
+use super::suite::Suite;
 use crate::lab::check::{self, Scope};
 use crate::lab::device::Device;
 use crate::lab::kernel::Kernel;
-use crate::lab::results::Results;
 use crate::lab::{Result, list, output, table};
-
-pub const RECORDED: &str = include_str!("../../../results/h100-80gb-hbm3/fp32.json");
 
 /// Checks `kernels`, and prints what the compiler made of them and their recorded results.
 pub fn run(device: &Device, kernels: &[Kernel]) -> Result<()> {
@@ -19,11 +17,13 @@ pub fn run(device: &Device, kernels: &[Kernel]) -> Result<()> {
     let Some(listings) = list::summary_of(is_chosen) else { return Ok(()) };
     output::print(format!("\n{listings}"))?;
 
-    let mut recorded = Results::parse("the recorded results", RECORDED)?;
-    recorded.rows.retain(|row| is_chosen(&row.kernel));
-    output::print(format!(
-        "\n{}\n\n{}",
-        recorded.recorded_label(),
-        table::headline(&recorded, |rung| rung.name().into())
-    ))
+    for suite in Suite::ALL {
+        let [mut recorded, _] = suite.recorded()?;
+        recorded.rows.retain(|row| is_chosen(&row.kernel));
+        if !recorded.rows.is_empty() {
+            let table = table::headline(&recorded, |rung| rung.name().into());
+            output::print(format!("\n{}\n\n{table}", recorded.recorded_label()))?;
+        }
+    }
+    Ok(())
 }

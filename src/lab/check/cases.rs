@@ -10,6 +10,7 @@ use crate::lab::Result;
 use crate::lab::case::{Case, Data, Layout, Placement, Shape};
 use crate::lab::device::Device;
 use crate::lab::kernel::Kernel;
+use crate::lab::types::{Dtype, Types};
 use crate::module::Geometry;
 
 /// Edges that every kernel has: of a quad, a sector, and a warp or a tile of the packing.
@@ -23,16 +24,24 @@ struct Tiling {
     stages: usize,
     /// Blocks on the card at one time.
     wave: usize,
+    /// All that it takes with these tiles.
+    types: Vec<Types>,
 }
 
 impl Tiling {
-    fn of(device: &Device, kernel: Kernel) -> Result<Self> {
-        let Geometry { tile_m, tile_n, tile_k, shared_bytes, blocks_per_sm, .. } =
-            kernel.geometry(&device.card)?;
-        let [m, n, k] = [tile_m, tile_n, tile_k].map(|side| side as usize);
-        // As many as its shared memory could hold.
-        let stages = (shared_bytes as usize / ((m + n) * k * size_of::<f32>())).max(1);
-        Ok(Self { m, n, k, stages, wave: (device.card.sms * blocks_per_sm) as usize })
+    /// One for each ladder that the kernel may run a rung of.
+    fn all_of(device: &Device, kernel: Kernel) -> Result<Vec<Self>> {
+        let of = |dtypes: &[Dtype]| {
+            let geometry = kernel.geometry(&device.card, dtypes[0])?;
+            let Geometry { tile_m, tile_n, tile_k, shared_bytes, .. } = geometry;
+            let [m, n, k] = [tile_m, tile_n, tile_k].map(|side| side as usize);
+            // As many as its shared memory could hold.
+            let stages =
+                (shared_bytes as usize / ((m + n) * k * dtypes[0].bytes() as usize)).max(1);
+            let wave = geometry.resident_blocks(device.card.sms) as usize;
+            Ok(Self { m, n, k, stages, wave, types: Types::all_of(dtypes) })
+        };
+        kernel.dtypes().chunk_by(|x, y| x.is_half() == y.is_half()).map(of).collect()
     }
 
     /// Steps enough for every stage to be used, used again, and the first a third time.
@@ -40,49 +49,85 @@ impl Tiling {
         (2 * self.stages + 1) * self.k
     }
 
+    /// Neighbouring turns have different inputs.
+    fn types(&self, turn: usize) -> Types {
+        self.types[turn % self.types.len()]
+    }
+
     /// Whole, aligned tiles, which take the widest copies.
-    fn whole(&self, layout: Layout, seed: u64) -> Case {
-        Case::plain(Shape::new(2 * self.m, self.n, self.long_k()), layout, seed)
+    fn whole(&self, layout: Layout, turn: usize, seed: u64) -> Case {
+        Case::plain(Shape::new(2 * self.m, self.n, self.long_k()), layout, self.types(turn), seed)
+    }
+
+    fn quick(&self, seed: u64) -> Vec<Case> {
+        let &Self { m, n, k, wave, .. } = self;
+        let misaligned = [Placement { padding: 1, offset: 1 }; 3];
+        let mut cases = Vec::new();
+        for (turn, layout) in Layout::ALL.into_iter().enumerate() {
+            let ragged = Case::plain(
+                Shape::new(m + 1, n - 1, 2 * k + 1),
+                layout,
+                self.types(turn + 1),
+                seed,
+            );
+            cases.push(self.whole(layout, turn, seed));
+            cases.push(Case { beta: 2.0, placements: misaligned, data: Data::Integers, ..ragged });
+        }
+        // A layout in which nothing is packed.
+        let layout = if self.types(0).input.is_half() { Layout::NN } else { Layout::TN };
+        let waves =
+            Case::plain(Shape::new((2 * wave + 1) * m, n, 3 * k), layout, self.types(0), seed);
+        cases.push(Case { beta: 1.0, ..waves });
+        // Ragged, but every line starts and ends on 16 bytes.
+        cases.push(Case { shape: Shape::new(m + 8, n + 8, k + 8), ..waves });
+        let scaled = Case { alpha: 0.0, beta: 3.0, ..cases[1] };
+        let outputs = self.types.iter().filter(|types| types.other_output().is_none());
+        cases.extend(outputs.map(|&types| Case { types, ..scaled }));
+        cases
+    }
+
+    fn full(&self, seed: u64) -> Vec<Case> {
+        let random = &mut SmallRng::seed_from_u64(seed);
+        let mut cases = self.quick(seed);
+        for (first_turn, layout) in Layout::ALL.into_iter().enumerate() {
+            let shapes = [boundaries(self, random), extremes(self)].concat();
+            let plain = |(shape, turn)| Case::plain(shape, layout, self.types(turn), seed);
+            cases.extend(
+                shapes.into_iter().zip(first_turn..).map(plain).map(|own| vary(own, random)),
+            );
+
+            let mut wholes = (first_turn + 1..).map(|turn| self.whole(layout, turn, seed));
+            let scalars = [(-0.5, 2.0), (0.0, 0.0), (0.0, 1.0), (0.0, 3.0)].into_iter();
+            cases.extend(scalars.zip(&mut wholes).map(|((alpha, beta), whole)| Case {
+                alpha,
+                beta,
+                ..whole
+            }));
+            // Each operand in turn falls out of the widest copies, or is padded and stays in them.
+            for operand in 0..3 {
+                for ((padding, offset), whole) in
+                    [(0, 1), (2, 0), (8, 8)].into_iter().zip(&mut wholes)
+                {
+                    let mut case = Case { data: Data::Integers, ..whole };
+                    case.placements[operand] = Placement { padding, offset };
+                    cases.push(case);
+                }
+            }
+        }
+        cases
     }
 }
 
 /// A few cases that reach every entry point and path, for tools that slow a kernel down.
 pub fn quick(device: &Device, kernel: Kernel) -> Result<Vec<Case>> {
-    let (tiling, seed) = (Tiling::of(device, kernel)?, device.setup.seed);
-    let Tiling { m, n, k, wave, .. } = tiling;
-    let misaligned = [Placement { padding: 1, offset: 1 }; 3];
-    let mut cases = Vec::new();
-    for layout in Layout::ALL {
-        let ragged = Case::plain(Shape::new(m + 1, n - 1, 2 * k + 1), layout, seed);
-        cases.push(tiling.whole(layout, seed));
-        cases.push(Case { beta: 2.0, placements: misaligned, data: Data::Integers, ..ragged });
-    }
-    let waves = Case::plain(Shape::new((2 * wave + 1) * m, n, 3 * k), Layout::TN, seed);
-    cases.extend([Case { beta: 1.0, ..waves }, Case { alpha: 0.0, beta: 3.0, ..cases[1] }]);
-    Ok(cases)
+    Ok(Tiling::all_of(device, kernel)?
+        .iter()
+        .flat_map(|own| own.quick(device.setup.seed))
+        .collect())
 }
 
 pub fn full(device: &Device, kernel: Kernel) -> Result<Vec<Case>> {
-    let (tiling, seed) = (Tiling::of(device, kernel)?, device.setup.seed);
-    let random = &mut SmallRng::seed_from_u64(seed);
-    let mut cases = quick(device, kernel)?;
-    for layout in Layout::ALL {
-        let shapes = [boundaries(&tiling, random), extremes(&tiling)].concat();
-        cases.extend(shapes.into_iter().map(|shape| vary(shape, layout, random)));
-
-        let whole = tiling.whole(layout, seed);
-        cases.push(Case { alpha: -0.5, beta: 2.0, ..whole });
-        cases.extend([0.0, 1.0, 3.0].map(|beta| Case { alpha: 0.0, beta, ..whole }));
-        // Each operand in turn falls out of the widest copies, or is padded and stays in them.
-        for operand in 0..3 {
-            for (padding, offset) in [(0, 1), (2, 0), (4, 4)] {
-                let mut case = Case { data: Data::Integers, ..whole };
-                case.placements[operand] = Placement { padding, offset };
-                cases.push(case);
-            }
-        }
-    }
-    Ok(cases)
+    Ok(Tiling::all_of(device, kernel)?.iter().flat_map(|own| own.full(device.setup.seed)).collect())
 }
 
 /// Every mix of one tile's sides with one less and one more. Then every size around an edge, for
@@ -112,6 +157,7 @@ fn extremes(&Tiling { m, n, k, wave, .. }: &Tiling) -> Vec<Shape> {
     vec![
         Shape::new(1, 1, 1),
         Shape::new(35, 79, 19),
+        Shape::new(m + 17, n + 72, 2 * k + 8),
         Shape::new(1, 4 * n + 1, 300),
         Shape::new(4 * m + 1, 1, 300),
         Shape::new(3, 5, 5000),
@@ -134,27 +180,27 @@ fn around(edges: impl IntoIterator<Item = usize>) -> Vec<usize> {
 }
 
 /// Draws how to store a product that reaches the kernel with this shape and layout.
-fn vary(shape: Shape, layout: Layout, random: &mut SmallRng) -> Case {
+fn vary(plain: Case, random: &mut SmallRng) -> Case {
     // The host turns a column-major product into its transpose, so start from that.
-    let plain = Case::plain(shape, layout, 0);
-    let Case { shape, layout, c_col_major, .. } =
+    let Case { shape, layout, types, c_col_major, .. } =
         if random.random_ratio(1, 4) { plain.transposed() } else { plain };
     let lengths = [
         if layout.a_transposed { shape.m } else { shape.k },
         if layout.b_transposed { shape.k } else { shape.n },
         if c_col_major { shape.m } else { shape.n },
     ];
+    let per_chunk = 16 / types.input.bytes() as usize;
     let placements = lengths.map(|length| match random.random_range(0..4) {
         0 => Placement::default(),
         1 => Placement { padding: random.random_range(0..9), offset: random.random_range(0..4) },
         // Aligned lines with a ragged end, where a wide access could run over.
-        _ => Placement { padding: length.next_multiple_of(4) - length, offset: 0 },
+        _ => Placement { padding: length.next_multiple_of(per_chunk) - length, offset: 0 },
     });
     let (alpha, beta) =
         [(1.0, 0.0), (-2.0, 0.0), (1.0, 1.0), (0.5, -3.0)][random.random_range(0..4)];
     let data = if random.random() { Data::Integers } else { Data::Uniform };
     let seed = random.random_range(0..1_000_000);
-    Case { shape, layout, c_col_major, alpha, beta, placements, data, seed }
+    Case { shape, layout, types, c_col_major, alpha, beta, placements, data, seed }
 }
 
 #[cfg(test)]
@@ -196,8 +242,11 @@ mod tests {
         for rung in crate::rungs() {
             for case in quick(&device, Kernel::Rung(rung)).unwrap() {
                 let extents = trial::extents(&case).unwrap();
-                let [a, b, c] =
-                    [0, 1, 2].map(|i| Operand { base: (i as u64) << 40, extent: extents[i] });
+                let [a, b, c] = [0, 1, 2].map(|i| Operand {
+                    base: (i as u64) << 40,
+                    extent: extents[i],
+                    dtype: case.types.each()[i],
+                });
                 let problem = Problem::new(case.alpha, a, b, case.beta, c).unwrap();
                 for step in Plan::new(rung, &problem, &device.card, 0).unwrap().steps {
                     let Step::Launch(launch) = step else { continue };
@@ -212,7 +261,7 @@ mod tests {
 
     #[test]
     fn every_case_is_read_back_from_its_text() {
-        for case in suite("tile-2d") {
+        for case in suite("auto") {
             assert_eq!(case.to_string().parse(), Ok(case));
         }
     }

@@ -1,9 +1,12 @@
 //! Judges a result, element by element, on the CPU.
 
+use rayon::prelude::*;
+
 use super::pattern::{Miss, Pattern};
 use super::stored::Stored;
-use crate::Precision;
+use crate::lab::PARALLEL_CHUNK;
 use crate::lab::case::{Case, Data};
+use crate::lab::types::Dtype;
 
 /// The unit roundoff of f32, 2^-24.
 pub const U: f64 = f32::EPSILON as f64 / 2.0;
@@ -20,16 +23,20 @@ struct Bounds {
 }
 
 impl Bounds {
-    fn new(precision: Precision, k: usize) -> Self {
-        let (unit, k) = match precision {
-            Precision::Ieee => (U, k as f64),
-        };
+    fn new(input: Dtype, k: usize) -> Self {
+        let k = k as f64;
+        if input.is_half() {
+            // Tensor cores cut each sum towards zero, by up to 2 units for each 8 or 16 of k, so
+            // their errors add up where those of rounding cancel. Summing in f16 gives over 8000
+            // units of the norm from k = 64 on.
+            return Self { element: U * (32.0 + k.sqrt()), norm: U * (4.0 + k / 8.0) };
+        }
         Self {
-            // k roundings make k units at worst. On data of mixed signs they make about 0.3 whatever
-            // k is, and under 10 among 10^9 elements.
-            element: unit * k.min(32.0),
+            // k roundings make k units at worst. On data of mixed signs they make about 0.3
+            // whatever k is, and under 10 among 10^9 elements.
+            element: U * k.min(32.0),
             // Summing in f32 gives about 0.3·√k units. TF32 gives over 4000 whatever k is.
-            norm: unit * (2.0 + k.sqrt()),
+            norm: U * (2.0 + k.sqrt()),
         }
     }
 }
@@ -53,7 +60,7 @@ impl Expected {
         c: Stored,
         product: Vec<f64>,
     ) -> crate::lab::Result<Self> {
-        let bounds = Bounds::new(Precision::Ieee, case.shape.k);
+        let bounds = Bounds::new(case.types.input, case.shape.k);
         let (a_row_norms, b_col_norms) =
             if product.is_empty() { Default::default() } else { (a.norms()?.0, b.norms()?.1) };
         Ok(Self { case, bounds, product, a_row_norms, b_col_norms, c })
@@ -70,7 +77,9 @@ impl Expected {
     pub fn judge(&self, memory: &[f32], tile: Option<[usize; 2]>) -> Result<f64, String> {
         let error = self.compare(memory, tile, |row, col| self.element(row, col))?;
         let (shape, bound) = (self.case.shape, self.bounds.norm);
-        if shape.m * shape.n >= ENOUGH_FOR_A_NORM && error > bound {
+        // Rounding to 16 bits hides what the norm would show, and each element's was checked.
+        let is_rounded = self.case.types.output.is_half();
+        if shape.m * shape.n >= ENOUGH_FOR_A_NORM && !is_rounded && error > bound {
             return Err(format!(
                 "the error is {error:.1e} of the norm, and f32 arithmetic stays under {bound:.1e}"
             ));
@@ -79,37 +88,52 @@ impl Expected {
     }
 
     /// As [`judge`](Self::judge), with no bound on the norm. `element` gives each right value, and
-    /// how far from it a result may be.
+    /// how far from it a result may be before it is rounded to C's type.
     pub fn compare(
         &self,
         memory: &[f32],
         tile: Option<[usize; 2]>,
-        element: impl Fn(usize, usize) -> (f64, f64),
+        element: impl Fn(usize, usize) -> (f64, f64) + Sync,
     ) -> Result<f64, String> {
         if let Some(index) = self.c.first_change_around(memory) {
             return Err(format!("it wrote to {}", self.c.locate("C", index)));
         }
-        let Case { shape, .. } = self.case;
-        let (mut error_squares, mut squares, mut pattern) = (0.0, 0.0, None);
-        for row in 0..if shape.n == 0 { 0 } else { shape.m } {
-            for col in 0..shape.n {
-                let index = self.c.extent.index(row, col);
-                let (got, (want, tolerance)) = (memory[index], element(row, col));
-                let error = (f64::from(got) - want).abs();
-                // Put so that a NaN on either side, or in the tolerance, is a miss.
-                if error <= tolerance {
-                    error_squares += error * error;
-                    squares += want * want;
-                } else {
-                    let unwritten = got.to_bits() == self.c.memory[index].to_bits();
-                    let miss = Miss { row, col, got, want, unwritten };
-                    pattern.get_or_insert_with(|| Pattern::new(miss)).add(miss);
-                }
+        let Case { shape, types, .. } = self.case;
+        let rows = 0..if shape.n == 0 { 0 } else { shape.m };
+        // The squares of an element's error and of its right value.
+        let examine = |row: usize, col: usize| {
+            let index = self.c.extent.index(row, col);
+            let (got, (want, tolerance)) = (memory[index], element(row, col));
+            if !is_near(got, want, tolerance, types.output) {
+                let unwritten = got.to_bits() == self.c.memory[index].to_bits();
+                return Err(Miss { row, col, got, want, unwritten });
             }
-        }
-        if let Some(pattern) = pattern {
-            return Err(pattern.describe([shape.m, shape.n], tile));
-        }
+            // A result past the range of f16 is rightly infinite.
+            Ok(if got.is_finite() {
+                [(f64::from(got) - want).powi(2), want * want]
+            } else {
+                [0.0; 2]
+            })
+        };
+        let add = |sum: [f64; 2], more: [f64; 2]| [sum[0] + more[0], sum[1] + more[1]];
+        let sum_of = |row| {
+            (0..shape.n).try_fold([0.0; 2], |sum, col| Some(add(sum, examine(row, col).ok()?)))
+        };
+        let least_rows = PARALLEL_CHUNK.div_ceil(shape.n.max(1));
+        let sums: Option<Vec<_>> =
+            rows.clone().into_par_iter().with_min_len(least_rows).map(sum_of).collect();
+
+        let Some([error_squares, squares]) = sums.map(|sums| sums.into_iter().fold([0.0; 2], add))
+        else {
+            let all = rows.flat_map(|row| (0..shape.n).map(move |col| (row, col)));
+            let mut pattern = None;
+            for miss in all.filter_map(|(row, col)| examine(row, col).err()) {
+                pattern.get_or_insert_with(|| Pattern::new(miss)).add(miss);
+            }
+            return Err(pattern
+                .map(|own| own.describe([shape.m, shape.n], tile))
+                .unwrap_or_default());
+        };
         Ok(if error_squares == 0.0 { 0.0 } else { (error_squares / squares).sqrt() })
     }
 
@@ -136,6 +160,16 @@ impl Expected {
     }
 }
 
+/// Whether `got` is what some value within `tolerance` of `want` becomes in C. Put so that a NaN on
+/// either side, or in the tolerance, is a miss.
+fn is_near(got: f32, want: f64, tolerance: f64, output: Dtype) -> bool {
+    if !output.is_half() {
+        return (f64::from(got) - want).abs() <= tolerance;
+    }
+    let [least, most] = [want - tolerance, want + tolerance].map(|end| output.round(end as f32));
+    (least..=most).contains(&got)
+}
+
 #[cfg(test)]
 mod tests {
     use rand::SeedableRng;
@@ -145,10 +179,11 @@ mod tests {
     use super::super::{reference, trial};
     use super::*;
     use crate::lab::case::{Layout, Placement, Shape};
+    use crate::lab::types::Types;
 
     fn case(data: Data) -> Case {
         let placements = [Placement { padding: 3, offset: 1 }; 3];
-        let plain = Case::plain(Shape::new(20, 17, 2048), Layout::NT, 7);
+        let plain = Case::plain(Shape::new(20, 17, 2048), Layout::NT, Types::F32, 7);
         Case { alpha: 2.0, beta: -1.0, placements, data, ..plain }
     }
 
@@ -185,6 +220,52 @@ mod tests {
             let (memory, expected) = multiply(case, |x| x);
             assert!(expected.judge(&memory, None).is_ok(), "k = {k}");
         }
+    }
+
+    /// A 16-bit GEMM whose sums go through `keep` after each 16 of k, and its result through
+    /// `store`.
+    fn judge_half(
+        text: &str,
+        keep: impl Fn(f32) -> f32,
+        store: impl Fn(f32) -> f32,
+    ) -> Result<f64, String> {
+        let case: Case = text.parse().unwrap();
+        let [a, b, c] = trial::generate(&case, &mut SmallRng::seed_from_u64(case.seed)).unwrap();
+        let (mut memory, Shape { m, n, k }) = (c.memory.clone(), case.shape);
+        for (row, col) in (0..m).flat_map(|i| (0..n).map(move |j| (i, j))) {
+            let part =
+                |start| (start..start + 16).map(|k| a.at(row, k) * b.at(k, col)).sum::<f64>();
+            let sum = (0..k).step_by(16).fold(0.0, |sum, start| keep(sum + part(start) as f32));
+            memory[c.extent.index(row, col)] = store(case.alpha * sum);
+        }
+        let product = reference::on_cpu(&a, &b).unwrap();
+        Expected::new(case, &a, &b, c, product).unwrap().judge(&memory, None)
+    }
+
+    #[test]
+    fn a_16_bit_product_must_be_summed_in_f32_and_rounded_once_to_the_nearest() {
+        let cut_to = |mask: u32| move |x: f32| f32::from_bits(x.to_bits() & mask);
+        for (dtype, mask) in [(Dtype::F16, !0x1fff), (Dtype::Bf16, !0xffff)] {
+            let round = |x| dtype.round(x);
+            for k in [64, 1024, 16384] {
+                let case = format!("20x17x{k},dtype={dtype}");
+                assert!(judge_half(&case, |x| x, round).is_ok(), "{case}");
+                assert!(judge_half(&case, round, round).is_err(), "{case}");
+                assert!(judge_half(&case, |x| x, cut_to(mask)).is_err() || k > 1024, "{case}");
+
+                let case = format!("{case},out=f32");
+                assert!(judge_half(&case, |x| x, |x| x).is_ok(), "{case}");
+                assert!(judge_half(&case, cut_to(!0xff), |x| x).is_err(), "{case}");
+            }
+        }
+    }
+
+    #[test]
+    fn an_f16_result_is_infinite_only_where_it_must_be() {
+        let case = "20x17x64,dtype=f16,alpha=30000";
+        assert!(judge_half(case, |x| x, |x| Dtype::F16.round(x)).unwrap() < 1e-3);
+        assert!(judge_half(case, |x| x, |x| Dtype::F16.round(x.clamp(-65504.0, 65504.0))).is_err());
+        assert!(judge_half(case, |x| x, |x| x * f32::INFINITY).is_err());
     }
 
     #[test]
@@ -226,7 +307,7 @@ mod tests {
             (extent.index(19, 17), "the guard zone after C, at element 397"),
         ] {
             // Also what adding to the guard makes, and what a copy from A's padding does.
-            for value in [0.0, std::hint::black_box(memory[index]) + 1.0, marker(0)] {
+            for value in [0.0, std::hint::black_box(memory[index]) + 1.0, marker(0, Dtype::F32)] {
                 let mut memory = memory.clone();
                 memory[index] = value;
                 assert_eq!(expected.judge(&memory, None), Err(format!("it wrote to {place}")));

@@ -15,7 +15,7 @@ pub use trial::Trial;
 use super::case::Case;
 use super::device::Device;
 use super::kernel::Kernel;
-use super::{Engine, Failure, Result, output, table};
+use super::{Engine, Failure, Result, output, table, types};
 use crate::Error;
 
 /// Each holds the stacks of its emulated threads, and Linux limits their count.
@@ -35,22 +35,28 @@ pub struct Report {
     pub device: String,
     pub passed: usize,
     pub failures: Vec<String>,
-    /// Why it could not run on this card.
+    /// Why it could not run on this card, or on these cases.
     pub skipped: Option<String>,
 }
 
 /// Checks each kernel that the card can run.
 pub fn run(device: &Device, kernels: &[Kernel], scope: &Scope) -> Result<Vec<Report>> {
+    if let Scope::Only(cases) = scope
+        && let Some(case) =
+            cases.iter().find(|case| !kernels.iter().any(|own| own.takes(case.types.input)))
+        && let Some(Err(refusal)) = kernels.first().map(|own| own.insist_on(case.types.input))
+    {
+        return Err(Failure::Input(format!("{refusal}: give the case {case} another dtype=")));
+    }
     let (mut reports, mut jobs) = (Vec::new(), Vec::new());
     for (index, &kernel) in kernels.iter().enumerate() {
         let skipped = match device.engine(kernel) {
             Err(Failure::Library(Error::Unsupported { reason, .. })) => Some(reason),
             engine => {
                 let engine = engine?;
-                for case in select(device, kernel, scope)? {
-                    jobs.push((index, engine.clone(), case));
-                }
-                None
+                let cases = select(device, kernel, scope)?;
+                jobs.extend(cases.iter().map(|&case| (index, engine.clone(), case)));
+                cases.is_empty().then(|| format!("it takes {}", types::either(kernel.dtypes())))
             }
         };
         let (kernel, device) = (kernel.name(), device.name.clone());
@@ -81,13 +87,22 @@ fn select(device: &Device, kernel: Kernel, scope: &Scope) -> Result<Vec<Case>> {
     let mut cases = match scope {
         Scope::Full => cases::full(device, kernel)?,
         Scope::Quick => cases::quick(device, kernel)?,
-        Scope::Only(cases) => cases.clone(),
+        Scope::Only(cases) => {
+            cases.iter().copied().filter(|case| kernel.takes(case.types.input)).collect()
+        }
     };
     if let (Some(own), Scope::Full | Scope::Quick) = (kernel.own(), scope) {
         cases = own.limits.fit(&cases);
     }
     for case in &cases {
-        let admitted = device.admit(kernel, case.shape, case.alpha, 1, Trial::elements(case)?);
+        let admitted = device.admit(
+            kernel,
+            case.shape,
+            case.types.input,
+            case.alpha,
+            1,
+            Trial::elements(case)?,
+        );
         admitted.map_err(|failure| match (kernel.own(), scope) {
             (Some(_), Scope::Full) => Failure::Input(format!(
                 "{failure}. The suite's sizes follow the tile and ONLY_MULTIPLES_OF: make those \

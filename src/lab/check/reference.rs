@@ -7,6 +7,8 @@ use crate::backend::argument;
 use crate::lab::buffer::Buffer;
 use crate::lab::device::Device;
 use crate::lab::kernel::Kernel;
+use crate::lab::types::Dtype;
+use crate::lab::values::Values;
 use crate::lab::{Failure, Result, filled};
 use crate::module::compiled::LAB_REFERENCE;
 use crate::plan::{Operand, Region, helper_image};
@@ -46,7 +48,8 @@ pub fn on_cpu(a: &Stored, b: &Stored) -> Result<Vec<f64>> {
 /// As [`on_cpu`], from the copies of A and B that are on the device.
 pub fn on_device(
     device: &Device,
-    [(a, a_copy), (b, b_copy)]: [(&Stored, &Buffer<f32>); 2],
+    [(a, a_copy), (b, b_copy)]: [(&Stored, &Values); 2],
+    dtype: Dtype,
     random: &mut impl Rng,
 ) -> Result<Vec<f64>> {
     let (m, n, k) = (a.extent.rows, b.extent.cols, a.extent.cols);
@@ -56,11 +59,13 @@ pub fn on_device(
 
     let backend = device.engine(Kernel::Auto)?.backend.clone();
     let image = helper_image(&LAB_REFERENCE, &device.card)?;
+    let entry = image.entry(&format!("_{dtype}"))?;
     let (a_strides, b_strides) = (a.extent.strides(), b.extent.strides());
-    let right = Operand { base: b_copy.address(), extent: b.extent };
+    let right = Operand { base: b_copy.address(), extent: b.extent, dtype };
     for (number, part) in product.chunks_mut(panel_rows * n).enumerate() {
         let (top, rows) = (number * panel_rows, part.len() / n);
-        let left = Operand { base: a_copy.address(), extent: a.extent.part(top..top + rows, ..)? };
+        let left =
+            Operand { base: a_copy.address(), extent: a.extent.part(top..top + rows, ..)?, dtype };
         let params = ReferenceParams {
             a: left.address(),
             b: right.address(),
@@ -73,7 +78,7 @@ pub fn on_device(
             Region::input(c"B", &right),
             Region::dense::<f64>(c"the product", params.product, rows as u64, n as u64),
         ];
-        let (entry, blocks) = (&image.entries[0], image.geometry.tiles(rows, n) as u32);
+        let blocks = image.geometry.tiles(rows, n) as u32;
         // SAFETY: the copies hold the two matrices whole and the panel these rows of the product,
         // all three outlive the download below, and making the backend made the context current.
         unsafe { backend.launch(image, entry, blocks, &mut [argument(&params)], &regions) }?;
@@ -109,6 +114,7 @@ mod tests {
 
     use super::super::trial::generate;
     use super::*;
+    use crate::lab::case::Case;
     use crate::lab::device::Choice;
 
     #[test]
@@ -116,10 +122,17 @@ mod tests {
         let random = &mut SmallRng::seed_from_u64(1);
         for choice in [Choice::Emulator, Choice::EmulatorSm80] {
             let device = Device::open(choice).unwrap();
-            for case in ["65x63x17,NT,pad=1:2:0", "64x129x32,TN,offset=1:3:0", "1x1x1"] {
-                let [a, b, _] = generate(&case.parse().unwrap(), random).unwrap();
-                let copies = [&a, &b].map(|own| Buffer::holding(&device, &own.memory).unwrap());
-                let got = on_device(&device, [(&a, &copies[0]), (&b, &copies[1])], random);
+            for case in [
+                "65x63x17,NT,pad=1:2:0",
+                "64x129x32,TN,offset=1:3:0,dtype=f16",
+                "1x1x1",
+                "3x70x20,dtype=bf16",
+            ] {
+                let case: Case = case.parse().unwrap();
+                let ([a, b, _], dtype) = (generate(&case, random).unwrap(), case.types.input);
+                let copies =
+                    [&a, &b].map(|own| Values::holding(&device, dtype, &own.memory).unwrap());
+                let got = on_device(&device, [(&a, &copies[0]), (&b, &copies[1])], dtype, random);
                 assert_eq!(got.unwrap(), on_cpu(&a, &b).unwrap(), "{case}");
             }
         }

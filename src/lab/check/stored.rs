@@ -3,9 +3,11 @@
 use std::ops::Range;
 
 use rand::Rng;
+use rayon::prelude::*;
 
 use crate::lab::case::{Data, Placement};
-use crate::lab::{Result, filled};
+use crate::lab::types::Dtype;
+use crate::lab::{PARALLEL_CHUNK, Result, filled};
 use crate::matrix::{Extent, Order};
 
 /// Elements. Guard zones are multiples of it, so that a matrix is as aligned as its allocation.
@@ -14,10 +16,12 @@ pub const GUARD: usize = 1024;
 /// A guard zone holds a whole line too many, for lines up to this long.
 const LONGEST_GUARDED_LINE: usize = 1 << 20;
 
-/// The NaN that fills what is not a matrix's data. It is signalling, so any arithmetic changes its
-/// bits, and each operand has its own, so a copy from one to another shows too.
-pub fn marker(operand: usize) -> f32 {
-    f32::from_bits(0x7f80_bad0 + operand as u32)
+/// The NaN that fills what is not a matrix's data. Any arithmetic changes its bits, and each
+/// operand has its own, so a copy from one to another shows too.
+pub fn marker(operand: usize, dtype: Dtype) -> f32 {
+    // A 16-bit type keeps only the top of a quiet NaN, and rounding makes one NaN of all.
+    let (first, step) = if dtype.is_half() { (0x7fd0_0000, 1 << 16) } else { (0x7f80_bad0, 1) };
+    f32::from_bits(first + step * operand as u32)
 }
 
 pub struct Stored {
@@ -48,6 +52,7 @@ impl Stored {
     /// With no `data` the elements are NaN too, for a matrix that must not be read.
     pub fn new(
         extent: Extent,
+        dtype: Dtype,
         marker: f32,
         data: Option<Data>,
         random: &mut impl Rng,
@@ -64,6 +69,10 @@ impl Stored {
                 Some(Data::Zeros) => memory[line].fill(0.0),
                 None => break,
             }
+        }
+        if dtype.is_half() {
+            let values = memory.par_iter_mut().with_min_len(PARALLEL_CHUNK);
+            values.for_each(|value| *value = dtype.round(*value));
         }
         Ok(Self { extent, memory })
     }

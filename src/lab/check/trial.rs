@@ -10,6 +10,7 @@ use crate::lab::buffer::Buffer;
 use crate::lab::case::{Case, Shape};
 use crate::lab::device::Device;
 use crate::lab::kernel::Kernel;
+use crate::lab::values::Values;
 use crate::lab::{Engine, Failure, Result, filled};
 use crate::matrix::Extent;
 use crate::{Error, Rung, Workspace, plan};
@@ -24,7 +25,7 @@ pub struct Trial {
     pub(crate) case: Case,
     /// Of A, B and C.
     pub(crate) extents: [Extent; 3],
-    pub(crate) buffers: [Buffer<f32>; 3],
+    pub(crate) buffers: [Values; 3],
     inputs: [Stored; 2],
     expected: Expected,
     downloaded: Vec<f32>,
@@ -38,7 +39,9 @@ impl Trial {
     pub fn new(device: &Device, case: Case) -> Result<Self> {
         // The card's memory comes first, so that a case too large is refused at once.
         let extents = extents(&case)?;
-        let [a, b, c] = extents.each_ref().map(|extent| Buffer::zeros(device, Stored::len(extent)));
+        let dtypes = case.types.each();
+        let [a, b, c] =
+            [0, 1, 2].map(|i| Values::zeros(device, dtypes[i], Stored::len(&extents[i])));
         let mut buffers = [a?, b?, c?];
 
         let random = &mut SmallRng::seed_from_u64(case.seed);
@@ -50,7 +53,7 @@ impl Trial {
         } else if device.is_emulator() || case.shape.flops() <= CPU_REFERENCE_FLOPS {
             reference::on_cpu(&a, &b)?
         } else {
-            reference::on_device(device, [(&a, &buffers[0]), (&b, &buffers[1])], random)?
+            reference::on_device(device, [(&a, &buffers[0]), (&b, &buffers[1])], dtypes[0], random)?
         };
         Ok(Self {
             device: device.clone(),
@@ -74,10 +77,11 @@ impl Trial {
     /// starts as NaN, since a pool's could still hold the right values of an earlier call.
     pub fn check(&mut self, engine: &Engine) -> Result<f64> {
         self.reset()?;
-        let [a, b, c] = &mut self.buffers;
-        let (a, b) = (a.view(self.extents[0])?, b.view(self.extents[1])?);
-        let bytes = engine.workspace_bytes(a, b, &c.view_mut(self.extents[2])?)?;
-        let mut values = filled(GUARD + bytes.div_ceil(size_of::<f32>()) + GUARD, marker(3))?;
+        let [a, b, c] = [0, 1, 2].map(|i| self.buffers[i].view(self.extents[i]));
+        let bytes = engine.workspace_bytes(a?, b?, c?)?;
+        // Either half of it is a NaN in each 16-bit type too.
+        let marker = f32::from_bits(0x7fd3_7fd3);
+        let mut values = filled(GUARD + bytes.div_ceil(size_of::<f32>()) + GUARD, marker)?;
         let scratch = Buffer::holding(&self.device, &values)?;
 
         let start = scratch.address() as usize + GUARD * size_of::<f32>();
@@ -85,7 +89,7 @@ impl Trial {
         self.call(engine, Some(unsafe { Workspace::from_raw(start as *mut u8, bytes) }?))?;
         for (side, start) in [("before", 0), ("after", values.len() - GUARD)] {
             scratch.read(start, &mut values[..GUARD])?;
-            if first_difference(&[marker(3); GUARD], &values[..GUARD]).is_some() {
+            if first_difference(&[marker; GUARD], &values[..GUARD]).is_some() {
                 return Err(
                     self.failure(&format!("it wrote to the guard zone {side} the workspace"))
                 );
@@ -171,7 +175,12 @@ impl Trial {
         let (case, setup) = (self.case, self.device.setup);
         let command = match self.suspect.0 {
             Some(kernel) => format!("{} --case {case} {setup}", kernel.command()),
-            None => format!("bench --shape {} --layout {} {setup}", case.shape, case.layout),
+            None => format!(
+                "bench --shape {} --layout {} {} {setup}",
+                case.shape,
+                case.layout,
+                case.types.options()
+            ),
         };
         Failure::Run(format!("{why}\n  To reproduce: ladder {command}"))
     }
@@ -190,7 +199,14 @@ pub(super) fn extents(case: &Case) -> Result<[Extent; 3]> {
 pub(super) fn generate(case: &Case, random: &mut impl Rng) -> Result<[Stored; 3]> {
     let extents = extents(case)?;
     let mut matrix = |operand: usize, scale: f32| {
-        Stored::new(extents[operand], marker(operand), (scale != 0.0).then_some(case.data), random)
+        let dtype = case.types.each()[operand];
+        Stored::new(
+            extents[operand],
+            dtype,
+            marker(operand, dtype),
+            (scale != 0.0).then_some(case.data),
+            random,
+        )
     };
     Ok([matrix(0, case.alpha)?, matrix(1, case.alpha)?, matrix(2, case.beta)?])
 }

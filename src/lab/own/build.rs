@@ -12,7 +12,6 @@ use super::declared::{Breach, Declared, UNFUSED};
 use super::source::Variant;
 use super::twins::Twins;
 use crate::Rung;
-use crate::catalog::LaunchStyle;
 use crate::lab::case::Case;
 use crate::lab::kernel::{Kernel, Own};
 use crate::lab::toolchain::nvcc::{self, HOPPER_ARCH, Nvcc};
@@ -146,7 +145,7 @@ impl Build {
             };
             Ok(Entry { name: name.to_owned().leak(), resources: Some(self.resources), emulated })
         };
-        let Declared { geometry, limits, tma, entries, fuses } = &self.declared;
+        let Declared { geometry, limits, launch, entries, fuses } = &self.declared;
         let entries = entries.iter().map(|name| entry(name));
         let image = Image {
             target: Target::MachineCode(self.arch),
@@ -156,9 +155,8 @@ impl Build {
         };
         let name = self.label.clone().leak();
         let module = Module { folder: "", file: name, images: vec![image].leak() };
-        let launch = if *tma { LaunchStyle::StreamK } else { LaunchStyle::Direct };
         Ok(Kernel::Own(Box::leak(Box::new(Own {
-            rung: Rung { name, idea: "", module: Box::leak(Box::new(module)), launch },
+            rung: Rung { name, idea: "", module: Box::leak(Box::new(module)), launch: *launch },
             limits: limits.clone(),
             unfused: fuses.then(|| entry(UNFUSED)).transpose()?,
             command: self.command(),

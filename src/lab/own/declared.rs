@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::catalog::LaunchStyle;
 use crate::lab::case::Layout;
 use crate::lab::limits::Limits;
 use crate::lab::toolchain::ptx;
@@ -13,6 +14,7 @@ pub const UNFUSED: &str = "try_unfused";
 /// The checker's cases are some tiles wide, and some tens of steps deep.
 const LONGEST_TILE_SIDE: i32 = 4096;
 const LONGEST_TMA_BOX_SIDE: i32 = 256;
+const LARGEST_CLUSTER: i32 = 8;
 const MOST_THREADS: i32 = 1024;
 const MOST_BLOCKS_PER_SM: i32 = 32;
 
@@ -20,8 +22,8 @@ const MOST_BLOCKS_PER_SM: i32 = 32;
 pub struct Declared {
     pub geometry: Geometry,
     pub limits: Limits,
-    /// Whether it is a `SGEMM_TMA_RUNG`.
-    pub tma: bool,
+    /// By the macro that makes it a rung.
+    pub launch: LaunchStyle,
     /// Those that its limits let the host launch.
     pub entries: Vec<String>,
     pub fuses: bool,
@@ -40,21 +42,15 @@ impl Declared {
             let example = "SGEMM_RUNG(name, BM, BN, BK, THREADS, sizeof(Shared), BLOCKS_PER_SM)";
             Breach::Contract(format!("it does not say how it is launched: end it with {example}"))
         };
-        let [tile_m, tile_n, tile_k, threads, shared_bytes, blocks_per_sm] =
+        let [tile_m, tile_n, tile_k, threads, shared_bytes, blocks_per_sm, cluster] =
             ptx::geometry(code).ok_or_else(unfinished)?;
-        // A rung's geometry is named after its one entry point, or the stem of its four.
-        let named = |stem: &&str| code.contains(&format!(" {stem}_geometry["));
-        let whole = ptx::entries(code).find(named);
-        let stem = ptx::entries(code).filter_map(|entry| entry.strip_suffix("_nn")).find(named);
+        let (stem, launch) = kind(code).ok_or_else(unfinished)?;
+        let limits = limits(code, launch)?;
+        let entries = entries(stem, launch, &limits);
 
-        let limits = limits(code)?;
-        let entry = |stem, layout: &Layout| format!("{stem}_{}", layout.to_string().to_lowercase());
-        let entries = match (whole, stem) {
-            (Some(whole), _) => vec![whole.to_owned()],
-            (_, Some(stem)) => limits.layouts.iter().map(|layout| entry(stem, layout)).collect(),
-            _ => return Err(unfinished()),
-        };
-        let longest = if whole.is_some() { LONGEST_TMA_BOX_SIDE } else { LONGEST_TILE_SIDE };
+        let longest =
+            if launch == LaunchStyle::StreamK { LONGEST_TMA_BOX_SIDE } else { LONGEST_TILE_SIDE };
+        let has_clusters = matches!(launch, LaunchStyle::HalfTma | LaunchStyle::HalfPersistent);
         let geometry = Geometry {
             tile_m: within("the tile's height", tile_m, 1, longest)?,
             tile_n: within("the tile's width", tile_n, 1, longest)?,
@@ -62,9 +58,15 @@ impl Declared {
             threads: within("the number of threads", threads, 1, MOST_THREADS)?,
             shared_bytes: within("the size of shared memory", shared_bytes, 0, i32::MAX)?,
             blocks_per_sm: within("blocks per SM", blocks_per_sm, 1, MOST_BLOCKS_PER_SM)?,
+            cluster: within(
+                "the size of a cluster",
+                cluster,
+                1,
+                if has_clusters { LARGEST_CLUSTER } else { 1 },
+            )?,
         };
         let fuses = ptx::entries(code).any(|entry| entry == UNFUSED);
-        Ok(Self { geometry, limits, tma: whole.is_some(), entries, fuses })
+        Ok(Self { geometry, limits, launch, entries, fuses })
     }
 
     /// Every entry point that is ever launched.
@@ -73,7 +75,36 @@ impl Declared {
     }
 }
 
-fn limits(code: &str) -> Result<Limits, Breach> {
+/// The name that a rung's geometry and its entry points start with, and how they are launched.
+fn kind(code: &str) -> Option<(&str, LaunchStyle)> {
+    let stem = |suffix| {
+        let mut stems = ptx::entries(code).filter_map(|entry| entry.strip_suffix(suffix));
+        stems.find(|stem| code.contains(&format!(" {stem}_geometry[")))
+    };
+    let half = match ["_is_persistent", "_is_tma"].map(|mark| ptx::constant(code, mark).is_some()) {
+        [true, _] => LaunchStyle::HalfPersistent,
+        [_, true] => LaunchStyle::HalfTma,
+        _ => LaunchStyle::Half,
+    };
+    let kinds = [("", LaunchStyle::StreamK), ("_nn", LaunchStyle::Direct), ("_f16_nn", half)];
+    kinds.into_iter().find_map(|(suffix, launch)| Some((stem(suffix)?, launch)))
+}
+
+fn entries(stem: &str, launch: LaunchStyle, limits: &Limits) -> Vec<String> {
+    let stems = match launch {
+        LaunchStyle::StreamK => return vec![stem.into()],
+        LaunchStyle::Direct => vec![stem.into()],
+        _ => limits.dtypes.iter().map(|dtype| format!("{stem}_{dtype}")).collect(),
+    };
+    let entry =
+        |stem: &String, layout: &Layout| format!("{stem}_{}", layout.to_string().to_lowercase());
+    stems
+        .iter()
+        .flat_map(|stem| limits.layouts.iter().map(move |layout| entry(stem, layout)))
+        .collect()
+}
+
+fn limits(code: &str, launch: LaunchStyle) -> Result<Limits, Breach> {
     let [m, n, k] = ptx::ints(code, "try_multiples").unwrap_or([1; 3]).map(|multiple| {
         within("a number in ONLY_MULTIPLES_OF", multiple, 1, LONGEST_TILE_SIDE).map(|n| n as usize)
     });
@@ -86,7 +117,12 @@ fn limits(code: &str) -> Result<Limits, Breach> {
         layouts.retain(|layout| named.contains(layout));
     }
     let dense = ptx::constant(code, "try_dense").is_some();
-    Ok(Limits { multiples: [m?, n?, k?], layouts, dense })
+    let mut multiples = [m?, n?, k?];
+    if dense && launch.dtypes()[0].is_half() {
+        // The host would pad any line that is not whole chunks.
+        multiples = multiples.map(|own| own << 3u32.saturating_sub(own.trailing_zeros()));
+    }
+    Ok(Limits { dtypes: launch.dtypes().into(), multiples, layouts, dense })
 }
 
 fn within(what: &str, value: i32, least: i32, most: i32) -> Result<u32, Breach> {

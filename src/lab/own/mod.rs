@@ -18,11 +18,13 @@ use standing::{Outcome, Standing, Standings};
 use supervisor::Casualty;
 use worker::{Message, Task, Work};
 
-use super::bench::suite::HEADLINE_SHAPES;
+use super::bench::suite::{HEADLINE_SHAPES, Suite};
 use super::case::{Case, Layout, Shape};
 use super::device::{Device, Setup};
 use super::kernel::Kernel;
+use super::types::{self, Dtype, Types};
 use super::{Failure, Result, output};
+use crate::Rung;
 
 /// What to do with the variants.
 pub struct Attempt {
@@ -32,8 +34,13 @@ pub struct Attempt {
     /// To time on. With None, the nearest to 4096³ and NN that the variants take.
     pub shape: Option<Shape>,
     pub layout: Option<Layout>,
+    /// With None, f32 or bf16: whichever the variants take, or else the rungs.
+    pub dtype: Option<Dtype>,
+    pub out_dtype: Option<Dtype>,
     /// To time beside them. With None, the nearest in speed.
     pub rungs: Option<Vec<Kernel>>,
+    /// Whether short bursts will do, as they do beside counters.
+    pub is_hasty: bool,
     /// How long one call may take.
     pub patience: Duration,
 }
@@ -47,7 +54,8 @@ impl Attempt {
         let workshop = (!variants.is_empty()).then(|| Workshop::new(card, emulated)).transpose()?;
         standings.variants.extend(workshop.iter().flat_map(|workshop| compile(workshop, variants)));
 
-        let timed = (!emulated && self.cases.is_empty()).then(|| self.problem(&standings));
+        let problem = self.problem(&standings)?;
+        let timed = (!emulated && self.cases.is_empty()).then_some(problem);
         let count = standings.variants.len();
         for (index, standing) in standings.variants.iter_mut().enumerate() {
             let Some(build) = standing.contender().cloned() else { continue };
@@ -66,7 +74,7 @@ impl Attempt {
     }
 
     /// The product to time on.
-    fn problem(&self, standings: &Standings) -> Case {
+    fn problem(&self, standings: &Standings) -> Result<Case> {
         let builds = || standings.variants.iter().filter_map(Standing::contender);
         let (plain, mut common) = (HEADLINE_SHAPES[0], [1; 3]);
         for build in builds() {
@@ -78,7 +86,19 @@ impl Attempt {
         }
         let layout = self.layout.or_else(|| Some(builds().next()?.declared.limits.layouts[0]));
         let shape = self.shape.unwrap_or(plain.rounded_up(common));
-        Case::plain(shape, layout.unwrap_or(Layout::NN), self.setup.seed)
+
+        let rungs = self.rungs.iter().flatten();
+        let of_rungs = rungs.clone().filter_map(|kernel| kernel.rung()).map(Rung::dtypes);
+        let mut taken = builds().map(|build| build.declared.launch.dtypes()).chain(of_rungs);
+        let usual = taken.next().map(|dtypes| Suite::of(dtypes[0]).dtypes()[0]);
+        let dtype = self.dtype.or(usual).unwrap_or(Dtype::F32);
+        rungs.into_iter().try_for_each(|kernel| kernel.insist_on(dtype))?;
+        if let Some(build) = builds().find(|build| !build.declared.limits.dtypes.contains(&dtype)) {
+            let takes = types::either(&build.declared.limits.dtypes);
+            return Err(Failure::Input(format!("{} takes {takes}, not {dtype}", build.label)));
+        }
+        let types = Types::new(dtype, self.out_dtype).map_err(Failure::Input)?;
+        Ok(Case::plain(shape, layout.unwrap_or(Layout::NN), types, self.setup.seed))
     }
 
     fn check(&self, build: Build, standing: &mut Standing) -> Result<()> {
@@ -101,16 +121,17 @@ impl Attempt {
 
     /// Times all that have passed in one process, so that they take turns. If one brings it down,
     /// the rest start again.
-    fn time(&self, Case { shape, layout, .. }: Case, standings: &mut Standings) -> Result<()> {
+    fn time(&self, case: Case, standings: &mut Standings) -> Result<()> {
         let names = |rungs: &Vec<Kernel>| rungs.iter().map(Kernel::to_string).collect();
-        let work = Work::Time { shape, layout, rungs: self.rungs.as_ref().map(names) };
+        let work =
+            Work::Time { case, rungs: self.rungs.as_ref().map(names), is_hasty: self.is_hasty };
         let variants = &mut standings.variants;
         loop {
             let builds: Vec<_> = variants.iter().filter_map(Standing::contender).cloned().collect();
             if builds.is_empty() && !variants.is_empty() {
                 return Ok(());
             }
-            output::note(format!("timing {shape} {layout}"));
+            output::note(format!("timing {}", case.problem()));
             let task = Task { setup: self.setup, builds, work: work.clone() };
             let timed = match supervisor::run(&task, self.patience)? {
                 Ok(Message::Timed(timed)) => timed,

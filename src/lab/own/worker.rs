@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use super::build::Build;
 use crate::lab::bench::suite::Job;
 use crate::lab::bench::{Bench, Gpu, Timed, nearest};
-use crate::lab::case::{Case, Layout, Shape};
+use crate::lab::case::Case;
 use crate::lab::check::{self, Scope};
 use crate::lab::device::{Device, Setup};
 use crate::lab::kernel::Kernel;
@@ -43,7 +43,7 @@ pub enum Work {
     /// These cases, or with none the suite.
     Check(Vec<Case>),
     /// Beside cuBLAS and these rungs, or with None the nearest ones.
-    Time { shape: Shape, layout: Layout, rungs: Option<Vec<String>> },
+    Time { case: Case, rungs: Option<Vec<String>>, is_hasty: bool },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -104,14 +104,16 @@ fn perform(Task { setup, builds, work }: Task) -> Result<Message> {
                 failures: reports.into_iter().flat_map(|report| report.failures).collect(),
             })
         }
-        Work::Time { shape, layout, rungs } => {
-            let (gpu, mut job) = (Gpu::new(device)?, Job { shape, layout, kernels });
+        Work::Time { case: Case { shape, layout, types, .. }, rungs, is_hasty } => {
+            let (gpu, mut job) = (Gpu::new(device)?, Job { shape, layout, types, kernels });
             let rungs = match rungs {
                 Some(names) => names.iter().map(|name| Ok(name.parse()?)).collect::<Result<_>>()?,
                 None => nearest::rungs(&gpu, &job)?,
             };
             job.kernels.extend(rungs);
-            Ok(Message::Timed(Box::new(Bench::new(gpu)?.run(&[job], |_, _| Ok(()))?.timed)))
+            let mut bench = Bench::new(gpu, types.input)?;
+            bench.is_hasty = is_hasty;
+            Ok(Message::Timed(Box::new(bench.run(&[job], |_, _| Ok(()))?.timed)))
         }
     }
 }

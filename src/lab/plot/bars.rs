@@ -17,7 +17,9 @@ const KINDS: [&str; 3] =
 /// On the first problem, with cuBLAS and the card's peak drawn in.
 pub fn ladder(data: &Data) -> Result<String> {
     let rows: Vec<_> = data.kernels_on(data.first()).collect();
-    let title = format!("{} {} on {}", data.first().dtype, data.first().problem(), data.gpu);
+    let first = data.first();
+    let dtype = if first.dtype == "f32" { "f32 " } else { "" };
+    let title = format!("{dtype}{} on {}", first.problem(), data.gpu);
     svg(&title, 120 + PITCH * rows.len() as u32, |canvas| draw(data, &rows, canvas))
 }
 

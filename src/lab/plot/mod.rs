@@ -9,6 +9,7 @@ pub use bars::ladder;
 pub use views::{errors, roofline, sizes};
 
 use super::bench::BASELINE;
+use super::kernel::Kernel;
 use super::results::{Results, Row};
 
 /// What the plots show of some runs on one card.
@@ -48,7 +49,8 @@ impl Data {
 
     /// The rungs in climbing order, whether or not they have rows, then other kernels and cuBLAS.
     fn names(&self) -> Vec<&str> {
-        let mut names: Vec<&str> = crate::rungs().map(|rung| rung.name()).collect();
+        let ladder = Kernel::ladder(self.first().types().input);
+        let mut names: Vec<&str> = ladder.into_iter().map(Kernel::name).collect();
         for row in self.rows.iter().filter(|row| row.kernel != BASELINE) {
             if !names.contains(&&*row.kernel) {
                 names.push(&row.kernel);

@@ -10,7 +10,7 @@ use crate::lab::results::Row;
 pub fn roofline(data: &Data) -> Result<String> {
     let counted = data.rows.iter().find(|row| row.dram_bytes().is_some());
     let problem = counted.unwrap_or(data.first());
-    let least = problem.shape().flops() / problem.shape().least_bytes();
+    let least = problem.shape().flops() / problem.shape().least_bytes(problem.types());
     let point = |row: &Row| {
         let intensity = match counted {
             Some(_) => row.shape().flops() / row.dram_bytes()?,
@@ -46,20 +46,21 @@ pub fn roofline(data: &Data) -> Result<String> {
     .svg()
 }
 
-/// In the first problem's layout. Where there are several cubes, other shapes are left out.
+/// In the first problem's layout and types. Where there are several cubes, other shapes are left
+/// out.
 pub fn sizes(data: &Data) -> Result<String> {
-    let layout = &data.first().layout;
-    let is_cube = |row: &Row| row.m == row.n && row.n == row.k && row.layout == *layout;
+    let (first, layout) = (data.first(), &data.first().layout);
+    let is_cube = |row: &Row| row.m == row.n && row.n == row.k && row.same_form(first);
     let mut sides = data.rows.iter().filter(|row| is_cube(row)).map(|row| row.m);
     let cubes_only = sides.next().is_some_and(|first| sides.any(|other| other != first));
     let point = |row: &Row| {
-        let is_shown = if cubes_only { is_cube(row) } else { row.layout == *layout };
+        let is_shown = if cubes_only { is_cube(row) } else { row.same_form(first) };
         is_shown.then(|| ((row.shape().flops() / 2.0).cbrt(), row.tflops()))
     };
     let title =
         if cubes_only { "m = n = k, in elements" } else { "cube root of m·n·k, in elements" };
     Chart {
-        title: format!("Speed over size, layout {layout}, on {}", data.gpu),
+        title: format!("Speed over size, {}, layout {layout}, on {}", first.types(), data.gpu),
         x: Axis { title: title.into(), log_base: Some(2.0) },
         y: Axis { title: "TFLOP/s".into(), log_base: None },
         series: series(data, point),

@@ -4,6 +4,7 @@ use cudarc::driver::{profiler_start, profiler_stop};
 
 use super::Subject;
 use crate::lab::bench::cublas::{Baseline, Library, Method};
+use crate::lab::bench::suite::Suite;
 use crate::lab::bench::timer::{Runner, calls_per_burst};
 use crate::lab::bench::{BASELINE, Gpu};
 use crate::lab::case::Case;
@@ -11,14 +12,17 @@ use crate::lab::check::Trial;
 use crate::lab::kernel::Kernel;
 use crate::lab::own::build::{Rejection, Workshop};
 use crate::lab::own::source::Variant;
+use crate::lab::types::{Dtype, Types};
 use crate::lab::{Failure, Result};
 
 /// Warms the card up with a burst of calls, makes one more for the profiler, and checks that one.
+/// Its types are those that are named, or else the subject's usual ones.
 pub fn once(
     gpu: &Gpu,
     subject: &Subject,
     variants: &[Variant],
-    case: Case,
+    plain: Case,
+    [dtype, out_dtype]: [Option<Dtype>; 2],
     heuristic: Option<usize>,
 ) -> Result<String> {
     // It lasts until the call is made: the profiler reads a file's own headers through it.
@@ -29,9 +33,18 @@ pub fn once(
         (&Subject::Kernel(kernel), _) => Some(kernel),
         (Subject::File(_), _) => {
             workshop = Workshop::new(gpu.device.card, false)?;
-            Some(load(&workshop, variants, &case)?)
+            Some(load(&workshop, variants)?)
         }
     };
+    let usual = kernel.map_or(Dtype::F32, |kernel| Suite::of(kernel.dtypes()[0]).dtypes()[0]);
+    let types = Types::new(dtype.unwrap_or(usual), out_dtype).map_err(Failure::Input)?;
+    let case = Case { types, ..plain };
+    if let Some(kernel) = kernel {
+        kernel.insist_on(types.input)?;
+        if let Some(why) = kernel.own().and_then(|own| own.limits.objection(&case)) {
+            return Err(Failure::Input(format!("{kernel}: {why}")));
+        }
+    }
     let trial = &mut Trial::new(&gpu.device, case)?;
     let (library, baseline);
     let runner = match kernel {
@@ -55,19 +68,16 @@ pub fn once(
     gpu.stream().synchronize()?;
     profiler_stop()?;
     let (name, error) = (kernel.map_or(BASELINE, Kernel::name), trial.judge()?);
-    Ok(format!("{name} computed {} {}, with an error of {error:.1e}", case.shape, case.layout))
+    Ok(format!("{name} computed {}, with an error of {error:.1e}", case.problem()))
 }
 
-fn load(workshop: &Workshop, variants: &[Variant], case: &Case) -> Result<Kernel> {
+fn load(workshop: &Workshop, variants: &[Variant]) -> Result<Kernel> {
     let [variant] = variants else {
         return Err(Failure::Input("one call takes one value for each -D".into()));
     };
     let refuse = |why| Failure::Input(format!("{}: {why}", variant.label));
     let build = (workshop.build(variant))
         .map_err(|(Rejection::Refused(_, words) | Rejection::Broken(words))| refuse(words))?;
-    if let Some(why) = build.declared.limits.objection(case) {
-        return Err(refuse(why));
-    }
     // SAFETY: the reader has started this process to run that kernel, and it does nothing else.
     Ok(unsafe { build.load(|_, _, _| ()) }?)
 }

@@ -8,10 +8,12 @@ pub const NANOSECONDS: &str = "gpu__time_duration.sum";
 pub const COMPUTE: &str = "sm__throughput.avg.pct_of_peak_sustained_elapsed";
 pub const MEMORY: &str = "gpu__compute_memory_throughput.avg.pct_of_peak_sustained_elapsed";
 pub const FMA_PIPE: &str = "sm__pipe_fma_cycles_active.avg.pct_of_peak_sustained_elapsed";
+pub const TENSOR_PIPE: &str = "sm__pipe_tensor_cycles_active.avg.pct_of_peak_sustained_elapsed";
 pub const ISSUE: &str = "sm__issue_active.avg.pct_of_peak_sustained_elapsed";
 pub const L1: &str = "l1tex__throughput.avg.pct_of_peak_sustained_elapsed";
 pub const DRAM: &str = "gpu__dram_throughput.avg.pct_of_peak_sustained_elapsed";
 pub const L1_HITS: &str = "l1tex__t_sector_hit_rate.pct";
+pub const L2_READ_SECTORS: &str = "lts__t_sectors_srcunit_tex_op_read.sum";
 pub const LOAD_SECTORS: &str = "l1tex__t_sectors_pipe_lsu_mem_global_op_ld.sum";
 pub const LOAD_REQUESTS: &str = "l1tex__t_requests_pipe_lsu_mem_global_op_ld.sum";
 pub const STORE_SECTORS: &str = "l1tex__t_sectors_pipe_lsu_mem_global_op_st.sum";
@@ -37,8 +39,8 @@ pub const SECTIONS: [&str; 3] = ["WarpStateStats", "InstructionStats", "LaunchSt
 
 /// The hardware's other counters, as `ncu --metrics` takes them.
 pub fn beyond_sections() -> String {
-    let shares = [COMPUTE, MEMORY, FMA_PIPE, ISSUE, L1, DRAM, L1_HITS, OCCUPANCY];
-    let global = [LOAD_SECTORS, LOAD_REQUESTS, STORE_SECTORS, STORE_REQUESTS];
+    let shares = [COMPUTE, MEMORY, FMA_PIPE, TENSOR_PIPE, ISSUE, L1, DRAM, L1_HITS, OCCUPANCY];
+    let global = [L2_READ_SECTORS, LOAD_SECTORS, LOAD_REQUESTS, STORE_SECTORS, STORE_REQUESTS];
     let shared = [WAVEFRONTS, CONFLICTS, LOAD_CONFLICTS];
     [&[NANOSECONDS][..], &shares, &global, &shared, &DRAM_BYTES, &SM_CYCLES].concat().join(",")
 }

@@ -9,11 +9,15 @@ use crate::lab::table::{self, duration, kibibytes, or_dash};
 /// Of each kernel. A reason that is among any kernel's is shown for all.
 const TOP_STALLS: usize = 3;
 
+const SECTOR_BYTES: f64 = 32.0;
+
 /// A warp in these states is not held up by anything.
 const NOT_STALLS: [&str; 2] = ["selected", "not_selected"];
 
 /// What a warp waits for, where Nsight Compute's name does not say.
-const AWAITED: [(&str, &str); 6] = [
+const AWAITED: [(&str, &str); 8] = [
+    ("gmma", "wgmma"),
+    ("math_pipe_throttle", "queue to a pipe"),
     ("lg_throttle", "queue to L1"),
     ("long_scoreboard", "global load, mbarrier"),
     ("mio_throttle", "queue to shared memory"),
@@ -33,7 +37,7 @@ const MIX: [(&str, &[&str]); 9] = [
     ("global loads", &["LDG"]),
     ("global stores", &["STG"]),
     ("generic loads and stores", &["LD", "ST"]),
-    ("asynchronous copies", &["LDGSTS", "UTMALDG"]),
+    ("asynchronous copies", &["LDGSTS", "UTMALDG", "UTMASTG"]),
     ("spill loads and stores", &["LDL", "STL"]),
 ];
 
@@ -117,12 +121,16 @@ pub fn measures(rows: &[&Row], top_stalls: usize) -> Vec<Measure> {
     add("duration in the profiler", duration, &|call| Some(call.sum(NANOSECONDS)? / 1e9));
     add("compute throughput", percent, &|call| call.mean(COMPUTE));
     add("multiply-add pipe busy", percent, &|call| call.mean(FMA_PIPE));
+    add("tensor cores busy", percent, &|call| call.mean(TENSOR_PIPE).filter(|&share| share > 0.0));
     add("issue slots busy", percent, &|call| call.mean(ISSUE));
     add("memory throughput", percent, &|call| call.mean(MEMORY));
     add("L1 and shared memory busy", percent, &|call| call.mean(L1));
     add("DRAM busy", percent, &|call| call.mean(DRAM));
     add("DRAM traffic", |bytes| count(bytes) + "B", &|call| {
         DRAM_BYTES.into_iter().map(|name| call.sum(name)).sum()
+    });
+    add("read from L2", |bytes| count(bytes) + "B", &|call| {
+        Some(SECTOR_BYTES * call.sum(L2_READ_SECTORS)?)
     });
     add("L1 hit rate", percent, &|call| call.main().sum(L1_HITS));
     add("sectors per load request", tenths, &|call| call.ratio(LOAD_SECTORS, LOAD_REQUESTS));

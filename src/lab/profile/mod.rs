@@ -16,6 +16,7 @@ use ncu::{Depth, Ncu};
 use serde::Serialize;
 
 use super::bench::BASELINE;
+use super::bench::suite::Suite;
 use super::case::{Layout, Shape};
 use super::device::{Choice, Setup};
 use super::kernel::Kernel;
@@ -24,9 +25,8 @@ use super::own::define::Sweep;
 use super::own::source::{self, Variant};
 use super::own::standing::{Outcome, Standings};
 use super::results::{self, Results, Row};
+use super::types::Dtype;
 use super::{Failure, Result, list, output, sources, table};
-
-pub const RECORDED: &str = include_str!("../../../results/h100-80gb-hbm3/profile.json");
 
 #[derive(Clone)]
 pub enum Subject {
@@ -51,8 +51,9 @@ impl FromStr for Subject {
 }
 
 impl Subject {
-    pub fn all() -> Vec<Self> {
-        Kernel::every_rung().into_iter().map(Self::Kernel).chain([Self::Cublas]).collect()
+    /// The ladder for this type, and cuBLAS.
+    pub fn all(dtype: Dtype) -> Vec<Self> {
+        Kernel::ladder(dtype).into_iter().map(Self::Kernel).chain([Self::Cublas]).collect()
     }
 }
 
@@ -80,6 +81,9 @@ pub struct Request {
     pub setup: Setup,
     pub shape: Shape,
     pub layout: Layout,
+    /// As for [`Attempt`].
+    pub dtype: Option<Dtype>,
+    pub out_dtype: Option<Dtype>,
     pub depth: Depth,
     pub patience: Duration,
     pub out: Option<PathBuf>,
@@ -117,10 +121,14 @@ impl Request {
             checked: None,
         };
         if let Choice::Gpu(_) = self.setup.choice {
-            let destination = results::destination(self.out.as_deref(), "profile")?;
-            let folder = destination.as_ref().and_then(|own| own.path().parent());
+            // Which file it will be is known only later, but a folder can be refused now.
+            let destination =
+                |suite: Suite| results::destination(self.out.as_deref(), suite.profile_name());
+            destination(Suite::Fp32)?;
             let timed = self.check_and_time(&mut profile)?;
             let mut results = timed.ok_or_else(|| Failure::Run("nothing could be timed".into()))?;
+            let destination = destination(results.suite())?;
+            let folder = destination.as_ref().and_then(|own| own.path().parent());
             profile.missing = self.count(&mut results, folder, &mut profile).err();
             if let Some(destination) = destination.filter(|_| profile.missing.is_none()) {
                 results.write(&destination)?;
@@ -132,7 +140,11 @@ impl Request {
             profile.missing = Some(why.into());
         }
         if profile.missing.is_some() {
-            let mut recorded = Results::parse("the recorded profile", RECORDED)?;
+            let dtype = self.dtype.or_else(|| {
+                self.rungs().iter().find_map(|own| own.rung()?.dtypes().first().copied())
+            });
+            let suite = profile.measured.as_ref().map(Results::suite).or(dtype.map(Suite::of));
+            let [_, mut recorded] = suite.unwrap_or(Suite::Fp32).recorded()?;
             recorded.rows.retain(|row| profile.names.contains(&row.kernel));
             recorded.baselines.retain(|row| profile.names.contains(&row.kernel));
             profile.recorded = Some(recorded);
@@ -163,14 +175,28 @@ impl Request {
         columns
     }
 
-    /// The emulator only checks the files, and has no results.
-    fn check_and_time(&self, profile: &mut Profile) -> Result<Option<Results>> {
+    fn rungs(&self) -> Vec<Kernel> {
         let rung = |own: &Subject| if let &Subject::Kernel(own) = own { Some(own) } else { None };
         let mut rungs: Vec<_> = self.subjects.iter().filter_map(rung).collect();
         rungs.dedup_by_key(|rung| rung.name());
-        let &Self { setup, shape, layout, patience, .. } = self;
-        let (shape, layout, rungs) = (Some(shape), Some(layout), Some(rungs));
-        let attempt = Attempt { setup, cases: Vec::new(), shape, layout, rungs, patience };
+        rungs
+    }
+
+    /// The emulator only checks the files, and has no results.
+    fn check_and_time(&self, profile: &mut Profile) -> Result<Option<Results>> {
+        let &Self { setup, shape, layout, dtype, out_dtype, patience, .. } = self;
+        let (shape, layout, rungs) = (Some(shape), Some(layout), Some(self.rungs()));
+        let attempt = Attempt {
+            setup,
+            cases: Vec::new(),
+            shape,
+            layout,
+            dtype,
+            out_dtype,
+            rungs,
+            is_hasty: true,
+            patience,
+        };
         let mut standings: Standings = attempt.run(&self.variants)?;
         let results = standings.results.take();
         if standings.variants.iter().any(|variant| variant.outcome != Outcome::Passed) {
@@ -198,12 +224,13 @@ impl Request {
             let Some(row) = rows.find(|row| row.kernel == name) else { continue };
             let heuristic =
                 row.heuristic.map(|own| format!(" --heuristic {own}")).unwrap_or_default();
-            let options = format!("--shape {shape} --layout {layout} {setup}{heuristic}");
+            let types = row.types().options();
+            let options = format!("--shape {shape} --layout {layout} {types} {setup}{heuristic}");
             let mut target = vec![program.to_string_lossy().into_owned(), "call".into()];
             target.extend(arguments.into_iter().chain(options.split(' ').map(str::to_owned)));
 
             let stem = name.replace(|c: char| !c.is_alphanumeric() && !"_.=".contains(c), "-");
-            let file = format!("{stem}-{shape}-{layout}.ncu-rep");
+            let file = format!("{stem}-{}.ncu-rep", row.problem().replace(' ', "-"));
             let report = path::absolute(folder.unwrap_or(".".as_ref()).join(file));
             let report = report.map_err(|error| error.to_string())?;
             let command = ncu.command(self.depth, &target, &sources, &report);

@@ -1,15 +1,16 @@
-//! The parser and the measures, on what Nsight Compute 2025.3 printed for 10240x4096x4096 on an H100.
+//! The parser and the measures, on what Nsight Compute 2025.3 printed on an H100: for
+//! 10240x4096x4096 in f32, and for 8192x8192x8192 in bf16.
 
 use super::counters::{self, INSTRUCTIONS, L1_HITS, NANOSECONDS, REGISTERS, WAVES, parse};
 use super::measures::{count, measures, side_by_side};
-use crate::lab::case::{Layout, Shape};
 use crate::lab::results::Row;
 
 const STREAM_K: &str = include_str!("captured/stream-k.csv");
 const CUBLAS: &str = include_str!("captured/cublas.csv");
+const WGMMA_CLUSTER: &str = include_str!("captured/wgmma-cluster.csv");
 
 fn row(kernel: &str, captured: &str) -> Row {
-    let timed = Row::new(kernel, Shape::new(10240, 4096, 4096), Layout::NN, 6e-3, 1e-6);
+    let timed = Row::new(kernel, &"10240x4096x4096".parse().unwrap(), 6e-3, 1e-6);
     Row { launches: parse(captured).unwrap(), ..timed }
 }
 
@@ -31,10 +32,18 @@ fn every_launch_is_read_with_its_metrics_and_opcodes() {
 
 #[test]
 fn ncu_knows_every_counter_that_is_asked_for() {
-    let launch = &parse(CUBLAS).unwrap()[0];
+    let launch = &parse(WGMMA_CLUSTER).unwrap()[0];
     for name in counters::names().split(',').filter(|name| !name.starts_with("regex:")) {
         assert!(launch.metrics.contains_key(name), "{name}");
     }
+}
+
+#[test]
+fn the_tensor_cores_are_shown_where_they_work() {
+    assert_eq!(shown(WGMMA_CLUSTER, "tensor cores busy").unwrap(), "94.7%");
+    assert_eq!(shown(WGMMA_CLUSTER, "read from L2").unwrap(), "8.24 GB");
+    assert_eq!(shown(WGMMA_CLUSTER, "mix: tensor-core products").unwrap(), "8.39 M");
+    assert_eq!(shown(STREAM_K, "tensor cores busy"), None);
 }
 
 #[test]
@@ -81,7 +90,8 @@ fn counts_are_summed_and_shares_weighted_over_a_call_s_launches() {
     }
 }
 
-/// The instrumented pass counts 79 million loads of a flag that the real one reads a thousand times.
+/// The instrumented pass counts 79 million loads of a flag that the real one reads a thousand
+/// times.
 #[test]
 fn spinning_in_the_instrumented_pass_is_not_in_the_mix() {
     assert_eq!(shown(STREAM_K, "mix: global loads").unwrap(), "460 k");

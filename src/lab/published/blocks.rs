@@ -4,6 +4,8 @@ use std::fs;
 
 use super::{chapter, path, published};
 use crate::Rung;
+use crate::lab::bench::suite::Suite;
+use crate::lab::kernel::Kernel;
 use crate::lab::profile::measures::{self, count};
 use crate::lab::results::Row;
 use crate::lab::table::{self, duration, times};
@@ -13,13 +15,14 @@ pub fn generate(request: &str) -> String {
     let (words, list) = request.split_once(": ").unwrap_or((request, ""));
     let list: Vec<_> = list.split("; ").collect();
     match (&words.split(' ').collect::<Vec<_>>()[..], &list[..]) {
-        (["headline"], _) => {
+        (["headline", file], _) => {
             let link = |rung: &Rung| format!("[{}]({})", rung.name(), rung.module.file);
-            table::headline(&published("fp32.json"), link)
+            table::headline(&published(file), link)
         }
         (["table", file], _) => table::full(&published(file)),
         (["ranking", file], _) => table::ranking(&published(file)),
-        (["contents"], _) => contents(),
+        (["contents", first], _) => contents(suite_of(first)),
+        (["top", rung], _) => top(rung),
         (["roofline"], _) => roofline(),
         (["lines", file], [first, last]) => excerpt(file, first, last),
         (["counters", kernels @ ..], labels) => counters(kernels, labels),
@@ -29,18 +32,51 @@ pub fn generate(request: &str) -> String {
     }
 }
 
-fn contents() -> String {
+fn suite_of(kernel: &str) -> Suite {
+    kernel.parse().map_or(Suite::Fp32, |own: Kernel| Suite::of(own.dtypes()[0]))
+}
+
+fn contents(suite: Suite) -> String {
     let line = |(rung, number): (&Rung, usize)| {
         let link = format!("[{}]({})", rung.name(), chapter(rung).replace("docs/book/", ""));
         vec![number.to_string(), link, rung.idea().into()]
     };
-    table::markdown(&[">rung", "chapter", "its one idea"], crate::rungs().zip(1..).map(line))
+    let rungs = suite.rungs().into_iter().filter_map(Kernel::rung);
+    table::markdown(&[">rung", "chapter", "its one idea"], rungs.zip(1..).map(line))
+}
+
+/// A rung on every problem of its suite: a line for each shape, and a column for each form.
+fn top(rung: &str) -> String {
+    let [run, _] = suite_of(rung).recorded().unwrap();
+    let own = run.rows.iter().filter(|row| row.kernel == rung);
+    let (mut rows, widened): (Vec<_>, Vec<_>) = own.partition(|row| row.out_dtype.is_none());
+    rows.sort_by(|x, y| x.shape().flops().total_cmp(&y.shape().flops()));
+    let shapes: Vec<_> = rows.chunk_by(|x, y| x.shape() == y.shape()).collect();
+
+    let form = |row: &&Row| format!(">{} {}", row.dtype, row.layout);
+    let headings: Vec<_> = ["shape".into()].into_iter().chain(shapes[0].iter().map(form)).collect();
+    let line = |rows: &&[&Row]| {
+        let cells = rows.iter().map(|row| table::speed_and_ratio(row).unwrap());
+        [rows[0].shape().to_string()].into_iter().chain(cells).collect()
+    };
+    let mean = rows.iter().map(|row| row.ratio().unwrap().ln()).sum::<f64>() / rows.len() as f64;
+    let other =
+        |row: &&Row| format!(" {}: {}.", row.problem(), table::speed_and_ratio(row).unwrap());
+    format!(
+        "{}\n\nTFLOP/s of `{rung}` and ratio to cuBLAS; the geometric mean is {}.{}",
+        table::markdown(
+            &headings.iter().map(|own| &**own).collect::<Vec<_>>(),
+            shapes.iter().map(line)
+        ),
+        times(Some(mean.exp())),
+        widened.iter().map(other).collect::<String>()
+    )
 }
 
 fn roofline() -> String {
     let profile = published("profile.json");
     let shape = profile.rows[0].shape();
-    let (flops, bytes) = (shape.flops(), shape.least_bytes());
+    let (flops, bytes) = (shape.flops(), shape.least_bytes(profile.rows[0].types()));
     let (tflops, gbps) = (profile.peak_tflops.unwrap(), profile.peak_gbps.unwrap());
     let lines = [
         ["work", "2 m n k", &format!("{}FLOP", count(flops))],
@@ -76,7 +112,7 @@ fn excerpt(file: &str, first: &str, last: &str) -> String {
 
 /// A label is a measure's, without what it has in brackets. `all` stands for every kernel.
 fn counters(kernels: &[&str], labels: &[&str]) -> String {
-    let profile = published("profile.json");
+    let [_, profile] = suite_of(kernels[0]).recorded().unwrap();
     let row = |name: &&str| profile.all().find(|row| row.kernel == *name).expect(name);
     let rows: Vec<&Row> = if kernels == ["all"] {
         profile.all().collect()
@@ -100,19 +136,32 @@ fn counters(kernels: &[&str], labels: &[&str]) -> String {
     table::markdown(&headings, rows.iter().enumerate().map(line))
 }
 
-/// On the product that the counters are of.
+/// On the product that the counters are of. A profile's short bursts are too rough for the
+/// tensor-core rungs, so theirs comes from the suite's run.
 fn gain(rung: &str) -> String {
-    let profile = published("profile.json");
-    let row = profile.rows.iter().find(|row| row.kernel == rung).expect(rung);
+    let suite = suite_of(rung);
+    let [run, profile] = suite.recorded().unwrap();
+    let timed = if suite == Suite::Half { &run } else { &profile };
+    let row = timed
+        .rows
+        .iter()
+        .find(|row| row.kernel == rung && row.same_problem(&profile.rows[0]))
+        .expect(rung);
     let over = |below: &Row| {
-        format!("{} the speed of `{}`, ", times(Some(below.seconds / row.seconds)), below.kernel)
+        let gain = below.seconds / row.seconds;
+        let doubt = if gain - 1.0 < row.spread.max(below.spread) {
+            " (which is within the spread)"
+        } else {
+            ""
+        };
+        format!("{} the speed of `{}`{doubt}, ", times(Some(gain)), below.kernel)
     };
     format!(
         "**{:.1} TFLOP/s**: {}{} cuBLAS's speed, and {:.1}% of the peak.",
         row.tflops(),
-        table::rung_below(&profile, row).map(over).unwrap_or_default(),
+        table::rung_below(timed, row).map(over).unwrap_or_default(),
         times(row.ratio()),
-        100.0 * row.tflops() / profile.peak_tflops.unwrap()
+        100.0 * row.tflops() / timed.peak_tflops.unwrap()
     )
 }
 

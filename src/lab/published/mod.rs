@@ -10,7 +10,9 @@ use std::{env, fs};
 use regex::{Captures, Regex};
 use walkdir::WalkDir;
 
-use super::bench::{BASELINE, suite};
+use super::bench::BASELINE;
+use super::bench::suite::Suite;
+use super::kernel::Kernel;
 use super::output::Destination;
 use super::own::source;
 use super::plot::{self, Data};
@@ -37,10 +39,11 @@ fn pages() -> Vec<(PathBuf, String)> {
     all.map(|page| (page.clone(), fs::read_to_string(page).unwrap())).collect()
 }
 
-/// Named after its source, such as `docs/book/05-tile-2d.md`.
+/// Named after its source, such as `docs/book/05-tile-2d.md` or `docs/book/half/01-mma.md`.
 fn chapter(rung: &Rung) -> String {
     let stem = Path::new(rung.module.file).file_stem().unwrap().to_string_lossy();
-    format!("docs/book/{}.md", stem.replace('_', "-"))
+    let folder = if rung.takes::<f32>() { "" } else { "half/" };
+    format!("docs/book/{folder}{}.md", stem.replace('_', "-"))
 }
 
 fn assert_current(file: &Path, wanted: &str) {
@@ -73,6 +76,9 @@ fn the_plots_show_the_published_results() {
     assert_current(&path("docs/ladder.svg"), &plot::ladder(&data).unwrap());
     assert_current(&path("docs/sizes.svg"), &plot::sizes(&data).unwrap());
     assert_current(&path("docs/book/roofline.svg"), &plot::roofline(&data).unwrap());
+
+    let half = Data::new(&[&published("half.json")]).unwrap();
+    assert_current(&path("docs/ladder-half.svg"), &plot::ladder(&half).unwrap());
 }
 
 #[test]
@@ -115,22 +121,26 @@ fn every_link_leads_somewhere() {
 }
 
 #[test]
-fn the_published_run_is_the_whole_suite() {
-    let jobs = suite::fp32();
-    let wanted = jobs.iter().flat_map(|job| {
-        job.kernels.iter().map(|kernel| (job.shape, job.layout.to_string(), kernel.to_string()))
-    });
-    let rows =
-        published("fp32.json").rows.into_iter().map(|row| (row.shape(), row.layout, row.kernel));
-    assert_eq!(rows.collect::<Vec<_>>(), wanted.collect::<Vec<_>>());
+fn each_published_run_is_its_whole_suite() {
+    for suite in Suite::ALL {
+        let (jobs, [run, _]) = (suite.jobs(), suite.recorded().unwrap());
+        let wanted = jobs.iter().flat_map(|job| {
+            job.kernels.iter().map(|kernel| (job.case(0).problem(), kernel.name()))
+        });
+        let rows = run.rows.iter().map(|row| (row.problem(), &*row.kernel));
+        assert_eq!(rows.collect::<Vec<_>>(), wanted.collect::<Vec<_>>());
+    }
 }
 
 #[test]
-fn the_published_profile_counts_every_rung_and_cublas() {
-    let profile = published("profile.json");
-    let counted = profile.all().filter(|row| row.dram_bytes().is_some()).map(|row| &*row.kernel);
-    let wanted = crate::rungs().map(Rung::name).chain([BASELINE]);
-    assert_eq!(counted.collect::<Vec<_>>(), wanted.collect::<Vec<_>>());
+fn each_published_profile_counts_every_rung_and_cublas() {
+    for suite in Suite::ALL {
+        let [_, profile] = suite.recorded().unwrap();
+        let counted =
+            profile.all().filter(|row| row.dram_bytes().is_some()).map(|row| &*row.kernel);
+        let wanted = suite.rungs().into_iter().map(Kernel::name).chain([BASELINE]);
+        assert_eq!(counted.collect::<Vec<_>>(), wanted.collect::<Vec<_>>());
+    }
 }
 
 #[test]

@@ -5,9 +5,9 @@ use std::path::Path;
 
 use walkdir::WalkDir;
 
-use crate::lab::bench::untimed;
+use crate::lab::bench::suite::Suite;
 use crate::lab::results::{self, Results};
-use crate::lab::{Failure, Result, output, profile};
+use crate::lab::{Failure, Result, output};
 
 /// Enough for `results/<gpu>/<run>/<suite>.json` from a checkout's root.
 const DEEPEST: usize = 4;
@@ -83,11 +83,13 @@ fn files(folder: &Path) -> Result<Vec<walkdir::DirEntry>> {
 }
 
 fn recorded() -> Result<(Vec<Run>, String)> {
-    let read = |name: &str, text| {
-        Ok::<_, Failure>(Run { name: name.into(), results: Results::parse(name, text)? })
-    };
-    let runs =
-        vec![read("fp32.json", untimed::RECORDED)?, read("profile.json", profile::RECORDED)?];
+    let mut runs = Vec::new();
+    for suite in Suite::ALL {
+        let names = [suite.name(), suite.profile_name()].map(|stem| format!("{stem}.json"));
+        runs.extend(
+            names.into_iter().zip(suite.recorded()?).map(|(name, results)| Run { name, results }),
+        );
+    }
     let origin = runs[0].results.recorded_label();
     Ok((runs, origin))
 }

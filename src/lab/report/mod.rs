@@ -49,11 +49,11 @@ pub fn write(folder: Option<&Path>, out: &Path) -> Result<String> {
     Ok(told)
 }
 
-/// The runs that can share a plot: of the same code on the same card.
+/// The runs that can share a plot: of the same ladder and code on the same card.
 fn groups(runs: &[Run]) -> Vec<Vec<&Run>> {
     let mut groups: Vec<Vec<&Run>> = Vec::new();
     let key = |Run { results, .. }: &Run| {
-        (results.gpu.clone(), results.ptx, results.kernels_hash.clone())
+        (results.gpu.clone(), results.ptx, results.kernels_hash.clone(), results.suite())
     };
     for run in runs {
         match groups.iter_mut().find(|group| key(group[0]) == key(run)) {
@@ -67,8 +67,12 @@ fn groups(runs: &[Run]) -> Vec<Vec<&Run>> {
 fn section(group: &[&Run], suffix: &str, files: &mut Vec<File>) -> Result<String> {
     let Results { gpu, ptx, kernels_hash, .. } = &group[0].results;
     let jit = if *ptx { ", portable PTX through the JIT" } else { "" };
-    let mut text =
-        format!("\n## {}{jit}\n\nKernel sources {}.\n", escaped(gpu), escaped(kernels_hash));
+    let mut text = format!(
+        "\n## {}, ladder {}{jit}\n\nKernel sources {}.\n",
+        escaped(gpu),
+        group[0].results.suite().name(),
+        escaped(kernels_hash)
+    );
     if let Some(data) = Data::new(&group.iter().map(|run| &run.results).collect::<Vec<_>>()) {
         for (stem, heading, plot) in PLOTS {
             let name = format!("{stem}{suffix}.svg");
@@ -95,7 +99,7 @@ fn as_markdown(results: &Results) -> Results {
         [gpu, driver, nvcc].into_iter().chain(cublas).chain(ncu).collect();
     for row in rows.iter_mut().chain(baselines) {
         texts.extend([&mut row.kernel, &mut row.layout, &mut row.dtype, &mut row.precision]);
-        texts.extend(&mut row.condition);
+        texts.extend(row.condition.iter_mut().chain(&mut row.out_dtype));
         for launch in &mut row.launches {
             launch.metrics.retain(|name, _| !name.contains(is_markup));
             texts.push(&mut launch.name);

@@ -1,5 +1,6 @@
 //! Proof that the checker and the emulator can fail: faults planted in the real kernels' sources.
 
+mod half_table;
 mod table;
 mod variant;
 
@@ -10,6 +11,7 @@ use gemm_ladder::lab::check::{self, Scope};
 use gemm_ladder::lab::device::{Choice, Device, Setup};
 use gemm_ladder::lab::kernel::Kernel;
 use gemm_ladder::lab::results::{self, Results};
+use gemm_ladder::lab::types::{Dtype, Types};
 pub use table::TRAILING_BARRIER;
 use table::{BLIND, FAULTS, Fault, HARMLESS, Shows};
 use variant::Variant;
@@ -22,7 +24,7 @@ pub fn tests() -> Vec<Test> {
     let mut add = |name: &str, how: &str, needs, run: Box<dyn FnOnce() + Send>| {
         tests.push(Test::new(&format!("faults::{name}::{how}"), needs, run));
     };
-    for &Fault { name, variant, caught_as, shows } in FAULTS {
+    for &Fault { name, variant, caught_as, shows } in FAULTS.iter().chain(half_table::FAULTS) {
         let emulated = move |checks, words| {
             Box::new(move || {
                 assert_caught(Choice::Emulator, variant.build_for_emulator(checks), words)
@@ -37,7 +39,7 @@ pub fn tests() -> Vec<Test> {
             add(name, "on_gpu", Needs::Request, Box::new(run));
         }
     }
-    for &(name, variant) in HARMLESS {
+    for &(name, variant) in HARMLESS.iter().chain(half_table::HARMLESS) {
         let run = move || assert_passes(Choice::Emulator, variant.build_for_emulator(true));
         add(name, "passes_on_emulator", Needs::Nothing, Box::new(run));
         let run = move || assert_passes(Choice::Gpu(0), variant.build_for_gpu());
@@ -112,16 +114,32 @@ mod others {
         let edits = &[("BK = 32;", "BK = 8;"), ("TM = 16, TN = 8;", "TM = 24, TN = 8;")];
         let words = Variant { rung: "cp-async", edits }.compile(true).unwrap_err().to_string();
         assert_says(&words, &["the warp tiles must cover the block's tile"]);
+        for (rung, edits, rule) in [
+            ("mma", &[("WM = 64,", "WM = 48,")], "the warp tiles must cover the block's tile"),
+            ("wgmma", &[("BK = 64;", "BK = 32;")], "a step of k must be a panel's 64"),
+            ("wgmma", &[("BM = 128,", "BM = 256,")], "the sums must fit the registers"),
+            ("wgmma-specialized", &[("BM = 128,", "BM = 192,")], "claim more registers"),
+            ("tma-persistent", &[("BM = 128,", "BM = 256,")], "claim more registers"),
+            ("wgmma-persistent", &[("BAND = 16;", "BAND = 0;")], "at least one row of tiles"),
+            ("wgmma-cluster", &[("CLUSTER = 2,", "CLUSTER = 3,")], "must share the panels of B"),
+        ] {
+            assert_says(&Variant { rung, edits }.compile(true).unwrap_err().to_string(), &[rule]);
+        }
     }
 
     fn a_wrong_kernel_gets_no_speed() {
         let folder = tempfile::tempdir().unwrap();
         let kernels = BLIND.map(|variant| variant.build_for_gpu()).into_iter();
         let kernels = kernels.chain(["tile-2d".parse().unwrap()]).collect();
-        let job = Job { shape: Shape::new(256, 256, 256), layout: Layout::NN, kernels };
+        let job = Job {
+            shape: Shape::new(256, 256, 256),
+            layout: Layout::NN,
+            types: Types::F32,
+            kernels,
+        };
         let gpu = Gpu::new(Device::open(Choice::Gpu(0)).unwrap()).unwrap();
         let mut offered = Vec::new();
-        let bench = Bench::new(gpu).unwrap().run(&[job], |_, sampler| {
+        let bench = Bench::new(gpu, Dtype::F32).unwrap().run(&[job], |_, sampler| {
             offered.push(sampler.name);
             Ok(())
         });

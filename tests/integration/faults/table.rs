@@ -1,4 +1,4 @@
-//! The planted faults, and the words in which each must be caught.
+//! The faults planted in the FP32 ladder, and the words in which each must be caught.
 
 use Shows::{Everywhere, Maybe, OnEmulator};
 
@@ -26,16 +26,16 @@ pub enum Shows {
     Everywhere(Words),
 }
 
-const fn edit(rung: &'static str, edits: Edits) -> Variant {
+pub const fn edit(rung: &'static str, edits: Edits) -> Variant {
     Variant { rung, edits }
 }
 
-const fn fault(name: &'static str, variant: Variant, caught_as: Words, shows: Shows) -> Fault {
+pub const fn fault(name: &'static str, variant: Variant, caught_as: Words, shows: Shows) -> Fault {
     Fault { name, variant, caught_as, shows }
 }
 
 /// A fault that only the result gives away.
-const fn wrong(name: &'static str, variant: Variant, words: Words) -> Fault {
+pub const fn wrong(name: &'static str, variant: Variant, words: Words) -> Fault {
     fault(name, variant, words, Everywhere(words))
 }
 
@@ -65,7 +65,7 @@ const TAKE_OVER: &str = "flag_wait(&p.flags[blockIdx.x - 1], CONSUMERS);";
 const OUTPUT_EDGE: &str = "col < cols; }\n\n    // All";
 const INPUT_EDGE: &str = "col < cols; }\n\n    DEVICE bool covers";
 const ALIGNED: &str = "reinterpret_cast<uintptr_t>(data) % sizeof(float4) == 0 && ld % QUAD == 0";
-const IN_FLIGHT: Words = &["where an asynchronous copy has not been waited for"];
+pub const IN_FLIGHT: Words = &["where an asynchronous copy has not been waited for"];
 
 /// Edits that are right, and must not raise an alarm.
 #[rustfmt::skip]
@@ -155,7 +155,7 @@ pub const FAULTS: &[Fault] = &[
     fault("misaligned_cp_async", edit("cp-async", &[("cp_async_quad(destination, piece)", "cp_async_quad(destination, piece + 1)")]),
         &["is misaligned: the source of a cp.async is 4 bytes past a multiple of 16"], Maybe),
     fault("misaligned_tma_box", edit("tma-persistent", &[("shared_address(&stage.a)", "shared_address(&stage.a) + 16")]),
-        &["is misaligned: the destination of a TMA copy"], Maybe),
+        &["is misaligned: the shared address of a TMA box"], Maybe),
     fault("misaligned_tma_column", edit("tma-persistent", &[("step * BK, corner.row,", "step * BK, corner.row + 1,")]),
         &["is misaligned: the first column of a TMA box"], Maybe),
 
@@ -205,7 +205,7 @@ pub const FAULTS: &[Fault] = &[
           "threads 256-383 of block 0: waiting on the barrier at byte 100368"], Maybe),
     fault("expects_too_many_bytes", edit("tma-persistent", &[(BOTH_TILES, "sizeof(stage) + 16")]),
         &["is deadlocked", "lacks 0 of 1 arrivals and 16 bytes"], Maybe),
-    fault("claims_too_many_registers", edit("tma-persistent", &[("PRODUCER_REGISTERS = 24", "PRODUCER_REGISTERS = 40")]),
+    fault("claims_too_many_registers", edit("tma-persistent", &[("give_up_registers<PRODUCER_REGISTERS>", "give_up_registers<40>")]),
         &["is deadlocked", "waiting for 72 more registers"], Maybe),
     fault("flag_never_raised", edit("stream-k", &[(HAND_OVER, "if (thread_id() > 0) flag_raise(&p.flags[blockIdx.x]);")]),
         &["is deadlocked", "threads 0-255 of block 1: waiting on a flag that has been raised 255 times of 256"], Maybe),

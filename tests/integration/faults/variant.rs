@@ -38,9 +38,13 @@ impl Variant {
 
     pub fn compile(&self, checks: bool) -> Result<(TempDir, PathBuf)> {
         let (folder, root) = self.write();
-        let layout = if self.rung().is_portable() { "_nn" } else { "" };
-        let entry = format!("sgemm_{}{layout}", self.rung.replace('-', "_"));
-        let source = twin::source(self.file(), [&*entry].into_iter(), true);
+        let name = self.rung.replace('-', "_");
+        let entries = match (self.rung().takes::<f32>(), self.rung().is_portable()) {
+            (true, true) => vec![format!("sgemm_{name}_nn")],
+            (true, false) => vec![format!("sgemm_{name}")],
+            (false, _) => vec![format!("hgemm_{name}_f16_nn"), format!("hgemm_{name}_bf16_nn")],
+        };
+        let source = twin::source(self.file(), entries.iter().map(String::as_str), true);
         let checks = if checks { twin::CHECKS } else { &[] };
         let library = TWINS.library(folder.path(), &source, &[&root], checks)?;
         Ok((folder, library))

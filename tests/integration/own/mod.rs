@@ -78,6 +78,9 @@ mod runs {
         Nothing => [
             a_copy_is_changed_broken_and_mended,
             a_copy_of_a_hopper_rung_runs_on_hopper_alone,
+            a_copy_of_each_half_rung_runs,
+            a_half_kernel_may_fuse_a_function,
+            a_half_kernel_gets_only_what_it_declares,
             a_sweep_outlives_its_casualties_on_the_emulator,
             declared_limits_are_respected_and_each_is_needed,
             the_emulator_knows_a_textbook_s_habits,
@@ -88,6 +91,7 @@ mod runs {
         Gpu => [
             a_sweep_outlives_its_casualties_on_a_gpu,
             a_copy_is_ranked_between_its_neighbours,
+            a_half_copy_is_ranked_on_its_own_ladder,
             limits_and_a_fused_function_hold_on_a_gpu,
         ],
     }
@@ -124,6 +128,42 @@ mod runs {
         let run = desk.run("--device emulator:sm_80");
         assert_says(&run.stdout, &["needs a Hopper card"]);
         assert_eq!(run.status, 2);
+    }
+
+    /// Several tiles to a block, so that it must be launched as the rung is.
+    fn a_copy_of_each_half_rung_runs() {
+        for rung in gemm_ladder::rungs().filter(|rung| !rung.takes::<f32>()) {
+            let desk = Desk::copy_of(rung.name());
+            desk.edit("// ONLY_LAYOUTS(NN, NT)", "ONLY_LAYOUTS(NT)");
+            let cases = "--case 400x264x70,NT,dtype=f16 --case 9,NT,dtype=bf16,out=f32";
+            assert_says(&desk.emulate(cases).succeeded(), &["passed 2 cases"]);
+        }
+    }
+
+    fn a_half_kernel_gets_only_what_it_declares() {
+        let desk = Desk::copy_of("mma");
+        desk.edit("// ONLY_LAYOUTS(NN, NT)", "ONLY_LAYOUTS(NN)");
+        let vectors = "--case 9x7x1,dtype=f16 --case 9x1x7,dtype=f16";
+        assert_says(&desk.emulate(vectors).succeeded(), &["passed 2 cases"]);
+        desk.edit("// ONLY_DENSE()", "ONLY_DENSE() ONLY_MULTIPLES_OF(1, 12, 16)");
+        assert_says(&desk.emulate(vectors).stdout, &["only multiples of 8x24x16"]);
+        desk.emulate("--dtype f32").failed(2, &["my.cu takes f16 or bf16, not f32"]);
+    }
+
+    fn a_half_kernel_may_fuse_a_function() {
+        let desk = Desk::copy_of("mma");
+        let declared =
+            "ONLY_LAYOUTS(NT)\nDEVICE float relu(float x) { return fmaxf(x, 0); }\nFUSES(relu)";
+        desk.edit("// ONLY_LAYOUTS(NN, NT)", declared);
+        let case = "--case 35x79x19,NT,dtype=bf16";
+        assert_says(&desk.emulate(case).stdout, &["FAILED 1 of 1"]);
+        let fused = "for (auto& own : sums[i]) for (float& x : own) x = fmaxf(x, 0); c.store(";
+        assert_says(&desk.edit("c.store(", fused).emulate(case).succeeded(), &["passed 1 case"]);
+    }
+
+    fn a_half_copy_is_ranked_on_its_own_ladder() {
+        let printed = Desk::copy_of("mma").run("--shape 512 --out .").succeeded();
+        assert_says(&printed, &["512x512x512 NN bf16", "| my.cu ", "| mma ", "| cublas "]);
     }
 
     /// Runs a sweep with every kind of casualty, and returns what it says of each variant.

@@ -51,6 +51,7 @@ functions! {
     cublasSetMathMode(Opaque, c_int);
     cublasSetWorkspace_v2(Opaque, u64, usize);
     cublasSgemm_v2(Opaque, c_int, c_int, c_int, c_int, c_int, *const f32, u64, c_int, u64, c_int, *const f32, u64, c_int);
+    cublasGemmEx(Opaque, c_int, c_int, c_int, c_int, c_int, *const f32, u64, c_int, c_int, u64, c_int, c_int, *const f32, u64, c_int, c_int, c_int, c_int);
     cublasLtMatmulDescCreate(*mut Opaque, c_int, c_int);
     cublasLtMatmulDescSetAttribute(Opaque, c_int, *const c_void, usize);
     cublasLtMatmulDescDestroy(Opaque);

@@ -1,4 +1,4 @@
-//! The baseline: plain cuBLAS and cuBLASLt's best guesses, in FP32 with TF32 off.
+//! The baseline: plain cuBLAS and cuBLASLt's best guesses, with sums in f32 and TF32 off.
 
 mod library;
 
@@ -9,7 +9,9 @@ use std::sync::Arc;
 use cudarc::cublaslt::sys::cublasLtMatmulDescAttributes_t::{
     CUBLASLT_MATMUL_DESC_TRANSA, CUBLASLT_MATMUL_DESC_TRANSB,
 };
-use cudarc::cublaslt::sys::cublasLtMatmulPreferenceAttributes_t::CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES;
+use cudarc::cublaslt::sys::cublasLtMatmulPreferenceAttributes_t::{
+    CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK,
+};
 use cudarc::cublaslt::sys::{
     cublasComputeType_t, cublasLtMatmulAlgo_t, cublasLtMatmulHeuristicResult_t, cublasStatus_t,
     cudaDataType,
@@ -23,13 +25,19 @@ pub use library::WHEEL_MAJOR;
 use super::gpu::Gpu;
 use crate::lab::buffer::Buffer;
 use crate::lab::check::Trial;
+use crate::lab::types::{Dtype, Types};
 use crate::lab::{Failure, Result};
 use crate::matrix::{Extent, Order};
 
 const WORKSPACE_BYTES: usize = 64 << 20;
 const HEURISTICS: usize = 8;
 const NOT_SUPPORTED: c_int = cublasStatus_t::CUBLAS_STATUS_NOT_SUPPORTED as c_int;
-const F32: c_int = cudaDataType::CUDA_R_32F as c_int;
+const SUMS_IN_F32: c_int = cublasComputeType_t::CUBLAS_COMPUTE_32F as c_int;
+
+/// Left alone, cuBLAS may split k and add up the parts in the output's 16 bits. These forbid that:
+/// as a math mode, and as cuBLASLt's one way of adding them up.
+const DISALLOW_REDUCED_PRECISION_REDUCTION: c_int = 16;
+const REDUCTION_IN_COMPUTE_TYPE: u32 = 2;
 
 /// One way in which cuBLAS can compute a product.
 #[derive(Clone, Copy)]
@@ -84,13 +92,14 @@ pub struct Baseline<'a> {
     /// Of A, B and C, as are the extents.
     layouts: [Owned; 3],
     extents: [Extent; 3],
+    types: Types,
     workspace: Buffer<u8>,
     stream: Arc<CudaStream>,
 }
 
 impl<'a> Baseline<'a> {
     pub fn new(library: &'a Library, gpu: &Gpu, trial: &Trial) -> Result<Self> {
-        let (stream, extents) = (gpu.stream().clone(), trial.extents);
+        let (stream, extents, types) = (gpu.stream().clone(), trial.extents, trial.case.types);
         let workspace = Buffer::zeros(&gpu.device, WORKSPACE_BYTES)?;
         // SAFETY: each object is made before it is used, each attribute has its documented size,
         // and the workspace and the stream outlive the handle.
@@ -100,10 +109,15 @@ impl<'a> Baseline<'a> {
             succeeded((library.cublasSetStream_v2)(handle.0, stream.cu_stream().cast()))?;
             let address = workspace.address();
             succeeded((library.cublasSetWorkspace_v2)(handle.0, address, WORKSPACE_BYTES))?;
+            if types.output.is_half() {
+                succeeded((library.cublasSetMathMode)(
+                    handle.0,
+                    DISALLOW_REDUCED_PRECISION_REDUCTION,
+                ))?;
+            }
 
-            let fp32 = cublasComputeType_t::CUBLAS_COMPUTE_32F as c_int;
             let operation = Owned::new(library.cublasLtMatmulDescDestroy, |out| {
-                (library.cublasLtMatmulDescCreate)(out, fp32, F32)
+                (library.cublasLtMatmulDescCreate)(out, SUMS_IN_F32, code(Dtype::F32))
             })?;
             for (attribute, extent) in [
                 (CUBLASLT_MATMUL_DESC_TRANSA, extents[1]),
@@ -118,11 +132,12 @@ impl<'a> Baseline<'a> {
                     size_of_val(&value),
                 ))?;
             }
-            let [a, b, c] = extents.map(|extent| {
+            let [a, b, c] = [0, 1, 2].map(|i| {
+                let (extent, dtype) = (extents[i], types.each()[i]);
                 let ((lines, length), create) =
                     (extent.lines(), library.cublasLtMatrixLayoutCreate);
                 Owned::new(library.cublasLtMatrixLayoutDestroy, |out| {
-                    create(out, F32, length as u64, lines as u64, extent.ld as i64)
+                    create(out, code(dtype), length as u64, lines as u64, extent.ld as i64)
                 })
             });
             Ok(Self {
@@ -131,6 +146,7 @@ impl<'a> Baseline<'a> {
                 operation,
                 layouts: [a?, b?, c?],
                 extents,
+                types,
                 workspace,
                 stream,
             })
@@ -147,8 +163,8 @@ impl<'a> Baseline<'a> {
     /// The algorithms that cuBLASLt expects to be fastest.
     pub fn heuristics(&self) -> Result<Vec<Method>> {
         let (library, [a, b, c]) = (self.library, self.layouts.each_ref().map(|layout| layout.0));
-        // SAFETY: the objects are live, the attribute is a u64, zero is a valid value for every
-        // field of a result, and there is room for as many results as are asked for.
+        // SAFETY: the objects are live, each attribute has its size, zero is a valid value for
+        // every field of a result, and there is room for as many results as are asked for.
         unsafe {
             let preference = Owned::new(library.cublasLtMatmulPreferenceDestroy, |out| {
                 (library.cublasLtMatmulPreferenceCreate)(out)
@@ -162,6 +178,19 @@ impl<'a> Baseline<'a> {
                 (&raw const bytes).cast(),
                 size_of_val(&bytes),
             ))?;
+
+            if self.types.output.is_half() {
+                let (attribute, mask) = (
+                    CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK as c_int,
+                    REDUCTION_IN_COMPUTE_TYPE,
+                );
+                succeeded(set(
+                    preference.0,
+                    attribute,
+                    (&raw const mask).cast(),
+                    size_of_val(&mask),
+                ))?;
+            }
 
             let mut found: [cublasLtMatmulHeuristicResult_t; HEURISTICS] = std::mem::zeroed();
             let (ask, mut count) = (library.cublasLtMatmulAlgoGetHeuristic, 0);
@@ -192,11 +221,12 @@ impl<'a> Baseline<'a> {
     }
 
     pub fn launch(&self, method: Method, trial: &mut Trial) -> Result<()> {
-        if trial.extents != self.extents {
+        if (trial.extents, trial.case.types) != (self.extents, self.types) {
             return Err(Failure::Run("the baseline was set up for another problem".into()));
         }
         let [a, b, c] = [0, 1, 2].map(|i| {
-            trial.buffers[i].address() + (self.extents[i].offset * size_of::<f32>()) as u64
+            trial.buffers[i].address()
+                + self.extents[i].offset as u64 * self.types.each()[i].bytes()
         });
         let (alpha, beta, handle) = (&trial.case.alpha, &trial.case.beta, self.handle.0);
         succeeded(match method {
@@ -205,11 +235,37 @@ impl<'a> Baseline<'a> {
                 let [lda, ldb, ldc] = self.extents.map(|extent| extent.ld as c_int);
                 let shape = trial.case.shape;
                 let [m, n, k] = [shape.m, shape.n, shape.k].map(|side| side as c_int);
-                // SAFETY: the buffers hold matrices of these extents, and are freed in stream order.
+                // SAFETY: the buffers hold matrices of these extents, and are freed in stream
+                // order.
                 unsafe {
-                    (self.library.cublasSgemm_v2)(
-                        handle, op_b, op_a, n, m, k, alpha, b, ldb, a, lda, beta, c, ldc,
-                    )
+                    if self.types == Types::F32 {
+                        (self.library.cublasSgemm_v2)(
+                            handle, op_b, op_a, n, m, k, alpha, b, ldb, a, lda, beta, c, ldc,
+                        )
+                    } else {
+                        let ([_, input, output], any_algorithm) = (self.types.each().map(code), -1);
+                        (self.library.cublasGemmEx)(
+                            handle,
+                            op_b,
+                            op_a,
+                            n,
+                            m,
+                            k,
+                            alpha,
+                            b,
+                            input,
+                            ldb,
+                            a,
+                            input,
+                            lda,
+                            beta,
+                            c,
+                            output,
+                            ldc,
+                            SUMS_IN_F32,
+                            any_algorithm,
+                        )
+                    }
                 }
             }
             Method::Lt(_, algorithm) => {
@@ -241,6 +297,14 @@ impl<'a> Baseline<'a> {
             }
         })
     }
+}
+
+fn code(dtype: Dtype) -> c_int {
+    (match dtype {
+        Dtype::F32 => cudaDataType::CUDA_R_32F,
+        Dtype::F16 => cudaDataType::CUDA_R_16F,
+        Dtype::Bf16 => cudaDataType::CUDA_R_16BF,
+    }) as c_int
 }
 
 /// `CUBLAS_OP_N` or `CUBLAS_OP_T`. To cuBLAS a row-major matrix already is its transpose.

@@ -1,0 +1,95 @@
+//! The types of a product's matrices. On the host, the lab holds all their values as f32.
+
+use std::fmt;
+use std::str::FromStr;
+
+use half::{bf16, f16};
+use serde::{Deserialize, Serialize};
+
+pub use crate::matrix::Dtype;
+
+impl Dtype {
+    pub const ALL: [Self; 3] = [Self::F32, Self::F16, Self::Bf16];
+
+    /// The nearest value of this type.
+    pub fn round(self, value: f32) -> f32 {
+        match self {
+            Self::F32 => value,
+            Self::F16 => f16::from_f32(value).into(),
+            Self::Bf16 => bf16::from_f32(value).into(),
+        }
+    }
+}
+
+/// Such as `f16 or bf16`.
+pub fn either(dtypes: &[Dtype]) -> String {
+    dtypes.iter().map(|dtype| dtype.name()).collect::<Vec<_>>().join(" or ")
+}
+
+impl FromStr for Dtype {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let named = |dtype: &Self| dtype.name().eq_ignore_ascii_case(text);
+        Self::ALL.into_iter().find(named).ok_or("a type is f32, f16 or bf16")
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Types {
+    /// Of A and B.
+    pub input: Dtype,
+    pub output: Dtype,
+}
+
+impl Types {
+    pub const F32: Self = Self::same(Dtype::F32);
+
+    pub const fn same(dtype: Dtype) -> Self {
+        Self { input: dtype, output: dtype }
+    }
+
+    /// With no `output`, that is the input's type.
+    pub fn new(input: Dtype, output: Option<Dtype>) -> Result<Self, String> {
+        let output = output.unwrap_or(input);
+        if !output.holds_product_of(input) {
+            return Err(format!(
+                "a product of {input} is stored in its own type or in f32, not in {output}"
+            ));
+        }
+        Ok(Self { input, output })
+    }
+
+    /// Each of these inputs with its own type as the output, and then each with f32.
+    pub fn all_of(inputs: &[Dtype]) -> Vec<Self> {
+        let widened = inputs
+            .iter()
+            .filter(|input| input.is_half())
+            .map(|&input| Self { input, output: Dtype::F32 });
+        inputs.iter().copied().map(Self::same).chain(widened).collect()
+    }
+
+    /// Of A, B and C.
+    pub fn each(self) -> [Dtype; 3] {
+        [self.input, self.input, self.output]
+    }
+
+    /// The output's type, if it is not the input's.
+    pub fn other_output(self) -> Option<Dtype> {
+        (self.output != self.input).then_some(self.output)
+    }
+
+    /// As `ladder bench` and `ladder call` take them.
+    pub fn options(self) -> String {
+        let output = self.other_output().map(|own| format!(" --out-dtype {own}"));
+        format!("--dtype {}{}", self.input, output.unwrap_or_default())
+    }
+}
+
+/// Such as `bf16`, or `f16-f32`.
+impl fmt::Display for Types {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.input)?;
+        self.other_output().map_or(Ok(()), |output| write!(f, "-{output}"))
+    }
+}

@@ -1,0 +1,77 @@
+//! The launches of an f32 product.
+
+use super::params::GemmParams;
+use super::{Arguments, Operand, Planner, Problem, Step, TensorMap, helper_image, image_of, tiles};
+use crate::Result;
+use crate::catalog::{LaunchStyle, Rung};
+use crate::matrix::Order;
+use crate::module::compiled;
+
+impl Planner<'_> {
+    pub(super) fn direct(&mut self, rung: &Rung, problem: &Problem) -> Result<()> {
+        let image = image_of(rung, self.card)?;
+        let blocks = tiles(image, &problem.c.extent)?;
+        self.launch(image, problem.layout(), blocks, Arguments::Gemm(gemm_params(problem)))
+    }
+
+    pub(super) fn persistent(&mut self, rung: &Rung, problem: &Problem) -> Result<()> {
+        let image = image_of(rung, self.card)?;
+        let geometry = image.geometry;
+        let tiles = tiles(image, &problem.c.extent)?;
+        let blocks = tiles.min(geometry.resident_blocks(self.card.sms));
+
+        let mut params = gemm_params(problem);
+        // Whole waves leave no tile to cut.
+        if rung.launch == LaunchStyle::StreamK && !tiles.is_multiple_of(blocks) {
+            let flag_bytes = u64::from(blocks) * size_of::<u32>() as u64;
+            let tile = u64::from(geometry.tile_m * geometry.tile_n);
+            params.flags = self.reserve::<u32>(c"the flags", 1, blocks.into());
+            params.partials = self.reserve::<f32>(c"the partial sums", blocks.into(), tile);
+            self.steps.push(Step::Zero { address: params.flags, bytes: flag_bytes });
+        }
+        let maps = [
+            self.tensor_map(problem.a.transposed(), geometry.tile_k, geometry.tile_m)?,
+            self.tensor_map(problem.b, geometry.tile_k, geometry.tile_n)?,
+        ];
+        self.launch(image, "", blocks, Arguments::Tma(params, maps))
+    }
+
+    /// Describes an operand whose row is k, after packing it if TMA cannot take it as it lies.
+    fn tensor_map(
+        &mut self,
+        mut operand: Operand,
+        box_rows: u32,
+        box_cols: u32,
+    ) -> Result<TensorMap> {
+        if needs_packing(&operand) {
+            let form = if operand.extent.order == Order::RowMajor { "_n" } else { "_t" };
+            operand = self.pack(helper_image(&compiled::SHAPES_PACK, self.card)?, form, operand)?;
+        }
+        Ok(operand.tensor_map(box_rows, box_cols))
+    }
+}
+
+/// Of an operand whose row is k.
+pub(super) fn needs_packing(operand: &Operand) -> bool {
+    operand.extent.order != Order::RowMajor || !operand.is_aligned()
+}
+
+/// The casts lose nothing: `Extent` has checked the sides, and the views their spans.
+fn gemm_params(problem: &Problem) -> GemmParams {
+    let (&Problem { alpha, a, b, beta, c }, (m, n, k)) = (problem, problem.sizes());
+    GemmParams {
+        a: a.address(),
+        b: b.address(),
+        c: c.address(),
+        partials: 0,
+        flags: 0,
+        lda: a.extent.ld as i64,
+        ldb: b.extent.ld as i64,
+        ldc: c.extent.ld as i64,
+        m: m as i32,
+        n: n as i32,
+        k: k as i32,
+        alpha,
+        beta,
+    }
+}

@@ -1,0 +1,98 @@
+//! The launches of an f16 or bf16 product.
+
+use super::params::HalfParams;
+use super::{
+    Arguments, Operand, Planner, Problem, TMA_ALIGNMENT, TensorMap, helper_image, image_of, tiles,
+};
+use crate::Result;
+use crate::catalog::{LaunchStyle, Rung};
+use crate::matrix::{Dtype, Extent, Order};
+use crate::module::{Geometry, compiled};
+
+/// A box is this many swizzled lines: of A or B, a panel of `kernels/common/swizzled.cuh`, and of C
+/// a warp's rows.
+const INPUT_BOX_LINES: u32 = 64;
+const OUTPUT_BOX_LINES: u32 = 16;
+const LINE_BYTES: u32 = 128;
+
+impl Planner<'_> {
+    /// The casts lose nothing: `Extent` has checked the sides, and the views their spans.
+    pub(super) fn half(&mut self, rung: &Rung, problem: &Problem) -> Result<()> {
+        let image = image_of(rung, self.card)?;
+        let mut blocks = tiles(image, &problem.c.extent)?;
+        if rung.launch == LaunchStyle::HalfPersistent {
+            blocks = fewest_blocks(blocks, &image.geometry, self.card.sms);
+        }
+
+        let entry = |own: &Problem| format!("_{}{}", own.a.dtype, own.layout());
+        let mut problem = *problem;
+        // A reader's kernel may lack the layout that this makes.
+        let [a, b] =
+            [problem.a, problem.b].map(|own| Operand { extent: as_one_line(own.extent), ..own });
+        if image.entry(&entry(&Problem { a, b, ..problem })).is_ok() {
+            (problem.a, problem.b) = (a, b);
+        }
+        (problem.a, problem.b) = (self.aligned(problem.a)?, self.aligned(problem.b)?);
+
+        let (Problem { alpha, a, b, beta, c }, (m, n, k)) = (problem, problem.sizes());
+        // TMA stores whole chunks, which would run over the end of any other row.
+        let c_has_map = c.is_aligned() && c.lines().length.is_multiple_of(TMA_ALIGNMENT);
+        let params = HalfParams {
+            a: a.address(),
+            b: b.address(),
+            c: c.address(),
+            lda: a.extent.ld as i64,
+            ldb: b.extent.ld as i64,
+            ldc: c.extent.ld as i64,
+            m: m as i32,
+            n: n as i32,
+            k: k as i32,
+            alpha,
+            beta,
+            c_is_f32: c.dtype == Dtype::F32,
+            c_has_map,
+        };
+        let arguments = if rung.launch == LaunchStyle::Half {
+            Arguments::Half(params)
+        } else {
+            let inputs = [a, b].map(|input| swizzled_map(input, INPUT_BOX_LINES));
+            Arguments::HalfTma(params, inputs, c_has_map.then(|| swizzled_map(c, OUTPUT_BOX_LINES)))
+        };
+        self.launch(image, &entry(&problem), blocks, arguments)
+    }
+
+    /// The operand, or if its lines do not start on 16 bytes a copy in the same order.
+    fn aligned(&mut self, operand: Operand) -> Result<Operand> {
+        if operand.is_aligned() {
+            return Ok(operand);
+        }
+        let image = helper_image(&compiled::SHAPES_PACK_HALF, self.card)?;
+        match operand.extent.order {
+            Order::RowMajor => self.pack(image, "", operand),
+            Order::ColMajor => Ok(self.pack(image, "", operand.transposed())?.transposed()),
+        }
+    }
+}
+
+/// A vector with no gaps is one line, whose pitch is never stepped over and so may be any.
+fn as_one_line(extent: Extent) -> Extent {
+    let (Extent { rows, cols, .. }, (down, right)) = (extent, extent.strides());
+    let ld = rows.max(cols).next_multiple_of(TMA_ALIGNMENT as usize);
+    match (rows, cols) {
+        (1, _) if right == 1 => Extent { order: Order::RowMajor, ld, ..extent },
+        (_, 1) if down == 1 => Extent { order: Order::ColMajor, ld, ..extent },
+        _ => extent,
+    }
+}
+
+/// The fewest blocks that take no more waves than the whole card would. An SM that has no block
+/// leaves its power to the others, and full waves keep to the same rows and columns in the cache.
+fn fewest_blocks(tiles: u32, geometry: &Geometry, sms: u32) -> u32 {
+    let waves = tiles.div_ceil(geometry.resident_blocks(sms));
+    tiles.div_ceil(waves).next_multiple_of(geometry.cluster)
+}
+
+fn swizzled_map(matrix: Operand, box_lines: u32) -> TensorMap {
+    let box_cols = LINE_BYTES / matrix.dtype.bytes() as u32;
+    TensorMap { swizzle_bytes: LINE_BYTES, ..matrix.tensor_map(box_lines, box_cols) }
+}
