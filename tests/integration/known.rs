@@ -75,7 +75,8 @@ fn a_transposed_view(device: &Device) {
 fn no_plan_or_tensor_map_goes_stale(device: &Device) {
     let shape = if device.is_emulator() { "256x64x128" } else { "65536x64x128" };
     // In layout TN, TMA takes both operands as they lie.
-    let cases = ["NN", "NN,pad=2:0:0,seed=2", "TN,seed=3", "TN,pad=8:8:0,seed=4"];
+    let cases =
+        ["NN", "NN,pad=2:0:0,seed=2", "TN,seed=3", "TN,pad=4:4:0,seed=4", "TN,pad=8:8:0,seed=5"];
     assert_exact(device, &cases.map(|case| format!("{shape},{case}")).each_ref().map(|x| &**x));
 }
 

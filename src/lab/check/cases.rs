@@ -104,9 +104,10 @@ impl Tiling {
                 ..whole
             }));
             // Each operand in turn falls out of the widest copies, or is padded and stays in them.
+            let chunk = per_chunk(self.types(0));
             for operand in 0..3 {
                 for ((padding, offset), whole) in
-                    [(0, 1), (2, 0), (8, 8)].into_iter().zip(&mut wholes)
+                    [(0, 1), (2, 0), (chunk, chunk)].into_iter().zip(&mut wholes)
                 {
                     let mut case = Case { data: Data::Integers, ..whole };
                     case.placements[operand] = Placement { padding, offset };
@@ -179,6 +180,11 @@ fn around(edges: impl IntoIterator<Item = usize>) -> Vec<usize> {
     sizes.collect::<BTreeSet<_>>().into_iter().collect()
 }
 
+/// The inputs in 16 bytes, which the widest copies take.
+fn per_chunk(types: Types) -> usize {
+    16 / types.input.bytes() as usize
+}
+
 /// Draws how to store a product that reaches the kernel with this shape and layout.
 fn vary(plain: Case, random: &mut SmallRng) -> Case {
     // The host turns a column-major product into its transpose, so start from that.
@@ -189,7 +195,7 @@ fn vary(plain: Case, random: &mut SmallRng) -> Case {
         if layout.b_transposed { shape.k } else { shape.n },
         if c_col_major { shape.m } else { shape.n },
     ];
-    let per_chunk = 16 / types.input.bytes() as usize;
+    let per_chunk = per_chunk(types);
     let placements = lengths.map(|length| match random.random_range(0..4) {
         0 => Placement::default(),
         1 => Placement { padding: random.random_range(0..9), offset: random.random_range(0..4) },
@@ -231,6 +237,16 @@ mod tests {
                     let met = cases.iter().filter_map(sizes).any(|sizes| sizes[side] == size);
                     assert!(met, "{layout} has no {size} as side {side}");
                 }
+            }
+        }
+    }
+
+    #[test]
+    fn every_operand_is_once_aligned_to_16_bytes_and_no_more() {
+        for (rung, elements) in [("stream-k", 4), ("wgmma-cluster", 8)] {
+            let (cases, wanted) = (suite(rung), Placement { padding: elements, offset: elements });
+            for operand in 0..3 {
+                assert!(cases.iter().any(|case| case.placements[operand] == wanted), "{rung}");
             }
         }
     }
