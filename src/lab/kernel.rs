@@ -85,10 +85,7 @@ impl Kernel {
 
     /// Refuses a type that it does not take.
     pub fn insist_on(self, dtype: Dtype) -> Result<()> {
-        let refuse = || {
-            Failure::Input(format!("{self} takes {}, not {dtype}", types::either(self.dtypes())))
-        };
-        self.takes(dtype).then_some(()).ok_or_else(refuse)
+        types::insist(self, self.dtypes(), dtype)
     }
 
     /// For the library's choice, that of the highest rung that it may choose.

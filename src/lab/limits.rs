@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::case::{Case, Layout, Placement, Shape};
-use super::types::{self, Dtype};
+use super::types::Dtype;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Limits {
@@ -24,7 +24,7 @@ impl Limits {
         if !self.dtypes.contains(&case.types.input) {
             Some(format!(
                 "it takes dtype={}, not {}",
-                types::either(&self.dtypes),
+                Dtype::either(&self.dtypes),
                 case.types.input
             ))
         } else if case.alpha == 0.0 || case.shape.sides().contains(&0) {

@@ -6,6 +6,7 @@ use std::str::FromStr;
 use half::{bf16, f16};
 use serde::{Deserialize, Serialize};
 
+use super::Failure;
 pub use crate::matrix::Dtype;
 
 impl Dtype {
@@ -21,9 +22,10 @@ impl Dtype {
     }
 }
 
-/// Such as `f16 or bf16`.
-pub fn either(dtypes: &[Dtype]) -> String {
-    dtypes.iter().map(|dtype| dtype.name()).collect::<Vec<_>>().join(" or ")
+/// Refuses a type that is not among those that `who` takes.
+pub(crate) fn insist(who: impl fmt::Display, takes: &[Dtype], dtype: Dtype) -> super::Result<()> {
+    let refuse = || Failure::Input(format!("{who} takes {}, not {dtype}", Dtype::either(takes)));
+    takes.contains(&dtype).then_some(()).ok_or_else(refuse)
 }
 
 impl FromStr for Dtype {

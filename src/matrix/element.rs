@@ -13,7 +13,7 @@ pub trait Element: Copy + Send + Sync + 'static + sealed::Element {
 /// A type in which the product of matrices of `T` can be stored: `T` itself, or `f32`.
 pub trait ProductOf<T: Element>: Element {}
 
-pub(crate) mod sealed {
+mod sealed {
     pub trait Element {
         #[doc(hidden)]
         const DTYPE: super::Dtype;
@@ -67,6 +67,11 @@ impl Dtype {
     /// As [`ProductOf`].
     pub fn holds_product_of(self, input: Self) -> bool {
         self == input || self == Self::F32
+    }
+
+    /// Such as `f16 or bf16`.
+    pub(crate) fn either(dtypes: &[Self]) -> String {
+        dtypes.iter().map(|dtype| dtype.name()).collect::<Vec<_>>().join(" or ")
     }
 }
 

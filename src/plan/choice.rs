@@ -15,6 +15,7 @@ pub fn best(problem: &Problem, card: &Card) -> &'static Rung {
     match (cost(rival, problem, card), cost(top, problem, card)) {
         (Some(rival_cost), Some(top_cost)) if rival_cost < top_cost => rival,
         (_, Some(_)) => top,
+        // In f32, producer warps cost more than they gain without Hopper's movable registers.
         _ => everywhere,
     }
 }

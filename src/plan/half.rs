@@ -2,7 +2,8 @@
 
 use super::params::HalfParams;
 use super::{
-    Arguments, Operand, Planner, Problem, TMA_ALIGNMENT, TensorMap, helper_image, image_of, tiles,
+    Arguments, Launch, Operand, Planner, Problem, Step, TMA_ALIGNMENT, TensorMap, helper_image,
+    image_of, tiles,
 };
 use crate::Result;
 use crate::catalog::{LaunchStyle, Rung};
@@ -24,14 +25,14 @@ impl Planner<'_> {
             blocks = fewest_blocks(blocks, &image.geometry, self.card.sms);
         }
 
-        let entry = |own: &Problem| format!("_{}{}", own.a.dtype, own.layout());
-        let mut problem = *problem;
+        let with_entry = |own: Problem| {
+            image.entry(&format!("_{}{}", own.a.dtype, own.layout())).map(|entry| (own, entry))
+        };
         // A reader's kernel may lack the layout that this makes.
         let [a, b] =
             [problem.a, problem.b].map(|own| Operand { extent: as_one_line(own.extent), ..own });
-        if image.entry(&entry(&Problem { a, b, ..problem })).is_ok() {
-            (problem.a, problem.b) = (a, b);
-        }
+        let (mut problem, entry) =
+            with_entry(Problem { a, b, ..*problem }).or_else(|_| with_entry(*problem))?;
         (problem.a, problem.b) = (self.aligned(problem.a)?, self.aligned(problem.b)?);
 
         let (Problem { alpha, a, b, beta, c }, (m, n, k)) = (problem, problem.sizes());
@@ -58,7 +59,8 @@ impl Planner<'_> {
             let inputs = [a, b].map(|input| swizzled_map(input, INPUT_BOX_LINES));
             Arguments::HalfTma(params, inputs, c_has_map.then(|| swizzled_map(c, OUTPUT_BOX_LINES)))
         };
-        self.launch(image, &entry(&problem), blocks, arguments)
+        self.steps.push(Step::Launch(Launch { image, entry, blocks, arguments }));
+        Ok(())
     }
 
     /// The operand, or if its lines do not start on 16 bytes a copy in the same order.

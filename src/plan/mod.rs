@@ -19,7 +19,7 @@ pub use problem::{Operand, Problem, Work};
 pub use region::Region;
 
 use crate::catalog::{LaunchStyle, Rung};
-use crate::matrix::{Extent, Order};
+use crate::matrix::{Dtype, Extent, Order};
 use crate::module::{Entry, Image, Module, compiled};
 use crate::{Error, Result};
 
@@ -77,8 +77,8 @@ impl Plan {
     pub fn new(rung: &Rung, problem: &Problem, card: &Card, workspace: u64) -> Result<Self> {
         let dtype = problem.a.dtype;
         if !rung.dtypes().contains(&dtype) {
-            let takes: Vec<_> = rung.dtypes().iter().map(|own| own.name()).collect();
-            let reason = format!("it is {dtype}, but {} takes {}", rung.name(), takes.join(" or "));
+            let takes = Dtype::either(rung.dtypes());
+            let reason = format!("it is {dtype}, but {} takes {takes}", rung.name());
             return Err(Error::invalid("a", reason));
         }
         let start = workspace.next_multiple_of(CACHE_LINE);

@@ -84,7 +84,9 @@ fn bench(arguments: arguments::Bench, device: Option<Choice>) -> Result<()> {
     }
     let gpu = Gpu::new(device)?;
     let destination = results::destination(out.as_deref(), suite.name())?;
-    Bench::new(gpu, suite.dtypes()[0])?.run(&jobs, |_, _| Ok(()))?.finish(destination, format.json)
+    Bench::new(gpu, suite.usual_dtype())?
+        .run(&jobs, |_, _| Ok(()))?
+        .finish(destination, format.json)
 }
 
 fn check(arguments: arguments::Check, device: Option<Choice>) -> Result<()> {

@@ -36,7 +36,6 @@ pub enum Suite {
 }
 
 /// What the user has named, each in place of the suite's own.
-#[derive(Default)]
 pub struct Changes {
     pub shapes: Vec<Shape>,
     pub layouts: Vec<Layout>,
@@ -52,6 +51,12 @@ impl Suite {
         if dtype.is_half() { Self::Half } else { Self::Fp32 }
     }
 
+    /// That of the type, if one is named, or else of the first rung.
+    pub fn implied(dtype: Option<Dtype>, kernels: &[Kernel]) -> Self {
+        let of_rung = || kernels.iter().find_map(|kernel| Some(kernel.rung()?.dtypes()[0]));
+        dtype.or_else(of_rung).map_or(Self::Fp32, Self::of)
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Fp32 => "fp32",
@@ -59,7 +64,6 @@ impl Suite {
         }
     }
 
-    /// The first is the one that is taken where only one can be.
     pub fn dtypes(self) -> &'static [Dtype] {
         match self {
             Self::Fp32 => &[Dtype::F32],
@@ -67,8 +71,13 @@ impl Suite {
         }
     }
 
+    /// The one that is taken where only one can be.
+    pub fn usual_dtype(self) -> Dtype {
+        self.dtypes()[0]
+    }
+
     pub fn rungs(self) -> Vec<Kernel> {
-        Kernel::ladder(self.dtypes()[0])
+        Kernel::ladder(self.usual_dtype())
     }
 
     /// Of the file that holds its profile, without `.json`.
@@ -116,11 +125,11 @@ impl Suite {
         let dtypes = or(dtypes, self.dtypes());
         kernels.iter().try_for_each(|kernel| kernel.insist_on(dtypes[0]))?;
 
-        let mut jobs = self.jobs();
-        jobs.retain(|job| dtypes.contains(&job.types.input));
-        if !shapes.is_empty() || !layouts.is_empty() || out_dtype.is_some() {
+        let mut jobs = Vec::new();
+        if shapes.is_empty() && layouts.is_empty() && out_dtype.is_none() {
+            jobs.extend(self.jobs().into_iter().filter(|job| dtypes.contains(&job.types.input)));
+        } else {
             let own_shapes = if self == Self::Half { &HALF_SHAPES[..] } else { &HEADLINE_SHAPES };
-            jobs.clear();
             for &shape in or(shapes, own_shapes) {
                 for &layout in or(layouts, &[Layout::NN]) {
                     for &dtype in dtypes {
@@ -138,10 +147,8 @@ impl Suite {
 }
 
 impl Changes {
-    /// The suite of the first type that is named, or else of the first rung.
     pub fn suite(&self) -> Suite {
-        let of_rung = || self.kernels.iter().find_map(|kernel| kernel.rung()?.dtypes().first());
-        self.dtypes.first().or_else(of_rung).map_or(Suite::Fp32, |&dtype| Suite::of(dtype))
+        Suite::implied(self.dtypes.first().copied(), &self.kernels)
     }
 }
 

@@ -15,7 +15,8 @@ pub use trial::Trial;
 use super::case::Case;
 use super::device::Device;
 use super::kernel::Kernel;
-use super::{Engine, Failure, Result, output, table, types};
+use super::types::Dtype;
+use super::{Engine, Failure, Result, output, table};
 use crate::Error;
 
 /// Each holds the stacks of its emulated threads, and Linux limits their count.
@@ -56,7 +57,7 @@ pub fn run(device: &Device, kernels: &[Kernel], scope: &Scope) -> Result<Vec<Rep
                 let engine = engine?;
                 let cases = select(device, kernel, scope)?;
                 jobs.extend(cases.iter().map(|&case| (index, engine.clone(), case)));
-                cases.is_empty().then(|| format!("it takes {}", types::either(kernel.dtypes())))
+                cases.is_empty().then(|| format!("it takes {}", Dtype::either(kernel.dtypes())))
             }
         };
         let (kernel, device) = (kernel.name(), device.name.clone());

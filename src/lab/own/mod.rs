@@ -24,7 +24,6 @@ use super::device::{Device, Setup};
 use super::kernel::Kernel;
 use super::types::{self, Dtype, Types};
 use super::{Failure, Result, output};
-use crate::Rung;
 
 /// What to do with the variants.
 pub struct Attempt {
@@ -87,16 +86,12 @@ impl Attempt {
         let layout = self.layout.or_else(|| Some(builds().next()?.declared.limits.layouts[0]));
         let shape = self.shape.unwrap_or(plain.rounded_up(common));
 
-        let rungs = self.rungs.iter().flatten();
-        let of_rungs = rungs.clone().filter_map(|kernel| kernel.rung()).map(Rung::dtypes);
-        let mut taken = builds().map(|build| build.declared.launch.dtypes()).chain(of_rungs);
-        let usual = taken.next().map(|dtypes| Suite::of(dtypes[0]).dtypes()[0]);
-        let dtype = self.dtype.or(usual).unwrap_or(Dtype::F32);
-        rungs.into_iter().try_for_each(|kernel| kernel.insist_on(dtype))?;
-        if let Some(build) = builds().find(|build| !build.declared.limits.dtypes.contains(&dtype)) {
-            let takes = types::either(&build.declared.limits.dtypes);
-            return Err(Failure::Input(format!("{} takes {takes}, not {dtype}", build.label)));
-        }
+        let rungs = self.rungs.as_deref().unwrap_or_default();
+        let of_build = builds().next().map(|build| build.declared.limits.dtypes[0]);
+        let dtype = self.dtype.unwrap_or_else(|| Suite::implied(of_build, rungs).usual_dtype());
+        rungs.iter().try_for_each(|kernel| kernel.insist_on(dtype))?;
+        builds()
+            .try_for_each(|own| types::insist(&own.label, &own.declared.limits.dtypes, dtype))?;
         let types = Types::new(dtype, self.out_dtype).map_err(Failure::Input)?;
         Ok(Case::plain(shape, layout.unwrap_or(Layout::NN), types, self.setup.seed))
     }

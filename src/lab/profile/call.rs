@@ -36,7 +36,7 @@ pub fn once(
             Some(load(&workshop, variants)?)
         }
     };
-    let usual = kernel.map_or(Dtype::F32, |kernel| Suite::of(kernel.dtypes()[0]).dtypes()[0]);
+    let usual = Suite::implied(None, kernel.as_slice()).usual_dtype();
     let types = Types::new(dtype.unwrap_or(usual), out_dtype).map_err(Failure::Input)?;
     let case = Case { types, ..plain };
     if let Some(kernel) = kernel {

@@ -140,11 +140,9 @@ impl Request {
             profile.missing = Some(why.into());
         }
         if profile.missing.is_some() {
-            let dtype = self.dtype.or_else(|| {
-                self.rungs().iter().find_map(|own| own.rung()?.dtypes().first().copied())
-            });
-            let suite = profile.measured.as_ref().map(Results::suite).or(dtype.map(Suite::of));
-            let [_, mut recorded] = suite.unwrap_or(Suite::Fp32).recorded()?;
+            let implied = || Suite::implied(self.dtype, &self.rungs());
+            let suite = profile.measured.as_ref().map_or_else(implied, Results::suite);
+            let [_, mut recorded] = suite.recorded()?;
             recorded.rows.retain(|row| profile.names.contains(&row.kernel));
             recorded.baselines.retain(|row| profile.names.contains(&row.kernel));
             profile.recorded = Some(recorded);

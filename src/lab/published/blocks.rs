@@ -33,7 +33,7 @@ pub fn generate(request: &str) -> String {
 }
 
 fn suite_of(kernel: &str) -> Suite {
-    kernel.parse().map_or(Suite::Fp32, |own: Kernel| Suite::of(own.dtypes()[0]))
+    Suite::implied(None, kernel.parse().ok().as_slice())
 }
 
 fn contents(suite: Suite) -> String {
