@@ -31,19 +31,33 @@ pub enum LaunchStyle {
     HalfTma,
     /// As `HalfTma`, with no more blocks than the card holds at once.
     HalfPersistent,
+    /// As `HalfPersistent`, with one entry point, for f32 operands whose lines run along k.
+    Tf32,
+    /// As `Tf32`, on the operands' TF32 parts, among the other launches of a split product.
+    SplitTf32,
+    /// The same on FP16 parts, with `split-tf32` behind it.
+    SplitFp16,
 }
 
 impl LaunchStyle {
     /// Of A and B.
     pub fn dtypes(self) -> &'static [Dtype] {
         match self {
-            Direct | Persistent | StreamK => &[Dtype::F32],
+            Direct | Persistent | StreamK | Tf32 | SplitTf32 | SplitFp16 => &[Dtype::F32],
             Half | HalfTma | HalfPersistent => &[Dtype::F16, Dtype::Bf16],
+        }
+    }
+
+    pub fn precision(self) -> Precision {
+        match self {
+            Tf32 => Precision::Tf32,
+            SplitTf32 | SplitFp16 => Precision::Split,
+            _ => Precision::Ieee,
         }
     }
 }
 
-/// The arithmetic with which a product is computed.
+/// The arithmetic with which a product is computed. `f16` and `bf16` have only `Ieee`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Precision {
@@ -51,9 +65,15 @@ pub enum Precision {
     /// f32, and else on tensor cores.
     #[default]
     Ieee,
+    /// The accuracy of `Ieee` at several times its speed: each f32 is cut into two parts, and
+    /// tensor cores multiply those. A guard on the device patches what the parts cannot hold, or
+    /// takes a safer path, so it is safe on any data. `docs/split.md` gives the bounds.
+    Split,
+    /// Each f32 is rounded to 11 bits, which leaves about three digits of the result. The fastest.
+    Tf32,
 }
 
-use LaunchStyle::{Direct, Half, HalfPersistent, HalfTma, Persistent, StreamK};
+use LaunchStyle::*;
 
 #[rustfmt::skip]
 static RUNGS: &[Rung] = &[
@@ -68,6 +88,9 @@ static RUNGS: &[Rung] = &[
     row("warp-specialized", &compiled::FP32_WARP_SPECIALIZED, Direct,     "producer and consumer warps on barriers"),
     row("tma-persistent",   &compiled::FP32_TMA_PERSISTENT,   Persistent, "TMA feeds blocks that stay on their SM"),
     row("stream-k",         &compiled::FP32_STREAM_K,         StreamK,    "the last tiles are shared out along k"),
+    row("tf32",             &compiled::FP32_TF32,             Tf32,       "tensor cores, on 11 of the 24 bits"),
+    row("split-tf32",       &compiled::FP32_SPLIT_TF32,       SplitTf32,  "two parts, three products"),
+    row("split-fp16",       &compiled::FP32_SPLIT_FP16,       SplitFp16,  "scaled FP16 parts, behind a guard"),
 
     row("mma",               &compiled::HALF_MMA,               Half,           "a warp multiplies on tensor cores"),
     row("mma-pipelined",     &compiled::HALF_MMA_PIPELINED,     Half,           "swizzled stages, cp.async and ldmatrix"),
@@ -102,16 +125,25 @@ pub(crate) fn find(name: &str) -> Result<&'static Rung> {
     rungs().find(|rung| rung.name == name).ok_or_else(|| Error::UnknownRung { name: name.into() })
 }
 
-/// What the automatic choice picks from: the best rung for any card, the one that on Hopper beats
-/// the top rung on some products, and the top rung.
+/// What the automatic choice picks from at precision `ieee`: the best rung for any card, the one
+/// that on Hopper beats the top rung on some products, and the top rung.
 pub(crate) fn contenders(dtype: Dtype) -> [&'static Rung; 3] {
     use compiled::*;
     let modules = match dtype.is_half() {
         false => [&FP32_CP_ASYNC, &FP32_WARP_SPECIALIZED, &FP32_STREAM_K],
         true => [&HALF_MMA_PIPELINED, &HALF_WGMMA_PERSISTENT, &HALF_WGMMA_CLUSTER],
     };
-    modules
-        .map(|module| rungs().find(|rung| std::ptr::eq(rung.module, module)).unwrap_or(&RUNGS[0]))
+    modules.map(of_module)
+}
+
+/// What joins them if the caller allows this precision.
+pub(crate) fn contender_at(precision: Precision, dtype: Dtype) -> Option<&'static Rung> {
+    let is_top = |rung: &&Rung| rung.precision() == precision && rung.dtypes().contains(&dtype);
+    rungs().rfind(is_top).filter(|_| precision != Precision::Ieee)
+}
+
+pub(crate) fn of_module(module: &Module) -> &'static Rung {
+    rungs().find(|rung| std::ptr::eq(rung.module, module)).unwrap_or(&RUNGS[0])
 }
 
 impl Rung {
@@ -136,7 +168,14 @@ impl Rung {
 
     /// The arithmetic that it uses.
     pub fn precision(&self) -> Precision {
-        Precision::Ieee
+        self.launch.precision()
+    }
+
+    /// Refuses a precision that is not its own.
+    pub(crate) fn insist_on(&self, precision: Precision) -> Result<()> {
+        let (name, own) = (self.name, self.precision());
+        let why = || format!("it is {precision}, but {name} computes at precision {own}");
+        (own == precision).then_some(()).ok_or_else(|| Error::invalid("precision", why()))
     }
 
     /// Whether it runs on every card from the A100 up. The others need Hopper.
@@ -155,6 +194,8 @@ impl fmt::Display for Precision {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {
             Self::Ieee => "ieee",
+            Self::Split => "split",
+            Self::Tf32 => "tf32",
         })
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::backend::{Access, Backend};
-use crate::catalog::Rung;
+use crate::catalog::{Precision, Rung};
 use crate::matrix::{AnyMut, AnyRef, MemoryMut, Workspace};
 use crate::plan::{self, Card, Operand, Plan, Problem};
 use crate::{Error, Result};
@@ -15,12 +15,24 @@ pub struct Engine {
     pub(crate) card: Card,
     /// None leaves the choice to the planner.
     pub(crate) rung: Option<&'static Rung>,
+    /// None if nobody has named one: then it is the rung's own, or `ieee`.
+    pub(crate) precision: Option<Precision>,
 }
 
 impl Engine {
     pub(crate) fn with_rung(&self, rung: &'static Rung) -> Result<Self> {
+        self.precision.map_or(Ok(()), |precision| rung.insist_on(precision))?;
         plan::image_of(rung, &self.card)?;
         Ok(Self { rung: Some(rung), ..self.clone() })
+    }
+
+    pub(crate) fn with_precision(&self, precision: Precision) -> Result<Self> {
+        self.rung.map_or(Ok(()), |rung| rung.insist_on(precision))?;
+        Ok(Self { precision: Some(precision), ..self.clone() })
+    }
+
+    fn rung_for(&self, problem: &Problem) -> &'static Rung {
+        plan::rung_for(self.rung, self.precision.unwrap_or_default(), problem, &self.card)
     }
 
     /// As [`Ladder::workspace_bytes`](crate::Ladder::workspace_bytes).
@@ -31,7 +43,7 @@ impl Engine {
         };
         let (a, b, c) = (operand("a", a)?, operand("b", b)?, operand("c", c)?);
         let problem = Problem::new(1.0, a, b, 0.0, c)?;
-        let rung = plan::rung_for(self.rung, &problem, &self.card);
+        let rung = self.rung_for(&problem);
         usize::try_from(Plan::new(rung, &problem, &self.card, 0)?.workspace_bytes)
             .map_err(|_| Error::OutOfMemory {})
     }
@@ -43,9 +55,20 @@ impl Engine {
         a: AnyRef,
         b: AnyRef,
         beta: f32,
-        mut c: AnyMut,
-        mut workspace: Option<Workspace<'_>>,
+        c: AnyMut,
+        workspace: Option<Workspace<'_>>,
     ) -> Result<&'static Rung> {
+        self.gemm_then((alpha, a, b, beta, c), workspace, |rung, _| rung)
+    }
+
+    /// The same, and once the work has been started calls `then`, while the workspace is still
+    /// valid.
+    pub(crate) fn gemm_then<T>(
+        &self,
+        (alpha, a, b, beta, mut c): (f32, AnyRef, AnyRef, f32, AnyMut),
+        mut workspace: Option<Workspace<'_>>,
+        then: impl FnOnce(&'static Rung, &Plan) -> T,
+    ) -> Result<T> {
         let access = Access::new(self.backend.stream())?;
         let claims = [
             (access.read("a", a.memory)?, a.extent, a.dtype),
@@ -58,7 +81,7 @@ impl Engine {
             dtype,
         });
         let problem = Problem::new(alpha, a, b, beta, c)?;
-        let rung = plan::rung_for(self.rung, &problem, &self.card);
+        let rung = self.rung_for(&problem);
 
         let mut plan = Plan::new(rung, &problem, &self.card, 0)?;
         let (lent, pooled);
@@ -77,6 +100,6 @@ impl Engine {
         // workspace. Buffers and the pooled workspace are freed in stream order, after this work,
         // and the maker of a raw view has vouched for it. `Access::new` made the context current.
         unsafe { self.backend.run(&plan) }?;
-        Ok(rung)
+        Ok(then(rung, &plan))
     }
 }

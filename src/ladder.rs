@@ -10,7 +10,7 @@ use crate::Error;
 use crate::backend::cuda::{Cuda, driver};
 use crate::engine::Engine;
 use crate::matrix::{Element, MatMut, MatRef, ProductOf, Workspace};
-use crate::{Result, catalog};
+use crate::{Precision, Result, catalog};
 
 /// Multiplies matrices on one CUDA stream.
 ///
@@ -30,7 +30,7 @@ impl Ladder {
     pub fn new(stream: Arc<CudaStream>) -> Result<Self> {
         let card = driver::describe(stream.context())?;
         let backend = Arc::new(Cuda::new(stream.clone())?);
-        Ok(Self { engine: Engine { backend, card, rung: None }, stream })
+        Ok(Self { engine: Engine { backend, card, rung: None, precision: None }, stream })
     }
 
     /// A handle on a new stream of the GPU with this index.
@@ -46,13 +46,31 @@ impl Ladder {
         &self.stream
     }
 
-    /// A handle that multiplies with the rung of this name, and never with another.
+    /// A handle that multiplies with the rung of this name, at that rung's
+    /// [precision](crate::Rung::precision), and never with another.
     ///
     /// # Errors
-    /// [`Error::UnknownRung`], or [`Error::Unsupported`] if the card cannot run it.
+    /// [`Error::UnknownRung`]; [`Error::Unsupported`] if the card cannot run it; or
+    /// [`Error::InvalidArgument`] if this handle was given another precision.
     pub fn rung(&self, name: &str) -> Result<Self> {
         let engine = self.engine.with_rung(catalog::find(name)?)?;
         Ok(Self { engine, stream: self.stream.clone() })
+    }
+
+    /// A handle that may multiply `f32` at this precision. On a card or a size where that does not
+    /// pay, and for `f16` and `bf16`, it computes at [`Precision::Ieee`].
+    ///
+    /// ```no_run
+    /// use gemm_ladder::{Ladder, Precision};
+    ///
+    /// let fast = Ladder::open(0)?.precision(Precision::Split)?;
+    /// # Ok::<(), gemm_ladder::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Error::InvalidArgument`] if this handle has a [rung](Self::rung) of another precision.
+    pub fn precision(&self, precision: Precision) -> Result<Self> {
+        Ok(Self { engine: self.engine.with_precision(precision)?, stream: self.stream.clone() })
     }
 
     /// `C = alpha * A * B + beta * C`. To transpose an operand, pass its [`t`](MatRef::t).
@@ -109,7 +127,7 @@ impl Ladder {
 
     /// The workspace that a product of these views needs, for any alpha and beta. It depends on
     /// their layout and alignment, and is at most the size of A plus B, padded to whole tiles,
-    /// plus 64 MiB.
+    /// plus 64 MiB. At [`Precision::Split`], A and B count twice.
     ///
     /// # Errors
     /// As for [`gemm`](Self::gemm).
@@ -126,6 +144,11 @@ impl Ladder {
 impl fmt::Debug for Ladder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let device = self.stream().context().ordinal();
-        f.debug_struct("Ladder").field("device", &device).field("rung", &self.engine.rung).finish()
+        let Engine { rung, precision, .. } = &self.engine;
+        f.debug_struct("Ladder")
+            .field("device", &device)
+            .field("rung", rung)
+            .field("precision", precision)
+            .finish()
     }
 }

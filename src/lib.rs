@@ -18,7 +18,8 @@
 //! # Ok::<(), gemm_ladder::Error>(())
 //! ```
 //!
-//! [`Ladder::gemm`] states the rules that every call follows. The library never calls cuBLAS.
+//! [`Ladder::gemm`] states the rules that every call follows, and [`Ladder::precision`] moves `f32`
+//! to the tensor cores. The library never calls cuBLAS.
 //!
 //! # Features
 //!

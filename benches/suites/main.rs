@@ -13,7 +13,7 @@ use std::time::Duration;
 use criterion::{Criterion, SamplingMode};
 use filter::Filter;
 use gemm_ladder::lab::bench::suite::{Job, Suite};
-use gemm_ladder::lab::bench::{BASELINE, Bench, Gpu, Sampler, untimed};
+use gemm_ladder::lab::bench::{Bench, Gpu, Sampler, baseline_name, untimed};
 use gemm_ladder::lab::device::{Choice, Device};
 use gemm_ladder::lab::kernel::Kernel;
 use gemm_ladder::lab::{Failure, Result, output, results};
@@ -34,30 +34,27 @@ fn run() -> Result<()> {
     let mut criterion =
         Criterion::default().sample_size(SAMPLES).warm_up_time(WARM_UP).configure_from_args();
 
-    let mut jobs: Vec<_> = Suite::ALL.into_iter().flat_map(Suite::jobs).collect();
-    for job in &mut jobs {
-        let group = group(job);
-        job.kernels.retain(|kernel| filter.matches(&format!("{group}/{kernel}")));
-    }
-    jobs.retain(|job| {
-        !job.kernels.is_empty() || filter.matches(&format!("{}/{BASELINE}", group(job)))
-    });
+    let chosen = |suite: Suite| {
+        let mut jobs = suite.jobs();
+        for job in &mut jobs {
+            let group = group(suite, job);
+            job.kernels.retain(|kernel| filter.matches(&format!("{group}/{kernel}")));
+        }
+        jobs.retain(|job| ids(suite, job).any(|id| filter.matches(&id)));
+        (!jobs.is_empty()).then_some((suite, jobs))
+    };
+    let suites: Vec<_> = Suite::ALL.into_iter().filter_map(chosen).collect();
+    let jobs = || suites.iter().flat_map(|(suite, jobs)| jobs.iter().map(|job| (*suite, job)));
 
     if filter.has("--list") {
-        let names = |job: &Job| {
-            job.kernels.iter().map(|kernel| kernel.name()).chain([BASELINE]).collect::<Vec<_>>()
-        };
-        let ids = jobs
-            .iter()
-            .flat_map(|job| names(job).into_iter().map(|name| format!("{}/{name}", group(job))));
-        return ids
+        return (jobs().flat_map(|(suite, job)| ids(suite, job)))
             .filter(|id| filter.matches(id))
             .try_for_each(|id| output::print(format!("{id}: benchmark")));
     }
     if !filter.has("--bench") {
         return output::print("skipped: the benchmarks run under `cargo bench`");
     }
-    if jobs.is_empty() {
+    if suites.is_empty() {
         return Err(Failure::Input(
             "no benchmark matches the filter: `cargo bench -- --list` names them".into(),
         ));
@@ -65,18 +62,19 @@ fn run() -> Result<()> {
     let device = Device::open(Choice::announce_default())?;
     if device.is_emulator() {
         let mut kernels = Kernel::every_rung();
-        let chosen = || jobs.iter().flat_map(|job| &job.kernels);
+        let chosen = || jobs().flat_map(|(_, job)| &job.kernels);
         kernels.retain(|kernel| chosen().any(|other| other.name() == kernel.name()));
         return untimed::run(&device, &kernels);
     }
 
     let own_time = !filter.has("--measurement-time");
     let mut done = Vec::new();
-    for jobs in jobs.chunk_by(|x, y| Suite::of(x.types.input) == Suite::of(y.types.input)) {
-        let dtype = jobs[0].types.input;
-        let destination = results::destination(None, Suite::of(dtype).name())?;
-        let bench = Bench::new(Gpu::new(device.clone())?, dtype)?
-            .run(jobs, |job, sampler| sample(&mut criterion, job, sampler, own_time))?;
+    for &(suite, ref jobs) in &suites {
+        let destination = results::destination(None, suite.name())?;
+        let bench = Bench::new(Gpu::new(device.clone())?, suite.usual_dtype())?
+            .run(jobs, |job, sampler| {
+                sample(&mut criterion, group(suite, job), sampler, own_time)
+            })?;
         done.push((bench, destination));
     }
     criterion.final_summary();
@@ -85,13 +83,25 @@ fn run() -> Result<()> {
     outcomes.into_iter().collect()
 }
 
-fn group(job: &Job) -> String {
-    format!("{}/{}", Suite::of(job.types.input).name(), job.case(0).problem().replace(' ', "-"))
+fn group(suite: Suite, job: &Job) -> String {
+    format!("{}/{}", suite.name(), job.case(0).problem().replace(' ', "-"))
+}
+
+/// Of the job's kernels, and then of cuBLAS.
+fn ids(suite: Suite, job: &Job) -> impl Iterator<Item = String> {
+    let names =
+        job.kernels.iter().map(|kernel| kernel.name()).chain(job.baselines().map(baseline_name));
+    names.map(move |name| format!("{}/{name}", group(suite, job)))
 }
 
 /// Every sample is real launches between two CUDA events.
-fn sample(criterion: &mut Criterion, job: &Job, sampler: Sampler, own_time: bool) -> Result<()> {
-    let mut group = criterion.benchmark_group(group(job));
+fn sample(
+    criterion: &mut Criterion,
+    group: String,
+    sampler: Sampler,
+    own_time: bool,
+) -> Result<()> {
+    let mut group = criterion.benchmark_group(group);
     group.sampling_mode(SamplingMode::Flat);
     if own_time {
         // Criterion warns unless a sample has room for more than one launch.

@@ -87,7 +87,9 @@ struct HalfOutput {
     }
 
     static DEVICE void set(float* at, float x, float y) { *reinterpret_cast<float2*>(at) = {x, y}; }
-    static DEVICE void set(T* at, float x, float y) {
-        *reinterpret_cast<Pair*>(at) = to_pair<T>(x, y);
+
+    template <typename Narrow>
+    static DEVICE void set(Narrow* at, float x, float y) {
+        *reinterpret_cast<Pair*>(at) = to_pair<Narrow>(x, y);
     }
 };

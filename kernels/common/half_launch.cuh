@@ -1,4 +1,5 @@
-// What the host and a kernel for FP16 and BF16 agree on: parameters and entry points.
+// What the host and a kernel for FP16 and BF16 agree on: parameters and entry points. The
+// tensor-core rungs for f32 take the same parameters.
 #pragma once
 
 #include "common/half_epilogue.cuh"

@@ -13,7 +13,7 @@
         sgemm(p, a, b);                                                               \
     }
 
-// Of a product of 16-bit matrices, each as it lies in memory. A box of A or B is a panel of
+// Of a product on the tensor cores, each as it lies in memory. A box of A or B is a panel of
 // swizzled.cuh, and one of C is 16 such lines. C's map is there only if the parameters say so.
 struct TensorMaps {
     TensorMap a, b, c;
@@ -26,9 +26,9 @@ struct TensorMaps {
     }
 
 // A constant by which `ladder try` tells what kind of rung a file makes.
-#define MARK_AS(kind, name)                             \
-    extern "C" {                                        \
-    __constant__ int hgemm_##name##_is_##kind[1] = {1}; \
+#define MARK_AS(kind, name)                     \
+    extern "C" {                                \
+    __constant__ int name##_is_##kind[1] = {1}; \
     }
 
 // Makes a rung of the file's hgemm<T, A, B>(p, maps), with a block for each tile.
@@ -38,3 +38,13 @@ struct TensorMaps {
 // The same, with no more blocks than the card holds at once.
 #define HGEMM_PERSISTENT_RUNG(name, ...) \
     MARK_AS(persistent, name) HGEMM_ENTRIES(HGEMM_TMA_ENTRY, name, __VA_ARGS__)
+
+// Makes a rung of the file's sgemm(p, maps), for f32 operands whose lines run along k. The host
+// packs an operand that does not lie that way, and has TMA round both to TF32.
+#define SGEMM_TF32_RUNG(name, ...)                                      \
+    DECLARE_GEOMETRY(sgemm_##name, __VA_ARGS__)                         \
+    MARK_AS(tf32, name)                                                 \
+    ENTRY_POINT sgemm_##name(const __grid_constant__ HalfParams p,      \
+                             const __grid_constant__ TensorMaps maps) { \
+        sgemm(p, maps);                                                 \
+    }

@@ -16,6 +16,7 @@ struct Box {
 // TMA reads one while the warp fills the other.
 using Boxes = Box[2];
 
+// For a product of T, or with T = float for one whose C is always f32.
 template <typename T, int BN>
 class Outbox {
   public:
@@ -28,7 +29,7 @@ class Outbox {
         p.output<T>().scale(sums, place);
         corner = place;
         // There are too few registers to keep floats, so those leave at once.
-        if (p.c_is_f32) return send_floats(sums);
+        if (p.c_is_f32 || std::is_same_v<T, float>) return send_floats(sums);
 #pragma unroll
         for (int j = 0; j < BN / MMA_N; ++j) {
             kept[j / 2][j % 2 * 2] = to_pair<T>(sums[j][0], sums[j][1]);

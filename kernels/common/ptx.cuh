@@ -82,6 +82,15 @@ WRAPPER void flag_raise(uint32_t* flag);
 // Waits until `flag` has been raised `count` times.
 WRAPPER void flag_wait(const uint32_t* flag, uint32_t count);
 
+// ---- Words in global memory that many threads change. They order no other access. ----
+
+// Each returns what the word held before.
+WRAPPER uint32_t atomic_add(uint32_t* word, uint32_t value);
+WRAPPER uint32_t atomic_max(uint32_t* word, uint32_t value);
+
+// What the word holds now, and not what a cache remembers of it.
+WRAPPER uint32_t atomic_load(const uint32_t* word);
+
 // ---- Hopper only ----
 
 // Arrives, and holds the phase open until TMA has delivered `bytes` more.

@@ -104,6 +104,20 @@ DEVICE void flag_wait(const uint32_t* flag, uint32_t count) {
     } while (raised < count);
 }
 
+DEVICE uint32_t atomic_add(uint32_t* word, uint32_t value) {
+    return atomicAdd(word, value);
+}
+
+DEVICE uint32_t atomic_max(uint32_t* word, uint32_t value) {
+    return atomicMax(word, value);
+}
+
+DEVICE uint32_t atomic_load(const uint32_t* word) {
+    uint32_t value;
+    asm volatile("ld.relaxed.gpu.global.u32 %0, [%1];" : "=r"(value) : "l"(word));
+    return value;
+}
+
 DEVICE void barrier_arrive_expecting(Barrier& barrier, int bytes) {
     asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;"
                  :

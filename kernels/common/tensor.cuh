@@ -1,4 +1,4 @@
-// Thin, named wrappers for the tensor cores and their 16-bit types. This file says what each does;
+// Thin, named wrappers for the tensor cores and their types. This file says what each does;
 // tensor_device.cuh holds the instructions.
 #pragma once
 
@@ -14,6 +14,12 @@ struct F16 {
 };
 struct BF16 {
     uint16_t bits;
+};
+
+// TF32 has f32's exponent and FP16's significand. It lies in 32 bits, of which the tensor cores
+// ignore the last 13.
+struct TF32 {
+    uint32_t bits;
 };
 
 template <typename T>
@@ -82,7 +88,8 @@ WRAPPER void wgmma_fence();
 
 // Starts sums = A * B, or if `accumulate` sums += A * B, for 64x16 of A and 16 x 8N of B. Each warp
 // gets 16 rows of the sums. The operands stay in shared memory, where descriptors point to them; an
-// operand is ACROSS if its lines run across k, and not along it.
+// operand is ACROSS if its lines run across k, and not along it. Of TF32 it takes the same bytes,
+// which are 8 of k, and neither operand may be ACROSS.
 template <typename T, bool A_ACROSS, bool B_ACROSS, int N>
 WRAPPER void wgmma(Fragment (&sums)[N], uint64_t a, uint64_t b, bool accumulate);
 

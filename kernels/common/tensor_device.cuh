@@ -84,28 +84,34 @@ DEVICE void wgmma_fence() {
     "%100, %101, %102, %103, %104, %105, %106, %107, %108, %109, %110, %111, %112, %113, %114, " \
     "%115, %116, %117, %118, %119, %120, %121, %122, %123, %124, %125, %126, %127"
 
-// `flag`, `descriptors` and `orders` are the numbers of the inputs, which follow those of the sums.
-#define WGMMA(type, shape, registers, descriptors, flag, orders, ...)                         \
-    asm volatile("{ .reg .pred p; setp.ne.u32 p, " flag                                       \
-                 ", 0;"                                                                       \
-                 "  wgmma.mma_async.sync.aligned." shape ".f32." type "." type " {" registers \
-                 "}, " descriptors ", p, 1, 1, " orders "; }"                                 \
-                 : __VA_ARGS__                                                                \
-                 : "l"(a), "l"(b), "r"(uint32_t{accumulate}), "n"(int{A_ACROSS}),             \
+// `descriptors` and `flag` are the numbers of the inputs, which follow those of the sums.
+#define WGMMA(form, registers, descriptors, flag, orders, ...)                           \
+    asm volatile("{ .reg .pred p; setp.ne.u32 p, " flag                                  \
+                 ", 0;"                                                                  \
+                 "  wgmma.mma_async.sync.aligned." form " {" registers "}, " descriptors \
+                 ", p, 1, 1" orders "; }"                                                \
+                 : __VA_ARGS__                                                           \
+                 : "l"(a), "l"(b), "r"(uint32_t{accumulate}), "n"(int{A_ACROSS}),        \
                    "n"(int{B_ACROSS}))
-#define WGMMA_128(type) \
-    WGMMA(type, "m64n128k16", FIRST_64, "%64, %65", "%66", "%67, %68", SUMS_OF_16(0))
-#define WGMMA_256(type)                                                                  \
-    WGMMA(type, "m64n256k16", FIRST_64 ", " NEXT_64, "%128, %129", "%130", "%131, %132", \
+#define WGMMA_128(k_and_types, orders) \
+    WGMMA("m64n128" k_and_types, FIRST_64, "%64, %65", "%66", orders, SUMS_OF_16(0))
+#define WGMMA_256(k_and_types, orders)                                                \
+    WGMMA("m64n256" k_and_types, FIRST_64 ", " NEXT_64, "%128, %129", "%130", orders, \
           SUMS_OF_16(0), SUMS_OF_16(16))
+#define WGMMA_HALF_128(type) WGMMA_128("k16.f32." type "." type, ", %67, %68")
+#define WGMMA_HALF_256(type) WGMMA_256("k16.f32." type "." type, ", %131, %132")
 
 template <typename T, bool A_ACROSS, bool B_ACROSS, int N>
 DEVICE void wgmma(Fragment (&sums)[N], uint64_t a, uint64_t b, bool accumulate) {
     static_assert(N * MMA_N == 128 || N * MMA_N == 256, "wgmma is wrapped for 128 and 256 columns");
-    if constexpr (N * MMA_N == 128) {
-        WITH_NAME_OF(T, WGMMA_128)
+    if constexpr (std::is_same_v<T, TF32>) {
+        static_assert(!A_ACROSS && !B_ACROSS, "the lines of a TF32 operand must run along k");
+        if constexpr (N * MMA_N == 128) WGMMA_128("k8.f32.tf32.tf32", "");
+        if constexpr (N * MMA_N == 256) WGMMA_256("k8.f32.tf32.tf32", "");
+    } else if constexpr (N * MMA_N == 128) {
+        WITH_NAME_OF(T, WGMMA_HALF_128)
     } else if constexpr (N * MMA_N == 256) {
-        WITH_NAME_OF(T, WGMMA_256)
+        WITH_NAME_OF(T, WGMMA_HALF_256)
     }
 }
 

@@ -1,9 +1,9 @@
-// The 16-bit types, and how a tensor core adds.
+// The tensor cores' types, and how a tensor core adds.
 //
-// It does not add as IEEE 754 does. It takes 16 exact products and the old sum, lines them up under
-// the largest exponent, cuts each off 25 bits below that, adds them, and cuts the result to f32.
-// Such models come from probing the cards, as north-numerical-computing's "Numerical Behavior of
-// the NVIDIA Tensor Cores" does. A test holds this one to an H100's bits.
+// It does not add as IEEE 754 does. It takes 16 exact products (8 in TF32) and the old sum, lines
+// them up under the largest exponent, cuts each off 25 bits below that, adds them, and cuts the
+// result to f32. Such models come from probing the cards, as north-numerical-computing's "Numerical
+// Behavior of the NVIDIA Tensor Cores" does. A test holds this one to an H100's bits.
 
 #include "emulator/arithmetic.h"
 
@@ -15,6 +15,8 @@ namespace {
 constexpr double F16_LEAST_NORMAL = 0x1p-14, F16_LARGEST = 65504.0;
 constexpr uint16_t SIGN = 0x8000, F16_INFINITY = 0x7c00, CANONICAL_NAN = 0x7fff;
 constexpr int F16_FRACTION_BITS = 10;
+
+constexpr uint32_t TF32_ULP = 1 << 13;
 
 // An FP16 has the bits of an f32 that is this much smaller, apart from their place.
 constexpr float REBIAS = 0x1p112f;
@@ -33,6 +35,12 @@ double cut(double value, int bits) {
                                                               << (DBL_MANT_DIG - 1 - bits));
 }
 
+// Among the subnormal floats too.
+float cut_to_float(double value) {
+    constexpr double LEAST = FLT_TRUE_MIN;
+    return fabs(value) < FLT_MIN ? trunc(value / LEAST) * LEAST : cut(value, FLT_MANT_DIG - 1);
+}
+
 // Zero has none. An infinity or a NaN has any, since it swamps the sum however that is lined up.
 double unit_of(double value, double least_normal) {
     const double unit = std::min(std::max(cut(fabs(value), 0), least_normal), double{FLT_MAX});
@@ -41,19 +49,36 @@ double unit_of(double value, double least_normal) {
 
 }  // namespace
 
-void Slab::set(int k, int across, uint16_t bits, bool is_bf16) {
-    const double value = is_bf16 ? to_float(BF16{bits}) : to_float(F16{bits});
+void Slab::put(int k, int across, double value, double least_normal) {
     values[k][across] = value;
-    units[k][across] = unit_of(value, is_bf16 ? FLT_MIN : F16_LEAST_NORMAL);
+    units[k][across] = unit_of(value, least_normal);
+    is_zero &= value == 0.0;
+    is_finite &= isfinite(value);
+}
+
+void Slab::set(int k, int across, uint16_t bits, bool is_bf16) {
+    is_bf16 ? put(k, across, to_float(BF16{bits}), FLT_MIN)
+            : put(k, across, to_float(F16{bits}), F16_LEAST_NORMAL);
+}
+
+void Slab::set(int k, int across, TF32 element) {
+    depth = MMA_K / 2;
+    put(k, across, same_bits<float>(element.bits & -TF32_ULP), FLT_MIN);
 }
 
 // The loops over j stay loops, so that the compiler makes vectors of them.
 void add_product(float* sums, size_t pitch, const Slab& a, const Slab& b) {
     constexpr double KEPT_BITS = 0x1p25;
+    // Most of a ragged tile is zeros, which change nothing but the sign of a zero.
+    const bool adds_zeros = (a.is_zero && b.is_finite) || (b.is_zero && a.is_finite);
     for (int i = 0; i < MMA_N; ++i, sums += pitch) {
+        if (adds_zeros) {
+            for (int j = 0; j < MMA_N; ++j) sums[j] += 0.0f;
+            continue;
+        }
         double scales[MMA_N], totals[MMA_N];
         for (int j = 0; j < MMA_N; ++j) scales[j] = std::max(unit_of(sums[j], FLT_MIN), 0x1p-300);
-        for (int k = 0; k < MMA_K; ++k) {
+        for (int k = 0; k < a.depth; ++k) {
 #pragma GCC unroll 1
             for (int j = 0; j < MMA_N; ++j) {
                 scales[j] = std::max(scales[j], a.units[k][i] * b.units[k][j]);
@@ -63,15 +88,26 @@ void add_product(float* sums, size_t pitch, const Slab& a, const Slab& b) {
             scales[j] = KEPT_BITS / scales[j];
             totals[j] = trunc(sums[j] * scales[j]);
         }
-        for (int k = 0; k < MMA_K; ++k) {
+        for (int k = 0; k < a.depth; ++k) {
 #pragma GCC unroll 1
             for (int j = 0; j < MMA_N; ++j) {
                 totals[j] += trunc(a.values[k][i] * b.values[k][j] * scales[j]);
             }
         }
         for (int j = 0; j < MMA_N; ++j) {
-            sums[j] = cut(totals[j] / scales[j] + 0.0, FLT_MANT_DIG - 1);
+            sums[j] = cut_to_float(totals[j] / scales[j] + 0.0);
         }
+    }
+}
+
+void round_to_tf32(uint8_t* floats, size_t bytes) {
+    for (uint8_t* at = floats; at < floats + bytes; at += sizeof(float)) {
+        uint32_t bits;
+        memcpy(&bits, at, sizeof(bits));
+        bits = isnan(same_bits<float>(bits)) ? INT32_MAX
+                                             : bits + TF32_ULP / 2 - 1 + bits / TF32_ULP % 2;
+        bits &= -TF32_ULP;
+        memcpy(at, &bits, sizeof(bits));
     }
 }
 

@@ -23,6 +23,10 @@ struct alignas(8) float2 {
     float x, y;
 };
 
+struct alignas(16) uint4 {
+    unsigned x, y, z, w;
+};
+
 constexpr float4 make_float4(float x, float y, float z, float w) {
     return {x, y, z, w};
 }
@@ -40,6 +44,18 @@ constexpr T min(T x, T y) {
 template <typename T>
 constexpr T max(T x, T y) {
     return x < y ? y : x;
+}
+
+__forceinline__ unsigned __float_as_uint(float value) {
+    unsigned bits;
+    __builtin_memcpy(&bits, &value, sizeof(bits));
+    return bits;
+}
+
+__forceinline__ float __uint_as_float(unsigned bits) {
+    float value;
+    __builtin_memcpy(&value, &bits, sizeof(value));
+    return value;
 }
 
 namespace emulator {
@@ -96,4 +112,11 @@ template <typename T>
 __forceinline__ T __shfl_down_sync(uint32_t mask, T value, unsigned distance) {
     const unsigned lane = threadIdx.x & 31;
     return emulator::shuffle(mask, value, lane + distance < 32 ? lane + distance : lane);
+}
+
+// For a whole warp.
+__forceinline__ unsigned __ballot_sync(uint32_t mask, bool vote) {
+    unsigned votes = unsigned{vote} << (threadIdx.x & 31);
+    for (int apart = 1; apart < 32; apart *= 2) votes |= __shfl_xor_sync(mask, votes, apart);
+    return votes;
 }

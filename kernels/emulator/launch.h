@@ -18,7 +18,8 @@ struct Region {
 struct MapFields {
     uint64_t address, rows, cols, pitch_bytes;
     uint32_t box_rows, box_cols;
-    uint32_t element_bytes, swizzle_bytes;
+    uint16_t element_bytes, swizzle_bytes;
+    uint32_t rounds_to_tf32;
 };
 
 struct Fiber;      // A call with a stack of its own, seen from outside,

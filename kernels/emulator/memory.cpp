@@ -3,6 +3,8 @@
 
 #include <inttypes.h>
 
+#include <utility>
+
 #include "emulator/machine.h"
 
 namespace emulator {
@@ -224,6 +226,22 @@ void end_loans(const char* reader, std::vector<Loan>& loans, int first_pending) 
 }  // namespace emulator
 
 using namespace emulator;
+
+// One thread runs at a time, so every access is atomic.
+uint32_t atomic_add(uint32_t* word, uint32_t value) {
+    use_global(Write, reinterpret_cast<uintptr_t>(word), sizeof(*word));
+    return std::exchange(*word, *word + value);
+}
+
+uint32_t atomic_max(uint32_t* word, uint32_t value) {
+    use_global(Write, reinterpret_cast<uintptr_t>(word), sizeof(*word));
+    return std::exchange(*word, std::max(*word, value));
+}
+
+uint32_t atomic_load(const uint32_t* word) {
+    use_global(Read, reinterpret_cast<uintptr_t>(word), sizeof(*word));
+    return *word;
+}
 
 void* shared_base() {
     if (current->block->shared_bytes == 0) fault("uses shared memory, but its shared_bytes is 0");

@@ -7,7 +7,7 @@ struct Wgmma {
     float* sums;
     uint64_t a, b;
     int cols;
-    bool is_bf16, a_across, b_across, accumulate;
+    bool is_bf16, is_tf32, a_across, b_across, accumulate;
 };
 
 uint16_t round_to_half(bool is_bf16, float value);
@@ -36,7 +36,8 @@ DEVICE void ldmatrix(Pair (&blocks)[4], uint32_t address) {
 
 template <typename T, bool A_ACROSS, bool B_ACROSS, int N>
 DEVICE void wgmma(Fragment (&sums)[N], uint64_t a, uint64_t b, bool accumulate) {
-    emulator::start_wgmma({sums[0], a, b, N * MMA_N, IS_BF16<T>, A_ACROSS, B_ACROSS, accumulate});
+    emulator::start_wgmma({sums[0], a, b, N * MMA_N, IS_BF16<T>, std::is_same_v<T, TF32>, A_ACROSS,
+                           B_ACROSS, accumulate});
 }
 
 template <int PENDING, int N>

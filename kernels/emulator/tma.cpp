@@ -1,6 +1,7 @@
 // TMA. A load poisons its destination when it starts, and lands only when waited for. A store's
 // source is on loan until it is waited for.
 
+#include "emulator/arithmetic.h"
 #include "emulator/machine.h"
 
 namespace emulator {
@@ -90,6 +91,7 @@ int land_box(BarrierState& barrier, uint32_t actor) {
                    std::min(bytes - at, TMA_ALIGNMENT));
         }
     });
+    if (copy.map.rounds_to_tf32) round_to_tf32(box.data(), box.size());
     land(copy.offset, box.data(), box.size(), actor);
     return box.size();
 }

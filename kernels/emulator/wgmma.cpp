@@ -9,8 +9,8 @@ namespace {
 
 constexpr uint32_t CHUNK_BYTES = 16, LINE_BYTES = 128, LINE = LINE_BYTES / sizeof(uint16_t);
 
-// Reads 16 of k by 8 rows of A, or columns of B, from `first` on.
-void read_slab(Slab& slab, uint64_t descriptor, bool across, int first, bool is_bf16) {
+// Reads 32 bytes of k by 8 rows of A, or columns of B, from `first` on.
+void read_slab(Slab& slab, uint64_t descriptor, bool across, int first, const Wgmma& wgmma) {
     if (descriptor >> 62 != 1) {
         fault("gives wgmma a swizzle other than 128 bytes, which the emulator lacks");
     }
@@ -25,10 +25,15 @@ void read_slab(Slab& slab, uint64_t descriptor, bool across, int first, bool is_
         const uint32_t offset = swizzled(start + pattern * stride + line * LINE_BYTES + along);
         current_warp().wgmma_loans.push_back(
             lend("a wgmma", offset, CHUNK_BYTES, current->wgmma_groups));
+        if (wgmma.is_tf32) {
+            const auto* words = reinterpret_cast<const TF32*>(current->block->shared + offset);
+            for (int i = 0; i < QUAD; ++i) slab.set(chunk / 8 * QUAD + i, line, words[i]);
+            continue;
+        }
         const auto* elements = reinterpret_cast<const uint16_t*>(current->block->shared + offset);
         for (int i = 0; i < CHUNK; ++i) {
-            across ? slab.set(chunk, i, elements[i], is_bf16)
-                   : slab.set(chunk / 8 * CHUNK + i, line, elements[i], is_bf16);
+            across ? slab.set(chunk, i, elements[i], wgmma.is_bf16)
+                   : slab.set(chunk / 8 * CHUNK + i, line, elements[i], wgmma.is_bf16);
         }
     }
 }
@@ -82,12 +87,13 @@ void start_wgmma(Wgmma wgmma) {
     held.group = current->wgmma_groups;
     if (!wgmma.accumulate) std::fill(held.values.begin(), held.values.end(), 0.0f);
 
-    Slab upper, lower, right;
+    Slab upper, lower;
     const int top = current->index % WARPGROUP_SIZE / WARP_SIZE * MMA_M;
-    read_slab(upper, wgmma.a, wgmma.a_across, top, wgmma.is_bf16);
-    read_slab(lower, wgmma.a, wgmma.a_across, top + 8, wgmma.is_bf16);
+    read_slab(upper, wgmma.a, wgmma.a_across, top, wgmma);
+    read_slab(lower, wgmma.a, wgmma.a_across, top + 8, wgmma);
     for (int left = 0; left < wgmma.cols; left += MMA_N) {
-        read_slab(right, wgmma.b, wgmma.b_across, left, wgmma.is_bf16);
+        Slab right;
+        read_slab(right, wgmma.b, wgmma.b_across, left, wgmma);
         add_product(&held.values[left], wgmma.cols, upper, right);
         add_product(&held.values[8 * wgmma.cols + left], wgmma.cols, lower, right);
     }

@@ -26,7 +26,7 @@ constexpr int TM = MOVE_REGISTERS ? 16 : 8, TN = 8;
 constexpr int STAGES = 2;  // All that fit the shared memory of every card.
 
 using Sums = WarpTile<BM, BN, TM, TN>;
-constexpr int CONSUMERS = Sums::THREADS, PRODUCERS = 4 * WARP_SIZE;
+constexpr int CONSUMERS = Sums::THREADS, PRODUCERS = WARPGROUP_SIZE;
 static_assert(!MOVE_REGISTERS || registers_suffice(CONSUMERS + PRODUCERS, CONSUMERS,
                                                    PRODUCER_REGISTERS, CONSUMER_REGISTERS),
               "the consumers claim more registers than the block has");

@@ -24,7 +24,7 @@ constexpr int PRODUCER_REGISTERS = 24, CONSUMER_REGISTERS = 240;
 using Sums = WarpTile<BM, BN, TM, TN>;
 
 // Registers move between whole warpgroups, so the one producer brings 127 idle threads.
-constexpr int CONSUMERS = Sums::THREADS, THREADS = CONSUMERS + 4 * WARP_SIZE;
+constexpr int CONSUMERS = Sums::THREADS, THREADS = CONSUMERS + WARPGROUP_SIZE;
 static_assert(registers_suffice(THREADS, CONSUMERS, PRODUCER_REGISTERS, CONSUMER_REGISTERS),
               "the consumers claim more registers than the block has");
 

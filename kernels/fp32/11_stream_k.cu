@@ -8,7 +8,7 @@
 //
 // A block works through its length from right to left. So it begins with the head of a tile, whose
 // sums it hands to the next block, and ends with a tail, whose sums have been waiting for it. Each
-// sum still runs through k in order, and gives the same bits as on every other rung.
+// sum still runs through k in order, and gives the same bits as on every rung below.
 //
 // Watch in Nsight Compute: the least and the most active cycles of an SM draw level.
 
@@ -25,7 +25,7 @@ constexpr int STAGES = 4;
 constexpr int PRODUCER_REGISTERS = 24, CONSUMER_REGISTERS = 240;
 
 using Sums = WarpTile<BM, BN, TM, TN>;
-constexpr int CONSUMERS = Sums::THREADS, THREADS = CONSUMERS + 4 * WARP_SIZE;
+constexpr int CONSUMERS = Sums::THREADS, THREADS = CONSUMERS + WARPGROUP_SIZE;
 static_assert(registers_suffice(THREADS, CONSUMERS, PRODUCER_REGISTERS, CONSUMER_REGISTERS),
               "the consumers claim more registers than the block has");
 

@@ -12,8 +12,9 @@ struct ReferenceParams {
     double* product;
     int64_t a_row_stride, a_col_stride, b_row_stride, b_col_stride;
     int64_t m, n, k;
+    uint32_t is_absolute;  // For |A| * |B|.
 };
-static_assert(sizeof(ReferenceParams) == 80,
+static_assert(sizeof(ReferenceParams) == 88,
               "the host's ReferenceParams must change with this one");
 
 namespace {
@@ -42,6 +43,9 @@ DEVICE void reference(const ReferenceParams& p) {
                 in_a ? to_float(a[(top + i) * p.a_row_stride + (k0 + x) * p.a_col_stride]) : 0.0;
             shared.b[y][x + i] =
                 in_b ? to_float(b[(k0 + y) * p.b_row_stride + (left + i) * p.b_col_stride]) : 0.0;
+            if (!p.is_absolute) continue;
+            shared.a[y + i][x] = fabs(shared.a[y + i][x]);
+            shared.b[y][x + i] = fabs(shared.b[y][x + i]);
         }
         sync_block();
         for (int k = 0; k < SIDE; ++k) {

@@ -14,7 +14,7 @@ use cudarc::driver::CudaStream;
 
 use crate::Result;
 use crate::module::{Entry, Image};
-use crate::plan::{Arguments, Launch, Plan, Region, Step, TensorMap};
+use crate::plan::{Arguments, Launch, Mapped, Plan, Region, Step, TensorMap};
 
 pub trait Backend: Send + Sync {
     /// None if the work is done on the host, before a call returns.
@@ -23,6 +23,20 @@ pub trait Backend: Send + Sync {
     fn allocate(&self, bytes: u64) -> Result<Box<dyn Scratch + '_>>;
 
     fn encode(&self, map: &TensorMap) -> Result<EncodedMap>;
+
+    /// Does ahead of its launch all that loading a kernel can fail at.
+    fn load(&self, _: &'static Image, _: &'static Entry) -> Result<()> {
+        Ok(())
+    }
+
+    /// As `TensorMaps` in `kernels/common/hopper.cuh`.
+    fn encode_all(
+        &self,
+        &Mapped { inputs: [a, b], output, .. }: &Mapped,
+    ) -> Result<[EncodedMap; 3]> {
+        let c = output.map_or(Ok(EncodedMap([0; 16])), |c| self.encode(&c))?;
+        Ok([self.encode(&a)?, self.encode(&b)?, c])
+    }
 
     /// # Safety
     /// As for [`launch`](Self::launch).
@@ -41,12 +55,18 @@ pub trait Backend: Send + Sync {
         regions: &[Region],
     ) -> Result<()>;
 
-    /// Starts the plan's steps in order. Only the last writes the output.
+    /// Starts the plan's steps in order.
     ///
     /// # Safety
     /// The matrices and the workspace that the plan was made for must stay valid until it has run.
     /// A GPU's context must be current.
     unsafe fn run(&self, plan: &Plan) -> Result<()> {
+        // An earlier step may write the output, which a failure must leave as it was.
+        for step in plan.steps.iter().skip(1) {
+            if let Step::Launch(launch) = step {
+                self.load(launch.image, launch.entry)?;
+            }
+        }
         for step in &plan.steps {
             match *step {
                 // SAFETY: the bytes lie within the workspace, which the caller vouches for.
@@ -58,14 +78,18 @@ pub trait Backend: Send + Sync {
                         Arguments::Half(params) => &mut [argument(params)],
                         Arguments::Scale(params) => &mut [argument(params)],
                         Arguments::Pack(params) => &mut [argument(params)],
+                        Arguments::Split(params) => &mut [argument(params)],
                         Arguments::Tma(params, [a, b]) => {
                             maps = [self.encode(a)?, self.encode(b)?];
                             &mut [argument(params), argument(&maps[0]), argument(&maps[1])]
                         }
-                        Arguments::HalfTma(params, [a, b], c) => {
-                            let c = c.map_or(Ok(EncodedMap([0; 16])), |c| self.encode(&c))?;
-                            all_maps = [self.encode(a)?, self.encode(b)?, c];
-                            &mut [argument(params), argument(&all_maps)]
+                        Arguments::HalfTma(mapped) => {
+                            all_maps = self.encode_all(mapped)?;
+                            &mut [argument(&mapped.params), argument(&all_maps)]
+                        }
+                        Arguments::Parts(mapped, split) => {
+                            all_maps = self.encode_all(mapped)?;
+                            &mut [argument(&mapped.params), argument(&all_maps), argument(split)]
                         }
                     };
                     // SAFETY: the planner pairs each entry point with its own arguments and grid,

@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+pub use super::data::Data;
 use super::device::DEFAULT_SEED;
 use super::types::{Dtype, Types};
 use crate::matrix::LONGEST_SIDE;
@@ -105,16 +106,6 @@ impl fmt::Display for Layout {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Data {
-    /// In [-1, 1), and then rounded to the type. The result must meet a bound.
-    Uniform,
-    /// From -2 to 2. The result must be exact.
-    Integers,
-    /// They show little, and are there to be timed.
-    Zeros,
-}
-
 /// How a matrix departs from the dense and aligned.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Placement {
@@ -140,11 +131,21 @@ pub struct Case {
 }
 
 impl Case {
-    /// Such as `4096x4096x4096 NN`, and then any type but f32.
+    /// Such as `4096x4096x4096 NN`, and then any type but f32 and any data but uniform.
     pub fn problem(&self) -> String {
         let types =
             if self.types == Types::F32 { String::new() } else { format!(" {}", self.types) };
-        format!("{} {}{types}", self.shape, self.layout)
+        let data =
+            if self.data == Data::Uniform { String::new() } else { format!(" {}", self.data) };
+        format!("{} {}{types}{data}", self.shape, self.layout)
+    }
+
+    /// Refuses data that its type cannot hold.
+    pub fn checked(self) -> Result<Self, String> {
+        if self.data.is_hard() && self.types != Types::F32 {
+            return Err(format!("the data `{}` is for f32, not {}", self.data, self.types.input));
+        }
+        Ok(self)
     }
 
     /// The same product as its transpose, which is how a kernel gets one whose C is column-major.
@@ -185,8 +186,7 @@ impl fmt::Display for Case {
                 a.offset | b.offset | c.offset > 0,
                 format!("offset={}:{}:{}", a.offset, b.offset, c.offset),
             ),
-            (self.data == Data::Integers, "data=integers".to_owned()),
-            (self.data == Data::Zeros, "data=zeros".to_owned()),
+            (self.data != Data::Uniform, format!("data={}", self.data)),
             (seed != DEFAULT_SEED, format!("seed={seed}")),
         ];
         write!(f, "{shape},{layout}")?;
@@ -205,7 +205,7 @@ impl FromStr for Case {
         for field in fields {
             case.set(field, &mut output).map_err(|why| format!("`{field}`: {why}"))?;
         }
-        Ok(Self { types: Types::new(case.types.input, output)?, ..case })
+        Self { types: Types::new(case.types.input, output)?, ..case }.checked()
     }
 }
 
@@ -226,14 +226,12 @@ impl Case {
                     *if name == "pad" { &mut own.padding } else { &mut own.offset } = count;
                 }
             }
-            Some(("data", "uniform")) => self.data = Data::Uniform,
-            Some(("data", "integers")) => self.data = Data::Integers,
-            Some(("data", "zeros")) => self.data = Data::Zeros,
+            Some(("data", name)) => self.data = name.parse()?,
             Some(("seed", value)) => self.seed = value.parse().map_err(|_| "it is no seed")?,
             Some(_) => {
                 return Err(
                     "the fields are dtype=f32|f16|bf16, out=f32, c=row|col, alpha=X, beta=X, \
-                            pad=A:B:C, offset=A:B:C, data=uniform|integers|zeros and seed=N"
+                            pad=A:B:C, offset=A:B:C, data=KIND and seed=N"
                         .into(),
                 );
             }

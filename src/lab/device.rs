@@ -15,9 +15,8 @@ use super::{Failure, Result, output};
 use crate::backend::Backend;
 use crate::backend::cuda::{Cuda, driver};
 use crate::backend::emulator::{self, Emulator, limit};
-use crate::module::Geometry;
 use crate::plan::Card;
-use crate::{Error, engine};
+use crate::{Error, Precision, engine};
 
 pub const DEFAULT_SEED: u64 = 1;
 
@@ -152,10 +151,10 @@ impl Device {
             Some(stream) => Arc::new(Cuda::new(stream.clone())?),
             None => Arc::new(Emulator::new(&self.card, self.setup.seed)?),
         };
-        let auto = engine::Engine { backend, card: self.card, rung: None };
+        let auto = engine::Engine { backend, card: self.card, rung: None, precision: None };
         let inner = match kernel.rung() {
             Some(rung) => auto.with_rung(rung)?,
-            None => auto,
+            None => auto.with_precision(kernel.precision())?,
         };
         Ok(Engine { kernel, inner })
     }
@@ -174,25 +173,35 @@ impl Device {
             return Ok(());
         }
         let sizes = [shape.m, shape.n, if alpha == 0.0 { 0 } else { shape.k }];
-        let share = |geometry: &Geometry| batch as f64 * limit::share(geometry, dtype, sizes);
-        let (geometry, most) = (kernel.geometry(&self.card, dtype)?, limit::MOST_ELEMENTS);
+        let cost_of = |own: Kernel| {
+            let precision = own.highest(&self.card, dtype).precision();
+            own.geometry(&self.card, dtype).map(|geometry| limit::Cost {
+                geometry,
+                dtype,
+                precision,
+            })
+        };
+        let share = |cost: &limit::Cost| batch as f64 * cost.share(sizes);
+        let (cost, most) = (cost_of(kernel)?, limit::MOST_ELEMENTS);
         let mut remedy = "a smaller product".to_owned();
         let why = if elements > most {
             format!("its limit is {most} elements in all, and this has {elements}")
-        } else if share(&geometry) > 1.0 {
+        } else if share(&cost) > 1.0 {
             let fits = |other: &Kernel| {
-                other.geometry(&self.card, dtype).is_ok_and(|own| share(&own) <= 1.0)
+                // A remedy must not be less accurate than what was asked for.
+                [Precision::Ieee, kernel.precision()].contains(&other.precision())
+                    && cost_of(*other).is_ok_and(|own| share(&own) <= 1.0)
             };
             let other = Kernel::ladder(dtype).into_iter().find(fits);
             if let Some(rung) = other.filter(|_| kernel.own().is_none()) {
                 remedy = format!("--rung {rung}, which is within its limit");
             }
-            let side = limit::largest_cube(&geometry, dtype);
+            let side = cost.largest_cube();
             format!(
                 "its limit is about a minute's work, which for {kernel} is {}, and this is {:.1} \
                  times that",
                 Shape::new(side, side, side),
-                (share(&geometry) * 10.0).ceil() / 10.0
+                (share(&cost) * 10.0).ceil() / 10.0
             )
         } else {
             return Ok(());

@@ -68,7 +68,7 @@ fn card(gpu: &Gpu) -> Outcome {
 }
 
 fn emulator() -> Outcome {
-    let engine = Device::open(Choice::Emulator).and_then(|device| device.engine(Kernel::Auto));
+    let engine = Device::open(Choice::Emulator).and_then(|device| device.engine(Kernel::AUTO));
     engine.map(|_| "runs every rung on the CPU".into()).map_err(|failure| failure.to_string())
 }
 

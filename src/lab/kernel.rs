@@ -10,11 +10,12 @@ use super::types::{self, Dtype};
 use super::{Failure, Result};
 use crate::module::{Entry, Geometry, Image, Module};
 use crate::plan::{self, Card};
-use crate::{Error, Rung, catalog};
+use crate::{Error, Precision, Rung, catalog};
 
 #[derive(Clone, Copy)]
 pub enum Kernel {
-    Auto,
+    /// The library's choice, if this precision is allowed.
+    Auto(Precision),
     Rung(&'static Rung),
     Own(&'static Own),
 }
@@ -32,15 +33,34 @@ pub struct Own {
 }
 
 impl Kernel {
+    pub const AUTO: Self = Self::Auto(Precision::Ieee);
+
     pub fn name(self) -> &'static str {
         self.rung().map_or("auto", Rung::name)
     }
 
     pub fn rung(self) -> Option<&'static Rung> {
         match self {
-            Self::Auto => None,
+            Self::Auto(_) => None,
             Self::Rung(rung) => Some(rung),
             Self::Own(own) => Some(&own.rung),
+        }
+    }
+
+    /// The lowest that it may compute at.
+    pub fn precision(self) -> Precision {
+        match self {
+            Self::Auto(precision) => precision,
+            Self::Rung(rung) | Self::Own(Own { rung, .. }) => rung.precision(),
+        }
+    }
+
+    /// As `--precision` makes it, which a rung must have already.
+    pub fn at(self, precision: Option<Precision>) -> Result<Self> {
+        match (self.rung(), precision) {
+            (_, None) => Ok(self),
+            (None, Some(precision)) => Ok(Self::Auto(precision)),
+            (Some(rung), Some(precision)) => Ok(rung.insist_on(precision).map(|()| self)?),
         }
     }
 
@@ -50,7 +70,11 @@ impl Kernel {
 
     /// The arguments of `ladder` that check it.
     pub(crate) fn command(self) -> String {
-        self.own().map_or_else(|| format!("check --rung {self}"), |own| own.command.clone())
+        match self {
+            Self::Own(own) => own.command.clone(),
+            Self::Auto(Precision::Ieee) | Self::Rung(_) => format!("check --rung {self}"),
+            Self::Auto(precision) => format!("check --rung {self} --precision {precision}"),
+        }
     }
 
     /// Does `work`, which runs the kernel and waits for it. A reader's kernel may never come back,
@@ -76,7 +100,8 @@ impl Kernel {
 
     /// Of A and B.
     pub fn dtypes(self) -> &'static [Dtype] {
-        self.rung().map_or(&Dtype::ALL, Rung::dtypes)
+        let any = if self.precision() == Precision::Ieee { &Dtype::ALL[..] } else { &[Dtype::F32] };
+        self.rung().map_or(any, Rung::dtypes)
     }
 
     pub fn takes(self, dtype: Dtype) -> bool {
@@ -85,17 +110,33 @@ impl Kernel {
 
     /// Refuses a type that it does not take.
     pub fn insist_on(self, dtype: Dtype) -> Result<()> {
-        types::insist(self, self.dtypes(), dtype)
+        match self {
+            Self::Auto(own) => types::insist(format!("precision {own}"), self.dtypes(), dtype),
+            _ => types::insist(self, self.dtypes(), dtype),
+        }
     }
 
-    /// For the library's choice, that of the highest rung that it may choose.
-    pub(crate) fn geometry(self, card: &Card, dtype: Dtype) -> crate::Result<Geometry> {
+    /// Refuses a case whose type it does not take, or whose data it cannot hold.
+    pub fn insist_on_case(self, case: &Case) -> Result<()> {
+        self.insist_on(case.types.input)?;
+        if self.precision() == Precision::Tf32 && case.data.is_beyond_tf32() {
+            return Err(Failure::Input(format!(
+                "{self} rounds to TF32, which cannot hold the data `{}`",
+                case.data
+            )));
+        }
+        Ok(())
+    }
+
+    /// Its own rung, or the highest that the library may choose on this card.
+    pub(crate) fn highest(self, card: &Card, dtype: Dtype) -> &'static Rung {
         let [everywhere, _, top] = catalog::contenders(dtype);
-        let image = match self.rung() {
-            Some(rung) => plan::image_of(rung, card),
-            None => plan::image_of(top, card).or_else(|_| plan::image_of(everywhere, card)),
-        };
-        Ok(image?.geometry)
+        let top = catalog::contender_at(self.precision(), dtype).unwrap_or(top);
+        self.rung().unwrap_or(if card.image(top.module).is_ok() { top } else { everywhere })
+    }
+
+    pub(crate) fn geometry(self, card: &Card, dtype: Dtype) -> crate::Result<Geometry> {
+        Ok(plan::image_of(self.highest(card, dtype), card)?.geometry)
     }
 
     /// A rung with other code in place of its Hopper build: `cubin` on a GPU, and on the emulator
@@ -126,7 +167,7 @@ impl FromStr for Kernel {
     type Err = Error;
 
     fn from_str(name: &str) -> crate::Result<Self> {
-        if name == "auto" { Ok(Self::Auto) } else { catalog::find(name).map(Self::Rung) }
+        if name == "auto" { Ok(Self::AUTO) } else { catalog::find(name).map(Self::Rung) }
     }
 }
 

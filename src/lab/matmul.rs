@@ -1,5 +1,6 @@
 //! Multiplies the user's own arrays by the rules of `numpy.matmul`.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::case::Shape;
@@ -9,7 +10,7 @@ use super::npy::{self, Array, shape_text};
 use super::output::{self, Destination};
 use super::types::{Dtype, Types};
 use super::values::Values;
-use super::{Failure, Result};
+use super::{Failure, Result, route};
 use crate::matrix::{Extent, LONGEST_SIDE};
 
 /// A product whose files, by their headers, fit together.
@@ -184,17 +185,26 @@ impl Matmul {
 
         progress.set_message(format!("multiplying on {}", device.name));
         progress.enable_steady_tick(output::TICK);
-        let mut ran = kernel.name();
+        let (mut ran, mut paths) = (None, BTreeMap::new());
         for index in progress.wrap_iter(0..if len == 0 { 0 } else { batch }) {
             let (a, b) = (a.view(a_extent(index))?, b.view(b_extent(index))?);
             let c = c.view_mut(Extent::new(m, n, n, 1)?.at(index * m * n))?;
-            ran = engine.gemm(alpha, a, b, beta, c, None)?.name();
+            let route = engine.gemm_observed((alpha, a, b, beta, c), None)?;
+            ran = Some(route.rung);
+            if let Some(path) = route.path_name() {
+                *paths.entry(path).or_default() += u64::from(route.patched);
+            }
         }
 
         let saved = npy::write(out, &shape, types.output, &c.to_vec()?)?;
         let (path, shape) = (out.path().display(), shape_text(&shape));
+        let ran = ran.map_or(kernel, Kernel::Rung);
+        let paths = paths.into_iter().map(|(path, patched)| route::describe(&path, patched));
+        let paths = paths.reduce(|all, own| format!("{all}; {own}")).map(|all| format!(" ({all})"));
         Ok(format!(
-            "wrote {path}: {saved} {shape}, by {ran} in {types} at precision ieee on {}",
+            "wrote {path}: {saved} {shape}, by {ran} in {types} at precision {}{} on {}",
+            ran.precision(),
+            paths.unwrap_or_default(),
             device.name
         ))
     }

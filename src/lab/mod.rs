@@ -6,6 +6,7 @@ pub mod bench;
 pub mod buffer;
 pub mod case;
 pub mod check;
+pub mod data;
 pub mod device;
 #[cfg(feature = "cli")]
 pub mod doctor;
@@ -28,6 +29,7 @@ mod published;
 #[cfg(feature = "cli")]
 pub mod report;
 pub mod results;
+pub mod route;
 pub mod sources;
 pub mod table;
 #[path = "../../build/toolchain/mod.rs"]

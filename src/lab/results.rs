@@ -8,10 +8,10 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::bench::suite::Suite;
-use super::case::{Case, Shape};
+use super::case::{Case, Data, Shape};
 use super::output::{self, Destination};
 use super::types::Types;
-use super::{Failure, Result};
+use super::{Failure, Result, route};
 use crate::Precision;
 use crate::matrix::LONGEST_SIDE;
 
@@ -69,9 +69,21 @@ pub struct Row {
     pub k: usize,
     pub batch: usize,
     pub layout: String,
+    /// Its kind, if it is not uniform.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub data: Option<String>,
     pub seconds: f64,
     pub spread: f64,
     pub error: f64,
+    /// The largest error of an element, as a fraction of |A|·|B|. For a split product and its
+    /// rivals.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub worst_ratio: Option<f64>,
+    /// Of a split product: the path that its guard took, and the elements that it patched.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub path: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub patched: Option<u64>,
     pub baseline: Option<String>,
     pub baseline_seconds: Option<f64>,
     pub first_call_seconds: Option<f64>,
@@ -117,7 +129,7 @@ pub enum Timing {
 impl Row {
     /// Of a checked product, with nothing yet that a row may lack.
     pub fn new(kernel: &str, case: &Case, seconds: f64, error: f64) -> Self {
-        let Case { shape, layout, types, .. } = case;
+        let Case { shape, layout, types, data, .. } = case;
         Self {
             kernel: kernel.into(),
             op: "gemm".into(),
@@ -129,9 +141,13 @@ impl Row {
             k: shape.k,
             batch: 1,
             layout: layout.to_string(),
+            data: (*data != Data::Uniform).then(|| data.to_string()),
             seconds,
             spread: 0.0,
             error,
+            worst_ratio: None,
+            path: None,
+            patched: None,
             baseline: None,
             baseline_seconds: None,
             first_call_seconds: None,
@@ -151,7 +167,17 @@ impl Row {
             (input, None) => format!(" {input}"),
             (input, Some(output)) => format!(" {input}-{output}"),
         };
-        format!("{} {}{types}", self.shape(), self.layout)
+        let data = self.data.as_ref().map(|own| format!(" {own}")).unwrap_or_default();
+        format!("{} {}{types}{data}", self.shape(), self.layout)
+    }
+
+    pub fn is_ieee(&self) -> bool {
+        self.precision == Precision::Ieee.to_string()
+    }
+
+    /// As [`route::describe`].
+    pub fn route(&self) -> Option<String> {
+        Some(route::describe(self.path.as_ref()?, self.patched.unwrap_or_default()))
     }
 
     /// Those that this release does not know count as f32.
@@ -197,10 +223,10 @@ impl Row {
         self.shape() == other.shape() && self.same_form(other)
     }
 
-    /// The same layout and types.
+    /// The same layout, types and kind of data.
     pub fn same_form(&self, other: &Self) -> bool {
-        (&self.layout, &self.dtype, &self.out_dtype)
-            == (&other.layout, &other.dtype, &other.out_dtype)
+        (&self.layout, &self.dtype, &self.out_dtype, &self.data)
+            == (&other.layout, &other.dtype, &other.out_dtype, &other.data)
     }
 }
 

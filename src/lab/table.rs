@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 use comfy_table::{CellAlignment, Table, presets};
 
 use super::bench::BASELINE;
+use super::case::Shape;
 use super::results::{Results, Row, Timing};
-use crate::Rung;
+use crate::{Precision, Rung};
 
 /// A heading that starts with `>` marks a column of numbers, which is set to the right.
 pub fn markdown(headings: &[&str], lines: impl IntoIterator<Item = Vec<String>>) -> String {
@@ -31,6 +32,28 @@ pub fn markdown(headings: &[&str], lines: impl IntoIterator<Item = Vec<String>>)
     lines.join("\n")
 }
 
+/// A table with a line for each row. If any is not plain `ieee`, more columns say what each is.
+fn with_precisions(
+    headings: &[&str],
+    rows: &[&Row],
+    lines: impl Iterator<Item = Vec<String>>,
+) -> String {
+    type Column = (&'static str, fn(&Row) -> Option<String>);
+    let mut columns: Vec<Column> = vec![
+        (">worst element", |row| row.worst_ratio.map(scientific)),
+        ("precision", |row| Some(row.precision.clone())),
+        ("path", Row::route),
+    ];
+    columns.retain(|(_, cell)| rows.iter().any(|row| !row.is_ieee() && cell(row).is_some()));
+    let headings: Vec<_> =
+        headings.iter().copied().chain(columns.iter().map(|own| own.0)).collect();
+    let longer = |(mut line, row): (Vec<String>, &&Row)| {
+        line.extend(columns.iter().map(|(_, cell)| or_dash(cell(row))));
+        line
+    };
+    markdown(&headings, lines.zip(rows).map(longer))
+}
+
 /// Every figure of a run, each problem's rungs followed by cuBLAS.
 pub fn full(results: &Results) -> String {
     if results.all().any(|row| row.condition.is_some()) {
@@ -50,7 +73,7 @@ pub fn full(results: &Results) -> String {
             times(row.ratio()),
             percent(results.peak_tflops.map(|peak| row.tflops() / peak)),
             times(rung_below(results, row).map(|below| below.seconds / row.seconds)),
-            format!("{:.1e}", row.error),
+            scientific(row.error),
             or_dash(row.first_call_seconds.map(duration)),
         ]
     };
@@ -66,8 +89,11 @@ pub fn full(results: &Results) -> String {
         ">error",
         ">first call",
     ];
-    let mut text =
-        format!("{}\n\n{}", caption(results), markdown(&headings, rows.iter().map(line)));
+    let mut text = format!(
+        "{}\n\n{}",
+        caption(results),
+        with_precisions(&headings, &rows, rows.iter().map(line))
+    );
     if rows.iter().any(|row| row.timing == Timing::Once) {
         text += "\n\n† A launch of over a second is timed once, outside criterion and the interleaving.";
     }
@@ -86,12 +112,12 @@ pub fn ranking(results: &Results) -> String {
             spread(row),
             format!("{:.2}", row.tflops()),
             times(row.ratio()),
-            format!("{:.1e}", row.error),
+            scientific(row.error),
         ]
     };
     let headings = [">rank", "kernel", ">time", ">spread", ">TFLOP/s", ">vs cuBLAS", ">error"];
     let problem = rows.first().map(|row| row.problem()).unwrap_or_default();
-    let table = markdown(&headings, rows.iter().zip(1..).map(line));
+    let table = with_precisions(&headings, &rows, rows.iter().zip(1..).map(line));
     format!("{problem}; {}\n\n{table}", caption(results))
 }
 
@@ -107,7 +133,7 @@ pub fn conditions<'a>(rows: impl Iterator<Item = &'a Row>) -> String {
             format!("{:.1}", row.tflops()),
             or_dash(row.clock_mhz.map(|clock| clock.to_string())),
             or_dash(row.watts.map(|watts| format!("{watts:.0}"))),
-            format!("{:.1e}", row.error),
+            scientific(row.error),
         ]
     };
     let headings =
@@ -117,6 +143,9 @@ pub fn conditions<'a>(rows: impl Iterator<Item = &'a Row>) -> String {
 
 /// A line for each rung that has results, and a column for each problem that all of them have.
 pub fn headline(results: &Results, label: impl Fn(&Rung) -> String) -> String {
+    if !results.rows.iter().all(Row::is_ieee) {
+        return headline_by_precision(results, label);
+    }
     let find = |name: &str, problem: &Row| {
         results.all().find(|row| row.kernel == name && row.same_problem(problem))
     };
@@ -141,6 +170,48 @@ pub fn headline(results: &Results, label: impl Fn(&Rung) -> String) -> String {
     let headings: Vec<_> =
         ["rung", "its one idea"].into_iter().chain(columns.iter().map(|own| &**own)).collect();
     format!("{}\n\nTFLOP/s and ratio to cuBLAS; {}", markdown(&headings, lines), caption(results))
+}
+
+/// A line for each rung and form that has results, with its error, and a column for each shape.
+/// Each baseline follows the rungs that are compared with it.
+fn headline_by_precision(results: &Results, label: impl Fn(&Rung) -> String) -> String {
+    let mut shapes: Vec<_> = results.rows.iter().map(Row::shape).collect();
+    shapes.dedup();
+    let rung_of = |row: &Row| crate::rungs().find(|rung| rung.name() == row.kernel);
+    let is_used = |cublas: &&Row| {
+        results.rows.iter().any(|row| {
+            row.data.is_none()
+                && row.same_form(cublas)
+                && row.baseline_seconds == Some(cublas.seconds)
+        })
+    };
+    let mut firsts: Vec<_> =
+        results.rows.iter().chain(results.baselines.iter().filter(is_used)).collect();
+    firsts.retain(|row| row.shape() == shapes[0]);
+    firsts.sort_by_key(|row| row.precision == Precision::Tf32.to_string());
+
+    let line = |first: &Row| {
+        let own = || results.all().filter(|row| row.kernel == first.kernel && row.same_form(first));
+        let cell = |&shape: &Shape| {
+            or_dash(own().find(|row| row.shape() == shape).and_then(speed_and_ratio))
+        };
+        let mut cells = vec![
+            rung_of(first).map_or("cuBLAS".into(), &label),
+            first.precision.clone(),
+            format!("{} {}", first.layout, first.data.as_deref().unwrap_or("uniform")),
+        ];
+        cells.extend(shapes.iter().map(cell));
+        cells.push(own().map(|row| scientific(row.error)).collect::<Vec<_>>().join(" / "));
+        cells
+    };
+    let columns: Vec<_> = shapes.iter().map(|shape| format!(">{shape}")).collect();
+    let columns = columns.iter().map(|own| &**own).chain([">errors"]);
+    let headings: Vec<_> = ["rung", "precision", "problem"].into_iter().chain(columns).collect();
+    format!(
+        "{}\n\nTFLOP/s and ratio to cuBLAS, which has TF32 on for `tf32` alone; {}",
+        markdown(&headings, firsts.into_iter().map(line)),
+        caption(results)
+    )
 }
 
 /// Such as `58.2 (1.13x)`.
@@ -185,6 +256,10 @@ fn spread(row: &Row) -> String {
 
 fn percent(fraction: Option<f64>) -> String {
     or_dash(fraction.map(|fraction| format!("{:.1}%", 100.0 * fraction)))
+}
+
+pub fn scientific(value: f64) -> String {
+    format!("{value:.1e}")
 }
 
 pub fn or_dash(text: Option<String>) -> String {

@@ -1,7 +1,7 @@
-//! The launches of an f32 product.
+//! The launches of an f32 product at precision `ieee`.
 
 use super::params::GemmParams;
-use super::{Arguments, Operand, Planner, Problem, Step, TensorMap, helper_image, image_of, tiles};
+use super::{Arguments, Operand, Planner, Problem, Step, helper_image, image_of, tiles};
 use crate::Result;
 use crate::catalog::{LaunchStyle, Rung};
 use crate::matrix::Order;
@@ -30,28 +30,23 @@ impl Planner<'_> {
             self.steps.push(Step::Zero { address: params.flags, bytes: flag_bytes });
         }
         let maps = [
-            self.tensor_map(problem.a.transposed(), geometry.tile_k, geometry.tile_m)?,
-            self.tensor_map(problem.b, geometry.tile_k, geometry.tile_n)?,
+            self.row_major(problem.a.transposed())?.tensor_map(geometry.tile_k, geometry.tile_m),
+            self.row_major(problem.b)?.tensor_map(geometry.tile_k, geometry.tile_n),
         ];
         self.launch(image, "", blocks, Arguments::Tma(params, maps))
     }
 
-    /// Describes an operand whose row is k, after packing it if TMA cannot take it as it lies.
-    fn tensor_map(
-        &mut self,
-        mut operand: Operand,
-        box_rows: u32,
-        box_cols: u32,
-    ) -> Result<TensorMap> {
-        if needs_packing(&operand) {
-            let form = if operand.extent.order == Order::RowMajor { "_n" } else { "_t" };
-            operand = self.pack(helper_image(&compiled::SHAPES_PACK, self.card)?, form, operand)?;
+    /// The operand, or a packed copy if TMA cannot take its rows as they lie.
+    pub(super) fn row_major(&mut self, operand: Operand) -> Result<Operand> {
+        if !needs_packing(&operand) {
+            return Ok(operand);
         }
-        Ok(operand.tensor_map(box_rows, box_cols))
+        let form = if operand.extent.order == Order::RowMajor { "_n" } else { "_t" };
+        self.pack(helper_image(&compiled::SHAPES_PACK, self.card)?, form, operand)
     }
 }
 
-/// Of an operand whose row is k.
+/// Of an operand whose rows TMA is to take.
 pub(super) fn needs_packing(operand: &Operand) -> bool {
     operand.extent.order != Order::RowMajor || !operand.is_aligned()
 }

@@ -1,6 +1,6 @@
-//! The launches of an f16 or bf16 product.
+//! The launches of a product whose operands the tensor cores take as they are: f16, bf16 or TF32.
 
-use super::params::HalfParams;
+use super::params::{HalfParams, Mapped};
 use super::{
     Arguments, Launch, Operand, Planner, Problem, Step, TMA_ALIGNMENT, TensorMap, helper_image,
     image_of, tiles,
@@ -14,10 +14,9 @@ use crate::module::{Geometry, compiled};
 /// a warp's rows.
 const INPUT_BOX_LINES: u32 = 64;
 const OUTPUT_BOX_LINES: u32 = 16;
-const LINE_BYTES: u32 = 128;
+const LINE_BYTES: u16 = 128;
 
 impl Planner<'_> {
-    /// The casts lose nothing: `Extent` has checked the sides, and the views their spans.
     pub(super) fn half(&mut self, rung: &Rung, problem: &Problem) -> Result<()> {
         let image = image_of(rung, self.card)?;
         let mut blocks = tiles(image, &problem.c.extent)?;
@@ -35,32 +34,24 @@ impl Planner<'_> {
             with_entry(Problem { a, b, ..*problem }).or_else(|_| with_entry(*problem))?;
         (problem.a, problem.b) = (self.aligned(problem.a)?, self.aligned(problem.b)?);
 
-        let (Problem { alpha, a, b, beta, c }, (m, n, k)) = (problem, problem.sizes());
-        // TMA stores whole chunks, which would run over the end of any other row.
-        let c_has_map = c.is_aligned() && c.lines().length.is_multiple_of(TMA_ALIGNMENT);
-        let params = HalfParams {
-            a: a.address(),
-            b: b.address(),
-            c: c.address(),
-            lda: a.extent.ld as i64,
-            ldb: b.extent.ld as i64,
-            ldc: c.extent.ld as i64,
-            m: m as i32,
-            n: n as i32,
-            k: k as i32,
-            alpha,
-            beta,
-            c_is_f32: c.dtype == Dtype::F32,
-            c_has_map,
-        };
-        let arguments = if rung.launch == LaunchStyle::Half {
-            Arguments::Half(params)
-        } else {
-            let inputs = [a, b].map(|input| swizzled_map(input, INPUT_BOX_LINES));
-            Arguments::HalfTma(params, inputs, c_has_map.then(|| swizzled_map(c, OUTPUT_BOX_LINES)))
+        let mapped = mapped(&problem);
+        let arguments = match rung.launch {
+            LaunchStyle::Half => Arguments::Half(mapped.params),
+            _ => Arguments::HalfTma(mapped),
         };
         self.steps.push(Step::Launch(Launch { image, entry, blocks, arguments }));
         Ok(())
+    }
+
+    pub(super) fn tf32(&mut self, rung: &Rung, problem: &Problem) -> Result<()> {
+        let image = image_of(rung, self.card)?;
+        let blocks =
+            fewest_blocks(tiles(image, &problem.c.extent)?, &image.geometry, self.card.sms);
+        let a = self.row_major(problem.a)?;
+        let b = self.row_major(problem.b.transposed())?.transposed();
+        let mut mapped = mapped(&Problem { a, b, ..*problem });
+        mapped.inputs.iter_mut().for_each(|map| map.rounds_to_tf32 = 1);
+        self.launch(image, "", blocks, Arguments::HalfTma(mapped))
     }
 
     /// The operand, or if its lines do not start on 16 bytes a copy in the same order.
@@ -73,6 +64,34 @@ impl Planner<'_> {
             Order::RowMajor => self.pack(image, "", operand),
             Order::ColMajor => Ok(self.pack(image, "", operand.transposed())?.transposed()),
         }
+    }
+}
+
+/// For operands whose lines are aligned. The casts lose nothing: `Extent` has checked the sides,
+/// and the views their spans.
+pub(super) fn mapped(problem: &Problem) -> Mapped {
+    let (&Problem { alpha, a, b, beta, c }, (m, n, k)) = (problem, problem.sizes());
+    // TMA stores whole chunks, which would run over the end of any other row.
+    let c_has_map = c.is_aligned() && c.lines().length.is_multiple_of(TMA_ALIGNMENT);
+    let params = HalfParams {
+        a: a.address(),
+        b: b.address(),
+        c: c.address(),
+        lda: a.extent.ld as i64,
+        ldb: b.extent.ld as i64,
+        ldc: c.extent.ld as i64,
+        m: m as i32,
+        n: n as i32,
+        k: k as i32,
+        alpha,
+        beta,
+        c_is_f32: c.dtype == Dtype::F32,
+        c_has_map,
+    };
+    Mapped {
+        params,
+        inputs: [a, b].map(|input| swizzled_map(input, INPUT_BOX_LINES)),
+        output: c_has_map.then(|| swizzled_map(c, OUTPUT_BOX_LINES)),
     }
 }
 
@@ -89,12 +108,12 @@ fn as_one_line(extent: Extent) -> Extent {
 
 /// The fewest blocks that take no more waves than the whole card would. An SM that has no block
 /// leaves its power to the others, and full waves keep to the same rows and columns in the cache.
-fn fewest_blocks(tiles: u32, geometry: &Geometry, sms: u32) -> u32 {
+pub(super) fn fewest_blocks(tiles: u32, geometry: &Geometry, sms: u32) -> u32 {
     let waves = tiles.div_ceil(geometry.resident_blocks(sms));
     tiles.div_ceil(waves).next_multiple_of(geometry.cluster)
 }
 
 fn swizzled_map(matrix: Operand, box_lines: u32) -> TensorMap {
-    let box_cols = LINE_BYTES / matrix.dtype.bytes() as u32;
+    let box_cols = u32::from(LINE_BYTES) / matrix.dtype.bytes() as u32;
     TensorMap { swizzle_bytes: LINE_BYTES, ..matrix.tensor_map(box_lines, box_cols) }
 }

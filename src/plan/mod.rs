@@ -7,18 +7,21 @@ mod half;
 mod params;
 mod problem;
 mod region;
+mod split;
 #[cfg(test)]
 mod tests;
 
 use std::ffi::CStr;
 
 pub use card::Card;
-pub use params::{Arguments, TensorMap};
+pub use params::{Arguments, Mapped, TensorMap};
+#[cfg(feature = "lab")]
+pub use params::{Guard, Path};
 use params::{PackParams, ScaleParams};
 pub use problem::{Operand, Problem, Work};
 pub use region::Region;
 
-use crate::catalog::{LaunchStyle, Rung};
+use crate::catalog::{LaunchStyle, Precision, Rung};
 use crate::matrix::{Dtype, Extent, Order};
 use crate::module::{Entry, Image, Module, compiled};
 use crate::{Error, Result};
@@ -33,8 +36,8 @@ const CACHE_LINE: u64 = 128;
 /// Keeps the kernels' tile numbers within an int. No card holds an output with this many tiles.
 const MOST_TILES: u64 = 1 << 30;
 
-/// The three matrices, two packed operands, the flags and the partial sums.
-const MOST_REGIONS: usize = 7;
+/// Those of a split product: the three matrices, the guard, and three for each operand.
+const MOST_REGIONS: usize = 10;
 
 pub struct Plan {
     /// To run in order on one stream.
@@ -43,6 +46,9 @@ pub struct Plan {
     pub workspace_bytes: u64,
     /// All that the steps may read or write.
     pub regions: Vec<Region>,
+    /// Of a split product: where in the workspace the steps leave word of the path that they took.
+    #[cfg_attr(not(feature = "lab"), allow(dead_code))]
+    pub guard: Option<u64>,
 }
 
 #[allow(clippy::large_enum_variant, reason = "nearly every step is a launch")]
@@ -58,9 +64,14 @@ pub struct Launch {
     pub arguments: Arguments,
 }
 
-/// The rung that runs: the one that was asked for, or else the best for the problem.
-pub fn rung_for(asked: Option<&'static Rung>, problem: &Problem, card: &Card) -> &'static Rung {
-    asked.unwrap_or_else(|| choice::best(problem, card))
+/// The rung that runs: the one that was asked for, or else the best that the precision allows.
+pub fn rung_for(
+    asked: Option<&'static Rung>,
+    precision: Precision,
+    problem: &Problem,
+    card: &Card,
+) -> &'static Rung {
+    asked.unwrap_or_else(|| choice::best(precision, problem, card))
 }
 
 pub fn image_of(rung: &Rung, card: &Card) -> Result<&'static Image> {
@@ -87,7 +98,8 @@ impl Plan {
         if problem.work() == Work::Multiply {
             regions.extend([Region::input(c"A", &problem.a), Region::input(c"B", &problem.b)]);
         }
-        let mut planner = Planner { card, steps: Vec::new(), regions, next_free: start };
+        let mut planner =
+            Planner { card, steps: Vec::new(), regions, next_free: start, guard: None };
         match (problem.work(), rung.launch) {
             (Work::Nothing, _) => {}
             (Work::ScaleC, _) => planner.scale(problem)?,
@@ -99,10 +111,15 @@ impl Plan {
                 Work::Multiply,
                 LaunchStyle::Half | LaunchStyle::HalfTma | LaunchStyle::HalfPersistent,
             ) => planner.half(rung, problem)?,
+            (Work::Multiply, LaunchStyle::Tf32) => planner.tf32(rung, problem)?,
+            (Work::Multiply, LaunchStyle::SplitTf32 | LaunchStyle::SplitFp16) => {
+                planner.split(rung, problem)?
+            }
         }
         let used = planner.next_free - start;
         let workspace_bytes = if used == 0 { 0 } else { used + CACHE_LINE };
-        Ok(Self { steps: planner.steps, workspace_bytes, regions: planner.regions })
+        let Planner { steps, regions, guard, .. } = planner;
+        Ok(Self { steps, workspace_bytes, regions, guard })
     }
 }
 
@@ -111,6 +128,7 @@ struct Planner<'a> {
     steps: Vec<Step>,
     regions: Vec<Region>,
     next_free: u64,
+    guard: Option<u64>,
 }
 
 impl Planner<'_> {
@@ -187,8 +205,9 @@ impl Operand {
             pitch_bytes: self.lines().pitch,
             box_rows,
             box_cols,
-            element_bytes: self.dtype.bytes() as u32,
+            element_bytes: self.dtype.bytes() as u16,
             swizzle_bytes: 0,
+            rounds_to_tf32: 0,
         }
     }
 }

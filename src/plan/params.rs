@@ -38,6 +38,68 @@ pub struct HalfParams {
     pub c_has_map: bool,
 }
 
+/// `Path` in `kernels/common/split.cuh`: the ways in which a split product is computed.
+#[repr(u32)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Path {
+    /// The fastest.
+    Fp16Parts,
+    /// For data of a wider range.
+    Tf32Parts,
+    /// Fused multiply-adds, for any data.
+    Plain,
+}
+
+/// `Guard`, there too: what was found in A and in B, and how the product was then computed.
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+#[cfg_attr(not(feature = "lab"), allow(dead_code))]
+pub struct Guard {
+    pub found: [Findings; 2],
+    pub taken: u32,
+    pub was_peaked: u32,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+#[cfg_attr(not(feature = "lab"), allow(dead_code))]
+pub struct Findings {
+    largest: u32,
+    pub left_out: [u32; 2],
+    peak: [u32; 2],
+}
+
+/// `SplitOperand`, there too.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct SplitOperand {
+    pub data: u64,
+    pub ld: i64,
+    pub parts: u64,
+    pub roots: u64,
+    pub lists: u64,
+    pub rows: i32,
+    pub is_col_major: u32,
+    pub budget: u32,
+}
+
+/// `SplitParams`, there too.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct SplitParams {
+    /// A, and B transposed.
+    pub operands: [SplitOperand; 2],
+    pub c: u64,
+    pub ldc: i64,
+    pub m: i32,
+    pub n: i32,
+    pub alpha: f32,
+    pub beta: f32,
+    pub guard: u64,
+    pub k: i32,
+    pub first: Path,
+}
+
 /// `ScaleParams` in `kernels/shapes/scale.cu`.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -63,6 +125,7 @@ pub struct PackParams {
 
 const _: () = assert!(size_of::<GemmParams>() == 88 && size_of::<PackParams>() == 40);
 const _: () = assert!(size_of::<HalfParams>() == 72 && size_of::<ScaleParams>() == 32);
+const _: () = assert!(size_of::<SplitParams>() == 160 && size_of::<Guard>() == 48);
 
 /// A row-major matrix and the box that one TMA copy cuts from it. The emulator reads it as the
 /// `MapFields` of `kernels/emulator/launch.h`.
@@ -75,9 +138,20 @@ pub struct TensorMap {
     pub pitch_bytes: u64,
     pub box_rows: u32,
     pub box_cols: u32,
-    pub element_bytes: u32,
+    pub element_bytes: u16,
     /// 128, or 0 for a box that is not swizzled.
-    pub swizzle_bytes: u32,
+    pub swizzle_bytes: u16,
+    /// 1 if a load rounds each float to TF32, and else 0.
+    pub rounds_to_tf32: u32,
+}
+
+/// What a `wgmma` kernel takes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Mapped {
+    pub params: HalfParams,
+    pub inputs: [TensorMap; 2],
+    /// If TMA can write C as it lies.
+    pub output: Option<TensorMap>,
 }
 
 /// A kernel's arguments, in order.
@@ -86,8 +160,10 @@ pub enum Arguments {
     Gemm(GemmParams),
     Tma(GemmParams, [TensorMap; 2]),
     Half(HalfParams),
-    /// The maps of A and B, and of C if it has one.
-    HalfTma(HalfParams, [TensorMap; 2], Option<TensorMap>),
+    HalfTma(Mapped),
+    /// Of the parts, and of the product that they come from.
+    Parts(Mapped, SplitParams),
+    Split(SplitParams),
     Pack(PackParams),
     Scale(ScaleParams),
 }

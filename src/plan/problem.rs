@@ -1,5 +1,7 @@
 //! A product that has been validated and brought into the one form that the kernels take.
 
+use std::ops::Range;
+
 use crate::matrix::{Dtype, Extent, Lines, Order};
 use crate::{Error, Result};
 
@@ -83,6 +85,17 @@ impl Problem {
     /// m, n and k.
     pub fn sizes(&self) -> (usize, usize, usize) {
         (self.c.extent.rows, self.c.extent.cols, self.a.extent.cols)
+    }
+
+    /// The product that gives these rows and columns of C.
+    pub fn part(&self, rows: Range<usize>, cols: Range<usize>) -> Result<Self> {
+        let Self { a, b, c, .. } = *self;
+        Ok(Self {
+            a: Operand { extent: a.extent.part(rows.clone(), ..)?, ..a },
+            b: Operand { extent: b.extent.part(.., cols.clone())?, ..b },
+            c: Operand { extent: c.extent.part(rows, cols)?, ..c },
+            ..*self
+        })
     }
 
     /// How the name of an entry point ends.

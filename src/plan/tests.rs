@@ -191,7 +191,7 @@ fn ptx_is_taken_only_without_machine_code() {
 
 #[test]
 fn the_automatic_choice_follows_the_card_and_the_cost_of_packing() {
-    let choice = |problem, card| rung_for(None, &problem, &card).name();
+    let choice = |problem, card| rung_for(None, Precision::Ieee, &problem, &card).name();
     assert_eq!(choice(product(5000, 5000, 3000, "NN"), H100), "stream-k");
     assert_eq!(choice(product(132 * 128, 256, 4096, "NN"), H100), "warp-specialized");
     assert_eq!(choice(product(132 * 128, 256, 4096, "TN"), H100), "stream-k");
@@ -227,7 +227,9 @@ fn tma_stores_only_to_rows_that_end_on_16_bytes() {
         let mut problem = half_product(64, n, 64, "NT");
         problem.c.extent.ld = ld;
         let arguments = last_launch(&plan("wgmma-cluster", &problem)).arguments;
-        let Arguments::HalfTma(params, _, map) = arguments else { panic!("no tensor maps") };
+        let Arguments::HalfTma(Mapped { params, output: map, .. }) = arguments else {
+            panic!("no tensor maps")
+        };
         assert_eq!([params.c_has_map, map.is_some()], [has_map; 2], "{n} of {ld}");
     }
 }
@@ -256,5 +258,66 @@ fn types_that_do_not_go_together_are_refused() {
     for (rung, problem) in [("naive", half_product(8, 8, 0, "NN")), ("mma", product(8, 8, 8, "NN"))]
     {
         assert_eq!(refused(Plan::new(catalog::find(rung).unwrap(), &problem, &H100, 0)), "a");
+    }
+}
+
+#[test]
+fn a_lower_precision_is_taken_only_where_it_is_allowed_and_pays() {
+    use Precision::{Ieee, Split, Tf32};
+    let choice = |precision, problem, card| rung_for(None, precision, &problem, &card).name();
+    let large = product(5000, 5000, 3000, "NN");
+    assert_eq!(
+        [Ieee, Split, Tf32].map(|own| choice(own, large, H100)),
+        ["stream-k", "split-fp16", "tf32"]
+    );
+    for precision in [Split, Tf32] {
+        assert_eq!(choice(precision, large, RTX_4090), "cp-async");
+        assert_eq!(choice(precision, half_product(5000, 5000, 3000, "NN"), H100), "wgmma-cluster");
+    }
+    // Too little to do for its launches, too short a k for its pass, and too long a k for its
+    // parts.
+    for (m, n, k) in [(64, 64, 64), (2_000_000, 64, 32), (256, 256, 1 << 25)] {
+        let problem = product(m, n, k, "NN");
+        assert_eq!(choice(Split, problem, H100), choice(Ieee, problem, H100), "{m}x{n}x{k}");
+    }
+}
+
+#[test]
+fn tf32_packs_only_what_does_not_run_along_k() {
+    let steps = |layout| entries(&plan("tf32", &product(256, 256, 64, layout)));
+    assert_eq!(steps("NT"), ["sgemm_tf32"]);
+    assert_eq!(steps("NN"), ["pack_f32_t", "sgemm_tf32"]);
+    assert_eq!(steps("TN"), ["pack_f32_t", "pack_f32_t", "sgemm_tf32"]);
+}
+
+#[test]
+fn a_split_product_launches_every_path_that_it_may_need() {
+    let [fp16, tf32, last] = [
+        ["split_into_fp16", "sgemm_split_fp16"],
+        ["split_into_tf32", "sgemm_split_tf32"],
+        ["split_patch", "split_plain_tn"],
+    ];
+    let assert_steps = |rung, problem, pairs: &[[&str; 2]]| {
+        assert_eq!(entries(&plan(rung, &problem)), [&["zero"], pairs.as_flattened()].concat());
+    };
+    let usual = product(300, 200, 100, "TN");
+    assert_steps("split-fp16", usual, &[fp16, tf32, last]);
+    assert_steps("split-tf32", usual, &[tf32, last]);
+    assert_steps("split-tf32", product(600_000, 200, 100, "TN"), &[tf32, last, tf32, last]);
+    assert_steps("split-fp16", product(2, 2, (1 << 24) + 1, "TN"), &[last]);
+}
+
+#[test]
+fn a_split_product_keeps_to_twice_its_operands_and_tf32_to_once() {
+    let sides = [1usize, 33, 4096, 100_003, 30_000_000];
+    let shapes =
+        sides.iter().flat_map(|&m| sides.iter().flat_map(move |&n| sides.map(|k| (m, n, k))));
+    for (m, n, k) in shapes.filter(|(m, n, k)| m * n + (m + n) * k < 1 << 38) {
+        let padded =
+            (m.next_multiple_of(128) + n.next_multiple_of(128)) * k.next_multiple_of(32) * 4;
+        for (rung, times) in [("tf32", 1), ("split-tf32", 2), ("split-fp16", 2)] {
+            let bytes = plan(rung, &product(m, n, k, "TN")).workspace_bytes as usize;
+            assert!(bytes <= times * padded + (64 << 20), "{rung} on {m}x{n}x{k}");
+        }
     }
 }

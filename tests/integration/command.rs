@@ -22,6 +22,7 @@ crate::tests! {
         the_emulator_gives_a_script_no_results,
         a_case_too_large_to_emulate_is_refused_at_once,
     ],
+    Hopper => [bench_names_each_precision_its_path_and_its_baseline],
     Gpu => [
         bench_writes_what_it_prints,
         bench_takes_its_suite_from_the_type,
@@ -46,7 +47,12 @@ fn list_gives_every_rung_in_order() {
             true => ("half", json!(["f16", "bf16"])),
             false => ("fp32", json!(["f32"])),
         };
-        assert_eq!([&kernel["ladder"], &kernel["precision"]], [ladder, "ieee"]);
+        let precision = match kernel["name"].as_str().unwrap() {
+            "tf32" => "tf32",
+            "split-tf32" | "split-fp16" => "split",
+            _ => "ieee",
+        };
+        assert_eq!([&kernel["ladder"], &kernel["precision"]], [ladder, precision]);
         assert_eq!(kernel["dtypes"], dtypes);
         assert!((16..=255).contains(&kernel["registers"].as_u64().unwrap()));
     }
@@ -76,6 +82,17 @@ fn bad_usage_exits_with_2_and_names_the_cause() {
     ladder("bench --dtype f16,f32").failed(2, &["f32 is timed in the suite `fp32`"]);
     ladder("bench --rung mma,naive").failed(2, &["naive takes f32, not bf16"]);
     ladder("bench --dtype f16 --out-dtype bf16").failed(2, &["its own type or in f32"]);
+    ladder("bench --precision half").failed(2, &["ieee, split, tf32"]);
+    ladder("bench --precision split --dtype f16")
+        .failed(2, &["precision split takes f32, not f16"]);
+    ladder("bench --precision ieee --rung split-fp16")
+        .failed(2, &["split-fp16 computes at precision split"]);
+    ladder("check --precision split --rung naive").failed(2, &["naive computes at precision ieee"]);
+    ladder("bench --data gaussian").failed(2, &["uniform, integers, zeros, normal"]);
+    ladder("bench --data softmax --dtype bf16").failed(2, &["`softmax` is for f32"]);
+    ladder("bench --precision tf32 --data largest").failed(2, &["cannot hold the data `largest`"]);
+    ladder("check --rung tf32 --case 8,data=subnormal").failed(2, &["cannot hold", "data="]);
+    ladder("bench --suite accuracy --shape 64").failed(2, &["has its own shapes"]);
     ladder("check --rung mma --case 8").failed(2, &["mma takes f16 or bf16, not f32", "dtype="]);
     ladder("check --rung fastest").failed(2, &["no rung `fastest`", "tile-2d"]);
     ladder("check --device first").failed(2, &["index", "emulator:sm_80"]);
@@ -92,6 +109,7 @@ fn bad_usage_exits_with_2_and_names_the_cause() {
         ("8,beta=1e-60", "1e-9 to 1e9"),
         ("8,dtype=f64", "f32, f16 or bf16"),
         ("8,out=f16", "its own type or in f32"),
+        ("8,dtype=f16,data=wild", "is for f32"),
         ("8,gamma=2", "the fields are"),
     ] {
         ladder(&format!("check --case {case}")).failed(2, &[cause]);
@@ -151,6 +169,26 @@ fn bench_takes_its_suite_from_the_type() {
     let results =
         ladder("bench --shape 333x1001x777 --dtype bf16 --rung auto --out . --json").json();
     assert!(results["baselines"][0]["error"].as_f64().unwrap() < 2e-3);
+}
+
+fn bench_names_each_precision_its_path_and_its_baseline() {
+    let folder = tempfile::tempdir().unwrap();
+    let line = "bench --shape 512 --data opposed --rung auto,tf32,split-fp16 --out .";
+    let words = ladder_in(folder.path(), line).succeeded();
+    assert_says(
+        &words,
+        &["| 512x512x512 NN opposed | split-fp16 ", "| split ", "| tf32 parts in short runs "],
+    );
+    let results = Results::read(&folder.path().join("split.json")).unwrap();
+    let ([auto, tf32, split], [off, on]) = (&results.rows[..], &results.baselines[..]) else {
+        panic!("{results:?}")
+    };
+    let precisions = [auto, tf32, split, off, on].map(|row| &*row.precision);
+    assert_eq!(precisions, ["ieee", "tf32", "split", "ieee", "tf32"]);
+    let baselines = [auto, tf32, split].map(|row| row.baseline_seconds.unwrap());
+    assert_eq!(baselines, [off.seconds, on.seconds, off.seconds]);
+    assert!(split.error < off.error && off.error < 1e-6 && on.error > 1e-4);
+    assert!(split.worst_ratio.unwrap() < 2e-6 && tf32.worst_ratio.unwrap() > 2e-6);
 }
 
 fn check_gives_each_rung_the_cases_of_its_types(device: &Device) {
@@ -213,6 +251,10 @@ fn with_no_gpu_bench_shows_the_ladder_that_is_named() {
     let words = with_no_gpu("bench --rung mma").succeeded();
     assert_says(&words, &["| ok ", "RECORDED", "| mma ", " 8192x8192x8192 bf16 |"]);
     assert!(!words.contains("TF32"), "{words}");
+
+    let words = with_no_gpu("bench --precision tf32").succeeded();
+    assert_says(&words, &["| ok ", "RECORDED", "| tf32 ", "errors |"]);
+    assert!(!words.contains("split-fp16"), "{words}");
 }
 
 fn the_emulator_gives_a_script_no_results() {

@@ -60,6 +60,23 @@ impl<F: Fn(&Device) + Copy + Send + 'static> Expand<Device> for F {
     }
 }
 
+/// A device that runs the Hopper kernels.
+pub struct Hopper(pub Device);
+
+/// A test of those kernels alone runs on the emulator as such a card, and natively on one.
+impl<F: Fn(Hopper) + Copy + Send + 'static> Expand<Hopper> for F {
+    fn expand(self, name: &str, needs: Needs) -> Vec<Test> {
+        let test = |(suffix, choice, needs): (&str, Choice, Needs)| {
+            Test::new(&format!("{name}::{suffix}"), needs, move || {
+                self(Hopper(Device::open(choice).unwrap()))
+            })
+        };
+        [("on_emulator", Choice::Emulator, Needs::Nothing), ("on_gpu", Choice::Gpu(0), needs)]
+            .map(test)
+            .into()
+    }
+}
+
 /// Defines a module's `tests()`, from lists of its functions under what they need.
 #[macro_export]
 macro_rules! tests {

@@ -9,8 +9,8 @@ use crate::support::{Rig, dense, kernels_for, raw_mut};
 
 crate::tests! {
     Memory(11) => [blocks_of_one_wide_matrix, an_output_past_2_to_the_31],
-    Memory(18) => [an_input_past_2_to_the_31],
-    Memory(26) => [the_longest_side],
+    Memory(26) => [an_input_past_2_to_the_31],
+    Memory(52) => [the_longest_side],
 }
 
 /// Addresses are worked out alike for the two 16-bit types.
@@ -80,12 +80,13 @@ fn blocks_of_one_wide_matrix(device: &Device) {
     }
 }
 
-/// The last column of A holds its row's number, and B is a column of ones.
+/// The last column of A counts the rows, and B is a column of ones.
 fn an_input_past_2_to_the_31() {
     let (device, m, k) = (gpu(), 12347, 174_000);
     let extents = [dense(m, k), dense(k, m).transposed()];
     for (dtype, extent) in SIZES.into_iter().flat_map(|dtype| extents.map(|own| (dtype, own))) {
-        let want: Vec<f32> = (0..m).map(|row| dtype.round(row as f32)).collect();
+        // Even TF32 holds these.
+        let want: Vec<f32> = (0..m).map(|row| dtype.round((row % 2039) as f32)).collect();
         let ones = Values::holding(&device, dtype, &vec![1.0; k]).unwrap();
         let mut a = Values::zeros(&device, dtype, m * k).unwrap();
         (0..m).for_each(|row| a.write(extent.index(row, k - 1), &want[row..=row]).unwrap());
@@ -136,6 +137,7 @@ fn the_longest_side() {
             (dense(SIDE, 1), dense(1, SIDE), three.view(dense(1, 1)).unwrap());
         let products =
             [(long.view(column).unwrap(), three, column), (three, long.view(row).unwrap(), row)];
+        // Each rig's pool is freed before the next one's grows.
         for rig in kernels_for(&device, dtype) {
             for (a, b, extent) in products {
                 spoil(&rig, &mut c, [1, SIDE]);

@@ -4,7 +4,7 @@ use gemm_ladder::cudarc::driver::sys::CUgraphInstantiate_flags;
 use gemm_ladder::cudarc::driver::sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_GLOBAL;
 use gemm_ladder::cudarc::driver::{CudaGraph, CudaSlice, DeviceRepr};
 use gemm_ladder::half::{bf16, f16};
-use gemm_ladder::{Element, Error, Ladder, MatMut, MatRef, ProductOf, Workspace};
+use gemm_ladder::{Element, Error, Ladder, MatMut, MatRef, Precision, ProductOf, Workspace};
 
 use crate::support::refused;
 
@@ -21,7 +21,11 @@ crate::tests! {
         one_handle_serves_several_threads,
         each_thread_may_have_its_own_handle,
     ],
-    Hopper => [the_callers_workspace_may_be_dirty_and_misaligned],
+    Hopper => [
+        the_callers_workspace_may_be_dirty_and_misaligned,
+        a_precision_is_taken_only_by_name,
+        one_graph_of_a_split_product_takes_the_path_that_its_data_needs,
+    ],
     Request => [a_handle_recovers_from_running_out_of_memory],
 }
 
@@ -265,4 +269,44 @@ fn the_callers_workspace_may_be_dirty_and_misaligned() {
     assert!(download(&c_buf) == vec![2. * k as f32; m * n]);
     let after = ladder.stream().clone_dtoh(&scratch).unwrap();
     assert!(after[..1].iter().chain(&after[1 + bytes..]).all(|&byte| byte == 0xff));
+}
+
+/// 2049 is one bit too long for TF32.
+fn a_precision_is_taken_only_by_name() {
+    let auto = Ladder::open(0).unwrap();
+    let [ieee, split, tf32] = [Precision::Ieee, Precision::Split, Precision::Tf32]
+        .map(|own| auto.precision(own).unwrap());
+    [&auto, &ieee, &split].into_iter().for_each(|own| assert_multiplies(own, LARGE, 2049.));
+    let [m, _, k] = LARGE;
+    let (a, mut c) = (upload(&auto, &vec![2049.; m * k]), upload(&auto, &vec![0.; m * m]));
+    capture(&tf32, &a, &mut c).launch().unwrap();
+    assert!(download(&c) == vec![2048. * 2048. * k as f32; m * m]);
+
+    assert_eq!(refused(ieee.rung("split-fp16")), "precision");
+    assert_eq!(refused(auto.rung("tf32").unwrap().precision(Precision::Split)), "precision");
+    assert_multiplies(&split.rung("split-tf32").unwrap(), LARGE, 2049.);
+}
+
+/// Every other row of A has a one, and all have small elements, which alone meet the other rows'.
+fn one_graph_of_a_split_product_takes_the_path_that_its_data_needs() {
+    let (ladder, side, k) = (Ladder::open(0).unwrap().rung("split-fp16").unwrap(), 300, 64);
+    let (mut a, mut c) =
+        (upload(&ladder, &vec![0.; side * k]), upload(&ladder, &vec![0.; side * side]));
+    let graph = capture(&ladder, &a, &mut c);
+    // For FP16 parts, TF32 parts, plain f32, and FP16 parts again.
+    for (large, small) in
+        [(1., 0.5), (1., 2f32.powi(-40)), (2f32.powi(55), 2f32.powi(-40)), (1., 0.25)]
+    {
+        let element =
+            |i: usize| if i.is_multiple_of(k) { large * (i / k % 2) as f32 } else { small };
+        ladder
+            .stream()
+            .memcpy_htod(&(0..side * k).map(element).collect::<Vec<_>>(), &mut a)
+            .unwrap();
+        ladder.stream().memset_zeros(&mut c).unwrap();
+        graph.launch().unwrap();
+        let both_large = |i: usize| (i / side % 2 * (i % 2)) as f32;
+        let want = (0..side * side).map(|i| both_large(i) * large * large + 63. * small * small);
+        assert!(download(&c).into_iter().eq(want), "{large} beside {small}");
+    }
 }

@@ -1,4 +1,5 @@
-//! The integration tests, as one program that can be copied to a GPU machine with `ladder` beside it.
+//! The integration tests, as one program that can be copied to a GPU machine with `ladder` beside
+//! it.
 //!
 //! It has its own harness so that a test runs on every device, and is reported as ignored where the
 //! machine lacks what it needs. `--include-ignored` turns that into a failure.
@@ -18,6 +19,7 @@ mod properties;
 mod refusals;
 mod report;
 mod sanitizer;
+mod split;
 mod suite;
 mod support;
 
@@ -25,6 +27,7 @@ fn main() -> std::process::ExitCode {
     harness::run([
         suite::tests(),
         known::tests(),
+        split::tests(),
         properties::tests(),
         refusals::tests(),
         large::tests(),

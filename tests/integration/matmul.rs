@@ -6,7 +6,7 @@ use gemm_ladder::lab::device::Device;
 use half::{bf16, f16};
 use tempfile::TempDir;
 
-use crate::support::{Run, ladder_in};
+use crate::support::{Run, assert_says, ladder_in};
 
 crate::tests! {
     Nothing => [
@@ -16,6 +16,7 @@ crate::tests! {
         bad_options_are_refused_before_any_work,
         a_failure_keeps_the_earlier_output,
         too_much_for_the_emulator_is_refused_by_the_header,
+        it_names_the_precision_and_the_path_that_ran,
     ],
     Gpu => [
         either_order_and_either_byte_order_give_one_result,
@@ -233,4 +234,37 @@ fn alpha_beta_and_empty_sides(device: &Device) {
         Files::new(&[&plain("(0, 3)", &[]), &plain("(3, 2)", &ONE_TO_SIX)]).product(device, ""),
         (vec![0, 2], vec![])
     );
+}
+
+fn it_names_the_precision_and_the_path_that_ran() {
+    let (side, fine) = (256, 1.0 + 1.0 / 65536.0);
+    let shape = format!("({side}, {side})");
+    let identity: Vec<f32> = (0..side * side).map(|i| f32::from(i % (side + 1) == 0)).collect();
+    let run = |tiny: usize, options: &str, words: &str| {
+        let mut a = vec![fine; side * side];
+        a[..tiny].fill(fine / 2f32.powi(40));
+        let files = Files::new(&[&plain(&shape, &a), &plain(&shape, &identity)]);
+        assert_says(&files.run(&format!("-o c.npy {options}")).succeeded(), &[words]);
+        let file = npyz::NpyFile::new(fs::File::open(files.0.path().join("c.npy")).unwrap());
+        assert_eq!(
+            file.unwrap().into_vec::<f32>().unwrap() == a,
+            !words.contains("precision tf32")
+        );
+    };
+    let split = "--device emulator --precision split";
+    run(0, split, "by split-fp16 in f32 at precision split (fp16 parts in short runs) on");
+    run(2, split, "at precision split (fp16 parts in short runs, 2 patched) on");
+    run(20, split, "at precision split (tf32 parts in short runs) on");
+    run(
+        0,
+        "--device emulator --rung split-tf32",
+        "at precision split (tf32 parts in short runs) on",
+    );
+    run(0, "--device emulator --precision tf32", "by tf32 in f32 at precision tf32 on");
+    run(0, "--device emulator:sm_80 --precision split", "by cp-async in f32 at precision ieee on");
+
+    let files = Files::new(&[&plain("(1,)", &[1.]), &plain("(1,)", &[1.])]);
+    files.refused("-o c.npy --rung tf32 --precision split", &["tf32 computes at precision tf32"]);
+    files
+        .refused("-o c.npy --dtype f16 --precision split", &["precision split takes f32, not f16"]);
 }

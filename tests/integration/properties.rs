@@ -13,7 +13,7 @@ use crate::support::{every_kernel, kernels_for};
 
 crate::tests! {
     Gpu => [
-        any_f32_case_passes_with_the_same_bits_on_every_kernel,
+        any_f32_case_passes_and_every_plain_kernel_gives_the_same_bits,
         any_half_case_passes_on_every_kernel,
         any_views_are_refused_or_multiplied_and_nothing_else_changes,
     ],
@@ -65,7 +65,7 @@ fn any_half_case_passes_on_every_kernel(device: &Device) {
     );
 }
 
-fn any_f32_case_passes_with_the_same_bits_on_every_kernel(device: &Device) {
+fn any_f32_case_passes_and_every_plain_kernel_gives_the_same_bits(device: &Device) {
     let rigs = kernels_for(device, Dtype::F32);
     hold(if device.is_emulator() { 100 } else { 1000 }, any_case(&[Dtype::F32]), |case| {
         let trial = &mut Trial::new(device, case).unwrap();
@@ -73,7 +73,11 @@ fn any_f32_case_passes_with_the_same_bits_on_every_kernel(device: &Device) {
         for rig in &rigs {
             trial.check(&rig.engine)?;
             let bits: Vec<_> = trial.output().map(f32::to_bits).collect();
-            prop_assert!(*first.get_or_insert_with(|| bits.clone()) == bits, "{:?}", rig);
+            prop_assert!(
+                !rig.is_plain() || *first.get_or_insert_with(|| bits.clone()) == bits,
+                "{:?}",
+                rig
+            );
         }
         Ok(())
     });

@@ -96,7 +96,7 @@ fn an_output_with_too_many_tiles(device: &Device) {
 }
 
 fn a_workspace_that_is_short_or_overlaps(device: &Device) {
-    const LEN: usize = 4096;
+    const LEN: usize = 32768;
     for rig in every_kernel(device) {
         let [ones, mut c, spare] = [1., 7., 0.].map(|x| rig.holding(&[x; LEN]));
         let (a, overlapping) = (ones.view(dense(4, 4)).unwrap(), [ones.address(), c.address()]);
@@ -123,7 +123,7 @@ fn memory_of_the_other_backend() {
     for (own, other) in [(&devices[0], &devices[1]), (&devices[1], &devices[0])] {
         let [a, mut c] =
             [other, own].map(|device| Values::holding(device, Dtype::F32, &[7.]).unwrap());
-        let (a, engine) = (a.view(dense(1, 1)).unwrap(), own.engine(Kernel::Auto).unwrap());
+        let (a, engine) = (a.view(dense(1, 1)).unwrap(), own.engine(Kernel::AUTO).unwrap());
         assert_eq!(refused(engine.gemm(1., a, a, 0., c.view_mut(dense(1, 1)).unwrap(), None)), "a");
         assert_eq!(c.to_vec().unwrap(), [7.]);
     }

@@ -1,5 +1,6 @@
 //! Every kernel in the catalog passes the checker's suite, and gives the same bits every time.
 
+use gemm_ladder::Precision;
 use gemm_ladder::lab::check::{self, Scope};
 use gemm_ladder::lab::device::{Choice, Device, Setup};
 use gemm_ladder::lab::kernel::Kernel;
@@ -40,7 +41,13 @@ fn every_half_rung_passes(device: &Device) {
 }
 
 fn the_automatic_choice_passes(device: &Device) {
-    assert_passes(device, &[Kernel::Auto], &Scope::Full, 500);
+    assert_passes(device, &[Kernel::AUTO], &Scope::Full, 500);
+    assert_passes(
+        device,
+        &[Precision::Split, Precision::Tf32].map(Kernel::Auto),
+        &Scope::Quick,
+        10,
+    );
 }
 
 /// With each count the tiles are dealt out, and cut, in another way.
@@ -60,8 +67,8 @@ fn persistent_kernels_pass_on_any_number_of_sms(device: &Device) {
     }
 }
 
-/// A race would show here: on the emulator, each seed is another order of threads. In f32 each sum
-/// runs through k in order, so even the rungs agree.
+/// A race would show here: on the emulator, each seed is another order of threads. In plain f32
+/// each sum runs through k in order, so even the rungs agree.
 fn every_kernel_gives_the_same_bits_on_every_run(device: &Device) {
     let shape = if device.is_emulator() { "400x72x170" } else { "2400x2200x1000" };
     for dtype in Dtype::ALL {
@@ -73,7 +80,8 @@ fn every_kernel_gives_the_same_bits_on_every_run(device: &Device) {
         };
         let first = run(0);
         assert!(run(1) == first && run(2) == first, "{dtype}");
-        assert!(dtype.is_half() || first.iter().all(|bits| *bits == first[0]));
+        let rigs = kernels_for(device, dtype);
+        assert!(rigs.iter().zip(&first).all(|(rig, bits)| !rig.is_plain() || *bits == first[0]));
     }
 }
 

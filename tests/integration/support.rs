@@ -12,7 +12,7 @@ use gemm_ladder::lab::kernel::Kernel;
 use gemm_ladder::lab::types::Dtype;
 use gemm_ladder::lab::values::{AnyMut, Values};
 use gemm_ladder::lab::{Engine, Failure};
-use gemm_ladder::{Error, MatMut};
+use gemm_ladder::{Error, MatMut, Precision};
 
 pub struct Run {
     pub status: i32,
@@ -86,7 +86,7 @@ pub fn kernels_for(device: &Device, dtype: Dtype) -> Vec<Rig> {
         }
         (_, engine) => Some(Rig { device: device.clone(), kernel, engine: engine.unwrap(), dtype }),
     };
-    Kernel::ladder(dtype).into_iter().chain([Kernel::Auto]).filter_map(rig).collect()
+    Kernel::ladder(dtype).into_iter().chain([Kernel::AUTO]).filter_map(rig).collect()
 }
 
 pub fn every_kernel(device: &Device) -> Vec<Rig> {
@@ -121,6 +121,21 @@ pub unsafe fn raw_mut(
 }
 
 impl Rig {
+    pub fn new(device: &Device, kernel: Kernel) -> Self {
+        let engine = device.engine(kernel).unwrap();
+        Self { device: device.clone(), kernel, engine, dtype: Dtype::F32 }
+    }
+
+    /// Whether it adds up as the FP32 ladder does, to the same bits.
+    pub fn is_plain(&self) -> bool {
+        self.dtype == Dtype::F32 && self.kernel.precision() == Precision::Ieee
+    }
+
+    /// Whether it rounds its f32 inputs to TF32.
+    pub fn is_tf32(&self) -> bool {
+        self.kernel.precision() == Precision::Tf32
+    }
+
     pub fn holding(&self, values: &[f32]) -> Values {
         Values::holding(&self.device, self.dtype, values).unwrap()
     }

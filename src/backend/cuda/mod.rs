@@ -42,6 +42,10 @@ impl Backend for Cuda {
         Ok(Box::new(pool.allocate(bytes, &self.stream)?))
     }
 
+    fn load(&self, image: &'static Image, entry: &'static Entry) -> Result<()> {
+        self.functions.get(image, entry.name).map(drop)
+    }
+
     unsafe fn zero(&self, address: u64, bytes: u64) -> Result<()> {
         // SAFETY: the caller vouches for the bytes.
         Ok(unsafe { result::memset_d8_async(address, 0, bytes as usize, self.stream.cu_stream()) }?)
@@ -86,8 +90,11 @@ impl Backend for Cuda {
         // The driver lists dimensions from the contiguous one outwards.
         let (sides, box_sides) = ([map.cols, map.rows], [map.box_cols, map.box_rows]);
         let every_element = [1, 1];
-        // A copy needs to know only the size of an element.
+        // Unless it rounds, a copy needs to know only the size of an element.
         let element = match map.element_bytes {
+            _ if map.rounds_to_tf32 != 0 => {
+                sys::CUtensorMapDataType::CU_TENSOR_MAP_DATA_TYPE_TFLOAT32
+            }
             2 => sys::CUtensorMapDataType::CU_TENSOR_MAP_DATA_TYPE_UINT16,
             _ => sys::CUtensorMapDataType::CU_TENSOR_MAP_DATA_TYPE_FLOAT32,
         };

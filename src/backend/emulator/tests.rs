@@ -3,7 +3,7 @@
 use super::*;
 use crate::catalog;
 use crate::matrix::Extent;
-use crate::plan::{Arguments, Operand, Plan, Problem, Step};
+use crate::plan::{Arguments, Mapped, Operand, Plan, Problem, Step};
 
 /// What the emulator says of a 64x64x64 product in layout TN, once `spoil` has had its plan.
 fn failure(rung: &str, spoil: impl FnOnce(&mut Plan)) -> String {
@@ -56,7 +56,9 @@ fn a_tensor_map_may_not_reach_past_its_matrix() {
 fn a_tma_store_writes_whole_chunks() {
     let words = failure("wgmma-persistent", |plan| {
         let [Step::Launch(launch)] = &mut plan.steps[..] else { panic!("not one launch") };
-        let Arguments::HalfTma(_, _, Some(map)) = &mut launch.arguments else { panic!("no map") };
+        let Arguments::HalfTma(Mapped { output: Some(map), .. }) = &mut launch.arguments else {
+            panic!("no map")
+        };
         map.cols -= 1;
         plan.regions[0].lines.length -= 2;
     });
@@ -89,9 +91,10 @@ fn a_deadlock_names_who_waits_on_what_and_where() {
 #[test]
 fn the_docs_state_the_limit() {
     let docs = include_str!("../../../docs/emulator.md");
-    for name in ["naive", "stream-k", "mma", "wgmma-cluster"] {
+    for name in ["naive", "stream-k", "split-fp16", "mma", "wgmma-cluster"] {
         let rung = catalog::find(name).unwrap();
-        let side = limit::largest_cube(&rung.module.images[0].geometry, rung.dtypes()[0]);
+        let (geometry, dtype) = (rung.module.images[0].geometry, rung.dtypes()[0]);
+        let side = limit::Cost { geometry, dtype, precision: rung.precision() }.largest_cube();
         assert!(docs.contains(&format!("{side} for `{name}`")), "{side} for {name}");
     }
 }

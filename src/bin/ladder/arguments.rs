@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use gemm_ladder::lab::case::{Case, Layout, Shape};
+use gemm_ladder::lab::case::{Case, Data, Layout, Shape};
 use gemm_ladder::lab::device::{Choice, DEFAULT_SEED};
 use gemm_ladder::lab::kernel::Kernel;
 use gemm_ladder::lab::own::define::Sweep;
@@ -33,7 +33,8 @@ pub enum Command {
 
     /// Check kernels, then time them beside cuBLAS
     #[command(after_help = "Example:\n  ladder bench --shape 4096 --rung cp-async,stream-k\n  \
-                            ladder bench --suite half")]
+                            ladder bench --suite half\n  \
+                            ladder bench --shape 4096 --precision split --data softmax")]
     Bench(Bench),
 
     /// Run the correctness suite
@@ -82,7 +83,11 @@ pub struct Format {
 pub struct Selection {
     /// Rungs by name, or `auto` for the library's choice [default: every rung]
     #[arg(long = "rung", value_delimiter = ',', value_name = "RUNG")]
-    pub kernels: Vec<Kernel>,
+    kernels: Vec<Kernel>,
+
+    /// Take the rungs of this precision, or allow it to `auto`
+    #[arg(long, value_enum)]
+    pub precision: Option<Precision>,
 
     /// Seeds the suite, its data and the emulator's order of threads
     #[arg(long, default_value_t = DEFAULT_SEED)]
@@ -95,8 +100,8 @@ pub struct Selection {
 
 #[derive(Args)]
 pub struct Bench {
-    /// The set of problems, which also names the results file [default: that of --dtype or --rung,
-    /// or fp32]
+    /// The set of problems, which also names the results file [default: that of --dtype, --rung
+    /// or --precision, or fp32]
     #[arg(long, value_enum)]
     pub suite: Option<Suite>,
 
@@ -116,9 +121,9 @@ pub struct Bench {
     #[arg(long, value_name = "DTYPE")]
     pub out_dtype: Option<Dtype>,
 
-    /// The arithmetic of the product
-    #[arg(long, value_enum, default_value = "ieee")]
-    pub precision: Precision,
+    /// The values of A and B, such as normal, softmax or opposed [default: the suite's, or uniform]
+    #[arg(long, value_delimiter = ',', value_name = "KIND")]
+    pub data: Vec<Data>,
 
     #[command(flatten)]
     pub selection: Selection,
@@ -140,7 +145,7 @@ pub struct Check {
     #[arg(long = "case", value_name = "CASE")]
     pub cases: Vec<Case>,
 
-    /// Run only a dozen cases that reach every path, as for compute-sanitizer
+    /// Run only a few cases that reach every path, as for compute-sanitizer
     #[arg(long, conflicts_with = "cases")]
     pub quick: bool,
 
@@ -170,9 +175,9 @@ pub struct Matmul {
     #[arg(long = "rung", default_value = "auto", value_name = "RUNG")]
     pub kernel: Kernel,
 
-    /// The arithmetic of the product
-    #[arg(long, value_enum, default_value = "ieee")]
-    pub precision: Precision,
+    /// The arithmetic that the library may choose [default: ieee, or the rung's own]
+    #[arg(long, value_enum)]
+    pub precision: Option<Precision>,
 
     /// Scales the product
     #[arg(long, default_value = "1", allow_hyphen_values = true, value_parser = scalar)]
@@ -241,7 +246,7 @@ pub struct Patience {
 
 #[derive(Args)]
 pub struct Profile {
-    /// One or two of: a rung, `auto`, `cublas`, or a .cu file of your own
+    /// One or two of: a rung, `auto`, `cublas`, `cublas-tf32`, or a .cu file of your own
     #[arg(value_name = "RUNG", num_args = 1..=2, required_unless_present = "all")]
     pub subjects: Vec<Subject>,
 
@@ -266,7 +271,7 @@ pub struct Profile {
 
 #[derive(Args)]
 pub struct Call {
-    /// A rung, `auto`, `cublas`, or a .cu file of your own
+    /// A rung, `auto`, `cublas`, `cublas-tf32`, or a .cu file of your own
     #[arg(value_name = "RUNG")]
     pub subject: Subject,
 
@@ -341,6 +346,10 @@ pub enum Suite {
     Fp32,
     /// The tensor-core ladder, in f16 and bf16
     Half,
+    /// The rungs that multiply f32 on tensor cores, on the headline shapes
+    Split,
+    /// The split rungs' errors, paths and rough speeds on every kind of hard data
+    Accuracy,
     /// The same products timed in ways that flatter them: bursts, zeros, a warm L2, TF32
     Pitfalls,
 }
@@ -349,6 +358,27 @@ pub enum Suite {
 pub enum Precision {
     /// The inputs as they are, with sums in f32
     Ieee,
+    /// As accurate, on tensor cores: each f32 in two parts
+    Split,
+    /// Each f32 rounded to 11 bits
+    Tf32,
+}
+
+impl From<Precision> for gemm_ladder::Precision {
+    fn from(named: Precision) -> Self {
+        match named {
+            Precision::Ieee => Self::Ieee,
+            Precision::Split => Self::Split,
+            Precision::Tf32 => Self::Tf32,
+        }
+    }
+}
+
+impl Selection {
+    /// Those that are named, at the precision that is named.
+    pub fn kernels(&self) -> gemm_ladder::lab::Result<Vec<Kernel>> {
+        self.kernels.iter().map(|kernel| kernel.at(self.precision.map(Into::into))).collect()
+    }
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {

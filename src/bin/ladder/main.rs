@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use arguments::{Arguments, Command, Format, Inputs, Selection};
 use clap::Parser;
-use gemm_ladder::lab::bench::suite::{Changes, Suite};
+use gemm_ladder::lab::bench::suite::{self, Changes, Suite};
 use gemm_ladder::lab::bench::{Bench, Gpu, untimed};
 use gemm_ladder::lab::case::Case;
 use gemm_ladder::lab::check::{self, Scope};
@@ -57,23 +57,34 @@ fn open(device: Option<Choice>, selection: &Selection, sms: Option<u32>) -> Resu
 }
 
 fn bench(arguments: arguments::Bench, device: Option<Choice>) -> Result<()> {
-    let arguments::Bench { shapes, layouts, dtypes, out_dtype, selection, out, format, .. } =
-        arguments;
-    let changes =
-        Changes { shapes, layouts, dtypes, out_dtype, kernels: selection.kernels.clone() };
+    let arguments::Bench {
+        shapes, layouts, dtypes, out_dtype, data, selection, out, format, ..
+    } = arguments;
+    let (kernels, precision) = (selection.kernels()?, selection.precision.map(Into::into));
+    let changes = Changes { shapes, layouts, dtypes, out_dtype, data, precision, kernels };
+    // For the suites that take no changes.
+    let fixed = |name: &str| {
+        if !changes.are_none() {
+            let why =
+                format!("the suite `{name}` has its own shapes, layouts, types, data and kernels");
+            return Err(Failure::Input(why));
+        }
+        let gpu = Gpu::new(open(device, &selection, None)?)?;
+        Ok((results::destination(out.as_deref(), name)?, Bench::new(gpu, Dtype::F32)?))
+    };
     let suite = match arguments.suite {
         None => changes.suite(),
         Some(arguments::Suite::Fp32) => Suite::Fp32,
         Some(arguments::Suite::Half) => Suite::Half,
+        Some(arguments::Suite::Split) => Suite::Split,
+        Some(arguments::Suite::Accuracy) => {
+            let (destination, mut bench) = fixed("accuracy")?;
+            bench.is_hasty = true;
+            return bench.run(&suite::accuracy(), |_, _| Ok(()))?.finish(destination, format.json);
+        }
         Some(arguments::Suite::Pitfalls) => {
-            let named = changes.shapes.len() + changes.layouts.len() + changes.kernels.len();
-            if named > 0 || changes.dtypes.iter().chain(&out_dtype).any(|own| own.is_half()) {
-                let why = "the suite `pitfalls` has its own shapes, layouts, types and kernels";
-                return Err(Failure::Input(why.into()));
-            }
-            let gpu = Gpu::new(open(device, &selection, None)?)?;
-            let destination = results::destination(out.as_deref(), "pitfalls")?;
-            return Bench::new(gpu, Dtype::F32)?.pitfalls()?.finish(destination, format.json);
+            let (destination, bench) = fixed("pitfalls")?;
+            return bench.pitfalls()?.finish(destination, format.json);
         }
     };
     let jobs = suite.jobs_with(&changes)?;
@@ -96,17 +107,20 @@ fn check(arguments: arguments::Check, device: Option<Choice>) -> Result<()> {
         (true, true) => Scope::Quick,
         (true, false) => Scope::Full,
     };
+    let mut kernels = selection.kernels()?;
+    if kernels.is_empty() {
+        kernels = Kernel::every_rung();
+        kernels.retain(|rung| selection.precision.is_none_or(|own| rung.precision() == own.into()));
+    }
     let device = open(device, &selection, sms)?;
-    let kernels =
-        if selection.kernels.is_empty() { Kernel::every_rung() } else { selection.kernels };
     let reports = check::run(&device, &kernels, &scope)?;
     show(&format, &reports[..], check::summary)?;
     check::verdict(&reports)
 }
 
 fn matmul(arguments: &arguments::Matmul, device: Option<Choice>) -> Result<()> {
-    let &arguments::Matmul { kernel, alpha, beta, .. } = arguments;
-    let beta = beta.unwrap_or(0.0);
+    let &arguments::Matmul { kernel, precision, alpha, beta, .. } = arguments;
+    let (kernel, beta) = (kernel.at(precision.map(Into::into))?, beta.unwrap_or(0.0));
     if beta != 0.0 && arguments.c.is_none() {
         return Err(Failure::Input(format!("--beta {beta} needs --c, the array that it scales")));
     }

@@ -5,18 +5,17 @@ use std::time::Instant;
 use rand::SeedableRng;
 use rand::rngs::SmallRng;
 
+use super::baseline_name;
 use super::cublas::{Baseline, Library, Method};
 use super::gpu::Gpu;
 use super::suite::Job;
 use super::timer::{Pace, Runner, Samples, Turns};
-use crate::Error;
 use crate::lab::case::Case;
 use crate::lab::check::Trial;
 use crate::lab::results::{Row, Timing};
+use crate::lab::route::Route;
 use crate::lab::{Failure, Result, output};
-
-/// cuBLAS's name among the entrants.
-pub const BASELINE: &str = "cublas";
+use crate::{Error, Precision};
 
 /// A longer launch is timed once.
 const LONG_SECONDS: f64 = 1.0;
@@ -36,7 +35,7 @@ pub struct Sampler<'a> {
 #[derive(Default)]
 pub struct Outcome {
     pub rows: Vec<Row>,
-    pub baseline: Option<Row>,
+    pub baselines: Vec<Row>,
     pub wrong: Vec<String>,
     pub skipped: Vec<String>,
 }
@@ -44,7 +43,11 @@ pub struct Outcome {
 struct Entrant<'a> {
     name: &'static str,
     runner: Runner<'a>,
+    /// What it did compute at, which for the automatic choice may be more than was allowed.
+    precision: Precision,
+    route: Option<Route>,
     error: f64,
+    worst_ratio: Option<f64>,
     first_call_seconds: f64,
     /// Of the second call.
     seconds: f64,
@@ -61,8 +64,12 @@ pub fn run(
     let mut outcome = Outcome::default();
     let case = job.case(seed);
     let problem = case.problem();
-    let is_at_the_limit = case.types.input.is_half() && !is_hasty;
-    let long_pace = if is_at_the_limit { Pace::AT_THE_POWER_LIMIT } else { Pace::USUAL };
+    let pace_of = |precision: Precision| {
+        let is_at_the_limit = case.types.input.is_half() || precision != Precision::Ieee;
+        if is_at_the_limit && !is_hasty { Pace::AT_THE_POWER_LIMIT } else { Pace::USUAL }
+    };
+    let lowered = job.kernels.iter().map(|own| own.precision()).find(|&own| own != Precision::Ieee);
+    let with_worst = job.kernels.iter().any(|own| own.precision() == Precision::Split);
     let mut engines = Vec::new();
     for &kernel in &job.kernels {
         engines.extend(
@@ -82,18 +89,20 @@ pub fn run(
     let mut entrants = Vec::new();
     for (kernel, engine) in engines {
         progress.set_message(format!("{problem}: checking {kernel}"));
-        let entrant = enter(gpu, trial, kernel.name(), Runner::Ladder(engine));
+        let entrant = enter(gpu, trial, kernel.name(), Runner::Ladder(engine), with_worst);
         entrants.extend(outcome.sift(&format!("{kernel} on {problem}"), entrant)?);
         progress.inc(1);
     }
     progress.set_message(format!("{problem}: finding cuBLAS's best"));
-    let baseline = library.map(|library| Baseline::new(library, gpu, trial)).transpose();
-    let baseline = outcome.sift("cuBLAS", baseline)?.flatten();
-    if let Some(baseline) = &baseline {
-        entrants.extend(outcome.sift(
-            &format!("cuBLAS on {problem}"),
-            best_of(baseline, gpu, trial, long_pace, random),
-        )?);
+    let mut baselines = Vec::new();
+    for (library, precision) in
+        library.iter().flat_map(|own| job.baselines().map(move |at| (own, at)))
+    {
+        baselines.extend(outcome.sift("cuBLAS", Baseline::new(library, gpu, trial, precision))?);
+    }
+    for baseline in &baselines {
+        let best = best_of(baseline, gpu, trial, pace_of(baseline.precision), with_worst, random);
+        entrants.extend(outcome.sift(&format!("cuBLAS on {problem}"), best)?);
     }
     drop(progress);
 
@@ -103,7 +112,7 @@ pub fn run(
     }
 
     let as_graphs = quick.iter().any(|entrant| entrant.seconds < SHORT_SECONDS);
-    let pace = if as_graphs { Pace::USUAL } else { long_pace };
+    let pace = if as_graphs { Pace::USUAL } else { pace_of(lowered.unwrap_or_default()) };
     let progress = output::progress(pace.rounds * quick.len())
         .with_message(format!("{problem}: timing in turns"));
     let runners: Vec<_> = quick.iter().map(|entrant| (&entrant.runner, entrant.seconds)).collect();
@@ -118,23 +127,28 @@ pub fn run(
     Ok(outcome)
 }
 
-/// Makes an entrant's first call and checks it, then times a second.
+/// Makes an entrant's first call and checks it, then times a second. `with_worst` has it find the
+/// largest error of an element too.
 fn enter<'a>(
     gpu: &Gpu,
     trial: &mut Trial,
     name: &'static str,
     runner: Runner<'a>,
+    with_worst: bool,
 ) -> Result<Entrant<'a>> {
     trial.reset()?;
     let first_call_seconds = runner.watch(trial.case, || {
         let start = Instant::now();
-        runner.launch(trial)?;
+        runner.launch_observed(trial)?;
         gpu.stream().synchronize()?;
         Ok(start.elapsed().as_secs_f64())
     })?;
     let error = runner.watch(trial.case, || trial.judge())?;
+    let (route, worst_ratio) =
+        (trial.route(), with_worst.then(|| trial.worst_ratio()).transpose()?);
+    let precision = route.map_or(trial.arithmetic, |route| route.rung.precision());
     let seconds = runner.watch(trial.case, || runner.time(gpu, trial, 1))?;
-    Ok(Entrant { name, runner, error, first_call_seconds, seconds })
+    Ok(Entrant { name, runner, precision, route, error, worst_ratio, first_call_seconds, seconds })
 }
 
 /// The fastest of plain cuBLAS and cuBLASLt's heuristics. Its figure comes from fresh timings
@@ -144,9 +158,11 @@ fn best_of<'a>(
     gpu: &Gpu,
     trial: &mut Trial,
     long_pace: Pace,
+    with_worst: bool,
     random: &mut SmallRng,
 ) -> Result<Entrant<'a>> {
-    let plain = enter(gpu, trial, BASELINE, Runner::Cublas(baseline, Method::Plain))?;
+    let plain =
+        enter(gpu, trial, baseline.name(), Runner::Cublas(baseline, Method::Plain), with_worst)?;
     let mut runners = vec![plain.runner.clone()];
     for method in baseline.heuristics()? {
         // This loads the kernel, which no timing should include, and weeds out what cannot run.
@@ -168,7 +184,7 @@ fn best_of<'a>(
         if matches!(runner, Runner::Cublas(_, Method::Plain)) {
             break;
         }
-        match enter(gpu, trial, BASELINE, runner) {
+        match enter(gpu, trial, baseline.name(), runner, with_worst) {
             // An algorithm that fails the check is no baseline, and the next fastest stands in.
             Err(Failure::Run(_)) => {}
             winner => {
@@ -202,7 +218,6 @@ impl Outcome {
     /// `samples` are those of the entrants that took turns, in their order.
     fn record(&mut self, case: &Case, entrants: &[Entrant], samples: Vec<Samples>, timing: Timing) {
         let mut samples = samples.into_iter();
-        let mut baseline = None;
         for entrant in entrants {
             let own = (entrant.seconds <= LONG_SECONDS).then(|| samples.next()).flatten();
             let seconds = own.as_ref().map_or(entrant.seconds, Samples::median);
@@ -211,17 +226,26 @@ impl Outcome {
                 first_call_seconds: Some(entrant.first_call_seconds),
                 timing: if own.is_some() { timing } else { Timing::Once },
                 clock_mhz: own.and_then(|own| own.clock_mhz),
+                precision: entrant.precision.to_string(),
+                path: entrant.route.and_then(|route| route.path_name()),
+                patched: entrant.route.map(|route| route.patched.into()).filter(|&count| count > 0),
+                worst_ratio: entrant.worst_ratio,
                 ..Row::new(entrant.name, case, seconds, entrant.error)
             };
             if let Runner::Cublas(_, method) = entrant.runner {
-                baseline = Some((method.name().to_owned(), row.seconds));
-                self.baseline = Some(Row { heuristic: method.heuristic(), ..row });
+                // cuBLAS comes last, so the rows that it is the baseline of are there.
+                let (baseline, baseline_seconds) = (Some(method.name().to_owned()), Some(seconds));
+                let precisions = entrants.iter().map(|own| own.precision);
+                for (own, precision) in self.rows.iter_mut().zip(precisions) {
+                    if baseline_name(precision) == entrant.name {
+                        (own.baseline, own.baseline_seconds) = (baseline.clone(), baseline_seconds);
+                    }
+                }
+                let heuristic = method.heuristic();
+                self.baselines.push(Row { heuristic, baseline, baseline_seconds, ..row });
             } else {
                 self.rows.push(row);
             }
-        }
-        for row in self.rows.iter_mut().chain(&mut self.baseline) {
-            (row.baseline, row.baseline_seconds) = baseline.clone().unzip();
         }
     }
 }

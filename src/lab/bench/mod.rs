@@ -10,7 +10,7 @@ pub(super) mod timer;
 pub mod untimed;
 
 pub use gpu::Gpu;
-pub use job::{BASELINE, Sampler};
+pub use job::Sampler;
 use serde::{Deserialize, Serialize};
 use suite::Job;
 
@@ -18,15 +18,25 @@ use super::output::{self, Destination};
 use super::results::{Binary, FORMAT, Results};
 use super::types::Dtype;
 use super::{Failure, Result, table};
+use crate::Precision;
+
+/// cuBLAS's name among the entrants, with TF32 off and with it on.
+pub const BASELINE: &str = "cublas";
+pub const BASELINE_TF32: &str = "cublas-tf32";
 
 /// cudarc times events with a call that older drivers lack, and would panic.
 const OLDEST_DRIVER: (u32, u32) = (12, 8);
+
+/// Of what a kernel of this precision is compared with.
+pub fn baseline_name(precision: Precision) -> &'static str {
+    if precision == Precision::Tf32 { BASELINE_TF32 } else { BASELINE }
+}
 
 pub struct Bench {
     gpu: Gpu,
     cublas: Option<cublas::Library>,
     /// Take the usual short bursts at the power limit too, where a few percent do not matter.
-    pub(super) is_hasty: bool,
+    pub is_hasty: bool,
     pub(super) timed: Timed,
 }
 
@@ -97,7 +107,7 @@ impl Bench {
             })?;
             let Timed { results, wrong, skipped } = &mut self.timed;
             results.rows.extend(outcome.rows);
-            results.baselines.extend(outcome.baseline);
+            results.baselines.extend(outcome.baselines);
             wrong.extend(outcome.wrong);
             for reason in outcome.skipped {
                 if !skipped.contains(&reason) {

@@ -3,10 +3,10 @@
 use super::gpu::Gpu;
 use super::suite::Job;
 use super::timer::Runner;
-use crate::Error;
 use crate::lab::check::Trial;
 use crate::lab::kernel::Kernel;
 use crate::lab::{Failure, Result};
+use crate::{Error, Precision};
 
 /// Only a small product reorders the ladder by much, so below a rung that takes this long, and
 /// twice as long as the reader's kernel, there is no need to wait for the others.
@@ -27,7 +27,12 @@ pub fn rungs(gpu: &Gpu, job: &Job) -> Result<Vec<Kernel>> {
         best = best.min(seconds(kernel)?);
     }
     let mut timed = Vec::new();
-    for rung in Kernel::ladder(job.types.input).into_iter().rev() {
+    // A kernel is not ranked against rungs that give up more precision than it does.
+    let is_rival = |rung: &Kernel| {
+        let precision = rung.precision();
+        precision == Precision::Ieee || job.kernels.iter().any(|own| own.precision() == precision)
+    };
+    for rung in Kernel::ladder(job.types.input).into_iter().rev().filter(is_rival) {
         let own = match seconds(rung) {
             Err(Failure::Library(Error::Unsupported { .. })) => continue,
             own => own?,

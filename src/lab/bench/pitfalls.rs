@@ -10,6 +10,7 @@ use super::cublas::{Baseline, Library, Method};
 use super::gpu::Gpu;
 use super::suite::HEADLINE_SHAPES;
 use super::timer::{Runner, Samples, calls_per_burst, elapsed, graph_of};
+use crate::Precision::{Ieee, Tf32};
 use crate::lab::case::{Case, Data, Layout, Shape};
 use crate::lab::check::Trial;
 use crate::lab::kernel::Kernel;
@@ -31,19 +32,14 @@ pub fn run(gpu: &Gpu, library: &Library) -> Result<Vec<Row>> {
     for data in [Data::Uniform, Data::Zeros] {
         let plain = Case::plain(HEADLINE_SHAPES[1], Layout::NN, Types::F32, gpu.device.setup.seed);
         let trial = &mut Trial::new(&gpu.device, Case { data, ..plain })?;
-        let baseline = Baseline::new(library, gpu, trial)?;
-        let (auto, cublas) =
-            (gpu.device.engine(Kernel::Auto)?, Runner::Cublas(&baseline, Method::Plain));
+        let [ieee, tf32] = [Ieee, Tf32].map(|own| Baseline::new(library, gpu, trial, own));
+        let (ieee, tf32) = (ieee?, tf32?);
         for (kernel, precision, runner) in [
-            ("auto", "ieee", &Runner::Ladder(auto)),
-            (BASELINE, "ieee", &cublas),
-            (BASELINE, "tf32", &cublas),
+            ("auto", Ieee, &Runner::Ladder(gpu.device.engine(Kernel::AUTO)?)),
+            (BASELINE, Ieee, &Runner::Cublas(&ieee, Method::Plain)),
+            (BASELINE, Tf32, &Runner::Cublas(&tf32, Method::Plain)),
         ] {
-            if precision == "tf32" {
-                baseline.allow_tf32()?;
-                trial.allow_tf32();
-            }
-            let row = Row { precision: precision.into(), ..checked(kernel, runner, trial)? };
+            let row = Row { precision: precision.to_string(), ..checked(kernel, runner, trial)? };
             if data == Data::Uniform {
                 rows.push(short_bursts(gpu, runner, trial, row.clone())?);
             }
@@ -113,7 +109,7 @@ fn cached_or_not(gpu: &Gpu, library: &Library) -> Result<Vec<Row>> {
     let case = Case::plain(MEMORY_BOUND, Layout::NT, Types::F32, gpu.device.setup.seed);
     let mut trials =
         (0..copies).map(|_| Trial::new(&gpu.device, case)).collect::<Result<Vec<_>>>()?;
-    let baseline = Baseline::new(library, gpu, &trials[0])?;
+    let baseline = Baseline::new(library, gpu, &trials[0], Ieee)?;
     let runner = Runner::Cublas(&baseline, Method::Plain);
     let rows = trials.iter_mut().map(|trial| checked(BASELINE, &runner, trial));
     let row = rows.collect::<Result<Vec<_>>>()?.swap_remove(0);

@@ -51,6 +51,14 @@ impl Runner<'_> {
         }
     }
 
+    /// As [`Trial::launch_observed`].
+    pub fn launch_observed(&self, trial: &mut Trial) -> Result<()> {
+        match self {
+            Self::Ladder(engine) => trial.launch_observed(engine),
+            Self::Cublas(..) => self.launch(trial),
+        }
+    }
+
     /// As [`Kernel::watch`](crate::lab::kernel::Kernel::watch).
     pub fn watch<T>(&self, case: Case, work: impl FnOnce() -> Result<T>) -> Result<T> {
         match self {

@@ -6,6 +6,7 @@ use rand::rngs::SmallRng;
 use rand::seq::{IndexedRandom, SliceRandom};
 use rand::{Rng, SeedableRng};
 
+use crate::Precision;
 use crate::lab::Result;
 use crate::lab::case::{Case, Data, Layout, Placement, Shape};
 use crate::lab::device::Device;
@@ -15,6 +16,9 @@ use crate::module::Geometry;
 
 /// Edges that every kernel has: of a quad, a sector, and a warp or a tile of the packing.
 const SMALL_EDGES: [usize; 3] = [4, 8, 32];
+
+/// A k at which a split product has three runs of sums, and ends within a step.
+const SEVERAL_RUNS: usize = 2100;
 
 /// What the suite must know of a kernel.
 struct Tiling {
@@ -26,6 +30,7 @@ struct Tiling {
     wave: usize,
     /// All that it takes with these tiles.
     types: Vec<Types>,
+    precision: Precision,
 }
 
 impl Tiling {
@@ -39,7 +44,15 @@ impl Tiling {
             let stages =
                 (shared_bytes as usize / ((m + n) * k * dtypes[0].bytes() as usize)).max(1);
             let wave = geometry.resident_blocks(device.card.sms) as usize;
-            Ok(Self { m, n, k, stages, wave, types: Types::all_of(dtypes) })
+            Ok(Self {
+                m,
+                n,
+                k,
+                stages,
+                wave,
+                types: Types::all_of(dtypes),
+                precision: kernel.precision(),
+            })
         };
         kernel.dtypes().chunk_by(|x, y| x.is_half() == y.is_half()).map(of).collect()
     }
@@ -83,6 +96,17 @@ impl Tiling {
         let scaled = Case { alpha: 0.0, beta: 3.0, ..cases[1] };
         let outputs = self.types.iter().filter(|types| types.other_output().is_none());
         cases.extend(outputs.map(|&types| Case { types, ..scaled }));
+        if self.precision == Precision::Split {
+            // The patches and the safer paths, and then a sum of several runs.
+            let ragged = [1, 3, 5, 7].map(|index| cases[index]);
+            cases.extend([Data::Strays, Data::Opposed].map(|data| Case { data, ..ragged[0] }));
+            cases.extend(ragged.map(|own| Case { data: Data::Wild, ..own }));
+            cases.push(Case {
+                shape: Shape::new(20, 20, SEVERAL_RUNS),
+                data: Data::Positive,
+                ..waves
+            });
+        }
         cases
     }
 
@@ -115,6 +139,25 @@ impl Tiling {
                 }
             }
         }
+        if self.precision == Precision::Split {
+            cases.extend(self.hard(seed, random));
+        }
+        cases
+    }
+
+    /// Each kind of hard data: with a k of one, of less than a step, and of some steps.
+    fn hard(&self, seed: u64, random: &mut SmallRng) -> Vec<Case> {
+        let &Self { m, n, k, .. } = self;
+        let shapes =
+            [Shape::new(35, 79, 1), Shape::new(m + 3, 9, k - 5), Shape::new(9, n + 3, 5 * k + 1)];
+        let mut cases = Vec::new();
+        for (data, shape) in Data::hard().flat_map(|data| shapes.map(|shape| (data, shape))) {
+            let layout = Layout::ALL[random.random_range(0..Layout::ALL.len())];
+            cases.push(Case { data, ..vary(Case::plain(shape, layout, Types::F32, seed), random) });
+        }
+        // The plain path, with more of its tiles than the card has SMs.
+        let waves = Shape::new((2 * self.wave + 1) * m, 7, 2 * k + 1);
+        cases.push(Case { data: Data::Wild, ..Case::plain(waves, Layout::NN, Types::F32, seed) });
         cases
     }
 }
@@ -277,7 +320,7 @@ mod tests {
 
     #[test]
     fn every_case_is_read_back_from_its_text() {
-        for case in suite("auto") {
+        for case in [suite("auto"), suite("split-fp16")].concat() {
             assert_eq!(case.to_string().parse(), Ok(case));
         }
     }

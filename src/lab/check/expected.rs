@@ -2,50 +2,27 @@
 
 use rayon::prelude::*;
 
+use super::bounds::{Bounds, LEAST, Measure, U};
 use super::pattern::{Miss, Pattern};
 use super::stored::Stored;
+use crate::Precision;
 use crate::lab::PARALLEL_CHUNK;
-use crate::lab::case::{Case, Data};
+use crate::lab::case::{Case, Data, Shape};
 use crate::lab::types::Dtype;
-
-/// The unit roundoff of f32, 2^-24.
-pub const U: f64 = f32::EPSILON as f64 / 2.0;
 
 /// With fewer elements than this, the norm of a product can be small by chance.
 const ENOUGH_FOR_A_NORM: usize = 256;
 
-/// How far a right product of uniform data may be from the exact one.
-struct Bounds {
-    /// For an element, as a fraction of ‖row of A‖·‖column of B‖.
-    element: f64,
-    /// For the whole, as a fraction of its norm.
-    norm: f64,
-}
-
-impl Bounds {
-    fn new(input: Dtype, k: usize) -> Self {
-        let k = k as f64;
-        if input.is_half() {
-            // Tensor cores cut each sum towards zero, by up to 2 units for each 8 or 16 of k, so
-            // their errors add up where those of rounding cancel. Summing in f16 gives over 8000
-            // units of the norm from k = 64 on.
-            return Self { element: U * (32.0 + k.sqrt()), norm: U * (4.0 + k / 8.0) };
-        }
-        Self {
-            // k roundings make k units at worst. On data of mixed signs they make about 0.3
-            // whatever k is, and under 10 among 10^9 elements.
-            element: U * k.min(32.0),
-            // Summing in f32 gives about 0.3·√k units. TF32 gives over 4000 whatever k is.
-            norm: U * (2.0 + k.sqrt()),
-        }
-    }
-}
+/// The multiply-adds that the CPU spends on learning how far `ieee` errs.
+const SAMPLED_TERMS: usize = 1 << 20;
 
 pub struct Expected {
     pub case: Case,
     bounds: Bounds,
     /// A·B, dense and row-major. Empty if alpha is zero or C is empty.
     product: Vec<f64>,
+    /// |A|·|B| likewise, once it is needed.
+    pub magnitudes: Vec<f64>,
     a_row_norms: Vec<f64>,
     b_col_norms: Vec<f64>,
     /// The output before the call.
@@ -60,16 +37,47 @@ impl Expected {
         c: Stored,
         product: Vec<f64>,
     ) -> crate::lab::Result<Self> {
-        let bounds = Bounds::new(case.types.input, case.shape.k);
+        let bounds = Bounds::new(&case, Precision::Ieee, f64::default);
         let (a_row_norms, b_col_norms) =
             if product.is_empty() { Default::default() } else { (a.norms()?.0, b.norms()?.1) };
-        Ok(Self { case, bounds, product, a_row_norms, b_col_norms, c })
+        Ok(Self { case, bounds, product, magnitudes: Vec::new(), a_row_norms, b_col_norms, c })
     }
 
-    /// Widens the bounds by what rounding both inputs to TF32's 11 bits can do.
-    pub fn allow_tf32(&mut self) {
-        let both = 2.0 * 2f64.powi(-11);
-        self.bounds = Bounds { element: self.bounds.element + both, norm: self.bounds.norm + both };
+    /// Whether [`hold_to`](Self::hold_to) needs `magnitudes` filled in first.
+    pub fn lacks_magnitudes(&self, precision: Precision) -> bool {
+        let is_needed = Measure::of(&self.case, precision) == Measure::Magnitudes;
+        is_needed && self.magnitudes.len() < self.product.len()
+    }
+
+    /// From here on, a result must meet the bounds of this precision.
+    pub fn hold_to(&mut self, precision: Precision, inputs: &[Stored; 2]) {
+        self.bounds = Bounds::new(&self.case, precision, || self.sampled_ieee_worst(inputs));
+    }
+
+    /// A sample can only understate it, and so make the bound tighter.
+    fn sampled_ieee_worst(&self, [a, b]: &[Stored; 2]) -> f64 {
+        let Shape { n, k, .. } = self.case.shape;
+        let stride = (self.product.len() * k).div_ceil(SAMPLED_TERMS) | 1;
+        let ratio = |index: usize| {
+            let step = |sum, p| (a.at(index / n, p) as f32).mul_add(b.at(p, index % n) as f32, sum);
+            self.ratio(index, (0..k).fold(0.0, step))
+        };
+        (0..self.product.len()).step_by(stride).map(ratio).fold(0.0, f64::max)
+    }
+
+    /// The error of an element of A·B, less what underflow may lose, as a fraction of |A|·|B|. NaN
+    /// where there is no such thing.
+    fn ratio(&self, index: usize, got: f32) -> f64 {
+        let error = (f64::from(got) - self.product[index]).abs();
+        (error - self.case.shape.k as f64 * LEAST).max(0.0) / self.magnitudes[index]
+    }
+
+    /// The largest such ratio in all of C's memory, where alpha is 1 and beta 0.
+    pub fn worst_ratio(&self, memory: &[f32]) -> f64 {
+        let n = self.case.shape.n;
+        let ratio = |index| self.ratio(index, memory[self.c.extent.index(index / n, index % n)]);
+        let all = (0..self.product.len()).into_par_iter().with_min_len(PARALLEL_CHUNK);
+        all.map(ratio).reduce(|| 0.0, f64::max)
     }
 
     /// Takes all of C's memory, and the sides of the kernel's tile if they are known. Returns
@@ -98,17 +106,21 @@ impl Expected {
         if let Some(index) = self.c.first_change_around(memory) {
             return Err(format!("it wrote to {}", self.c.locate("C", index)));
         }
-        let Case { shape, types, .. } = self.case;
+        let Case { shape, types, data, .. } = self.case;
         let rows = 0..if shape.n == 0 { 0 } else { shape.m };
         // The squares of an element's error and of its right value.
         let examine = |row: usize, col: usize| {
             let index = self.c.extent.index(row, col);
             let (got, (want, tolerance)) = (memory[index], element(row, col));
-            if !is_near(got, want, tolerance, types.output) {
+            let is_right = match want.is_finite() || !data.has_non_finite() {
+                true => is_near(got, want, tolerance, types.output),
+                false => f64::from(got) == want || (got.is_nan() && want.is_nan()),
+            };
+            if !is_right {
                 let unwritten = got.to_bits() == self.c.memory[index].to_bits();
                 return Err(Miss { row, col, got, want, unwritten });
             }
-            // A result past the range of f16 is rightly infinite.
+            // A result past the range of its type is rightly infinite.
             Ok(if got.is_finite() {
                 [(f64::from(got) - want).powi(2), want * want]
             } else {
@@ -141,20 +153,27 @@ impl Expected {
     pub fn element(&self, row: usize, col: usize) -> (f64, f64) {
         let Case { alpha, beta, data, shape, .. } = self.case;
         let (mut new, mut old, mut tolerance) = (0.0, 0.0, 0.0);
+        let is_whole = matches!(data, Data::Integers | Data::Zeros);
         if alpha != 0.0 {
-            new = f64::from(alpha) * self.product[row * shape.n + col];
-            if data == Data::Uniform {
-                let scale = self.a_row_norms[row] * self.b_col_norms[col];
-                tolerance = self.bounds.element * f64::from(alpha.abs()) * scale;
-            }
+            let (index, Bounds { measure, element, .. }) = (row * shape.n + col, self.bounds);
+            new = f64::from(alpha) * self.product[index];
+            tolerance = f64::from(alpha.abs())
+                * match measure {
+                    _ if is_whole => 0.0,
+                    Measure::Norms => element * self.a_row_norms[row] * self.b_col_norms[col],
+                    Measure::Magnitudes => {
+                        element * self.magnitudes[index] + shape.k as f64 * LEAST
+                    }
+                };
         }
         if beta != 0.0 {
             old = f64::from(beta) * self.c.at(row, col);
         }
         // Scaling and adding round too, unless integers make every step exact.
         let is_exact = |value: f64| f64::from(value as f32) == value;
-        if data == Data::Uniform || ![new, old, new + old].into_iter().all(is_exact) {
-            tolerance += 3.0 * U * (new.abs() + old.abs());
+        let rounds = !is_whole || ![new, old, new + old].into_iter().all(is_exact);
+        if rounds && (alpha, beta) != (1.0, 0.0) {
+            tolerance += 3.0 * U * (new.abs() + old.abs()) + 2.0 * LEAST;
         }
         (new + old, tolerance)
     }
@@ -164,7 +183,8 @@ impl Expected {
 /// either side, or in the tolerance, is a miss.
 fn is_near(got: f32, want: f64, tolerance: f64, output: Dtype) -> bool {
     if !output.is_half() {
-        return (f64::from(got) - want).abs() <= tolerance;
+        let may_overflow = (want + tolerance.copysign(want)) as f32 == got && want.is_finite();
+        return (f64::from(got) - want).abs() <= tolerance || (got.is_infinite() && may_overflow);
     }
     let [least, most] = [want - tolerance, want + tolerance].map(|end| output.round(end as f32));
     (least..=most).contains(&got)
@@ -175,10 +195,11 @@ mod tests {
     use rand::SeedableRng;
     use rand::rngs::SmallRng;
 
+    use super::super::reference::Terms::{Absolute, Signed};
     use super::super::stored::marker;
     use super::super::{reference, trial};
     use super::*;
-    use crate::lab::case::{Layout, Placement, Shape};
+    use crate::lab::case::{Layout, Placement};
     use crate::lab::types::Types;
 
     fn case(data: Data) -> Case {
@@ -196,7 +217,7 @@ mod tests {
             let old = if case.beta == 0.0 { 0.0 } else { case.beta * c.at(row, col) as f32 };
             memory[c.extent.index(row, col)] = case.alpha * (0..case.shape.k).fold(0.0, step) + old;
         }
-        let product = reference::on_cpu(&a, &b).unwrap();
+        let product = reference::on_cpu(&a, &b, Signed).unwrap();
         (memory, Expected::new(case, &a, &b, c, product).unwrap())
     }
 
@@ -238,7 +259,7 @@ mod tests {
             let sum = (0..k).step_by(16).fold(0.0, |sum, start| keep(sum + part(start) as f32));
             memory[c.extent.index(row, col)] = store(case.alpha * sum);
         }
-        let product = reference::on_cpu(&a, &b).unwrap();
+        let product = reference::on_cpu(&a, &b, Signed).unwrap();
         Expected::new(case, &a, &b, c, product).unwrap().judge(&memory, None)
     }
 
@@ -266,6 +287,63 @@ mod tests {
         assert!(judge_half(case, |x| x, |x| Dtype::F16.round(x)).unwrap() < 1e-3);
         assert!(judge_half(case, |x| x, |x| Dtype::F16.round(x.clamp(-65504.0, 65504.0))).is_err());
         assert!(judge_half(case, |x| x, |x| x * f32::INFINITY).is_err());
+    }
+
+    /// The exact product rounded once, with `slip` applied, held to the bounds of a split product.
+    fn judge_split(text: &str, slip: impl Fn(f64, f64) -> f64) -> Result<f64, String> {
+        let case: Case = text.parse().unwrap();
+        let [a, b, c] = trial::generate(&case, &mut SmallRng::seed_from_u64(case.seed)).unwrap();
+        let [product, magnitudes] =
+            [Signed, Absolute].map(|terms| reference::on_cpu(&a, &b, terms).unwrap());
+        let mut memory = c.memory.clone();
+        for (index, (&exact, &size)) in product.iter().zip(&magnitudes).enumerate() {
+            memory[c.extent.index(index / case.shape.n, index % case.shape.n)] =
+                slip(exact, size) as f32;
+        }
+        let mut expected =
+            Expected { magnitudes, ..Expected::new(case, &a, &b, c, product).unwrap() };
+        expected.hold_to(Precision::Split, &[a, b]);
+        expected.judge(&memory, None)
+    }
+
+    #[test]
+    fn a_split_product_is_held_to_its_promise_on_every_kind_of_data() {
+        for data in Data::hard() {
+            let case = format!("9x10x16,data={data}");
+            assert!(
+                judge_split(&case, |exact, size| exact - 1.8e-6 * size.min(1e38)).is_ok(),
+                "{case}"
+            );
+            let off = |exact: f64, size: f64| exact - 2.2e-6 * size - 20.0 * LEAST;
+            assert!(judge_split(&case, off).is_err(), "{case}");
+        }
+        // Here `ieee` errs by far more, which excuses no more than is proven.
+        let off_by =
+            |ratio: f64| judge_split("3x3x65536,data=constant", |exact, size| exact + ratio * size);
+        assert!(off_by(3.9e-6).is_ok() && off_by(4.3e-6).is_err());
+    }
+
+    #[test]
+    fn an_infinity_or_a_nan_must_come_out_as_itself() {
+        let with = |data, slip: fn(f64) -> f64| {
+            judge_split(&format!("9x10x16,data={data}"), |exact, _| slip(exact))
+        };
+        assert!(with("infinity", |x| if x.is_infinite() { f64::NAN } else { x }).is_err());
+        assert!(with("infinity", |x| if x.is_infinite() { -x } else { x }).is_err());
+        assert!(with("infinity", |x| if x.is_nan() { f64::INFINITY } else { x }).is_err());
+        assert!(with("nan", |x| if x.is_nan() { 0.0 } else { x }).is_err());
+    }
+
+    #[test]
+    fn an_f32_result_is_infinite_only_where_it_may_be() {
+        let (most, infinity) = (f64::from(f32::MAX), f32::INFINITY);
+        let passes = |got, want: f64| is_near(got, want, 1e-6 * most, Dtype::F32);
+        assert!(passes(infinity, 2.0 * most) && passes(-infinity, -most));
+        assert!(
+            !passes(infinity, 0.9 * most)
+                && !passes(infinity, -2.0 * most)
+                && !passes(f32::MAX, 2.0 * most)
+        );
     }
 
     #[test]
@@ -326,9 +404,9 @@ mod tests {
     fn a_wrong_reference_fails_its_spot_check() {
         let random = &mut SmallRng::seed_from_u64(1);
         let [a, b, _] = trial::generate(&case(Data::Uniform), random).unwrap();
-        let right = reference::on_cpu(&a, &b).unwrap();
-        assert!(reference::spot_check(&a, &b, &right, random).is_ok());
+        let right = reference::on_cpu(&a, &b, Signed).unwrap();
+        assert!(reference::spot_check(&a, &b, Signed, &right, random).is_ok());
         let in_f32: Vec<f64> = right.iter().map(|&value| f64::from(value as f32)).collect();
-        assert!(reference::spot_check(&a, &b, &in_f32, random).is_err());
+        assert!(reference::spot_check(&a, &b, Signed, &in_f32, random).is_err());
     }
 }

@@ -1,6 +1,7 @@
 //! What a kernel that fuses a function into its product may store.
 
-use super::expected::{Expected, U};
+use super::bounds::U;
+use super::expected::Expected;
 use crate::backend::argument;
 use crate::lab::buffer::Buffer;
 use crate::lab::device::Device;

@@ -1,5 +1,6 @@
 //! The checker that the tests, `ladder check` and the benchmark share, on a GPU or the emulator.
 
+mod bounds;
 mod cases;
 mod expected;
 mod fused;
@@ -42,12 +43,14 @@ pub struct Report {
 
 /// Checks each kernel that the card can run.
 pub fn run(device: &Device, kernels: &[Kernel], scope: &Scope) -> Result<Vec<Report>> {
-    if let Scope::Only(cases) = scope
-        && let Some(case) =
-            cases.iter().find(|case| !kernels.iter().any(|own| own.takes(case.types.input)))
-        && let Some(Err(refusal)) = kernels.first().map(|own| own.insist_on(case.types.input))
+    let given = if let Scope::Only(cases) = scope { &cases[..] } else { &[] };
+    if let Some(case) =
+        given.iter().find(|case| kernels.iter().all(|own| own.insist_on_case(case).is_err()))
+        && let Some(Err(refusal)) = kernels.first().map(|own| own.insist_on_case(case))
     {
-        return Err(Failure::Input(format!("{refusal}: give the case {case} another dtype=")));
+        return Err(Failure::Input(format!(
+            "{refusal}: give the case {case} another dtype= or data="
+        )));
     }
     let (mut reports, mut jobs) = (Vec::new(), Vec::new());
     for (index, &kernel) in kernels.iter().enumerate() {
@@ -57,7 +60,11 @@ pub fn run(device: &Device, kernels: &[Kernel], scope: &Scope) -> Result<Vec<Rep
                 let engine = engine?;
                 let cases = select(device, kernel, scope)?;
                 jobs.extend(cases.iter().map(|&case| (index, engine.clone(), case)));
-                cases.is_empty().then(|| format!("it takes {}", Dtype::either(kernel.dtypes())))
+                let why = || match given.iter().find(|case| kernel.takes(case.types.input)) {
+                    Some(case) => format!("it cannot hold the data `{}`", case.data),
+                    None => format!("it takes {}", Dtype::either(kernel.dtypes())),
+                };
+                cases.is_empty().then(why)
             }
         };
         let (kernel, device) = (kernel.name(), device.name.clone());
@@ -89,7 +96,7 @@ fn select(device: &Device, kernel: Kernel, scope: &Scope) -> Result<Vec<Case>> {
         Scope::Full => cases::full(device, kernel)?,
         Scope::Quick => cases::quick(device, kernel)?,
         Scope::Only(cases) => {
-            cases.iter().copied().filter(|case| kernel.takes(case.types.input)).collect()
+            cases.iter().copied().filter(|case| kernel.insist_on_case(case).is_ok()).collect()
         }
     };
     if let (Some(own), Scope::Full | Scope::Quick) = (kernel.own(), scope) {

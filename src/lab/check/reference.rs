@@ -27,18 +27,33 @@ struct ReferenceParams {
     product: u64,
     strides: [usize; 4],
     sizes: [usize; 3],
+    terms: Terms,
 }
 
-const _: () = assert!(size_of::<ReferenceParams>() == 80);
+/// Which product: A·B, or |A|·|B|.
+#[repr(u32)]
+#[derive(Clone, Copy)]
+pub enum Terms {
+    Signed,
+    Absolute,
+}
+
+impl Terms {
+    fn of(self, value: f64) -> f64 {
+        if let Self::Absolute = self { value.abs() } else { value }
+    }
+}
+
+const _: () = assert!(size_of::<ReferenceParams>() == 88);
 
 /// Dense and row-major. It must not be empty.
-pub fn on_cpu(a: &Stored, b: &Stored) -> Result<Vec<f64>> {
+pub fn on_cpu(a: &Stored, b: &Stored, terms: Terms) -> Result<Vec<f64>> {
     let (m, n) = (a.extent.rows, b.extent.cols);
     let (mut product, mut b_row) = (filled(m * n, 0.0)?, filled(n, 0.0)?);
     for k in 0..a.extent.cols {
-        b_row.iter_mut().enumerate().for_each(|(col, value)| *value = b.at(k, col));
+        b_row.iter_mut().enumerate().for_each(|(col, value)| *value = terms.of(b.at(k, col)));
         for (row, sums) in product.chunks_mut(n).enumerate() {
-            let a_value = a.at(row, k);
+            let a_value = terms.of(a.at(row, k));
             sums.iter_mut().zip(&b_row).for_each(|(sum, b_value)| *sum += a_value * b_value);
         }
     }
@@ -50,6 +65,7 @@ pub fn on_device(
     device: &Device,
     [(a, a_copy), (b, b_copy)]: [(&Stored, &Values); 2],
     dtype: Dtype,
+    terms: Terms,
     random: &mut impl Rng,
 ) -> Result<Vec<f64>> {
     let (m, n, k) = (a.extent.rows, b.extent.cols, a.extent.cols);
@@ -57,7 +73,7 @@ pub fn on_device(
     let panel = Buffer::<f64>::zeros(device, panel_rows * n)?;
     let mut product = filled(m * n, f64::NAN)?;
 
-    let backend = device.engine(Kernel::Auto)?.backend.clone();
+    let backend = device.engine(Kernel::AUTO)?.backend.clone();
     let image = helper_image(&LAB_REFERENCE, &device.card)?;
     let entry = image.entry(&format!("_{dtype}"))?;
     let (a_strides, b_strides) = (a.extent.strides(), b.extent.strides());
@@ -72,6 +88,7 @@ pub fn on_device(
             product: panel.address(),
             strides: [a_strides.0, a_strides.1, b_strides.0, b_strides.1],
             sizes: [rows, n, k],
+            terms,
         };
         let regions = [
             Region::input(c"A", &left),
@@ -84,27 +101,34 @@ pub fn on_device(
         unsafe { backend.launch(image, entry, blocks, &mut [argument(&params)], &regions) }?;
         panel.read(0, part)?;
     }
-    spot_check(a, b, &product, random)?;
+    spot_check(a, b, terms, &product, random)?;
     Ok(product)
 }
 
-pub fn spot_check(a: &Stored, b: &Stored, product: &[f64], random: &mut impl Rng) -> Result<()> {
+pub fn spot_check(
+    a: &Stored,
+    b: &Stored,
+    terms: Terms,
+    product: &[f64],
+    random: &mut impl Rng,
+) -> Result<()> {
     let n = b.extent.cols;
     for index in (0..SPOT_CHECKS).map(|_| random.random_range(0..product.len())) {
         let (row, col, got) = (index / n, index % n, product[index]);
-        let want: f64 = terms(a, b, row, col).sum();
-        let scale: f64 = terms(a, b, row, col).map(f64::abs).sum();
-        if got.is_nan() || (got - want).abs() > 1e-12 * scale {
+        let sum =
+            |terms: Terms| (0..a.extent.cols).map(|k| terms.of(a.at(row, k) * b.at(k, col))).sum();
+        let [want, scale]: [f64; 2] = [terms, Terms::Absolute].map(sum);
+        let agrees = match want.is_finite() {
+            true => (got - want).abs() <= 1e-12 * scale,
+            false => got == want || (got.is_nan() && want.is_nan()),
+        };
+        if !agrees {
             let element =
                 format!("element ({row}, {col}) is {got} on the GPU and {want} on the CPU");
             return Err(Failure::Run(format!("the f64 reference is itself wrong: {element}")));
         }
     }
     Ok(())
-}
-
-fn terms(a: &Stored, b: &Stored, row: usize, col: usize) -> impl Iterator<Item = f64> {
-    (0..a.extent.cols).map(move |k| a.at(row, k) * b.at(k, col))
 }
 
 #[cfg(test)]
@@ -132,8 +156,16 @@ mod tests {
                 let ([a, b, _], dtype) = (generate(&case, random).unwrap(), case.types.input);
                 let copies =
                     [&a, &b].map(|own| Values::holding(&device, dtype, &own.memory).unwrap());
-                let got = on_device(&device, [(&a, &copies[0]), (&b, &copies[1])], dtype, random);
-                assert_eq!(got.unwrap(), on_cpu(&a, &b).unwrap(), "{case}");
+                for terms in [Terms::Signed, Terms::Absolute] {
+                    let got = on_device(
+                        &device,
+                        [(&a, &copies[0]), (&b, &copies[1])],
+                        dtype,
+                        terms,
+                        random,
+                    );
+                    assert_eq!(got.unwrap(), on_cpu(&a, &b, terms).unwrap(), "{case}");
+                }
             }
         }
     }

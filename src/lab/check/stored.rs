@@ -2,10 +2,12 @@
 
 use std::ops::Range;
 
-use rand::Rng;
+use rand::rngs::SmallRng;
+use rand::{Rng, SeedableRng};
 use rayon::prelude::*;
 
 use crate::lab::case::{Data, Placement};
+use crate::lab::data::Place;
 use crate::lab::types::Dtype;
 use crate::lab::{PARALLEL_CHUNK, Result, filled};
 use crate::matrix::{Extent, Order};
@@ -49,25 +51,44 @@ impl Stored {
         extent.offset + extent.span() as usize + guard(extent)
     }
 
-    /// With no `data` the elements are NaN too, for a matrix that must not be read.
+    /// `operand` is 0 for A, 1 for B and 2 for C. With no `data` the elements are NaN too, for a
+    /// matrix that must not be read.
     pub fn new(
         extent: Extent,
         dtype: Dtype,
-        marker: f32,
+        operand: usize,
         data: Option<Data>,
         random: &mut impl Rng,
     ) -> Result<Self> {
-        let mut memory = filled(Self::len(&extent), marker)?;
-        for line in Self::lines(&extent) {
-            match data {
-                Some(Data::Uniform) => {
-                    memory[line].fill_with(|| random.random::<f32>() * 2.0 - 1.0)
-                }
-                Some(Data::Integers) => {
-                    memory[line].fill_with(|| random.random_range(-2i8..=2).into())
-                }
-                Some(Data::Zeros) => memory[line].fill(0.0),
-                None => break,
+        let mut memory = filled(Self::len(&extent), marker(operand, dtype))?;
+        let (is_b, (count, length)) = (operand == 1, extent.lines());
+        let Extent { rows, cols: k, order, .. } = if is_b { extent.transposed() } else { extent };
+        let place = |line, along| {
+            let (row, p) = if order == Order::RowMajor { (line, along) } else { (along, line) };
+            Place { is_b, row, rows, p, k }
+        };
+        match data {
+            // These take long to draw, so each line has a generator of its own.
+            Some(data) if data.is_hard() && length > 0 => {
+                let seed: u64 = random.random();
+                let lines = memory[extent.offset..].par_chunks_mut(extent.ld).take(count);
+                lines.enumerate().with_min_len(PARALLEL_CHUNK.div_ceil(length)).for_each(
+                    |(line, values)| {
+                        let random = &mut SmallRng::seed_from_u64(seed ^ line as u64);
+                        for (along, value) in values[..length].iter_mut().enumerate() {
+                            *value = data.draw(place(line, along), random);
+                        }
+                    },
+                );
+            }
+            Some(data) => Self::lines(&extent)
+                .for_each(|line| memory[line].fill_with(|| data.draw(place(0, 0), random))),
+            None => {}
+        }
+        if data == Some(Data::Softmax) && !is_b {
+            for row in 0..rows {
+                let sum: f64 = (0..k).map(|p| f64::from(memory[extent.index(row, p)])).sum();
+                (0..k).for_each(|p| memory[extent.index(row, p)] /= sum as f32);
             }
         }
         if dtype.is_half() {

@@ -4,16 +4,18 @@ use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 
 use super::expected::Expected;
-use super::stored::{GUARD, Stored, first_difference, marker};
+use super::reference::Terms;
+use super::stored::{GUARD, Stored, first_difference};
 use super::{fused, reference};
 use crate::lab::buffer::Buffer;
-use crate::lab::case::{Case, Shape};
+use crate::lab::case::{Case, Data, Shape};
 use crate::lab::device::Device;
 use crate::lab::kernel::Kernel;
-use crate::lab::values::Values;
+use crate::lab::route::Route;
+use crate::lab::values::{AnyMut, AnyRef, Values};
 use crate::lab::{Engine, Failure, Result, filled};
 use crate::matrix::Extent;
-use crate::{Error, Rung, Workspace, plan};
+use crate::{Error, Precision, Workspace, plan};
 
 /// Up to this many operations, the CPU computes the reference sooner than a GPU would.
 const CPU_REFERENCE_FLOPS: f64 = 1e6;
@@ -29,8 +31,10 @@ pub struct Trial {
     inputs: [Stored; 2],
     expected: Expected,
     downloaded: Vec<f32>,
-    /// Since the last reset: the kernel that was asked for, and the rung that ran.
-    suspect: (Option<Kernel>, Option<&'static Rung>),
+    /// Since the last reset: the kernel that was asked for, and what ran.
+    suspect: (Option<Kernel>, Option<Route>),
+    /// The precision whose bounds the last call must meet.
+    pub(crate) arithmetic: Precision,
     /// Whether A and B are known to be as they were made. If not, a reset uploads them again.
     inputs_intact: bool,
 }
@@ -48,13 +52,7 @@ impl Trial {
         let [a, b, c] = generate(&case, random)?;
         buffers[0].write(0, &a.memory)?;
         buffers[1].write(0, &b.memory)?;
-        let product = if case.alpha == 0.0 || case.shape.m * case.shape.n == 0 {
-            Vec::new()
-        } else if device.is_emulator() || case.shape.flops() <= CPU_REFERENCE_FLOPS {
-            reference::on_cpu(&a, &b)?
-        } else {
-            reference::on_device(device, [(&a, &buffers[0]), (&b, &buffers[1])], dtypes[0], random)?
-        };
+        let product = reference_of(device, &case, [&a, &b], &buffers, Terms::Signed)?;
         Ok(Self {
             device: device.clone(),
             case,
@@ -64,6 +62,7 @@ impl Trial {
             expected: Expected::new(case, &a, &b, c, product)?,
             inputs: [a, b],
             suspect: (None, None),
+            arithmetic: Precision::Ieee,
             inputs_intact: true,
         })
     }
@@ -86,7 +85,8 @@ impl Trial {
 
         let start = scratch.address() as usize + GUARD * size_of::<f32>();
         // SAFETY: the bytes lie within `scratch`, which is freed only after the call's work.
-        self.call(engine, Some(unsafe { Workspace::from_raw(start as *mut u8, bytes) }?))?;
+        let workspace = unsafe { Workspace::from_raw(start as *mut u8, bytes) }?;
+        self.call(engine, |call| engine.gemm_observed(call, Some(workspace)))?;
         for (side, start) in [("before", 0), ("after", values.len() - GUARD)] {
             scratch.read(start, &mut values[..GUARD])?;
             if first_difference(&[marker; GUARD], &values[..GUARD]).is_some() {
@@ -109,25 +109,55 @@ impl Trial {
         self.buffers[2].write(0, &self.expected.c.memory)
     }
 
-    /// From here on, a product of inputs that were rounded to TF32 passes.
-    pub(crate) fn allow_tf32(&mut self) {
-        self.expected.allow_tf32();
-    }
-
     /// Makes the call as a user would, with a workspace from the pool.
     pub fn launch(&mut self, engine: &Engine) -> Result<()> {
-        self.call(engine, None)
+        self.call(engine, |(alpha, a, b, beta, c)| {
+            engine.gemm(alpha, a, b, beta, c, None).map(Route::of)
+        })
     }
 
-    fn call(&mut self, engine: &Engine, workspace: Option<Workspace>) -> Result<()> {
+    /// The same, and learns its path, for which it may have to wait.
+    pub fn launch_observed(&mut self, engine: &Engine) -> Result<()> {
+        self.call(engine, |call| engine.gemm_observed(call, None))
+    }
+
+    fn call(
+        &mut self,
+        engine: &Engine,
+        gemm: impl FnOnce((f32, AnyRef, AnyRef, f32, AnyMut)) -> crate::Result<Route>,
+    ) -> Result<()> {
         let ([a, b, c], Case { alpha, beta, .. }) = (&mut self.buffers, self.case);
         let (a, b) = (a.view(self.extents[0])?, b.view(self.extents[1])?);
-        let ran = engine.gemm(alpha, a, b, beta, c.view_mut(self.extents[2])?, workspace);
+        let ran = gemm((alpha, a, b, beta, c.view_mut(self.extents[2])?));
         self.suspect = (Some(engine.kernel), ran.as_ref().ok().copied());
+        self.arithmetic = self.route().map_or(Precision::Ieee, |route| route.arithmetic());
         match ran {
             Err(Error::Emulator(fault)) => Err(self.failure(&fault)),
             other => Ok(other.map(drop)?),
         }
+    }
+
+    /// Of the last call since the last reset.
+    pub fn route(&self) -> Option<Route> {
+        self.suspect.1
+    }
+
+    /// For A and B as they were made.
+    fn hold_to(&mut self, precision: Precision) -> Result<()> {
+        if self.expected.lacks_magnitudes(precision) {
+            let inputs = self.inputs.each_ref();
+            self.expected.magnitudes =
+                reference_of(&self.device, &self.case, inputs, &self.buffers, Terms::Absolute)?;
+        }
+        self.expected.hold_to(precision, &self.inputs);
+        Ok(())
+    }
+
+    /// Of the plain product that was last judged: the largest error of an element, less what
+    /// underflow may lose, as a fraction of |A|·|B|.
+    pub fn worst_ratio(&mut self) -> Result<f64> {
+        self.hold_to(Precision::Split)?;
+        Ok(self.expected.worst_ratio(&self.downloaded))
     }
 
     /// Waits for the call, and compares all the memory of A, B and C. Returns ‖C − C64‖ / ‖C64‖.
@@ -144,6 +174,7 @@ impl Trial {
             }
         }
         self.inputs_intact = true;
+        self.hold_to(self.arithmetic)?;
         self.buffers[2].read(0, &mut self.downloaded)?;
         let own = self.suspect.0.and_then(Kernel::own);
         let verdict = match own.and_then(|own| Some((own, own.unfused.as_ref()?))) {
@@ -165,7 +196,7 @@ impl Trial {
 
     /// The rows and columns of C that one block computed. It takes a column-major C transposed.
     fn tile(&self) -> Option<[usize; 2]> {
-        let geometry = plan::image_of(self.suspect.1?, &self.device.card).ok()?.geometry;
+        let geometry = plan::image_of(self.route()?.rung, &self.device.card).ok()?.geometry;
         let [down, across] = [geometry.tile_m, geometry.tile_n].map(|side| side as usize);
         Some(if self.case.c_col_major { [across, down] } else { [down, across] })
     }
@@ -176,13 +207,39 @@ impl Trial {
         let command = match self.suspect.0 {
             Some(kernel) => format!("{} --case {case} {setup}", kernel.command()),
             None => format!(
-                "bench --shape {} --layout {} {} {setup}",
+                "bench --shape {} --layout {} {} --data {} --precision {} {setup}",
                 case.shape,
                 case.layout,
-                case.types.options()
+                case.types.options(),
+                case.data,
+                self.arithmetic
             ),
         };
         Failure::Run(format!("{why}\n  To reproduce: ladder {command}"))
+    }
+}
+
+/// Empty if the call multiplies nothing. `copies` are those of the inputs on the device.
+fn reference_of(
+    device: &Device,
+    case: &Case,
+    [a, b]: [&Stored; 2],
+    copies: &[Values],
+    terms: Terms,
+) -> Result<Vec<f64>> {
+    if case.alpha == 0.0 || case.shape.m * case.shape.n == 0 {
+        Ok(Vec::new())
+    } else if device.is_emulator() || case.shape.flops() <= CPU_REFERENCE_FLOPS {
+        reference::on_cpu(a, b, terms)
+    } else {
+        let random = &mut SmallRng::seed_from_u64(case.seed);
+        reference::on_device(
+            device,
+            [(a, &copies[0]), (b, &copies[1])],
+            case.types.input,
+            terms,
+            random,
+        )
     }
 }
 
@@ -199,14 +256,9 @@ pub(super) fn extents(case: &Case) -> Result<[Extent; 3]> {
 pub(super) fn generate(case: &Case, random: &mut impl Rng) -> Result<[Stored; 3]> {
     let extents = extents(case)?;
     let mut matrix = |operand: usize, scale: f32| {
-        let dtype = case.types.each()[operand];
-        Stored::new(
-            extents[operand],
-            dtype,
-            marker(operand, dtype),
-            (scale != 0.0).then_some(case.data),
-            random,
-        )
+        let data = if operand == 2 && case.data.is_hard() { Data::Uniform } else { case.data };
+        let (dtype, data) = (case.types.each()[operand], (scale != 0.0).then_some(data));
+        Stored::new(extents[operand], dtype, operand, data, random)
     };
     Ok([matrix(0, case.alpha)?, matrix(1, case.alpha)?, matrix(2, case.beta)?])
 }

@@ -11,6 +11,15 @@ use crate::module::Geometry;
 /// The entry point that `FUSES` makes.
 pub const UNFUSED: &str = "try_unfused";
 
+/// How the constants of `MARK_AS` end.
+const MARKS: [(&str, LaunchStyle); 5] = [
+    ("_is_tma", LaunchStyle::HalfTma),
+    ("_is_persistent", LaunchStyle::HalfPersistent),
+    ("_is_tf32", LaunchStyle::Tf32),
+    ("_is_split_TF32", LaunchStyle::SplitTf32),
+    ("_is_split_F16", LaunchStyle::SplitFp16),
+];
+
 /// The checker's cases are some tiles wide, and some tens of steps deep.
 const LONGEST_TILE_SIDE: i32 = 4096;
 const LONGEST_TMA_BOX_SIDE: i32 = 256;
@@ -50,7 +59,8 @@ impl Declared {
 
         let longest =
             if launch == LaunchStyle::StreamK { LONGEST_TMA_BOX_SIDE } else { LONGEST_TILE_SIDE };
-        let has_clusters = matches!(launch, LaunchStyle::HalfTma | LaunchStyle::HalfPersistent);
+        let has_clusters =
+            !matches!(launch, LaunchStyle::Direct | LaunchStyle::StreamK | LaunchStyle::Half);
         let geometry = Geometry {
             tile_m: within("the tile's height", tile_m, 1, longest)?,
             tile_n: within("the tile's width", tile_n, 1, longest)?,
@@ -81,19 +91,18 @@ fn kind(code: &str) -> Option<(&str, LaunchStyle)> {
         let mut stems = ptx::entries(code).filter_map(|entry| entry.strip_suffix(suffix));
         stems.find(|stem| code.contains(&format!(" {stem}_geometry[")))
     };
-    let half = match ["_is_persistent", "_is_tma"].map(|mark| ptx::constant(code, mark).is_some()) {
-        [true, _] => LaunchStyle::HalfPersistent,
-        [_, true] => LaunchStyle::HalfTma,
-        _ => LaunchStyle::Half,
-    };
-    let kinds = [("", LaunchStyle::StreamK), ("_nn", LaunchStyle::Direct), ("_f16_nn", half)];
-    kinds.into_iter().find_map(|(suffix, launch)| Some((stem(suffix)?, launch)))
+    let kinds =
+        [("", LaunchStyle::StreamK), ("_nn", LaunchStyle::Direct), ("_f16_nn", LaunchStyle::Half)];
+    let (stem, unmarked) =
+        kinds.into_iter().find_map(|(suffix, launch)| Some((stem(suffix)?, launch)))?;
+    let marked = MARKS.into_iter().find(|(mark, _)| ptx::constant(code, mark).is_some());
+    Some((stem, marked.map_or(unmarked, |(_, launch)| launch)))
 }
 
 fn entries(stem: &str, launch: LaunchStyle, limits: &Limits) -> Vec<String> {
     let stems = match launch {
-        LaunchStyle::StreamK => return vec![stem.into()],
         LaunchStyle::Direct => vec![stem.into()],
+        _ if !launch.dtypes()[0].is_half() => return vec![stem.into()],
         _ => limits.dtypes.iter().map(|dtype| format!("{stem}_{dtype}")).collect(),
     };
     let entry =

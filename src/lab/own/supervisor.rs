@@ -92,7 +92,9 @@ fn build_of<'a>(task: &'a Task, kernel: &str) -> Option<&'a Build> {
 fn emulating(task: &Task, call: &Running) -> Duration {
     let is_emulated = !matches!(task.setup.choice, Choice::Gpu(_));
     let share = |build: &Build| {
-        limit::share(&build.declared.geometry, call.case.types.input, call.case.shape.sides())
+        let (geometry, precision) = (build.declared.geometry, build.declared.launch.precision());
+        limit::Cost { geometry, dtype: call.case.types.input, precision }
+            .share(call.case.shape.sides())
     };
     EMULATING.mul_f64(build_of(task, &call.kernel).filter(|_| is_emulated).map_or(0.0, share))
 }

@@ -105,7 +105,7 @@ fn perform(Task { setup, builds, work }: Task) -> Result<Message> {
             })
         }
         Work::Time { case: Case { shape, layout, types, .. }, rungs, is_hasty } => {
-            let (gpu, mut job) = (Gpu::new(device)?, Job { shape, layout, types, kernels });
+            let (gpu, mut job) = (Gpu::new(device)?, Job::new(shape, layout, types, &kernels));
             let rungs = match rungs {
                 Some(names) => names.iter().map(|name| Ok(name.parse()?)).collect::<Result<_>>()?,
                 None => nearest::rungs(&gpu, &job)?,

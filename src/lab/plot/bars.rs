@@ -7,12 +7,18 @@ use super::Data;
 use super::canvas::{CUBLAS, Canvas, Drawn, INK, LIMIT, PALETTE, font, room_for, shortened, svg};
 use crate::lab::Result;
 use crate::lab::results::Row;
+use crate::lab::table::scientific;
 
 const PITCH: u32 = 24;
 
 /// By a kernel's kind, in the order of the palette.
-const KINDS: [&str; 3] =
-    ["blue: any card from sm_80 up", "green: Hopper only", "brown: not a rung"];
+const KINDS: [&str; 5] = [
+    "blue: any card from sm_80 up",
+    "green: Hopper only",
+    "brown: not a rung",
+    "violet: split",
+    "teal: tf32",
+];
 
 /// On the first problem, with cuBLAS and the card's peak drawn in.
 pub fn ladder(data: &Data) -> Result<String> {
@@ -25,12 +31,24 @@ pub fn ladder(data: &Data) -> Result<String> {
 
 fn kind(row: &Row) -> usize {
     let rung = crate::rungs().find(|rung| rung.name() == row.kernel);
-    rung.map_or(2, |rung| usize::from(!rung.is_portable()))
+    match &*row.precision {
+        "split" => 3,
+        "tf32" => 4,
+        _ => rung.map_or(2, |rung| usize::from(!rung.is_portable())),
+    }
 }
 
 fn draw(data: &Data, rows: &[&Row], canvas: &Canvas) -> Drawn {
-    let cublas = data.cublas_on(data.first()).map(|row| ("cuBLAS", row.tflops(), CUBLAS));
-    let peak = data.peak_tflops.map(|tflops| ("peak", tflops, LIMIT));
+    // Among several precisions, a speed means little without its error.
+    let is_mixed = !rows.iter().all(|row| row.is_ieee());
+    let figures = |row: &Row| match is_mixed && row.error > 0.0 {
+        true => format!("{:.1}, error {}", row.tflops(), scientific(row.error)),
+        false => format!("{:.1}", row.tflops()),
+    };
+    let cublas = data.cublas_on(data.first());
+    let cublas = cublas.map(|row| (format!("cuBLAS {}", figures(row)), row.tflops(), CUBLAS));
+    let peak = if is_mixed { "FP32 peak" } else { "peak" };
+    let peak = data.peak_tflops.map(|tflops| (format!("{peak} {tflops:.1}"), tflops, LIMIT));
     let lines: Vec<_> = cublas.into_iter().chain(peak).collect();
     let speeds = rows.iter().map(|row| row.tflops()).chain(lines.iter().map(|line| line.1));
     let (top, right) = (rows.len() as f64, speeds.fold(0.0, f64::max) * 1.09);
@@ -64,15 +82,27 @@ fn draw(data: &Data, rows: &[&Row], canvas: &Canvas) -> Drawn {
 
         // A figure goes inside a long bar's foot, where no line can cross it.
         let (end, _) = chart.backend_coord(&(tflops, y));
-        let (x, ink) = if end - left > 50 { (left + 6, WHITE) } else { (end + 6, INK) };
-        canvas.draw(&Text::new(format!("{tflops:.1}"), (x, middle), font(&ink, HPos::Left)))?;
+        let (beyond, _) =
+            chart.backend_coord(&(lines.iter().map(|own| own.1).fold(tflops, f64::max), y));
+        let (x, ink, side) = match (is_mixed, end - left > 50) {
+            // A longer text goes past the lines: at the bar's tip, or after them.
+            (true, _) if tflops > right * 0.7 => (end - 6, WHITE, HPos::Right),
+            (true, _) => (beyond + 6, INK, HPos::Left),
+            (false, true) => (left + 6, WHITE, HPos::Left),
+            (false, false) => (end + 6, INK, HPos::Left),
+        };
+        canvas.draw(&Text::new(figures(row), (x, middle), font(&ink, side)))?;
     }
 
     // The two labels face away from each other, since the lines may be close.
-    for (&(name, tflops, color), is_first) in lines.iter().zip([true, false]) {
-        let side = if is_first && tflops > right / 2.0 { HPos::Right } else { HPos::Center };
+    for (&(ref label, tflops, color), is_first) in lines.iter().zip([true, false]) {
+        let side = match is_first {
+            true if is_mixed || tflops > right / 2.0 => HPos::Right,
+            false if is_mixed => HPos::Left,
+            _ => HPos::Center,
+        };
         area.draw(&PathElement::new([(tflops, -0.6), (tflops, top - 0.4)], color.stroke_width(2)))?;
-        area.draw(&Text::new(format!("{name} {tflops:.1}"), (tflops, top), font(&color, side)))?;
+        area.draw(&Text::new(&**label, (tflops, top), font(&color, side)))?;
     }
     Ok(())
 }

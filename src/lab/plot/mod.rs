@@ -8,7 +8,7 @@ mod views;
 pub use bars::ladder;
 pub use views::{errors, roofline, sizes};
 
-use super::bench::BASELINE;
+use super::bench::{BASELINE, BASELINE_TF32};
 use super::kernel::Kernel;
 use super::results::{Results, Row};
 
@@ -28,11 +28,26 @@ impl Data {
         let mut rows: Vec<_> = rows.cloned().collect();
         // A file need not give cuBLAS rows of its own. Its error is then unknown, and left as zero.
         let implied = |row: &Row| {
-            let (kernel, seconds) = (BASELINE.into(), row.baseline_seconds?);
-            Some(Row { kernel, seconds, error: 0.0, launches: Vec::new(), ..row.clone() })
+            let (kernel, precision) =
+                if row.precision == "tf32" { (BASELINE_TF32, "tf32") } else { (BASELINE, "ieee") };
+            let (kernel, precision, seconds) =
+                (kernel.into(), precision.into(), row.baseline_seconds?);
+            Some(Row {
+                kernel,
+                precision,
+                seconds,
+                error: 0.0,
+                launches: Vec::new(),
+                ..row.clone()
+            })
         };
         let lacking = runs.iter().filter(|run| run.baselines.is_empty());
         rows.extend(lacking.flat_map(|run| &run.rows).filter_map(implied));
+        // The automatic choice at a lower precision is not the same kernel as at `ieee`.
+        for row in rows.iter_mut().filter(|row| row.kernel == Kernel::AUTO.name() && !row.is_ieee())
+        {
+            row.kernel = format!("{}, {}", row.kernel, row.precision);
+        }
         rows.first()?;
         Some(Self {
             gpu: runs[0].gpu.chars().filter(|c| !c.is_control()).collect(),

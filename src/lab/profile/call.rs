@@ -3,10 +3,11 @@
 use cudarc::driver::{profiler_start, profiler_stop};
 
 use super::Subject;
+use crate::Precision;
 use crate::lab::bench::cublas::{Baseline, Library, Method};
 use crate::lab::bench::suite::Suite;
 use crate::lab::bench::timer::{Runner, calls_per_burst};
-use crate::lab::bench::{BASELINE, Gpu};
+use crate::lab::bench::{Gpu, baseline_name};
 use crate::lab::case::Case;
 use crate::lab::check::Trial;
 use crate::lab::kernel::Kernel;
@@ -28,7 +29,7 @@ pub fn once(
     // It lasts until the call is made: the profiler reads a file's own headers through it.
     let workshop;
     let kernel = match (subject, heuristic) {
-        (Subject::Cublas, _) => None,
+        (Subject::Cublas(_), _) => None,
         (_, Some(_)) => return Err(Failure::Input("--heuristic is for `cublas`".into())),
         (&Subject::Kernel(kernel), _) => Some(kernel),
         (Subject::File(_), _) => {
@@ -36,9 +37,11 @@ pub fn once(
             Some(load(&workshop, variants)?)
         }
     };
+    let precision = if let &Subject::Cublas(own) = subject { own } else { Precision::Ieee };
     let usual = Suite::implied(None, kernel.as_slice()).usual_dtype();
     let types = Types::new(dtype.unwrap_or(usual), out_dtype).map_err(Failure::Input)?;
     let case = Case { types, ..plain };
+    Kernel::Auto(precision).insist_on(types.input)?;
     if let Some(kernel) = kernel {
         kernel.insist_on(types.input)?;
         if let Some(why) = kernel.own().and_then(|own| own.limits.objection(&case)) {
@@ -51,7 +54,7 @@ pub fn once(
         Some(kernel) => Runner::Ladder(gpu.device.engine(kernel)?),
         None => {
             library = Library::find_or_fetch(gpu.device.card.driver.0).map_err(Failure::Run)?;
-            baseline = Baseline::new(&library, gpu, trial)?;
+            baseline = Baseline::new(&library, gpu, trial, precision)?;
             let methods = [vec![Method::Plain], baseline.heuristics()?].concat();
             let method = methods.iter().find(|method| method.heuristic() == heuristic);
             let count = methods.len() - 1;
@@ -67,7 +70,7 @@ pub fn once(
     runner.launch(trial)?;
     gpu.stream().synchronize()?;
     profiler_stop()?;
-    let (name, error) = (kernel.map_or(BASELINE, Kernel::name), trial.judge()?);
+    let (name, error) = (kernel.map_or(baseline_name(precision), Kernel::name), trial.judge()?);
     Ok(format!("{name} computed {}, with an error of {error:.1e}", case.problem()))
 }
 

@@ -7,6 +7,7 @@ pub mod ncu;
 #[cfg(test)]
 mod tests;
 
+use std::collections::HashSet;
 use std::env;
 use std::path::{self, Path, PathBuf};
 use std::str::FromStr;
@@ -15,7 +16,7 @@ use std::time::Duration;
 use ncu::{Depth, Ncu};
 use serde::Serialize;
 
-use super::bench::BASELINE;
+use super::bench::baseline_name;
 use super::bench::suite::Suite;
 use super::case::{Layout, Shape};
 use super::device::{Choice, Setup};
@@ -27,11 +28,13 @@ use super::own::standing::{Outcome, Standings};
 use super::results::{self, Results, Row};
 use super::types::Dtype;
 use super::{Failure, Result, list, output, sources, table};
+use crate::Precision;
 
 #[derive(Clone)]
 pub enum Subject {
     Kernel(Kernel),
-    Cublas,
+    /// At `Ieee` or `Tf32`.
+    Cublas(Precision),
     File(PathBuf),
 }
 
@@ -39,12 +42,15 @@ impl FromStr for Subject {
     type Err = String;
 
     fn from_str(text: &str) -> std::result::Result<Self, String> {
-        if text.eq_ignore_ascii_case(BASELINE) {
-            Ok(Self::Cublas)
+        let is_named = |own: &Precision| text.eq_ignore_ascii_case(baseline_name(*own));
+        if let Some(precision) = [Precision::Ieee, Precision::Tf32].into_iter().find(is_named) {
+            Ok(Self::Cublas(precision))
         } else if source::is_source(text.as_ref()) {
             Ok(Self::File(text.into()))
         } else {
-            let more = |error| format!("{error}. It may also be `auto`, `cublas` or a .cu file");
+            let more = |error| {
+                format!("{error}. It may also be `auto`, `cublas`, `cublas-tf32` or a .cu file")
+            };
             text.parse().map(Self::Kernel).map_err(more)
         }
     }
@@ -53,7 +59,13 @@ impl FromStr for Subject {
 impl Subject {
     /// The ladder for this type, and cuBLAS.
     pub fn all(dtype: Dtype) -> Vec<Self> {
-        Kernel::ladder(dtype).into_iter().map(Self::Kernel).chain([Self::Cublas]).collect()
+        let cublas =
+            [Precision::Ieee].into_iter().chain((!dtype.is_half()).then_some(Precision::Tf32));
+        Kernel::ladder(dtype)
+            .into_iter()
+            .map(Self::Kernel)
+            .chain(cublas.map(Self::Cublas))
+            .collect()
     }
 }
 
@@ -163,7 +175,7 @@ impl Request {
         let named = |name: &str| vec![(name.to_owned(), vec![name.to_owned()])];
         let of = |subject: &Subject| match subject {
             Subject::Kernel(kernel) => named(kernel.name()),
-            Subject::Cublas => named(BASELINE),
+            &Subject::Cublas(precision) => named(baseline_name(precision)),
             Subject::File(path) => (self.variants.iter().filter(|own| own.path == *path))
                 .map(|own| (own.label.clone(), own.arguments.clone()))
                 .collect(),
@@ -174,10 +186,16 @@ impl Request {
     }
 
     fn rungs(&self) -> Vec<Kernel> {
-        let rung = |own: &Subject| if let &Subject::Kernel(own) = own { Some(own) } else { None };
-        let mut rungs: Vec<_> = self.subjects.iter().filter_map(rung).collect();
-        rungs.dedup_by_key(|rung| rung.name());
-        rungs
+        let rung = |own: &Subject| match own {
+            &Subject::Kernel(own) => Some(own),
+            // cuBLAS is timed with TF32 on beside a rung of that precision.
+            Subject::Cublas(Precision::Tf32) => {
+                Kernel::every_rung().into_iter().find(|own| own.precision() == Precision::Tf32)
+            }
+            _ => None,
+        };
+        let mut seen = HashSet::new();
+        self.subjects.iter().filter_map(rung).filter(|own| seen.insert(own.name())).collect()
     }
 
     /// The emulator only checks the files, and has no results.

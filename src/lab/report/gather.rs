@@ -1,5 +1,6 @@
 //! Finds the results files under a folder.
 
+use std::collections::HashSet;
 use std::fs;
 use std::path::Path;
 
@@ -90,6 +91,9 @@ fn recorded() -> Result<(Vec<Run>, String)> {
             names.into_iter().zip(suite.recorded()?).map(|(name, results)| Run { name, results }),
         );
     }
+    // Two suites share a profile.
+    let mut seen = HashSet::new();
+    runs.retain(|run| seen.insert(run.name.clone()));
     let origin = runs[0].results.recorded_label();
     Ok((runs, origin))
 }

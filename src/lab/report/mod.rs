@@ -99,7 +99,13 @@ fn as_markdown(results: &Results) -> Results {
         [gpu, driver, nvcc].into_iter().chain(cublas).chain(ncu).collect();
     for row in rows.iter_mut().chain(baselines) {
         texts.extend([&mut row.kernel, &mut row.layout, &mut row.dtype, &mut row.precision]);
-        texts.extend(row.condition.iter_mut().chain(&mut row.out_dtype));
+        texts.extend(
+            row.condition
+                .iter_mut()
+                .chain(&mut row.out_dtype)
+                .chain(&mut row.data)
+                .chain(&mut row.path),
+        );
         for launch in &mut row.launches {
             launch.metrics.retain(|name, _| !name.contains(is_markup));
             texts.push(&mut launch.name);

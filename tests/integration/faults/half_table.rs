@@ -16,7 +16,7 @@ pub const HARMLESS: &[(&str, Variant)] = &[
     ("a_stage_handed_back_at_once", edit("wgmma-specialized", &[("wgmma_wait<1>", "wgmma_wait<0>"),
         (LATE_RELEASE, "if (lane_id() == 0) barrier_arrive(cursor.empty());")])),
     ("a_cluster_that_meets_at_its_end", edit("wgmma-cluster", &[(STAY, ""),
-        ("B>(shared, p, maps);\n    }\n}", "B>(shared, p, maps); } sync_cluster(); }")])),
+        ("consume();\n        }", "consume(); } sync_cluster();")])),
 ];
 
 #[rustfmt::skip]
@@ -69,7 +69,7 @@ pub const FAULTS: &[Fault] = &[
         &["exits with a TMA store that has not been waited for"], Maybe),
 
     // ---- Clusters ----
-    fault("multicasts_before_the_others_start", edit("wgmma-cluster", &[("sync_cluster();", "sync_block();")]),
+    fault("multicasts_before_the_others_start", edit("wgmma-cluster", &[("        sync_cluster();", "sync_block();")]),
         &["reaches into the block of rank", "may not have started"], Maybe),
     fault("exits_before_the_last_arrival", edit("wgmma-cluster", &[(STAY, "")]),
         &["reaches into the block of rank", "has exited"], Maybe),

@@ -1,6 +1,7 @@
 //! Proof that the checker and the emulator can fail: faults planted in the real kernels' sources.
 
 mod half_table;
+mod split_table;
 mod table;
 mod variant;
 
@@ -24,7 +25,9 @@ pub fn tests() -> Vec<Test> {
     let mut add = |name: &str, how: &str, needs, run: Box<dyn FnOnce() + Send>| {
         tests.push(Test::new(&format!("faults::{name}::{how}"), needs, run));
     };
-    for &Fault { name, variant, caught_as, shows } in FAULTS.iter().chain(half_table::FAULTS) {
+    for &Fault { name, variant, caught_as, shows } in
+        FAULTS.iter().chain(half_table::FAULTS).chain(split_table::FAULTS)
+    {
         let emulated = move |checks, words| {
             Box::new(move || {
                 assert_caught(Choice::Emulator, variant.build_for_emulator(checks), words)
@@ -130,13 +133,8 @@ mod others {
     fn a_wrong_kernel_gets_no_speed() {
         let folder = tempfile::tempdir().unwrap();
         let kernels = BLIND.map(|variant| variant.build_for_gpu()).into_iter();
-        let kernels = kernels.chain(["tile-2d".parse().unwrap()]).collect();
-        let job = Job {
-            shape: Shape::new(256, 256, 256),
-            layout: Layout::NN,
-            types: Types::F32,
-            kernels,
-        };
+        let kernels: Vec<_> = kernels.chain(["tile-2d".parse().unwrap()]).collect();
+        let job = Job::new(Shape::new(256, 256, 256), Layout::NN, Types::F32, &kernels);
         let gpu = Gpu::new(Device::open(Choice::Gpu(0)).unwrap()).unwrap();
         let mut offered = Vec::new();
         let bench = Bench::new(gpu, Dtype::F32).unwrap().run(&[job], |_, sampler| {

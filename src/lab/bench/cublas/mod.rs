@@ -1,4 +1,5 @@
-//! The baseline: plain cuBLAS and cuBLASLt's best guesses, with sums in f32 and TF32 off.
+//! The baseline: plain cuBLAS and cuBLASLt's best guesses, with sums in f32. TF32 is off, but in
+//! the baseline for that precision.
 
 mod library;
 
@@ -22,7 +23,9 @@ use library::Opaque;
 #[cfg(feature = "cli")]
 pub use library::WHEEL_MAJOR;
 
+use super::baseline_name;
 use super::gpu::Gpu;
+use crate::Precision;
 use crate::lab::buffer::Buffer;
 use crate::lab::check::Trial;
 use crate::lab::types::{Dtype, Types};
@@ -33,6 +36,10 @@ const WORKSPACE_BYTES: usize = 64 << 20;
 const HEURISTICS: usize = 8;
 const NOT_SUPPORTED: c_int = cublasStatus_t::CUBLAS_STATUS_NOT_SUPPORTED as c_int;
 const SUMS_IN_F32: c_int = cublasComputeType_t::CUBLAS_COMPUTE_32F as c_int;
+
+/// These turn TF32 on: as a math mode, and as cuBLASLt's type of arithmetic.
+const TF32_TENSOR_OP_MATH: c_int = 3;
+const INPUTS_IN_TF32: c_int = cublasComputeType_t::CUBLAS_COMPUTE_32F_FAST_TF32 as c_int;
 
 /// Left alone, cuBLAS may split k and add up the parts in the output's 16 bits. These forbid that:
 /// as a math mode, and as cuBLASLt's one way of adding them up.
@@ -93,12 +100,26 @@ pub struct Baseline<'a> {
     layouts: [Owned; 3],
     extents: [Extent; 3],
     types: Types,
+    pub precision: Precision,
     workspace: Buffer<u8>,
     stream: Arc<CudaStream>,
 }
 
 impl<'a> Baseline<'a> {
-    pub fn new(library: &'a Library, gpu: &Gpu, trial: &Trial) -> Result<Self> {
+    /// `precision` is `Ieee` or `Tf32`.
+    pub fn new(
+        library: &'a Library,
+        gpu: &Gpu,
+        trial: &Trial,
+        precision: Precision,
+    ) -> Result<Self> {
+        let (mode, arithmetic) = match precision {
+            Precision::Tf32 => (TF32_TENSOR_OP_MATH, INPUTS_IN_TF32),
+            _ if trial.case.types.output.is_half() => {
+                (DISALLOW_REDUCED_PRECISION_REDUCTION, SUMS_IN_F32)
+            }
+            _ => (0, SUMS_IN_F32),
+        };
         let (stream, extents, types) = (gpu.stream().clone(), trial.extents, trial.case.types);
         let workspace = Buffer::zeros(&gpu.device, WORKSPACE_BYTES)?;
         // SAFETY: each object is made before it is used, each attribute has its documented size,
@@ -109,15 +130,10 @@ impl<'a> Baseline<'a> {
             succeeded((library.cublasSetStream_v2)(handle.0, stream.cu_stream().cast()))?;
             let address = workspace.address();
             succeeded((library.cublasSetWorkspace_v2)(handle.0, address, WORKSPACE_BYTES))?;
-            if types.output.is_half() {
-                succeeded((library.cublasSetMathMode)(
-                    handle.0,
-                    DISALLOW_REDUCED_PRECISION_REDUCTION,
-                ))?;
-            }
+            succeeded((library.cublasSetMathMode)(handle.0, mode))?;
 
             let operation = Owned::new(library.cublasLtMatmulDescDestroy, |out| {
-                (library.cublasLtMatmulDescCreate)(out, SUMS_IN_F32, code(Dtype::F32))
+                (library.cublasLtMatmulDescCreate)(out, arithmetic, code(Dtype::F32))
             })?;
             for (attribute, extent) in [
                 (CUBLASLT_MATMUL_DESC_TRANSA, extents[1]),
@@ -147,17 +163,16 @@ impl<'a> Baseline<'a> {
                 layouts: [a?, b?, c?],
                 extents,
                 types,
+                precision,
                 workspace,
                 stream,
             })
         }
     }
 
-    /// Lets plain cuBLAS round its inputs to TF32, after which it is no baseline for FP32.
-    pub fn allow_tf32(&self) -> Result<()> {
-        const TF32_TENSOR_OP_MATH: c_int = 3;
-        // SAFETY: the handle is live.
-        succeeded(unsafe { (self.library.cublasSetMathMode)(self.handle.0, TF32_TENSOR_OP_MATH) })
+    /// Among the entrants.
+    pub fn name(&self) -> &'static str {
+        baseline_name(self.precision)
     }
 
     /// The algorithms that cuBLASLt expects to be fastest.
@@ -224,6 +239,7 @@ impl<'a> Baseline<'a> {
         if (trial.extents, trial.case.types) != (self.extents, self.types) {
             return Err(Failure::Run("the baseline was set up for another problem".into()));
         }
+        trial.arithmetic = self.precision;
         let [a, b, c] = [0, 1, 2].map(|i| {
             trial.buffers[i].address()
                 + self.extents[i].offset as u64 * self.types.each()[i].bytes()

@@ -1,0 +1,67 @@
+//! How far a right product may be from the exact one.
+
+use crate::Precision;
+use crate::lab::case::Case;
+
+/// The unit roundoff of f32, 2^-24.
+pub const U: f64 = f32::EPSILON as f64 / 2.0;
+
+/// The least float, 2^-149, which each term may lose by underflow.
+pub const LEAST: f64 = f32::from_bits(1) as f64;
+
+/// Of |A|·|B|, for an element of a split product: what is promised unless `ieee` errs by more than
+/// half as much, and what `docs/split.md` proves whatever `ieee` does.
+const SPLIT_PROMISED: f64 = 2e-6;
+const SPLIT_PROVEN: f64 = 4.1e-6;
+
+/// What rounding both inputs to TF32's 11 bits can do to a term.
+const TF32_INPUTS: f64 = 2.0 / 2048.0;
+
+/// What an element's bound is a fraction of.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Measure {
+    /// ‖row of A‖·‖column of B‖, which costs nothing, and serves for uniform data.
+    Norms,
+    /// Its element of |A|·|B|, which takes a second reference product.
+    Magnitudes,
+}
+
+#[derive(Clone, Copy)]
+pub struct Bounds {
+    pub measure: Measure,
+    pub element: f64,
+    /// For the whole, as a fraction of its norm.
+    pub norm: f64,
+}
+
+impl Measure {
+    pub fn of(case: &Case, precision: Precision) -> Self {
+        let is_general = case.data.is_hard() || precision == Precision::Split;
+        if is_general { Self::Magnitudes } else { Self::Norms }
+    }
+}
+
+impl Bounds {
+    /// `ieee_worst` gives the largest fraction of |A|·|B| that plain f32 is known to err by here.
+    pub fn new(case: &Case, precision: Precision, ieee_worst: impl FnOnce() -> f64) -> Self {
+        let (k, is_hard) = (case.shape.k as f64, case.data.is_hard());
+        // Tensor cores cut each sum towards zero, by up to 2 units for each 8 or 16 of k, so their
+        // errors add up where those of rounding cancel. Summing in f16 gives over 8000 units of the
+        // norm from k = 64 on.
+        let cut = |per_unit: f64| (U * (32.0 + k.sqrt()), U * (4.0 + k / per_unit));
+        let (element, norm) = match precision {
+            Precision::Split => ((2.0 * ieee_worst()).clamp(SPLIT_PROMISED, SPLIT_PROVEN), 8.0 * U),
+            Precision::Tf32 if is_hard => (TF32_INPUTS + U * (8.0 + k), 0.0),
+            Precision::Tf32 => (TF32_INPUTS + cut(4.0).0, TF32_INPUTS + cut(4.0).1),
+            _ if is_hard => ((U * k).exp_m1(), 0.0),
+            _ if case.types.input.is_half() => cut(8.0),
+            // k roundings make k units at worst. On data of mixed signs they make about 0.3
+            // whatever k is, and under 10 among 10^9 elements. Of the norm they make about 0.3·√k
+            // units, where TF32 gives over 4000 whatever k is.
+            _ => (U * k.min(32.0), U * (2.0 + k.sqrt())),
+        };
+        // On other data, the norm of a product can be as small as its terms care to cancel.
+        let norm = if is_hard { f64::INFINITY } else { norm };
+        Self { measure: Measure::of(case, precision), element, norm }
+    }
+}

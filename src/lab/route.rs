@@ -1,0 +1,80 @@
+//! Finds out how a call was computed: by which rung, and in a split product by which path.
+
+use cudarc::driver::result::memcpy_dtoh_async;
+
+use super::Engine;
+use super::values::{AnyMut, AnyRef};
+use crate::plan::Guard;
+pub use crate::plan::Path;
+use crate::{Precision, Result, Rung, Workspace};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Route {
+    pub rung: &'static Rung,
+    /// None unless a split product was waited for.
+    pub path: Option<Path>,
+    /// The elements of A and B whose terms were patched in.
+    pub patched: u32,
+    /// Whether the sums were kept in short runs.
+    pub is_peaked: bool,
+}
+
+impl Route {
+    /// As far as the host knows without waiting.
+    pub fn of(rung: &'static Rung) -> Self {
+        Self { rung, path: None, patched: 0, is_peaked: false }
+    }
+
+    /// Such as `tf32 parts`, or `fp16 parts in short runs`.
+    pub fn path_name(&self) -> Option<String> {
+        let name = match self.path? {
+            Path::Fp16Parts => "fp16 parts",
+            Path::Tf32Parts => "tf32 parts",
+            Path::Plain => "plain f32",
+        };
+        Some(format!("{name}{}", if self.is_peaked { " in short runs" } else { "" }))
+    }
+
+    /// The precision whose bounds the result must meet.
+    pub fn arithmetic(&self) -> Precision {
+        if self.path == Some(Path::Plain) { Precision::Ieee } else { self.rung.precision() }
+    }
+}
+
+impl Engine {
+    /// Makes the call, and waits for it if only the device can tell its path.
+    pub fn gemm_observed(
+        &self,
+        call: (f32, AnyRef, AnyRef, f32, AnyMut),
+        workspace: Option<Workspace>,
+    ) -> Result<Route> {
+        self.gemm_then(call, workspace, |rung, plan| {
+            let Some(address) = plan.guard else { return Ok(Route::of(rung)) };
+            let mut guard = [Guard::default()];
+            match self.backend.stream() {
+                Some(stream) => {
+                    // SAFETY: the guard lies in the call's workspace, which is still valid, and any
+                    // bits make one. The copy is done before `guard` is used.
+                    unsafe { memcpy_dtoh_async(&mut guard, address, stream.cu_stream()) }?;
+                    stream.synchronize()?;
+                }
+                // SAFETY: as above. The emulator's memory is the host's, and its work is done.
+                None => guard[0] = unsafe { (address as *const Guard).read() },
+            }
+            let [Guard { found, taken, was_peaked }] = guard;
+            let paths = [Path::Fp16Parts, Path::Tf32Parts, Path::Plain];
+            let left_out = found.iter().filter_map(|own| own.left_out.get(taken as usize));
+            Ok(Route {
+                rung,
+                path: paths.get(taken as usize).copied(),
+                patched: left_out.sum(),
+                is_peaked: was_peaked != 0,
+            })
+        })?
+    }
+}
+
+/// Such as `fp16 parts, 3 patched`.
+pub fn describe(path: &str, patched: u64) -> String {
+    if patched == 0 { path.into() } else { format!("{path}, {patched} patched") }
+}
