@@ -4,11 +4,13 @@ use std::fs;
 
 use super::{chapter, path, published};
 use crate::Rung;
-use crate::lab::bench::suite::Suite;
+use crate::lab::bench::suite::{HEADLINE_SHAPES, Suite};
+use crate::lab::bench::{BASELINE, BASELINE_TF32};
+use crate::lab::case::Data;
 use crate::lab::kernel::Kernel;
 use crate::lab::profile::measures::{self, count};
 use crate::lab::results::Row;
-use crate::lab::table::{self, duration, times};
+use crate::lab::table::{self, duration, or_dash, scientific, times};
 
 /// A request is some words, and after a colon a list with semicolons.
 pub fn generate(request: &str) -> String {
@@ -23,6 +25,8 @@ pub fn generate(request: &str) -> String {
         (["ranking", file], _) => table::ranking(&published(file)),
         (["contents", first], _) => contents(suite_of(first)),
         (["top", rung], _) => top(rung),
+        (["lead"], _) => lead(),
+        (["accuracy"], _) => accuracy(),
         (["roofline"], _) => roofline(),
         (["lines", file], [first, last]) => excerpt(file, first, last),
         (["counters", kernels @ ..], labels) => counters(kernels, labels),
@@ -37,12 +41,14 @@ fn suite_of(kernel: &str) -> Suite {
 }
 
 fn contents(suite: Suite) -> String {
-    let line = |(rung, number): (&Rung, usize)| {
+    let ladder = Kernel::ladder(suite.usual_dtype());
+    let line = |rung: &Rung| {
+        let number = 1 + ladder.iter().position(|own| own.name() == rung.name()).unwrap();
         let link = format!("[{}]({})", rung.name(), chapter(rung).replace("docs/book/", ""));
         vec![number.to_string(), link, rung.idea().into()]
     };
     let rungs = suite.rungs().into_iter().filter_map(Kernel::rung);
-    table::markdown(&[">rung", "chapter", "its one idea"], rungs.zip(1..).map(line))
+    table::markdown(&[">rung", "chapter", "its one idea"], rungs.map(line))
 }
 
 /// A rung on every problem of its suite: a line for each shape, and a column for each form.
@@ -71,6 +77,60 @@ fn top(rung: &str) -> String {
         times(Some(mean.exp())),
         widened.iter().map(other).collect::<String>()
     )
+}
+
+/// The top rung at each of two precisions, from the least to the most over the headline shapes.
+fn lead() -> String {
+    let line = |(what, file, rung): (&str, &str, &str)| {
+        let run = published(file);
+        let is_headline = |row: &&Row| {
+            row.layout == "NN" && row.data.is_none() && HEADLINE_SHAPES.contains(&row.shape())
+        };
+        let span = |kernel: &str, value: fn(&Row) -> f64, show: fn(f64) -> String| {
+            let values =
+                run.all().filter(|row| row.kernel == kernel).filter(is_headline).map(value);
+            let [least, most] =
+                [f64::min, f64::max].map(|pick| show(values.clone().reduce(pick).unwrap()));
+            if least == most { least } else { format!("{least} to {most}") }
+        };
+        vec![
+            what.into(),
+            format!("`{rung}`"),
+            span(rung, Row::tflops, |own| format!("{own:.0}")),
+            format!("**{}**", span(rung, |row| row.ratio().unwrap(), |own| format!("{own:.2}x"))),
+            span(rung, |row| row.error, scientific),
+            span(BASELINE, |row| row.error, scientific),
+        ]
+    };
+    let lines = [
+        ("plain FP32", "fp32.json", "stream-k"),
+        ("FP32-accurate, on tensor cores", "split.json", "split-fp16"),
+    ];
+    let headings =
+        ["f32 on an H100", "rung", ">TFLOP/s", ">vs cuBLAS SGEMM", ">error", ">cuBLAS's error"];
+    table::markdown(&headings, lines.map(line))
+}
+
+/// A line for each problem of the suite, and a column for each kernel's worst element.
+fn accuracy() -> String {
+    let run = published("accuracy/accuracy.json");
+    let line = |cublas: &Row| {
+        let row =
+            |name| run.all().find(|row| row.kernel == name && row.same_problem(cublas)).unwrap();
+        let data: Data = cublas.data.as_deref().map_or(Data::Uniform, |name| name.parse().unwrap());
+        let is_usual = cublas.shape() == run.baselines[0].shape();
+        let what =
+            if is_usual { data.description().into() } else { format!("on {}", cublas.shape()) };
+        let worst = [BASELINE, "auto", "split-tf32", "split-fp16"]
+            .map(|name| or_dash(row(name).worst_ratio.map(scientific)));
+        let top = row("split-fp16");
+        let last = [top.route().unwrap(), format!("{:.1}x", top.ratio().unwrap())];
+        [&[format!("`{data}`"), what][..], &worst, &last].concat()
+    };
+    let headings =
+        ["data", "is", ">cuBLAS", ">ieee", ">split-tf32", ">split-fp16", "path", ">vs cuBLAS"];
+    let table = table::markdown(&headings, run.baselines.iter().map(line));
+    format!("{table}\n\n{} NN unless stated; {}", run.baselines[0].shape(), table::caption(&run))
 }
 
 fn roofline() -> String {
@@ -110,12 +170,13 @@ fn excerpt(file: &str, first: &str, last: &str) -> String {
     format!("```cuda\n{}\n```", shown.join("\n"))
 }
 
-/// A label is a measure's, without what it has in brackets. `all` stands for every kernel.
+/// A label is a measure's, without what it has in brackets. `all` stands for every kernel at
+/// precision `ieee`.
 fn counters(kernels: &[&str], labels: &[&str]) -> String {
     let [_, profile] = suite_of(kernels[0]).recorded().unwrap();
     let row = |name: &&str| profile.all().find(|row| row.kernel == *name).expect(name);
     let rows: Vec<&Row> = if kernels == ["all"] {
-        profile.all().collect()
+        profile.all().filter(|row| row.is_ieee()).collect()
     } else {
         kernels.iter().map(row).collect()
     };
@@ -141,7 +202,7 @@ fn counters(kernels: &[&str], labels: &[&str]) -> String {
 fn gain(rung: &str) -> String {
     let suite = suite_of(rung);
     let [run, profile] = suite.recorded().unwrap();
-    let timed = if suite == Suite::Half { &run } else { &profile };
+    let timed = if suite == Suite::Fp32 { &profile } else { &run };
     let row = timed
         .rows
         .iter()
@@ -156,6 +217,27 @@ fn gain(rung: &str) -> String {
         };
         format!("{} the speed of `{}`{doubt}, ", times(Some(gain)), below.kernel)
     };
+    if suite == Suite::Split {
+        let cublas = |name| {
+            run.baselines.iter().find(|own| own.kernel == name && own.same_problem(row)).unwrap()
+        };
+        let beside = |name, tf32| {
+            let (ratio, error) =
+                (cublas(name).seconds / row.seconds, scientific(cublas(name).error));
+            format!("{} cuBLAS with TF32 {tf32}, whose error is {error}", times(Some(ratio)))
+        };
+        let with_tf32 = if row.precision == "tf32" {
+            format!("; and {}", beside(BASELINE_TF32, "on"))
+        } else {
+            String::new()
+        };
+        return format!(
+            "**{:.1} TFLOP/s**, with an error of {}: {}{with_tf32}.",
+            row.tflops(),
+            scientific(row.error),
+            beside(BASELINE, "off")
+        );
+    }
     format!(
         "**{:.1} TFLOP/s**: {}{} cuBLAS's speed, and {:.1}% of the peak.",
         row.tflops(),

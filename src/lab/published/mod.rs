@@ -10,13 +10,14 @@ use std::{env, fs};
 use regex::{Captures, Regex};
 use walkdir::WalkDir;
 
-use super::bench::BASELINE;
-use super::bench::suite::Suite;
+use super::bench::baseline_name;
+use super::bench::suite::{self, Job, Suite};
+use super::case::Layout;
 use super::kernel::Kernel;
 use super::output::Destination;
 use super::own::source;
 use super::plot::{self, Data};
-use super::results::Results;
+use super::results::{Results, Row};
 use crate::Rung;
 
 const H100: &str = "results/h100-80gb-hbm3";
@@ -71,11 +72,18 @@ fn every_generated_block_is_current() {
 
 #[test]
 fn the_plots_show_the_published_results() {
-    let runs = ["fp32.json", "profile.json", "sizes/fp32.json", "awkward/fp32.json"].map(published);
+    let mut runs =
+        ["fp32.json", "profile.json", "sizes/fp32.json", "awkward/fp32.json"].map(published);
+    runs[1].rows.retain(Row::is_ieee);
+    runs[1].baselines.retain(Row::is_ieee);
     let data = Data::new(&runs.each_ref()).unwrap();
     assert_current(&path("docs/ladder.svg"), &plot::ladder(&data).unwrap());
     assert_current(&path("docs/sizes.svg"), &plot::sizes(&data).unwrap());
     assert_current(&path("docs/book/roofline.svg"), &plot::roofline(&data).unwrap());
+
+    runs[0].rows.retain(|row| row.kernel == "stream-k");
+    let split = Data::new(&[&published("split.json"), &runs[0]]).unwrap();
+    assert_current(&path("docs/ladder-split.svg"), &plot::ladder(&split).unwrap());
 
     let half = Data::new(&[&published("half.json")]).unwrap();
     assert_current(&path("docs/ladder-half.svg"), &plot::ladder(&half).unwrap());
@@ -106,8 +114,9 @@ fn every_link_leads_somewhere() {
         let kept = heading.chars().filter(|&c| c.is_alphanumeric() || " -".contains(c));
         kept.collect::<String>().trim().to_lowercase().replace(' ', "-")
     };
+    let code = Regex::new(r"(?s)```.*?```").unwrap();
     for (page, text) in pages() {
-        for found in link.captures_iter(&text) {
+        for found in link.captures_iter(&code.replace_all(&text, "")) {
             let file =
                 if found[1].is_empty() { page.clone() } else { page.with_file_name(&found[1]) };
             let has = |wanted: &str| {
@@ -122,8 +131,10 @@ fn every_link_leads_somewhere() {
 
 #[test]
 fn each_published_run_is_its_whole_suite() {
-    for suite in Suite::ALL {
-        let (jobs, [run, _]) = (suite.jobs(), suite.recorded().unwrap());
+    let runs = Suite::ALL.map(|suite| (suite.jobs(), published(&format!("{}.json", suite.name()))));
+    for (jobs, run) in
+        runs.into_iter().chain([(suite::accuracy(), published("accuracy/accuracy.json"))])
+    {
         let wanted = jobs.iter().flat_map(|job| {
             job.kernels.iter().map(|kernel| (job.case(0).problem(), kernel.name()))
         });
@@ -138,8 +149,26 @@ fn each_published_profile_counts_every_rung_and_cublas() {
         let [_, profile] = suite.recorded().unwrap();
         let counted =
             profile.all().filter(|row| row.dram_bytes().is_some()).map(|row| &*row.kernel);
-        let wanted = suite.rungs().into_iter().map(Kernel::name).chain([BASELINE]);
+        let ladder = Kernel::ladder(suite.usual_dtype());
+        let job = Job::new(profile.rows[0].shape(), Layout::NN, profile.rows[0].types(), &ladder);
+        let wanted = ladder.into_iter().map(Kernel::name).chain(job.baselines().map(baseline_name));
         assert_eq!(counted.collect::<Vec<_>>(), wanted.collect::<Vec<_>>());
+    }
+}
+
+#[test]
+fn the_published_split_products_keep_their_promises() {
+    let [speed, accuracy] = ["split.json", "accuracy/accuracy.json"].map(published);
+    let beside = |run: &Results, row: &Row, name: &str| {
+        run.all().find(|other| other.kernel == name && other.same_problem(row)).unwrap().clone()
+    };
+    let is_split = |row: &&Row| row.precision == "split";
+    for row in speed.rows.iter().filter(is_split) {
+        assert!(row.error <= beside(&speed, row, "cublas").error, "{row:?}");
+    }
+    for row in accuracy.rows.iter().filter(is_split) {
+        let promised = (2.0 * beside(&accuracy, row, "auto").worst_ratio.unwrap()).max(2e-6);
+        assert!(row.worst_ratio.unwrap() <= promised, "{row:?}");
     }
 }
 
