@@ -50,9 +50,15 @@ fn fewest(gpu: &str, kernel: &str) -> Value {
 }
 
 fn published_results_give_tables_plots_and_one_page() {
+    // Only runs of the same sources share a plot, and these two need not be published together.
+    let same_sources = |text| {
+        let mut results: Value = serde_json::from_str(text).unwrap();
+        results["kernels_hash"] = "0".into();
+        results.to_string()
+    };
     let report = Report::of(&[
-        ("fp32.json", include_str!("../../results/h100-80gb-hbm3/fp32.json").into()),
-        ("profile.json", include_str!("../../results/h100-80gb-hbm3/profile.json").into()),
+        ("fp32.json", same_sources(include_str!("../../results/h100-80gb-hbm3/fp32.json"))),
+        ("profile.json", same_sources(include_str!("../../results/h100-80gb-hbm3/profile.json"))),
     ]);
     let (markdown, page) = (report.read("report.md"), report.read("report.html"));
     for name in PLOTS {
