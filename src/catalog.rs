@@ -66,8 +66,8 @@ pub enum Precision {
     #[default]
     Ieee,
     /// The accuracy of `Ieee` at several times its speed: each f32 is cut into two parts, and
-    /// tensor cores multiply those. A guard on the device patches what the parts cannot hold, or
-    /// takes a safer path, so it is safe on any data. `docs/split.md` gives the bounds.
+    /// tensor cores multiply those. A guard on the device takes a safer path where the parts cannot
+    /// hold the data, so it is safe on any. `docs/split.md` gives the bounds.
     Split,
     /// Each f32 is rounded to 11 bits, which leaves about three digits of the result. The fastest.
     Tf32,

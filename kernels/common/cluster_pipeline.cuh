@@ -13,11 +13,7 @@
 template <typename T>
 constexpr int PER_LINE = LINE_BYTES / sizeof(T);
 
-// In every other wave a block may go through k backwards, and so start on what is still in the L2
-// cache. That changes the order of its sums.
-enum Direction { BackAndForth, Forwards };
-
-template <int BM, int BN, int STAGES, int CLUSTER, int BAND, Direction DIRECTION = BackAndForth>
+template <int BM, int BN, int STAGES, int CLUSTER, int BAND>
 struct ClusterPipeline {
     static constexpr int PRODUCER_REGISTERS = 24, CONSUMER_REGISTERS = 240;
     static constexpr int CONSUMERS = BM / WGMMA_M * WARPGROUP_SIZE;
@@ -88,6 +84,7 @@ struct ClusterPipeline {
     static DEVICE void produce(Shared& shared, const HalfParams& p, const TensorMaps& maps) {
         const int steps = ceil_div(p.k, PER_LINE<T>);
         Cursor cursor(shared.ring);
+        // In every other wave k goes backwards, and so starts on what is still in the L2 cache.
         bool backwards = false;
         for_each_tile(p, [&](Coord corner) {
             for (int step = 0; step < steps; ++step, cursor.advance()) {
@@ -97,7 +94,7 @@ struct ClusterPipeline {
                 load_tile<A>(stage.a, maps.a, corner.row, k, cursor.full());
                 load_share<transpose(B)>(stage.b, maps.b, corner.col, k, cursor.full());
             }
-            backwards = DIRECTION == BackAndForth && !backwards;
+            backwards = !backwards;
         });
         // This block must stay until the others' consumers have made their last arrival on it.
         for (int s = 0; s < STAGES; ++s, cursor.advance()) cursor.wait_until_empty();

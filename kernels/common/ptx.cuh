@@ -41,6 +41,11 @@ WRAPPER void sync_block();
 // The same for the threads of a warp.
 WRAPPER void sync_warp();
 
+// A block has 16 numbered barriers, of which sync_block takes the first. One opens when `threads`
+// have come to it, in whole warps, whether they wait there or go on. Count on it for timing only.
+WRAPPER void named_barrier_wait(int barrier, int threads);
+WRAPPER void named_barrier_arrive(int barrier, int threads);
+
 // ---- cp.async: global to shared memory, without passing through registers ----
 
 // Starts copying four floats. Both addresses are multiples of 16 bytes.

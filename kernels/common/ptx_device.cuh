@@ -23,6 +23,14 @@ DEVICE void sync_warp() {
     __syncwarp();
 }
 
+DEVICE void named_barrier_wait(int barrier, int threads) {
+    asm volatile("bar.sync %0, %1;" : : "r"(barrier), "r"(threads) : "memory");
+}
+
+DEVICE void named_barrier_arrive(int barrier, int threads) {
+    asm volatile("bar.arrive %0, %1;" : : "r"(barrier), "r"(threads) : "memory");
+}
+
 DEVICE void cp_async_float(uint32_t destination, const float* source, bool inside) {
     asm volatile(
         "{ .reg .pred outside; setp.eq.u32 outside, %2, 0;"

@@ -3,8 +3,7 @@
 //
 //     shapes/split.cu        scales each row of A and column of B, and cuts each x into hi + lo
 //     fp32/13_ or 14_        multiplies the parts on the tensor cores
-//     shapes/split_patch.cu  adds the terms of the few elements that the parts left out
-//     shapes/split_plain.cu  or else computes the product with fused multiply-adds
+//     shapes/split_plain.cu  computes with fused multiply-adds whatever that has left undone
 //
 // The host launches every path that a call may need, fastest first, and never learns which one ran:
 // each kernel asks the guard, and returns at once if the work is not its own.
@@ -18,32 +17,30 @@ enum Path { Fp16Parts, Tf32Parts, Plain };
 template <typename Part>
 constexpr Path PATH_OF = std::is_same_v<Part, F16> ? Fp16Parts : Tf32Parts;
 
-// lo is stored this much larger, so that it has the range of hi.
-constexpr float LO_SCALE = 0x1p11f;
-
 // The parts are padded with zeros to a multiple of this much of k.
 constexpr int SPLIT_K = 32;
 
-// The elements of one row that may be left out of the parts.
-constexpr int MOST_LEFT_OUT = 8;
+// A warp's piece of C. One in which a sum is not finite is left to fused multiply-adds.
+constexpr int PATCH_M = MMA_M, PATCH_N = 128;
 
-// How far a term may stand above the mean, in a long sum. Normal data reaches half of this.
-constexpr float HIGHEST_FLAT_PEAK = 128.0f;
+// TF32 parts hold an element down to 2^-DEEPEST, and no bit of a term that large underflows.
+constexpr int DEEPEST = 114;
 
-// What the splitting has found in an operand so far. It starts as zeros, and each word only grows,
-// so the order in which the blocks come does not matter.
+// The worst that the splitting has found in any row of an operand, once that is scaled. It starts
+// as zeros, and each word only grows, so the order in which the blocks come does not matter.
 struct Findings {
-    uint32_t largest;  // The bits of the largest finite magnitude.
-    // By each kind of parts:
-    uint32_t left_out[Plain];  // the elements that they could not hold,
-    uint32_t peak[Plain];      // and the bits of the most that a row's largest is of its mean.
+    // For FP16 parts, which blur the tiny elements of a row.
+    uint32_t tiny;   // How many those are.
+    uint32_t doubt;  // The places that hold no large element, and many more for each tiny one.
+    // For TF32 parts, whose products can underflow.
+    uint32_t depth;           // No element but zero is under 2^-depth.
+    uint32_t unraised_depth;  // The same, of the rows that were not scaled up.
 };
 
 struct Guard {
     Findings a, b;
-    // For whoever asks afterwards.
-    Path taken;
-    uint32_t was_peaked;
+    uint32_t patches;
+    Path taken;  // For whoever asks afterwards.
 };
 
 // A, or B transposed, and what the splitting makes of it. Each array has an entry for each row.
@@ -52,17 +49,10 @@ struct SplitOperand {
     int64_t ld;
     // Line after line: 64 bytes of hi, and then the same elements' lo.
     uint4* parts;
-    // The square root of what undoes the row's scale. There is room for whole tiles.
+    // The square root of what undoes the row's scale, or NaN if the row is not all finite.
     float* roots;
-    // 1 + the k of each element that was left out, in falling order, and then zeros.
-    uint32_t (*lists)[MOST_LEFT_OUT];
     int rows;
     Order order;
-    uint32_t budget;  // To patch more elements than this would cost more than the next path.
-
-    DEVICE float operator()(int row, int k) const {
-        return order == RowMajor ? data[row * ld + k] : data[k * ld + row];
-    }
 
     // For an operand of this ORDER.
     template <Order ORDER>
@@ -76,31 +66,27 @@ struct SplitParams {
     SplitOperand a, b;
     Output c;
     Guard* guard;
+    uint8_t* marks;  // For each patch of C, whether it was left undone.
     int k;
     Path first;
 
     // The fastest path that is safe for all that has been found.
     DEVICE Path path(const Findings& in_a, const Findings& in_b) const {
-        // Where a sum may come near the largest float, its last bit can decide on an infinity.
-        const float term = __uint_as_float(in_a.largest) * __uint_as_float(in_b.largest);
-        if (first == Plain || !(term * k * fmaxf(fabsf(c.alpha), 1.0f) < 0x1p127f)) return Plain;
-        const auto holds = [&](Path parts) {
-            return in_a.left_out[parts] <= a.budget && in_b.left_out[parts] <= b.budget;
-        };
-        return first == Fp16Parts && holds(Fp16Parts) ? Fp16Parts
-               : holds(Tf32Parts)                     ? Tf32Parts
-                                                      : Plain;
+        // Large elements then meet in every sum, and often enough to outweigh what is blurred.
+        const bool is_dense = in_a.doubt + in_b.doubt <= uint32_t(k);
+        if (first == Fp16Parts && (is_dense || in_a.tiny + in_b.tiny == 0)) return Fp16Parts;
+        // Underflow is harmless only in a sum that will be scaled down again.
+        const int depth = max(in_a.unraised_depth + in_b.depth, in_a.depth + in_b.unraised_depth);
+        return first != Plain && depth <= DEEPEST ? Tf32Parts : Plain;
     }
 
     // For the kernels that run between one splitting and the next.
     DEVICE Path path() const { return path(guard->a, guard->b); }
 
-    // Whether one term may outweigh all the others of a run. Those are then each rounded at its
-    // last place, and if they are alike, all the same way.
-    DEVICE bool is_peaked(Path parts) const {
-        const float of_a = __uint_as_float(guard->a.peak[parts]);
-        return of_a * __uint_as_float(guard->b.peak[parts]) > fminf(HIGHEST_FLAT_PEAK, k / 8);
+    // Of the patch in which this element of C lies.
+    DEVICE uint8_t& mark(int row, int col) const {
+        return marks[row / PATCH_M * ceil_div(c.cols, PATCH_N) + col / PATCH_N];
     }
 };
-static_assert(sizeof(SplitParams) == 160 && sizeof(Guard) == 48,
+static_assert(sizeof(SplitParams) == 136 && sizeof(Guard) == 40,
               "the host's SplitParams and Guard must change with these");

@@ -1,9 +1,10 @@
 // The tensor cores' types, and how a tensor core adds.
 //
 // It does not add as IEEE 754 does. It takes 16 exact products (8 in TF32) and the old sum, lines
-// them up under the largest exponent, cuts each off 25 bits below that, adds them, and cuts the
-// result to f32. Such models come from probing the cards, as north-numerical-computing's "Numerical
-// Behavior of the NVIDIA Tensor Cores" does. A test holds this one to an H100's bits.
+// them up under the largest exponent, or -133 if that is more, cuts each off 25 bits below that,
+// adds them, and cuts the result to f32. Such models come from probing the cards, as
+// north-numerical-computing's "Numerical Behavior of the NVIDIA Tensor Cores" does. A test holds
+// this one to an H100's bits.
 
 #include "emulator/arithmetic.h"
 
@@ -68,7 +69,7 @@ void Slab::set(int k, int across, TF32 element) {
 
 // The loops over j stay loops, so that the compiler makes vectors of them.
 void add_product(float* sums, size_t pitch, const Slab& a, const Slab& b) {
-    constexpr double KEPT_BITS = 0x1p25;
+    constexpr double KEPT_BITS = 0x1p25, LEAST_UNIT = 0x1p-133;
     // Most of a ragged tile is zeros, which change nothing but the sign of a zero.
     const bool adds_zeros = (a.is_zero && b.is_finite) || (b.is_zero && a.is_finite);
     for (int i = 0; i < MMA_N; ++i, sums += pitch) {
@@ -77,7 +78,7 @@ void add_product(float* sums, size_t pitch, const Slab& a, const Slab& b) {
             continue;
         }
         double scales[MMA_N], totals[MMA_N];
-        for (int j = 0; j < MMA_N; ++j) scales[j] = std::max(unit_of(sums[j], FLT_MIN), 0x1p-300);
+        for (int j = 0; j < MMA_N; ++j) scales[j] = std::max(unit_of(sums[j], FLT_MIN), LEAST_UNIT);
         for (int k = 0; k < a.depth; ++k) {
 #pragma GCC unroll 1
             for (int j = 0; j < MMA_N; ++j) {
@@ -95,7 +96,7 @@ void add_product(float* sums, size_t pitch, const Slab& a, const Slab& b) {
             }
         }
         for (int j = 0; j < MMA_N; ++j) {
-            sums[j] = cut_to_float(totals[j] / scales[j] + 0.0);
+            sums[j] = cut_to_float(totals[j] / scales[j]) + 0.0f;
         }
     }
 }

@@ -40,6 +40,20 @@ void arrive(BarrierState& barrier) {
     yield();
 }
 
+NamedBarrier& named(int barrier, int threads) {
+    auto& all = current->block->named_barriers;
+    if (barrier < 1 || size_t(barrier) >= all.size() || threads < 1 || threads % WARP_SIZE != 0) {
+        fault(text("cannot use named barrier %d for %d threads", barrier, threads));
+    }
+    NamedBarrier& own = all[barrier];
+    if (own.arrived > 0 && own.threads != threads) {
+        fault(text("expects %d threads at named barrier %d, and others %d", threads, barrier,
+                   own.threads));
+    }
+    own.threads = threads;
+    return own;
+}
+
 }  // namespace
 
 BarrierState& state_of(Barrier& barrier, Block& block) {
@@ -161,6 +175,25 @@ void sync_block() {
 
 void sync_warp() {
     emulator::sync_warp(~0u);
+}
+
+void named_barrier_arrive(int barrier, int threads) {
+    NamedBarrier& own = named(barrier, threads);
+    if (++own.arrived < threads) return;
+    own.arrived = 0;
+    ++own.openings;
+    wake(own.waiters);
+}
+
+void named_barrier_wait(int barrier, int threads) {
+    NamedBarrier& own = named(barrier, threads);
+    const uint32_t before = own.openings;
+    named_barrier_arrive(barrier, threads);
+    while (own.openings == before) {
+        wait_on(own.waiters, [&] {
+            return text("at named barrier %d for %d threads", barrier, threads - own.arrived);
+        });
+    }
 }
 
 int cluster_rank() {

@@ -76,6 +76,12 @@ struct BarrierState {
     Waiters waiters = {};
 };
 
+struct NamedBarrier {
+    int threads = 0, arrived = 0;
+    uint32_t openings = 0;
+    Waiters waiters = {};
+};
+
 struct Warp {
     uint32_t alive = 0, waiting = 0;  // Masks of lanes.
     std::array<uint64_t, WARP_SIZE> offered, received;
@@ -145,6 +151,7 @@ struct Block {
     std::vector<Thread> threads = {};
     std::vector<Warp> warps = {};
     std::deque<BarrierState> barriers = {};
+    std::array<NamedBarrier, 16> named_barriers = {};
     Waiters ready = {}, at_sync = {}, short_of_registers = {};
     uint32_t alive = 0, synced = 0;
     int spare_registers = 0;

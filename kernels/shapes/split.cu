@@ -1,9 +1,9 @@
 // Splitting: turns A and B into parts that the tensor cores multiply exactly, and tells the guard
-// what those could not hold (common/split.cuh).
+// how well those hold them (common/split.cuh).
 //
 // A block takes a strip of a few rows of A, or columns of B, and goes through it twice: for each
-// row's largest element, which sets its scale, and then to cut the parts. In between it keeps as
-// much of the strip as its registers hold, so that only the rest of a long one is read again.
+// row's range, which sets its scale, and then to cut the parts. In between it keeps as much of the
+// strip as its registers hold, so that only the rest of a long one is read again.
 
 #include "common/hopper.cuh"
 #include "common/parts.cuh"
@@ -17,15 +17,15 @@ constexpr int KEPT = 128;                                      // Floats to a th
 constexpr int ACROSS = ROWS / QUAD, ALONG = THREADS / ACROSS;  // Threads.
 constexpr int GROUPS = 8;  // Of those along k, whose findings are added up first.
 
-// Of the magnitudes of some finite elements in a row.
-struct alignas(8) Sizes {
-    float largest, sum;
-
-    DEVICE void add(Sizes more) { largest = fmaxf(largest, more.largest), sum += more.sum; }
+// Where the threads add up what they have found of each row.
+template <typename Found>
+struct Tally {
+    Found of_threads[ALONG][ROWS], of_groups[GROUPS][ROWS];
 };
 
 struct Shared {
-    Sizes of_threads[ALONG][ROWS], of_groups[GROUPS][ROWS];
+    Tally<Range> ranges;
+    Tally<Census> censuses;
     Path path;
 };
 
@@ -58,70 +58,51 @@ struct Piece {
         }
     }
 
-    DEVICE void add_to(Sizes (&sizes)[QUAD]) const {
+    DEVICE void add_to(Range (&ranges)[QUAD]) const {
 #pragma unroll
-        for (int i = 0; i < SIZE; ++i) {
-            const float size = fabsf(at[i / DEPTH][i % DEPTH]);
-            sizes[i / DEPTH].add(size < INFINITY ? Sizes{size, size} : Sizes{});
-        }
+        for (int i = 0; i < SIZE; ++i) ranges[i / DEPTH].add(Range::of(at[i / DEPTH][i % DEPTH]));
     }
 
-    // Puts zero for what the parts cannot hold, and returns a bit for each such element.
-    DEVICE uint32_t cut(int row, float scale, uint4& hi, uint4& lo) const {
-        uint32_t left_out = 0;
-        float held[DEPTH];
+    DEVICE void cut(int row, float scale, uint4& hi, uint4& lo, Census& census) const {
+        float scaled[DEPTH];
 #pragma unroll
         for (int k = 0; k < DEPTH; ++k) {
-            const float scaled = at[row][k] * scale;
-            held[k] = is_held<Part>(scaled, scale) ? scaled : 0.0f;
-            if (!is_held<Part>(scaled, scale) && at[row][k] != 0.0f) left_out |= 1u << k;
+            scaled[k] = at[row][k] * scale;
+            census.add(Census::of(at[row][k], scale));
         }
-        Parts<Part>::cut(held, hi.x, lo.x);
-        Parts<Part>::cut(held + DEPTH / 4, hi.y, lo.y);
-        Parts<Part>::cut(held + DEPTH / 2, hi.z, lo.z);
-        Parts<Part>::cut(held + DEPTH * 3 / 4, hi.w, lo.w);
-        return left_out;
+        Parts<Part>::cut(scaled, hi.x, lo.x);
+        Parts<Part>::cut(scaled + DEPTH / 4, hi.y, lo.y);
+        Parts<Part>::cut(scaled + DEPTH / 2, hi.z, lo.z);
+        Parts<Part>::cut(scaled + DEPTH * 3 / 4, hi.w, lo.w);
     }
 };
 
-// Each place in a row's list keeps the larger of two entries and passes the other on, so the list
-// ends up sorted whoever comes first. Returns whether there was room.
-DEVICE bool leave_out(const SplitOperand& operand, uint32_t& count, int row, int k) {
-    uint32_t entry = k + 1;
-#pragma unroll 1
-    for (int i = 0; i < MOST_LEFT_OUT && entry != 0; ++i) {
-        entry = min(entry, atomic_max(&operand.lists[row][i], entry));
-    }
-    entry == 0 ? atomic_add(&count, 1) : atomic_max(&count, operand.budget + 1);
-    return entry == 0;
-}
-
-// Turns each thread's sizes into those of all the threads that have the same rows.
-DEVICE void share(Sizes (&sizes)[QUAD]) {
-    Shared& shared = shared_memory<Shared>();
+// Turns what each thread has found into what all have that have the same rows.
+template <typename Found>
+DEVICE void share(Tally<Found>& tally, Found (&found)[QUAD]) {
     const int top = thread_id() % ACROSS * QUAD;
 #pragma unroll
     for (int row = 0; row < QUAD; ++row) {
-        shared.of_threads[thread_id() / ACROSS][top + row] = sizes[row];
+        tally.of_threads[thread_id() / ACROSS][top + row] = found[row];
     }
     sync_block();
 
     const int group = thread_id() / ROWS;
     if (group < GROUPS) {
-        Sizes all = {};
+        Found all;
 #pragma unroll
         for (int i = 0; i < ALONG; i += GROUPS) {
-            all.add(shared.of_threads[i + group][thread_id() % ROWS]);
+            all.add(tally.of_threads[i + group][thread_id() % ROWS]);
         }
-        shared.of_groups[group][thread_id() % ROWS] = all;
+        tally.of_groups[group][thread_id() % ROWS] = all;
     }
     sync_block();
 
 #pragma unroll
     for (int row = 0; row < QUAD; ++row) {
-        sizes[row] = {};
+        found[row] = {};
 #pragma unroll
-        for (const auto& of_group : shared.of_groups) sizes[row].add(of_group[top + row]);
+        for (const auto& of_group : tally.of_groups) found[row].add(of_group[top + row]);
     }
 }
 
@@ -132,16 +113,14 @@ DEVICE void split(const SplitOperand& operand, Findings& found, int k, int strip
     const int top = strip * ROWS + thread_id() % ACROSS * QUAD, first = thread_id() / ACROSS;
     const int pieces = ceil_div(k, SPLIT_K) * (SPLIT_K / DEPTH);
     const Matrix<ORDER> source = operand.matrix<ORDER>(k).from(top, 0);
-    if (thread_id() < ROWS * MOST_LEFT_OUT) {
-        operand.lists[strip * ROWS + thread_id() / MOST_LEFT_OUT][thread_id() % MOST_LEFT_OUT] = 0;
-    }
+    Shared& shared = shared_memory<Shared>();
 
     // Backwards, so that the second pass starts on what is still in the caches.
-    Sizes sizes[QUAD] = {};
+    Range ranges[QUAD];
     Piece<Part> kept[KEPT_PIECES] = {};
     for (int index = pieces - 1 - first; index >= KEPT_PIECES * ALONG; index -= ALONG) {
         kept[0].load(source.from(0, index * DEPTH));
-        kept[0].add_to(sizes);
+        kept[0].add_to(ranges);
     }
 #pragma unroll
     for (int i = 0, index = first; i < KEPT_PIECES; ++i, index += ALONG) {
@@ -149,49 +128,39 @@ DEVICE void split(const SplitOperand& operand, Findings& found, int k, int strip
     }
 #pragma unroll
     for (int i = 0, index = first; i < KEPT_PIECES; ++i, index += ALONG) {
-        if (index < pieces) kept[i].add_to(sizes);
+        if (index < pieces) kept[i].add_to(ranges);
     }
-    share(sizes);
+    share(shared.ranges, ranges);
 
-    float scales[QUAD];
-#pragma unroll
-    for (int row = 0; row < QUAD; ++row) {
-        const auto [largest, sum] = sizes[row];
-        const int exponent = scale_exponent<Part>(largest);
-        scales[row] = power_of_two(exponent);
-        if (first > 0) continue;
-        operand.roots[top + row] = power_of_two(-exponent / 2);
-        if (largest == 0.0f) continue;
-        const float peak = sum < INFINITY ? largest / sum * k : INFINITY;
-        atomic_max(&found.largest, __float_as_uint(largest));
-        atomic_max(&found.peak[PATH_OF<Part>], __float_as_uint(peak));
-    }
-
-    // Returns false once a list is full, after which nobody will read these parts.
+    Census censuses[QUAD];
     const auto write = [&](const Piece<Part>& piece, int index) {
         uint4* parts = operand.parts + int64_t{top} * 2 * pieces + 2 * index - index % PER_PART;
-        uint32_t left_out = 0;
 #pragma unroll
         for (int row = 0; row < QUAD; ++row, parts += 2 * pieces) {
             uint4 hi, lo;
-            left_out |= piece.cut(row, scales[row], hi, lo) << row * DEPTH;
+            piece.cut(row, power_of_two(Parts<Part>::exponent(ranges[row])), hi, lo, censuses[row]);
             if (row < source.rows) parts[0] = hi, parts[PER_PART] = lo;
         }
-        uint32_t& count = found.left_out[PATH_OF<Part>];
-        for (int i = 0; left_out != 0; ++i, left_out >>= 1) {
-            if (left_out & 1 &&
-                !leave_out(operand, count, top + i / DEPTH, index * DEPTH + i % DEPTH))
-                return false;
-        }
-        return true;
     };
 #pragma unroll
     for (int i = 0, index = first; i < KEPT_PIECES; ++i, index += ALONG) {
-        if (index >= pieces || !write(kept[i], index)) return;
+        if (index < pieces) write(kept[i], index);
     }
     for (int index = first + KEPT_PIECES * ALONG; index < pieces; index += ALONG) {
         kept[0].load(source.from(0, index * DEPTH));
-        if (!write(kept[0], index)) return;
+        write(kept[0], index);
+    }
+    if constexpr (PATH_OF<Part> == Fp16Parts) share(shared.censuses, censuses);
+
+#pragma unroll
+    for (int row = 0; row < QUAD; ++row) {
+        if (first > 0 || row >= source.rows) return;
+        const Range range = ranges[row];
+        const float root = power_of_two(-Parts<Part>::exponent(range) / 2);
+        operand.roots[top + row] = range.is_finite() ? root : NAN;
+        if (!range.matters()) continue;
+        PATH_OF<Part> == Fp16Parts ? censuses[row].report(found, k)
+                                   : Parts<TF32>::report(found, range);
     }
 }
 
@@ -199,10 +168,8 @@ DEVICE void split(const SplitOperand& operand, Findings& found, int k, int strip
 // failed, the blocks that follow waste no time on them.
 DEVICE Path path_so_far(const SplitParams& p) {
     const auto now = [](const Findings& found) {
-        return Findings{
-            atomic_load(&found.largest),
-            {atomic_load(&found.left_out[Fp16Parts]), atomic_load(&found.left_out[Tf32Parts])},
-            /*peak=*/{}};
+        return Findings{atomic_load(&found.tiny), atomic_load(&found.doubt),
+                        atomic_load(&found.depth), atomic_load(&found.unraised_depth)};
     };
     Path& path = shared_memory<Shared>().path;
     if (thread_id() == 0) path = p.path(now(p.guard->a), now(p.guard->b));
@@ -210,17 +177,21 @@ DEVICE Path path_so_far(const SplitParams& p) {
     return path;
 }
 
-// From the last strip of B to the first of A: the product then starts on what is in the cache.
+// A and B take turns while both have strips left, so that the guard soon hears of either. Each goes
+// from its last strip to its first: the product then starts on what is in the cache.
 template <typename Part>
 DEVICE void split(const SplitParams& p) {
-    if (path_so_far(p) != PATH_OF<Part>) return;
-    const int block = gridDim.x - 1 - blockIdx.x, strips_of_a = ceil_div(p.a.rows, ROWS);
-    const bool is_a = block < strips_of_a;
-    const SplitOperand& operand = is_a ? p.a : p.b;
-    Findings& found = is_a ? p.guard->a : p.guard->b;
-    const int strip = is_a ? block : block - strips_of_a;
-    operand.order == RowMajor ? split<Part, RowMajor>(operand, found, p.k, strip)
-                              : split<Part, ColMajor>(operand, found, p.k, strip);
+    const int of_a = ceil_div(p.a.rows, ROWS), of_b = ceil_div(p.b.rows, ROWS);
+    const int pairs = min(of_a, of_b);
+    for (int turn = of_a + of_b - 1 - blockIdx.x; turn >= 0; turn -= gridDim.x) {
+        if (path_so_far(p) != PATH_OF<Part>) return;
+        const bool is_a = turn < 2 * pairs ? turn % 2 == 0 : of_a > of_b;
+        const int strip = turn < 2 * pairs ? turn / 2 : turn - pairs;
+        const SplitOperand& operand = is_a ? p.a : p.b;
+        Findings& found = is_a ? p.guard->a : p.guard->b;
+        operand.order == RowMajor ? split<Part, RowMajor>(operand, found, p.k, strip)
+                                  : split<Part, ColMajor>(operand, found, p.k, strip);
+    }
 }
 
 }  // namespace

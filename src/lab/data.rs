@@ -16,6 +16,8 @@ pub enum Data {
     Normal,
     Positive,
     Constant,
+    Relu,
+    Sparse,
     LogNormal,
     HugeColumn,
     HugeTerm,
@@ -28,20 +30,24 @@ pub enum Data {
     Underflowing,
     Largest,
     NearOverflow,
+    Spikes,
     Wild,
+    FullRange,
     Infinity,
     Nan,
 }
 
 /// Each with its name and what it is. Unless that says otherwise, values are uniform.
 #[rustfmt::skip]
-const KINDS: [(Data, &str, &str); 21] = [
+const KINDS: [(Data, &str, &str); 25] = [
     (Data::Uniform,      "uniform",       "in [-1, 1)"),
     (Data::Integers,     "integers",      "from -2 to 2"),
     (Data::Zeros,        "zeros",         "all 0"),
     (Data::Normal,       "normal",        "mean 0, σ = 1"),
     (Data::Positive,     "positive",      "in [0, 1)"),
     (Data::Constant,     "constant",      "the same all along k"),
+    (Data::Relu,         "relu",          "normal, but 0 where A is negative"),
+    (Data::Sparse,       "sparse",        "normal, but nine in ten of A are 0"),
     (Data::LogNormal,    "log-normal",    "σ = 2, either sign"),
     (Data::HugeColumn,   "huge-column",   "one column of A times 1e8"),
     (Data::HugeTerm,     "huge-term",     "positive; one term of each sum times 2^24"),
@@ -54,10 +60,15 @@ const KINDS: [(Data, &str, &str); 21] = [
     (Data::Underflowing, "underflowing",  "both times 2^-68"),
     (Data::Largest,      "largest",       "A up to the largest float; B times 2^-40"),
     (Data::NearOverflow, "near-overflow", "the same A; B over k"),
+    (Data::Spikes,       "spikes",        "some of A are the largest float; B over k"),
     (Data::Wild,         "wild",          "any size from 2^-55 to 2^55"),
+    (Data::FullRange,    "full-range",    "A of any size that a float has; B over k"),
     (Data::Infinity,     "infinity",      "one in A, which meets a zero once"),
     (Data::Nan,          "nan",           "one in B"),
 ];
+
+/// Of the normal distribution: a tenth of it lies above.
+const LAST_DECILE: f64 = 1.2816;
 
 /// Where an element lies in A, or in B transposed.
 #[derive(Clone, Copy)]
@@ -84,7 +95,10 @@ impl Data {
 
     /// Whether rounding to TF32 would lose its smallest values, or make infinities of its largest.
     pub fn is_beyond_tf32(self) -> bool {
-        matches!(self, Self::Subnormal | Self::Largest | Self::NearOverflow)
+        matches!(
+            self,
+            Self::Subnormal | Self::Largest | Self::NearOverflow | Self::Spikes | Self::FullRange
+        )
     }
 
     /// In a few words.
@@ -99,7 +113,9 @@ impl Data {
         let factor = match self {
             Self::Integers => return random.random_range(-2i8..=2).into(),
             Self::Zeros => return 0.0,
-            Self::Normal => return normal() as f32,
+            Self::Relu if !is_b => return normal().max(0.0) as f32,
+            Self::Sparse if !is_b && normal() < LAST_DECILE => return 0.0,
+            Self::Normal | Self::Relu | Self::Sparse => return normal() as f32,
             Self::Smoothed if !is_b && p == 0 => return 65536.0,
             Self::Constant | Self::Smoothed => return 0.5 + scattered(2 * row + usize::from(is_b)),
             Self::LogNormal => return (2.0 * normal()).exp().copysign(normal()) as f32,
@@ -109,7 +125,9 @@ impl Data {
                 return random.random::<f32>() * if p == k / 3 { 4096.0 } else { 1.0 };
             }
             Self::ZeroRows if row % 3 == 1 => return 0.0,
-            Self::Largest | Self::NearOverflow if !is_b && p % 7 == 0 => return f32::MAX,
+            Self::Largest | Self::NearOverflow | Self::Spikes if !is_b && p % 7 == 0 => {
+                return f32::MAX;
+            }
             Self::Infinity if !is_b && is_lone => return f32::INFINITY,
             Self::Infinity if is_b && is_lone => return 0.0,
             Self::Nan if is_b && is_lone => return f32::NAN,
@@ -127,7 +145,8 @@ impl Data {
             Self::Underflowing => 2f32.powi(-68),
             Self::Largest | Self::NearOverflow if !is_b => f32::MAX,
             Self::Largest => 2f32.powi(-40),
-            Self::NearOverflow => 1.0 / k as f32,
+            Self::NearOverflow | Self::Spikes | Self::FullRange if is_b => 1.0 / k as f32,
+            Self::FullRange => random.random_range(-149.0..127.0f32).exp2(),
             Self::Wild => random.random_range(-55.0..55.0f32).exp2(),
             _ => 1.0,
         };

@@ -192,14 +192,14 @@ impl Matmul {
             let route = engine.gemm_observed((alpha, a, b, beta, c), None)?;
             ran = Some(route.rung);
             if let Some(path) = route.path_name() {
-                *paths.entry(path).or_default() += u64::from(route.patched);
+                *paths.entry(path).or_default() += u64::from(route.patches);
             }
         }
 
         let saved = npy::write(out, &shape, types.output, &c.to_vec()?)?;
         let (path, shape) = (out.path().display(), shape_text(&shape));
         let ran = ran.map_or(kernel, Kernel::Rung);
-        let paths = paths.into_iter().map(|(path, patched)| route::describe(&path, patched));
+        let paths = paths.into_iter().map(|(path, patches)| route::describe(&path, patches));
         let paths = paths.reduce(|all, own| format!("{all}; {own}")).map(|all| format!(" ({all})"));
         Ok(format!(
             "wrote {path}: {saved} {shape}, by {ran} in {types} at precision {}{} on {}",

@@ -79,11 +79,11 @@ pub struct Row {
     /// rivals.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub worst_ratio: Option<f64>,
-    /// Of a split product: the path that its guard took, and the elements that it patched.
+    /// Of a split product: the path that its guard took, and how many pieces of C were patched.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub path: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub patched: Option<u64>,
+    pub patches: Option<u64>,
     pub baseline: Option<String>,
     pub baseline_seconds: Option<f64>,
     pub first_call_seconds: Option<f64>,
@@ -147,7 +147,7 @@ impl Row {
             error,
             worst_ratio: None,
             path: None,
-            patched: None,
+            patches: None,
             baseline: None,
             baseline_seconds: None,
             first_call_seconds: None,
@@ -177,7 +177,7 @@ impl Row {
 
     /// As [`route::describe`].
     pub fn route(&self) -> Option<String> {
-        Some(route::describe(self.path.as_ref()?, self.patched.unwrap_or_default()))
+        Some(route::describe(self.path.as_ref()?, self.patches.unwrap_or_default()))
     }
 
     /// Those that this release does not know count as f32.

@@ -13,26 +13,23 @@ pub struct Route {
     pub rung: &'static Rung,
     /// None unless a split product was waited for.
     pub path: Option<Path>,
-    /// The elements of A and B whose terms were patched in.
-    pub patched: u32,
-    /// Whether the sums were kept in short runs.
-    pub is_peaked: bool,
+    /// The pieces of C that were left to fused multiply-adds, since a sum in them was not finite.
+    pub patches: u32,
 }
 
 impl Route {
     /// As far as the host knows without waiting.
     pub fn of(rung: &'static Rung) -> Self {
-        Self { rung, path: None, patched: 0, is_peaked: false }
+        Self { rung, path: None, patches: 0 }
     }
 
-    /// Such as `tf32 parts`, or `fp16 parts in short runs`.
     pub fn path_name(&self) -> Option<String> {
         let name = match self.path? {
             Path::Fp16Parts => "fp16 parts",
             Path::Tf32Parts => "tf32 parts",
             Path::Plain => "plain f32",
         };
-        Some(format!("{name}{}", if self.is_peaked { " in short runs" } else { "" }))
+        Some(name.into())
     }
 
     /// The precision whose bounds the result must meet.
@@ -61,20 +58,18 @@ impl Engine {
                 // SAFETY: as above. The emulator's memory is the host's, and its work is done.
                 None => guard[0] = unsafe { (address as *const Guard).read() },
             }
-            let [Guard { found, taken, was_peaked }] = guard;
+            let [Guard { patches, taken, .. }] = guard;
             let paths = [Path::Fp16Parts, Path::Tf32Parts, Path::Plain];
-            let left_out = found.iter().filter_map(|own| own.left_out.get(taken as usize));
-            Ok(Route {
-                rung,
-                path: paths.get(taken as usize).copied(),
-                patched: left_out.sum(),
-                is_peaked: was_peaked != 0,
-            })
+            Ok(Route { rung, path: paths.get(taken as usize).copied(), patches })
         })?
     }
 }
 
-/// Such as `fp16 parts, 3 patched`.
-pub fn describe(path: &str, patched: u64) -> String {
-    if patched == 0 { path.into() } else { format!("{path}, {patched} patched") }
+/// Such as `fp16 parts, 3 patches`.
+pub fn describe(path: &str, patches: u64) -> String {
+    match patches {
+        0 => path.into(),
+        1 => format!("{path}, 1 patch"),
+        _ => format!("{path}, {patches} patches"),
+    }
 }

@@ -64,8 +64,8 @@ fn cost(rung: &Rung, problem: &Problem, card: &Card) -> Option<f64> {
         LaunchStyle::StreamK => Some(multiply + packing([a.transposed(), b], 0.0)),
         LaunchStyle::Tf32 => Some(multiply / TF32_SPEED + packing([a, b.transposed()], launch)),
         LaunchStyle::SplitFp16 => (k <= LONGEST_K).then(|| {
-            // The guard is cleared, and five more kernels run.
-            multiply / SPLIT_SPEED + pass(m + n, k.max(LEAST_SPLIT_DEPTH)) + 6.0 * launch
+            // The guard is cleared, and four more kernels run.
+            multiply / SPLIT_SPEED + pass(m + n, k.max(LEAST_SPLIT_DEPTH)) + 5.0 * launch
         }),
         _ => Some(multiply),
     }

@@ -55,18 +55,9 @@ pub enum Path {
 #[derive(Clone, Copy, Default)]
 #[cfg_attr(not(feature = "lab"), allow(dead_code))]
 pub struct Guard {
-    pub found: [Findings; 2],
+    findings: [[u32; 4]; 2],
+    pub patches: u32,
     pub taken: u32,
-    pub was_peaked: u32,
-}
-
-#[repr(C)]
-#[derive(Clone, Copy, Default)]
-#[cfg_attr(not(feature = "lab"), allow(dead_code))]
-pub struct Findings {
-    largest: u32,
-    pub left_out: [u32; 2],
-    peak: [u32; 2],
 }
 
 /// `SplitOperand`, there too.
@@ -77,10 +68,8 @@ pub struct SplitOperand {
     pub ld: i64,
     pub parts: u64,
     pub roots: u64,
-    pub lists: u64,
     pub rows: i32,
     pub is_col_major: u32,
-    pub budget: u32,
 }
 
 /// `SplitParams`, there too.
@@ -96,6 +85,7 @@ pub struct SplitParams {
     pub alpha: f32,
     pub beta: f32,
     pub guard: u64,
+    pub marks: u64,
     pub k: i32,
     pub first: Path,
 }
@@ -125,7 +115,7 @@ pub struct PackParams {
 
 const _: () = assert!(size_of::<GemmParams>() == 88 && size_of::<PackParams>() == 40);
 const _: () = assert!(size_of::<HalfParams>() == 72 && size_of::<ScaleParams>() == 32);
-const _: () = assert!(size_of::<SplitParams>() == 160 && size_of::<Guard>() == 48);
+const _: () = assert!(size_of::<SplitParams>() == 136 && size_of::<Guard>() == 40);
 
 /// A row-major matrix and the box that one TMA copy cuts from it. The emulator reads it as the
 /// `MapFields` of `kernels/emulator/launch.h`.

@@ -7,22 +7,17 @@ use super::{Arguments, Operand, Planner, Problem, Step, helper_image, image_of, 
 use crate::Result;
 use crate::catalog::{self, LaunchStyle, Rung};
 use crate::matrix::{Dtype, Extent, Order};
-use crate::module::{Image, Module, compiled};
+use crate::module::{Image, compiled};
 
-/// No sum of this many scaled products can overflow. A longer one takes the plain path.
+/// The error argument and the guard's counts hold up to here. A longer sum takes the plain path.
 pub const LONGEST_K: usize = 1 << 24;
 
-/// The rows of A, and the columns of B, that are split at one time. It keeps their roots and lists
-/// within the 64 MiB that the workspace may take beyond the parts.
-const SLAB: usize = 1 << 19;
+/// The rows of A, and the columns of B, that are split at one time. It keeps their roots and the
+/// marks of C within the 64 MiB that the workspace may take beyond the parts.
+const SLAB: usize = 1 << 18;
 
-/// `MOST_LEFT_OUT` of the kernels.
-const LIST_LENGTH: u64 = 8;
-
-/// An element that is patched costs a pass over a line of C. For one in this many, that is still
-/// less than the next path would add.
-const ELEMENTS_PER_PATCH: u64 = 8192;
-const LARGEST_BUDGET: u64 = 1 << 30;
+/// `PATCH_M` and `PATCH_N` of the kernels.
+const PATCH: [usize; 2] = [16, 128];
 
 /// A kind of parts, and the kernel that multiplies them.
 struct Attempt {
@@ -50,18 +45,24 @@ impl Planner<'_> {
         self.steps.push(Step::Zero { address: guard, bytes: size_of::<Guard>() as u64 });
 
         let depth = k.next_multiple_of(self.splitter()?.geometry.tile_k as usize);
-        let rooms = [(m, n), (n, m)]
-            .map(|(rows, other)| self.room_for_parts(rows, depth, other.div_ceil(SLAB), &attempts));
+        let (rows, cols) = (m.min(SLAB), n.min(SLAB));
+        let (mut rooms, mut marks) = Default::default();
+        if !attempts.is_empty() {
+            rooms = [rows, cols].map(|rows| self.room_for_parts(rows, depth));
+            let [down, across] = [rows.div_ceil(PATCH[0]), cols.div_ceil(PATCH[1])];
+            marks = self.reserve::<u8>(c"the marks of the patches", down as u64, across as u64);
+        }
+        let first = attempts.first().map_or(Path::Plain, |attempt| attempt.path);
         for top in (0..m).step_by(SLAB) {
             for left in (0..n).step_by(SLAB) {
                 let slab = problem.part(top..m.min(top + SLAB), left..n.min(left + SLAB))?;
-                let first = attempts.first().map_or(Path::Plain, |attempt| attempt.path);
-                let params = split_params(&slab, rooms, guard, first);
+                let params = split_params(&slab, rooms, [guard, marks], first);
                 for attempt in &attempts {
                     self.attempt(attempt, &slab, depth, params)?;
                 }
-                self.stand_by(&compiled::SHAPES_SPLIT_PATCH, "", &slab, params)?;
-                self.stand_by(&compiled::SHAPES_SPLIT_PLAIN, slab.layout(), &slab, params)?;
+                let plain = helper_image(&compiled::SHAPES_SPLIT_PLAIN, self.card)?;
+                let blocks = self.standing_by(plain, tiles(plain, &slab.c.extent)?);
+                self.launch(plain, slab.layout(), blocks, Arguments::Split(params))?;
             }
         }
         Ok(())
@@ -71,28 +72,11 @@ impl Planner<'_> {
         helper_image(&compiled::SHAPES_SPLIT, self.card)
     }
 
-    /// For an operand of this many rows, in parts that are padded to `depth` of k. It is split this
-    /// many `times`: once for each slab of the other.
-    fn room_for_parts(
-        &mut self,
-        rows: usize,
-        depth: usize,
-        times: usize,
-        attempts: &[Attempt],
-    ) -> SplitOperand {
-        let widest = |Attempt { image: Image { geometry: own, .. }, .. }: &Attempt| {
-            own.tile_n.max(own.tile_m * own.cluster)
-        };
-        let Some(tile) = attempts.iter().map(widest).max() else { return SplitOperand::default() };
-        let budget = LIST_LENGTH + rows as u64 * depth as u64 / ELEMENTS_PER_PATCH;
-        let rows = rows.min(SLAB) as u64;
-        // Ragged tiles read past the last row, by less than a tile.
-        let padded = rows + u64::from(tile);
+    /// For an operand of this many rows, in parts that are padded to `depth` of k.
+    fn room_for_parts(&mut self, rows: usize, depth: usize) -> SplitOperand {
         SplitOperand {
-            parts: self.reserve::<f32>(c"the parts", rows, 2 * depth as u64),
-            roots: self.reserve::<f32>(c"the roots of the scales", 1, padded),
-            lists: self.reserve::<u32>(c"the lists of what is left out", padded, LIST_LENGTH),
-            budget: (budget * times as u64).min(LARGEST_BUDGET) as u32,
+            parts: self.reserve::<f32>(c"the parts", rows as u64, 2 * depth as u64),
+            roots: self.reserve::<f32>(c"the roots of the scales", 1, rows as u64),
             ..SplitOperand::default()
         }
     }
@@ -109,7 +93,8 @@ impl Planner<'_> {
             if path == Path::Fp16Parts { ("_fp16", Dtype::F16) } else { ("_tf32", Dtype::F32) };
         let splitter = self.splitter()?;
         let strips = |own: &SplitOperand| (own.rows as u32).div_ceil(splitter.geometry.tile_m);
-        let blocks = params.operands.iter().map(strips).sum();
+        let strips = params.operands.iter().map(strips).sum();
+        let blocks = if path == params.first { strips } else { self.standing_by(splitter, strips) };
         self.launch(splitter, name, blocks, Arguments::Split(params))?;
 
         let [a, b] = params.operands.map(|SplitOperand { parts, rows, .. }| -> Result<Operand> {
@@ -121,27 +106,19 @@ impl Planner<'_> {
         self.launch(image, "", blocks, Arguments::Parts(of_parts, params))
     }
 
-    /// Launches a kernel that most often has nothing to do, in no more than one wave.
-    fn stand_by(
-        &mut self,
-        module: &Module,
-        suffix: &str,
-        slab: &Problem,
-        params: SplitParams,
-    ) -> Result<()> {
-        let image = helper_image(module, self.card)?;
-        let wave = image.geometry.resident_blocks(self.card.sms);
-        self.launch(
-            image,
-            suffix,
-            tiles(image, &slab.c.extent)?.min(wave),
-            Arguments::Split(params),
-        )
+    /// The blocks of a kernel that most often has nothing to do: one wave finds that out soonest.
+    fn standing_by(&self, image: &Image, pieces: u32) -> u32 {
+        pieces.min(image.geometry.resident_blocks(self.card.sms))
     }
 }
 
 /// The casts lose nothing: `Extent` has checked the sides, and the views their spans.
-fn split_params(slab: &Problem, rooms: [SplitOperand; 2], guard: u64, first: Path) -> SplitParams {
+fn split_params(
+    slab: &Problem,
+    rooms: [SplitOperand; 2],
+    [guard, marks]: [u64; 2],
+    first: Path,
+) -> SplitParams {
     let (&Problem { alpha, a, b, beta, c }, (m, n, k)) = (slab, slab.sizes());
     let placed = |own: Operand, room| SplitOperand {
         data: own.address(),
@@ -159,6 +136,7 @@ fn split_params(slab: &Problem, rooms: [SplitOperand; 2], guard: u64, first: Pat
         alpha,
         beta,
         guard,
+        marks,
         k: k as i32,
         first,
     }

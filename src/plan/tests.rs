@@ -292,24 +292,22 @@ fn tf32_packs_only_what_does_not_run_along_k() {
 
 #[test]
 fn a_split_product_launches_every_path_that_it_may_need() {
-    let [fp16, tf32, last] = [
-        ["split_into_fp16", "sgemm_split_fp16"],
-        ["split_into_tf32", "sgemm_split_tf32"],
-        ["split_patch", "split_plain_tn"],
-    ];
-    let assert_steps = |rung, problem, pairs: &[[&str; 2]]| {
-        assert_eq!(entries(&plan(rung, &problem)), [&["zero"], pairs.as_flattened()].concat());
+    let fp16 = &["split_into_fp16", "sgemm_split_fp16"][..];
+    let tf32 = &["split_into_tf32", "sgemm_split_tf32"][..];
+    let last = &["split_plain_tn"][..];
+    let assert_steps = |rung, problem, paths: &[&[&str]]| {
+        assert_eq!(entries(&plan(rung, &problem)), [&["zero"], &paths.concat()[..]].concat());
     };
     let usual = product(300, 200, 100, "TN");
     assert_steps("split-fp16", usual, &[fp16, tf32, last]);
     assert_steps("split-tf32", usual, &[tf32, last]);
-    assert_steps("split-tf32", product(600_000, 200, 100, "TN"), &[tf32, last, tf32, last]);
+    assert_steps("split-tf32", product(300_000, 200, 100, "TN"), &[tf32, last, tf32, last]);
     assert_steps("split-fp16", product(2, 2, (1 << 24) + 1, "TN"), &[last]);
 }
 
 #[test]
 fn a_split_product_keeps_to_twice_its_operands_and_tf32_to_once() {
-    let sides = [1usize, 33, 4096, 100_003, 30_000_000];
+    let sides = [1usize, 33, 4096, 100_003, 500_000, 30_000_000];
     let shapes =
         sides.iter().flat_map(|&m| sides.iter().flat_map(move |&n| sides.map(|k| (m, n, k))));
     for (m, n, k) in shapes.filter(|(m, n, k)| m * n + (m + n) * k < 1 << 38) {

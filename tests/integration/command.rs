@@ -175,10 +175,7 @@ fn bench_names_each_precision_its_path_and_its_baseline() {
     let folder = tempfile::tempdir().unwrap();
     let line = "bench --shape 512 --data opposed --rung auto,tf32,split-fp16 --out .";
     let words = ladder_in(folder.path(), line).succeeded();
-    assert_says(
-        &words,
-        &["| 512x512x512 NN opposed | split-fp16 ", "| split ", "| tf32 parts in short runs "],
-    );
+    assert_says(&words, &["| 512x512x512 NN opposed | split-fp16 ", "| split ", "| tf32 parts "]);
     let results = Results::read(&folder.path().join("split.json")).unwrap();
     let ([auto, tf32, split], [off, on]) = (&results.rows[..], &results.baselines[..]) else {
         panic!("{results:?}")

@@ -293,10 +293,9 @@ fn one_graph_of_a_split_product_takes_the_path_that_its_data_needs() {
     let (mut a, mut c) =
         (upload(&ladder, &vec![0.; side * k]), upload(&ladder, &vec![0.; side * side]));
     let graph = capture(&ladder, &a, &mut c);
-    // For FP16 parts, TF32 parts, plain f32, and FP16 parts again.
-    for (large, small) in
-        [(1., 0.5), (1., 2f32.powi(-40)), (2f32.powi(55), 2f32.powi(-40)), (1., 0.25)]
-    {
+    // For FP16 parts, TF32 parts, those with patches, and FP16 parts again.
+    let power = |exponent| 2f32.powi(exponent);
+    for (large, small) in [(1., 0.5), (1., power(-40)), (power(63), power(-40)), (1., 0.25)] {
         let element =
             |i: usize| if i.is_multiple_of(k) { large * (i / k % 2) as f32 } else { small };
         ladder

@@ -252,14 +252,9 @@ fn it_names_the_precision_and_the_path_that_ran() {
         );
     };
     let split = "--device emulator --precision split";
-    run(0, split, "by split-fp16 in f32 at precision split (fp16 parts in short runs) on");
-    run(2, split, "at precision split (fp16 parts in short runs, 2 patched) on");
-    run(20, split, "at precision split (tf32 parts in short runs) on");
-    run(
-        0,
-        "--device emulator --rung split-tf32",
-        "at precision split (tf32 parts in short runs) on",
-    );
+    run(0, split, "by split-fp16 in f32 at precision split (fp16 parts) on");
+    run(1, split, "at precision split (tf32 parts) on");
+    run(0, "--device emulator --rung split-tf32", "at precision split (tf32 parts) on");
     run(0, "--device emulator --precision tf32", "by tf32 in f32 at precision tf32 on");
     run(0, "--device emulator:sm_80 --precision split", "by cp-async in f32 at precision ieee on");
 

@@ -1,11 +1,12 @@
 //! What the split rungs promise beyond the checker's suite: their paths, their patches, and their
-//! error beside that of `ieee` on any k.
+//! error on any k and at the ends of the range.
 
 use gemm_ladder::lab::case::Data;
-use gemm_ladder::lab::check::Trial;
 use gemm_ladder::lab::device::{Choice, Device, Setup};
 use gemm_ladder::lab::kernel::Kernel;
 use gemm_ladder::lab::route::Path::{self, Fp16Parts, Plain, Tf32Parts};
+use rand::rngs::SmallRng;
+use rand::{Rng, SeedableRng};
 
 use crate::harness::Hopper;
 use crate::support::{Rig, dense, trial};
@@ -14,18 +15,26 @@ crate::tests! {
     Hopper => [
         each_kind_of_data_takes_its_path,
         the_promise_holds_from_the_least_k_to_65536,
-        a_row_has_room_for_eight_patches_and_a_matrix_for_few,
+        fp16_parts_blur_a_tiny_element_only_where_enough_large_ones_meet,
+        only_the_patches_that_are_not_finite_are_left_to_ieee,
         infinities_and_nans_meet_as_in_ieee,
         the_largest_and_the_least_floats_come_through,
-        a_large_term_before_many_equal_ones_gets_short_runs,
-        alpha_does_not_overflow_what_a_patch_would_mend,
-        data_built_against_every_rounding_stays_within_the_proof,
+        a_sum_that_overflows_in_the_parts_is_that_of_ieee,
+        tf32_parts_give_way_only_where_a_bit_could_be_lost,
+        the_promise_holds_for_rows_of_any_range,
+        a_large_term_before_many_equal_ones_keeps_the_promise,
+        data_built_against_every_rounding_comes_near_the_bound,
         tf32_rounds_to_the_nearest_and_a_tie_to_even,
+        tensor_cores_keep_nine_bits_under_the_least_float,
     ],
     Request => [the_emulator_gives_the_bits_of_the_gpu_on_hard_data, each_slab_of_a_tall_product_is_guarded],
 }
 
 const U: f32 = f32::EPSILON / 2.;
+
+fn power(exponent: i32) -> f32 {
+    2f64.powi(exponent) as f32
+}
 
 fn rig(device: &Device, name: &str) -> Rig {
     Rig::new(device, name.parse().unwrap())
@@ -35,33 +44,34 @@ fn split_rigs(device: &Device) -> [Rig; 2] {
     ["split-fp16", "split-tf32"].map(|name| rig(device, name))
 }
 
-/// The product of dense matrices, its path, and the elements that were patched.
+/// The product of dense matrices, its path, and its patches.
 fn observed(rig: &Rig, [m, n, k]: [usize; 3], a: &[f32], b: &[f32]) -> (Vec<f32>, Path, u32) {
     let [a, b, mut c] = [a, b, &vec![f32::NAN; m * n]].map(|values| rig.holding(values));
     let (a, b) = (a.view(dense(m, k)).unwrap(), b.view(dense(k, n)).unwrap());
     let route =
         rig.engine.gemm_observed((1., a, b, 0., c.view_mut(dense(m, n)).unwrap()), None).unwrap();
-    (c.to_vec().unwrap(), route.path.unwrap(), route.patched)
+    (c.to_vec().unwrap(), route.path.unwrap(), route.patches)
 }
 
-/// The plain path gives the bits of `ieee`.
+/// The plain path gives the bits of `ieee`. Sparse data this small holds no tiny element.
 fn each_kind_of_data_takes_its_path(Hopper(ref device): Hopper) {
     use Data::*;
     let ieee = Rig::new(device, Kernel::AUTO);
     for data in Data::hard() {
-        let (paths, patches) = match data {
-            HugeColumn | Softmax | Opposed | Subnormal => ([Tf32Parts; 2], [0; 2]),
-            NearOverflow | Wild => ([Plain; 2], [0; 2]),
-            Strays => ([Fp16Parts, Tf32Parts], [4, 0]),
-            Infinity | Nan => ([Fp16Parts, Tf32Parts], [1; 2]),
-            _ => ([Fp16Parts, Tf32Parts], [0; 2]),
+        let paths = match data {
+            LogNormal | HugeColumn | HugeTerm | Smoothed | Softmax | Opposed | Strays
+            | Subnormal | Spikes | Wild => [Tf32Parts; 2],
+            FullRange => [Plain; 2],
+            _ => [Fp16Parts, Tf32Parts],
         };
+        // A row of C lies in one patch here, and a column in three.
+        let patches = u32::from(data == Infinity) + 3 * u32::from(data == Nan);
         let trial = &mut trial(device, &format!("40x24x300,data={data}"));
         for (index, rig) in split_rigs(device).iter().enumerate() {
             let (bits, route) = (rig.checked(trial), trial.route().unwrap());
             assert_eq!(
-                (route.path, route.patched),
-                (Some(paths[index]), patches[index]),
+                (route.path, route.patches),
+                (Some(paths[index]), patches),
                 "{rig:?}, {data}"
             );
             assert!(paths[index] != Plain || bits == ieee.checked(trial), "{rig:?}, {data}");
@@ -69,12 +79,7 @@ fn each_kind_of_data_takes_its_path(Hopper(ref device): Hopper) {
     }
 }
 
-fn worst_ratio(rig: &Rig, trial: &mut Trial) -> f64 {
-    rig.checked(trial);
-    trial.worst_ratio().unwrap()
-}
-
-/// Against the errors that `ieee` really makes, of which the checker takes only a sample.
+/// The checker holds every element to it.
 fn the_promise_holds_from_the_least_k_to_65536(Hopper(ref device): Hopper) {
     let every_kind: Vec<_> = [Data::Uniform].into_iter().chain(Data::hard()).collect();
     let mut cases = vec![(2, &every_kind[..]), (33, &every_kind)];
@@ -83,39 +88,54 @@ fn the_promise_holds_from_the_least_k_to_65536(Hopper(ref device): Hopper) {
     } else {
         cases.extend([1, 7, 64, 1000, 1025, 5000, 65536].map(|k| (k, &every_kind[..])));
     }
-    let (rigs, ieee) = (split_rigs(device), rig(device, "tile-1d"));
-    let side = if device.is_emulator() { 6 } else { 100 };
+    let (rigs, side) = (split_rigs(device), if device.is_emulator() { 6 } else { 100 });
     for (k, kinds) in cases {
         for data in kinds {
             let trial = &mut trial(device, &format!("{side}x{side}x{k},data={data}"));
-            let promised = (2. * worst_ratio(&ieee, trial)).max(2e-6);
             for rig in &rigs {
-                let worst = worst_ratio(rig, trial);
-                assert!(worst <= promised, "{rig:?}, {data}, k = {k}: {worst:e}");
+                rig.checked(trial);
+                let is_plain = trial.route().unwrap().path == Some(Plain);
+                assert!(trial.worst_ratio().unwrap() <= 2e-6 || is_plain, "{rig:?}, {data}, {k}");
             }
         }
     }
 }
 
-/// B is the identity, so a tiny element that is lost shows.
-fn a_row_has_room_for_eight_patches_and_a_matrix_for_few(Hopper(ref device): Hopper) {
-    let [m, k] = [20, 40];
-    let identity: Vec<f32> = (0..k * k).map(|i| f32::from(i % (k + 1) == 0)).collect();
+/// The tiny element loses the most that it can and meets the largest, whose own partner is zero.
+/// All else is only just large.
+fn fp16_parts_blur_a_tiny_element_only_where_enough_large_ones_meet(Hopper(ref device): Hopper) {
     let rig = rig(device, "split-fp16");
-    let with_tiny = |count: usize, apart: usize| {
-        let mut a = vec![3.; m * k];
-        (0..count).for_each(|i| a[i * apart] = (i + 1) as f32 / 2f32.powi(50));
-        let (product, path, patched) = observed(&rig, [m, k, k], &a, &identity);
-        assert_eq!(product, a);
-        (path, patched)
+    let with = |tiny: f32, large_in_both: usize| {
+        let a = [&[65000., tiny, 0., 0.][..], &vec![64.; large_in_both]].concat();
+        let b = [&[0., 65000., 64., 64.][..], &vec![64.; large_in_both]].concat();
+        assert!(error_of_dot(&rig, &a, &b) < 2. * f64::from(U));
+        observed(&rig, [1, 1, a.len()], &a, &b).1
     };
-    assert_eq!([with_tiny(8, 3), with_tiny(9, 3)], [(Fp16Parts, 8), (Tf32Parts, 0)]);
-    assert_eq!([with_tiny(8, k + 1), with_tiny(9, k + 1)], [(Fp16Parts, 8), (Tf32Parts, 0)]);
+    assert_eq!([with(power(-25), 32), with(power(-25), 31)], [Fp16Parts, Tf32Parts]);
+    assert_eq!([with(0.25, 0), with(0.25f32.next_down(), 0)], [Fp16Parts, Tf32Parts]);
+}
+
+/// Each sum is added to C once, by the parts or by a patch. Plain f32 rounds these sums otherwise.
+fn only_the_patches_that_are_not_finite_are_left_to_ieee(Hopper(ref device): Hopper) {
+    let sizes @ [m, n, k] = [150, 270, 40];
+    let values = |count| (0..count).map(|i| 1. + 1. / (1 + i % 97) as f32).collect::<Vec<_>>();
+    let (a, b, c) = (values(m * k), values(k * n), values(m * n));
+    let (mut odd_a, mut odd_b) = (a.clone(), b.clone());
+    (odd_a[37 * k], odd_b[260]) = (f32::INFINITY, f32::INFINITY);
+    let by = |rig: &Rig, a: &[f32], b: &[f32]| rig.gemm(sizes, (2., -1.), [a, b, &c]);
+    let plain = by(&Rig::new(device, Kernel::AUTO), &odd_a, &odd_b);
+    for rig in split_rigs(device) {
+        let of_parts = by(&rig, &a, &b);
+        let want = |i: usize| if i / n / 16 == 2 || i % n >= 256 { plain[i] } else { of_parts[i] };
+        assert!(by(&rig, &odd_a, &odd_b).into_iter().eq((0..m * n).map(want)), "{rig:?}");
+        assert!(plain[..n - 20] != of_parts[..n - 20]);
+        assert_eq!(observed(&rig, sizes, &odd_a, &odd_b).2, 10 + 2);
+    }
 }
 
 /// Each of these meets each in one term, with another infinity further on in the same sum or not.
 fn infinities_and_nans_meet_as_in_ieee(Hopper(ref device): Hopper) {
-    let odd = [f32::INFINITY, -f32::INFINITY, f32::NAN, 0., 2f32.powi(-40), -3.];
+    let odd = [f32::INFINITY, -f32::INFINITY, f32::NAN, 0., power(-40), -3.];
     let ([m, n, k], ieee) = ([odd.len(), odd.len(), 3], Rig::new(device, Kernel::AUTO));
     let canonical = |values: Vec<f32>| format!("{values:?}");
     for further in [2., f32::INFINITY] {
@@ -152,65 +172,127 @@ fn the_largest_and_the_least_floats_come_through(Hopper(ref device): Hopper) {
     }
 }
 
-/// As a fraction of |A|·|B|, for a row times a column.
-fn error_of_dot(rig: &Rig, a: &[f32], b: &[f32]) -> f64 {
-    let terms = || a.iter().zip(b).map(|(&x, &y)| f64::from(x) * f64::from(y));
-    let error = f64::from(rig.product([1, 1, a.len()], a, b)[0]) - terms().sum::<f64>();
-    error.abs() / terms().map(f64::abs).sum::<f64>()
-}
-
-/// With these, every addition of a long run would round the same way, where `ieee` happens not to.
-fn a_large_term_before_many_equal_ones_gets_short_runs(Hopper(ref device): Hopper) {
-    for (first, rest, factor) in [(1., 1.10105e-5, 1.039_374_2), (0.916_739_94, 8.138_816e-5, 1.1)]
-    {
-        let mut a = vec![rest; 1024];
-        a[0] = first;
-        for rig in split_rigs(device) {
-            assert!(error_of_dot(&rig, &a, &[factor; 1024]) < 2e-6, "{rig:?}, {rest}");
+/// Before the scales are undone, after, or on the way only.
+fn a_sum_that_overflows_in_the_parts_is_that_of_ieee(Hopper(ref device): Hopper) {
+    let (most, ieee) = (f32::MAX, Rig::new(device, Kernel::AUTO));
+    let (half_ulp, near) = (power(103), power(63));
+    let dots = [
+        ([near, near, 0.5], [near, 1., 0.5]),
+        ([near, near, 0.5], [near, -near, 0.5]),
+        ([most, most, 1.], [1., 1., 0.]),
+        ([most, half_ulp, 0.], [1., 1., 0.]),
+        ([most, half_ulp.next_down(), 0.], [1., 1., 0.]),
+        ([most, 0.5, 0.], [-most, 0.5, 0.]),
+    ];
+    for rig in split_rigs(device) {
+        // The padding gives each term a step of its own.
+        for ((a, b), apart) in dots.into_iter().flat_map(|dot| [(dot, 1), (dot, 32)]) {
+            let spread = |own: [f32; 3]| own.map(|x| [vec![x], vec![0.; apart - 1]].concat());
+            let ([a, b], sizes) = ([a, b].map(|own| spread(own).concat()), [1, 1, 3 * apart]);
+            let [got, want] = [&rig, &ieee].map(|rig| rig.product(sizes, &a, &b)[0]);
+            let is_kept = got.is_finite() && error_of_dot(&rig, &a, &b) <= 2e-6;
+            assert!(got == want || is_kept, "{rig:?}: {got} for {want}");
         }
     }
-    let is_peaked = |rig: &Rig, data: &str| {
-        let trial = &mut trial(device, &format!("9x9x1000,data={data}"));
-        rig.checked(trial);
-        trial.route().unwrap().is_peaked
-    };
-    for rig in split_rigs(device) {
-        let found = ["uniform", "normal", "zero-rows", "smoothed", "softmax"]
-            .map(|data| is_peaked(&rig, data));
-        assert_eq!(found, [false, false, false, true, true], "{rig:?}");
-    }
 }
 
-/// Without the term that is left out, alpha times the sum is beyond the largest float.
-fn alpha_does_not_overflow_what_a_patch_would_mend(Hopper(ref device): Hopper) {
-    let power = |exponent| 2f32.powi(exponent);
-    for rig in split_rigs(device) {
-        let with =
-            |alpha, a: [f32; 2], b: [f32; 2]| rig.gemm([1, 1, 2], (alpha, 0.), [&a, &b, &[0.]]);
-        assert_eq!(with(1e20, [f32::INFINITY, -1e10], [1., 1e10]), [f32::INFINITY]);
-        assert_eq!(with(f32::INFINITY, [1., 1e-30], [0., 1.]), [f32::INFINITY]);
-        assert_eq!(with(power(68), [power(40), -power(10)], [power(20), power(49)]), [power(127)]);
+/// A row that reaches the largest float must be scaled down, whatever else it holds.
+fn tf32_parts_give_way_only_where_a_bit_could_be_lost(Hopper(ref device): Hopper) {
+    let (rig, odd) = (rig(device, "split-tf32"), 1. + power(-11) - power(-23));
+    let with = |[top, bottom, other]: [i32; 3]| {
+        let (a, b) = ([power(top), odd * power(bottom)], [0., odd * power(other)]);
+        assert!(error_of_dot(&rig, &a, &b) < 9. * f64::from(U), "{top}, {bottom}, {other}");
+        observed(&rig, [1, 1, 2], &a, &b).1
+    };
+    assert_eq!([[127, -114, 0], [127, -115, 0]].map(with), [Tf32Parts, Plain]);
+    assert_eq!([[127, -60, -56], [127, -60, -57]].map(with), [Tf32Parts, Plain]);
+    assert_eq!(
+        [[123, -60, -57], [91, -140, 100], [93, -140, 100]].map(with),
+        [Tf32Parts, Tf32Parts, Plain]
+    );
+}
+
+/// Each operand has its own band of exponents, of any width and anywhere, and its own share of
+/// zeros.
+fn the_promise_holds_for_rows_of_any_range(Hopper(ref device): Hopper) {
+    let (rigs, ieee) = (split_rigs(device), Rig::new(device, Kernel::AUTO));
+    let random = &mut SmallRng::seed_from_u64(0);
+    let mut paths = Vec::new();
+    for turn in 0..if device.is_emulator() { 60 } else { 4000 } {
+        let sizes @ [m, n, k] = [8, 8, [1, 2, 5, 40, 70][turn % 5]];
+        let [a, b] = [m * k, k * n].map(|count| {
+            let width = random.random_range(0.0..8.1f64).exp2();
+            let (least, zeros) =
+                (random.random_range(-149.0..128. - width), random.random::<f64>());
+            let mut element = || {
+                let size = (least + width * random.random::<f64>()).exp2() as f32;
+                if random.random_bool(zeros * zeros) {
+                    0.
+                } else {
+                    [size, -size][random.random_range(0..2)]
+                }
+            };
+            (0..count).map(|_| element()).collect::<Vec<_>>()
+        });
+        let plain = ieee.product(sizes, &a, &b);
+        for rig in &rigs {
+            let (product, path, _) = observed(rig, sizes, &a, &b);
+            paths.push(path);
+            for (i, got) in product.into_iter().enumerate() {
+                let column: Vec<_> = b.iter().copied().skip(i % n).step_by(n).collect();
+                let is_kept = error_of(got, &a[i / n * k..][..k], &column) <= 2e-6;
+                assert!(is_kept || got.to_bits() == plain[i].to_bits(), "{rig:?}, turn {turn}");
+            }
+        }
+    }
+    assert!(paths.contains(&Fp16Parts) && paths.contains(&Tf32Parts));
+}
+
+/// For a row times a column: less what underflow may lose, as a fraction of |A|·|B|.
+fn error_of(got: f32, a: &[f32], b: &[f32]) -> f64 {
+    let terms = || a.iter().zip(b).map(|(&x, &y)| f64::from(x) * f64::from(y));
+    let error = (f64::from(got) - terms().sum::<f64>()).abs() - a.len() as f64 * 2f64.powi(-149);
+    if error <= 0. { 0. } else { error / terms().map(f64::abs).sum::<f64>() }
+}
+
+fn error_of_dot(rig: &Rig, a: &[f32], b: &[f32]) -> f64 {
+    error_of(rig.product([1, 1, a.len()], a, b)[0], a, b)
+}
+
+/// With these, every addition rounds the same way, so only compensation keeps them in bounds.
+fn a_large_term_before_many_equal_ones_keeps_the_promise(Hopper(ref device): Hopper) {
+    for (first, rest, factor) in [(1., 1.10105e-5, 1.039_374_2), (0.916_739_94, 8.138_816e-5, 1.1)]
+    {
+        let mut a = vec![rest; 4096];
+        a[0] = first;
+        for rig in split_rigs(device) {
+            assert!(error_of_dot(&rig, &a, &[factor; 4096]) < 2e-6, "{rig:?}, {rest}");
+        }
     }
 }
 
 /// One term is nearly all of the sum. Its parts lose the most that they can, the tensor cores cut
-/// the most from the terms beside it, and each later addition of the run rounds down, while the
-/// roundings of `ieee` are made to cancel. `docs/split.md` names this as the limit of the promise.
-fn data_built_against_every_rounding_stays_within_the_proof(Hopper(ref device): Hopper) {
-    let first = 1. + 2f32.powi(-11) - 2. * U;
-    // Each with the terms that its tensor cores add up at a time.
-    for (rig, at_once) in split_rigs(device).iter().zip([64, 32]) {
-        // The large elements that follow meet zeros, and keep the guard from seeing a peak.
-        let mut a = [[0.; 1024], [1.; 1024], [0.; 1024]].concat();
-        let mut b = [[1.; 1024], [0.; 1024], [1.; 1024]].concat();
-        a[..at_once].fill(1.99 * U);
-        (a[0], b[0]) = (first, first);
-        for (index, terms) in a[..1024].chunks_mut(at_once).enumerate().skip(1) {
-            terms[..2].copy_from_slice(&[[0.98 * U, 0.], [1.3 * U, -0.32 * U]][index % 2]);
-        }
-        assert!(error_of_dot(&Rig::new(device, Kernel::AUTO), &a, &b) < 1e-6);
-        let error = error_of_dot(rig, &a, &b);
-        assert!((2e-6..4.1e-6).contains(&error), "{rig:?}: {error:e}");
+/// the most from the terms beside it, and each later addition rounds down. It is tried in each
+/// step of a run, and after some steps that make no whole cycle.
+fn data_built_against_every_rounding_comes_near_the_bound(Hopper(ref device): Hopper) {
+    let first = 1. + power(-11) + 2. * U;
+    // Each with the terms of a step, the steps of a run, and the error that this attains.
+    for (rig, (step, run, attained)) in split_rigs(device).iter().zip([(32, 4, 26.), (16, 8, 22.)])
+    {
+        let error_from = |start: usize| {
+            let mut a = vec![0.; 512 + 64];
+            a[start..].iter_mut().step_by(step).for_each(|x| *x = 0.98 * U);
+            a[start..][..step].fill(1.99 * U);
+            // Both factors are the root of the term, so that FP16 parts hold them.
+            let mut a: Vec<f32> = a.into_iter().map(f32::sqrt).collect();
+            a[start] = first;
+            // The sums of a row end their runs in different steps.
+            let b: Vec<f32> = a.iter().flat_map(|&x| [x; 128]).collect();
+            let product = rig.product([1, 128, a.len()], &a, &b);
+            product.into_iter().map(|got| error_of(got, &a, &a)).fold(0., f64::max)
+        };
+        let worst = (0..run + 64 / step).map(|steps| error_from(steps * step)).fold(0., f64::max);
+        assert!((attained * f64::from(U)..2e-6).contains(&worst), "{rig:?}: {worst:e}");
     }
 }
 
@@ -218,6 +300,13 @@ fn tf32_rounds_to_the_nearest_and_a_tie_to_even(Hopper(ref device): Hopper) {
     let rig = rig(device, "tf32");
     let a = [2049., 2049.5, 2051., -2051., f32::MAX];
     assert_eq!(rig.product([5, 1, 1], &a, &[1.]), [2048., 2050., 2052., -2052., f32::INFINITY]);
+}
+
+/// Two terms add up to the least float, unless each is cut first. A zero is then positive.
+fn tensor_cores_keep_nine_bits_under_the_least_float(Hopper(ref device): Hopper) {
+    let a = [9, 10].map(|bits| [1. - power(-bits), power(-bits)].map(|x| x * power(-75))).concat();
+    let product = rig(device, "tf32").product([2, 1, 2], &a, &[-power(-74); 2]);
+    assert_eq!([product[0].to_bits(), product[1].to_bits()], [(-power(-149)).to_bits(), 0]);
 }
 
 fn the_emulator_gives_the_bits_of_the_gpu_on_hard_data() {
@@ -235,16 +324,16 @@ fn the_emulator_gives_the_bits_of_the_gpu_on_hard_data() {
     }
 }
 
-/// The rows are split 2^19 at a time, and only the last slab has elements that trip the guard.
+/// The rows are split 2^18 at a time, and only the last slab has an element that trips the guard.
 fn each_slab_of_a_tall_product_is_guarded() {
     let (device, [m, k]) = (Device::open(Choice::Gpu(0)).unwrap(), [(1 << 20) + 5, 12]);
     let identity: Vec<f32> = (0..k * k).map(|i| f32::from(i % (k + 1) == 0)).collect();
-    for (tiny, wanted) in [(0, (Fp16Parts, 1)), (3, (Fp16Parts, 4)), (11, (Tf32Parts, 0))] {
+    for (last, wanted) in [(1., Fp16Parts), (power(-50), Tf32Parts)] {
         let mut a: Vec<f32> = (0..m * k).map(|i| (1 + i % 4099) as f32).collect();
-        a[m * k - tiny..].fill(2f32.powi(-50));
-        a[1] = 2f32.powi(-50);
-        let (product, path, patched) =
+        (a[k], a[m * k - 1]) = (f32::NAN, last);
+        let (product, path, patches) =
             observed(&rig(&device, "split-fp16"), [m, k, k], &a, &identity);
-        assert!(product == a && (path, patched) == wanted, "{tiny}: {path:?}, {patched}");
+        assert!(product[k..2 * k].iter().all(|x| x.is_nan()) && product[2 * k..] == a[2 * k..]);
+        assert_eq!((path, patches), (wanted, 1));
     }
 }

@@ -228,7 +228,7 @@ impl Outcome {
                 clock_mhz: own.and_then(|own| own.clock_mhz),
                 precision: entrant.precision.to_string(),
                 path: entrant.route.and_then(|route| route.path_name()),
-                patched: entrant.route.map(|route| route.patched.into()).filter(|&count| count > 0),
+                patches: entrant.route.map(|route| route.patches.into()).filter(|&count| count > 0),
                 worst_ratio: entrant.worst_ratio,
                 ..Row::new(entrant.name, case, seconds, entrant.error)
             };

@@ -9,10 +9,8 @@ pub const U: f64 = f32::EPSILON as f64 / 2.0;
 /// The least float, 2^-149, which each term may lose by underflow.
 pub const LEAST: f64 = f32::from_bits(1) as f64;
 
-/// Of |A|·|B|, for an element of a split product: what is promised unless `ieee` errs by more than
-/// half as much, and what `docs/split.md` proves whatever `ieee` does.
+/// Of |A|·|B|, for an element of a split product. `docs/split.md` proves it.
 const SPLIT_PROMISED: f64 = 2e-6;
-const SPLIT_PROVEN: f64 = 4.1e-6;
 
 /// What rounding both inputs to TF32's 11 bits can do to a term.
 const TF32_INPUTS: f64 = 2.0 / 2048.0;
@@ -42,15 +40,14 @@ impl Measure {
 }
 
 impl Bounds {
-    /// `ieee_worst` gives the largest fraction of |A|·|B| that plain f32 is known to err by here.
-    pub fn new(case: &Case, precision: Precision, ieee_worst: impl FnOnce() -> f64) -> Self {
+    pub fn new(case: &Case, precision: Precision) -> Self {
         let (k, is_hard) = (case.shape.k as f64, case.data.is_hard());
         // Tensor cores cut each sum towards zero, by up to 2 units for each 8 or 16 of k, so their
         // errors add up where those of rounding cancel. Summing in f16 gives over 8000 units of the
         // norm from k = 64 on.
         let cut = |per_unit: f64| (U * (32.0 + k.sqrt()), U * (4.0 + k / per_unit));
         let (element, norm) = match precision {
-            Precision::Split => ((2.0 * ieee_worst()).clamp(SPLIT_PROMISED, SPLIT_PROVEN), 8.0 * U),
+            Precision::Split => (SPLIT_PROMISED, 8.0 * U),
             Precision::Tf32 if is_hard => (TF32_INPUTS + U * (8.0 + k), 0.0),
             Precision::Tf32 => (TF32_INPUTS + cut(4.0).0, TF32_INPUTS + cut(4.0).1),
             _ if is_hard => ((U * k).exp_m1(), 0.0),

@@ -17,7 +17,7 @@ use crate::module::Geometry;
 /// Edges that every kernel has: of a quad, a sector, and a warp or a tile of the packing.
 const SMALL_EDGES: [usize; 3] = [4, 8, 32];
 
-/// A k at which a split product has three runs of sums, and ends within a step.
+/// A k at which a split product has many runs of sums, and ends within a step.
 const SEVERAL_RUNS: usize = 2100;
 
 /// What the suite must know of a kernel.
@@ -99,8 +99,8 @@ impl Tiling {
         if self.precision == Precision::Split {
             // The patches and the safer paths, and then a sum of several runs.
             let ragged = [1, 3, 5, 7].map(|index| cases[index]);
-            cases.extend([Data::Strays, Data::Opposed].map(|data| Case { data, ..ragged[0] }));
-            cases.extend(ragged.map(|own| Case { data: Data::Wild, ..own }));
+            cases.extend([Data::Infinity, Data::Opposed].map(|data| Case { data, ..ragged[0] }));
+            cases.extend(ragged.map(|own| Case { data: Data::FullRange, ..own }));
             cases.push(Case {
                 shape: Shape::new(20, 20, SEVERAL_RUNS),
                 data: Data::Positive,
@@ -155,9 +155,10 @@ impl Tiling {
             let layout = Layout::ALL[random.random_range(0..Layout::ALL.len())];
             cases.push(Case { data, ..vary(Case::plain(shape, layout, Types::F32, seed), random) });
         }
-        // The plain path, with more of its tiles than the card has SMs.
+        // Patches and the plain path, with more of its tiles than the card has SMs.
         let waves = Shape::new((2 * self.wave + 1) * m, 7, 2 * k + 1);
-        cases.push(Case { data: Data::Wild, ..Case::plain(waves, Layout::NN, Types::F32, seed) });
+        let waves = Case { beta: 2.0, ..Case::plain(waves, Layout::NN, Types::F32, seed) };
+        cases.extend([Data::Nan, Data::FullRange].map(|data| Case { data, ..waves }));
         cases
     }
 }

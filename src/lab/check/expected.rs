@@ -7,14 +7,11 @@ use super::pattern::{Miss, Pattern};
 use super::stored::Stored;
 use crate::Precision;
 use crate::lab::PARALLEL_CHUNK;
-use crate::lab::case::{Case, Data, Shape};
+use crate::lab::case::{Case, Data};
 use crate::lab::types::Dtype;
 
 /// With fewer elements than this, the norm of a product can be small by chance.
 const ENOUGH_FOR_A_NORM: usize = 256;
-
-/// The multiply-adds that the CPU spends on learning how far `ieee` errs.
-const SAMPLED_TERMS: usize = 1 << 20;
 
 pub struct Expected {
     pub case: Case,
@@ -37,7 +34,7 @@ impl Expected {
         c: Stored,
         product: Vec<f64>,
     ) -> crate::lab::Result<Self> {
-        let bounds = Bounds::new(&case, Precision::Ieee, f64::default);
+        let bounds = Bounds::new(&case, Precision::Ieee);
         let (a_row_norms, b_col_norms) =
             if product.is_empty() { Default::default() } else { (a.norms()?.0, b.norms()?.1) };
         Ok(Self { case, bounds, product, magnitudes: Vec::new(), a_row_norms, b_col_norms, c })
@@ -50,19 +47,8 @@ impl Expected {
     }
 
     /// From here on, a result must meet the bounds of this precision.
-    pub fn hold_to(&mut self, precision: Precision, inputs: &[Stored; 2]) {
-        self.bounds = Bounds::new(&self.case, precision, || self.sampled_ieee_worst(inputs));
-    }
-
-    /// A sample can only understate it, and so make the bound tighter.
-    fn sampled_ieee_worst(&self, [a, b]: &[Stored; 2]) -> f64 {
-        let Shape { n, k, .. } = self.case.shape;
-        let stride = (self.product.len() * k).div_ceil(SAMPLED_TERMS) | 1;
-        let ratio = |index: usize| {
-            let step = |sum, p| (a.at(index / n, p) as f32).mul_add(b.at(p, index % n) as f32, sum);
-            self.ratio(index, (0..k).fold(0.0, step))
-        };
-        (0..self.product.len()).step_by(stride).map(ratio).fold(0.0, f64::max)
+    pub fn hold_to(&mut self, precision: Precision) {
+        self.bounds = Bounds::new(&self.case, precision);
     }
 
     /// The error of an element of A·B, less what underflow may lose, as a fraction of |A|·|B|. NaN
@@ -199,7 +185,7 @@ mod tests {
     use super::super::stored::marker;
     use super::super::{reference, trial};
     use super::*;
-    use crate::lab::case::{Layout, Placement};
+    use crate::lab::case::{Layout, Placement, Shape};
     use crate::lab::types::Types;
 
     fn case(data: Data) -> Case {
@@ -302,7 +288,7 @@ mod tests {
         }
         let mut expected =
             Expected { magnitudes, ..Expected::new(case, &a, &b, c, product).unwrap() };
-        expected.hold_to(Precision::Split, &[a, b]);
+        expected.hold_to(Precision::Split);
         expected.judge(&memory, None)
     }
 
@@ -317,10 +303,10 @@ mod tests {
             let off = |exact: f64, size: f64| exact - 2.2e-6 * size - 20.0 * LEAST;
             assert!(judge_split(&case, off).is_err(), "{case}");
         }
-        // Here `ieee` errs by far more, which excuses no more than is proven.
+        // Here `ieee` errs by far more, which is no excuse.
         let off_by =
             |ratio: f64| judge_split("3x3x65536,data=constant", |exact, size| exact + ratio * size);
-        assert!(off_by(3.9e-6).is_ok() && off_by(4.3e-6).is_err());
+        assert!(off_by(1.9e-6).is_ok() && off_by(2.1e-6).is_err());
     }
 
     #[test]

@@ -149,7 +149,7 @@ impl Trial {
             self.expected.magnitudes =
                 reference_of(&self.device, &self.case, inputs, &self.buffers, Terms::Absolute)?;
         }
-        self.expected.hold_to(precision, &self.inputs);
+        self.expected.hold_to(precision);
         Ok(())
     }
 

@@ -167,8 +167,8 @@ fn the_published_split_products_keep_their_promises() {
         assert!(row.error <= beside(&speed, row, "cublas").error, "{row:?}");
     }
     for row in accuracy.rows.iter().filter(is_split) {
-        let promised = (2.0 * beside(&accuracy, row, "auto").worst_ratio.unwrap()).max(2e-6);
-        assert!(row.worst_ratio.unwrap() <= promised, "{row:?}");
+        let is_as_ieee = row.worst_ratio == beside(&accuracy, row, "auto").worst_ratio;
+        assert!(row.worst_ratio.unwrap() <= 2e-6 || is_as_ieee, "{row:?}");
     }
 }
 

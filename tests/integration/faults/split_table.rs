@@ -7,14 +7,19 @@ const WRONG: &[&str] = &["elements are wrong"];
 
 #[rustfmt::skip]
 pub const FAULTS: &[Fault] = &[
-    wrong("two_products_of_three", edit("split-fp16", &[("multiply(small, a, LO, b, HI, /*is_new=*/false);", "")]),
+    wrong("two_products_of_three", edit("split-fp16", &[("multiply(a, LO, b, HI);", "")]),
         WRONG),
-    wrong("big_sums_stay_on_the_tensor_cores", edit("split-fp16", &[("second = is_peaked ? 0 : 1", "second = run - 1")]),
+    wrong("sums_stay_on_the_tensor_cores", edit("split-fp16", &[("step[N], run", "step[N] = {}, run"),
+        ("/*is_first=*/true", "false"), ("run[j][i] += step[j][i]", "run[j][i] = step[j][i], total[j][i] = 0")]),
         &["elements are wrong", "data=positive"]),
-    wrong("forgets_the_earlier_runs", edit("split-tf32", &[("/*is_first=*/left == steps", "true")]),
-        &["elements are wrong", "x2100,"]),
-    wrong("multiplies_parts_that_have_failed", edit("split-fp16", &[("if (split.path() == PATH_OF<Part>) sgemm", "sgemm")]),
-        &["data=opposed"]),
-    fault("adds_big_before_its_wait", edit("split-fp16", &[("wgmma_wait<1>(mine.big);", "wgmma_wait<2>(mine.big);")]),
-        &["elements are NaN"], Maybe),
+    wrong("adds_the_odd_steps_twice", edit("split-tf32", &[("mine.end_all_runs();", "mine.add_step();")]),
+        WRONG),
+    wrong("leaves_the_marks_that_it_finds", edit("split-fp16", &[("place.col) = is_marked;", "place.col) |= is_marked;")]),
+        &["data=infinity"]),
+    wrong("stores_a_patch_that_it_has_marked", edit("split-fp16", &[("return !is_marked;", "return true;")]),
+        &["data=infinity"]),
+    fault("adds_a_step_before_its_wait", edit("split-fp16", &[("wgmma_wait<0>(mine.step);", "wgmma_wait<1>(mine.step);")]),
+        &["wgmma"], Maybe),
+    fault("keeps_its_turn", edit("split-tf32", &[("turns.pass();", "")]),
+        &["at named barrier"], Maybe),
 ];
