@@ -162,8 +162,8 @@ void use_shared(Use use, uint32_t offset, size_t bytes, Block& block) {
         History& word = block.history[at / WORD];
         check_order(block, use, at, bits, Write, word.write);
         if (use == Write) check_order(block, use, at, bits, Read, word.read);
-        (use == Read ? word.read : word.write) = {block.cluster->now, uint16_t(current->actor),
-                                                  bits};
+        Stamp& last = use == Read ? word.read : word.write;
+        last = {block.cluster->now, uint16_t(current->actor), bits};
     }
 }
 
