@@ -199,7 +199,7 @@ impl Matmul {
         let saved = npy::write(out, &shape, types.output, &c.to_vec()?)?;
         let (path, shape) = (out.path().display(), shape_text(&shape));
         let ran = ran.map_or(kernel, Kernel::Rung);
-        let paths = paths.into_iter().map(|(path, patches)| route::describe(&path, patches));
+        let paths = paths.into_iter().map(|(path, patches)| route::describe(path, patches));
         let paths = paths.reduce(|all, own| format!("{all}; {own}")).map(|all| format!(" ({all})"));
         Ok(format!(
             "wrote {path}: {saved} {shape}, by {ran} in {types} at precision {}{} on {}",

@@ -23,13 +23,12 @@ impl Route {
         Self { rung, path: None, patches: 0 }
     }
 
-    pub fn path_name(&self) -> Option<String> {
-        let name = match self.path? {
+    pub fn path_name(&self) -> Option<&'static str> {
+        self.path.map(|path| match path {
             Path::Fp16Parts => "fp16 parts",
             Path::Tf32Parts => "tf32 parts",
             Path::Plain => "plain f32",
-        };
-        Some(name.into())
+        })
     }
 
     /// The precision whose bounds the result must meet.

@@ -227,7 +227,7 @@ impl Outcome {
                 timing: if own.is_some() { timing } else { Timing::Once },
                 clock_mhz: own.and_then(|own| own.clock_mhz),
                 precision: entrant.precision.to_string(),
-                path: entrant.route.and_then(|route| route.path_name()),
+                path: entrant.route.and_then(|route| route.path_name()).map(String::from),
                 patches: entrant.route.map(|route| route.patches.into()).filter(|&count| count > 0),
                 worst_ratio: entrant.worst_ratio,
                 ..Row::new(entrant.name, case, seconds, entrant.error)
