@@ -258,6 +258,14 @@ fn it_names_the_precision_and_the_path_that_ran() {
     run(0, "--device emulator --precision tf32", "by tf32 in f32 at precision tf32 on");
     run(0, "--device emulator:sm_80 --precision split", "by cp-async in f32 at precision ieee on");
 
+    // A row of C lies in one patch for each 128 columns.
+    for (n, words) in [(1, "(fp16 parts, 1 patch) on"), (129, "(fp16 parts, 2 patches) on")] {
+        let b = plain(&format!("(1, {n})"), &vec![1.; n]);
+        let files = Files::new(&[&plain("(1, 1)", &[f32::INFINITY]), &b]);
+        let options = "-o c.npy --device emulator --rung split-fp16";
+        assert_says(&files.run(options).succeeded(), &[words]);
+    }
+
     let files = Files::new(&[&plain("(1,)", &[1.]), &plain("(1,)", &[1.])]);
     files.refused("-o c.npy --rung tf32 --precision split", &["tf32 computes at precision tf32"]);
     files

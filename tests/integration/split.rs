@@ -23,6 +23,7 @@ crate::tests! {
         tf32_parts_give_way_only_where_a_bit_could_be_lost,
         the_promise_holds_for_rows_of_any_range,
         a_large_term_before_many_equal_ones_keeps_the_promise,
+        alpha_meets_only_the_whole_sum,
         data_built_against_every_rounding_comes_near_the_bound,
         tf32_rounds_to_the_nearest_and_a_tie_to_even,
         tensor_cores_keep_nine_bits_under_the_least_float,
@@ -79,7 +80,7 @@ fn each_kind_of_data_takes_its_path(Hopper(ref device): Hopper) {
     }
 }
 
-/// The checker holds every element to it.
+/// Only the plain path may err by more, and then it gives the bits of `ieee`.
 fn the_promise_holds_from_the_least_k_to_65536(Hopper(ref device): Hopper) {
     let every_kind: Vec<_> = [Data::Uniform].into_iter().chain(Data::hard()).collect();
     let mut cases = vec![(2, &every_kind[..]), (33, &every_kind)];
@@ -89,13 +90,17 @@ fn the_promise_holds_from_the_least_k_to_65536(Hopper(ref device): Hopper) {
         cases.extend([1, 7, 64, 1000, 1025, 5000, 65536].map(|k| (k, &every_kind[..])));
     }
     let (rigs, side) = (split_rigs(device), if device.is_emulator() { 6 } else { 100 });
+    let ieee = Rig::new(device, Kernel::AUTO);
     for (k, kinds) in cases {
         for data in kinds {
             let trial = &mut trial(device, &format!("{side}x{side}x{k},data={data}"));
             for rig in &rigs {
-                rig.checked(trial);
-                let is_plain = trial.route().unwrap().path == Some(Plain);
-                assert!(trial.worst_ratio().unwrap() <= 2e-6 || is_plain, "{rig:?}, {data}, {k}");
+                let bits = rig.checked(trial);
+                let is_kept = match trial.route().unwrap().path {
+                    Some(Plain) => bits == ieee.checked(trial),
+                    _ => trial.worst_ratio().unwrap() <= 2e-6,
+                };
+                assert!(is_kept, "{rig:?}, {data}, {k}");
             }
         }
     }
@@ -268,6 +273,17 @@ fn a_large_term_before_many_equal_ones_keeps_the_promise(Hopper(ref device): Hop
         for rig in split_rigs(device) {
             assert!(error_of_dot(&rig, &a, &[factor; 4096]) < 2e-6, "{rig:?}, {rest}");
         }
+    }
+}
+
+/// Alpha times only some of the terms would be NaN, or beyond the largest float.
+fn alpha_meets_only_the_whole_sum(Hopper(ref device): Hopper) {
+    for rig in split_rigs(device) {
+        let with =
+            |alpha, a: [f32; 2], b: [f32; 2]| rig.gemm([1, 1, 2], (alpha, 0.), [&a, &b, &[0.]]);
+        assert_eq!(with(1e20, [f32::INFINITY, -1e10], [1., 1e10]), [f32::INFINITY]);
+        assert_eq!(with(f32::INFINITY, [1., 1e-30], [0., 1.]), [f32::INFINITY]);
+        assert_eq!(with(power(68), [power(40), -power(10)], [power(20), power(49)]), [power(127)]);
     }
 }
 
