@@ -51,10 +51,10 @@ impl Engine {
     /// As [`Ladder::gemm`](crate::Ladder::gemm) or `gemm_with`, and returns the rung that it chose.
     pub fn gemm(
         &self,
-        alpha: f32,
+        alpha: f64,
         a: AnyRef,
         b: AnyRef,
-        beta: f32,
+        beta: f64,
         c: AnyMut,
         workspace: Option<Workspace<'_>>,
     ) -> Result<&'static Rung> {
@@ -65,7 +65,7 @@ impl Engine {
     /// valid.
     pub(crate) fn gemm_then<T>(
         &self,
-        (alpha, a, b, beta, mut c): (f32, AnyRef, AnyRef, f32, AnyMut),
+        (alpha, a, b, beta, mut c): (f64, AnyRef, AnyRef, f64, AnyMut),
         mut workspace: Option<Workspace<'_>>,
         then: impl FnOnce(&'static Rung, &Plan) -> T,
     ) -> Result<T> {

@@ -58,7 +58,7 @@ impl Ladder {
     }
 
     /// A handle that may multiply `f32` at this precision. On a card or a size where that does not
-    /// pay, and for `f16` and `bf16`, it computes at [`Precision::Ieee`].
+    /// pay, and for the other types, it computes at [`Precision::Ieee`].
     ///
     /// ```no_run
     /// use gemm_ladder::{Ladder, Precision};
@@ -78,6 +78,9 @@ impl Ladder {
     /// - Any size, layout, leading dimension and alignment will do.
     /// - `f16` and `bf16` are multiplied on tensor cores, with sums, alpha and beta in `f32`. C
     ///   has their type, to which it is rounded once, or is `f32`.
+    /// - `f64` has sums, alpha and beta in `f64`.
+    /// - If C is a [batch](MatRef::batched), each of its matrices gets a product. An input is a
+    ///   batch of the same count, or one matrix that serves them all.
     /// - As in BLAS, `beta = 0` never reads C, `alpha = 0` never reads A or B, and `k = 0` scales C.
     /// - The same call on the same card gives the same bits every time.
     /// - The call returns once the work is on the stream. It never synchronizes, and can be
@@ -91,8 +94,9 @@ impl Ladder {
     /// and a workspace of your own, for as long as it may be launched.
     ///
     /// # Errors
-    /// [`Error::InvalidArgument`] if the shapes do not fit, C overlaps A or B, a buffer belongs to
-    /// another context, or the handle's rung does not [take](crate::Rung::takes) the type;
+    /// [`Error::InvalidArgument`] if the shapes or batches do not fit, C overlaps A, B or itself, a
+    /// buffer belongs to another context, or the handle's rung does not [take](crate::Rung::takes)
+    /// the type or is given a batch of more than 65536, which it would launch one by one;
     /// [`Error::Unsupported`] on a card before sm_80; and [`Error::OutOfMemory`] if there is no
     /// room for the workspace. C is then untouched.
     pub fn gemm<T: Element>(
@@ -103,7 +107,7 @@ impl Ladder {
         beta: T::Scalar,
         c: MatMut<'_, impl ProductOf<T>>,
     ) -> Result<()> {
-        let (alpha, beta) = (alpha.into() as f32, beta.into() as f32);
+        let (alpha, beta) = (alpha.into(), beta.into());
         self.engine.gemm(alpha, a.into(), b.into(), beta, c.into(), None).map(drop)
     }
 
@@ -121,7 +125,7 @@ impl Ladder {
         c: MatMut<'_, impl ProductOf<T>>,
         workspace: Workspace<'_>,
     ) -> Result<()> {
-        let (alpha, beta) = (alpha.into() as f32, beta.into() as f32);
+        let (alpha, beta) = (alpha.into(), beta.into());
         self.engine.gemm(alpha, a.into(), b.into(), beta, c.into(), Some(workspace)).map(drop)
     }
 

@@ -6,12 +6,14 @@
 
 namespace emulator {
 
-// Global memory that the launch may use: `lines` runs of `length` bytes, `pitch` bytes apart.
+// Global memory that the launch may use: `lines` runs of `length` bytes, `pitch` bytes apart, and
+// all that `count` times, `stride` bytes apart.
 struct Region {
     const char* name;
     uint64_t start, lines, length, pitch;
     uint32_t element_bytes;
     bool col_major, writable;
+    uint64_t count, stride;
 };
 
 // What a TensorMap holds here.
@@ -42,6 +44,6 @@ struct Launch {
     void (*report)(Reports*, uint32_t block, uint32_t thread, bool stuck, const char* words);
     Reports* reports;
 };
-static_assert(sizeof(Launch) == 104 && sizeof(Region) == 48, "the host's must change with these");
+static_assert(sizeof(Launch) == 104 && sizeof(Region) == 64, "the host's must change with these");
 
 }  // namespace emulator

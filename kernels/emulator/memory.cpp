@@ -25,8 +25,28 @@ const char* verb(Use use) {
 
 constexpr uint64_t FAR = 1 << 30;  // Bytes.
 
+// Of a batch. Its lines lie on a grid, whose longer step is most often that between matrices, and
+// between lines if the matrices interleave. Those of an input may overlap.
+bool batch_holds(const Region& region, uint64_t offset, size_t bytes) {
+    std::pair outer(region.stride, region.count), inner(region.pitch, region.lines);
+    if (outer.first < inner.first) std::swap(outer, inner);
+    const auto [step, count] = inner;
+    const uint64_t span = (count - 1) * step + region.length;
+    const bool has_gaps = count > 1 && step > region.length;
+    if (offset >= (outer.second - 1) * outer.first + span) return false;
+    if (!has_gaps && outer.first <= span) {
+        return offset + bytes <= (outer.second - 1) * outer.first + span;
+    }
+    const uint64_t last = std::min(offset / outer.first, outer.second - 1);
+    for (uint64_t at = offset - last * outer.first; at <= offset && at < span; at += outer.first) {
+        if (has_gaps ? at % step + bytes <= region.length : at + bytes <= span) return true;
+    }
+    return false;
+}
+
 bool holds(const Region& region, uintptr_t address, size_t bytes) {
     const uint64_t offset = address - region.start, span = region.lines * region.pitch;
+    if (region.stride > 0) return batch_holds(region, offset, bytes);
     if (offset >= span) return false;
     if (region.length == region.pitch) return offset + bytes <= span;
     return offset % region.pitch + bytes <= region.length;
@@ -47,7 +67,8 @@ uint64_t distance(uintptr_t address, uint64_t start, uint64_t bytes) {
     const Launch& launch = block.grid.launch;
     const auto gap = [&](const Region& region) {
         if (holds(region, address, 1)) return uint64_t{0};
-        return 1 + distance(address, region.start, region.lines * region.pitch);
+        const uint64_t span = (region.count - 1) * region.stride + region.lines * region.pitch;
+        return 1 + distance(address, region.start, span);
     };
     const Region& region =
         *std::min_element(launch.regions, launch.regions + launch.region_count,
@@ -62,14 +83,21 @@ uint64_t distance(uintptr_t address, uint64_t start, uint64_t bytes) {
         fault(text("%s %zu bytes at %#" PRIxPTR ", far from every matrix", verb(use), bytes,
                    address));
     }
-    const int64_t offset = address - region.start, pitch = region.pitch;
-    const int64_t size = region.element_bytes;
+    int64_t offset = address - region.start;
+    const int64_t pitch = region.pitch, stride = region.stride, size = region.element_bytes;
+    std::string name = region.name;
+    if (stride > 0) {
+        const int64_t along = stride < pitch ? offset % pitch : offset;
+        const int64_t member = std::clamp<int64_t>(along / stride, 0, region.count - 1);
+        offset -= member * stride;
+        name = text("matrix %" PRId64 " of %s", member, region.name);
+    }
     std::pair<int64_t, int64_t> at(offset / pitch, offset % pitch / size);
     std::pair<int64_t, int64_t> shape(region.lines, region.length / size);
     if (region.col_major) std::swap(at.first, at.second), std::swap(shape.first, shape.second);
     fault(text("%s %zu bytes out of bounds, at (%" PRId64 ", %" PRId64 ") of %s, which is %" PRId64
                "x%" PRId64,
-               verb(use), bytes, at.first, at.second, region.name, shape.first, shape.second));
+               verb(use), bytes, at.first, at.second, name.c_str(), shape.first, shape.second));
 }
 
 // ---- Races ----

@@ -189,7 +189,7 @@ impl Matmul {
         for index in progress.wrap_iter(0..if len == 0 { 0 } else { batch }) {
             let (a, b) = (a.view(a_extent(index))?, b.view(b_extent(index))?);
             let c = c.view_mut(Extent::new(m, n, n, 1)?.at(index * m * n))?;
-            let route = engine.gemm_observed((alpha, a, b, beta, c), None)?;
+            let route = engine.gemm_observed((alpha.into(), a, b, beta.into(), c), None)?;
             ran = Some(route.rung);
             if let Some(path) = route.path_name() {
                 *paths.entry(path).or_default() += u64::from(route.patches);

@@ -89,7 +89,7 @@ impl Array {
         }
         let file = NpyFile::with_header(self.header, &bytes[..]);
         let values = match self.dtype {
-            Dtype::F32 => file.into_vec(),
+            Dtype::F32 | Dtype::F64 => file.into_vec(),
             Dtype::F16 => {
                 file.into_vec::<f16>().map(|all| all.into_iter().map(f32::from).collect())
             }
@@ -133,7 +133,7 @@ pub fn write(
     let values = values.iter().copied();
     match dtype {
         Dtype::F16 => write_as(destination, shape, values.map(f16::from_f32)).map(|()| "float16"),
-        Dtype::F32 | Dtype::Bf16 => write_as(destination, shape, values).map(|()| "float32"),
+        _ => write_as(destination, shape, values).map(|()| "float32"),
     }
 }
 

@@ -41,7 +41,7 @@ impl Engine {
     /// Makes the call, and waits for it if only the device can tell its path.
     pub fn gemm_observed(
         &self,
-        call: (f32, AnyRef, AnyRef, f32, AnyMut),
+        call: (f64, AnyRef, AnyRef, f64, AnyMut),
         workspace: Option<Workspace>,
     ) -> Result<Route> {
         self.gemm_then(call, workspace, |rung, plan| {

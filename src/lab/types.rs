@@ -15,7 +15,7 @@ impl Dtype {
     /// The nearest value of this type.
     pub fn round(self, value: f32) -> f32 {
         match self {
-            Self::F32 => value,
+            Self::F32 | Self::F64 => value,
             Self::F16 => f16::from_f32(value).into(),
             Self::Bf16 => bf16::from_f32(value).into(),
         }

@@ -37,6 +37,7 @@ impl Values {
             Dtype::F32 => Self::F32(Buffer::zeros(device, len)?),
             Dtype::F16 => Self::F16(Buffer::zeros(device, len)?),
             Dtype::Bf16 => Self::Bf16(Buffer::zeros(device, len)?),
+            Dtype::F64 => return Err(super::Failure::Input("the lab holds no f64".into())),
         })
     }
 

@@ -84,12 +84,26 @@ pub(crate) enum MemoryMut<'a> {
     Bare(Address),
 }
 
+impl Memory<'_> {
+    /// None for a bare address, where nothing is known beyond the view itself.
+    pub fn bytes(&self) -> Option<usize> {
+        match self {
+            Self::Buffer(buffer) => Some(buffer.bytes()),
+            Self::Bare(_) => None,
+        }
+    }
+}
+
 impl MemoryMut<'_> {
     pub fn as_read(&self) -> Memory<'_> {
         match self {
             Self::Buffer(buffer) => Memory::Buffer(&**buffer),
             Self::Bare(address) => Memory::Bare(*address),
         }
+    }
+
+    pub fn bytes(&self) -> Option<usize> {
+        self.as_read().bytes()
     }
 
     pub fn reborrow(&mut self) -> MemoryMut<'_> {

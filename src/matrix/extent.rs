@@ -23,6 +23,10 @@ pub struct Extent {
     pub(crate) ld: usize,
     /// Elements from the start of the memory to the first one.
     pub(crate) offset: usize,
+    /// How many such matrices there are.
+    pub(crate) batch: usize,
+    /// Elements from one of them to the next.
+    pub(crate) batch_stride: usize,
 }
 
 impl Extent {
@@ -46,7 +50,8 @@ impl Extent {
                 return Err(Error::invalid("col_stride", reason));
             }
         };
-        let extent = Self { rows, cols, order, ld: ld.unwrap_or(length), offset: 0 };
+        let ld = ld.unwrap_or(length);
+        let extent = Self { rows, cols, order, ld, offset: 0, batch: 1, batch_stride: 0 };
         if extent.ld < length {
             let reason = format!("{} is less than the {length} elements it steps over", extent.ld);
             return Err(Error::invalid(argument, reason));
@@ -54,24 +59,60 @@ impl Extent {
         Ok(extent)
     }
 
+    /// `count` such matrices, `stride` elements apart, in place of any batch that it was.
+    pub fn batched(self, count: usize, stride: usize) -> Result<Self> {
+        if count > LONGEST_SIDE {
+            let reason = format!("{count} is past the limit of {LONGEST_SIDE}");
+            return Err(Error::invalid("count", reason));
+        }
+        let batch_stride = if count > 1 && self.span() > 0 { stride } else { 0 };
+        Ok(Self { batch: count, batch_stride, ..self })
+    }
+
+    /// A run of its matrices, which must be among them.
+    pub(crate) fn members(self, range: Range<usize>) -> Self {
+        debug_assert!(range.start <= range.end && range.end <= self.batch);
+        let skipped = if range.is_empty() { 0 } else { range.start * self.batch_stride };
+        let batch_stride = if range.len() > 1 { self.batch_stride } else { 0 };
+        Self { offset: self.offset + skipped, batch: range.len(), batch_stride, ..self }
+    }
+
+    /// Whether each matrix of `other`, which is this with another batch, is one of its own.
+    pub(crate) fn has_all_of(&self, other: &Self) -> bool {
+        let in_step =
+            other.batch_stride.checked_rem(self.batch_stride).is_none_or(|rest| rest == 0);
+        in_step && other.reach() <= self.reach()
+    }
+
     pub(crate) fn check_fits(&self, buffer_len: usize) -> Result<()> {
-        let (span, Self { rows, cols, ld, .. }) = (self.offset as u128 + self.span(), self);
-        if span <= buffer_len as u128 {
+        let end = self.offset as u128 + self.reach();
+        if end <= buffer_len as u128 {
             return Ok(());
         }
-        let needs = format!("a {rows}x{cols} matrix with leading dimension {ld} needs {span}");
+        let Self { rows, cols, ld, batch, batch_stride, .. } = self;
+        let what = match batch {
+            1 => format!("a {rows}x{cols} matrix with"),
+            _ => {
+                format!("a batch of {batch} {rows}x{cols} matrices with stride {batch_stride} and")
+            }
+        };
+        let needs = format!("{what} leading dimension {ld} needs {end}");
         Err(Error::invalid("buffer", format!("it has {buffer_len} elements, but {needs}")))
     }
 
     pub(crate) fn check_address(&self, address: u64, element_bytes: usize) -> Result<()> {
+        // A batch of none can still be cut, so one matrix must keep its offsets from overflowing.
+        let bytes = self.reach().max(self.span()) * element_bytes as u128;
         let reason = if self.span() == 0 {
+            return Ok(());
+        } else if u128::from(address) + bytes > i64::MAX as u128 {
+            "the matrix runs past the end of the address space".into()
+        } else if self.batch == 0 {
             return Ok(());
         } else if address == 0 {
             "it is null".into()
         } else if !address.is_multiple_of(element_bytes as u64) {
             format!("{address:#x} is not a multiple of the element size, {element_bytes}")
-        } else if u128::from(address) + self.span() * element_bytes as u128 > i64::MAX as u128 {
-            "the matrix runs past the end of the address space".into()
         } else {
             return Ok(());
         };
@@ -112,7 +153,7 @@ impl Extent {
         }
     }
 
-    /// Elements from the start of the memory to this one.
+    /// Elements from the start of the memory to this one of the first matrix.
     pub fn index(&self, row: usize, col: usize) -> usize {
         let (down, right) = self.strides();
         self.offset + row * down + col * right
@@ -126,7 +167,15 @@ impl Extent {
         }
     }
 
-    /// Elements from the first to just past the last.
+    /// Elements from the first of the batch to just past the last.
+    pub(crate) fn reach(&self) -> u128 {
+        match (self.batch, self.span()) {
+            (0, _) | (_, 0) => 0,
+            (batch, span) => (batch as u128 - 1) * self.batch_stride as u128 + span,
+        }
+    }
+
+    /// The same for one matrix.
     pub(crate) fn span(&self) -> u128 {
         match self.lines() {
             (0, _) | (_, 0) => 0,
@@ -154,41 +203,6 @@ fn within(
         return Err(Error::invalid(argument, format!("{start}..{end} is not within 0..{side}")));
     }
     Ok(start..end)
-}
-
-/// The bytes that a matrix occupies: `count` runs of `length`, each `pitch` after the one before.
-#[repr(C)]
-#[derive(Clone, Copy, Debug)]
-pub struct Lines {
-    pub start: u64,
-    pub count: u64,
-    pub length: u64,
-    pub pitch: u64,
-}
-
-impl Lines {
-    /// Whether they share a byte. Blocks of one larger matrix interleave, and do not.
-    pub fn overlap(&self, other: &Self) -> bool {
-        let (few, many) = if self.count <= other.count { (self, other) } else { (other, self) };
-        if few.count == 0 || few.length == 0 || many.length == 0 {
-            return false;
-        }
-        if few.end() <= many.start || many.end() <= few.start {
-            return false;
-        }
-        (0..few.count).map(|line| few.start + line * few.pitch).any(|start| {
-            // The first of the other's lines that ends after this one starts.
-            let first = match start.checked_sub(many.start + many.length) {
-                Some(past) => past / many.pitch + 1,
-                None => 0,
-            };
-            first < many.count && many.start + first * many.pitch < start + few.length
-        })
-    }
-
-    fn end(&self) -> u64 {
-        self.start + (self.count - 1) * self.pitch + self.length
-    }
 }
 
 #[cfg(test)]
@@ -228,21 +242,24 @@ mod tests {
     }
 
     #[test]
-    fn overlap_agrees_with_counting_bytes() {
-        let mut all = Vec::new();
-        for (start, count) in (0..9).flat_map(|start| (0..4).map(move |count| (start, count))) {
-            for length in 0..4 {
-                all.extend((length..6).map(|pitch| Lines { start, count, length, pitch }));
-            }
+    fn a_batch_must_fit_its_buffer() {
+        let one = Extent::new(3, 4, 10, 1).unwrap();
+        for (count, stride, needs) in [(5, 30, 144), (5, 1, 28), (5, 0, 24), (1, usize::MAX, 24)] {
+            let batch = one.batched(count, stride).unwrap();
+            assert!(batch.check_fits(needs).is_ok());
+            let refusal = batch.check_fits(needs - 1).unwrap_err().to_string();
+            assert!(refusal.contains(&format!("needs {needs}")), "{refusal}");
         }
-        let bytes = |lines: &Lines| -> u64 {
-            let line = ((1 << lines.length) - 1) << lines.start;
-            (0..lines.count).fold(0, |set, i| set | line << (i * lines.pitch))
-        };
-        for x in &all {
-            for y in &all {
-                assert_eq!(x.overlap(y), bytes(x) & bytes(y) != 0, "{x:?} {y:?}");
-            }
-        }
+        assert!(one.batched(0, 30).unwrap().check_fits(0).is_ok());
+        assert!(one.batched(LONGEST_SIDE, usize::MAX).unwrap().check_fits(usize::MAX).is_err());
+        assert!(one.batched(LONGEST_SIDE + 1, 0).is_err());
+    }
+
+    #[test]
+    fn transposing_and_cutting_apply_to_each_matrix() {
+        let batch = Extent::new(3, 4, 10, 1).unwrap().batched(5, 30).unwrap();
+        let part = batch.transposed().part(1.., 2..).unwrap();
+        assert_eq!((part.batch, part.members(3..5).index(1, 0)), (5, 3 * 30 + 2 * 10 + 2));
+        assert_eq!([2..4, 2..3].map(|range| batch.members(range).batch_stride), [30, 0]);
     }
 }

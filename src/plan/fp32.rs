@@ -66,7 +66,7 @@ fn gemm_params(problem: &Problem) -> GemmParams {
         m: m as i32,
         n: n as i32,
         k: k as i32,
-        alpha,
-        beta,
+        alpha: alpha as f32,
+        beta: beta as f32,
     }
 }

@@ -83,8 +83,8 @@ pub(super) fn mapped(problem: &Problem) -> Mapped {
         m: m as i32,
         n: n as i32,
         k: k as i32,
-        alpha,
-        beta,
+        alpha: alpha as f32,
+        beta: beta as f32,
         c_is_f32: c.dtype == Dtype::F32,
         c_has_map,
     };

@@ -36,6 +36,9 @@ const CACHE_LINE: u64 = 128;
 /// Keeps the kernels' tile numbers within an int. No card holds an output with this many tiles.
 const MOST_TILES: u64 = 1 << 30;
 
+/// A plan holds the launches of every product that a rung takes in turn.
+const MOST_IN_TURN: usize = 1 << 16;
+
 /// Those of a split product: the three matrices, the guard, and three for each operand.
 const MOST_REGIONS: usize = 10;
 
@@ -100,23 +103,13 @@ impl Plan {
         }
         let mut planner =
             Planner { card, steps: Vec::new(), regions, next_free: start, guard: None };
-        match (problem.work(), rung.launch) {
-            (Work::Nothing, _) => {}
-            (Work::ScaleC, _) => planner.scale(problem)?,
-            (Work::Multiply, LaunchStyle::Direct) => planner.direct(rung, problem)?,
-            (Work::Multiply, LaunchStyle::Persistent | LaunchStyle::StreamK) => {
-                planner.persistent(rung, problem)?
-            }
-            (
-                Work::Multiply,
-                LaunchStyle::Half | LaunchStyle::HalfTma | LaunchStyle::HalfPersistent,
-            ) => planner.half(rung, problem)?,
-            (Work::Multiply, LaunchStyle::Tf32) => planner.tf32(rung, problem)?,
-            (Work::Multiply, LaunchStyle::SplitTf32 | LaunchStyle::SplitFp16) => {
-                planner.split(rung, problem)?
-            }
+        let mut used = 0;
+        for member in 0..products_in_turn(rung, problem)? {
+            // The stream runs one product after another, so each can have the same workspace.
+            planner.next_free = start;
+            planner.product(rung, &problem.members(member..member + 1))?;
+            used = used.max(planner.next_free - start);
         }
-        let used = planner.next_free - start;
         let workspace_bytes = if used == 0 { 0 } else { used + CACHE_LINE };
         let Planner { steps, regions, guard, .. } = planner;
         Ok(Self { steps, workspace_bytes, regions, guard })
@@ -132,6 +125,25 @@ struct Planner<'a> {
 }
 
 impl Planner<'_> {
+    fn product(&mut self, rung: &Rung, problem: &Problem) -> Result<()> {
+        match (problem.work(), rung.launch) {
+            (Work::Nothing, _) => Ok(()),
+            (Work::ScaleC, _) => self.scale(problem),
+            (Work::Multiply, LaunchStyle::Direct) => self.direct(rung, problem),
+            (Work::Multiply, LaunchStyle::Persistent | LaunchStyle::StreamK) => {
+                self.persistent(rung, problem)
+            }
+            (
+                Work::Multiply,
+                LaunchStyle::Half | LaunchStyle::HalfTma | LaunchStyle::HalfPersistent,
+            ) => self.half(rung, problem),
+            (Work::Multiply, LaunchStyle::Tf32) => self.tf32(rung, problem),
+            (Work::Multiply, LaunchStyle::SplitTf32 | LaunchStyle::SplitFp16) => {
+                self.split(rung, problem)
+            }
+        }
+    }
+
     fn scale(&mut self, problem: &Problem) -> Result<()> {
         let image = helper_image(&compiled::SHAPES_SCALE, self.card)?;
         let blocks = tiles(image, &problem.c.extent)?;
@@ -141,7 +153,7 @@ impl Planner<'_> {
             ld: c.extent.ld as i64,
             rows: m as i32,
             cols: n as i32,
-            beta,
+            beta: beta as f32,
         };
         self.launch(image, &format!("_{}", c.dtype), blocks, Arguments::Scale(params))
     }
@@ -161,15 +173,18 @@ impl Planner<'_> {
             cols: cols as i32,
         };
         self.launch(image, form, tiles(image, &source.extent)?, Arguments::Pack(params))?;
-        let extent =
-            Extent { rows, cols, order: Order::RowMajor, ld: (pitch / size) as usize, offset: 0 };
+        let ld = (pitch / size) as usize;
+        let extent = Extent { order: Order::RowMajor, ld, offset: 0, ..source.extent };
         Ok(Operand { base: params.packed, extent, ..source })
     }
 
     /// Finds room in the workspace for a dense matrix of `T`.
     fn reserve<T>(&mut self, name: &'static CStr, rows: u64, cols: u64) -> u64 {
         let address = self.next_free;
-        self.regions.push(Region::dense::<T>(name, address, rows, cols));
+        let region = Region::dense::<T>(name, address, rows, cols);
+        if !self.regions.contains(&region) {
+            self.regions.push(region);
+        }
         self.next_free += (rows * cols * size_of::<T>() as u64).next_multiple_of(CACHE_LINE);
         address
     }
@@ -208,6 +223,22 @@ impl Operand {
             element_bytes: self.dtype.bytes() as u16,
             swizzle_bytes: 0,
             rounds_to_tf32: 0,
+        }
+    }
+}
+
+/// How many products a rung has to compute, one after another.
+fn products_in_turn(rung: &Rung, problem: &Problem) -> Result<usize> {
+    match problem.batch() {
+        _ if problem.work() == Work::Nothing => Ok(0),
+        batch @ ..=MOST_IN_TURN => Ok(batch),
+        batch => {
+            let reason = format!(
+                "it is a batch of {batch}, but {} launches each product on its own and takes at \
+                 most {MOST_IN_TURN}",
+                rung.name()
+            );
+            Err(Error::invalid("c", reason))
         }
     }
 }

@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use crate::matrix::{Dtype, Extent, Lines, Order};
+use crate::matrix::{Dtype, Extent, Footprint, Lines, Order};
 use crate::{Error, Result};
 
-/// A matrix at a known address.
+/// A matrix, or a batch of them, at a known address.
 #[derive(Clone, Copy, Debug)]
 pub struct Operand {
     /// Of the memory, which the extent's offset counts from.
@@ -24,6 +24,12 @@ impl Operand {
         Self { extent: self.extent.transposed(), ..self }
     }
 
+    pub fn footprint(&self) -> Footprint {
+        let stride = self.extent.batch_stride as u64 * self.dtype.bytes();
+        Footprint { lines: self.lines(), count: self.extent.batch as u64, stride }
+    }
+
+    /// Of the first matrix.
     pub fn lines(&self) -> Lines {
         let (count, length) = self.extent.lines();
         let [length, pitch] = [length, self.extent.ld].map(|own| own as u64 * self.dtype.bytes());
@@ -32,12 +38,15 @@ impl Operand {
 }
 
 /// `C = alpha * A * B + beta * C`, where C is row-major and shares no element with A or B.
+///
+/// All three have the same batch. A stride is 0 where an input is broadcast or the batch is 1, and
+/// C's matrices share no element with each other.
 #[derive(Clone, Copy, Debug)]
 pub struct Problem {
-    pub alpha: f32,
+    pub alpha: f64,
     pub a: Operand,
     pub b: Operand,
-    pub beta: f32,
+    pub beta: f64,
     pub c: Operand,
 }
 
@@ -50,7 +59,7 @@ pub enum Work {
 }
 
 impl Problem {
-    pub fn new(alpha: f32, a: Operand, b: Operand, beta: f32, c: Operand) -> Result<Self> {
+    pub fn new(alpha: f64, a: Operand, b: Operand, beta: f64, c: Operand) -> Result<Self> {
         let [(m, k), (b_rows, n), c_shape] = [a, b, c].map(|x| (x.extent.rows, x.extent.cols));
         if b_rows != k {
             let reason = format!("it is {b_rows}x{n}, but a is {m}x{k}, so it needs {k} rows");
@@ -67,9 +76,15 @@ impl Problem {
                 return Err(Error::invalid(name, format!("it is {own}, but a is {}", a.dtype)));
             }
         }
+        let (a, b) = (broadcast("a", a, c.extent.batch)?, broadcast("b", b, c.extent.batch)?);
+        if c.footprint().overlaps_itself() {
+            let stride = c.extent.batch_stride;
+            let reason = format!("its matrices overlap each other at a stride of {stride}");
+            return Err(Error::invalid("c", reason));
+        }
         let problem = Self { alpha, a, b, beta, c };
         for (name, input) in [("a", a), ("b", b)] {
-            if problem.work() == Work::Multiply && c.lines().overlap(&input.lines()) {
+            if problem.work() == Work::Multiply && c.footprint().overlaps(&input.footprint()) {
                 return Err(Error::invalid("c", format!("it overlaps {name}")));
             }
         }
@@ -87,7 +102,19 @@ impl Problem {
         (self.c.extent.rows, self.c.extent.cols, self.a.extent.cols)
     }
 
-    /// The product that gives these rows and columns of C.
+    /// The number of products.
+    pub fn batch(&self) -> usize {
+        self.c.extent.batch
+    }
+
+    /// A run of the batch's products, which must be among them.
+    pub fn members(&self, range: Range<usize>) -> Self {
+        let [a, b, c] = [self.a, self.b, self.c]
+            .map(|own| Operand { extent: own.extent.members(range.clone()), ..own });
+        Self { a, b, c, ..*self }
+    }
+
+    /// The products that give these rows and columns of each C.
     pub fn part(&self, rows: Range<usize>, cols: Range<usize>) -> Result<Self> {
         let Self { a, b, c, .. } = *self;
         Ok(Self {
@@ -111,7 +138,7 @@ impl Problem {
     pub fn work(&self) -> Work {
         let (m, n, k) = self.sizes();
         let no_product = k == 0 || self.alpha == 0.0;
-        if m == 0 || n == 0 || (no_product && self.beta == 1.0) {
+        if m == 0 || n == 0 || self.batch() == 0 || (no_product && self.beta == 1.0) {
             Work::Nothing
         } else if no_product {
             Work::ScaleC
@@ -126,10 +153,21 @@ impl Problem {
             let reason = format!("it has {bytes} bytes, but this call needs {needed}");
             return Err(Error::invalid("workspace", reason));
         }
-        let used = Lines { start, count: 1, length: needed, pitch: needed };
-        if [self.a, self.b, self.c].iter().any(|matrix| matrix.lines().overlap(&used)) {
+        let used = Footprint::run(start, needed);
+        if [self.a, self.b, self.c].iter().any(|matrix| matrix.footprint().overlaps(&used)) {
             return Err(Error::invalid("workspace", "it overlaps one of the matrices"));
         }
         Ok(())
     }
+}
+
+/// An input with C's batch. As in NumPy, a single matrix serves every product.
+fn broadcast(name: &'static str, input: Operand, batch: usize) -> Result<Operand> {
+    let own = input.extent.batch;
+    if own != batch && own != 1 {
+        let reason = format!("it is a batch of {own}, but c is a batch of {batch}");
+        return Err(Error::invalid(name, reason));
+    }
+    let stride = if own == 1 { 0 } else { input.extent.batch_stride };
+    Ok(Operand { extent: input.extent.batched(batch, stride)?, ..input })
 }

@@ -3,28 +3,34 @@
 use std::ffi::{CStr, c_char};
 
 use super::Operand;
-use crate::matrix::{Lines, Order};
+use crate::matrix::{Footprint, Lines, Order};
 
 /// `Region` in `kernels/emulator/launch.h`.
 #[repr(C)]
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Region {
     name: *const c_char,
     pub lines: Lines,
     element_bytes: u32,
     col_major: bool,
     writable: bool,
+    /// Of the matrices in a batch, and the bytes from one to the next.
+    pub count: u64,
+    pub stride: u64,
 }
 
 impl Region {
-    /// The elements of a matrix, without the padding between its lines.
+    /// The elements of a matrix or a batch, without what lies between its lines.
     pub fn input(name: &'static CStr, matrix: &Operand) -> Self {
+        let Footprint { lines, count, stride } = matrix.footprint();
         Self {
             name: name.as_ptr(),
-            lines: matrix.lines(),
+            lines,
             element_bytes: matrix.dtype.bytes() as u32,
             col_major: matrix.extent.order == Order::ColMajor,
             writable: false,
+            count,
+            stride,
         }
     }
 
@@ -41,6 +47,8 @@ impl Region {
             element_bytes: size_of::<T>() as u32,
             col_major: false,
             writable: true,
+            count: 1,
+            stride: 0,
         }
     }
 }

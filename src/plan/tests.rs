@@ -1,3 +1,5 @@
+mod batches;
+
 use super::*;
 use crate::matrix::Dtype;
 use crate::module::Target;
@@ -141,7 +143,7 @@ fn quick_returns_read_neither_operand() {
     assert_eq!(with(0.0, 2.0, 4), ["scale_f32"]);
     assert_eq!(with(1.0, 0.0, 0), ["scale_f32"]);
     assert!(with(0.0, 1.0, 4).is_empty());
-    assert!(with(f32::NAN, 1.0, 0).is_empty());
+    assert!(with(f64::NAN, 1.0, 0).is_empty());
     assert!(plan("stream-k", &product(0, 12, 4, "NN")).steps.is_empty());
 }
 
@@ -255,6 +257,11 @@ fn types_that_do_not_go_together_are_refused() {
     let as_f16 = |operand| Operand { dtype: Dtype::F16, ..operand };
     assert_eq!(refused(Problem::new(1.0, a, as_f16(b), 0.0, c)), "b");
     assert_eq!(refused(Problem::new(1.0, a, b, 0.0, as_f16(c))), "c");
+    let [wide_a, wide_b, wide_c] = [a, b, c].map(|own| Operand { dtype: Dtype::F64, ..own });
+    assert!(Problem::new(1.0, wide_a, wide_b, 0.0, wide_c).is_ok());
+    assert_eq!(refused(Problem::new(1.0, a, b, 0.0, wide_c)), "c");
+    let narrow_c = Operand { dtype: Dtype::F32, ..c };
+    assert_eq!(refused(Problem::new(1.0, wide_a, wide_b, 0.0, narrow_c)), "c");
     for (rung, problem) in [("naive", half_product(8, 8, 0, "NN")), ("mma", product(8, 8, 8, "NN"))]
     {
         assert_eq!(refused(Plan::new(catalog::find(rung).unwrap(), &problem, &H100, 0)), "a");

@@ -170,6 +170,7 @@ fn subnormals_are_not_flushed(device: &Device) {
             Dtype::F32 => f32::from_bits(1),
             Dtype::F16 => 1. / (1 << 24) as f32,
             Dtype::Bf16 => f32::from_bits(1 << 16),
+            Dtype::F64 => continue,
         };
         let product = rig.product([2, 2, 3], &[least; 6], &[2.; 6]);
         assert_eq!(product, [6. * least; 4], "{rig:?}");

@@ -30,7 +30,7 @@ fn part(buffer: &Values, start: usize, len: usize) -> Vec<f32> {
 fn spoil(rig: &Rig, c: &mut Values, [m, n]: [usize; 2]) {
     let none = rig.holding(&[]);
     let (a, b) = (none.view(dense(m, 0)).unwrap(), none.view(dense(0, n)).unwrap());
-    rig.engine.gemm(0.0, a, b, f32::NAN, c.view_mut(dense(m, n)).unwrap(), None).unwrap();
+    rig.engine.gemm(0.0, a, b, f64::NAN, c.view_mut(dense(m, n)).unwrap(), None).unwrap();
     assert!(part(c, m * n - 1, 1)[0].is_nan(), "{rig:?}");
 }
 

@@ -149,7 +149,9 @@ impl Rig {
     ) -> Vec<f32> {
         let [a, b, mut c] = [a, b, c].map(|values| self.holding(values));
         let (a, b) = (a.view(dense(m, k)).unwrap(), b.view(dense(k, n)).unwrap());
-        self.engine.gemm(alpha, a, b, beta, c.view_mut(dense(m, n)).unwrap(), None).unwrap();
+        self.engine
+            .gemm(alpha.into(), a, b, beta.into(), c.view_mut(dense(m, n)).unwrap(), None)
+            .unwrap();
         c.to_vec().unwrap()
     }
 

@@ -59,7 +59,7 @@ struct Launch<'a> {
     reports: &'a mut Reports,
 }
 
-const _: () = assert!(size_of::<Launch>() == 104 && size_of::<Region>() == 48);
+const _: () = assert!(size_of::<Launch>() == 104 && size_of::<Region>() == 64);
 
 impl Emulator {
     /// `seed` picks the order in which threads and blocks run.

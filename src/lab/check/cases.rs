@@ -232,8 +232,8 @@ fn per_chunk(types: Types) -> usize {
 /// Draws how to store a product that reaches the kernel with this shape and layout.
 fn vary(plain: Case, random: &mut SmallRng) -> Case {
     // The host turns a column-major product into its transpose, so start from that.
-    let Case { shape, layout, types, c_col_major, .. } =
-        if random.random_ratio(1, 4) { plain.transposed() } else { plain };
+    let plain = if random.random_ratio(1, 4) { plain.transposed() } else { plain };
+    let Case { shape, layout, types, c_col_major, .. } = plain;
     let lengths = [
         if layout.a_transposed { shape.m } else { shape.k },
         if layout.b_transposed { shape.k } else { shape.n },
@@ -250,7 +250,7 @@ fn vary(plain: Case, random: &mut SmallRng) -> Case {
         [(1.0, 0.0), (-2.0, 0.0), (1.0, 1.0), (0.5, -3.0)][random.random_range(0..4)];
     let data = if random.random() { Data::Integers } else { Data::Uniform };
     let seed = random.random_range(0..1_000_000);
-    Case { shape, layout, types, c_col_major, alpha, beta, placements, data, seed }
+    Case { alpha, beta, placements, data, seed, ..plain }
 }
 
 #[cfg(test)]
@@ -307,7 +307,7 @@ mod tests {
                     extent: extents[i],
                     dtype: case.types.each()[i],
                 });
-                let problem = Problem::new(case.alpha, a, b, case.beta, c).unwrap();
+                let problem = Problem::new(case.alpha.into(), a, b, case.beta.into(), c).unwrap();
                 for step in Plan::new(rung, &problem, &device.card, 0).unwrap().steps {
                     let Step::Launch(launch) = step else { continue };
                     launched.insert(launch.entry.name);

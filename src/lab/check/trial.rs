@@ -124,11 +124,11 @@ impl Trial {
     fn call(
         &mut self,
         engine: &Engine,
-        gemm: impl FnOnce((f32, AnyRef, AnyRef, f32, AnyMut)) -> crate::Result<Route>,
+        gemm: impl FnOnce((f64, AnyRef, AnyRef, f64, AnyMut)) -> crate::Result<Route>,
     ) -> Result<()> {
         let ([a, b, c], Case { alpha, beta, .. }) = (&mut self.buffers, self.case);
         let (a, b) = (a.view(self.extents[0])?, b.view(self.extents[1])?);
-        let ran = gemm((alpha, a, b, beta, c.view_mut(self.extents[2])?));
+        let ran = gemm((alpha.into(), a, b, beta.into(), c.view_mut(self.extents[2])?));
         self.suspect = (Some(engine.kernel), ran.as_ref().ok().copied());
         self.arithmetic = self.route().map_or(Precision::Ieee, |route| route.arithmetic());
         match ran {

@@ -320,6 +320,7 @@ fn code(dtype: Dtype) -> c_int {
         Dtype::F32 => cudaDataType::CUDA_R_32F,
         Dtype::F16 => cudaDataType::CUDA_R_16F,
         Dtype::Bf16 => cudaDataType::CUDA_R_16BF,
+        Dtype::F64 => cudaDataType::CUDA_R_64F,
     }) as c_int
 }
 
