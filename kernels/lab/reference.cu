@@ -4,17 +4,22 @@
 #include "common/launch.cuh"
 #include "common/tensor.cuh"
 
-// Element (i, j) of an operand lies at i * row_stride + j * col_stride. The product is dense.
-// src/lab/check/reference.rs holds the host's side of this struct.
+// Element (i, j) of an operand's matrix number `member` lies at member * batch + i * row + j * col.
+struct ReferenceStrides {
+    int64_t batch, row, col;
+};
+
+// The product is dense. Each of its sums is cut into `parts` of `depth` terms, which lie side by
+// side. src/lab/check/reference.rs holds the host's side of this struct.
 struct ReferenceParams {
     const void* a;
     const void* b;
     double* product;
-    int64_t a_row_stride, a_col_stride, b_row_stride, b_col_stride;
-    int64_t m, n, k;
+    ReferenceStrides a_strides, b_strides;
+    int64_t m, n, k, parts, depth;
     uint32_t is_absolute;  // For |A| * |B|.
 };
-static_assert(sizeof(ReferenceParams) == 88,
+static_assert(sizeof(ReferenceParams) == 120,
               "the host's ReferenceParams must change with this one");
 
 namespace {
@@ -27,22 +32,52 @@ struct Shared {
     double a[TILE][SIDE], b[SIDE][TILE];
 };
 
+// For f64 inputs it keeps what each step rounds away, and so has twice their bits.
+template <typename T>
+struct Sum {
+    double rounded, lost;
+
+    DEVICE void add(double a, double b) {
+        if constexpr (sizeof(T) < sizeof(double)) {
+            rounded = fma(a, b, rounded);
+        } else {
+            // A plain product could be fused into the sum below, which must round on its own.
+            const double before = rounded, term = fma(a, b, 0.0);
+            rounded += term;
+            const double taken = rounded - before;
+            lost += fma(a, b, -term) + ((before - (rounded - taken)) + (term - taken));
+        }
+    }
+};
+
+template <typename T>
+DEVICE double element(const T* matrix, const ReferenceStrides& strides, int64_t row, int64_t col) {
+    const T value = matrix[row * strides.row + col * strides.col];
+    if constexpr (sizeof(T) < sizeof(double)) {
+        return to_float(value);
+    } else {
+        return value;
+    }
+}
+
 template <typename T>
 DEVICE void reference(const ReferenceParams& p) {
-    const T *a = static_cast<const T*>(p.a), *b = static_cast<const T*>(p.b);
     Shared& shared = shared_memory<Shared>();
-    const int64_t across = (p.n + TILE - 1) / TILE;
+    const int64_t across = (p.n + TILE - 1) / TILE, tiles = (p.m + TILE - 1) / TILE * across;
+    const int64_t tile = blockIdx.x % tiles, part = blockIdx.x / tiles % p.parts;
+    const int64_t member = blockIdx.x / tiles / p.parts;
+    const T* a = static_cast<const T*>(p.a) + member * p.a_strides.batch;
+    const T* b = static_cast<const T*>(p.b) + member * p.b_strides.batch;
     const int y = thread_id() / SIDE, x = thread_id() % SIDE;
-    const int64_t top = blockIdx.x / across * TILE + y, left = blockIdx.x % across * TILE + x;
+    const int64_t top = tile / across * TILE + y, left = tile % across * TILE + x;
+    const int64_t start = part * p.depth, end = start + p.depth < p.k ? start + p.depth : p.k;
 
-    double sums[EACH][EACH] = {};
-    for (int64_t k0 = 0; k0 < p.k; k0 += SIDE) {
+    Sum<T> sums[EACH][EACH] = {};
+    for (int64_t k0 = start; k0 < end; k0 += SIDE) {
         for (int i = 0; i < TILE; i += SIDE) {
-            const bool in_a = top + i < p.m && k0 + x < p.k, in_b = k0 + y < p.k && left + i < p.n;
-            shared.a[y + i][x] =
-                in_a ? to_float(a[(top + i) * p.a_row_stride + (k0 + x) * p.a_col_stride]) : 0.0;
-            shared.b[y][x + i] =
-                in_b ? to_float(b[(k0 + y) * p.b_row_stride + (left + i) * p.b_col_stride]) : 0.0;
+            const bool in_a = top + i < p.m && k0 + x < end, in_b = k0 + y < end && left + i < p.n;
+            shared.a[y + i][x] = in_a ? element(a, p.a_strides, top + i, k0 + x) : 0.0;
+            shared.b[y][x + i] = in_b ? element(b, p.b_strides, k0 + y, left + i) : 0.0;
             if (!p.is_absolute) continue;
             shared.a[y + i][x] = fabs(shared.a[y + i][x]);
             shared.b[y][x + i] = fabs(shared.b[y][x + i]);
@@ -51,8 +86,7 @@ DEVICE void reference(const ReferenceParams& p) {
         for (int k = 0; k < SIDE; ++k) {
             for (int i = 0; i < EACH; ++i) {
                 for (int j = 0; j < EACH; ++j) {
-                    sums[i][j] =
-                        fma(shared.a[y + i * SIDE][k], shared.b[k][x + j * SIDE], sums[i][j]);
+                    sums[i][j].add(shared.a[y + i * SIDE][k], shared.b[k][x + j * SIDE]);
                 }
             }
         }
@@ -62,7 +96,9 @@ DEVICE void reference(const ReferenceParams& p) {
     for (int i = 0; i < EACH; ++i) {
         for (int j = 0; j < EACH; ++j) {
             const int64_t row = top + i * SIDE, col = left + j * SIDE;
-            if (row < p.m && col < p.n) p.product[row * p.n + col] = sums[i][j];
+            if (row >= p.m || col >= p.n) continue;
+            const int64_t index = (member * p.m + row) * p.n + col;
+            p.product[index * p.parts + part] = sums[i][j].rounded + sums[i][j].lost;
         }
     }
 }
@@ -79,4 +115,7 @@ ENTRY_POINT reference_f16(const ReferenceParams p) {
 }
 ENTRY_POINT reference_bf16(const ReferenceParams p) {
     reference<BF16>(p);
+}
+ENTRY_POINT reference_f64(const ReferenceParams p) {
+    reference<double>(p);
 }

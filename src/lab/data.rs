@@ -107,6 +107,7 @@ impl Data {
     }
 
     /// One element. The rows of `Softmax` have yet to be divided by their sums.
+    #[inline]
     pub fn draw(self, Place { is_b, row, rows, p, k }: Place, random: &mut impl Rng) -> f32 {
         let mut normal = || random.sample::<f64, _>(StandardNormal);
         let is_lone = row == rows / 2 && p == k / 2;

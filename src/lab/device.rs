@@ -165,7 +165,7 @@ impl Device {
         kernel: Kernel,
         shape: Shape,
         dtype: Dtype,
-        alpha: f32,
+        alpha: f64,
         batch: usize,
         elements: f64,
     ) -> Result<()> {

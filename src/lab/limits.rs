@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::case::{Case, Layout, Placement, Shape};
+use super::case::{Case, Layout, Shape};
 use super::types::Dtype;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -27,13 +27,13 @@ impl Limits {
                 Dtype::either(&self.dtypes),
                 case.types.input
             ))
-        } else if case.alpha == 0.0 || case.shape.sides().contains(&0) {
+        } else if case.alpha == 0.0 || case.batch == 0 || case.shape.sides().contains(&0) {
             Some("with nothing to multiply, the host does not launch it".into())
         } else if case.shape.rounded_up(self.multiples) != case.shape {
             Some(format!("it takes only multiples of {}", Shape::new(m, n, k)))
         } else if !self.layouts.contains(&case.layout) {
             Some(format!("it does not take layout {}", case.layout))
-        } else if self.dense && case.placements != [Placement::default(); 3] {
+        } else if self.dense && (case.placements, case.spacings) != Default::default() {
             Some("it takes only dense matrices".into())
         } else {
             None
@@ -50,7 +50,7 @@ impl Limits {
                 case.layout = self.layouts[0];
             }
             if self.dense {
-                case.placements = Default::default();
+                (case.placements, case.spacings) = Default::default();
             }
             if self.objection(&case).is_none() && !cases.contains(&case) {
                 cases.push(case);

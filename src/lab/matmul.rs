@@ -173,7 +173,14 @@ impl Matmul {
         let (engine, m, n) = (device.engine(kernel)?, a.rows, b.cols);
         let len = batch.saturating_mul(m * n);
         let elements = a.elements() + b.elements() + len as f64;
-        device.admit(kernel, Shape::new(m, n, a.cols), types.input, alpha, batch, elements)?;
+        device.admit(
+            kernel,
+            Shape::new(m, n, a.cols),
+            types.input,
+            alpha.into(),
+            batch,
+            elements,
+        )?;
 
         let progress = output::progress(batch).with_message("reading");
         let ((a, a_extent), (b, b_extent)) =

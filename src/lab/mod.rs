@@ -10,6 +10,7 @@ pub mod data;
 pub mod device;
 #[cfg(feature = "cli")]
 pub mod doctor;
+pub mod host;
 pub mod kernel;
 pub mod limits;
 pub mod list;
@@ -86,12 +87,12 @@ impl From<toolchain::Error> for Failure {
 /// `len` copies of `value`, or a failure where `vec!` would abort.
 fn filled<T: Clone>(len: usize, value: T) -> Result<Vec<T>> {
     let mut vector = Vec::new();
-    vector.try_reserve_exact(len).map_err(|_| {
-        let gigabytes = len as f64 * size_of::<T>() as f64 / 1e9;
-        Failure::NoRoom(format!(
-            "the host has no room for {gigabytes:.1} GB: use a smaller product"
-        ))
-    })?;
+    vector.try_reserve_exact(len).map_err(|_| no_room(len as f64 * size_of::<T>() as f64))?;
     vector.resize(len, value);
     Ok(vector)
+}
+
+fn no_room(bytes: f64) -> Failure {
+    let gigabytes = bytes / 1e9;
+    Failure::NoRoom(format!("the host has no room for {gigabytes:.1} GB: use a smaller product"))
 }

@@ -1,4 +1,4 @@
-//! The types of a product's matrices. On the host, the lab holds all their values as f32.
+//! The types of a product's matrices.
 
 use std::fmt;
 use std::str::FromStr;
@@ -10,9 +10,10 @@ use super::Failure;
 pub use crate::matrix::Dtype;
 
 impl Dtype {
-    pub const ALL: [Self; 3] = [Self::F32, Self::F16, Self::Bf16];
+    pub const ALL: [Self; 4] = [Self::F32, Self::F16, Self::Bf16, Self::F64];
 
     /// The nearest value of this type.
+    #[inline]
     pub fn round(self, value: f32) -> f32 {
         match self {
             Self::F32 | Self::F64 => value,
@@ -33,7 +34,7 @@ impl FromStr for Dtype {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let named = |dtype: &Self| dtype.name().eq_ignore_ascii_case(text);
-        Self::ALL.into_iter().find(named).ok_or("a type is f32, f16 or bf16")
+        Self::ALL.into_iter().find(named).ok_or("a type is f32, f16, bf16 or f64")
     }
 }
 
@@ -55,20 +56,27 @@ impl Types {
     pub fn new(input: Dtype, output: Option<Dtype>) -> Result<Self, String> {
         let output = output.unwrap_or(input);
         if !output.holds_product_of(input) {
+            let wider = if input.is_half() { " or in f32" } else { "" };
             return Err(format!(
-                "a product of {input} is stored in its own type or in f32, not in {output}"
+                "a product of {input} is stored in its own type{wider}, not in {output}"
             ));
         }
         Ok(Self { input, output })
     }
 
-    /// Each of these inputs with its own type as the output, and then each with f32.
+    /// Each of these inputs with its own type as the output, and then the 16-bit ones with f32.
     pub fn all_of(inputs: &[Dtype]) -> Vec<Self> {
         let widened = inputs
             .iter()
             .filter(|input| input.is_half())
             .map(|&input| Self { input, output: Dtype::F32 });
         inputs.iter().copied().map(Self::same).chain(widened).collect()
+    }
+
+    /// Alpha or beta as a kernel gets it.
+    #[inline]
+    pub fn scalar(self, value: f64) -> f64 {
+        if self.input == Dtype::F64 { value } else { (value as f32).into() }
     }
 
     /// Of A, B and C.

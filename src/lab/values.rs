@@ -1,24 +1,24 @@
-//! A [`Buffer`] of any element type, which the host writes and reads as f32.
+//! A [`Buffer`] of any element type.
 
-use bytemuck::Pod;
-use cudarc::driver::{DeviceRepr, ValidAsZeroBits};
-use half::slice::HalfFloatSliceExt;
+use bytemuck::{cast_slice, cast_slice_mut};
 use half::{bf16, f16};
 use rayon::prelude::*;
 
 use super::buffer::{Buffer, Extent};
 use super::device::Device;
+use super::host::Host;
 use super::types::Dtype;
 use super::{PARALLEL_CHUNK, Result, filled};
 pub use crate::matrix::{AnyMut, AnyRef};
 
 /// Converted at a time, so that a large matrix is not held twice.
-const BATCH: usize = 1 << 24;
+const PART: usize = 1 << 24;
 
 pub enum Values {
     F32(Buffer<f32>),
     F16(Buffer<f16>),
     Bf16(Buffer<bf16>),
+    F64(Buffer<f64>),
 }
 
 macro_rules! on_buffer {
@@ -27,6 +27,7 @@ macro_rules! on_buffer {
             Values::F32($buffer) => $work,
             Values::F16($buffer) => $work,
             Values::Bf16($buffer) => $work,
+            Values::F64($buffer) => $work,
         }
     };
 }
@@ -37,7 +38,7 @@ impl Values {
             Dtype::F32 => Self::F32(Buffer::zeros(device, len)?),
             Dtype::F16 => Self::F16(Buffer::zeros(device, len)?),
             Dtype::Bf16 => Self::Bf16(Buffer::zeros(device, len)?),
-            Dtype::F64 => return Err(super::Failure::Input("the lab holds no f64".into())),
+            Dtype::F64 => Self::F64(Buffer::zeros(device, len)?),
         })
     }
 
@@ -51,22 +52,55 @@ impl Values {
         on_buffer!(self, buffer => buffer.address())
     }
 
-    /// As [`Buffer::write`], with each value rounded to the type.
-    pub fn write(&mut self, start: usize, values: &[f32]) -> Result<()> {
+    pub fn copy_of(device: &Device, host: &Host) -> Result<Self> {
+        let mut buffer = Self::zeros(device, host.dtype, host.count())?;
+        buffer.upload(0, &host.bytes)?;
+        Ok(buffer)
+    }
+
+    pub fn dtype(&self) -> Dtype {
         match self {
-            Self::F32(buffer) => buffer.write(start, values),
-            Self::F16(buffer) => write_rounded(buffer, start, values),
-            Self::Bf16(buffer) => write_rounded(buffer, start, values),
+            Self::F32(_) => Dtype::F32,
+            Self::F16(_) => Dtype::F16,
+            Self::Bf16(_) => Dtype::Bf16,
+            Self::F64(_) => Dtype::F64,
         }
     }
 
-    /// As [`Buffer::read`].
-    pub fn read(&self, start: usize, values: &mut [f32]) -> Result<()> {
-        match self {
-            Self::F32(buffer) => buffer.read(start, values),
-            Self::F16(buffer) => read_widened(buffer, start, values),
-            Self::Bf16(buffer) => read_widened(buffer, start, values),
+    /// As [`Buffer::write`], from whole elements of a [`Host`] of its type.
+    pub(super) fn upload(&mut self, start: usize, bytes: &[u8]) -> Result<()> {
+        on_buffer!(self, buffer => buffer.write(start, cast_slice(bytes)))
+    }
+
+    /// As [`Buffer::read`], likewise.
+    pub(super) fn download(&self, start: usize, bytes: &mut [u8]) -> Result<()> {
+        on_buffer!(self, buffer => buffer.read(start, cast_slice_mut(bytes)))
+    }
+
+    /// As [`Buffer::write`], with each value rounded to the type.
+    pub fn write(&mut self, start: usize, values: &[f32]) -> Result<()> {
+        if let Self::F32(buffer) = self {
+            return buffer.write(start, values);
         }
+        for (at, part) in (start..).step_by(PART).zip(values.chunks(PART)) {
+            let host = Host::from_fn(self.dtype(), part.len(), |index| part[index].into())?;
+            self.upload(at, &host.bytes)?;
+        }
+        Ok(())
+    }
+
+    /// As [`Buffer::read`], with each value rounded to f32.
+    pub fn read(&self, start: usize, values: &mut [f32]) -> Result<()> {
+        if let Self::F32(buffer) = self {
+            return buffer.read(start, values);
+        }
+        for (at, part) in (start..).step_by(PART).zip(values.chunks_mut(PART)) {
+            let mut host = Host::zeros(self.dtype(), part.len())?;
+            self.download(at, &mut host.bytes)?;
+            let all = part.par_iter_mut().enumerate().with_min_len(PARALLEL_CHUNK);
+            all.for_each(|(index, value)| *value = host.at(index) as f32);
+        }
+        Ok(())
     }
 
     pub fn to_vec(&self) -> Result<Vec<f32>> {
@@ -82,34 +116,4 @@ impl Values {
     pub fn view_mut(&mut self, extent: Extent) -> crate::Result<AnyMut<'_>> {
         on_buffer!(self, buffer => buffer.view_mut(extent))
     }
-}
-
-fn write_rounded<T>(buffer: &mut Buffer<T>, start: usize, values: &[f32]) -> Result<()>
-where
-    T: Pod + DeviceRepr + ValidAsZeroBits + Send,
-    [T]: HalfFloatSliceExt,
-{
-    let mut narrow = filled(values.len().min(BATCH), T::zeroed())?;
-    for (at, wide) in (start..).step_by(BATCH).zip(values.chunks(BATCH)) {
-        let narrow = &mut narrow[..wide.len()];
-        let parts = narrow.par_chunks_mut(PARALLEL_CHUNK).zip(wide.par_chunks(PARALLEL_CHUNK));
-        parts.for_each(|(narrow, wide)| narrow.convert_from_f32_slice(wide));
-        buffer.write(at, narrow)?;
-    }
-    Ok(())
-}
-
-fn read_widened<T>(buffer: &Buffer<T>, start: usize, values: &mut [f32]) -> Result<()>
-where
-    T: Pod + DeviceRepr + ValidAsZeroBits + Sync,
-    [T]: HalfFloatSliceExt,
-{
-    let mut narrow = filled(values.len().min(BATCH), T::zeroed())?;
-    for (at, wide) in (start..).step_by(BATCH).zip(values.chunks_mut(BATCH)) {
-        let narrow = &mut narrow[..wide.len()];
-        buffer.read(at, narrow)?;
-        let parts = narrow.par_chunks(PARALLEL_CHUNK).zip(wide.par_chunks_mut(PARALLEL_CHUNK));
-        parts.for_each(|(narrow, wide)| narrow.convert_to_f32_slice(wide));
-    }
-    Ok(())
 }

@@ -146,6 +146,7 @@ impl Extent {
     }
 
     /// The row stride and the column stride.
+    #[inline]
     pub(crate) fn strides(&self) -> (usize, usize) {
         match self.order {
             Order::RowMajor => (self.ld, 1),
@@ -154,9 +155,17 @@ impl Extent {
     }
 
     /// Elements from the start of the memory to this one of the first matrix.
+    #[inline]
     pub fn index(&self, row: usize, col: usize) -> usize {
         let (down, right) = self.strides();
         self.offset + row * down + col * right
+    }
+
+    /// The same for matrix `member` of the batch.
+    #[cfg(feature = "lab")]
+    #[inline]
+    pub fn index_in(&self, member: usize, row: usize, col: usize) -> usize {
+        self.index(row, col) + member * self.batch_stride
     }
 
     /// The number of lines, and the elements in each.

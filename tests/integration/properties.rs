@@ -1,7 +1,7 @@
 //! Seeded property tests. A failure is shrunk to a small case.
 
 use gemm_ladder::lab::buffer::Extent;
-use gemm_ladder::lab::case::{Case, Data, Layout, Placement, Shape};
+use gemm_ladder::lab::case::{Case, Data, Layout, Placement, Shape, Spacing};
 use gemm_ladder::lab::check::Trial;
 use gemm_ladder::lab::device::Device;
 use gemm_ladder::lab::types::{Dtype, Types};
@@ -15,6 +15,7 @@ crate::tests! {
     Gpu => [
         any_f32_case_passes_and_every_plain_kernel_gives_the_same_bits,
         any_half_case_passes_on_every_kernel,
+        any_batch_passes_on_every_kernel,
         any_views_are_refused_or_multiplied_and_nothing_else_changes,
     ],
 }
@@ -35,7 +36,7 @@ fn any_case(inputs: &[Dtype]) -> impl Strategy<Value = Case> {
     let slack = || prop_oneof![Just(0), 0..9usize];
     let placement = (slack(), slack()).prop_map(|(padding, offset)| Placement { padding, offset });
     let scale =
-        |usual: f32| prop_oneof![2 => Just(usual), 1 => Just(1.0 - usual), 3 => -9.0f32..9.0];
+        |usual: f64| prop_oneof![2 => Just(usual), 1 => Just(1.0 - usual), 3 => -9.0f64..9.0];
     let storage = (select(&Layout::ALL[..]), any::<bool>(), prop::array::uniform3(placement));
     let values = (scale(1.0), scale(0.0), select(&[Data::Integers, Data::Uniform][..]), 0..999u64);
     (shape, select(Types::all_of(inputs)), storage, values).prop_map(
@@ -47,10 +48,36 @@ fn any_case(inputs: &[Dtype]) -> impl Strategy<Value = Case> {
             alpha,
             beta,
             placements,
+            batch: 1,
+            spacings: [Spacing::DENSE; 3],
             data,
             seed,
         },
     )
+}
+
+/// Of smaller products.
+fn any_batch(inputs: &[Dtype]) -> impl Strategy<Value = Case> {
+    let apart = || {
+        let gap = select(&[0, 0, 1, 8][..]).prop_map(Spacing::Padded);
+        prop_oneof![2 => gap, 1 => Just(Spacing::Interleaved)]
+    };
+    let input = || prop_oneof![3 => apart(), 1 => Just(Spacing::Broadcast)];
+    (any_case(inputs), 0..5usize, (input(), input(), apart())).prop_map(
+        |(case, batch, spacings)| {
+            let [m, n, k] = case.shape.sides().map(|side| side.div_ceil(4));
+            Case { shape: Shape::new(m, n, k), batch, spacings: spacings.into(), ..case }
+        },
+    )
+}
+
+fn any_batch_passes_on_every_kernel(device: &Device) {
+    let rigs = every_kernel(device);
+    hold(if device.is_emulator() { 40 } else { 400 }, any_batch(&Dtype::ALL), |case| {
+        let trial = &mut Trial::new(device, case).unwrap();
+        let mut own = rigs.iter().filter(|rig| rig.dtype == case.types.input);
+        own.try_for_each(|rig| Ok(trial.check(&rig.engine).map(drop)?))
+    });
 }
 
 fn any_half_case_passes_on_every_kernel(device: &Device) {
@@ -72,7 +99,7 @@ fn any_f32_case_passes_and_every_plain_kernel_gives_the_same_bits(device: &Devic
         let mut first = None;
         for rig in &rigs {
             trial.check(&rig.engine)?;
-            let bits: Vec<_> = trial.output().map(f32::to_bits).collect();
+            let bits: Vec<_> = trial.output().map(f64::to_bits).collect();
             prop_assert!(
                 !rig.is_plain() || *first.get_or_insert_with(|| bits.clone()) == bits,
                 "{:?}",

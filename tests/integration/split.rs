@@ -332,7 +332,7 @@ fn the_emulator_gives_the_bits_of_the_gpu_on_hard_data() {
         let [on_gpu, emulated] = devices.each_ref().map(|device| {
             let trial = &mut trial(device, &format!("70x50x1100,data={data}"));
             // A NaN's other bits are the machine's own.
-            let canonical = |bits: u32| if f32::from_bits(bits).is_nan() { u32::MAX } else { bits };
+            let canonical = |bits: u64| if f64::from_bits(bits).is_nan() { u64::MAX } else { bits };
             let bits = split_rigs(device).into_iter().flat_map(|rig| rig.checked(trial));
             bits.map(canonical).collect::<Vec<_>>()
         });

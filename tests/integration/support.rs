@@ -117,6 +117,7 @@ pub unsafe fn raw_mut(
         Values::F32(_) => of!(f32),
         Values::F16(_) => of!(half::f16),
         Values::Bf16(_) => of!(half::bf16),
+        Values::F64(_) => of!(f64),
     }
 }
 
@@ -162,9 +163,9 @@ impl Rig {
 
     /// The bits of a result that has passed the checker.
     #[track_caller]
-    pub fn checked(&self, trial: &mut Trial) -> Vec<u32> {
+    pub fn checked(&self, trial: &mut Trial) -> Vec<u64> {
         trial.check(&self.engine).unwrap_or_else(|failure| panic!("{failure}"));
-        trial.output().map(f32::to_bits).collect()
+        trial.output().map(f64::to_bits).collect()
     }
 }
 

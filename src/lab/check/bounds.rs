@@ -2,9 +2,13 @@
 
 use crate::Precision;
 use crate::lab::case::Case;
+use crate::lab::types::Dtype;
 
 /// The unit roundoff of f32, 2^-24.
 pub const U: f64 = f32::EPSILON as f64 / 2.0;
+
+/// That of f64, 2^-53.
+pub const U64: f64 = f64::EPSILON / 2.0;
 
 /// The least float, 2^-149, which each term may lose by underflow.
 pub const LEAST: f64 = f32::from_bits(1) as f64;
@@ -52,6 +56,10 @@ impl Bounds {
             Precision::Tf32 => (TF32_INPUTS + cut(4.0).0, TF32_INPUTS + cut(4.0).1),
             _ if is_hard => ((U * k).exp_m1(), 0.0),
             _ if case.types.input.is_half() => cut(8.0),
+            // As below, and the reference has been rounded to f64 too.
+            _ if case.types.input == Dtype::F64 => {
+                (U64 * (2.0 + k.min(32.0)), U64 * (4.0 + k.sqrt()))
+            }
             // k roundings make k units at worst. On data of mixed signs they make about 0.3
             // whatever k is, and under 10 among 10^9 elements. Of the norm they make about 0.3·√k
             // units, where TF32 gives over 4000 whatever k is.

@@ -307,7 +307,7 @@ mod tests {
                     extent: extents[i],
                     dtype: case.types.each()[i],
                 });
-                let problem = Problem::new(case.alpha.into(), a, b, case.beta.into(), c).unwrap();
+                let problem = Problem::new(case.alpha, a, b, case.beta, c).unwrap();
                 for step in Plan::new(rung, &problem, &device.card, 0).unwrap().steps {
                     let Step::Launch(launch) = step else { continue };
                     launched.insert(launch.entry.name);

@@ -4,6 +4,7 @@ use super::bounds::U;
 use super::expected::Expected;
 use crate::backend::argument;
 use crate::lab::buffer::Buffer;
+use crate::lab::case::{Case, Shape};
 use crate::lab::device::Device;
 use crate::lab::kernel::{Kernel, Own};
 use crate::lab::{Result, filled};
@@ -27,10 +28,10 @@ impl<'a> Brackets<'a> {
         unfused: &'static Entry,
         expected: &'a Expected,
     ) -> Result<Self> {
-        let shape = expected.case.shape;
-        let mut values = filled(shape.m * shape.n, [0.0; 3])?;
+        let Case { batch, shape: Shape { m, n, .. }, .. } = expected.case;
+        let mut values = filled(batch * m * n, [0.0; 3])?;
         for (index, bracket) in values.iter_mut().enumerate() {
-            let (right, tolerance) = expected.element(index / shape.n, index % shape.n);
+            let (right, tolerance) = expected.element(index / n / m, index / n % m, index % n);
             *bracket = [right, right - tolerance, right + tolerance].map(|value| value as f32);
         }
 
@@ -48,11 +49,11 @@ impl<'a> Brackets<'a> {
     }
 
     /// The right value, and how far from it a result may be.
-    pub fn at(&self, row: usize, col: usize) -> (f64, f64) {
+    pub fn at(&self, member: usize, row: usize, col: usize) -> (f64, f64) {
         let [right, one_end, other_end] =
-            self.values[row * self.expected.case.shape.n + col].map(f64::from);
+            self.values[self.expected.index(member, row, col)].map(f64::from);
         let reach = (one_end - right).abs().max((other_end - right).abs());
-        let size = self.expected.element(row, col).0.abs() + right.abs();
+        let size = self.expected.element(member, row, col).0.abs() + right.abs();
         (right, reach + ROUNDINGS * U * size)
     }
 }

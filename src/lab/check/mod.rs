@@ -77,12 +77,15 @@ pub fn run(device: &Device, kernels: &[Kernel], scope: &Scope) -> Result<Vec<Rep
         progress.inc(1);
         first_fault(device, engine, *case)
     };
-    let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    let workers = if device.is_emulator() { cores.min(MOST_WORKERS) } else { 1 };
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(workers).build();
-    let pool = pool.map_err(|error| Failure::Run(format!("cannot start threads: {error}")))?;
-    let faults: Result<Vec<_>> =
-        pool.install(|| jobs.par_iter().with_max_len(1).map(attempt).collect());
+    let faults: Result<Vec<_>> = if device.is_emulator() {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(cores.min(MOST_WORKERS)).build();
+        let pool = pool.map_err(|error| Failure::Run(format!("cannot start threads: {error}")))?;
+        pool.install(|| jobs.par_iter().with_max_len(1).map(attempt).collect())
+    } else {
+        // One at a time, with every core for its matrices.
+        jobs.iter().map(attempt).collect()
+    };
 
     for (&(index, ..), fault) in jobs.iter().zip(faults?) {
         reports[index].passed += usize::from(fault.is_none());
@@ -108,7 +111,7 @@ fn select(device: &Device, kernel: Kernel, scope: &Scope) -> Result<Vec<Case>> {
             case.shape,
             case.types.input,
             case.alpha,
-            1,
+            case.batch,
             Trial::elements(case)?,
         );
         admitted.map_err(|failure| match (kernel.own(), scope) {

@@ -7,7 +7,7 @@ use std::ops::RangeInclusive;
 pub struct Miss {
     pub row: usize,
     pub col: usize,
-    pub got: f32,
+    pub got: f64,
     pub want: f64,
     /// It still has the bits that it had before the call.
     pub unwritten: bool,
@@ -48,6 +48,9 @@ impl Pattern {
             (unwritten, nan) => format!("wrong ({unwritten} unwritten, {nan} NaN)"),
         };
         let Miss { row, col, got, want, .. } = self.first;
+        // A value that f32 holds is shown without the digits that widening adds.
+        let narrow = got as f32;
+        let got = if f64::from(narrow) == got { narrow.to_string() } else { got.to_string() };
         let first = format!("({row}, {col}): {got} for {want}");
         match (self.count, m * n) {
             (1, all) => format!("1 of {all} elements is {state}, {first}"),
@@ -90,7 +93,7 @@ mod tests {
     use super::*;
 
     /// Of a 10x12 result in 4x4 tiles.
-    fn describe(got: f32, unwritten: bool, is_wrong: fn(usize, usize) -> bool) -> String {
+    fn describe(got: f64, unwritten: bool, is_wrong: fn(usize, usize) -> bool) -> String {
         let mut pattern = None;
         for (row, col) in (0..120).map(|i| (i / 12, i % 12)).filter(|at| is_wrong(at.0, at.1)) {
             let miss = Miss { row, col, got, want: 2.0, unwritten };
@@ -102,11 +105,11 @@ mod tests {
     #[test]
     fn each_pattern_gets_its_name() {
         assert_eq!(
-            describe(f32::NAN, true, |_, _| true),
+            describe(f64::NAN, true, |_, _| true),
             "all 120 elements are unwritten; the first is (0, 0): NaN for 2"
         );
         assert_eq!(
-            describe(f32::NAN, false, |row, _| row >= 8),
+            describe(f64::NAN, false, |row, _| row >= 8),
             "24 of 120 elements are NaN, in the last 2 rows; the first is (8, 0): NaN for 2"
         );
         assert_eq!(

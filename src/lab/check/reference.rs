@@ -1,15 +1,18 @@
 //! The f64 product that results are compared with: on the CPU if it is small, else on the GPU.
 
 use rand::Rng;
+use rayon::prelude::*;
 
 use super::stored::Stored;
 use crate::backend::argument;
 use crate::lab::buffer::Buffer;
 use crate::lab::device::Device;
+use crate::lab::host::Pages;
 use crate::lab::kernel::Kernel;
 use crate::lab::types::Dtype;
 use crate::lab::values::Values;
 use crate::lab::{Failure, Result, filled};
+use crate::matrix::Extent;
 use crate::module::compiled::LAB_REFERENCE;
 use crate::plan::{Operand, Region, helper_image};
 
@@ -19,14 +22,23 @@ const PANEL: usize = 1 << 25;
 /// Elements of the GPU's product that the CPU computes again.
 const SPOT_CHECKS: usize = 50;
 
+/// A product with too few tiles for the card is cut along k, into parts no shorter than this.
+const LEAST_DEPTH: usize = 512;
+
+/// Dense and row-major, one matrix after another.
+pub type Product = Pages<f64>;
+
 /// `ReferenceParams` in `kernels/lab/reference.cu`.
 #[repr(C)]
 struct ReferenceParams {
     a: u64,
     b: u64,
     product: u64,
-    strides: [usize; 4],
+    /// Of A and of B: between matrices, rows and columns.
+    strides: [[usize; 3]; 2],
     sizes: [usize; 3],
+    parts: usize,
+    depth: usize,
     terms: Terms,
 }
 
@@ -44,18 +56,50 @@ impl Terms {
     }
 }
 
-const _: () = assert!(size_of::<ReferenceParams>() == 88);
+const _: () = assert!(size_of::<ReferenceParams>() == 120);
 
-/// Dense and row-major. It must not be empty.
-pub fn on_cpu(a: &Stored, b: &Stored, terms: Terms) -> Result<Vec<f64>> {
-    let (m, n) = (a.extent.rows, b.extent.cols);
-    let (mut product, mut b_row) = (filled(m * n, 0.0)?, filled(n, 0.0)?);
-    for k in 0..a.extent.cols {
-        b_row.iter_mut().enumerate().for_each(|(col, value)| *value = terms.of(b.at(k, col)));
-        for (row, sums) in product.chunks_mut(n).enumerate() {
-            let a_value = terms.of(a.at(row, k));
-            sums.iter_mut().zip(&b_row).for_each(|(sum, b_value)| *sum += a_value * b_value);
+/// A sum of products. For f64 inputs it keeps what each step rounds away, so that it is as if it
+/// had twice their bits. Plain f64 has that for the other types, and lets infinities through.
+#[derive(Clone, Copy, Default)]
+struct Sum {
+    rounded: f64,
+    lost: f64,
+}
+
+impl Sum {
+    #[inline]
+    fn add(&mut self, a: f64, b: f64, dtype: Dtype) {
+        let (before, term) = (self.rounded, a * b);
+        self.rounded += term;
+        if dtype == Dtype::F64 {
+            let taken = self.rounded - before;
+            self.lost += a.mul_add(b, -term) + ((before - (self.rounded - taken)) + (term - taken));
         }
+    }
+
+    fn total(self) -> f64 {
+        self.rounded + self.lost
+    }
+}
+
+/// It must not be empty.
+pub fn on_cpu(a: &Stored, b: &Stored, terms: Terms) -> Result<Product> {
+    let (Extent { rows: m, cols: k, batch, .. }, n) = (a.extent, b.extent.cols);
+    let mut product = Product::zeros(batch * m * n)?;
+    let (mut sums, mut b_row) = (filled(m * n, Sum::default())?, filled(n, 0.0)?);
+    for (member, matrix) in product.chunks_mut(m * n).enumerate() {
+        for p in 0..k {
+            for (col, value) in b_row.iter_mut().enumerate() {
+                *value = terms.of(b.at(member, p, col));
+            }
+            for (row, sums) in sums.chunks_mut(n).enumerate() {
+                let a_value = terms.of(a.at(member, row, p));
+                for (sum, &b_value) in sums.iter_mut().zip(&b_row) {
+                    sum.add(a_value, b_value, a.memory.dtype);
+                }
+            }
+        }
+        matrix.iter_mut().zip(&mut sums).for_each(|(own, sum)| *own = std::mem::take(sum).total());
     }
     Ok(product)
 }
@@ -64,45 +108,74 @@ pub fn on_cpu(a: &Stored, b: &Stored, terms: Terms) -> Result<Vec<f64>> {
 pub fn on_device(
     device: &Device,
     [(a, a_copy), (b, b_copy)]: [(&Stored, &Values); 2],
-    dtype: Dtype,
     terms: Terms,
     random: &mut impl Rng,
-) -> Result<Vec<f64>> {
-    let (m, n, k) = (a.extent.rows, b.extent.cols, a.extent.cols);
-    let panel_rows = (PANEL / n).clamp(1, m);
-    let panel = Buffer::<f64>::zeros(device, panel_rows * n)?;
-    let mut product = filled(m * n, f64::NAN)?;
-
-    let backend = device.engine(Kernel::AUTO)?.backend.clone();
+) -> Result<Product> {
+    let (Extent { rows: m, cols: k, batch, .. }, n) = (a.extent, b.extent.cols);
+    let (backend, dtype) = (device.engine(Kernel::AUTO)?.backend.clone(), a.memory.dtype);
     let image = helper_image(&LAB_REFERENCE, &device.card)?;
     let entry = image.entry(&format!("_{dtype}"))?;
-    let (a_strides, b_strides) = (a.extent.strides(), b.extent.strides());
-    let right = Operand { base: b_copy.address(), extent: b.extent, dtype };
-    for (number, part) in product.chunks_mut(panel_rows * n).enumerate() {
-        let (top, rows) = (number * panel_rows, part.len() / n);
-        let left =
-            Operand { base: a_copy.address(), extent: a.extent.part(top..top + rows, ..)?, dtype };
-        let params = ReferenceParams {
-            a: left.address(),
-            b: right.address(),
-            product: panel.address(),
-            strides: [a_strides.0, a_strides.1, b_strides.0, b_strides.1],
-            sizes: [rows, n, k],
-            terms,
-        };
-        let regions = [
-            Region::input(c"A", &left),
-            Region::input(c"B", &right),
-            Region::dense::<f64>(c"the product", params.product, rows as u64, n as u64),
-        ];
-        let blocks = image.geometry.tiles(rows, n) as u32;
-        // SAFETY: the copies hold the two matrices whole and the panel these rows of the product,
-        // all three outlive the download below, and making the backend made the context current.
-        unsafe { backend.launch(image, entry, blocks, &mut [argument(&params)], &regions) }?;
-        panel.read(0, part)?;
+
+    // A panel is some whole matrices, or some rows of one.
+    let (panel_members, panel_rows) = ((PANEL / (m * n)).clamp(1, batch), (PANEL / n).clamp(1, m));
+    let tiles = |members: usize, rows| members * image.geometry.tiles(rows, n) as usize;
+    let room = image.geometry.resident_blocks(device.card.sms) as usize;
+    let parts = (room / tiles(panel_members, panel_rows)).min(k / LEAST_DEPTH).max(1);
+    let panel = Buffer::<f64>::zeros(device, panel_members * panel_rows * n * parts)?;
+    let mut product = Product::zeros(batch * m * n)?;
+
+    for (first, matrices) in
+        (0..).step_by(panel_members).zip(product.chunks_mut(panel_members * m * n))
+    {
+        let members = first..first + matrices.len() / (m * n);
+        let right =
+            Operand { base: b_copy.address(), extent: b.extent.members(members.clone()), dtype };
+        let panels = matrices.chunks_mut(members.len() * panel_rows * n);
+        for (top, sums) in (0..).step_by(panel_rows).zip(panels) {
+            let rows = panel_rows.min(m - top);
+            let extent = a.extent.members(members.clone()).part(top..top + rows, ..)?;
+            let left = Operand { base: a_copy.address(), extent, dtype };
+            let strides = |own: Extent| [own.batch_stride, own.strides().0, own.strides().1];
+            let params = ReferenceParams {
+                a: left.address(),
+                b: right.address(),
+                product: panel.address(),
+                strides: [left.extent, right.extent].map(strides),
+                sizes: [rows, n, k],
+                parts,
+                depth: k.div_ceil(parts),
+                terms,
+            };
+            let (lines, length) = ((members.len() * rows) as u64, (n * parts) as u64);
+            let regions = [
+                Region::input(c"A", &left),
+                Region::input(c"B", &right),
+                Region::dense::<f64>(c"the product", params.product, lines, length),
+            ];
+            let blocks = (tiles(members.len(), rows) * parts) as u32;
+            // SAFETY: the copies hold A and B whole and the panel this much of the product, all
+            // three outlive the download below, and making the backend made the context current.
+            unsafe { backend.launch(image, entry, blocks, &mut [argument(&params)], &regions) }?;
+            download(&panel, parts, dtype, sums)?;
+        }
     }
     spot_check(a, b, terms, &product, random)?;
     Ok(product)
+}
+
+/// Adds up the parts of each sum, which lie side by side.
+fn download(panel: &Buffer<f64>, parts: usize, dtype: Dtype, sums: &mut [f64]) -> Result<()> {
+    if parts == 1 {
+        return panel.read(0, sums);
+    }
+    let mut all = filled(sums.len() * parts, 0.0)?;
+    panel.read(0, &mut all)?;
+    for (own, parts) in sums.iter_mut().zip(all.chunks(parts)) {
+        let mut sum = Sum::default();
+        parts.iter().for_each(|&part| sum.add(part, 1.0, dtype));
+        *own = sum.total();
+    }
+    Ok(())
 }
 
 pub fn spot_check(
@@ -112,23 +185,28 @@ pub fn spot_check(
     product: &[f64],
     random: &mut impl Rng,
 ) -> Result<()> {
-    let n = b.extent.cols;
-    for index in (0..SPOT_CHECKS).map(|_| random.random_range(0..product.len())) {
-        let (row, col, got) = (index / n, index % n, product[index]);
-        let sum =
-            |terms: Terms| (0..a.extent.cols).map(|k| terms.of(a.at(row, k) * b.at(k, col))).sum();
-        let [want, scale]: [f64; 2] = [terms, Terms::Absolute].map(sum);
+    let (Extent { rows: m, cols: k, .. }, n, dtype) = (a.extent, b.extent.cols, a.memory.dtype);
+    let slack = if dtype == Dtype::F64 { 2.0 * f64::EPSILON } else { 1e-12 };
+    let indices: Vec<_> = (0..SPOT_CHECKS).map(|_| random.random_range(0..product.len())).collect();
+    indices.into_par_iter().try_for_each(|index| {
+        let (member, row, col) = (index / n / m, index / n % m, index % n);
+        let (mut sum, mut scale) = (Sum::default(), 0.0);
+        for (x, y) in (0..k).map(|p| (a.at(member, row, p), b.at(member, p, col))) {
+            sum.add(terms.of(x), terms.of(y), dtype);
+            scale += (x * y).abs();
+        }
+        let (got, want) = (product[index], sum.total());
         let agrees = match want.is_finite() {
-            true => (got - want).abs() <= 1e-12 * scale,
+            true => (got - want).abs() <= slack * scale,
             false => got == want || (got.is_nan() && want.is_nan()),
         };
-        if !agrees {
-            let element =
-                format!("element ({row}, {col}) is {got} on the GPU and {want} on the CPU");
-            return Err(Failure::Run(format!("the f64 reference is itself wrong: {element}")));
-        }
-    }
-    Ok(())
+        agrees.then_some(()).ok_or_else(|| {
+            Failure::Run(format!(
+                "the f64 reference is itself wrong: element ({row}, {col}) of matrix {member} is \
+                 {got} on the GPU and {want} on the CPU"
+            ))
+        })
+    })
 }
 
 #[cfg(test)]
@@ -136,7 +214,6 @@ mod tests {
     use rand::SeedableRng;
     use rand::rngs::SmallRng;
 
-    use super::super::trial::generate;
     use super::*;
     use crate::lab::case::Case;
     use crate::lab::device::Choice;
@@ -151,22 +228,29 @@ mod tests {
                 "64x129x32,TN,offset=1:3:0,dtype=f16",
                 "1x1x1",
                 "3x70x20,dtype=bf16",
+                "66x5x40,dtype=f64,batch=3,stride=+3:interleaved:dense",
+                "3x70x9,TT,batch=2,stride=broadcast:dense:dense",
+                // Cut along k, where only whole numbers add up to the same bits.
+                "5x4x1601,batch=2,data=integers",
             ] {
                 let case: Case = case.parse().unwrap();
-                let ([a, b, _], dtype) = (generate(&case, random).unwrap(), case.types.input);
-                let copies =
-                    [&a, &b].map(|own| Values::holding(&device, dtype, &own.memory).unwrap());
+                let [a, b, _] = Stored::generate(&case, random).unwrap();
+                let copies = [&a, &b].map(|own| Values::copy_of(&device, &own.memory).unwrap());
                 for terms in [Terms::Signed, Terms::Absolute] {
-                    let got = on_device(
-                        &device,
-                        [(&a, &copies[0]), (&b, &copies[1])],
-                        dtype,
-                        terms,
-                        random,
-                    );
-                    assert_eq!(got.unwrap(), on_cpu(&a, &b, terms).unwrap(), "{case}");
+                    let got =
+                        on_device(&device, [(&a, &copies[0]), (&b, &copies[1])], terms, random);
+                    assert_eq!(*got.unwrap(), *on_cpu(&a, &b, terms).unwrap(), "{case}");
                 }
             }
         }
+    }
+
+    #[test]
+    fn a_sum_of_f64_keeps_what_plain_f64_loses() {
+        let (mut sum, near_one) = (Sum::default(), 1.0 + f64::EPSILON);
+        for (a, b) in [(1e8, 1.0), (near_one, near_one), (-1e8, 1.0), (-1.0, 1.0)] {
+            sum.add(a, b, Dtype::F64);
+        }
+        assert_eq!((sum.rounded, sum.total()), (0.0, 2.0 * f64::EPSILON));
     }
 }

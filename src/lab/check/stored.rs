@@ -1,4 +1,5 @@
-//! A test matrix in host memory, with NaN in its padding and in a guard zone at each end.
+//! A test matrix or batch in host memory, with NaN in its padding, between its matrices and in a
+//! guard zone at each end.
 
 use std::ops::Range;
 
@@ -6,8 +7,9 @@ use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 use rayon::prelude::*;
 
-use crate::lab::case::{Data, Placement};
+use crate::lab::case::{Case, Data, Placement, Shape, Spacing};
 use crate::lab::data::Place;
+use crate::lab::host::Host;
 use crate::lab::types::Dtype;
 use crate::lab::{PARALLEL_CHUNK, Result, filled};
 use crate::matrix::{Extent, Order};
@@ -18,150 +20,310 @@ pub const GUARD: usize = 1024;
 /// A guard zone holds a whole line too many, for lines up to this long.
 const LONGEST_GUARDED_LINE: usize = 1 << 20;
 
-/// The NaN that fills what is not a matrix's data. Any arithmetic changes its bits, and each
-/// operand has its own, so a copy from one to another shows too.
-pub fn marker(operand: usize, dtype: Dtype) -> f32 {
-    // A 16-bit type keeps only the top of a quiet NaN, and rounding makes one NaN of all.
-    let (first, step) = if dtype.is_half() { (0x7fd0_0000, 1 << 16) } else { (0x7f80_bad0, 1) };
-    f32::from_bits(first + step * operand as u32)
+/// The bits of the NaN that fills what is not a matrix's data. Any arithmetic changes them, and
+/// each operand has its own, so a copy from one to another shows too.
+pub fn marker(operand: usize, dtype: Dtype) -> Vec<u8> {
+    match dtype {
+        Dtype::F32 => (0x7f80_bad0 + operand as u32).to_ne_bytes().into(),
+        Dtype::F16 => (0x7e80 + operand as u16).to_ne_bytes().into(),
+        Dtype::Bf16 => (0x7fd0 + operand as u16).to_ne_bytes().into(),
+        Dtype::F64 => (0x7ff0_0000_0000_bad0 + operand as u64).to_ne_bytes().into(),
+    }
 }
 
 pub struct Stored {
     pub extent: Extent,
-    pub memory: Vec<f32>,
+    pub memory: Host,
+}
+
+/// Some neighbouring elements of one line.
+struct Piece {
+    /// In the memory.
+    range: Range<usize>,
+    line: usize,
+    /// Of its first element in the line.
+    along: usize,
 }
 
 impl Stored {
-    pub fn extent(
-        rows: usize,
-        cols: usize,
-        col_major: bool,
-        placement: Placement,
-    ) -> Result<Extent> {
-        let Placement { padding, offset } = placement;
-        let extent = match col_major {
-            false => Extent::new(rows, cols, cols + padding, 1)?,
-            true => Extent::new(cols, rows, rows + padding, 1)?.transposed(),
+    /// Of A, B and C.
+    pub fn extents(case: &Case) -> Result<[Extent; 3]> {
+        let (Shape { m, n, k }, layout) = (case.shape, case.layout);
+        let extent = |operand: usize, rows, cols, col_major| -> Result<Extent> {
+            let (Placement { padding, offset }, spacing) =
+                (case.placements[operand], case.spacings[operand]);
+            let (lines, length) = if col_major { (cols, rows) } else { (rows, cols) };
+            let abreast = if spacing == Spacing::Interleaved { case.batch.max(1) } else { 1 };
+            let first = Extent::new(lines, length, abreast * length + padding, 1)?;
+            let stride = match spacing {
+                Spacing::Padded(gap) => lines * first.ld + gap,
+                Spacing::Broadcast => 0,
+                Spacing::Interleaved => length,
+            };
+            let first = if col_major { first.transposed() } else { first };
+            Ok(first.batched(case.batch, stride)?.at(guard(&first) + offset))
         };
-        Ok(extent.at(guard(&extent) + offset))
+        Ok([
+            extent(0, m, k, layout.a_transposed)?,
+            extent(1, k, n, layout.b_transposed)?,
+            extent(2, m, n, case.c_col_major)?,
+        ])
     }
 
     /// The elements of memory that a matrix takes with its guard zones.
     pub fn len(extent: &Extent) -> usize {
-        extent.offset + extent.span() as usize + guard(extent)
+        let reach = usize::try_from(extent.reach()).unwrap_or(usize::MAX);
+        reach.saturating_add(extent.offset + guard(extent))
     }
 
-    /// `operand` is 0 for A, 1 for B and 2 for C. With no `data` the elements are NaN too, for a
-    /// matrix that must not be read.
-    pub fn new(
+    /// A, B and C. What the call must not read is NaN.
+    pub fn generate(case: &Case, random: &mut impl Rng) -> Result<[Self; 3]> {
+        let extents = Self::extents(case)?;
+        let mut matrix = |operand: usize, scale: f64| {
+            let data = if operand == 2 && case.data.is_hard() { Data::Uniform } else { case.data };
+            let (dtype, data) = (case.types.each()[operand], (scale != 0.0).then_some(data));
+            Self::new(extents[operand], dtype, operand, data, random.random())
+        };
+        Ok([matrix(0, case.alpha)?, matrix(1, case.alpha)?, matrix(2, case.beta)?])
+    }
+
+    /// `operand` is 0 for A, 1 for B and 2 for C. With no `data` the elements are NaN too.
+    fn new(
         extent: Extent,
         dtype: Dtype,
         operand: usize,
         data: Option<Data>,
-        random: &mut impl Rng,
+        seed: u64,
     ) -> Result<Self> {
-        let mut memory = filled(Self::len(&extent), marker(operand, dtype))?;
-        let (is_b, (count, length)) = (operand == 1, extent.lines());
+        let mut memory = Host::zeros(dtype, Self::len(&extent))?;
+        let (is_b, size) = (operand == 1, memory.size());
         let Extent { rows, cols: k, order, .. } = if is_b { extent.transposed() } else { extent };
-        let place = |line, along| {
-            let (row, p) = if order == Order::RowMajor { (line, along) } else { (along, line) };
-            Place { is_b, row, rows, p, k }
-        };
-        match data {
-            // These take long to draw, so each line has a generator of its own.
-            Some(data) if data.is_hard() && length > 0 => {
-                let seed: u64 = random.random();
-                let lines = memory[extent.offset..].par_chunks_mut(extent.ld).take(count);
-                lines.enumerate().with_min_len(PARALLEL_CHUNK.div_ceil(length)).for_each(
-                    |(line, values)| {
-                        let random = &mut SmallRng::seed_from_u64(seed ^ line as u64);
-                        for (along, value) in values[..length].iter_mut().enumerate() {
-                            *value = data.draw(place(line, along), random);
-                        }
-                    },
-                );
+        let markers = marker(operand, dtype).repeat(GUARD);
+        let chunks = memory.bytes.par_chunks_mut(PARALLEL_CHUNK * size).enumerate();
+        chunks.for_each(|(number, chunk)| {
+            for part in chunk.chunks_mut(markers.len()) {
+                part.copy_from_slice(&markers[..part.len()]);
             }
-            Some(data) => Self::lines(&extent)
-                .for_each(|line| memory[line].fill_with(|| data.draw(place(0, 0), random))),
-            None => {}
-        }
+            let Some(data) = data else { return };
+            let (start, random) =
+                (number * PARALLEL_CHUNK, &mut SmallRng::seed_from_u64(seed ^ number as u64));
+            for Piece { range, line, along } in pieces(&extent, start..start + PARALLEL_CHUNK) {
+                let own = &mut chunk[(range.start - start) * size..][..range.len() * size];
+                for (element, along) in own.chunks_exact_mut(size).zip(along..) {
+                    let (row, p) =
+                        if order == Order::RowMajor { (line, along) } else { (along, line) };
+                    let value = match (data, dtype) {
+                        (Data::Uniform, Dtype::F64) => random.random::<f64>() * 2.0 - 1.0,
+                        _ => data.draw(Place { is_b, row, rows, p, k }, random).into(),
+                    };
+                    dtype.store(value, element);
+                }
+            }
+        });
+        let mut stored = Self { extent, memory };
         if data == Some(Data::Softmax) && !is_b {
+            stored.divide_rows_by_their_sums();
+        }
+        Ok(stored)
+    }
+
+    fn divide_rows_by_their_sums(&mut self) {
+        let extent @ Extent { rows, cols, .. } = self.extent;
+        for member in 0..distinct(&extent) {
             for row in 0..rows {
-                let sum: f64 = (0..k).map(|p| f64::from(memory[extent.index(row, p)])).sum();
-                (0..k).for_each(|p| memory[extent.index(row, p)] /= sum as f32);
+                let indices = (0..cols).map(|col| extent.index_in(member, row, col));
+                let sum: f64 = indices.clone().map(|index| self.memory.at(index)).sum();
+                indices.for_each(|index| self.memory.set(index, self.memory.at(index) / sum));
             }
         }
-        if dtype.is_half() {
-            let values = memory.par_iter_mut().with_min_len(PARALLEL_CHUNK);
-            values.for_each(|value| *value = dtype.round(*value));
-        }
-        Ok(Self { extent, memory })
     }
 
-    /// Where in memory each line lies.
-    pub fn lines(extent: &Extent) -> impl Iterator<Item = Range<usize>> {
-        let (&Extent { offset, ld, .. }, (count, length)) = (extent, extent.lines());
-        let count = if length == 0 { 0 } else { count };
-        (0..count).map(move |line| offset + line * ld..offset + line * ld + length)
+    /// Of matrix `member` of the batch.
+    #[inline]
+    pub fn at(&self, member: usize, row: usize, col: usize) -> f64 {
+        self.memory.at(self.extent.index_in(member, row, col))
     }
 
-    pub fn at(&self, row: usize, col: usize) -> f64 {
-        self.memory[self.extent.index(row, col)].into()
+    pub fn row_norms(&self) -> Result<Norms> {
+        Norms::of_rows(self.extent, &self.memory)
     }
 
-    /// The Euclidean norm of each row, and of each column.
-    pub fn norms(&self) -> Result<(Vec<f64>, Vec<f64>)> {
-        let (count, length) = self.extent.lines();
-        let (mut along, mut across) = (filled(count, 0.0)?, filled(length, 0.0)?);
-        for (own, line) in along.iter_mut().zip(Self::lines(&self.extent)) {
-            for (other, &value) in across.iter_mut().zip(&self.memory[line]) {
-                let square = f64::from(value).powi(2);
-                *own += square;
-                *other += square;
-            }
-        }
-        along.iter_mut().chain(&mut across).for_each(|sum| *sum = f64::sqrt(*sum));
-        Ok(match self.extent.order {
-            Order::RowMajor => (along, across),
-            Order::ColMajor => (across, along),
-        })
+    pub fn col_norms(&self) -> Result<Norms> {
+        Norms::of_rows(self.extent.transposed(), &self.memory)
     }
 
-    /// Where `now`, which was a copy of the memory from `start` on, first has other bits.
-    pub fn first_change(&self, start: usize, now: &[f32]) -> Option<usize> {
-        first_difference(&self.memory[start..][..now.len()], now).map(|index| start + index)
+    /// Where `now`, which was a copy of the memory from element `start` on, first has other bits.
+    pub fn first_change(&self, start: usize, now: &[u8]) -> Option<usize> {
+        let size = self.memory.size();
+        let before = self.memory.bytes[start * size..].par_chunks(PARALLEL_CHUNK);
+        let chunks = before.zip(now.par_chunks(PARALLEL_CHUNK)).enumerate();
+        let byte = chunks.find_map_first(|(number, (before, now))| {
+            Some(number * PARALLEL_CHUNK + first_difference(&before[..now.len()], now)?)
+        });
+        byte.map(|byte| start + byte / size)
     }
 
     /// As [`first_change`](Self::first_change) for all the memory, passing over the elements.
-    pub fn first_change_around(&self, now: &[f32]) -> Option<usize> {
-        let ends = Self::lines(&self.extent).map(|line| line.end);
-        let starts = Self::lines(&self.extent).map(|line| line.start);
-        let mut gaps = [0].into_iter().chain(ends).zip(starts.chain([now.len()]));
-        gaps.find_map(|(start, end)| self.first_change(start, &now[start..end]))
+    pub fn first_change_around(&self, now: &Host) -> Option<usize> {
+        let (size, len) = (now.size(), now.count());
+        (0..len.div_ceil(PARALLEL_CHUNK)).into_par_iter().find_map_first(|number| {
+            let (mut start, end) =
+                (number * PARALLEL_CHUNK, len.min((number + 1) * PARALLEL_CHUNK));
+            let data = pieces(&self.extent, start..end).map(|piece| piece.range);
+            data.chain(std::iter::once(end..end)).find_map(|data| {
+                let gap = std::mem::replace(&mut start, data.end) * size..data.start * size;
+                let [before, now] = [&self.memory, now].map(|own| &own.bytes[gap.clone()]);
+                Some((gap.start + first_difference(before, now)?) / size)
+            })
+        })
     }
 
     /// Says where an index into the memory lies, for the matrix called `name`.
     pub fn locate(&self, name: &str, index: usize) -> String {
-        let (extent @ Extent { offset, ld, .. }, (_, length)) = (self.extent, self.extent.lines());
-        let end = offset + extent.span() as usize;
-        if index < offset {
+        let extent @ Extent { offset, ld, batch_stride: stride, .. } = self.extent;
+        let Some(mut within) = index.checked_sub(offset) else {
             return format!("the guard zone before {name}, at element -{}", offset - index);
-        } else if index >= end {
-            return format!("the guard zone after {name}, at element {}", index - offset);
+        };
+        if within as u128 >= extent.reach() {
+            return format!("the guard zone after {name}, at element {within}");
         }
-        let (line, along) = ((index - offset) / ld, (index - offset) % ld);
+        let mut name = name.to_owned();
+        if let Some(member) = (if stride < ld { within % ld } else { within }).checked_div(stride) {
+            let member = member.min(extent.batch - 1);
+            (within, name) = (within - member * stride, format!("matrix {member} of {name}"));
+        }
+        if within as u128 >= extent.span() {
+            return format!("the gap after {name}, at element {within}");
+        }
+        let (line, along) = (within / ld, within % ld);
         let at = if extent.order == Order::RowMajor { (line, along) } else { (along, line) };
-        let part = if along < length { "" } else { "the padding of " };
+        let part = if along < extent.lines().1 { "" } else { "the padding of " };
         format!("{part}{name}, at {at:?}")
     }
+}
+
+/// The Euclidean norm of each row of each matrix.
+#[derive(Default)]
+pub struct Norms {
+    values: Vec<f64>,
+    /// From one matrix's to the next's.
+    stride: usize,
+}
+
+impl Norms {
+    /// The batch must have rows.
+    fn of_rows(extent: Extent, memory: &Host) -> Result<Self> {
+        let Extent { rows, cols, order, .. } = extent;
+        let mut values = filled(distinct(&extent) * rows, 0.0)?;
+        // Each thread takes some columns of one matrix, and reads them as they lie.
+        let width = PARALLEL_CHUNK.div_ceil(rows).max(GUARD);
+        let squares = |member: usize, block: usize| {
+            let (mut sums, cols) = (vec![0.0; rows], block * width..cols.min((block + 1) * width));
+            let square = |row, col| memory.at(extent.index_in(member, row, col)).powi(2);
+            if order == Order::RowMajor {
+                for (row, sum) in sums.iter_mut().enumerate() {
+                    *sum = cols.clone().map(|col| square(row, col)).sum();
+                }
+            } else {
+                for col in cols {
+                    sums.iter_mut().enumerate().for_each(|(row, sum)| *sum += square(row, col));
+                }
+            }
+            sums
+        };
+        let members = values.par_chunks_mut(rows).enumerate();
+        members.with_min_len(PARALLEL_CHUNK.div_ceil(rows * cols.max(1))).for_each(
+            |(member, norms)| {
+                let blocks = (0..cols.div_ceil(width)).into_par_iter();
+                for sums in blocks.map(|block| squares(member, block)).collect::<Vec<_>>() {
+                    norms.iter_mut().zip(sums).for_each(|(norm, sum)| *norm += sum);
+                }
+                norms.iter_mut().for_each(|norm| *norm = f64::sqrt(*norm));
+            },
+        );
+        Ok(Self { values, stride: if extent.batch_stride == 0 { 0 } else { rows } })
+    }
+
+    #[inline]
+    pub fn at(&self, member: usize, row: usize) -> f64 {
+        self.values[member * self.stride + row]
+    }
+}
+
+/// How many matrices the memory holds.
+fn distinct(extent: &Extent) -> usize {
+    if extent.batch_stride == 0 { extent.batch.min(1) } else { extent.batch }
+}
+
+/// The data that lies in this part of the memory, in order.
+fn pieces(extent: &Extent, part: Range<usize>) -> impl Iterator<Item = Piece> + use<> {
+    let (&Extent { offset, ld, batch_stride, .. }, (lines, length)) = (extent, extent.lines());
+    let members = if extent.span() == 0 { 0 } else { distinct(extent) };
+    // In memory, each line has every matrix if they interleave, and else each matrix every line.
+    let interleaves = batch_stride < ld;
+    let ((outer_step, outer), (inner_step, inner)) = match interleaves {
+        true => ((ld, lines), (batch_stride, members)),
+        false => ((batch_stride, members), (ld, lines)),
+    };
+    let skipped = part.start.saturating_sub(offset);
+    let (major, minor) = (skipped / outer_step.max(1), skipped % outer_step.max(1));
+    let first = major * inner + (minor / inner_step.max(1)).min(inner.saturating_sub(1));
+    let line = move |number: usize| {
+        let (major, minor) = (number / inner, number % inner);
+        (offset + major * outer_step + minor * inner_step, if interleaves { major } else { minor })
+    };
+    let Range { start: from, end: to } = part;
+    (first..outer * inner).map(line).take_while(move |&(start, _)| start < to).filter_map(
+        move |(start, line)| {
+            let range = start.max(from)..to.min(start + length);
+            (!range.is_empty()).then(|| Piece { along: range.start - start, range, line })
+        },
+    )
 }
 
 fn guard(extent: &Extent) -> usize {
     GUARD + extent.ld.min(LONGEST_GUARDED_LINE).next_multiple_of(GUARD)
 }
 
-/// By bits, since NaN equals nothing.
-pub fn first_difference(before: &[f32], now: &[f32]) -> Option<usize> {
-    let [before, now] = [before, now].map(bytemuck::cast_slice::<f32, u32>);
+fn first_difference(before: &[u8], now: &[u8]) -> Option<usize> {
     (before != now).then(|| before.iter().zip(now).take_while(|(x, y)| x == y).count())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+
+    #[test]
+    fn any_part_of_the_memory_has_the_pieces_of_its_elements() {
+        for shape in ["3x4x5", "1x4x1", "4x1x0"] {
+            for strides in ["dense:+3:interleaved", "broadcast:interleaved:+1"] {
+                for rest in ["batch=3", "TT,batch=2,pad=1:2:3,c=col", "batch=1", "batch=0"] {
+                    let case: Case = format!("{shape},stride={strides},{rest}").parse().unwrap();
+                    for extent @ Extent { batch, rows, cols, .. } in Stored::extents(&case).unwrap()
+                    {
+                        let index = |i| extent.index_in(i / cols / rows, i / cols % rows, i % cols);
+                        let all: BTreeSet<_> = (0..batch * rows * cols).map(index).collect();
+                        for start in extent.offset - 9..extent.offset + 99 {
+                            let found = pieces(&extent, start..start + 7).flat_map(|own| own.range);
+                            assert!(found.eq(all.range(start..start + 7).copied()), "{case}");
+                        }
+                    }
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn a_matrix_of_many_chunks_is_all_data_and_has_its_norms() {
+        let case: Case = "3x1x800000,TN,batch=2,pad=1:0:0,stride=+5:dense:dense".parse().unwrap();
+        let [a, b, _] = Stored::generate(&case, &mut SmallRng::seed_from_u64(1)).unwrap();
+        let numbers = (0..a.memory.count()).filter(|&index| !a.memory.at(index).is_nan());
+        assert_eq!(numbers.count(), 2 * 3 * 800_000);
+        let norm =
+            |at: &dyn Fn(usize) -> f64| (0..800_000).map(|p| at(p).powi(2)).sum::<f64>().sqrt();
+        assert!((a.row_norms().unwrap().at(1, 2) - norm(&|p| a.at(1, 2, p))).abs() < 1e-9);
+        assert!((b.col_norms().unwrap().at(1, 0) - norm(&|p| b.at(1, p, 0))).abs() < 1e-9);
+    }
 }

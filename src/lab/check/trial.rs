@@ -1,15 +1,18 @@
 //! One case made ready on a device, to be run by one kernel after another.
 
+use std::collections::VecDeque;
+
+use rand::SeedableRng;
 use rand::rngs::SmallRng;
-use rand::{Rng, SeedableRng};
 
 use super::expected::Expected;
-use super::reference::Terms;
-use super::stored::{GUARD, Stored, first_difference};
+use super::reference::{Product, Terms};
+use super::stored::{GUARD, Stored};
 use super::{fused, reference};
 use crate::lab::buffer::Buffer;
-use crate::lab::case::{Case, Data, Shape};
+use crate::lab::case::{Case, Shape};
 use crate::lab::device::Device;
+use crate::lab::host::Host;
 use crate::lab::kernel::Kernel;
 use crate::lab::route::Route;
 use crate::lab::values::{AnyMut, AnyRef, Values};
@@ -19,6 +22,12 @@ use crate::{Error, Precision, Workspace, plan};
 
 /// Up to this many operations, the CPU computes the reference sooner than a GPU would.
 const CPU_REFERENCE_FLOPS: f64 = 1e6;
+
+/// Elements of an input that are downloaded at a time, to see that they have not changed.
+const STAGED: usize = 1 << 24;
+
+/// A NaN in every type, whichever of its bytes an element takes.
+const WORKSPACE_MARKER: u32 = 0x7ff3_7ff3;
 
 const INPUTS: [&str; 2] = ["A", "B"];
 
@@ -30,7 +39,13 @@ pub struct Trial {
     pub(crate) buffers: [Values; 3],
     inputs: [Stored; 2],
     expected: Expected,
-    downloaded: Vec<f32>,
+    /// Room for C, and for a part of an input.
+    downloaded: Host,
+    staging: Host,
+    /// More copies of A, B and C, which take turns as `buffers`.
+    spares: VecDeque<[Values; 3]>,
+    /// With its size. Without one, a launch takes its workspace from the pool.
+    workspace: Option<(Buffer<u8>, usize)>,
     /// Since the last reset: the kernel that was asked for, and what ran.
     suspect: (Option<Kernel>, Option<Route>),
     /// The precision whose bounds the last call must meet.
@@ -49,16 +64,19 @@ impl Trial {
         let mut buffers = [a?, b?, c?];
 
         let random = &mut SmallRng::seed_from_u64(case.seed);
-        let [a, b, c] = generate(&case, random)?;
-        buffers[0].write(0, &a.memory)?;
-        buffers[1].write(0, &b.memory)?;
+        let [a, b, c] = Stored::generate(&case, random)?;
+        buffers[0].upload(0, &a.memory.bytes)?;
+        buffers[1].upload(0, &b.memory.bytes)?;
         let product = reference_of(device, &case, [&a, &b], &buffers, Terms::Signed)?;
         Ok(Self {
             device: device.clone(),
             case,
             extents,
             buffers,
-            downloaded: filled(c.memory.len(), 0.0)?,
+            downloaded: Host::zeros(dtypes[2], c.memory.count())?,
+            staging: Host::zeros(dtypes[0], a.memory.count().max(b.memory.count()).min(STAGED))?,
+            spares: VecDeque::new(),
+            workspace: None,
             expected: Expected::new(case, &a, &b, c, product)?,
             inputs: [a, b],
             suspect: (None, None),
@@ -76,20 +94,18 @@ impl Trial {
     /// starts as NaN, since a pool's could still hold the right values of an earlier call.
     pub fn check(&mut self, engine: &Engine) -> Result<f64> {
         self.reset()?;
-        let [a, b, c] = [0, 1, 2].map(|i| self.buffers[i].view(self.extents[i]));
-        let bytes = engine.workspace_bytes(a?, b?, c?)?;
-        // Either half of it is a NaN in each 16-bit type too.
-        let marker = f32::from_bits(0x7fd3_7fd3);
-        let mut values = filled(GUARD + bytes.div_ceil(size_of::<f32>()) + GUARD, marker)?;
+        let bytes = self.workspace_bytes(engine)?;
+        let mut values =
+            filled(GUARD + bytes.div_ceil(size_of::<u32>()) + GUARD, WORKSPACE_MARKER)?;
         let scratch = Buffer::holding(&self.device, &values)?;
 
-        let start = scratch.address() as usize + GUARD * size_of::<f32>();
+        let start = scratch.address() as usize + GUARD * size_of::<u32>();
         // SAFETY: the bytes lie within `scratch`, which is freed only after the call's work.
         let workspace = unsafe { Workspace::from_raw(start as *mut u8, bytes) }?;
         self.call(engine, |call| engine.gemm_observed(call, Some(workspace)))?;
         for (side, start) in [("before", 0), ("after", values.len() - GUARD)] {
             scratch.read(start, &mut values[..GUARD])?;
-            if first_difference(&[marker; GUARD], &values[..GUARD]).is_some() {
+            if values[..GUARD] != [WORKSPACE_MARKER; GUARD] {
                 return Err(
                     self.failure(&format!("it wrote to the guard zone {side} the workspace"))
                 );
@@ -98,27 +114,72 @@ impl Trial {
         self.judge()
     }
 
+    fn workspace_bytes(&self, engine: &Engine) -> Result<usize> {
+        let [a, b, c] = [0, 1, 2].map(|i| self.buffers[i].view(self.extents[i]));
+        Ok(engine.workspace_bytes(a?, b?, c?)?)
+    }
+
+    /// From here on, launches get a workspace that is large enough for this engine too.
+    pub fn keep_workspace_for(&mut self, engine: &Engine) -> Result<()> {
+        let bytes = self.workspace_bytes(engine)?;
+        if self.workspace.as_ref().is_none_or(|own| own.1 < bytes) {
+            self.workspace = Some((Buffer::zeros(&self.device, bytes)?, bytes));
+        }
+        Ok(())
+    }
+
+    /// Has the device hold A, B and C this many times, for [`rotate`](Self::rotate).
+    pub fn keep_copies(&mut self, copies: usize) -> Result<()> {
+        while self.copies() < copies {
+            let [a, b, c] = [&self.inputs[0], &self.inputs[1], &self.expected.c]
+                .map(|own| Values::copy_of(&self.device, &own.memory));
+            self.spares.push_back([a?, b?, c?]);
+        }
+        Ok(())
+    }
+
+    pub fn copies(&self) -> usize {
+        1 + self.spares.len()
+    }
+
+    /// Turns to the copy that has gone unused the longest.
+    pub fn rotate(&mut self) {
+        if let Some(next) = self.spares.pop_front() {
+            self.spares.push_back(std::mem::replace(&mut self.buffers, next));
+        }
+    }
+
     /// Puts the matrices back as they were before any call, and waits until they are.
     pub fn reset(&mut self) -> Result<()> {
         if !std::mem::take(&mut self.inputs_intact) {
             for (buffer, input) in self.buffers.iter_mut().zip(&self.inputs) {
-                buffer.write(0, &input.memory)?;
+                buffer.upload(0, &input.memory.bytes)?;
             }
         }
         self.suspect = (None, None);
-        self.buffers[2].write(0, &self.expected.c.memory)
+        self.buffers[2].upload(0, &self.expected.c.memory.bytes)
     }
 
-    /// Makes the call as a user would, with a workspace from the pool.
+    /// Makes the call as a user would.
     pub fn launch(&mut self, engine: &Engine) -> Result<()> {
+        let workspace = self.kept_workspace()?;
         self.call(engine, |(alpha, a, b, beta, c)| {
-            engine.gemm(alpha, a, b, beta, c, None).map(Route::of)
+            engine.gemm(alpha, a, b, beta, c, workspace).map(Route::of)
         })
     }
 
     /// The same, and learns its path, for which it may have to wait.
     pub fn launch_observed(&mut self, engine: &Engine) -> Result<()> {
-        self.call(engine, |call| engine.gemm_observed(call, None))
+        let workspace = self.kept_workspace()?;
+        self.call(engine, |call| engine.gemm_observed(call, workspace))
+    }
+
+    /// For one call.
+    fn kept_workspace(&self) -> Result<Option<Workspace<'static>>> {
+        let Some((buffer, bytes)) = &self.workspace else { return Ok(None) };
+        // SAFETY: the buffer has these bytes and is freed in stream order, and calls on that one
+        // stream are all that use it.
+        Ok(Some(unsafe { Workspace::from_raw(buffer.address() as *mut u8, *bytes) }?))
     }
 
     fn call(
@@ -126,9 +187,9 @@ impl Trial {
         engine: &Engine,
         gemm: impl FnOnce((f64, AnyRef, AnyRef, f64, AnyMut)) -> crate::Result<Route>,
     ) -> Result<()> {
-        let ([a, b, c], Case { alpha, beta, .. }) = (&mut self.buffers, self.case);
+        let ([a, b, c], (alpha, beta)) = (&mut self.buffers, self.case.scalars());
         let (a, b) = (a.view(self.extents[0])?, b.view(self.extents[1])?);
-        let ran = gemm((alpha.into(), a, b, beta.into(), c.view_mut(self.extents[2])?));
+        let ran = gemm((alpha, a, b, beta, c.view_mut(self.extents[2])?));
         self.suspect = (Some(engine.kernel), ran.as_ref().ok().copied());
         self.arithmetic = self.route().map_or(Precision::Ieee, |route| route.arithmetic());
         match ran {
@@ -162,12 +223,11 @@ impl Trial {
 
     /// Waits for the call, and compares all the memory of A, B and C. Returns ‖C − C64‖ / ‖C64‖.
     pub fn judge(&mut self) -> Result<f64> {
-        // The room for C serves for the inputs first, a part at a time.
-        let part = self.downloaded.len();
+        let (size, room) = (self.staging.size(), self.staging.count());
         for ((input, buffer), name) in self.inputs.iter().zip(&self.buffers).zip(INPUTS) {
-            for start in (0..input.memory.len()).step_by(part) {
-                let now = &mut self.downloaded[..part.min(input.memory.len() - start)];
-                buffer.read(start, now)?;
+            for start in (0..input.memory.count()).step_by(room) {
+                let now = &mut self.staging.bytes[..room.min(input.memory.count() - start) * size];
+                buffer.download(start, now)?;
                 if let Some(index) = input.first_change(start, now) {
                     return Err(self.failure(&format!("it wrote to {}", input.locate(name, index))));
                 }
@@ -175,23 +235,25 @@ impl Trial {
         }
         self.inputs_intact = true;
         self.hold_to(self.arithmetic)?;
-        self.buffers[2].read(0, &mut self.downloaded)?;
+        self.buffers[2].download(0, &mut self.downloaded.bytes)?;
         let own = self.suspect.0.and_then(Kernel::own);
         let verdict = match own.and_then(|own| Some((own, own.unfused.as_ref()?))) {
             None => self.expected.judge(&self.downloaded, self.tile()),
             Some((own, unfused)) => {
                 let brackets = fused::Brackets::new(&self.device, own, unfused, &self.expected)?;
-                self.expected
-                    .compare(&self.downloaded, self.tile(), |row, col| brackets.at(row, col))
+                self.expected.compare(&self.downloaded, self.tile(), |member, row, col| {
+                    brackets.at(member, row, col)
+                })
             }
         };
         verdict.map_err(|why| self.failure(&why))
     }
 
-    /// The elements of C, row after row, as last judged.
-    pub fn output(&self) -> impl Iterator<Item = f32> {
+    /// The elements of C, matrix after matrix and row after row, as last judged.
+    pub fn output(&self) -> impl Iterator<Item = f64> {
         let (extent, Shape { m, n, .. }) = (self.extents[2], self.case.shape);
-        (0..m * n).map(move |index| self.downloaded[extent.index(index / n, index % n)])
+        let at = move |i| self.downloaded.at(extent.index_in(i / n / m, i / n % m, i % n));
+        (0..self.case.batch * m * n).map(at)
     }
 
     /// The rows and columns of C that one block computed. It takes a column-major C transposed.
@@ -207,8 +269,9 @@ impl Trial {
         let command = match self.suspect.0 {
             Some(kernel) => format!("{} --case {case} {setup}", kernel.command()),
             None => format!(
-                "bench --shape {} --layout {} {} --data {} --precision {} {setup}",
+                "bench --shape {}{} --layout {} {} --data {} --precision {} {setup}",
                 case.shape,
+                if case.batch == 1 { String::new() } else { format!(" --batch {}", case.batch) },
                 case.layout,
                 case.types.options(),
                 case.data,
@@ -226,39 +289,17 @@ fn reference_of(
     [a, b]: [&Stored; 2],
     copies: &[Values],
     terms: Terms,
-) -> Result<Vec<f64>> {
-    if case.alpha == 0.0 || case.shape.m * case.shape.n == 0 {
-        Ok(Vec::new())
-    } else if device.is_emulator() || case.shape.flops() <= CPU_REFERENCE_FLOPS {
+) -> Result<Product> {
+    if case.alpha == 0.0 || [case.batch, case.shape.m, case.shape.n].contains(&0) {
+        Product::zeros(0)
+    } else if device.is_emulator() || case.flops() <= CPU_REFERENCE_FLOPS {
         reference::on_cpu(a, b, terms)
     } else {
         let random = &mut SmallRng::seed_from_u64(case.seed);
-        reference::on_device(
-            device,
-            [(a, &copies[0]), (b, &copies[1])],
-            case.types.input,
-            terms,
-            random,
-        )
+        reference::on_device(device, [(a, &copies[0]), (b, &copies[1])], terms, random)
     }
 }
 
 pub(super) fn extents(case: &Case) -> Result<[Extent; 3]> {
-    let (Shape { m, n, k }, [a, b, c]) = (case.shape, case.placements);
-    Ok([
-        Stored::extent(m, k, case.layout.a_transposed, a)?,
-        Stored::extent(k, n, case.layout.b_transposed, b)?,
-        Stored::extent(m, n, case.c_col_major, c)?,
-    ])
-}
-
-/// A, B and C. What the call must not read is NaN.
-pub(super) fn generate(case: &Case, random: &mut impl Rng) -> Result<[Stored; 3]> {
-    let extents = extents(case)?;
-    let mut matrix = |operand: usize, scale: f32| {
-        let data = if operand == 2 && case.data.is_hard() { Data::Uniform } else { case.data };
-        let (dtype, data) = (case.types.each()[operand], (scale != 0.0).then_some(data));
-        Stored::new(extents[operand], dtype, operand, data, random)
-    };
-    Ok([matrix(0, case.alpha)?, matrix(1, case.alpha)?, matrix(2, case.beta)?])
+    Stored::extents(&case.checked().map_err(Failure::Input)?)
 }

@@ -244,7 +244,8 @@ impl<'a> Baseline<'a> {
             trial.buffers[i].address()
                 + self.extents[i].offset as u64 * self.types.each()[i].bytes()
         });
-        let (alpha, beta, handle) = (&trial.case.alpha, &trial.case.beta, self.handle.0);
+        let (alpha, beta, handle) =
+            (&(trial.case.alpha as f32), &(trial.case.beta as f32), self.handle.0);
         succeeded(match method {
             Method::Plain => {
                 let [op_a, op_b, _] = self.extents.map(transposition);

@@ -1,4 +1,6 @@
-//! Describes one product to check or time: its shape, layout, types, scalars and data.
+//! Describes one product to check or time: its shape, batch, layout, types, scalars and data.
+
+mod text;
 
 use std::fmt;
 use std::str::FromStr;
@@ -6,8 +8,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 pub use super::data::Data;
-use super::device::DEFAULT_SEED;
-use super::types::{Dtype, Types};
+use super::types::Types;
 use crate::matrix::LONGEST_SIDE;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -115,6 +116,27 @@ pub struct Placement {
     pub offset: usize,
 }
 
+/// How the matrices of a batch follow each other.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Spacing {
+    /// With this many elements between one's last line, padding included, and the next.
+    Padded(usize),
+    /// One matrix serves them all. For A and B.
+    Broadcast,
+    /// Side by side in each line, as heads are. The padding follows the last.
+    Interleaved,
+}
+
+impl Spacing {
+    pub const DENSE: Self = Self::Padded(0);
+}
+
+impl Default for Spacing {
+    fn default() -> Self {
+        Self::DENSE
+    }
+}
+
 /// As text it is one word for a shell, such as `35x79x19,NT,beta=2,pad=0:1:0,data=integers,seed=7`.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Case {
@@ -122,28 +144,48 @@ pub struct Case {
     pub layout: Layout,
     pub types: Types,
     pub c_col_major: bool,
-    pub alpha: f32,
-    pub beta: f32,
+    /// A product of any type but f64 gets these rounded to f32.
+    pub alpha: f64,
+    pub beta: f64,
     /// Of A, B and C.
     pub placements: [Placement; 3],
+    pub batch: usize,
+    /// Of A, B and C.
+    pub spacings: [Spacing; 3],
     pub data: Data,
     pub seed: u64,
 }
 
 impl Case {
-    /// Such as `4096x4096x4096 NN`, and then any type but f32 and any data but uniform.
+    /// Such as `4096x4096x4096 NN`, and then any type but f32 and any data but uniform. A batch
+    /// starts as `1000 of`.
     pub fn problem(&self) -> String {
         let types =
             if self.types == Types::F32 { String::new() } else { format!(" {}", self.types) };
         let data =
             if self.data == Data::Uniform { String::new() } else { format!(" {}", self.data) };
-        format!("{} {}{types}{data}", self.shape, self.layout)
+        let batch = if self.batch == 1 { String::new() } else { format!("{} of ", self.batch) };
+        format!("{batch}{} {}{types}{data}", self.shape, self.layout)
     }
 
-    /// Refuses data that its type cannot hold.
+    /// Of the whole batch.
+    pub fn flops(&self) -> f64 {
+        self.batch as f64 * self.shape.flops()
+    }
+
+    /// Alpha and beta as a kernel gets them.
+    #[inline]
+    pub fn scalars(&self) -> (f64, f64) {
+        (self.types.scalar(self.alpha), self.types.scalar(self.beta))
+    }
+
+    /// Refuses data that its type cannot hold, and outputs that would overlap.
     pub fn checked(self) -> Result<Self, String> {
         if self.data.is_hard() && self.types != Types::F32 {
             return Err(format!("the data `{}` is for f32, not {}", self.data, self.types.input));
+        }
+        if self.spacings[2] == Spacing::Broadcast {
+            return Err("C cannot be broadcast: each product needs its own".into());
         }
         Ok(self)
     }
@@ -157,92 +199,25 @@ impl Case {
             layout: Layout { a_transposed: !b_transposed, b_transposed: !a_transposed },
             c_col_major: !self.c_col_major,
             placements: [b, a, c],
+            spacings: [1, 0, 2].map(|operand| self.spacings[operand]),
             ..self
         }
     }
 
     /// `C = A * B` on dense, aligned, uniform data: what the benchmark times.
     pub fn plain(shape: Shape, layout: Layout, types: Types, seed: u64) -> Self {
-        let placements = Default::default();
-        let (alpha, beta, data) = (1.0, 0.0, Data::Uniform);
-        Self { shape, layout, types, c_col_major: false, alpha, beta, placements, data, seed }
-    }
-}
-
-impl fmt::Display for Case {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { shape, layout, types, alpha, beta, placements: [a, b, c], seed, .. } = *self;
-        let fields = [
-            (types.input != Dtype::F32, format!("dtype={}", types.input)),
-            (types.output != types.input, format!("out={}", types.output)),
-            (self.c_col_major, "c=col".to_owned()),
-            (alpha != 1.0, format!("alpha={alpha}")),
-            (beta != 0.0, format!("beta={beta}")),
-            (
-                a.padding | b.padding | c.padding > 0,
-                format!("pad={}:{}:{}", a.padding, b.padding, c.padding),
-            ),
-            (
-                a.offset | b.offset | c.offset > 0,
-                format!("offset={}:{}:{}", a.offset, b.offset, c.offset),
-            ),
-            (self.data != Data::Uniform, format!("data={}", self.data)),
-            (seed != DEFAULT_SEED, format!("seed={seed}")),
-        ];
-        write!(f, "{shape},{layout}")?;
-        fields.iter().filter(|(differs, _)| *differs).try_for_each(|(_, text)| write!(f, ",{text}"))
-    }
-}
-
-impl FromStr for Case {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let mut fields = text.split(',').map(str::trim);
-        let shape = Shape::parse(fields.next().unwrap_or_default(), 0)?;
-        let mut case = Self::plain(shape, Layout::NN, Types::F32, DEFAULT_SEED);
-        let mut output = None;
-        for field in fields {
-            case.set(field, &mut output).map_err(|why| format!("`{field}`: {why}"))?;
+        Self {
+            shape,
+            layout,
+            types,
+            c_col_major: false,
+            alpha: 1.0,
+            beta: 0.0,
+            placements: Default::default(),
+            batch: 1,
+            spacings: Default::default(),
+            data: Data::Uniform,
+            seed,
         }
-        Self { types: Types::new(case.types.input, output)?, ..case }.checked()
     }
-}
-
-impl Case {
-    fn set(&mut self, field: &str, output: &mut Option<Dtype>) -> Result<(), String> {
-        match field.split_once('=') {
-            None => self.layout = field.parse()?,
-            Some(("dtype", name)) => self.types.input = name.parse()?,
-            Some(("out", name)) => *output = Some(name.parse()?),
-            Some(("c", order @ ("row" | "col"))) => self.c_col_major = order == "col",
-            Some(("alpha", value)) => self.alpha = scale(value)?,
-            Some(("beta", value)) => self.beta = scale(value)?,
-            Some((name @ ("pad" | "offset"), list)) => {
-                let counts = list.split(':').map(|word| count(word, 0));
-                let counts: [usize; 3] = (counts.collect::<Result<Vec<_>, _>>()?.try_into())
-                    .map_err(|_| "it takes three numbers, as A:B:C")?;
-                for (own, count) in self.placements.iter_mut().zip(counts) {
-                    *if name == "pad" { &mut own.padding } else { &mut own.offset } = count;
-                }
-            }
-            Some(("data", name)) => self.data = name.parse()?,
-            Some(("seed", value)) => self.seed = value.parse().map_err(|_| "it is no seed")?,
-            Some(_) => {
-                return Err(
-                    "the fields are dtype=f32|f16|bf16, out=f32, c=row|col, alpha=X, beta=X, \
-                            pad=A:B:C, offset=A:B:C, data=KIND and seed=N"
-                        .into(),
-                );
-            }
-        }
-        Ok(())
-    }
-}
-
-/// The checker's bounds hold only while nothing overflows or underflows.
-fn scale(text: &str) -> Result<f32, &'static str> {
-    let is_modest = |value: &f64| *value == 0.0 || (1e-9..=1e9).contains(&value.abs());
-    let value = text.parse().ok().filter(is_modest).and_then(|_| text.parse().ok());
-    value.ok_or("it must be 0, or from 1e-9 to 1e9 in size")
 }

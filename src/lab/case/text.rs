@@ -1,0 +1,148 @@
+//! A case as one word of text.
+
+use std::fmt;
+use std::str::FromStr;
+
+use super::{Case, Data, Layout, Shape, Spacing, count};
+use crate::lab::device::DEFAULT_SEED;
+use crate::lab::types::{Dtype, Types};
+
+impl fmt::Display for Case {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { shape, layout, types, alpha, beta, placements: [a, b, c], seed, .. } = *self;
+        let fields = [
+            (types.input != Dtype::F32, format!("dtype={}", types.input)),
+            (types.output != types.input, format!("out={}", types.output)),
+            (self.c_col_major, "c=col".to_owned()),
+            (alpha != 1.0, format!("alpha={alpha}")),
+            (beta != 0.0, format!("beta={beta}")),
+            (
+                a.padding | b.padding | c.padding > 0,
+                format!("pad={}:{}:{}", a.padding, b.padding, c.padding),
+            ),
+            (
+                a.offset | b.offset | c.offset > 0,
+                format!("offset={}:{}:{}", a.offset, b.offset, c.offset),
+            ),
+            (self.batch != 1, format!("batch={}", self.batch)),
+            (
+                self.spacings != [Spacing::DENSE; 3],
+                format!("stride={}", self.spacings.map(|own| own.to_string()).join(":")),
+            ),
+            (self.data != Data::Uniform, format!("data={}", self.data)),
+            (seed != DEFAULT_SEED, format!("seed={seed}")),
+        ];
+        write!(f, "{shape},{layout}")?;
+        fields.iter().filter(|(differs, _)| *differs).try_for_each(|(_, text)| write!(f, ",{text}"))
+    }
+}
+
+impl FromStr for Case {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let mut fields = text.split(',').map(str::trim);
+        let shape = Shape::parse(fields.next().unwrap_or_default(), 0)?;
+        let mut case = Self::plain(shape, Layout::NN, Types::F32, DEFAULT_SEED);
+        let mut output = None;
+        for field in fields {
+            case.set(field, &mut output).map_err(|why| format!("`{field}`: {why}"))?;
+        }
+        Self { types: Types::new(case.types.input, output)?, ..case }.checked()
+    }
+}
+
+impl Case {
+    fn set(&mut self, field: &str, output: &mut Option<Dtype>) -> Result<(), String> {
+        match field.split_once('=') {
+            None => self.layout = field.parse()?,
+            Some(("dtype", name)) => self.types.input = name.parse()?,
+            Some(("out", name)) => *output = Some(name.parse()?),
+            Some(("c", order @ ("row" | "col"))) => self.c_col_major = order == "col",
+            Some(("alpha", value)) => self.alpha = scale(value)?,
+            Some(("beta", value)) => self.beta = scale(value)?,
+            Some((name @ ("pad" | "offset"), list)) => {
+                let counts = three(list, |word| count(word, 0))?;
+                for (own, count) in self.placements.iter_mut().zip(counts) {
+                    *if name == "pad" { &mut own.padding } else { &mut own.offset } = count;
+                }
+            }
+            Some(("batch", value)) => self.batch = count(value, 0)?,
+            Some(("stride", list)) => self.spacings = three(list, str::parse)?,
+            Some(("data", name)) => self.data = name.parse()?,
+            Some(("seed", value)) => self.seed = value.parse().map_err(|_| "it is no seed")?,
+            Some(_) => {
+                let fields = "dtype=f32|f16|bf16|f64, out=f32, c=row|col, alpha=X, beta=X, \
+                              pad=A:B:C, offset=A:B:C, batch=N, stride=A:B:C, data=KIND and seed=N";
+                return Err(format!("the fields are {fields}"));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The checker's bounds hold only while nothing overflows or underflows.
+fn scale(text: &str) -> Result<f64, &'static str> {
+    let is_modest = |value: &f64| *value == 0.0 || (1e-9..=1e9).contains(&value.abs());
+    text.parse().ok().filter(is_modest).ok_or("it must be 0, or from 1e-9 to 1e9 in size")
+}
+
+/// One value for each of A, B and C.
+fn three<T>(list: &str, parse: impl Fn(&str) -> Result<T, String>) -> Result<[T; 3], String> {
+    let values = list.split(':').map(parse).collect::<Result<Vec<_>, _>>()?;
+    values.try_into().map_err(|_| "it takes three values, as A:B:C".into())
+}
+
+impl FromStr for Spacing {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match (text, text.strip_prefix('+')) {
+            (_, Some(gap)) => count(gap, 0).map(Self::Padded),
+            ("dense", _) => Ok(Self::DENSE),
+            ("broadcast", _) => Ok(Self::Broadcast),
+            ("interleaved", _) => Ok(Self::Interleaved),
+            _ => Err("a stride is dense, +N for a gap of N, broadcast or interleaved".into()),
+        }
+    }
+}
+
+impl fmt::Display for Spacing {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Padded(0) => f.write_str("dense"),
+            Self::Padded(gap) => write!(f, "+{gap}"),
+            Self::Broadcast => f.write_str("broadcast"),
+            Self::Interleaved => f.write_str("interleaved"),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_batch_in_f64_is_read_back_to_the_last_bit() {
+        for text in [
+            "3x4x5,NT,dtype=f64,alpha=0.30000000000000004,batch=7,stride=broadcast:+3:interleaved",
+            "3x4x5,NN,batch=0",
+        ] {
+            assert_eq!(text.parse::<Case>().unwrap().to_string(), text);
+        }
+    }
+
+    #[test]
+    fn a_bad_batch_is_refused_with_its_cause() {
+        for (fields, cause) in [
+            ("batch=-1", "not a whole number"),
+            ("stride=dense:dense", "three values"),
+            ("stride=dense:7:dense", "+N for a gap"),
+            ("batch=2,stride=dense:dense:broadcast", "C cannot be broadcast"),
+            ("dtype=f64,out=f32", "in its own type, not in f32"),
+        ] {
+            let refusal = format!("8,{fields}").parse::<Case>().unwrap_err();
+            assert!(refusal.contains(cause), "{refusal}");
+        }
+    }
+}

@@ -1,0 +1,258 @@
+use rand::SeedableRng;
+use rand::rngs::SmallRng;
+
+use super::super::reference;
+use super::super::reference::Terms::{Absolute, Signed};
+use super::super::stored::marker;
+use super::*;
+use crate::lab::case::{Layout, Placement};
+use crate::lab::types::Types;
+
+fn case(data: Data) -> Case {
+    let placements = [Placement { padding: 3, offset: 1 }; 3];
+    let plain = Case::plain(Shape::new(20, 17, 2048), Layout::NT, Types::F32, 7);
+    Case { alpha: 2.0, beta: -1.0, placements, data, ..plain }
+}
+
+/// What a GEMM leaves in C, if `gemm` gives an element from A's row, B's column and its old value,
+/// and the judge of it.
+fn run(case: Case, gemm: impl Fn(&[(f64, f64)], f64) -> f64) -> (Host, Expected) {
+    let [a, b, c] = Stored::generate(&case, &mut SmallRng::seed_from_u64(case.seed)).unwrap();
+    let (mut memory, Shape { m, n, k }) = (copy(&c.memory), case.shape);
+    for (member, row, col) in (0..case.batch * m * n).map(|i| (i / n / m, i / n % m, i % n)) {
+        let terms: Vec<_> = (0..k).map(|p| (a.at(member, row, p), b.at(member, p, col))).collect();
+        let old = if case.beta == 0.0 { 0.0 } else { c.at(member, row, col) };
+        memory.set(c.extent.index_in(member, row, col), gemm(&terms, old));
+    }
+    let [product, magnitudes] =
+        [Signed, Absolute].map(|terms| reference::on_cpu(&a, &b, terms).unwrap());
+    (memory, Expected { magnitudes, ..Expected::new(case, &a, &b, c, product).unwrap() })
+}
+
+fn copy(host: &Host) -> Host {
+    let mut copy = Host::zeros(host.dtype, host.count()).unwrap();
+    copy.bytes.copy_from_slice(&host.bytes);
+    copy
+}
+
+/// An f32 GEMM whose inputs go through `round`.
+fn multiply(case: Case, round: fn(f32) -> f32) -> (Host, Expected) {
+    run(case, |terms, old| {
+        let step = |sum, &(a, b): &(f64, f64)| round(a as f32).mul_add(round(b as f32), sum);
+        let sum = terms.iter().fold(0.0, step);
+        (case.alpha as f32 * sum + case.beta as f32 * old as f32).into()
+    })
+}
+
+#[test]
+fn an_f64_product_fails_by_any_rounding_to_f32() {
+    for (k, data) in [(1, "uniform"), (19, "uniform"), (4096, "uniform"), (19, "integers")] {
+        let text = format!("20x17x{k},dtype=f64,alpha=0.3,beta=-0.7,data={data}");
+        // The step that rounds, if it is below 7.
+        for slip in if data == "integers" { 3..8 } else { 0..8 } {
+            let at = |step, value: f64| if step == slip { (value as f32).into() } else { value };
+            let (memory, expected) = run(text.parse().unwrap(), |terms, old| {
+                let sum = terms.iter().fold(0.0, |sum, &(a, b)| at(0, a).mul_add(b, sum));
+                at(6, at(3, 0.3).mul_add(at(1, sum), at(5, at(4, -0.7) * at(2, old))))
+            });
+            assert_eq!(expected.judge(&memory, None).is_ok(), slip == 7, "{text}, step {slip}");
+        }
+    }
+}
+
+#[test]
+fn a_batch_is_judged_matrix_by_matrix_and_between_them() {
+    for (strides, at, place) in [
+        ("broadcast:dense:+3", (4, 0), "the gap after matrix 1 of C, at element 24"),
+        ("+1:interleaved:dense", (0, 5), "the padding of matrix 1 of C, at (0, 5)"),
+        ("interleaved:broadcast:interleaved", (2, 10), "the padding of matrix 2 of C, at (2, 5)"),
+    ] {
+        let case = format!("4x5x6,beta=2,pad=0:0:1,batch=3,stride={strides}").parse().unwrap();
+        let (mut memory, expected) = multiply(case, |x| x);
+        assert!(expected.judge(&memory, None).is_ok(), "{case}");
+        let mut verdict_after = |member, (row, col)| {
+            memory.set(expected.c.extent.index_in(member, row, col), 9.0);
+            expected.judge(&memory, None).unwrap_err()
+        };
+        assert!(verdict_after(2, (3, 4)).starts_with("in matrix 2 of 3, 1 of 20 elements is"));
+        assert!(verdict_after(1, (0, 0)).starts_with("2 of 3 matrices are wrong. In matrix 1,"));
+        assert_eq!(verdict_after(1, at), format!("it wrote to {place}"));
+    }
+}
+
+#[test]
+fn f32_arithmetic_passes() {
+    for c_col_major in [false, true] {
+        let (memory, expected) = multiply(Case { c_col_major, ..case(Data::Uniform) }, |x| x);
+        assert!((1e-7..2e-6).contains(&expected.judge(&memory, None).unwrap()));
+    }
+    let (memory, expected) = multiply(case(Data::Integers), |x| x);
+    assert_eq!(expected.judge(&memory, None), Ok(0.0));
+}
+
+#[test]
+fn tf32_fails() {
+    let tf32 = |x: f32| f32::from_bits((x.to_bits() + 0x1000) & !0x1fff);
+    for k in [1, 2, 19, 256, 2048, 65536] {
+        let case = Case { shape: Shape::new(20, 17, k), ..case(Data::Uniform) };
+        let (memory, expected) = multiply(case, tf32);
+        assert!(expected.judge(&memory, None).is_err(), "k = {k}");
+        let (memory, expected) = multiply(case, |x| x);
+        assert!(expected.judge(&memory, None).is_ok(), "k = {k}");
+    }
+}
+
+/// A 16-bit GEMM whose sums go through `keep` after each 16 of k, and its result through
+/// `store`.
+fn judge_half(
+    text: &str,
+    keep: impl Fn(f32) -> f32,
+    store: impl Fn(f32) -> f32,
+) -> Result<f64, String> {
+    let case: Case = text.parse().unwrap();
+    let (memory, expected) = run(case, |terms, _| {
+        let parts = terms.chunks(16).map(|part| part.iter().map(|(a, b)| a * b).sum::<f64>());
+        store(case.alpha as f32 * parts.fold(0.0, |sum, part| keep(sum + part as f32))).into()
+    });
+    expected.judge(&memory, None)
+}
+
+#[test]
+fn a_16_bit_product_must_be_summed_in_f32_and_rounded_once_to_the_nearest() {
+    let cut_to = |mask: u32| move |x: f32| f32::from_bits(x.to_bits() & mask);
+    for (dtype, mask) in [(Dtype::F16, !0x1fff), (Dtype::Bf16, !0xffff)] {
+        let round = |x| dtype.round(x);
+        for k in [64, 1024, 16384] {
+            let case = format!("20x17x{k},dtype={dtype}");
+            assert!(judge_half(&case, |x| x, round).is_ok(), "{case}");
+            assert!(judge_half(&case, round, round).is_err(), "{case}");
+            assert!(judge_half(&case, |x| x, cut_to(mask)).is_err() || k > 1024, "{case}");
+
+            let case = format!("{case},out=f32");
+            assert!(judge_half(&case, |x| x, |x| x).is_ok(), "{case}");
+            assert!(judge_half(&case, cut_to(!0xff), |x| x).is_err(), "{case}");
+        }
+    }
+}
+
+#[test]
+fn an_f16_result_is_infinite_only_where_it_must_be() {
+    let case = "20x17x64,dtype=f16,alpha=30000";
+    assert!(judge_half(case, |x| x, |x| Dtype::F16.round(x)).unwrap() < 1e-3);
+    assert!(judge_half(case, |x| x, |x| Dtype::F16.round(x.clamp(-65504.0, 65504.0))).is_err());
+    assert!(judge_half(case, |x| x, |x| x * f32::INFINITY).is_err());
+}
+
+/// The exact product rounded once, with `slip` applied, held to the bounds of a split product.
+fn judge_split(text: &str, slip: impl Fn(f64, f64) -> f64) -> Result<f64, String> {
+    let (memory, mut expected) = run(text.parse().unwrap(), |terms, _| {
+        let products = terms.iter().map(|(a, b)| a * b);
+        slip(products.clone().sum(), products.map(f64::abs).sum())
+    });
+    expected.hold_to(Precision::Split);
+    expected.judge(&memory, None)
+}
+
+#[test]
+fn a_split_product_is_held_to_its_promise_on_every_kind_of_data() {
+    for data in Data::hard() {
+        let case = format!("9x10x16,data={data}");
+        assert!(
+            judge_split(&case, |exact, size| exact - 1.8e-6 * size.min(1e38)).is_ok(),
+            "{case}"
+        );
+        let off = |exact: f64, size: f64| exact - 2.2e-6 * size - 20.0 * LEAST;
+        assert!(judge_split(&case, off).is_err(), "{case}");
+    }
+    // Here `ieee` errs by far more, which is no excuse.
+    let off_by =
+        |ratio: f64| judge_split("3x3x65536,data=constant", |exact, size| exact + ratio * size);
+    assert!(off_by(1.9e-6).is_ok() && off_by(2.1e-6).is_err());
+}
+
+#[test]
+fn an_infinity_or_a_nan_must_come_out_as_itself() {
+    let with = |data, slip: fn(f64) -> f64| {
+        judge_split(&format!("9x10x16,data={data}"), |exact, _| slip(exact))
+    };
+    assert!(with("infinity", |x| if x.is_infinite() { f64::NAN } else { x }).is_err());
+    assert!(with("infinity", |x| if x.is_infinite() { -x } else { x }).is_err());
+    assert!(with("infinity", |x| if x.is_nan() { f64::INFINITY } else { x }).is_err());
+    assert!(with("nan", |x| if x.is_nan() { 0.0 } else { x }).is_err());
+}
+
+#[test]
+fn an_f32_result_is_infinite_only_where_it_may_be() {
+    let (most, infinity) = (f64::from(f32::MAX), f64::INFINITY);
+    let passes = |got, want: f64| is_near(got, want, 1e-6 * most, Dtype::F32);
+    assert!(passes(infinity, 2.0 * most) && passes(-infinity, -most));
+    assert!(
+        !passes(infinity, 0.9 * most)
+            && !passes(infinity, -2.0 * most)
+            && !passes(most, 2.0 * most)
+    );
+}
+
+#[test]
+fn a_small_error_in_every_element_fails_by_its_norm() {
+    let (mut memory, expected) = multiply(case(Data::Uniform), |x| x);
+    for index in (0..20 * 17).map(|i| expected.c.extent.index(i / 17, i % 17)) {
+        memory.set(index, memory.at(index) * (1.0 + 1e-5));
+    }
+    assert!(expected.judge(&memory, None).unwrap_err().contains("f32 arithmetic stays under"));
+}
+
+#[test]
+fn one_wrong_element_fails_and_is_named() {
+    for (data, slip) in [(Data::Uniform, 0.01), (Data::Integers, 1e-4), (Data::Uniform, f64::NAN)] {
+        let (mut memory, expected) = multiply(case(data), |x| x);
+        let index = expected.c.extent.index(19, 16);
+        memory.set(index, memory.at(index) + slip);
+        let verdict = expected.judge(&memory, None).unwrap_err();
+        assert!(verdict.starts_with("1 of 340 elements is"), "{verdict}");
+        assert!(verdict.contains("(19, 16)"), "{verdict}");
+    }
+}
+
+#[test]
+fn writing_nothing_fails() {
+    let (_, expected) = multiply(Case { beta: 0.0, ..case(Data::Uniform) }, |x| x);
+    let verdict = expected.judge(&expected.c.memory, None).unwrap_err();
+    assert!(verdict.starts_with("all 340 elements are unwritten"), "{verdict}");
+}
+
+#[test]
+fn writing_outside_c_fails() {
+    let (memory, expected) = multiply(case(Data::Integers), |x| x);
+    let extent = expected.c.extent;
+    for (index, place) in [
+        (extent.offset - 1, "the guard zone before C, at element -1"),
+        (extent.index(3, 17), "the padding of C, at (3, 17)"),
+        (extent.index(19, 17), "the guard zone after C, at element 397"),
+    ] {
+        // Also what adding to the guard makes, and what a copy from A's padding does.
+        let added = (std::hint::black_box(memory.at(index) as f32) + 1.0).to_ne_bytes();
+        for bits in [&[0; 4], &added, &marker(0, Dtype::F32)[..]] {
+            let mut memory = copy(&memory);
+            memory.bytes[4 * index..][..4].copy_from_slice(bits);
+            assert_eq!(expected.judge(&memory, None), Err(format!("it wrote to {place}")));
+        }
+    }
+}
+
+#[test]
+fn a_reference_of_nan_passes_nothing() {
+    let (memory, mut expected) = multiply(case(Data::Uniform), |x| x);
+    expected.product[0] = f64::NAN;
+    assert!(expected.judge(&memory, None).unwrap_err().contains("for NaN"));
+}
+
+#[test]
+fn a_wrong_reference_fails_its_spot_check() {
+    let random = &mut SmallRng::seed_from_u64(1);
+    let [a, b, _] = Stored::generate(&case(Data::Uniform), random).unwrap();
+    let right = reference::on_cpu(&a, &b, Signed).unwrap();
+    assert!(reference::spot_check(&a, &b, Signed, &right, random).is_ok());
+    let in_f32: Vec<f64> = right.iter().map(|&value| f64::from(value as f32)).collect();
+    assert!(reference::spot_check(&a, &b, Signed, &in_f32, random).is_err());
+}
