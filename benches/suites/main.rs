@@ -2,7 +2,8 @@
 //! interleaved timing.
 //!
 //! A benchmark's id reads `fp32/4096x4096x4096-NN/cp-async` or `half/8192x8192x8192-NN-bf16/mma`,
-//! so `cargo bench -- half`, `-- cp-async` and `-- 16384` all select what they say.
+//! so `cargo bench -- half`, `-- cp-async` and `-- 16384` all select what they say. The surveys, such
+//! as `cargo bench -- sweep`, have too many problems for criterion, and get only their table.
 
 mod filter;
 
@@ -14,7 +15,7 @@ use criterion::{Criterion, SamplingMode};
 use filter::Filter;
 use gemm_ladder::lab::bench::suite::{Job, Suite};
 use gemm_ladder::lab::bench::{Bench, Gpu, Sampler, baseline_name, untimed};
-use gemm_ladder::lab::device::{Choice, Device};
+use gemm_ladder::lab::device::{Choice, DEFAULT_SEED, Device};
 use gemm_ladder::lab::kernel::Kernel;
 use gemm_ladder::lab::{Failure, Result, output, results};
 
@@ -35,7 +36,7 @@ fn run() -> Result<()> {
         Criterion::default().sample_size(SAMPLES).warm_up_time(WARM_UP).configure_from_args();
 
     let chosen = |suite: Suite| {
-        let mut jobs = suite.jobs();
+        let mut jobs = suite.jobs(DEFAULT_SEED);
         for job in &mut jobs {
             let group = group(suite, job);
             job.kernels.retain(|kernel| filter.matches(&format!("{group}/{kernel}")));
@@ -61,7 +62,7 @@ fn run() -> Result<()> {
     }
     let device = Device::open(Choice::announce_default())?;
     if device.is_emulator() {
-        let mut kernels = Kernel::every_rung();
+        let mut kernels = [Kernel::every_rung(), vec![Kernel::AUTO]].concat();
         let chosen = || jobs().flat_map(|(_, job)| &job.kernels);
         kernels.retain(|kernel| chosen().any(|other| other.name() == kernel.name()));
         return untimed::run(&device, &kernels);
@@ -71,8 +72,11 @@ fn run() -> Result<()> {
     let mut done = Vec::new();
     for &(suite, ref jobs) in &suites {
         let destination = results::destination(None, suite.name())?;
-        let bench = Bench::new(Gpu::new(device.clone())?, suite.usual_dtype())?
-            .run(jobs, |job, sampler| {
+        let bench =
+            Bench::for_suite(Gpu::new(device.clone())?, suite)?.run(jobs, |job, sampler| {
+                if suite.is_survey() {
+                    return Ok(());
+                }
                 sample(&mut criterion, group(suite, job), sampler, own_time)
             })?;
         done.push((bench, destination));

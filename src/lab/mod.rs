@@ -32,6 +32,7 @@ pub mod report;
 pub mod results;
 pub mod route;
 pub mod sources;
+pub mod survey;
 pub mod table;
 #[path = "../../build/toolchain/mod.rs"]
 pub mod toolchain;

@@ -38,6 +38,9 @@ pub struct Results {
     #[serde(default)]
     pub ptx: bool,
     pub seed: Option<u64>,
+    /// The suite's name, if it is one that times the library's choice on many problems.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub suite: Option<String>,
     /// The version of Nsight Compute, if the rows have counters.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ncu: Option<String>,
@@ -58,6 +61,9 @@ pub struct Binary {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Row {
     pub kernel: String,
+    /// For `auto`: the kernel that the planner chose.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub chosen: Option<String>,
     pub op: String,
     pub dtype: String,
     /// Of C, if that is not `dtype`.
@@ -89,6 +95,9 @@ pub struct Row {
     pub first_call_seconds: Option<f64>,
     #[serde(default)]
     pub timing: Timing,
+    /// For a memory-bound problem: how many copies of A, B and C the calls rotated through.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub copies: Option<usize>,
     pub clock_mhz: Option<u32>,
     /// For cuBLAS: which of cuBLASLt's heuristics won, from 0.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -132,6 +141,7 @@ impl Row {
         let Case { shape, layout, types, data, .. } = case;
         Self {
             kernel: kernel.into(),
+            chosen: None,
             op: "gemm".into(),
             dtype: types.input.to_string(),
             out_dtype: types.other_output().map(|own| own.to_string()),
@@ -139,7 +149,7 @@ impl Row {
             m: shape.m,
             n: shape.n,
             k: shape.k,
-            batch: 1,
+            batch: case.batch,
             layout: layout.to_string(),
             data: (*data != Data::Uniform).then(|| data.to_string()),
             seconds,
@@ -152,6 +162,7 @@ impl Row {
             baseline_seconds: None,
             first_call_seconds: None,
             timing: Timing::Once,
+            copies: None,
             clock_mhz: None,
             heuristic: None,
             condition: None,
@@ -168,7 +179,8 @@ impl Row {
             (input, Some(output)) => format!(" {input}-{output}"),
         };
         let data = self.data.as_ref().map(|own| format!(" {own}")).unwrap_or_default();
-        format!("{} {}{types}{data}", self.shape(), self.layout)
+        let batch = if self.batch == 1 { String::new() } else { format!("{} of ", self.batch) };
+        format!("{batch}{} {}{types}{data}", self.shape(), self.layout)
     }
 
     pub fn is_ieee(&self) -> bool {
@@ -193,8 +205,18 @@ impl Row {
         Shape::new(self.m, self.n, self.k)
     }
 
+    /// Of the whole batch.
+    pub fn flops(&self) -> f64 {
+        self.batch as f64 * self.shape().flops()
+    }
+
+    /// As [`Case::least_bytes`].
+    pub fn least_bytes(&self) -> f64 {
+        self.batch as f64 * self.shape().least_bytes(self.types())
+    }
+
     pub fn tflops(&self) -> f64 {
-        self.batch as f64 * self.shape().flops() / self.seconds / 1e12
+        self.flops() / self.seconds / 1e12
     }
 
     /// What a call read and wrote of the card's memory, if Nsight Compute has counted it.
@@ -223,10 +245,10 @@ impl Row {
         self.shape() == other.shape() && self.same_form(other)
     }
 
-    /// The same layout, types and kind of data.
+    /// The same batch, layout, types and kind of data.
     pub fn same_form(&self, other: &Self) -> bool {
-        (&self.layout, &self.dtype, &self.out_dtype, &self.data)
-            == (&other.layout, &other.dtype, &other.out_dtype, &other.data)
+        (self.batch, &self.layout, &self.dtype, &self.out_dtype, &self.data)
+            == (other.batch, &other.layout, &other.dtype, &other.out_dtype, &other.data)
     }
 }
 
@@ -236,9 +258,12 @@ impl Results {
         self.rows.iter().chain(&self.baselines)
     }
 
-    /// That of the ladder which its products belong to.
+    /// The survey that it names, or else the ladder which its products belong to.
     pub fn suite(&self) -> Suite {
-        self.all().next().map_or(Suite::Fp32, |row| Suite::of(row.types().input))
+        let named =
+            Suite::SURVEYS.into_iter().find(|own| self.suite.as_deref() == Some(own.name()));
+        let of_first = || Some(Suite::of(self.all().next()?.types().input));
+        named.or_else(of_first).unwrap_or(Suite::Fp32)
     }
 
     /// How to introduce published results on another machine.

@@ -7,6 +7,7 @@ use comfy_table::{CellAlignment, Table, presets};
 use super::bench::BASELINE;
 use super::case::Shape;
 use super::results::{Results, Row, Timing};
+use super::survey;
 use crate::{Precision, Rung};
 
 /// A heading that starts with `>` marks a column of numbers, which is set to the right.
@@ -58,6 +59,8 @@ fn with_precisions(
 pub fn full(results: &Results) -> String {
     if results.all().any(|row| row.condition.is_some()) {
         return format!("{}\n\n{}", caption(results), conditions(results.all()));
+    } else if results.suite().is_survey() {
+        return survey::full(results);
     }
     let mut rows: Vec<&Row> = results.all().collect();
     rows.sort_by_cached_key(|row| results.all().position(|first| first.same_problem(row)));
@@ -250,11 +253,11 @@ pub fn times(ratio: Option<f64>) -> String {
     or_dash(ratio.map(|ratio| format!("{ratio:.3}x")))
 }
 
-fn spread(row: &Row) -> String {
+pub fn spread(row: &Row) -> String {
     percent((row.timing != Timing::Once).then_some(row.spread))
 }
 
-fn percent(fraction: Option<f64>) -> String {
+pub fn percent(fraction: Option<f64>) -> String {
     or_dash(fraction.map(|fraction| format!("{:.1}%", 100.0 * fraction)))
 }
 

@@ -26,6 +26,7 @@ crate::tests! {
     Gpu => [
         bench_writes_what_it_prints,
         bench_takes_its_suite_from_the_type,
+        bench_times_a_batch_of_each_type_and_rotates_it_past_the_cache,
         bench_skips_a_shape_too_large_and_times_the_rest,
         check_tells_skipped_from_passed,
         check_runs_the_cases_that_it_is_given,
@@ -77,7 +78,12 @@ fn bad_usage_exits_with_2_and_names_the_cause() {
     ladder("bench --shape 64x0x64").failed(2, &["`0`"]);
     ladder("bench --shape 99999999999").failed(2, &["2147483647"]);
     ladder("bench --layout NX").failed(2, &["NN, NT, TN or TT"]);
-    ladder("bench --dtype f8").failed(2, &["f32, f16 or bf16"]);
+    ladder("bench --dtype f8").failed(2, &["f32, f16, bf16 or f64"]);
+    ladder("bench --batch 0").failed(2, &["from 1 to 2147483647"]);
+    ladder("bench --suite half --dtype f64").failed(2, &["f64 is timed in the suite `shapes`"]);
+    ladder("bench --dtype f64 --rung naive").failed(2, &["naive takes f32, not f64"]);
+    ladder("bench --dtype f64 --out-dtype f32").failed(2, &["in its own type, not in f32"]);
+    ladder("bench --suite pitfalls --batch 2").failed(2, &["has its own shapes"]);
     ladder("bench --suite fp32 --dtype bf16").failed(2, &["bf16 is timed in the suite `half`"]);
     ladder("bench --dtype f16,f32").failed(2, &["f32 is timed in the suite `fp32`"]);
     ladder("bench --rung mma,naive").failed(2, &["naive takes f32, not bf16"]);
@@ -102,13 +108,14 @@ fn bad_usage_exits_with_2_and_names_the_cause() {
     for (case, cause) in [
         ("8x8", "MxNxK"),
         ("8,NX", "NN, NT, TN or TT"),
-        ("8,pad=1:2", "three numbers"),
+        ("8,pad=1:2", "three values"),
         ("8,offset=0:-1:0", "`-1`"),
         ("8,pad=0:0:99999999999999999999", "2147483647"),
         ("8,alpha=nan", "1e-9 to 1e9"),
         ("8,beta=1e-60", "1e-9 to 1e9"),
-        ("8,dtype=f64", "f32, f16 or bf16"),
-        ("8,out=f16", "its own type or in f32"),
+        ("8,dtype=f8", "f32, f16, bf16 or f64"),
+        ("8,batch=2,stride=dense:dense:broadcast", "C cannot be broadcast"),
+        ("8,out=f16", "in its own type, not in f16"),
         ("8,dtype=f16,data=wild", "is for f32"),
         ("8,gamma=2", "the fields are"),
     ] {
@@ -169,6 +176,19 @@ fn bench_takes_its_suite_from_the_type() {
     let results =
         ladder("bench --shape 333x1001x777 --dtype bf16 --rung auto --out . --json").json();
     assert!(results["baselines"][0]["error"].as_f64().unwrap() < 2e-3);
+}
+
+fn bench_times_a_batch_of_each_type_and_rotates_it_past_the_cache() {
+    let folder = tempfile::tempdir().unwrap();
+    let line = "bench --shape 24x40x16 --batch 1,3000 --dtype f32,f16,f64 --layout TN --out .";
+    let words = ladder_in(folder.path(), line).succeeded();
+    assert_says(&words, &["| 3000 of 24x40x16 TN f64 ", "of bandwidth", "geometric mean"]);
+    let results = Results::read(&folder.path().join("batched.json")).unwrap();
+    assert!(results.rows.iter().map(|row| row.batch).eq([1, 1, 1, 3000, 3000, 3000]));
+    assert!(results.rows.iter().all(|row| row.chosen.is_some() && row.ratio().is_some()));
+    assert!(results.all().all(|row| row.dtype != "f64" || row.error < 1e-15));
+    let in_f16 = results.all().filter(|row| row.dtype == "f16");
+    assert!(in_f16.map(|row| row.copies.is_some()).eq([false, true, false, true]));
 }
 
 fn bench_names_each_precision_its_path_and_its_baseline() {
@@ -270,6 +290,7 @@ fn a_case_too_large_to_emulate_is_refused_at_once() {
         ("8192", "about a minute's work"),
         ("1x1x100000000 --rung auto", "--rung naive, which is within its limit"),
         ("8192,dtype=f16", "about a minute's work, which for mma is"),
+        ("64,batch=2000000000", "2000000000 times 64x64x64"),
         ("2147483647", "536870912 elements"),
         ("3,pad=2000000000:0:0", "536870912 elements"),
     ] {

@@ -34,6 +34,7 @@ pub enum Command {
     /// Check kernels, then time them beside cuBLAS
     #[command(after_help = "Example:\n  ladder bench --shape 4096 --rung cp-async,stream-k\n  \
                             ladder bench --suite half\n  \
+                            ladder bench --shape 256 --batch 1000 --dtype f64\n  \
                             ladder bench --shape 4096 --precision split --data softmax")]
     Bench(Bench),
 
@@ -81,7 +82,7 @@ pub struct Format {
 /// What `bench` and `check` have in common.
 #[derive(Args)]
 pub struct Selection {
-    /// Rungs by name, or `auto` for the library's choice [default: every rung]
+    /// Rungs by name, or `auto` for the library's choice [default: every rung, or the suite's]
     #[arg(long = "rung", value_delimiter = ',', value_name = "RUNG")]
     kernels: Vec<Kernel>,
 
@@ -100,8 +101,8 @@ pub struct Selection {
 
 #[derive(Args)]
 pub struct Bench {
-    /// The set of problems, which also names the results file [default: that of --dtype, --rung
-    /// or --precision, or fp32]
+    /// The set of problems, which also names the results file [default: that of --batch, --dtype,
+    /// --rung or --precision, or fp32]
     #[arg(long, value_enum)]
     pub suite: Option<Suite>,
 
@@ -113,7 +114,11 @@ pub struct Bench {
     #[arg(long = "layout", value_delimiter = ',', value_name = "LAYOUT")]
     pub layouts: Vec<Layout>,
 
-    /// f32, f16 or bf16: the type of A and B [default: the suite's]
+    /// How many products one call computes [default: the suite's]
+    #[arg(long = "batch", value_delimiter = ',', value_name = "COUNT", value_parser = batch)]
+    pub batches: Vec<usize>,
+
+    /// f32, f16, bf16 or f64: the type of A and B [default: the suite's]
     #[arg(long = "dtype", value_delimiter = ',', value_name = "DTYPE")]
     pub dtypes: Vec<Dtype>,
 
@@ -197,7 +202,7 @@ pub struct Matmul {
 
 #[derive(Args)]
 pub struct Types {
-    /// f32, f16 or bf16: the type of A and B [default: the arrays' own, or f32 or bf16 by the
+    /// f32, f16, bf16 or f64: the type of A and B [default: the arrays' own, or f32 or bf16 by the
     /// kernel]
     #[arg(long)]
     pub dtype: Option<Dtype>,
@@ -348,6 +353,14 @@ pub enum Suite {
     Half,
     /// The rungs that multiply f32 on tensor cores, on the headline shapes
     Split,
+    /// The library's choice on odd, small and skinny shapes, and on f64
+    Shapes,
+    /// The library's choice on 1000 cubes at a time, of sides from 128 to 512
+    Batched,
+    /// The library's choice on X.T @ Y for two matrices of 2100000 x 50
+    Tall,
+    /// The library's choice on 100 shapes that --seed draws
+    Sweep,
     /// The split rungs' errors, paths and rough speeds on every kind of hard data
     Accuracy,
     /// The same products timed in ways that flatter them: bursts, zeros, a warm L2, TF32
@@ -379,6 +392,11 @@ impl Selection {
     pub fn kernels(&self) -> gemm_ladder::lab::Result<Vec<Kernel>> {
         self.kernels.iter().map(|kernel| kernel.at(self.precision.map(Into::into))).collect()
     }
+}
+
+pub fn batch(text: &str) -> Result<usize, &'static str> {
+    let count = text.parse::<i32>().ok().filter(|&count| count > 0);
+    count.map(|count| count as usize).ok_or("it must be a whole number from 1 to 2147483647")
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {

@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use arguments::{Arguments, Command, Format, Inputs, Selection};
 use clap::Parser;
 use gemm_ladder::lab::bench::suite::{self, Changes, Suite};
-use gemm_ladder::lab::bench::{Bench, Gpu, untimed};
+use gemm_ladder::lab::bench::{Bench, Effort, Gpu, untimed};
 use gemm_ladder::lab::case::Case;
 use gemm_ladder::lab::check::{self, Scope};
 use gemm_ladder::lab::device::{Choice, Device, Setup};
@@ -58,10 +58,21 @@ fn open(device: Option<Choice>, selection: &Selection, sms: Option<u32>) -> Resu
 
 fn bench(arguments: arguments::Bench, device: Option<Choice>) -> Result<()> {
     let arguments::Bench {
-        shapes, layouts, dtypes, out_dtype, data, selection, out, format, ..
+        shapes,
+        layouts,
+        batches,
+        dtypes,
+        out_dtype,
+        data,
+        selection,
+        out,
+        format,
+        ..
     } = arguments;
     let (kernels, precision) = (selection.kernels()?, selection.precision.map(Into::into));
-    let changes = Changes { shapes, layouts, dtypes, out_dtype, data, precision, kernels };
+    let seed = selection.seed;
+    let changes =
+        Changes { shapes, layouts, batches, dtypes, out_dtype, data, precision, kernels, seed };
     // For the suites that take no changes.
     let fixed = |name: &str| {
         if !changes.are_none() {
@@ -77,9 +88,13 @@ fn bench(arguments: arguments::Bench, device: Option<Choice>) -> Result<()> {
         Some(arguments::Suite::Fp32) => Suite::Fp32,
         Some(arguments::Suite::Half) => Suite::Half,
         Some(arguments::Suite::Split) => Suite::Split,
+        Some(arguments::Suite::Shapes) => Suite::Shapes,
+        Some(arguments::Suite::Batched) => Suite::Batched,
+        Some(arguments::Suite::Tall) => Suite::Tall,
+        Some(arguments::Suite::Sweep) => Suite::Sweep,
         Some(arguments::Suite::Accuracy) => {
             let (destination, mut bench) = fixed("accuracy")?;
-            bench.is_hasty = true;
+            bench.effort = Effort::Hasty;
             return bench.run(&suite::accuracy(), |_, _| Ok(()))?.finish(destination, format.json);
         }
         Some(arguments::Suite::Pitfalls) => {
@@ -95,9 +110,7 @@ fn bench(arguments: arguments::Bench, device: Option<Choice>) -> Result<()> {
     }
     let gpu = Gpu::new(device)?;
     let destination = results::destination(out.as_deref(), suite.name())?;
-    Bench::new(gpu, suite.usual_dtype())?
-        .run(&jobs, |_, _| Ok(()))?
-        .finish(destination, format.json)
+    Bench::for_suite(gpu, suite)?.run(&jobs, |_, _| Ok(()))?.finish(destination, format.json)
 }
 
 fn check(arguments: arguments::Check, device: Option<Choice>) -> Result<()> {

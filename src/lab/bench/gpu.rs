@@ -5,14 +5,18 @@ use std::sync::Arc;
 use cudarc::driver::CudaStream;
 use cudarc::driver::sys::CUdevice_attribute::{
     CU_DEVICE_ATTRIBUTE_CLOCK_RATE, CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH,
-    CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE,
+    CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE,
 };
 use nvml_wrapper::Nvml;
 use nvml_wrapper::enum_wrappers::device::Clock;
 
+use crate::lab::case::Case;
 use crate::lab::device::Device;
 use crate::lab::types::Dtype;
 use crate::lab::{Failure, Result};
+
+/// The least that a call takes on the card.
+const LAUNCH_SECONDS: f64 = 2e-6;
 
 pub struct Gpu {
     pub device: Device,
@@ -35,12 +39,12 @@ impl Gpu {
     /// None for the tensor cores of a card whose architecture does not say how many that is.
     pub fn peak_tflops(&self, dtype: Dtype) -> Result<Option<f64>> {
         let card = self.device.card;
-        let per_sm = match (dtype.is_half(), card.arch) {
-            (false, 80) => 64,
-            (false, _) => 128,
-            (true, 80) => 1024,
-            (true, 90) => 2048,
-            (true, _) => return Ok(None),
+        let per_sm = match (dtype, card.arch) {
+            (Dtype::F32 | Dtype::F64, 80) => 64,
+            (Dtype::F32, _) | (Dtype::F64, 90) => 128,
+            (Dtype::F16 | Dtype::Bf16, 80) => 1024,
+            (Dtype::F16 | Dtype::Bf16, 90) => 2048,
+            _ => return Ok(None),
         };
         let kilohertz = self.stream().context().attribute(CU_DEVICE_ATTRIBUTE_CLOCK_RATE)?;
         Ok(Some(2.0 * f64::from(card.sms * per_sm) * f64::from(kilohertz) / 1e9))
@@ -52,6 +56,20 @@ impl Gpu {
         let kilohertz = context.attribute(CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE)?;
         let lines = context.attribute(CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH)?;
         Ok(2.0 * f64::from(lines) / 8.0 * f64::from(kilohertz) / 1e6)
+    }
+
+    /// Whether moving its least bytes takes longer than its arithmetic, and than a launch.
+    pub fn is_memory_bound(&self, case: &Case) -> Result<bool> {
+        let peak = self.peak_tflops(case.types.input)?;
+        let arithmetic = peak.map_or(0.0, |tflops| case.flops() / tflops / 1e12);
+        Ok(case.least_bytes() / self.peak_gbps()? / 1e9 > arithmetic.max(LAUNCH_SECONDS))
+    }
+
+    /// So many copies of a case's matrices exceed three times the L2, and each has left it by its
+    /// next turn.
+    pub fn copies_past_the_cache(&self, case: &Case) -> Result<usize> {
+        let cache = self.stream().context().attribute(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)?;
+        Ok((3.0 * f64::from(cache) / case.least_bytes()) as usize + 1)
     }
 
     pub fn driver_version(&self) -> String {

@@ -7,11 +7,13 @@ use rand::rngs::SmallRng;
 
 use super::baseline_name;
 use super::cublas::{Baseline, Library, Method};
+use super::effort::{Effort, Load};
 use super::gpu::Gpu;
 use super::suite::Job;
 use super::timer::{Pace, Runner, Samples, Turns};
 use crate::lab::case::Case;
 use crate::lab::check::Trial;
+use crate::lab::kernel::Kernel;
 use crate::lab::results::{Row, Timing};
 use crate::lab::route::Route;
 use crate::lab::{Failure, Result, output};
@@ -49,7 +51,7 @@ struct Entrant<'a> {
     error: f64,
     worst_ratio: Option<f64>,
     first_call_seconds: f64,
-    /// Of the second call.
+    /// Roughly, of a later call.
     seconds: f64,
 }
 
@@ -58,16 +60,12 @@ pub fn run(
     library: Option<&Library>,
     job: &Job,
     seed: u64,
-    is_hasty: bool,
+    effort: Effort,
     sample: &mut dyn FnMut(Sampler) -> Result<()>,
 ) -> Result<Outcome> {
     let mut outcome = Outcome::default();
     let case = job.case(seed);
     let problem = case.problem();
-    let pace_of = |precision: Precision| {
-        let is_at_the_limit = case.types.input.is_half() || precision != Precision::Ieee;
-        if is_at_the_limit && !is_hasty { Pace::AT_THE_POWER_LIMIT } else { Pace::USUAL }
-    };
     let lowered = job.kernels.iter().map(|own| own.precision()).find(|&own| own != Precision::Ieee);
     let with_worst = job.kernels.iter().any(|own| own.precision() == Precision::Split);
     let mut engines = Vec::new();
@@ -82,14 +80,20 @@ pub fn run(
 
     let progress = output::progress(engines.len() + 1);
     progress.set_message(format!("{problem}: computing the f64 reference"));
-    let trial = Trial::new(&gpu.device, case);
+    let is_memory_bound = gpu.is_memory_bound(&case)?;
+    let copies = is_memory_bound.then(|| gpu.copies_past_the_cache(&case)).transpose()?;
+    let load = |precision| Load::of(&case, precision, is_memory_bound);
+    let trial = Trial::new(&gpu.device, case)
+        .and_then(|mut trial| trial.keep_copies(copies.unwrap_or(1)).map(|()| trial));
     let Some(trial) = &mut outcome.sift(&problem, trial)? else { return Ok(outcome) };
     let random = &mut SmallRng::seed_from_u64(seed);
 
     let mut entrants = Vec::new();
     for (kernel, engine) in engines {
         progress.set_message(format!("{problem}: checking {kernel}"));
-        let entrant = enter(gpu, trial, kernel.name(), Runner::Ladder(engine), with_worst);
+        let entrant = trial
+            .keep_workspace_for(&engine)
+            .and_then(|()| enter(gpu, trial, kernel.name(), Runner::Ladder(engine), with_worst));
         entrants.extend(outcome.sift(&format!("{kernel} on {problem}"), entrant)?);
         progress.inc(1);
     }
@@ -101,7 +105,8 @@ pub fn run(
         baselines.extend(outcome.sift("cuBLAS", Baseline::new(library, gpu, trial, precision))?);
     }
     for baseline in &baselines {
-        let best = best_of(baseline, gpu, trial, pace_of(baseline.precision), with_worst, random);
+        let pace = |as_graphs| effort.for_ranking(load(baseline.precision), as_graphs);
+        let best = best_of(baseline, gpu, trial, pace, with_worst, random);
         entrants.extend(outcome.sift(&format!("cuBLAS on {problem}"), best)?);
     }
     drop(progress);
@@ -112,7 +117,7 @@ pub fn run(
     }
 
     let as_graphs = quick.iter().any(|entrant| entrant.seconds < SHORT_SECONDS);
-    let pace = if as_graphs { Pace::USUAL } else { pace_of(lowered.unwrap_or_default()) };
+    let pace = effort.for_timing(load(lowered.unwrap_or_default()), as_graphs);
     let progress = output::progress(pace.rounds * quick.len())
         .with_message(format!("{problem}: timing in turns"));
     let runners: Vec<_> = quick.iter().map(|entrant| (&entrant.runner, entrant.seconds)).collect();
@@ -124,10 +129,11 @@ pub fn run(
         samples,
         if as_graphs { Timing::Graph } else { Timing::Interleaved },
     );
+    outcome.rows.iter_mut().chain(&mut outcome.baselines).for_each(|row| row.copies = copies);
     Ok(outcome)
 }
 
-/// Makes an entrant's first call and checks it, then times a second. `with_worst` has it find the
+/// Makes an entrant's first call and checks it, then times it roughly. `with_worst` has it find the
 /// largest error of an element too.
 fn enter<'a>(
     gpu: &Gpu,
@@ -137,33 +143,40 @@ fn enter<'a>(
     with_worst: bool,
 ) -> Result<Entrant<'a>> {
     trial.reset()?;
-    let first_call_seconds = runner.watch(trial.case, || {
-        let start = Instant::now();
-        runner.launch_observed(trial)?;
-        gpu.stream().synchronize()?;
-        Ok(start.elapsed().as_secs_f64())
-    })?;
+    let first_call_seconds = first_call(gpu, trial, &runner)?;
     let error = runner.watch(trial.case, || trial.judge())?;
     let (route, worst_ratio) =
         (trial.route(), with_worst.then(|| trial.worst_ratio()).transpose()?);
     let precision = route.map_or(trial.arithmetic, |route| route.rung.precision());
-    let seconds = runner.watch(trial.case, || runner.time(gpu, trial, 1))?;
+    let seconds = runner.watch(trial.case, || runner.estimate(gpu, trial))?;
     Ok(Entrant { name, runner, precision, route, error, worst_ratio, first_call_seconds, seconds })
 }
 
+/// The seconds that a call takes by the host's clock.
+fn first_call(gpu: &Gpu, trial: &mut Trial, runner: &Runner) -> Result<f64> {
+    runner.watch(trial.case, || {
+        let start = Instant::now();
+        runner.launch_observed(trial)?;
+        gpu.stream().synchronize()?;
+        Ok(start.elapsed().as_secs_f64())
+    })
+}
+
 /// The fastest of plain cuBLAS and cuBLASLt's heuristics. Its figure comes from fresh timings
-/// later, since the best of several flatters itself. The first call is plain cuBLAS's.
+/// later, since the best of several flatters itself. The first call is plain cuBLAS's. `pace`
+/// is told whether the calls are replayed from graphs.
 fn best_of<'a>(
     baseline: &'a Baseline,
     gpu: &Gpu,
     trial: &mut Trial,
-    long_pace: Pace,
+    pace: impl Fn(bool) -> Pace,
     with_worst: bool,
     random: &mut SmallRng,
 ) -> Result<Entrant<'a>> {
-    let plain =
-        enter(gpu, trial, baseline.name(), Runner::Cublas(baseline, Method::Plain), with_worst)?;
-    let mut runners = vec![plain.runner.clone()];
+    let plain = Runner::Cublas(baseline, Method::Plain);
+    let (first_call_seconds, seconds) =
+        (first_call(gpu, trial, &plain)?, plain.estimate(gpu, trial)?);
+    let mut runners = vec![plain.clone()];
     for method in baseline.heuristics()? {
         // This loads the kernel, which no timing should include, and weeds out what cannot run.
         let runner = Runner::Cublas(baseline, method);
@@ -172,11 +185,9 @@ fn best_of<'a>(
         }
     }
 
-    let candidates: Vec<_> = runners.iter().map(|runner| (runner, plain.seconds)).collect();
-    let as_graphs = plain.seconds < SHORT_SECONDS;
-    let burst = if as_graphs { Pace::USUAL } else { long_pace }.burst;
-    let pace = Pace { burst, rounds: 1, ..Pace::USUAL };
-    let turns = Turns { gpu, pace, as_graphs, random };
+    let candidates: Vec<_> = runners.iter().map(|runner| (runner, seconds)).collect();
+    let as_graphs = seconds < SHORT_SECONDS;
+    let turns = Turns { gpu, pace: pace(as_graphs), as_graphs, random };
     let samples = turns.take(trial, &candidates, || ())?;
     let mut ranked: Vec<_> = samples.iter().map(Samples::median).zip(runners).collect();
     ranked.sort_by(|x, y| x.0.total_cmp(&y.0));
@@ -188,11 +199,11 @@ fn best_of<'a>(
             // An algorithm that fails the check is no baseline, and the next fastest stands in.
             Err(Failure::Run(_)) => {}
             winner => {
-                return Ok(Entrant { first_call_seconds: plain.first_call_seconds, ..winner? });
+                return Ok(Entrant { first_call_seconds, ..winner? });
             }
         }
     }
-    Ok(plain)
+    Ok(Entrant { first_call_seconds, ..enter(gpu, trial, baseline.name(), plain, with_worst)? })
 }
 
 impl Outcome {
@@ -230,6 +241,8 @@ impl Outcome {
                 path: entrant.route.and_then(|route| route.path_name()).map(String::from),
                 patches: entrant.route.map(|route| route.patches.into()).filter(|&count| count > 0),
                 worst_ratio: entrant.worst_ratio,
+                chosen: (entrant.route.filter(|_| entrant.name == Kernel::AUTO.name()))
+                    .map(|route| route.rung.name().into()),
                 ..Row::new(entrant.name, case, seconds, entrant.error)
             };
             if let Runner::Cublas(_, method) = entrant.runner {

@@ -1,6 +1,7 @@
 //! The benchmark behind both `cargo bench` and `ladder bench`: check, then time beside cuBLAS.
 
 pub(super) mod cublas;
+mod effort;
 mod gpu;
 mod job;
 pub mod nearest;
@@ -9,10 +10,11 @@ pub mod suite;
 pub(super) mod timer;
 pub mod untimed;
 
+pub use effort::Effort;
 pub use gpu::Gpu;
 pub use job::Sampler;
 use serde::{Deserialize, Serialize};
-use suite::Job;
+use suite::{Job, Suite};
 
 use super::output::{self, Destination};
 use super::results::{Binary, FORMAT, Results};
@@ -35,8 +37,7 @@ pub fn baseline_name(precision: Precision) -> &'static str {
 pub struct Bench {
     gpu: Gpu,
     cublas: Option<cublas::Library>,
-    /// Take the usual short bursts at the power limit too, where a few percent do not matter.
-    pub is_hasty: bool,
+    pub effort: Effort,
     pub(super) timed: Timed,
 }
 
@@ -80,6 +81,7 @@ impl Bench {
             peak_gbps: Some(gpu.peak_gbps()?),
             ptx: gpu.device.card.ptx_only,
             seed: Some(gpu.device.setup.seed),
+            suite: None,
             ncu: None,
             rows: Vec::new(),
             baselines: Vec::new(),
@@ -87,9 +89,20 @@ impl Bench {
         Ok(Self {
             gpu,
             cublas,
-            is_hasty: false,
+            effort: Effort::Full,
             timed: Timed { results, wrong: Vec::new(), skipped },
         })
+    }
+
+    pub fn for_suite(gpu: Gpu, suite: Suite) -> Result<Self> {
+        let mut bench = Self::new(gpu, suite.usual_dtype())?;
+        if suite.is_survey() {
+            bench.effort = Effort::Brisk;
+            // Its types have different peaks.
+            bench.timed.results.peak_tflops = None;
+            bench.timed.results.suite = Some(suite.name().into());
+        }
+        Ok(bench)
     }
 
     /// Checks and times each job. `sample` is offered each entrant that is right and takes under a
@@ -102,7 +115,7 @@ impl Bench {
     ) -> Result<Self> {
         for job in jobs {
             let (library, seed) = (self.cublas.as_ref(), self.gpu.device.setup.seed);
-            let outcome = job::run(&self.gpu, library, job, seed, self.is_hasty, &mut |sampler| {
+            let outcome = job::run(&self.gpu, library, job, seed, self.effort, &mut |sampler| {
                 sample(job, sampler)
             })?;
             let Timed { results, wrong, skipped } = &mut self.timed;

@@ -3,8 +3,6 @@
 use std::thread;
 use std::time::Duration;
 
-use cudarc::driver::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE;
-
 use super::BASELINE;
 use super::cublas::{Baseline, Library, Method};
 use super::gpu::Gpu;
@@ -104,9 +102,8 @@ fn sustained(
 
 /// cuBLAS on one set of operands, and on so many in turn that each has left the L2 by its next.
 fn cached_or_not(gpu: &Gpu, library: &Library) -> Result<Vec<Row>> {
-    let cache = gpu.stream().context().attribute(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)?;
-    let copies = (3.0 * f64::from(cache) / MEMORY_BOUND.least_bytes(Types::F32)) as usize + 2;
     let case = Case::plain(MEMORY_BOUND, Layout::NT, Types::F32, gpu.device.setup.seed);
+    let copies = gpu.copies_past_the_cache(&case)? + 1;
     let mut trials =
         (0..copies).map(|_| Trial::new(&gpu.device, case)).collect::<Result<Vec<_>>>()?;
     let baseline = Baseline::new(library, gpu, &trials[0], Ieee)?;

@@ -30,9 +30,21 @@ impl Pace {
     /// Tensor cores hold an H100 at its power limit, where its clock swings by some percent about
     /// once a second. A burst takes in one whole swing.
     pub const AT_THE_POWER_LIMIT: Self = Self { lead_in: 0.25, burst: 1.0, rounds: 3 };
+
+    /// For a suite of many problems.
+    pub const BRISK: Self = Self { lead_in: 0.02, burst: BURST_SECONDS, rounds: 3 };
 }
 
-/// Short calls are replayed from a graph of up to this many, so that the host's pace does not
+/// A burst is made this much longer than its estimate asks, so as not to fall short.
+const BURST_MARGIN: f64 = 1.02;
+
+/// Of a shorter call, the host's time to launch it may be much.
+const HOST_MAY_COUNT_SECONDS: f64 = 5e-3;
+
+/// The graph that measures such a call takes about this long.
+const PROBE_SECONDS: f64 = 1e-3;
+
+/// Short calls are replayed from a graph of about this many, so that the host's pace does not
 /// count.
 const CALLS_PER_GRAPH: u64 = 50;
 
@@ -69,13 +81,34 @@ impl Runner<'_> {
 
     /// The seconds that this many launches take together.
     pub fn time(&self, gpu: &Gpu, trial: &mut Trial, launches: u64) -> Result<f64> {
-        elapsed(gpu.stream(), || (0..launches).try_for_each(|_| self.launch(trial)))
+        elapsed(gpu.stream(), || self.repeat(trial, launches))
     }
 
-    /// A graph of calls that take about `seconds` each, and how many it holds.
-    fn capture(&self, gpu: &Gpu, trial: &mut Trial, seconds: f64) -> Result<(CudaGraph, u64)> {
-        let calls = calls_per_burst(seconds).min(CALLS_PER_GRAPH);
-        Ok((graph_of(gpu.stream(), || (0..calls).try_for_each(|_| self.launch(trial)))?, calls))
+    /// Each launch takes the next of the trial's copies.
+    fn repeat(&self, trial: &mut Trial, launches: u64) -> Result<()> {
+        (0..launches).try_for_each(|_| {
+            trial.rotate();
+            self.launch(trial)
+        })
+    }
+
+    /// Roughly the seconds that one call takes on the card, without the host's time to launch it.
+    /// It must have been called before.
+    pub fn estimate(&self, gpu: &Gpu, trial: &mut Trial) -> Result<f64> {
+        let launched = self.time(gpu, trial, 1)?;
+        if launched > HOST_MAY_COUNT_SECONDS {
+            return Ok(launched);
+        }
+        let (graph, calls) = self.capture(gpu, trial, (PROBE_SECONDS / launched).ceil() as u64)?;
+        // The first replay uploads the graph, and keeps the card busy while the second is launched.
+        graph.launch()?;
+        Ok(elapsed(gpu.stream(), || Ok(graph.launch()?))? / calls as f64)
+    }
+
+    /// A graph of about this many calls, and how many it holds: whole turns through the copies.
+    fn capture(&self, gpu: &Gpu, trial: &mut Trial, calls: u64) -> Result<(CudaGraph, u64)> {
+        let calls = calls.clamp(1, CALLS_PER_GRAPH).next_multiple_of(trial.copies() as u64);
+        Ok((graph_of(gpu.stream(), || self.repeat(trial, calls))?, calls))
     }
 }
 
@@ -146,7 +179,8 @@ impl<R: Rng> Turns<'_, R> {
         let (gpu, case) = (self.gpu, trial.case);
         let mut turns = Vec::new();
         for (index, &(runner, estimate)) in entrants.iter().enumerate() {
-            let graph = self.as_graphs.then(|| runner.capture(gpu, trial, estimate)).transpose()?;
+            let calls = (self.pace.lead_in / estimate).ceil() as u64;
+            let graph = self.as_graphs.then(|| runner.capture(gpu, trial, calls)).transpose()?;
             turns.push((index, runner, graph, estimate));
         }
 
@@ -155,7 +189,7 @@ impl<R: Rng> Turns<'_, R> {
             turns.shuffle(self.random);
             for (index, runner, graph, estimate) in &mut turns {
                 let mut burst = |seconds: f64, estimate: f64| -> Result<f64> {
-                    let calls = (seconds / estimate).ceil() as u64;
+                    let calls = (BURST_MARGIN * seconds / estimate).ceil() as u64;
                     let &Some((ref graph, per_graph)) = &*graph else {
                         return Ok(runner.time(gpu, trial, calls)? / calls as f64);
                     };

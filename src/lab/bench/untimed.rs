@@ -4,7 +4,7 @@ use super::suite::Suite;
 use crate::lab::check::{self, Scope};
 use crate::lab::device::Device;
 use crate::lab::kernel::Kernel;
-use crate::lab::{Result, list, output, table};
+use crate::lab::{Result, list, output, survey, table};
 
 /// Checks `kernels`, and prints what the compiler made of them and their recorded results.
 pub fn run(device: &Device, kernels: &[Kernel]) -> Result<()> {
@@ -14,14 +14,18 @@ pub fn run(device: &Device, kernels: &[Kernel]) -> Result<()> {
     check::verdict(&reports)?;
 
     let is_chosen = |name: &str| kernels.iter().any(|kernel| kernel.name() == name);
-    let Some(listings) = list::summary_of(is_chosen) else { return Ok(()) };
-    output::print(format!("\n{listings}"))?;
+    if let Some(listings) = list::summary_of(is_chosen) {
+        output::print(format!("\n{listings}"))?;
+    }
 
     for suite in Suite::ALL {
-        let [mut recorded, _] = suite.recorded()?;
+        let Some(mut recorded) = suite.recorded()? else { continue };
         recorded.rows.retain(|row| is_chosen(&row.kernel));
         if !recorded.rows.is_empty() {
-            let table = table::headline(&recorded, |rung| rung.name().into());
+            let table = match suite.is_survey() {
+                true => format!("The suite `{}`:\n\n{}", suite.name(), survey::summary(&recorded)),
+                false => table::headline(&recorded, |rung| rung.name().into()),
+            };
             output::print(format!("\n{}\n\n{table}", recorded.recorded_label()))?;
         }
     }

@@ -173,6 +173,11 @@ impl Case {
         self.batch as f64 * self.shape.flops()
     }
 
+    /// Of the whole batch, with nothing broadcast.
+    pub fn least_bytes(&self) -> f64 {
+        self.batch as f64 * self.shape.least_bytes(self.types)
+    }
+
     /// Alpha and beta as a kernel gets them.
     #[inline]
     pub fn scalars(&self) -> (f64, f64) {

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use super::build::Build;
 use crate::lab::bench::suite::Job;
-use crate::lab::bench::{Bench, Gpu, Timed, nearest};
+use crate::lab::bench::{Bench, Effort, Gpu, Timed, nearest};
 use crate::lab::case::Case;
 use crate::lab::check::{self, Scope};
 use crate::lab::device::{Device, Setup};
@@ -112,7 +112,7 @@ fn perform(Task { setup, builds, work }: Task) -> Result<Message> {
             };
             job.kernels.extend(rungs);
             let mut bench = Bench::new(gpu, types.input)?;
-            bench.is_hasty = is_hasty;
+            bench.effort = if is_hasty { Effort::Hasty } else { Effort::Full };
             Ok(Message::Timed(Box::new(bench.run(&[job], |_, _| Ok(()))?.timed)))
         }
     }

@@ -6,7 +6,7 @@ mod chart;
 mod views;
 
 pub use bars::ladder;
-pub use views::{errors, roofline, sizes};
+pub use views::{errors, ratios, roofline, sizes};
 
 use super::bench::{BASELINE, BASELINE_TF32};
 use super::kernel::Kernel;

@@ -1,8 +1,10 @@
-//! The plots that are made of points: the roofline, speed over size, and error against speed.
+//! The plots that are made of points: the roofline, speed over size, error against speed, and the
+//! ratios to cuBLAS.
 
 use super::Data;
 use super::chart::{Axis, Chart, Guide, Point, Series};
 use crate::lab::Result;
+use crate::lab::bench::{BASELINE, BASELINE_TF32};
 use crate::lab::results::Row;
 
 /// Each kernel's speed on one problem, against the operations for each byte of DRAM traffic: as
@@ -10,10 +12,10 @@ use crate::lab::results::Row;
 pub fn roofline(data: &Data) -> Result<String> {
     let counted = data.rows.iter().find(|row| row.dram_bytes().is_some());
     let problem = counted.unwrap_or(data.first());
-    let least = problem.shape().flops() / problem.shape().least_bytes(problem.types());
+    let least = problem.flops() / problem.least_bytes();
     let point = |row: &Row| {
         let intensity = match counted {
-            Some(_) => row.shape().flops() / row.dram_bytes()?,
+            Some(_) => row.flops() / row.dram_bytes()?,
             None => least,
         };
         row.same_problem(problem).then_some((intensity, row.tflops()))
@@ -91,6 +93,28 @@ pub fn errors(data: &Data) -> Result<String> {
         series: series(data, point),
         joined: false,
         guides,
+    }
+    .svg()
+}
+
+/// Every problem's ratio to cuBLAS over cuBLAS's time, with a series for each kernel and type.
+pub fn ratios(data: &Data) -> Result<String> {
+    let mut series: Vec<Series> = Vec::new();
+    for row in data.rows.iter().filter(|row| ![BASELINE, BASELINE_TF32].contains(&&*row.kernel)) {
+        let Some((seconds, ratio)) = row.baseline_seconds.zip(row.ratio()) else { continue };
+        let (name, point) = (format!("{}, {}", row.kernel, row.types()), (seconds * 1e6, ratio));
+        match series.iter_mut().find(|own| own.name == name) {
+            Some(own) => own.points.push(point),
+            None => series.push(Series { name, index: series.len(), points: vec![point] }),
+        }
+    }
+    Chart {
+        title: format!("Speed against cuBLAS on {}", data.gpu),
+        x: Axis { title: "cuBLAS's time, in µs".into(), log_base: Some(10.0) },
+        y: Axis { title: "times cuBLAS's speed".into(), log_base: Some(2.0) },
+        series,
+        joined: false,
+        guides: vec![Guide { name: "cuBLAS".into(), ..level(1.0) }],
     }
     .svg()
 }

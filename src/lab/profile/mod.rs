@@ -60,7 +60,7 @@ impl Subject {
     /// The ladder for this type, and cuBLAS.
     pub fn all(dtype: Dtype) -> Vec<Self> {
         let cublas =
-            [Precision::Ieee].into_iter().chain((!dtype.is_half()).then_some(Precision::Tf32));
+            [Precision::Ieee].into_iter().chain((dtype == Dtype::F32).then_some(Precision::Tf32));
         Kernel::ladder(dtype)
             .into_iter()
             .map(Self::Kernel)
@@ -154,7 +154,7 @@ impl Request {
         if profile.missing.is_some() {
             let implied = || Suite::implied(self.dtype, &self.rungs());
             let suite = profile.measured.as_ref().map_or_else(implied, Results::suite);
-            let [_, mut recorded] = suite.recorded()?;
+            let mut recorded = suite.recorded_profile()?;
             recorded.rows.retain(|row| profile.names.contains(&row.kernel));
             recorded.baselines.retain(|row| profile.names.contains(&row.kernel));
             profile.recorded = Some(recorded);

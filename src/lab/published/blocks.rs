@@ -9,7 +9,8 @@ use crate::lab::bench::{BASELINE, BASELINE_TF32};
 use crate::lab::case::Data;
 use crate::lab::kernel::Kernel;
 use crate::lab::profile::measures::{self, count};
-use crate::lab::results::Row;
+use crate::lab::results::{Results, Row};
+use crate::lab::survey::{self, Standing};
 use crate::lab::table::{self, duration, or_dash, scientific, times};
 
 /// A request is some words, and after a colon a list with semicolons.
@@ -22,6 +23,8 @@ pub fn generate(request: &str) -> String {
             table::headline(&published(file), link)
         }
         (["table", file], _) => table::full(&published(file)),
+        (["summary", files @ ..], _) => summary(&named_runs(files)),
+        (["losses", files @ ..], _) => losses(&named_runs(files)),
         (["ranking", file], _) => table::ranking(&published(file)),
         (["contents", first], _) => contents(suite_of(first)),
         (["top", rung], _) => top(rung),
@@ -40,6 +43,31 @@ fn suite_of(kernel: &str) -> Suite {
     Suite::implied(None, kernel.parse().ok().as_slice())
 }
 
+fn named_runs<'a>(files: &[&'a str]) -> Vec<(&'a str, Results)> {
+    files.iter().map(|file| (file.trim_end_matches(".json"), published(file))).collect()
+}
+
+/// A line for each suite and type, with the geometric mean and the least of its ratios.
+fn summary(runs: &[(&str, Results)]) -> String {
+    let lines = runs.iter().flat_map(|(name, run)| {
+        let line = move |own: Standing| [vec![format!("`{name}`")], own.cells()].concat();
+        survey::standings(run).into_iter().map(line)
+    });
+    table::markdown(&[&["suite"], &Standing::HEADINGS[..]].concat(), lines)
+}
+
+/// Every problem of these suites on which cuBLAS is faster, the worst first.
+fn losses(runs: &[(&str, Results)]) -> String {
+    let all = || runs.iter().flat_map(|(_, run)| &run.rows);
+    let mut lost: Vec<_> = all().filter(|row| row.ratio().unwrap() < 1.0).collect();
+    lost.sort_by(|x, y| x.ratio().unwrap().total_cmp(&y.ratio().unwrap()));
+    let count = format!("cuBLAS is faster on {} of {} problems.", lost.len(), all().count());
+    match lost.is_empty() {
+        true => count,
+        false => format!("{count}\n\n{}", survey::lines(&runs[0].1, lost.into_iter())),
+    }
+}
+
 fn contents(suite: Suite) -> String {
     let ladder = Kernel::ladder(suite.usual_dtype());
     let line = |rung: &Rung| {
@@ -53,7 +81,7 @@ fn contents(suite: Suite) -> String {
 
 /// A rung on every problem of its suite: a line for each shape, and a column for each form.
 fn top(rung: &str) -> String {
-    let [run, _] = suite_of(rung).recorded().unwrap();
+    let run = suite_of(rung).recorded().unwrap().unwrap();
     let own = run.rows.iter().filter(|row| row.kernel == rung);
     let (mut rows, widened): (Vec<_>, Vec<_>) = own.partition(|row| row.out_dtype.is_none());
     rows.sort_by(|x, y| x.shape().flops().total_cmp(&y.shape().flops()));
@@ -173,7 +201,7 @@ fn excerpt(file: &str, first: &str, last: &str) -> String {
 /// A label is a measure's, without what it has in brackets. `all` stands for every kernel at
 /// precision `ieee`.
 fn counters(kernels: &[&str], labels: &[&str]) -> String {
-    let [_, profile] = suite_of(kernels[0]).recorded().unwrap();
+    let profile = suite_of(kernels[0]).recorded_profile().unwrap();
     let row = |name: &&str| profile.all().find(|row| row.kernel == *name).expect(name);
     let rows: Vec<&Row> = if kernels == ["all"] {
         profile.all().filter(|row| row.is_ieee()).collect()
@@ -201,7 +229,7 @@ fn counters(kernels: &[&str], labels: &[&str]) -> String {
 /// tensor-core rungs, so theirs comes from the suite's run.
 fn gain(rung: &str) -> String {
     let suite = suite_of(rung);
-    let [run, profile] = suite.recorded().unwrap();
+    let (run, profile) = (suite.recorded().unwrap().unwrap(), suite.recorded_profile().unwrap());
     let timed = if suite == Suite::Fp32 { &profile } else { &run };
     let row = timed
         .rows
@@ -258,4 +286,23 @@ fn pitfalls(kernels: &[&str], conditions: &[&str]) -> String {
         results.all().find(is_it).expect(condition)
     };
     table::conditions(kernels.iter().flat_map(|own| conditions.iter().map(|how| row(own, how))))
+}
+
+#[test]
+fn a_suite_is_summed_up_by_type_and_its_losses_are_listed_worst_first() {
+    let mut run = published("half.json");
+    let row = |(case, ratio): (&str, f64)| Row {
+        baseline_seconds: Some(ratio * 1e-3),
+        ..Row::new("auto", &case.parse().unwrap(), 1e-3, 0.0)
+    };
+    run.rows = [("8", 0.9), ("9,dtype=f64", 1.5), ("7,batch=3", 0.5), ("6", 60.0)].map(row).into();
+    let (runs, squeezed) = ([("tall", run)], |text: String| text.replace(' ', ""));
+    let summary = squeezed(summary(&runs));
+    assert!(
+        summary.contains("|`tall`|f32|3|3.000x|0.500x|3of7x7x7NN|2|\n|`tall`|f64|1|"),
+        "{summary}"
+    );
+    let losses = squeezed(losses(&runs));
+    let problems: Vec<_> = losses.lines().skip(4).filter_map(|own| own.split('|').nth(1)).collect();
+    assert_eq!(problems, ["3of7x7x7NN", "8x8x8NN"], "{losses}");
 }

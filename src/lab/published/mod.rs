@@ -131,10 +131,12 @@ fn every_link_leads_somewhere() {
 
 #[test]
 fn each_published_run_is_its_whole_suite() {
-    let runs = Suite::ALL.map(|suite| (suite.jobs(), published(&format!("{}.json", suite.name()))));
-    for (jobs, run) in
-        runs.into_iter().chain([(suite::accuracy(), published("accuracy/accuracy.json"))])
-    {
+    let runs = Suite::ALL.into_iter().filter_map(|suite| {
+        let (run, file) = (suite.recorded().unwrap(), format!("{}.json", suite.name()));
+        assert_eq!(run.is_some(), path(H100).join(&file).exists(), "{file} in Suite::recorded");
+        run.map(|run| (suite.jobs(run.seed.unwrap()), run))
+    });
+    for (jobs, run) in runs.chain([(suite::accuracy(), published("accuracy/accuracy.json"))]) {
         let wanted = jobs.iter().flat_map(|job| {
             job.kernels.iter().map(|kernel| (job.case(0).problem(), kernel.name()))
         });
@@ -145,8 +147,8 @@ fn each_published_run_is_its_whole_suite() {
 
 #[test]
 fn each_published_profile_counts_every_rung_and_cublas() {
-    for suite in Suite::ALL {
-        let [_, profile] = suite.recorded().unwrap();
+    for suite in Suite::LADDERS {
+        let profile = suite.recorded_profile().unwrap();
         let counted =
             profile.all().filter(|row| row.dram_bytes().is_some()).map(|row| &*row.kernel);
         let ladder = Kernel::ladder(suite.usual_dtype());

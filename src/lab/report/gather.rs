@@ -86,10 +86,11 @@ fn files(folder: &Path) -> Result<Vec<walkdir::DirEntry>> {
 fn recorded() -> Result<(Vec<Run>, String)> {
     let mut runs = Vec::new();
     for suite in Suite::ALL {
-        let names = [suite.name(), suite.profile_name()].map(|stem| format!("{stem}.json"));
-        runs.extend(
-            names.into_iter().zip(suite.recorded()?).map(|(name, results)| Run { name, results }),
-        );
+        let profile = (!suite.is_survey()).then(|| suite.recorded_profile()).transpose()?;
+        for (stem, results) in [(suite.name(), suite.recorded()?), (suite.profile_name(), profile)]
+        {
+            runs.extend(results.map(|results| Run { name: format!("{stem}.json"), results }));
+        }
     }
     // Two suites share a profile.
     let mut seen = HashSet::new();

@@ -23,6 +23,9 @@ const PLOTS: [(&str, &str, Plot); 4] = [
     ("error", "Error against speed", plot::errors),
 ];
 
+/// In their place, for a suite of many problems.
+const SURVEY_PLOTS: [(&str, &str, Plot); 1] = [("ratios", "Against cuBLAS", plot::ratios)];
+
 /// A file's name and its text.
 type File = (String, String);
 
@@ -49,7 +52,7 @@ pub fn write(folder: Option<&Path>, out: &Path) -> Result<String> {
     Ok(told)
 }
 
-/// The runs that can share a plot: of the same ladder and code on the same card.
+/// The runs that can share a plot: of the same ladder or survey, and code, on the same card.
 fn groups(runs: &[Run]) -> Vec<Vec<&Run>> {
     let mut groups: Vec<Vec<&Run>> = Vec::new();
     let key = |Run { results, .. }: &Run| {
@@ -67,14 +70,17 @@ fn groups(runs: &[Run]) -> Vec<Vec<&Run>> {
 fn section(group: &[&Run], suffix: &str, files: &mut Vec<File>) -> Result<String> {
     let Results { gpu, ptx, kernels_hash, .. } = &group[0].results;
     let jit = if *ptx { ", portable PTX through the JIT" } else { "" };
+    let suite = group[0].results.suite();
+    let (kind, plots) =
+        if suite.is_survey() { ("suite", &SURVEY_PLOTS[..]) } else { ("ladder", &PLOTS[..]) };
     let mut text = format!(
-        "\n## {}, ladder {}{jit}\n\nKernel sources {}.\n",
+        "\n## {}, {kind} {}{jit}\n\nKernel sources {}.\n",
         escaped(gpu),
-        group[0].results.suite().name(),
+        suite.name(),
         escaped(kernels_hash)
     );
     if let Some(data) = Data::new(&group.iter().map(|run| &run.results).collect::<Vec<_>>()) {
-        for (stem, heading, plot) in PLOTS {
+        for (stem, heading, plot) in plots {
             let name = format!("{stem}{suffix}.svg");
             text += &format!("\n### {heading}\n\n![{heading}]({name})\n");
             files.push((name, plot(&data)?));
@@ -104,7 +110,8 @@ fn as_markdown(results: &Results) -> Results {
                 .iter_mut()
                 .chain(&mut row.out_dtype)
                 .chain(&mut row.data)
-                .chain(&mut row.path),
+                .chain(&mut row.path)
+                .chain(&mut row.chosen),
         );
         for launch in &mut row.launches {
             launch.metrics.retain(|name, _| !name.contains(is_markup));

@@ -23,6 +23,9 @@ const HOW_TO_GET: &str =
 /// Any of cuBLAS's handles and descriptors.
 pub type Opaque = *mut c_void;
 
+/// Alpha or beta, in the type that the function takes.
+type Scalar = *const c_void;
+
 macro_rules! functions {
     ($($name:ident($($argument:ty),*);)*) => {
         /// Each function returns a status, which is 0 for success. The library is never unloaded.
@@ -50,18 +53,23 @@ functions! {
     cublasSetStream_v2(Opaque, Opaque);
     cublasSetMathMode(Opaque, c_int);
     cublasSetWorkspace_v2(Opaque, u64, usize);
-    cublasSgemm_v2(Opaque, c_int, c_int, c_int, c_int, c_int, *const f32, u64, c_int, u64, c_int, *const f32, u64, c_int);
-    cublasGemmEx(Opaque, c_int, c_int, c_int, c_int, c_int, *const f32, u64, c_int, c_int, u64, c_int, c_int, *const f32, u64, c_int, c_int, c_int, c_int);
+    cublasSgemm_v2(Opaque, c_int, c_int, c_int, c_int, c_int, Scalar, u64, c_int, u64, c_int, Scalar, u64, c_int);
+    cublasDgemm_v2(Opaque, c_int, c_int, c_int, c_int, c_int, Scalar, u64, c_int, u64, c_int, Scalar, u64, c_int);
+    cublasSgemmStridedBatched(Opaque, c_int, c_int, c_int, c_int, c_int, Scalar, u64, c_int, i64, u64, c_int, i64, Scalar, u64, c_int, i64, c_int);
+    cublasDgemmStridedBatched(Opaque, c_int, c_int, c_int, c_int, c_int, Scalar, u64, c_int, i64, u64, c_int, i64, Scalar, u64, c_int, i64, c_int);
+    cublasGemmStridedBatchedEx(Opaque, c_int, c_int, c_int, c_int, c_int, Scalar, u64, c_int, c_int, i64, u64, c_int, c_int, i64, Scalar, u64, c_int, c_int, i64, c_int, c_int, c_int);
+    cublasGemmEx(Opaque, c_int, c_int, c_int, c_int, c_int, Scalar, u64, c_int, c_int, u64, c_int, c_int, Scalar, u64, c_int, c_int, c_int, c_int);
     cublasLtMatmulDescCreate(*mut Opaque, c_int, c_int);
     cublasLtMatmulDescSetAttribute(Opaque, c_int, *const c_void, usize);
     cublasLtMatmulDescDestroy(Opaque);
     cublasLtMatrixLayoutCreate(*mut Opaque, c_int, u64, u64, i64);
+    cublasLtMatrixLayoutSetAttribute(Opaque, c_int, *const c_void, usize);
     cublasLtMatrixLayoutDestroy(Opaque);
     cublasLtMatmulPreferenceCreate(*mut Opaque);
     cublasLtMatmulPreferenceSetAttribute(Opaque, c_int, *const c_void, usize);
     cublasLtMatmulPreferenceDestroy(Opaque);
     cublasLtMatmulAlgoGetHeuristic(Opaque, Opaque, Opaque, Opaque, Opaque, Opaque, Opaque, c_int, *mut cublasLtMatmulHeuristicResult_t, *mut c_int);
-    cublasLtMatmul(Opaque, Opaque, *const f32, u64, Opaque, u64, Opaque, *const f32, u64, Opaque, u64, Opaque, *const cublasLtMatmulAlgo_t, u64, usize, Opaque);
+    cublasLtMatmul(Opaque, Opaque, Scalar, u64, Opaque, u64, Opaque, Scalar, u64, Opaque, u64, Opaque, *const cublasLtMatmulAlgo_t, u64, usize, Opaque);
 }
 
 impl Library {

@@ -1,9 +1,10 @@
-//! The baseline: plain cuBLAS and cuBLASLt's best guesses, with sums in f32. TF32 is off, but in
-//! the baseline for that precision.
+//! The baseline: plain cuBLAS and cuBLASLt's best guesses, with sums in f32, or for f64 in f64.
+//! TF32 is off, but in the baseline for that precision.
 
+mod launch;
 mod library;
 
-use std::ffi::c_int;
+use std::ffi::{c_int, c_void};
 use std::ptr;
 use std::sync::Arc;
 
@@ -12,6 +13,9 @@ use cudarc::cublaslt::sys::cublasLtMatmulDescAttributes_t::{
 };
 use cudarc::cublaslt::sys::cublasLtMatmulPreferenceAttributes_t::{
     CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK,
+};
+use cudarc::cublaslt::sys::cublasLtMatrixLayoutAttribute_t::{
+    CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET,
 };
 use cudarc::cublaslt::sys::{
     cublasComputeType_t, cublasLtMatmulAlgo_t, cublasLtMatmulHeuristicResult_t, cublasStatus_t,
@@ -36,6 +40,7 @@ const WORKSPACE_BYTES: usize = 64 << 20;
 const HEURISTICS: usize = 8;
 const NOT_SUPPORTED: c_int = cublasStatus_t::CUBLAS_STATUS_NOT_SUPPORTED as c_int;
 const SUMS_IN_F32: c_int = cublasComputeType_t::CUBLAS_COMPUTE_32F as c_int;
+const SUMS_IN_F64: c_int = cublasComputeType_t::CUBLAS_COMPUTE_64F as c_int;
 
 /// These turn TF32 on: as a math mode, and as cuBLASLt's type of arithmetic.
 const TF32_TENSOR_OP_MATH: c_int = 3;
@@ -79,6 +84,18 @@ impl Owned {
         succeeded(create(&mut object))?;
         Ok(Self(object, destroy))
     }
+
+    /// # Safety
+    /// `set` must be the function for this kind of object, and `T` the attribute's type.
+    unsafe fn set<T>(
+        &self,
+        set: unsafe extern "C" fn(Opaque, c_int, *const c_void, usize) -> c_int,
+        attribute: c_int,
+        value: T,
+    ) -> Result<()> {
+        // SAFETY: the object is live, and the caller vouches for the rest.
+        succeeded(unsafe { set(self.0, attribute, (&raw const value).cast(), size_of::<T>()) })
+    }
 }
 
 impl Drop for Owned {
@@ -113,7 +130,9 @@ impl<'a> Baseline<'a> {
         trial: &Trial,
         precision: Precision,
     ) -> Result<Self> {
+        let scalars = if trial.case.types.input == Dtype::F64 { Dtype::F64 } else { Dtype::F32 };
         let (mode, arithmetic) = match precision {
+            _ if scalars == Dtype::F64 => (0, SUMS_IN_F64),
             Precision::Tf32 => (TF32_TENSOR_OP_MATH, INPUTS_IN_TF32),
             _ if trial.case.types.output.is_half() => {
                 (DISALLOW_REDUCED_PRECISION_REDUCTION, SUMS_IN_F32)
@@ -133,29 +152,16 @@ impl<'a> Baseline<'a> {
             succeeded((library.cublasSetMathMode)(handle.0, mode))?;
 
             let operation = Owned::new(library.cublasLtMatmulDescDestroy, |out| {
-                (library.cublasLtMatmulDescCreate)(out, arithmetic, code(Dtype::F32))
+                (library.cublasLtMatmulDescCreate)(out, arithmetic, code(scalars))
             })?;
             for (attribute, extent) in [
                 (CUBLASLT_MATMUL_DESC_TRANSA, extents[1]),
                 (CUBLASLT_MATMUL_DESC_TRANSB, extents[0]),
             ] {
-                let value = transposition(extent);
                 let set = library.cublasLtMatmulDescSetAttribute;
-                succeeded(set(
-                    operation.0,
-                    attribute as c_int,
-                    (&raw const value).cast(),
-                    size_of_val(&value),
-                ))?;
+                operation.set(set, attribute as c_int, transposition(extent))?;
             }
-            let [a, b, c] = [0, 1, 2].map(|i| {
-                let (extent, dtype) = (extents[i], types.each()[i]);
-                let ((lines, length), create) =
-                    (extent.lines(), library.cublasLtMatrixLayoutCreate);
-                Owned::new(library.cublasLtMatrixLayoutDestroy, |out| {
-                    create(out, code(dtype), length as u64, lines as u64, extent.ld as i64)
-                })
-            });
+            let [a, b, c] = [0, 1, 2].map(|i| layout(library, extents[i], types.each()[i]));
             Ok(Self {
                 library,
                 handle,
@@ -184,27 +190,12 @@ impl<'a> Baseline<'a> {
             let preference = Owned::new(library.cublasLtMatmulPreferenceDestroy, |out| {
                 (library.cublasLtMatmulPreferenceCreate)(out)
             })?;
-            let (attribute, bytes) =
-                (CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES as c_int, WORKSPACE_BYTES as u64);
             let set = library.cublasLtMatmulPreferenceSetAttribute;
-            succeeded(set(
-                preference.0,
-                attribute,
-                (&raw const bytes).cast(),
-                size_of_val(&bytes),
-            ))?;
-
+            let attribute = CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES as c_int;
+            preference.set(set, attribute, WORKSPACE_BYTES as u64)?;
             if self.types.output.is_half() {
-                let (attribute, mask) = (
-                    CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK as c_int,
-                    REDUCTION_IN_COMPUTE_TYPE,
-                );
-                succeeded(set(
-                    preference.0,
-                    attribute,
-                    (&raw const mask).cast(),
-                    size_of_val(&mask),
-                ))?;
+                let attribute = CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK as c_int;
+                preference.set(set, attribute, REDUCTION_IN_COMPUTE_TYPE)?;
             }
 
             let mut found: [cublasLtMatmulHeuristicResult_t; HEURISTICS] = std::mem::zeroed();
@@ -234,85 +225,23 @@ impl<'a> Baseline<'a> {
                 .collect())
         }
     }
+}
 
-    pub fn launch(&self, method: Method, trial: &mut Trial) -> Result<()> {
-        if (trial.extents, trial.case.types) != (self.extents, self.types) {
-            return Err(Failure::Run("the baseline was set up for another problem".into()));
+/// cuBLASLt's description of a matrix or a batch.
+fn layout(library: &Library, extent: Extent, dtype: Dtype) -> Result<Owned> {
+    let ((lines, length), create) = (extent.lines(), library.cublasLtMatrixLayoutCreate);
+    // SAFETY: the layout is made before it is used, and each attribute has its documented type.
+    unsafe {
+        let layout = Owned::new(library.cublasLtMatrixLayoutDestroy, |out| {
+            create(out, code(dtype), length as u64, lines as u64, extent.ld as i64)
+        })?;
+        if extent.batch != 1 {
+            let set = library.cublasLtMatrixLayoutSetAttribute;
+            layout.set(set, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT as c_int, extent.batch as i32)?;
+            let stride = extent.batch_stride as i64;
+            layout.set(set, CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET as c_int, stride)?;
         }
-        trial.arithmetic = self.precision;
-        let [a, b, c] = [0, 1, 2].map(|i| {
-            trial.buffers[i].address()
-                + self.extents[i].offset as u64 * self.types.each()[i].bytes()
-        });
-        let (alpha, beta, handle) =
-            (&(trial.case.alpha as f32), &(trial.case.beta as f32), self.handle.0);
-        succeeded(match method {
-            Method::Plain => {
-                let [op_a, op_b, _] = self.extents.map(transposition);
-                let [lda, ldb, ldc] = self.extents.map(|extent| extent.ld as c_int);
-                let shape = trial.case.shape;
-                let [m, n, k] = [shape.m, shape.n, shape.k].map(|side| side as c_int);
-                // SAFETY: the buffers hold matrices of these extents, and are freed in stream
-                // order.
-                unsafe {
-                    if self.types == Types::F32 {
-                        (self.library.cublasSgemm_v2)(
-                            handle, op_b, op_a, n, m, k, alpha, b, ldb, a, lda, beta, c, ldc,
-                        )
-                    } else {
-                        let ([_, input, output], any_algorithm) = (self.types.each().map(code), -1);
-                        (self.library.cublasGemmEx)(
-                            handle,
-                            op_b,
-                            op_a,
-                            n,
-                            m,
-                            k,
-                            alpha,
-                            b,
-                            input,
-                            ldb,
-                            a,
-                            input,
-                            lda,
-                            beta,
-                            c,
-                            output,
-                            ldc,
-                            SUMS_IN_F32,
-                            any_algorithm,
-                        )
-                    }
-                }
-            }
-            Method::Lt(_, algorithm) => {
-                let [of_a, of_b, of_c] = self.layouts.each_ref().map(|layout| layout.0);
-                let (workspace, stream) =
-                    (self.workspace.address(), self.stream.cu_stream().cast());
-                let (matmul, operation) = (self.library.cublasLtMatmul, self.operation.0);
-                // SAFETY: as above, and the algorithm was chosen for this much workspace.
-                unsafe {
-                    matmul(
-                        handle,
-                        operation,
-                        alpha,
-                        b,
-                        of_b,
-                        a,
-                        of_a,
-                        beta,
-                        c,
-                        of_c,
-                        c,
-                        of_c,
-                        &algorithm,
-                        workspace,
-                        WORKSPACE_BYTES,
-                        stream,
-                    )
-                }
-            }
-        })
+        Ok(layout)
     }
 }
 

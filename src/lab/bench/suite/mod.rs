@@ -1,5 +1,10 @@
 //! What a run times.
 
+mod ladders;
+mod surveys;
+
+pub use ladders::accuracy;
+
 use crate::Precision;
 use crate::lab::case::{Case, Data, Layout, Shape};
 use crate::lab::kernel::Kernel;
@@ -7,24 +12,32 @@ use crate::lab::results::Results;
 use crate::lab::types::{Dtype, Types};
 use crate::lab::{Failure, Result};
 
+macro_rules! published {
+    ($file:literal) => {
+        include_str!(concat!("../../../../results/h100-80gb-hbm3/", $file))
+    };
+}
+
 /// One problem, and the kernels that are timed on it beside cuBLAS.
 #[derive(Clone, Debug)]
 pub struct Job {
     pub shape: Shape,
     pub layout: Layout,
     pub types: Types,
+    pub batch: usize,
     pub data: Data,
     pub kernels: Vec<Kernel>,
 }
 
 impl Job {
-    /// On uniform data.
+    /// One product, on uniform data.
     pub fn new(shape: Shape, layout: Layout, types: Types, kernels: &[Kernel]) -> Self {
-        Self { shape, layout, types, data: Data::Uniform, kernels: kernels.into() }
+        Self { shape, layout, types, batch: 1, data: Data::Uniform, kernels: kernels.into() }
     }
 
     pub fn case(&self, seed: u64) -> Case {
-        Case { data: self.data, ..Case::plain(self.shape, self.layout, self.types, seed) }
+        let plain = Case::plain(self.shape, self.layout, self.types, seed);
+        Case { batch: self.batch, data: self.data, ..plain }
     }
 
     /// The precisions at which cuBLAS is timed.
@@ -41,30 +54,47 @@ pub const HEADLINE_SHAPES: [Shape; 3] =
 const HALF_SHAPES: [Shape; 4] =
     [Shape::new(8192, 8192, 8192), HEADLINE_SHAPES[0], HEADLINE_SHAPES[1], HEADLINE_SHAPES[2]];
 
-/// Some rungs, and the problems that they are timed on.
+/// Some kernels, and the problems that they are timed on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Suite {
     Fp32,
     Half,
     /// The rungs that multiply f32 on tensor cores.
     Split,
+    // The surveys, which time the library's own choice.
+    Shapes,
+    Batched,
+    Tall,
+    Sweep,
 }
 
 /// What the user has named, each in place of the suite's own.
+#[derive(Default)]
 pub struct Changes {
     pub shapes: Vec<Shape>,
     pub layouts: Vec<Layout>,
+    pub batches: Vec<usize>,
     pub dtypes: Vec<Dtype>,
     pub out_dtype: Option<Dtype>,
     pub data: Vec<Data>,
     /// Picks the rungs, if none are named.
     pub precision: Option<Precision>,
     pub kernels: Vec<Kernel>,
+    /// Draws the sweep's shapes.
+    pub seed: u64,
 }
 
 impl Suite {
-    pub const ALL: [Self; 3] = [Self::Fp32, Self::Half, Self::Split];
+    pub const LADDERS: [Self; 3] = [Self::Fp32, Self::Half, Self::Split];
+    pub const SURVEYS: [Self; 4] = [Self::Shapes, Self::Batched, Self::Tall, Self::Sweep];
+    pub const ALL: [Self; 7] =
+        [Self::Fp32, Self::Half, Self::Split, Self::Shapes, Self::Batched, Self::Tall, Self::Sweep];
 
+    pub fn is_survey(self) -> bool {
+        Self::SURVEYS.contains(&self)
+    }
+
+    /// The ladder that is nearest to this type.
     pub fn of(dtype: Dtype) -> Self {
         if dtype.is_half() { Self::Half } else { Self::Fp32 }
     }
@@ -85,6 +115,10 @@ impl Suite {
             Self::Fp32 => "fp32",
             Self::Half => "half",
             Self::Split => "split",
+            Self::Shapes => "shapes",
+            Self::Batched => "batched",
+            Self::Tall => "tall",
+            Self::Sweep => "sweep",
         }
     }
 
@@ -92,6 +126,10 @@ impl Suite {
         match self {
             Self::Fp32 | Self::Split => &[Dtype::F32],
             Self::Half => &[Dtype::Bf16, Dtype::F16],
+            Self::Shapes => &Dtype::ALL,
+            Self::Batched => &[Dtype::F32, Dtype::F16],
+            Self::Tall => &[Dtype::F32, Dtype::F64, Dtype::Bf16],
+            Self::Sweep => &[Dtype::F32, Dtype::Bf16],
         }
     }
 
@@ -100,6 +138,7 @@ impl Suite {
         self.dtypes()[0]
     }
 
+    /// Of a ladder.
     pub fn rungs(self) -> Vec<Kernel> {
         let mut rungs = Kernel::ladder(self.usual_dtype());
         rungs.retain(|rung| (rung.precision() != Precision::Ieee) == (self == Self::Split));
@@ -109,43 +148,54 @@ impl Suite {
     /// Of the file that holds its ladder's profile, without `.json`.
     pub fn profile_name(self) -> &'static str {
         match self {
-            Self::Fp32 | Self::Split => "profile",
             Self::Half => "profile-half",
+            _ => "profile",
         }
     }
 
-    /// The published run, and the published profile.
-    pub fn recorded(self) -> Result<[Results; 2]> {
-        macro_rules! published {
-            ($($file:literal),*) => {
-                [$(include_str!(concat!("../../../results/h100-80gb-hbm3/", $file))),*]
-            };
-        }
-        let [run, profile] = match self {
-            Self::Fp32 => published!("fp32.json", "profile.json"),
-            Self::Half => published!("half.json", "profile-half.json"),
-            Self::Split => published!("split.json", "profile.json"),
+    /// The published run, if it has one.
+    pub fn recorded(self) -> Result<Option<Results>> {
+        let text = match self {
+            Self::Fp32 => published!("fp32.json"),
+            Self::Half => published!("half.json"),
+            Self::Split => published!("split.json"),
+            Self::Shapes | Self::Batched | Self::Tall | Self::Sweep => return Ok(None),
         };
-        Ok([
-            Results::parse("the recorded results", run)?,
-            Results::parse("the recorded profile", profile)?,
-        ])
+        Results::parse("the recorded results", text).map(Some)
     }
 
-    pub fn jobs(self) -> Vec<Job> {
+    /// The published file of its [`profile_name`](Self::profile_name).
+    pub fn recorded_profile(self) -> Result<Results> {
+        let text = match self {
+            Self::Half => published!("profile-half.json"),
+            _ => published!("profile.json"),
+        };
+        Results::parse("the recorded profile", text)
+    }
+
+    /// Only the sweep depends on `seed`.
+    pub fn jobs(self, seed: u64) -> Vec<Job> {
         match self {
-            Self::Fp32 => fp32(),
-            Self::Half => half(),
-            Self::Split => split(),
+            Self::Fp32 => ladders::fp32(),
+            Self::Half => ladders::half(),
+            Self::Split => ladders::split(),
+            Self::Shapes => surveys::shapes(),
+            Self::Batched => surveys::batched(),
+            Self::Tall => surveys::tall(),
+            Self::Sweep => surveys::sweep(seed),
         }
     }
 
     pub fn jobs_with(self, changes: &Changes) -> Result<Vec<Job>> {
-        let Changes { shapes, layouts, dtypes, out_dtype, data, precision, kernels } = changes;
+        if self.is_survey() {
+            return surveys::changed(self, changes);
+        }
+        let Changes { shapes, layouts, batches, dtypes, out_dtype, data, precision, kernels, seed } =
+            changes;
         if let Some(dtype) = dtypes.iter().find(|dtype| !self.dtypes().contains(dtype)) {
             let why = format!(
                 "{dtype} is timed in the suite `{}`, and this is `{}`",
-                Self::of(*dtype).name(),
+                if *dtype == Dtype::F64 { Self::Shapes } else { Self::of(*dtype) }.name(),
                 self.name()
             );
             return Err(Failure::Input(why));
@@ -156,7 +206,9 @@ impl Suite {
 
         let mut jobs = Vec::new();
         if shapes.is_empty() && layouts.is_empty() && data.is_empty() && out_dtype.is_none() {
-            jobs.extend(self.jobs().into_iter().filter(|job| dtypes.contains(&job.types.input)));
+            jobs.extend(
+                self.jobs(*seed).into_iter().filter(|job| dtypes.contains(&job.types.input)),
+            );
         } else {
             let own_shapes = if self == Self::Half { &HALF_SHAPES[..] } else { &HEADLINE_SHAPES };
             for &shape in or(shapes, own_shapes) {
@@ -172,6 +224,7 @@ impl Suite {
                 }
             }
         }
+        replace(&mut jobs, batches, |job, batch| Job { batch, ..job });
         if !kernels.is_empty() {
             jobs.iter_mut().for_each(|job| job.kernels.clone_from(kernels));
         } else if let &Some(precision) = precision {
@@ -202,11 +255,18 @@ impl Changes {
     /// Whether nothing is named but the defaults: f32, at `ieee`.
     pub fn are_none(&self) -> bool {
         self.shapes.len() + self.layouts.len() + self.data.len() + self.kernels.len() == 0
-            && !self.dtypes.iter().chain(&self.out_dtype).any(|own| own.is_half())
+            && self.batches.is_empty()
+            && self.dtypes.iter().chain(&self.out_dtype).all(|&own| own == Dtype::F32)
             && self.precision.is_none_or(|own| own == Precision::Ieee)
     }
 
+    /// No ladder has batches or f64.
     pub fn suite(&self) -> Suite {
+        if !self.batches.is_empty() {
+            return Suite::Batched;
+        } else if self.dtypes.contains(&Dtype::F64) {
+            return Suite::Shapes;
+        }
         let kernels: Vec<_> =
             self.kernels.iter().copied().chain(self.precision.map(Kernel::Auto)).collect();
         Suite::implied(self.dtypes.first().copied(), &kernels)
@@ -217,69 +277,12 @@ fn or<'a, T>(named: &'a [T], default: &'a [T]) -> &'a [T] {
     if named.is_empty() { default } else { named }
 }
 
-/// Every rung on the headline shapes, and on the first of them in the other layouts the top rung
-/// and the top portable one.
-fn fp32() -> Vec<Job> {
-    let (rungs, types) = (Suite::Fp32.rungs(), Types::F32);
-    let portable = rungs.iter().rfind(|kernel| kernel.rung().is_some_and(|own| own.is_portable()));
-    let tops: Vec<_> = portable.into_iter().chain(rungs.last()).copied().collect();
-    let ladder = |shape| Job::new(shape, Layout::NN, types, &rungs);
-    let transposed = |layout| Job::new(HEADLINE_SHAPES[0], layout, types, &tops);
-    HEADLINE_SHAPES
-        .map(ladder)
-        .into_iter()
-        .chain([Layout::NT, Layout::TN, Layout::TT].map(transposed))
-        .collect()
-}
-
-/// The top rung on each shape in both types and in layouts NN and NT, with the other rungs on the
-/// first shape in NN. Then the top rung once more, from f16 into f32.
-fn half() -> Vec<Job> {
-    let rungs = Suite::Half.rungs();
-    let top = &rungs[rungs.len() - 1..];
-    let mut jobs = Vec::new();
-    for shape in HALF_SHAPES {
-        for layout in [Layout::NN, Layout::NT] {
-            let kernels =
-                if (shape, layout) == (HALF_SHAPES[0], Layout::NN) { &rungs } else { top };
-            let job = |&dtype| Job::new(shape, layout, Types::same(dtype), kernels);
-            jobs.extend(Suite::Half.dtypes().iter().map(job));
-        }
+/// Each job once with each of the values, if any are named.
+fn replace<T: Copy>(jobs: &mut Vec<Job>, named: &[T], with: impl Fn(Job, T) -> Job) {
+    if !named.is_empty() {
+        let pairs = named.iter().flat_map(|&value| jobs.iter().map(move |job| (job, value)));
+        *jobs = pairs.map(|(job, value)| with(job.clone(), value)).collect();
     }
-    let types = Types { input: Dtype::F16, output: Dtype::F32 };
-    jobs.push(Job::new(HALF_SHAPES[0], Layout::NT, types, top));
-    jobs
-}
-
-/// On each headline shape: every rung; the top one on normal data, and on data that trips its
-/// guard; and `tf32` in the layout that it need not pack.
-fn split() -> Vec<Job> {
-    let rungs = Suite::Split.rungs();
-    let (first, top) = (&rungs[..1], &rungs[rungs.len() - 1..]);
-    let on = |shape| {
-        let job = |layout, kernels| Job::new(shape, layout, Types::F32, kernels);
-        let top_on = |data| Job { data, ..job(Layout::NN, top) };
-        [
-            job(Layout::NN, &rungs),
-            top_on(Data::Normal),
-            top_on(Data::Opposed),
-            job(Layout::NT, first),
-        ]
-    };
-    HEADLINE_SHAPES.into_iter().flat_map(on).collect()
-}
-
-/// The split rungs beside plain f32 on every kind of hard data, and then with the least k and a
-/// long one.
-pub fn accuracy() -> Vec<Job> {
-    let split = Suite::Split.rungs().into_iter().filter(|own| own.precision() == Precision::Split);
-    let kernels: Vec<_> = [Kernel::AUTO].into_iter().chain(split).collect();
-    let every_kind =
-        [Data::Uniform].into_iter().chain(Data::hard()).map(|data| (HEADLINE_SHAPES[0], data));
-    let (short, long) = (Shape::new(4096, 4096, 1), Shape::new(2048, 1024, 65536));
-    let other_k = [(short, Data::Normal), (long, Data::Normal), (long, Data::Constant)];
-    let job = |(shape, data)| Job { data, ..Job::new(shape, Layout::NN, Types::F32, &kernels) };
-    every_kind.chain(other_k).map(job).collect()
 }
 
 #[cfg(test)]
@@ -292,10 +295,8 @@ mod tests {
         precision: Option<Precision>,
         data: &[Data],
     ) -> (Suite, Vec<String>) {
-        let (layouts, dtypes, kernels) = Default::default();
         let (shapes, data) = (vec![Shape::new(8, 8, 8)], data.into());
-        let changes =
-            Changes { shapes, layouts, dtypes, out_dtype: None, data, precision, kernels };
+        let changes = Changes { shapes, data, precision, ..Changes::default() };
         let suite = suite.unwrap_or_else(|| changes.suite());
         let jobs = suite.jobs_with(&changes).unwrap();
         (suite, jobs.iter().map(|job| format!("{:?}", job.kernels)).collect())

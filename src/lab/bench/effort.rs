@@ -1,0 +1,88 @@
+//! How long the entrants of a problem are timed.
+
+use super::timer::Pace;
+use crate::Precision;
+use crate::lab::case::Case;
+use crate::lab::types::Dtype;
+
+/// A call with fewer operations leaves the tensor cores too many pauses to hold a power limit.
+const LONG_CALL_FLOPS: f64 = 1e11;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effort {
+    Full,
+    /// The usual short bursts at the power limit too, where a few percent do not matter.
+    Hasty,
+    /// For a suite of many problems: fewer rounds, and long bursts only for long calls.
+    Brisk,
+}
+
+/// What a product asks of the card.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Load {
+    Fp32Lanes,
+    TensorCores,
+    /// Long calls, in which they are the limit.
+    BusyTensorCores,
+}
+
+impl Load {
+    pub fn of(case: &Case, precision: Precision, is_memory_bound: bool) -> Self {
+        if case.types.input == Dtype::F32 && precision == Precision::Ieee {
+            Self::Fp32Lanes
+        } else if is_memory_bound || case.flops() < LONG_CALL_FLOPS {
+            Self::TensorCores
+        } else {
+            Self::BusyTensorCores
+        }
+    }
+}
+
+impl Effort {
+    /// For the figures that are reported.
+    pub(super) fn for_timing(self, load: Load, as_graphs: bool) -> Pace {
+        match (self, load) {
+            (Self::Full, Load::TensorCores | Load::BusyTensorCores)
+            | (Self::Brisk, Load::BusyTensorCores)
+                if !as_graphs =>
+            {
+                Pace::AT_THE_POWER_LIMIT
+            }
+            (Self::Brisk, _) => Pace::BRISK,
+            _ => Pace::USUAL,
+        }
+    }
+
+    /// For finding which of cuBLAS's candidates gets timed.
+    pub(super) fn for_ranking(self, load: Load, as_graphs: bool) -> Pace {
+        let pace = match (self, load) {
+            (Self::Brisk, Load::BusyTensorCores) => Pace::BRISK,
+            (Self::Brisk, _) => Pace { lead_in: 0.002, burst: 0.005, ..Pace::BRISK },
+            _ => Pace { burst: self.for_timing(load, as_graphs).burst, ..Pace::USUAL },
+        };
+        Pace { rounds: 1, ..pace }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_brisk_run_keeps_long_bursts_for_long_tensor_core_calls() {
+        let burst = |effort: Effort, case: &str, is_memory_bound| {
+            let load = Load::of(&case.parse().unwrap(), Precision::Ieee, is_memory_bound);
+            effort.for_timing(load, false).burst
+        };
+        for (case, is_memory_bound, bursts) in [
+            ("4096", false, [0.1, 0.1, 0.1]),
+            ("4096,dtype=f64", false, [1.0, 0.1, 1.0]),
+            ("4095x4097x4093,dtype=f16", false, [1.0, 0.1, 1.0]),
+            ("3000,dtype=f16", false, [1.0, 0.1, 0.1]),
+            ("512,dtype=f16,batch=1000", true, [1.0, 0.1, 0.1]),
+        ] {
+            let efforts = [Effort::Full, Effort::Hasty, Effort::Brisk];
+            assert_eq!(efforts.map(|own| burst(own, case, is_memory_bound)), bursts, "{case}");
+        }
+    }
+}

@@ -1,0 +1,175 @@
+//! The suites that time the library's own choice of kernel on many kinds of product.
+
+use rand::rngs::SmallRng;
+use rand::{Rng, SeedableRng};
+
+use super::{Changes, Job, Suite, or, replace};
+use crate::lab::case::{Layout, Shape};
+use crate::lab::kernel::Kernel;
+use crate::lab::types::Dtype::{self, Bf16, F16, F32, F64};
+use crate::lab::types::Types;
+use crate::lab::{Failure, Result};
+
+const SWEEP_SHAPES: usize = 100;
+const SWEEP_SIDES: [f64; 2] = [16.0, 8192.0];
+
+/// Every other shape of the sweep has sides that are multiples of this.
+const SWEEP_ROUNDING: f64 = 64.0;
+
+fn cube(side: usize) -> Shape {
+    Shape::new(side, side, side)
+}
+
+/// Each problem in each type.
+fn jobs(dtypes: &[Dtype], problems: impl IntoIterator<Item = (Shape, Layout)>) -> Vec<Job> {
+    let of = |(shape, layout)| {
+        dtypes.iter().map(move |&own| Job::new(shape, layout, Types::same(own), &[Kernel::AUTO]))
+    };
+    problems.into_iter().flat_map(of).collect()
+}
+
+/// Odd, small and skinny products, and large ones in f64.
+pub fn shapes() -> Vec<Job> {
+    let odd = [Shape::new(4095, 4097, 4093), Shape::new(8192, 50257, 768)];
+    let small = [
+        (cube(512), Layout::NT),
+        (cube(1024), Layout::NT),
+        (cube(2048), Layout::NN),
+        (Shape::new(16, 4096, 4096), Layout::NT),
+        (Shape::new(64, 4096, 14336), Layout::NT),
+    ];
+    [
+        jobs(&[F16, Bf16], odd.map(|shape| (shape, Layout::NN))),
+        jobs(&[F32, Bf16], small),
+        jobs(&[F64], [4096, 8192].map(|side| (cube(side), Layout::NN))),
+    ]
+    .concat()
+}
+
+pub fn batched() -> Vec<Job> {
+    let cubes = [128, 160, 192, 256, 384, 512].map(|side| (cube(side), Layout::NN));
+    jobs(&[F32, F16], cubes).into_iter().map(|job| Job { batch: 1000, ..job }).collect()
+}
+
+/// XᵀY, with X and Y row-major and then column-major.
+pub fn tall() -> Vec<Job> {
+    let shape = Shape::new(50, 50, 2_100_000);
+    jobs(&[F32, F64, Bf16], [(shape, Layout::TN), (shape, Layout::NT)])
+}
+
+pub fn sweep(seed: u64) -> Vec<Job> {
+    let (random, mut problems) = (&mut SmallRng::seed_from_u64(seed), Vec::new());
+    let [least, most] = SWEEP_SIDES.map(f64::ln);
+    while problems.len() < SWEEP_SHAPES {
+        let unit = if problems.len().is_multiple_of(2) { 1.0 } else { SWEEP_ROUNDING };
+        let [m, n, k] = [(); 3].map(|()| {
+            let side = random.random_range(least..=most).exp();
+            ((side / unit).round().max(1.0) * unit) as usize
+        });
+        let problem = (Shape::new(m, n, k), Layout::ALL[random.random_range(0..Layout::ALL.len())]);
+        if !problems.contains(&problem) {
+            problems.push(problem);
+        }
+    }
+    jobs(&[F32, Bf16], problems)
+}
+
+/// A type that the suite has narrows it to that type's problems. All else replaces the suite's own.
+pub fn changed(suite: Suite, changes: &Changes) -> Result<Vec<Job>> {
+    let Changes { shapes, layouts, batches, dtypes, out_dtype, data, precision, kernels, seed } =
+        changes;
+    let auto = [Kernel::Auto(precision.unwrap_or_default())];
+    let kernels = or(kernels, &auto);
+
+    let mut jobs = suite.jobs(*seed);
+    if dtypes.is_empty() {
+        jobs.retain(|job| kernels.iter().any(|kernel| kernel.takes(job.types.input)));
+    } else {
+        let in_type = |&dtype: &Dtype| {
+            let is_foreign = !suite.dtypes().contains(&dtype);
+            let own = jobs.iter().filter(move |job| is_foreign || job.types.input == dtype);
+            own.map(move |job| Job { types: Types::same(dtype), ..job.clone() })
+        };
+        jobs = dtypes.iter().flat_map(in_type).collect();
+    }
+    replace(&mut jobs, shapes, |job, shape| {
+        // The other suites' layouts go with their shapes.
+        let layout = if suite == Suite::Tall { job.layout } else { Layout::NN };
+        Job { shape, layout, ..job }
+    });
+    replace(&mut jobs, layouts, |job, layout| Job { layout, ..job });
+    replace(&mut jobs, batches, |job, batch| Job { batch, ..job });
+    replace(&mut jobs, data, |job, data| Job { data, ..job });
+
+    let mut distinct: Vec<Job> = Vec::new();
+    for job in jobs {
+        let types = Types::new(job.types.input, *out_dtype).map_err(Failure::Input)?;
+        let mut job = Job { types, kernels: kernels.into(), ..job };
+        let case = job.case(0).checked().map_err(Failure::Input)?;
+        job.kernels.retain(|kernel| kernel.insist_on_case(&case).is_ok());
+        if job.kernels.is_empty() {
+            kernels[0].insist_on_case(&case)?;
+        }
+        if distinct.iter().all(|other| other.case(0) != case) {
+            distinct.push(job);
+        }
+    }
+    Ok(distinct)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn problems(jobs: &[Job]) -> Vec<String> {
+        jobs.iter().map(|job| job.case(0).problem()).collect()
+    }
+
+    #[test]
+    fn with_no_changes_each_suite_is_whole_and_has_its_types() {
+        for (suite, count) in Suite::SURVEYS.into_iter().zip([16, 12, 6, 200]) {
+            let jobs = suite.jobs_with(&Changes::default()).unwrap();
+            assert_eq!((jobs.len(), problems(&jobs)), (count, problems(&suite.jobs(0))));
+            for dtype in Dtype::ALL {
+                let has = jobs.iter().any(|job| job.types.input == dtype);
+                assert_eq!(has, suite.dtypes().contains(&dtype), "{suite:?}");
+            }
+        }
+    }
+
+    #[test]
+    fn the_sweep_follows_its_seed_and_spreads_over_sizes_and_layouts() {
+        let jobs = sweep(7);
+        assert!(problems(&jobs) == problems(&sweep(7)) && problems(&jobs) != problems(&sweep(8)));
+        let sides = || jobs.iter().flat_map(|job| job.shape.sides());
+        assert!(sides().all(|side| (16..=8192).contains(&side)));
+        // 362 is the geometric mean of the two ends.
+        assert!((240..360).contains(&sides().filter(|&side| side < 362).count()));
+        assert_eq!(
+            jobs.iter().filter(|job| job.shape.rounded_up([64; 3]) == job.shape).count(),
+            100
+        );
+        assert!(Layout::ALL.iter().all(|&own| jobs.iter().any(|job| job.layout == own)));
+    }
+
+    #[test]
+    fn f64_and_a_batch_find_their_suites() {
+        let implied = |changes: Changes| problems(&changes.suite().jobs_with(&changes).unwrap());
+        let in_f64 = || Changes { dtypes: vec![F64], ..Changes::default() };
+        assert_eq!(implied(in_f64()), ["4096x4096x4096 NN f64", "8192x8192x8192 NN f64"]);
+        assert_eq!(implied(Changes { shapes: vec![cube(9)], ..in_f64() }), ["9x9x9 NN f64"]);
+        assert_eq!(implied(Changes { batches: vec![5], ..in_f64() })[5], "5 of 512x512x512 NN f64");
+        let changes = Changes { batches: vec![5], shapes: vec![cube(9)], ..Changes::default() };
+        assert_eq!(implied(changes), ["5 of 9x9x9 NN", "5 of 9x9x9 NN f16"]);
+    }
+
+    #[test]
+    fn a_rung_gets_the_problems_of_its_types() {
+        let mut changes = Changes { kernels: vec!["mma".parse().unwrap()], ..Changes::default() };
+        let jobs = Suite::Tall.jobs_with(&changes).unwrap();
+        assert_eq!(problems(&jobs), ["50x50x2100000 TN bf16", "50x50x2100000 NT bf16"]);
+        changes.dtypes = vec![F64];
+        let refusal = Suite::Tall.jobs_with(&changes).unwrap_err().to_string();
+        assert_eq!(refusal, "mma takes f16 or bf16, not f64");
+    }
+}

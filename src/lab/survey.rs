@@ -1,0 +1,103 @@
+//! Tables for the suites that time the library's choice on many problems.
+
+use super::results::{Results, Row};
+use super::table::{self, duration, or_dash, percent, scientific, spread, times};
+
+/// How one kernel did on the problems of one type.
+pub struct Standing<'a> {
+    /// Those that cuBLAS was timed on too, and of them the ones that it won.
+    pub problems: usize,
+    pub lost: usize,
+    /// Of the ratios to cuBLAS.
+    pub geometric_mean: f64,
+    pub least: &'a Row,
+}
+
+impl Standing<'_> {
+    pub const HEADINGS: [&'static str; 6] =
+        ["type", ">problems", ">geometric mean", ">least", "on", ">cuBLAS wins"];
+
+    /// One for each heading.
+    pub fn cells(&self) -> Vec<String> {
+        let Row { kernel, .. } = self.least;
+        let rung = if kernel == "auto" { String::new() } else { format!(", {kernel}") };
+        vec![
+            format!("{}{rung}", self.least.types()),
+            self.problems.to_string(),
+            times(Some(self.geometric_mean)),
+            times(self.least.ratio()),
+            self.least.problem(),
+            self.lost.to_string(),
+        ]
+    }
+}
+
+/// For each type and kernel, in the order of their first rows.
+pub fn standings(results: &Results) -> Vec<Standing<'_>> {
+    let mut groups: Vec<Vec<(&Row, f64)>> = Vec::new();
+    for (row, ratio) in results.rows.iter().filter_map(|row| Some((row, row.ratio()?))) {
+        let is_like = |first: &Row| (&first.kernel, first.types()) == (&row.kernel, row.types());
+        match groups.iter_mut().find(|group| is_like(group[0].0)) {
+            Some(group) => group.push((row, ratio)),
+            None => groups.push(vec![(row, ratio)]),
+        }
+    }
+    let standing = |group: Vec<_>| {
+        let ratios = || group.iter().map(|&(_, ratio): &(_, f64)| ratio);
+        Some(Standing {
+            problems: group.len(),
+            lost: ratios().filter(|&ratio| ratio < 1.0).count(),
+            geometric_mean: (ratios().map(f64::ln).sum::<f64>() / group.len() as f64).exp(),
+            least: group.iter().min_by(|x, y| x.1.total_cmp(&y.1))?.0,
+        })
+    };
+    groups.into_iter().filter_map(standing).collect()
+}
+
+/// A line for each of these rows, which are of `results` or of a run on the same card.
+pub fn lines<'a>(results: &Results, rows: impl Iterator<Item = &'a Row>) -> String {
+    let line = |row: &Row| {
+        let gbps = row.least_bytes() / row.seconds / 1e9;
+        let precision = if row.is_ieee() { String::new() } else { format!(" ({})", row.precision) };
+        vec![
+            row.problem(),
+            format!("{}{precision}", row.chosen.as_ref().unwrap_or(&row.kernel)),
+            duration(row.seconds),
+            spread(row),
+            or_dash(row.baseline_seconds.map(duration)),
+            times(row.ratio()),
+            format!("{:.2}", row.tflops()),
+            percent(results.peak_gbps.map(|peak| gbps / peak)),
+            scientific(row.error),
+        ]
+    };
+    let headings = [
+        "problem",
+        "kernel",
+        ">time",
+        ">spread",
+        ">cuBLAS",
+        ">vs cuBLAS",
+        ">TFLOP/s",
+        ">of bandwidth",
+        ">error",
+    ];
+    table::markdown(&headings, rows.map(line))
+}
+
+/// The geometric mean and the least of the ratios to cuBLAS, for each type.
+pub fn summary(results: &Results) -> String {
+    table::markdown(&Standing::HEADINGS, standings(results).iter().map(Standing::cells))
+}
+
+/// Every row, and then the summary.
+pub fn full(results: &Results) -> String {
+    let bandwidth = results.peak_gbps.map(|peak| {
+        format!(" Bandwidth counts A, B and C once, against a peak of {peak:.0} GB/s.")
+    });
+    // A filter may have left cuBLAS alone.
+    let rows = if results.rows.is_empty() { &results.baselines } else { &results.rows };
+    let (caption, lines) = (table::caption(results), lines(results, rows.iter()));
+    let text = format!("{caption}{}\n\n{lines}", bandwidth.unwrap_or_default());
+    if standings(results).is_empty() { text } else { format!("{text}\n\n{}", summary(results)) }
+}
