@@ -182,7 +182,9 @@ impl Device {
             })
         };
         let share = |cost: &limit::Cost| batch as f64 * cost.share(sizes);
-        let (cost, most) = (cost_of(kernel)?, limit::MOST_ELEMENTS);
+        // The limit is in elements of f32.
+        let most = limit::MOST_ELEMENTS / if dtype == Dtype::F64 { 2.0 } else { 1.0 };
+        let cost = cost_of(kernel)?;
         let mut remedy = "a smaller product".to_owned();
         let why = if elements > most {
             format!("its limit is {most} elements in all, and this has {elements}")

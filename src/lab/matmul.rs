@@ -1,10 +1,10 @@
 //! Multiplies the user's own arrays by the rules of `numpy.matmul`.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::case::Shape;
 use super::device::Device;
+use super::host::Host;
 use super::kernel::Kernel;
 use super::npy::{self, Array, shape_text};
 use super::output::{self, Destination};
@@ -42,7 +42,7 @@ impl Stack {
             ref vector if on_left => (1, 1, vector[0]),
             ref vector => (1, vector[0], 1),
         };
-        if rows.max(cols) > LONGEST_SIDE {
+        if count.max(rows).max(cols) > LONGEST_SIDE {
             let (path, shape) = (path.display(), shape_text(&array.shape));
             return Err(Failure::Input(format!(
                 "{path}: a side of {shape} is past the limit of {LONGEST_SIDE}"
@@ -59,13 +59,8 @@ impl Stack {
         self.count as f64 * (self.rows * self.cols) as f64
     }
 
-    /// Reads the data. With it comes where the matrix for an index of the batch lies; a lone one
-    /// serves every index.
-    fn upload(
-        self,
-        device: &Device,
-        dtype: Dtype,
-    ) -> Result<(Values, impl Fn(usize) -> Extent + use<>)> {
+    /// Reads the data. With it comes where the matrices lie.
+    fn upload(self, device: &Device, dtype: Dtype) -> Result<(Values, Extent)> {
         let Self { array, count, rows, cols } = self;
         let path = array.path.clone();
         let (first, values) = if array.is_fortran() && count == 1 {
@@ -73,22 +68,42 @@ impl Stack {
         } else {
             (Extent::new(rows, cols, cols, 1)?, array.read_in_c_order()?)
         };
-        let extent = move |index| first.at(index % count * rows * cols);
-        Ok((rounded(device, dtype, &path, &values)?, extent))
+        Ok((rounded(device, dtype, &path, &values)?, first.batched(count, rows * cols)?))
     }
 }
 
 /// The values of a file in this type, unless that would make an infinity of one.
-fn rounded(device: &Device, dtype: Dtype, path: &Path, values: &[f32]) -> Result<Values> {
-    if let Some(value) =
-        values.iter().find(|&&own| own.is_finite() && dtype.round(own).is_infinite())
-    {
+fn rounded(device: &Device, dtype: Dtype, path: &Path, values: &Host) -> Result<Values> {
+    if values.dtype == dtype {
+        return Values::copy_of(device, values);
+    }
+    let converted = Host::from_fn(dtype, values.count(), |index| values.at(index))?;
+    let overflows =
+        |&index: &usize| converted.at(index).is_infinite() && values.at(index).is_finite();
+    if let Some(value) = (0..values.count()).find(overflows).map(|index| values.at(index)) {
+        let shown = if values.dtype == Dtype::F64 {
+            format!("{value:e}")
+        } else {
+            format!("{:e}", value as f32)
+        };
         return Err(Failure::Input(format!(
-            "{}: it holds {value:e}, which is past the range of {dtype}",
+            "{}: it holds {shown}, which is past the range of {dtype}",
             path.display()
         )));
     }
-    Values::holding(device, dtype, values)
+    Values::copy_of(device, &converted)
+}
+
+/// As a kernel gets it, unless that is an infinity, or a zero that would skip an operand.
+fn scalar(name: &str, value: f64, types: Types) -> Result<f64> {
+    let rounded = types.scalar(value);
+    if rounded.is_infinite() || (rounded == 0.0) != (value == 0.0) {
+        return Err(Failure::Input(format!(
+            "--{name} {value:e} is outside the range of f32, which scales a product of {}",
+            types.input
+        )));
+    }
+    Ok(rounded)
 }
 
 impl Matmul {
@@ -138,14 +153,14 @@ impl Matmul {
             sides.into_iter().filter_map(|(kept, side)| kept.then_some(side)).collect();
 
         let c = c.map(|path| Array::open(path, dtype)).transpose()?;
-        c.iter().filter(|_| types.output.is_half()).try_for_each(|c| {
-            agrees(
-                c,
-                types.output,
-                "the result",
-                "--out-dtype f32 keeps its values, and --dtype rounds them",
-            )
-        })?;
+        // Every 16-bit value is an f32, and every f32 an f64.
+        if let Some(c) = c.as_ref().filter(|c| c.dtype.bytes() >= types.output.bytes()) {
+            let fix = match c.dtype {
+                Dtype::F64 => "Name the type to multiply in with --dtype",
+                _ => "--out-dtype f32 keeps its values, and --dtype rounds them",
+            };
+            agrees(c, types.output, "the result", fix)?;
+        }
         // The product of two vectors has no dimensions, and a C0 for it has one element.
         if let Some(c) =
             c.as_ref().filter(|c| c.shape != shape && !(shape.is_empty() && c.shape == [1]))
@@ -163,26 +178,20 @@ impl Matmul {
         self,
         device: &Device,
         kernel: Kernel,
-        alpha: f32,
-        beta: f32,
+        alpha: f64,
+        beta: f64,
         out: &Destination,
     ) -> Result<String> {
         let Self { a, b, c, types, batch, shape } = self;
         let convert = |refusal| Failure::Input(format!("{refusal}. --dtype converts the arrays"));
         kernel.insist_on(types.input).map_err(convert)?;
+        let (alpha, beta) = (scalar("alpha", alpha, types)?, scalar("beta", beta, types)?);
         let (engine, m, n) = (device.engine(kernel)?, a.rows, b.cols);
         let len = batch.saturating_mul(m * n);
         let elements = a.elements() + b.elements() + len as f64;
-        device.admit(
-            kernel,
-            Shape::new(m, n, a.cols),
-            types.input,
-            alpha.into(),
-            batch,
-            elements,
-        )?;
+        device.admit(kernel, Shape::new(m, n, a.cols), types.input, alpha, batch, elements)?;
 
-        let progress = output::progress(batch).with_message("reading");
+        let progress = output::spinner("reading");
         let ((a, a_extent), (b, b_extent)) =
             (a.upload(device, types.input)?, b.upload(device, types.input)?);
         let mut c = match c {
@@ -191,27 +200,22 @@ impl Matmul {
         };
 
         progress.set_message(format!("multiplying on {}", device.name));
-        progress.enable_steady_tick(output::TICK);
-        let (mut ran, mut paths) = (None, BTreeMap::new());
-        for index in progress.wrap_iter(0..if len == 0 { 0 } else { batch }) {
-            let (a, b) = (a.view(a_extent(index))?, b.view(b_extent(index))?);
-            let c = c.view_mut(Extent::new(m, n, n, 1)?.at(index * m * n))?;
-            let route = engine.gemm_observed((alpha.into(), a, b, beta.into(), c), None)?;
-            ran = Some(route.rung);
-            if let Some(path) = route.path_name() {
-                *paths.entry(path).or_default() += u64::from(route.patches);
-            }
-        }
+        let (a, b) = (a.view(a_extent)?, b.view(b_extent)?);
+        let all = c.view_mut(Extent::new(m, n, n, 1)?.batched(batch, m * n)?)?;
+        let route = engine.gemm_observed((alpha, a, b, beta, all), None)?;
+        let mut result = Host::zeros(types.output, len)?;
+        c.download(0, &mut result.bytes)?;
 
-        let saved = npy::write(out, &shape, types.output, &c.to_vec()?)?;
+        let saved = npy::write(out, &shape, &result)?;
         let (path, shape) = (out.path().display(), shape_text(&shape));
-        let ran = ran.map_or(kernel, Kernel::Rung);
-        let paths = paths.into_iter().map(|(path, patches)| route::describe(path, patches));
-        let paths = paths.reduce(|all, own| format!("{all}; {own}")).map(|all| format!(" ({all})"));
+        // Each product of a batch has the guard in its turn.
+        let whose = if batch > 1 { "the last product: " } else { "" };
+        let taken = route.path_name().map(|own| route::describe(own, route.patches.into()));
         Ok(format!(
-            "wrote {path}: {saved} {shape}, by {ran} in {types} at precision {}{} on {}",
-            ran.precision(),
-            paths.unwrap_or_default(),
+            "wrote {path}: {saved} {shape}, by {} in {types} at precision {}{} on {}",
+            route.rung.name(),
+            route.rung.precision(),
+            taken.map(|own| format!(" ({whose}{own})")).unwrap_or_default(),
             device.name
         ))
     }

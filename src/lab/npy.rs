@@ -1,16 +1,17 @@
-//! Reads and writes arrays in NumPy's `.npy` format. In memory their values are f32.
+//! Reads and writes arrays in NumPy's `.npy` format.
 
 use std::fmt::Display;
 use std::fs::File;
 use std::io::{BufRead, BufReader, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
-use half::{bf16, f16};
-use npyz::{AutoSerialize, DType, NpyFile, NpyHeader, Order, TypeChar, WriterBuilder};
+use half::f16;
+use npyz::{AutoSerialize, DType, Endianness, NpyHeader, Order, TypeChar, WriterBuilder};
 
+use super::host::Host;
 use super::output::Destination;
 use super::types::Dtype;
-use super::{Failure, Result, filled};
+use super::{Failure, Result};
 
 /// A batch of matrices has the most dimensions that `ladder matmul` takes.
 const MOST_DIMENSIONS: usize = 3;
@@ -43,6 +44,7 @@ impl Array {
 
         let dtype = match (&*type_name(&header.dtype()), asked) {
             ("float32", _) => Dtype::F32,
+            ("float64", _) => Dtype::F64,
             ("float16", _) => Dtype::F16,
             ("void16", Some(Dtype::Bf16)) => Dtype::Bf16,
             ("void16", _) => {
@@ -54,7 +56,7 @@ impl Array {
             (other, _) => {
                 let fix = "convert it with .astype(numpy.float32)";
                 return Err(refuse(&format!(
-                    "its type is {other}, and only float32 and float16 are supported: {fix}"
+                    "its type is {other}, and only float64, float32 and float16 are supported: {fix}"
                 )));
             }
         };
@@ -73,7 +75,7 @@ impl Array {
     }
 
     /// The values in the order of the file.
-    pub fn read(self) -> Result<Vec<f32>> {
+    pub fn read(self) -> Result<Host> {
         let refuse = |why: &dyn Display| refusal(&self.path, why);
         // Read what is there before believing the header, which may promise any amount.
         let promised = self
@@ -87,21 +89,19 @@ impl Array {
             let needs = format!("shape {shape} needs {promised} bytes of data, and it has {has}");
             return Err(refuse(&format!("the file is truncated: {needs}")));
         }
-        let file = NpyFile::with_header(self.header, &bytes[..]);
-        let values = match self.dtype {
-            Dtype::F32 | Dtype::F64 => file.into_vec(),
-            Dtype::F16 => {
-                file.into_vec::<f16>().map(|all| all.into_iter().map(f32::from).collect())
-            }
-            Dtype::Bf16 => {
-                Ok(bytes.as_chunks().0.iter().map(|&own| bf16::from_le_bytes(own).into()).collect())
-            }
-        };
-        values.map_err(|error| refuse(&error))
+        let mut values = Host::zeros(self.dtype, promised / self.dtype.bytes() as usize)?;
+        values.bytes.copy_from_slice(&bytes);
+        let is_big_endian = matches!(self.header.dtype(), DType::Plain(plain)
+            if plain.endianness() == Endianness::Big && self.dtype != Dtype::Bf16);
+        if is_big_endian != cfg!(target_endian = "big") {
+            let size = values.size();
+            values.bytes.chunks_mut(size).for_each(<[u8]>::reverse);
+        }
+        Ok(values)
     }
 
     /// The values with the last index running fastest.
-    pub fn read_in_c_order(self) -> Result<Vec<f32>> {
+    pub fn read_in_c_order(self) -> Result<Host> {
         let (fortran, shape) = (self.is_fortran(), self.shape.clone());
         let values = self.read()?;
         if fortran { from_fortran(&shape, &values) } else { Ok(values) }
@@ -112,28 +112,23 @@ fn refusal(path: &Path, why: &dyn Display) -> Failure {
     Failure::Input(format!("{}: {why}", path.display()))
 }
 
-fn from_fortran(shape: &[usize], values: &[f32]) -> Result<Vec<f32>> {
+fn from_fortran(shape: &[usize], values: &Host) -> Result<Host> {
     let side = |axis: usize| shape.get(axis).copied().unwrap_or(1);
-    let mut reordered = filled(values.len(), 0.0)?;
-    for (index, &value) in values.iter().enumerate() {
-        let (i, j, k) = (index % side(0), index / side(0) % side(1), index / side(0) / side(1));
-        reordered[(i * side(1) + j) * side(2) + k] = value;
-    }
-    Ok(reordered)
+    Host::from_fn(values.dtype, values.count(), |index| {
+        let (i, j, k) = (index / side(2) / side(1), index / side(2) % side(1), index % side(2));
+        values.at((k * side(1) + j) * side(0) + i)
+    })
 }
 
-/// Writes `values`, which are in C order and of this type, and returns NumPy's name for what the
+/// Writes `values`, which are in C order, and returns NumPy's name for what the
 /// file holds. That is float32 for bf16, which loses nothing.
-pub fn write(
-    destination: &Destination,
-    shape: &[usize],
-    dtype: Dtype,
-    values: &[f32],
-) -> Result<&'static str> {
-    let values = values.iter().copied();
-    match dtype {
-        Dtype::F16 => write_as(destination, shape, values.map(f16::from_f32)).map(|()| "float16"),
-        _ => write_as(destination, shape, values).map(|()| "float32"),
+pub fn write(destination: &Destination, shape: &[usize], values: &Host) -> Result<&'static str> {
+    let wide = (0..values.count()).map(|index| values.at(index));
+    let narrow = wide.clone().map(|value| value as f32);
+    match values.dtype {
+        Dtype::F16 => write_as(destination, shape, narrow.map(f16::from_f32)).map(|()| "float16"),
+        Dtype::F32 | Dtype::Bf16 => write_as(destination, shape, narrow).map(|()| "float32"),
+        Dtype::F64 => write_as(destination, shape, wide).map(|()| "float64"),
     }
 }
 
@@ -177,11 +172,15 @@ fn type_name(dtype: &DType) -> String {
 mod tests {
     use super::*;
 
+    fn all(values: &Host) -> Vec<f64> {
+        (0..values.count()).map(|index| values.at(index)).collect()
+    }
+
     #[test]
     fn fortran_order_is_undone_in_two_and_three_dimensions() {
         let reordered = |shape: &[usize]| {
-            let values: Vec<_> = (0..shape.iter().product()).map(|i: usize| i as f32).collect();
-            from_fortran(shape, &values).unwrap()
+            let values = Host::from_fn(Dtype::F32, shape.iter().product(), |i| i as f64).unwrap();
+            all(&from_fortran(shape, &values).unwrap())
         };
         assert_eq!(reordered(&[2, 3]), [0., 2., 4., 1., 3., 5.]);
         assert_eq!(reordered(&[2, 3, 2]), [0., 6., 2., 8., 4., 10., 1., 7., 3., 9., 5., 11.]);
@@ -191,11 +190,15 @@ mod tests {
     fn what_is_written_is_read_back() {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("c.npy");
-        write(&Destination::new(&path).unwrap(), &[3, 1], Dtype::F32, &[1.5, -2.0, 1e-40]).unwrap();
-        let array = Array::open(&path, None).unwrap();
-        assert_eq!(
-            (array.shape.clone(), array.is_fortran(), array.read().unwrap()),
-            (vec![3, 1], false, vec![1.5, -2.0, 1e-40])
-        );
+        for dtype in [Dtype::F16, Dtype::F32, Dtype::F64] {
+            let values = Host::from_fn(dtype, 3, |index| [1.5, -0.1, 1e-40][index]).unwrap();
+            write(&Destination::new(&path).unwrap(), &[3, 1], &values).unwrap();
+            let array = Array::open(&path, None).unwrap();
+            assert_eq!(
+                (&array.shape[..], array.dtype, array.is_fortran()),
+                (&[3, 1][..], dtype, false)
+            );
+            assert_eq!(all(&array.read().unwrap()), all(&values));
+        }
     }
 }

@@ -1,9 +1,11 @@
 //! Inputs that have broken other GEMM libraries, on every kernel. What is too large for the
 //! emulator runs there at a smaller size.
 
-use gemm_ladder::lab::buffer::Extent;
+use gemm_ladder::lab::buffer::{Buffer, Extent};
 use gemm_ladder::lab::device::Device;
+use gemm_ladder::lab::kernel::Kernel;
 use gemm_ladder::lab::types::{Dtype, Types};
+use gemm_ladder::lab::values::Values;
 
 use crate::support::{dense, every_kernel, kernels_for, trial};
 
@@ -19,6 +21,7 @@ crate::tests! {
         alpha_zero_does_not_read_a,
         k_zero_scales_c,
         no_hidden_tf32,
+        f64_keeps_its_bits_and_its_range,
         sums_are_kept_in_f32_and_rounded_once,
         a_result_past_the_range_of_f16_is_infinite,
         infinities_stay_infinite,
@@ -116,6 +119,26 @@ fn no_hidden_tf32(device: &Device) {
         let want = if rig.is_tf32() { 1024. } else { 1024.5 };
         assert!(rig.product([256; 3], &a, &identity) == vec![want; a.len()], "{rig:?}");
     }
+}
+
+/// Each of these is lost in f32: as an input, in a sum, as alpha or beta, or by its size.
+fn f64_keeps_its_bits_and_its_range(device: &Device) {
+    let engine = device.engine(Kernel::AUTO).unwrap();
+    let gemm = |alpha, a: [f64; 2], beta, c: f64| {
+        let [a, b, mut c] =
+            [a, [1., 2.], [c; 2]].map(|own| Values::F64(Buffer::holding(device, &own).unwrap()));
+        let (a, b) = (a.view(dense(1, 2)).unwrap(), b.view(dense(2, 1)).unwrap());
+        engine.gemm(alpha, a, b, beta, c.view_mut(dense(1, 1)).unwrap(), None).unwrap();
+        let Values::F64(c) = c else { unreachable!() };
+        c.to_vec().unwrap()[0]
+    };
+    let (last, least) = (f64::EPSILON, f64::from_bits(1));
+    assert_eq!(gemm(1., [1. + last, last], 0., f64::NAN), 1. + 3. * last);
+    assert_eq!(gemm(1. + last, [1., 0.], 0., f64::NAN), 1. + last);
+    assert_eq!([1., 0.].map(|alpha| gemm(alpha, [0., 0.], 0.1, 1. + last)), [0.1 * (1. + last); 2]);
+    assert_eq!(gemm(1., [least, least], 0., f64::NAN), 3. * least);
+    assert_eq!(gemm(1e-300, [1e300, 0.], 0., f64::NAN), 1e-300 * 1e300);
+    assert_eq!(gemm(0., [f64::NAN; 2], 1e-300, 2.), 2e-300);
 }
 
 /// In 16 bits, the large first term would swallow the rest, and rounding before beta the last.

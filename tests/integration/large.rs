@@ -72,7 +72,7 @@ fn blocks_of_one_wide_matrix(device: &Device) {
         // Each call gets a block of its own, which is still zero.
         for (rig, c_col) in kernels_for(device, dtype).iter().zip((2 * SIDE..).step_by(SIDE)) {
             // SAFETY: the block lies within `whole`, which outlives the download below.
-            let c = unsafe { raw_mut(&whole, c_col, [SIDE, SIDE, PITCH, 1]) };
+            let c = unsafe { raw_mut(&whole, c_col, [SIDE, SIDE, PITCH, 1], (1, 0)) };
             rig.engine.gemm(1.0, a, b, 0.0, c, None).unwrap();
             let got = (0..SIDE).flat_map(|row| part(&whole, row * PITCH + c_col, SIDE));
             assert!(got.eq(want.iter().copied()), "{rig:?}, transposed: {transposed}");

@@ -13,6 +13,7 @@ crate::tests! {
     Gpu => [
         transposed_views_and_submatrices,
         half_types_go_into_their_own_or_into_f32,
+        a_batch_of_f64_views_replays_from_a_graph,
         a_half_graph_packs_again_and_outlives_its_workspace,
         another_contexts_buffer_and_an_unknown_rung_are_refused,
         every_kernel_replays_from_a_graph_on_new_data,
@@ -115,6 +116,25 @@ fn half_types_go_into_their_own_or_into_f32() {
     check(bf16::from_f32, bf16::from_f32);
     check(f16::from_f32, |x| x);
     check(bf16::from_f32, |x| x);
+}
+
+/// Two heads of 2x2 lie side by side, and each gives its own product with its transpose.
+fn a_batch_of_f64_views_replays_from_a_graph() {
+    let (ladder, fine) = (Ladder::open(0).unwrap(), 1. + f64::EPSILON);
+    let tokens = ladder.stream().clone_htod(&[1f64, 2., 5., 6., 3., 4., 7., 8.]).unwrap();
+    let mut scores = ladder.stream().clone_htod(&[f64::NAN; 8]).unwrap();
+    let first = MatRef::row_major(&tokens, 2, 4).unwrap().submatrix(.., ..2).unwrap();
+    assert_eq!(refused(first.batched(3, 2)), "buffer");
+    assert_eq!(refused(first.batched(1 << 31, 0)), "count");
+    let heads = first.batched(2, 2).unwrap();
+    assert_eq!([first.batch(), heads.t().batch()], [1, 2]);
+
+    let c = MatMut::col_major(&mut scores, 2, 2).unwrap().batched(2, 4).unwrap();
+    ladder.stream().begin_capture(CU_STREAM_CAPTURE_MODE_GLOBAL).unwrap();
+    ladder.gemm(fine, heads, heads.t(), 0.0, c).unwrap();
+    let graph = ladder.stream().end_capture(CUgraphInstantiate_flags(0)).unwrap().unwrap();
+    graph.launch().unwrap();
+    assert_eq!(download(&scores), [5., 11., 11., 25., 61., 83., 83., 113.].map(|sum| fine * sum));
 }
 
 /// With the odd k, both operands are packed.

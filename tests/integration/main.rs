@@ -4,6 +4,7 @@
 //! It has its own harness so that a test runs on every device, and is reported as ignored where the
 //! machine lacks what it needs. `--include-ignored` turns that into a failure.
 
+mod batches;
 mod command;
 mod faults;
 mod filters;
@@ -27,6 +28,7 @@ fn main() -> std::process::ExitCode {
     harness::run([
         suite::tests(),
         known::tests(),
+        batches::tests(),
         split::tests(),
         properties::tests(),
         refusals::tests(),

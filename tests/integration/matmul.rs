@@ -24,9 +24,14 @@ crate::tests! {
         a_lone_matrix_is_broadcast_over_a_batch,
         alpha_beta_and_empty_sides,
         float16_gives_float16_or_float32,
+        float64_stays_float64_unless_a_type_is_named,
+        two_batches_add_to_a_third,
         bf16_comes_from_raw_bytes_or_by_rounding,
     ],
 }
+
+/// Little-endian float64 files hold their values times this, which is 1 in f32.
+const FINE: f64 = 1.0 + 1.0 / (1u64 << 40) as f64;
 
 fn npy(descr: &str, fortran: bool, shape: &str, values: &[f32]) -> Vec<u8> {
     let fortran = if fortran { "True" } else { "False" };
@@ -39,6 +44,8 @@ fn npy(descr: &str, fortran: bool, shape: &str, values: &[f32]) -> Vec<u8> {
         "'>f2'" => f16::from_f32(value).to_be_bytes().to_vec(),
         "'<V2'" | "'|V2'" => bf16::from_f32(value).to_le_bytes().to_vec(),
         "'>f4'" => value.to_be_bytes().to_vec(),
+        "'<f8'" => (f64::from(value) * FINE).to_le_bytes().to_vec(),
+        "'>f8'" => f64::from(value).to_be_bytes().to_vec(),
         _ => value.to_le_bytes().to_vec(),
     };
     let data: Vec<u8> = values.iter().flat_map(|&value| encode(value)).collect();
@@ -99,7 +106,7 @@ const ONE_TO_SIX: [f32; 6] = [1., 2., 3., 4., 5., 6.];
 fn a_bad_file_is_named_with_the_cause() {
     let good = plain("(2, 2)", &[0.; 4]);
     let bad: [(&[u8], &str); 12] = [
-        (&npy("'<f8'", false, "(2, 2)", &[0.; 8]), "float64"),
+        (&npy("'<c8'", false, "(2, 2)", &[0.; 8]), "complex64"),
         (&npy("'<i4'", false, "(2, 2)", &[0.; 4]), "int32"),
         (&npy("[('x', '<f4')]", false, "(2, 2)", &[0.; 4]), "a record"),
         (&good[..good.len() - 1], "needs 16 bytes of data, and it has 15"),
@@ -143,7 +150,17 @@ fn types_that_do_not_go_together_are_named() {
     refused(&[&raw, &raw], "", &["a.npy", "--dtype bf16"]);
     refused(&[&single, &single], "--rung mma", &["mma takes f16 or bf16, not f32", "--dtype"]);
     refused(&[&half, &half], "--rung naive", &["naive takes f32, not f16"]);
-    refused(&[&single, &single], "--out-dtype f16", &["its own type or in f32"]);
+    refused(&[&single, &single], "--out-dtype f16", &["in its own type, not in f16"]);
+    let double = npy("'<f8'", false, "(1, 1)", &[f32::MAX]);
+    refused(&[&single, &double], "", &["b.npy is f64, but a.npy is f32", "--dtype"]);
+    refused(
+        &[&single, &single, &double],
+        "--beta 1 --c c0.npy",
+        &["c0.npy is f64, but the result"],
+    );
+    refused(&[&double, &double], "--out-dtype f32", &["in its own type, not in f32"]);
+    refused(&[&double, &double], "--rung naive", &["naive takes f32, not f64"]);
+    refused(&[&double, &double], "--dtype bf16", &["a.npy: it holds 3.4", "range of bf16"]);
     refused(
         &[&single, &plain("(1, 1)", &[7e4])],
         "--dtype f16",
@@ -161,6 +178,28 @@ fn float16_gives_float16_or_float32(device: &Device) {
     for more in ["--out-dtype f32 --rung mma", "--dtype f32 --rung naive"] {
         assert_eq!(files.product(device, &format!("{options} {more}")).1, exact);
     }
+}
+
+fn float64_stays_float64_unless_a_type_is_named(device: &Device) {
+    let (a, b) =
+        (npy("'<f8'", false, "(2, 3)", &ONE_TO_SIX), npy("'>f8'", true, "(3, 2)", &ONE_TO_SIX));
+    let (files, exact) = (Files::new(&[&a, &b]), [14f32, 32., 32., 77.]);
+    let scaled = exact.map(|sum| f64::from(sum) * FINE * 1e-100);
+    assert_eq!(files.product_as::<f64>(device, "--alpha 1e-100").1, scaled);
+    assert_eq!(files.product(device, "--dtype f32").1, exact);
+    let files = Files::new(&[&plain("(2,)", &[16_777_216., 1.]), &plain("(2,)", &[1., 1.])]);
+    assert_eq!(files.product_as::<f64>(device, "--dtype f64").1, [16_777_217.]);
+}
+
+fn two_batches_add_to_a_third(device: &Device) {
+    let (a, b) = (npy("'<f4'", true, "(3, 1, 2)", &ONE_TO_SIX), plain("(3, 2, 1)", &ONE_TO_SIX));
+    let files = Files::new(&[&a, &b, &plain("(3, 1, 1)", &[1., 2., 3.])]);
+    assert_eq!(
+        files.product(device, "--beta 100 --c c0.npy"),
+        (vec![3, 1, 1], vec![109., 226., 351.])
+    );
+    let files = Files::new(&[&plain("(0, 1, 2)", &[]), &plain("(2, 3)", &ONE_TO_SIX)]);
+    assert_eq!(files.product(device, ""), (vec![0, 1, 3], vec![]));
 }
 
 fn bf16_comes_from_raw_bytes_or_by_rounding(device: &Device) {

@@ -72,7 +72,7 @@ fn an_output_that_overlaps_an_input(device: &Device) {
         for [a, b, c] in [[0, 0, 0], [0, 48, 15], [0, 48, 33]] {
             let input = |offset| buffer.view(dense(4, 4).at(offset)).unwrap();
             // SAFETY: the view lies within the buffer, and the call is refused.
-            let c = unsafe { raw_mut(&buffer, c, [4, 4, 4, 1]) };
+            let c = unsafe { raw_mut(&buffer, c, [4, 4, 4, 1], (1, 0)) };
             assert_eq!(
                 refused(rig.engine.gemm(1.0, input(a), input(b), 0.0, c, None)),
                 "c",
@@ -89,7 +89,7 @@ fn an_output_with_too_many_tiles(device: &Device) {
         let (input, output) = (rig.holding(&[]), rig.holding(&[7.]));
         let (a, b) = (input.view(dense(SIDE, 0)).unwrap(), input.view(dense(0, SIDE)).unwrap());
         // SAFETY: the call is refused, so nothing is accessed through the view.
-        let c = unsafe { raw_mut(&output, 0, [SIDE, SIDE, SIDE, 1]) };
+        let c = unsafe { raw_mut(&output, 0, [SIDE, SIDE, SIDE, 1], (1, 0)) };
         assert_eq!(refused(rig.engine.gemm(1.0, a, b, 0.0, c, None)), "c", "{rig:?}");
         assert_eq!(output.to_vec().unwrap(), [7.]);
     }

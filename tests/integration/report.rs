@@ -14,6 +14,7 @@ crate::tests! {
         text_stays_text,
         other_cards_get_plots_of_their_own,
         each_ladder_and_type_is_plotted_apart,
+        a_suite_of_many_problems_gets_its_ratios,
         bad_results_are_named_and_nothing_is_written,
     ],
 }
@@ -143,6 +144,34 @@ fn each_ladder_and_type_is_plotted_apart() {
         assert!(report.read(name).contains(own) && !report.read(name).contains(others), "{name}");
     }
     assert_says(&report.read("report.md"), &["| 1000x1000x1000 NN f16 | wgmma "]);
+}
+
+fn a_suite_of_many_problems_gets_its_ratios() {
+    let mut results = fewest("A card", "auto");
+    let row = |index: usize| {
+        let mut row = results["rows"][0].clone();
+        let is_f64 = index % 2 == 1;
+        row["dtype"] = if is_f64 { "f64" } else { "f32" }.into();
+        row["baseline_seconds"] = [1e-4, 5e-5, 4e-4, 8e-4][index % 4].into();
+        (row["batch"], row["chosen"]) = ((index + 1).into(), "*tiny*".into());
+        row
+    };
+    results["rows"] = (0..200).map(row).collect();
+    let unnamed = results.to_string();
+    (results["suite"], results["peak_gbps"]) = ("sweep".into(), 2400.into());
+    let report = Report::of(&[("a.json", results.to_string()), ("b.json", unnamed)]);
+    assert_says(
+        &report.read("report.md").replace(' ', ""),
+        &[
+            "|2of1000x1000x1000NNf64|\\*tiny\\*|100.0µs|0.0%|50.0µs|0.500x|40.00|20.0%|",
+            "|f32|100|2.000x|1.000x|1000x1000x1000NN|0|",
+            "|f64|100|2.000x|0.500x|2of1000x1000x1000NNf64|50|",
+        ],
+    );
+    assert_says(&report.read("ratios.svg"), &["auto, f32", "auto, f64", "cuBLAS"]);
+    for name in PLOTS.map(|name| name.replace(".svg", "-2.svg")) {
+        assert!(!report.read(&name).contains("NaN"), "{name}");
+    }
 }
 
 fn bad_results_are_named_and_nothing_is_written() {

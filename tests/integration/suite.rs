@@ -53,9 +53,12 @@ fn the_automatic_choice_passes(device: &Device) {
 /// With each count the tiles are dealt out, and cut, in another way.
 fn persistent_kernels_pass_on_any_number_of_sms(device: &Device) {
     let cases = ["1100x9x70,TN", "5x3000x33,beta=1", "600x520x130,NT,data=integers"];
-    for (dtype, output) in
-        [(Dtype::F32, Dtype::F32), (Dtype::Bf16, Dtype::Bf16), (Dtype::F16, Dtype::F32)]
-    {
+    for (dtype, output) in [
+        (Dtype::F32, Dtype::F32),
+        (Dtype::Bf16, Dtype::Bf16),
+        (Dtype::F16, Dtype::F32),
+        (Dtype::F64, Dtype::F64),
+    ] {
         let mut kernels: Vec<_> = kernels_for(device, dtype).iter().map(|rig| rig.kernel).collect();
         kernels.retain(|kernel| !matches!(kernel, Kernel::Rung(rung) if rung.is_portable()));
         let typed = |case| format!("{case},dtype={dtype},out={output}").parse().unwrap();
@@ -74,7 +77,8 @@ fn every_kernel_gives_the_same_bits_on_every_run(device: &Device) {
     for dtype in Dtype::ALL {
         let run = |seed| -> Vec<_> {
             let device = Device::open(Setup { seed, ..device.setup }).unwrap();
-            let case = format!("{shape},NT,dtype={dtype},out=f32,alpha=1.5,beta=-0.5");
+            let output = if dtype.is_half() { Dtype::F32 } else { dtype };
+            let case = format!("{shape},NT,dtype={dtype},out={output},alpha=1.5,beta=-0.5");
             let trial = &mut trial(&device, &case);
             kernels_for(&device, dtype).iter().map(|rig| rig.checked(trial)).collect()
         };
@@ -91,6 +95,7 @@ fn the_emulator_gives_the_bits_of_the_gpu() {
     let [gpu, emulator] = [Choice::Gpu(0), Choice::Emulator].map(open);
     for case in ["400x70x170,TT,alpha=0.3,beta=-0.7,pad=1:0:3", "128x256x1000,alpha=1.1,out=f32"] {
         for (real, twin) in every_kernel(&gpu).iter().zip(every_kernel(&emulator)) {
+            let case = if real.dtype.is_half() { case } else { case.trim_end_matches(",out=f32") };
             let case = format!("{case},dtype={}", real.dtype);
             let (on_gpu, emulated) = (&mut trial(&gpu, &case), &mut trial(&emulator, &case));
             assert!(real.checked(on_gpu) == twin.checked(emulated), "{real:?}, {case}");

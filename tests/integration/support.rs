@@ -97,20 +97,24 @@ pub fn dense(rows: usize, cols: usize) -> Extent {
     Extent::new(rows, cols, cols, 1).unwrap()
 }
 
-/// An output that borrows nothing, from this element of `buffer` on: its sides, then its strides.
+/// An output that borrows nothing, from this element of `buffer` on: its sides and strides, and
+/// its count and the stride of that.
 ///
 /// # Safety
-/// As for `MatMut::from_raw`.
+/// As for `MatMut::from_raw_batched`.
 pub unsafe fn raw_mut(
     buffer: &Values,
     offset: usize,
     [rows, cols, down, right]: [usize; 4],
+    (count, stride): (usize, usize),
 ) -> AnyMut<'static> {
     macro_rules! of {
         ($element:ty) => {{
             let first = (buffer.address() as *mut $element).wrapping_add(offset);
             // SAFETY: the caller vouches for it.
-            unsafe { MatMut::from_raw(first, rows, cols, down, right) }.unwrap().into()
+            unsafe { MatMut::from_raw_batched(first, rows, cols, down, right, count, stride) }
+                .unwrap()
+                .into()
         }};
     }
     match buffer {
@@ -127,9 +131,12 @@ impl Rig {
         Self { device: device.clone(), kernel, engine, dtype: Dtype::F32 }
     }
 
-    /// Whether it adds up as the FP32 ladder does, to the same bits.
+    /// Whether it adds up as the FP32 ladder does, to the same bits. The library's own choice may
+    /// cut k.
     pub fn is_plain(&self) -> bool {
-        self.dtype == Dtype::F32 && self.kernel.precision() == Precision::Ieee
+        self.dtype == Dtype::F32
+            && self.kernel.precision() == Precision::Ieee
+            && self.kernel.rung().is_some()
     }
 
     /// Whether it rounds its f32 inputs to TF32.

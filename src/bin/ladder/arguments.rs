@@ -164,7 +164,7 @@ pub struct Check {
 
 #[derive(Args)]
 pub struct Matmul {
-    /// A float32 or float16 vector, matrix or batch of matrices
+    /// A float64, float32 or float16 vector, matrix or batch of matrices
     #[arg(value_name = "A.npy")]
     pub a: PathBuf,
 
@@ -186,11 +186,11 @@ pub struct Matmul {
 
     /// Scales the product
     #[arg(long, default_value = "1", allow_hyphen_values = true, value_parser = scalar)]
-    pub alpha: f32,
+    pub alpha: f64,
 
     /// Scales C0 [default: 0]
     #[arg(long, allow_hyphen_values = true, value_parser = scalar)]
-    pub beta: Option<f32>,
+    pub beta: Option<f64>,
 
     /// An array of the result's shape, to add to the product
     #[arg(long, requires = "beta", value_name = "C0.npy")]
@@ -369,7 +369,7 @@ pub enum Suite {
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Precision {
-    /// The inputs as they are, with sums in f32
+    /// The inputs as they are, with sums in f32, or for f64 in f64
     Ieee,
     /// As accurate, on tensor cores: each f32 in two parts
     Split,
@@ -404,12 +404,6 @@ fn seconds(text: &str) -> Result<Duration, &'static str> {
     seconds.map(Duration::from_secs_f64).ok_or("it must be a number of seconds from 0.1 to 86400")
 }
 
-/// Refuses a number that f32 would turn into an infinity, or into the zero that skips an operand.
-fn scalar(text: &str) -> Result<f32, &'static str> {
-    match (text.parse::<f64>(), text.parse::<f32>()) {
-        (Ok(exact), Ok(rounded)) if rounded.is_finite() && (rounded == 0.0) == (exact == 0.0) => {
-            Ok(rounded)
-        }
-        _ => Err("it must be a finite number within the range of f32"),
-    }
+fn scalar(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|value: &f64| value.is_finite()).ok_or("it must be a finite number")
 }
