@@ -5,7 +5,7 @@ use std::{env, fs};
 
 use crate::compile::{Image, Module};
 use crate::jobs::{in_parallel, with_warnings_shown};
-use crate::sources::{Sources, has_extension};
+use crate::sources::{Sources, has_extension, with_includes};
 use crate::toolchain::Result;
 use crate::toolchain::cache::{Cache, digest};
 use crate::toolchain::twin::{self, REMEDY, run};
@@ -34,7 +34,7 @@ pub fn build(sources: &Sources, modules: &[Module], cache: &Cache) -> Result<()>
     let mut common = vec![format!("{:?}", compiler.to_command())];
     common.push(run(compiler.to_command().arg("--version"))?);
     for header in sources.files.iter().filter(|file| has_extension(file, "h")) {
-        common.push(fs::read_to_string(header)?);
+        common.extend(with_includes(&sources.root, header)?);
     }
     let common = digest(&common);
 
@@ -58,7 +58,7 @@ fn units(sources: &Sources, modules: &[Module]) -> Result<Vec<Unit>> {
     };
     let mut units = Vec::new();
     for path in sources.files.iter().filter(|file| has_extension(file, "cpp")) {
-        let digest = digest(&[&sources.headers, &fs::read_to_string(path)?]);
+        let digest = digest(&with_includes(&sources.root, path)?);
         units.push(Unit { text: format!("#include \"{}\"\n", name(path)?), digest, flags: &[] });
     }
     for Module { source, images } in modules {

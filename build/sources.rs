@@ -18,16 +18,13 @@ pub struct Source {
     pub name: String,
     /// Whether it runs on Hopper alone.
     pub hopper: bool,
-    /// Covers the file and every header.
+    /// Covers the file and the headers that it includes.
     pub digest: String,
 }
 
 pub struct Sources {
     pub root: PathBuf,
     pub files: Vec<PathBuf>,
-    /// A digest of the kernels' headers.
-    #[cfg_attr(not(feature = "emulator"), allow(dead_code))]
-    pub headers: String,
     pub kernels: Vec<Source>,
 }
 
@@ -44,12 +41,9 @@ impl Sources {
         }
         files.retain(|file| EXTENSIONS.iter().any(|end| has_extension(file, end)));
         files.sort();
-        let ending = |end: &'static str| files.iter().filter(move |file| has_extension(file, end));
-        let headers = ending("cuh").map(fs::read_to_string).collect::<std::io::Result<Vec<_>>>()?;
-        let headers = digest(&headers);
 
         let mut kernels = Vec::new();
-        for path in ending("cu") {
+        for path in files.iter().filter(|file| has_extension(file, "cu")) {
             let text = fs::read_to_string(path)?;
             kernels.push(Source {
                 path: path.clone(),
@@ -58,16 +52,33 @@ impl Sources {
                     .trim_start_matches(|c: char| c.is_ascii_digit() || c == '_')
                     .into(),
                 hopper: nvcc::is_hopper_only(&text),
-                digest: digest(&[&headers, &text]),
+                digest: digest(&with_includes(root, path)?),
             });
         }
-        Ok(Self { root: root.to_owned(), files, headers, kernels })
+        Ok(Self { root: root.to_owned(), files, kernels })
     }
 
     /// Identifies the kernels in a results file.
     pub fn hash(&self) -> String {
         digest(&self.kernels.iter().map(|source| &source.digest).collect::<Vec<_>>())
     }
+}
+
+/// The text of a file, and of each `.cuh` header that it includes by any path.
+pub fn with_includes(root: &Path, path: &Path) -> Result<Vec<String>> {
+    let (mut paths, mut texts) = (vec![path.to_owned()], Vec::new());
+    while let Some(next) = paths.get(texts.len()).cloned() {
+        let text = fs::read_to_string(&next)?;
+        let names = text.lines().filter_map(|line| line.split_once("include")?.1.split('"').nth(1));
+        for header in names.flat_map(|name| [next.with_file_name(name), root.join(name)]) {
+            let Ok(header) = header.canonicalize() else { continue };
+            if has_extension(&header, "cuh") && !paths.contains(&header) {
+                paths.push(header);
+            }
+        }
+        texts.push(text);
+    }
+    Ok(texts)
 }
 
 pub fn has_extension(path: &Path, extension: &str) -> bool {
