@@ -1,4 +1,4 @@
-//! One row for each rung. Tests, benchmarks, the command and the tables all iterate it.
+//! One row for each kernel. Tests, benchmarks, the command and the tables all iterate it.
 
 use std::fmt;
 
@@ -37,15 +37,29 @@ pub enum LaunchStyle {
     SplitTf32,
     /// The same on FP16 parts, with `split-tf32` behind it.
     SplitFp16,
+    /// A tile kernel for f32: the pieces of a whole batch, from operands as they lie.
+    Fma,
+    /// The same for f64.
+    Dmma,
+    /// The same for 16 bits.
+    Mma,
+    /// As `Mma`, with tensor maps of operands whose lines start on 16 bytes.
+    Wgmma,
 }
 
 impl LaunchStyle {
     /// Of A and B.
     pub fn dtypes(self) -> &'static [Dtype] {
         match self {
-            Direct | Persistent | StreamK | Tf32 | SplitTf32 | SplitFp16 => &[Dtype::F32],
-            Half | HalfTma | HalfPersistent => &[Dtype::F16, Dtype::Bf16],
+            Direct | Persistent | StreamK | Tf32 | SplitTf32 | SplitFp16 | Fma => &[Dtype::F32],
+            Half | HalfTma | HalfPersistent | Mma | Wgmma => &[Dtype::F16, Dtype::Bf16],
+            Dmma => &[Dtype::F64],
         }
+    }
+
+    /// Whether it is that of a tile kernel.
+    pub fn takes_pieces(self) -> bool {
+        matches!(self, Fma | Dmma | Mma | Wgmma)
     }
 
     pub fn precision(self) -> Precision {
@@ -100,6 +114,40 @@ static RUNGS: &[Rung] = &[
     row("wgmma-cluster",     &compiled::HALF_WGMMA_CLUSTER,     HalfPersistent, "two blocks share each tile of B"),
 ];
 
+/// The ladders' pipelines at other sizes of tile, for the planner to choose from. Each family goes
+/// from its smallest tile up.
+#[rustfmt::skip]
+static TILE_KERNELS: &[Rung] = &[
+    row("fma-16x32",     &compiled::SHAPES_FMA_16X32,     Fma,   "the smallest products, and few rows"),
+    row("fma-32x32",     &compiled::SHAPES_FMA_32X32,     Fma,   "small products with a short k"),
+    row("fma-32x64",     &compiled::SHAPES_FMA_32X64,     Fma,   "the smallest tile with 8x8 to a lane"),
+    row("fma-64x56",     &compiled::SHAPES_FMA_64X56,     Fma,   "widths that 64 would pad"),
+    row("fma-64x64",     &compiled::SHAPES_FMA_64X64,     Fma,   "the largest tile for every card"),
+    row("fma-64x128",    &compiled::SHAPES_FMA_64X128,    Fma,   "a wide C"),
+    row("fma-128x64",    &compiled::SHAPES_FMA_128X64,    Fma,   "a tall C"),
+    row("fma-128x128",   &compiled::SHAPES_FMA_128X128,   Fma,   "half the top rungs' tile"),
+    row("fma-128x256",   &compiled::SHAPES_FMA_128X256,   Fma,   "the top rungs' tile"),
+    row("fma-160x160",   &compiled::SHAPES_FMA_160X160,   Fma,   "sides between the powers of two"),
+    row("fma-192x192",   &compiled::SHAPES_FMA_192X192,   Fma,   "the fewest loads for a multiply-add"),
+
+    row("dmma-32x32",    &compiled::SHAPES_DMMA_32X32,    Dmma,  "small products"),
+    row("dmma-32x64",    &compiled::SHAPES_DMMA_32X64,    Dmma,  "the largest tile for every card"),
+    row("dmma-64x64",    &compiled::SHAPES_DMMA_64X64,    Dmma,  "middle sizes, and narrow products"),
+    row("dmma-128x128",  &compiled::SHAPES_DMMA_128X128,  Dmma,  "large products"),
+
+    row("mma-16x32",     &compiled::SHAPES_MMA_16X32,     Mma,   "few rows, with no packing"),
+    row("mma-32x32",     &compiled::SHAPES_MMA_32X32,     Mma,   "small products, with no packing"),
+    row("mma-64x64",     &compiled::SHAPES_MMA_64X64,     Mma,   "a long k, with no packing"),
+
+    row("wgmma-64x64",   &compiled::SHAPES_WGMMA_64X64,   Wgmma, "the smallest tile that TMA feeds"),
+    row("wgmma-64x128",  &compiled::SHAPES_WGMMA_64X128,  Wgmma, "a wide C"),
+    row("wgmma-128x64",  &compiled::SHAPES_WGMMA_128X64,  Wgmma, "a tall C"),
+    row("wgmma-128x128", &compiled::SHAPES_WGMMA_128X128, Wgmma, "half the top rungs' tile"),
+    row("wgmma-128x192", &compiled::SHAPES_WGMMA_128X192, Wgmma, "waves between the powers of two"),
+    row("wgmma-128x256", &compiled::SHAPES_WGMMA_128X256, Wgmma, "the top rungs' tile"),
+    row("wgmma-192x192", &compiled::SHAPES_WGMMA_192X192, Wgmma, "the fewest loads for a multiply-add"),
+];
+
 const fn row(
     name: &'static str,
     module: &'static Module,
@@ -125,21 +173,27 @@ pub(crate) fn find(name: &str) -> Result<&'static Rung> {
     rungs().find(|rung| rung.name == name).ok_or_else(|| Error::UnknownRung { name: name.into() })
 }
 
-/// What the automatic choice picks from at precision `ieee`: the best rung for any card, the one
-/// that on Hopper beats the top rung on some products, and the top rung.
-pub(crate) fn contenders(dtype: Dtype) -> [&'static Rung; 3] {
+pub(crate) fn tile_kernels() -> impl DoubleEndedIterator<Item = &'static Rung> + Clone {
+    TILE_KERNELS.iter()
+}
+
+/// It runs on every card.
+pub(crate) fn smallest_tile(dtype: Dtype) -> &'static Rung {
+    tile_kernels().find(|own| own.dtypes().contains(&dtype)).unwrap_or(&TILE_KERNELS[0])
+}
+
+/// The rungs that the automatic choice may take at precision `ieee`: the top one, and then the best
+/// for any card. Without Hopper's movable registers, that is not `warp-specialized`.
+pub(crate) fn tops(dtype: Dtype) -> impl Iterator<Item = &'static Rung> {
     use compiled::*;
-    let modules = match dtype.is_half() {
-        false => [&FP32_CP_ASYNC, &FP32_WARP_SPECIALIZED, &FP32_STREAM_K],
-        true => [&HALF_MMA_PIPELINED, &HALF_WGMMA_PERSISTENT, &HALF_WGMMA_CLUSTER],
-    };
-    modules.map(of_module)
+    let modules = [&FP32_STREAM_K, &FP32_CP_ASYNC, &HALF_WGMMA_CLUSTER, &HALF_MMA_PIPELINED];
+    modules.into_iter().map(of_module).filter(move |rung| rung.dtypes().contains(&dtype))
 }
 
 /// What joins them if the caller allows this precision.
 pub(crate) fn contender_at(precision: Precision, dtype: Dtype) -> Option<&'static Rung> {
     let is_top = |rung: &&Rung| rung.precision() == precision && rung.dtypes().contains(&dtype);
-    rungs().rfind(is_top).filter(|_| precision != Precision::Ieee)
+    (precision != Precision::Ieee).then(|| rungs().rfind(is_top))?
 }
 
 pub(crate) fn of_module(module: &Module) -> &'static Rung {

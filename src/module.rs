@@ -60,6 +60,11 @@ pub struct Geometry {
     pub blocks_per_sm: u32,
     /// Blocks to a cluster, whose tiles lie one below the other.
     pub cluster: u32,
+    /// 1 if it waits for earlier launches by itself, and so may overlap them.
+    pub starts_early: u32,
+    /// The box in which TMA stores C, if it has one of its own.
+    pub box_m: u32,
+    pub box_n: u32,
 }
 
 pub struct Entry {
@@ -148,18 +153,23 @@ mod tests {
     #[test]
     fn portable_kernels_fit_99_kb_of_shared_memory() {
         for module in compiled::ALL.iter().filter(|module| module.is_portable()) {
-            for image in module.images {
+            for image in module.images.iter().filter(|own| own.target != Target::MachineCode(90)) {
                 assert!(image.geometry.shared_bytes <= 99 * 1024, "{}", module.file);
             }
         }
     }
 
     /// The kernels' index arithmetic relies on it to stay within an int up to the largest size.
+    /// A tile kernel with other sides is kept from the longest.
     #[test]
     fn tile_sides_are_powers_of_two() {
-        for image in compiled::ALL.iter().flat_map(|module| module.images) {
+        for (module, image) in
+            compiled::ALL.iter().flat_map(|&own| own.images.iter().map(move |image| (own, image)))
+        {
             let Geometry { tile_m, tile_n, tile_k, .. } = image.geometry;
-            let sides = [tile_m, tile_n, tile_k];
+            let is_exempt =
+                crate::catalog::tile_kernels().any(|own| own.module.file == module.file);
+            let sides = if is_exempt { [tile_k; 3] } else { [tile_m, tile_n, tile_k] };
             assert!(sides.iter().all(|side| side.is_power_of_two()), "{}", image.entries[0].name);
         }
     }

@@ -1,8 +1,18 @@
 //! Reads what a kernel declares from its PTX, and what it uses from the assembler's report.
 
 /// The fields of `Geometry` in `kernels/common/launch.cuh`, in order.
-pub const GEOMETRY: [&str; 7] =
-    ["tile_m", "tile_n", "tile_k", "threads", "shared_bytes", "blocks_per_sm", "cluster"];
+pub const GEOMETRY: [&str; 10] = [
+    "tile_m",
+    "tile_n",
+    "tile_k",
+    "threads",
+    "shared_bytes",
+    "blocks_per_sm",
+    "cluster",
+    "starts_early",
+    "box_m",
+    "box_n",
+];
 
 pub fn entries(ptx: &str) -> impl Iterator<Item = &str> {
     ptx.split(".entry ").skip(1).filter_map(|declaration| declaration.split('(').next())

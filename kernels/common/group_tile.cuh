@@ -9,14 +9,24 @@ DEVICE Coord box_of(int row, int k) {
     return ORDER == RowMajor ? Coord{row, k} : Coord{k, row};
 }
 
-// Starts filling a tile from this row and k on.
-template <Order ORDER, int SIDE>
-DEVICE void load_tile(SwizzledTile<SIDE>& tile, const TensorMap& map, int row, int k,
-                      Barrier& full) {
+// Starts filling a tile from this row and k on. The map of a batch takes a layer too.
+template <Order ORDER, int SIDE, typename... Layer>
+DEVICE void load_tile(SwizzledTile<SIDE>& tile, const TensorMap& map, int row, int k, Barrier& full,
+                      Layer... layer) {
 #pragma unroll
     for (int i = 0; i < tile.PANELS; ++i) {
         const Coord box = box_of<ORDER>(row + i * PANEL, k);
-        tma_load(tile.panel(i), map, box.row, box.col, full);
+        tma_load(tile.panel(i), map, layer..., box.row, box.col, full);
+    }
+}
+
+// Has the L2 cache fetch what load_tile would, from a batch.
+template <Order ORDER, int SIDE>
+DEVICE void prefetch_tile(const TensorMap& map, int row, int k, int layer) {
+#pragma unroll
+    for (int i = 0; i < SIDE; i += PANEL) {
+        const Coord box = box_of<ORDER>(row + i, k);
+        tma_prefetch(map, layer, box.row, box.col);
     }
 }
 

@@ -36,8 +36,10 @@ struct Geometry {
     int tile_m, tile_n, tile_k;
     int threads;
     int shared_bytes;
-    int blocks_per_sm;  // The compiler keeps registers low enough for this many.
-    int cluster = 1;    // Blocks to a cluster. Their tiles lie one below the other.
+    int blocks_per_sm;     // The compiler keeps registers low enough for this many.
+    int cluster = 1;       // Blocks to a cluster. Their tiles lie one below the other.
+    int starts_early = 0;  // 1 if it calls wait_for_earlier_launches(), and so may overlap them.
+    int box_m = 0, box_n = 0;  // In which TMA stores C, if that is not the half ladder's box.
 };
 
 #define DECLARE_GEOMETRY(name, ...)                   \

@@ -57,6 +57,11 @@ WRAPPER void cp_async_float(uint32_t destination, const float* source, bool insi
 // Starts copying `bytes`, from 0 to 16, and fills the rest of 16 with zeros. Aligned as for a quad.
 WRAPPER void cp_async_chunk(uint32_t destination, const void* source, int bytes);
 
+// Starts copying 4, 8 or 16 bytes, which are aligned to their count. `inside` is as for a float.
+// With AHEAD, the L2 cache fetches all of the 256 bytes that they lie in.
+template <int BYTES, bool AHEAD = false>
+WRAPPER void cp_async(uint32_t destination, const void* source, bool inside);
+
 // Closes this thread's copies since the last commit into one group.
 WRAPPER void cp_async_commit();
 
@@ -74,6 +79,9 @@ struct alignas(8) Barrier {
 WRAPPER void barrier_init(Barrier& barrier, int arrivals);
 
 WRAPPER void barrier_arrive(Barrier& barrier);
+
+// Goes on at once, and arrives when all the cp.asyncs that this thread has started have landed.
+WRAPPER void barrier_arrive_after_copies(Barrier& barrier);
 
 // Waits until the latest phase of this parity is complete. A new barrier counts as having
 // completed a phase of parity 1.
@@ -96,6 +104,15 @@ WRAPPER uint32_t atomic_max(uint32_t* word, uint32_t value);
 // What the word holds now, and not what a cache remembers of it.
 WRAPPER uint32_t atomic_load(const uint32_t* word);
 
+// ---- Launches that overlap. Only the Hopper build has them, and elsewhere these do nothing. ----
+
+// A kernel whose Geometry says that it starts early may do so while the work before it on the
+// stream is still running. A thread must wait for that work before it touches global memory.
+WRAPPER void wait_for_earlier_launches();
+
+// Lets the next kernel start early, once every block has called this or has exited.
+WRAPPER void let_next_launch_start();
+
 // ---- Hopper only ----
 
 // Arrives, and holds the phase open until TMA has delivered `bytes` more.
@@ -114,12 +131,24 @@ struct alignas(128) TensorMap {
 WRAPPER void tma_load(uint32_t destination, const TensorMap& map, int row, int col,
                       Barrier& barrier);
 
+// The same for the map of a batch, from the matrix with the number `layer`.
+WRAPPER void tma_load(uint32_t destination, const TensorMap& map, int layer, int row, int col,
+                      Barrier& barrier);
+
+// Has the L2 cache fetch such a box. Later writes to it are still seen, so this need not wait for
+// them.
+WRAPPER void tma_prefetch(const TensorMap& map, int layer, int row, int col);
+
+// Fetches the map itself, for which its first copy would else have to wait.
+WRAPPER void tma_prefetch_map(const TensorMap& map);
+
 // Makes this thread's writes to shared memory visible to TMA and to wgmma.
 WRAPPER void fence_shared_writes();
 
 // Starts copying a box to (row, col) of the matrix, as the first thing to leave the L2 cache. It
 // drops what lies outside the matrix, but only in whole chunks of 16 bytes.
 WRAPPER void tma_store(const TensorMap& map, int row, int col, uint32_t source);
+WRAPPER void tma_store(const TensorMap& map, int layer, int row, int col, uint32_t source);
 
 // Closes this thread's stores since the last commit into one group.
 WRAPPER void tma_store_commit();

@@ -31,15 +31,6 @@ DEVICE void named_barrier_arrive(int barrier, int threads) {
     asm volatile("bar.arrive %0, %1;" : : "r"(barrier), "r"(threads) : "memory");
 }
 
-DEVICE void cp_async_float(uint32_t destination, const float* source, bool inside) {
-    asm volatile(
-        "{ .reg .pred outside; setp.eq.u32 outside, %2, 0;"
-        "  cp.async.ca.shared.global [%0], [%1], 4, outside; }"
-        :
-        : "r"(destination), "l"(source), "r"(uint32_t{inside})
-        : "memory");
-}
-
 DEVICE void cp_async_quad(uint32_t destination, const float* source) {
     asm volatile("cp.async.cg.shared.global [%0], [%1], 16;"
                  :
@@ -52,6 +43,27 @@ DEVICE void cp_async_chunk(uint32_t destination, const void* source, int bytes) 
                  :
                  : "r"(destination), "l"(source), "r"(bytes)
                  : "memory");
+}
+
+// Only a copy of 16 bytes can pass the L1 cache by.
+#define CP_ASYNC(cache, hint)                                                   \
+    asm volatile(                                                               \
+        "{ .reg .pred outside; setp.eq.u32 outside, %2, 0;"                     \
+        "  cp.async." cache ".shared.global" hint " [%0], [%1], %3, outside; }" \
+        :                                                                       \
+        : "r"(destination), "l"(source), "r"(uint32_t{inside}), "n"(BYTES)      \
+        : "memory")
+
+template <int BYTES, bool AHEAD>
+DEVICE void cp_async(uint32_t destination, const void* source, bool inside) {
+    if constexpr (BYTES == 16 && AHEAD) CP_ASYNC("cg", ".L2::256B");
+    if constexpr (BYTES == 16 && !AHEAD) CP_ASYNC("cg", "");
+    if constexpr (BYTES < 16 && AHEAD) CP_ASYNC("ca", ".L2::256B");
+    if constexpr (BYTES < 16 && !AHEAD) CP_ASYNC("ca", "");
+}
+
+DEVICE void cp_async_float(uint32_t destination, const float* source, bool inside) {
+    cp_async<sizeof(float)>(destination, source, inside);
 }
 
 DEVICE void cp_async_commit() {
@@ -72,6 +84,13 @@ DEVICE void barrier_init(Barrier& barrier, int arrivals) {
 
 DEVICE void barrier_arrive(Barrier& barrier) {
     asm volatile("{ .reg .b64 state; mbarrier.arrive.shared.b64 state, [%0]; }"
+                 :
+                 : "r"(shared_address(&barrier))
+                 : "memory");
+}
+
+DEVICE void barrier_arrive_after_copies(Barrier& barrier) {
+    asm volatile("cp.async.mbarrier.arrive.noinc.shared.b64 [%0];"
                  :
                  : "r"(shared_address(&barrier))
                  : "memory");
@@ -126,6 +145,14 @@ DEVICE uint32_t atomic_load(const uint32_t* word) {
     return value;
 }
 
+DEVICE void wait_for_earlier_launches() {
+    if constexpr (HOPPER_BUILD) asm volatile("griddepcontrol.wait;" : : : "memory");
+}
+
+DEVICE void let_next_launch_start() {
+    if constexpr (HOPPER_BUILD) asm volatile("griddepcontrol.launch_dependents;");
+}
+
 DEVICE void barrier_arrive_expecting(Barrier& barrier, int bytes) {
     asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;"
                  :
@@ -147,6 +174,26 @@ DEVICE void tma_load(uint32_t destination, const TensorMap& map, int row, int co
         : "memory");
 }
 
+DEVICE void tma_load(uint32_t destination, const TensorMap& map, int layer, int row, int col,
+                     Barrier& barrier) {
+    asm volatile(
+        "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
+        " [%0], [%1, {%2, %3, %4}], [%5];"
+        :
+        : "r"(destination), "l"(&map), "r"(col), "r"(row), "r"(layer), "r"(shared_address(&barrier))
+        : "memory");
+}
+
+DEVICE void tma_prefetch(const TensorMap& map, int layer, int row, int col) {
+    asm volatile("cp.async.bulk.prefetch.tensor.3d.L2.global [%0, {%1, %2, %3}];"
+                 :
+                 : "l"(&map), "r"(col), "r"(row), "r"(layer));
+}
+
+DEVICE void tma_prefetch_map(const TensorMap& map) {
+    asm volatile("prefetch.tensormap [%0];" : : "l"(&map));
+}
+
 DEVICE void fence_shared_writes() {
     asm volatile("fence.proxy.async.shared::cta;" : : : "memory");
 }
@@ -158,6 +205,16 @@ DEVICE void tma_store(const TensorMap& map, int row, int col, uint32_t source) {
         " [%0, {%1, %2}], [%3], policy; }"
         :
         : "l"(&map), "r"(col), "r"(row), "r"(source)
+        : "memory");
+}
+
+DEVICE void tma_store(const TensorMap& map, int layer, int row, int col, uint32_t source) {
+    asm volatile(
+        "{ .reg .b64 policy; createpolicy.fractional.L2::evict_first.b64 policy;"
+        "  cp.async.bulk.tensor.3d.global.shared::cta.bulk_group.L2::cache_hint"
+        " [%0, {%1, %2, %3}], [%4], policy; }"
+        :
+        : "l"(&map), "r"(col), "r"(row), "r"(layer), "r"(source)
         : "memory");
 }
 

@@ -71,6 +71,11 @@ using Fragment = float[4];
 template <typename T>
 WRAPPER void mma(Fragment& sums, const Pair (&a)[4], const Pair (&b)[2]);
 
+// The same in f64, for 4 of k, with one fused multiply-add a term. Lane 4i + j holds element j: of
+// rows i and i + 8 of A, and of column i of B.
+constexpr int DMMA_K = 4;
+WRAPPER void dmma(double (&sums)[4], const double (&a)[2], double b);
+
 // Loads four blocks from shared memory. Lane 8i + j gives the address of row j of block i, which is
 // a chunk; or if TRANSPOSE, of its column j.
 template <bool TRANSPOSE>

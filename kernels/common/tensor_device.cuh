@@ -39,8 +39,25 @@ DEVICE Pair to_pair(float first, float second) {
                  : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]))
 
 template <typename T>
-DEVICE void mma(Fragment& sums, const Pair (&a)[4], const Pair (&b)[2]) {
-    WITH_NAME_OF(T, MMA)
+DEVICE void mma(Fragment& sums, const Pair (&a)[4], const Pair (&b)[2]){WITH_NAME_OF(T, MMA)}
+
+// Before Hopper an instruction takes 8 rows.
+DEVICE void dmma(double (&sums)[4], const double (&a)[2], double b) {
+    if constexpr (HOPPER_BUILD) {
+        asm volatile(
+            "mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, {%4, %5}, {%6},"
+            " {%0, %1, %2, %3};"
+            : "+d"(sums[0]), "+d"(sums[1]), "+d"(sums[2]), "+d"(sums[3])
+            : "d"(a[0]), "d"(a[1]), "d"(b));
+    } else {
+#pragma unroll
+        for (int i = 0; i < 2; ++i) {
+            asm volatile(
+                "mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0, %1}, {%2}, {%3}, {%0, %1};"
+                : "+d"(sums[2 * i]), "+d"(sums[2 * i + 1])
+                : "d"(a[i]), "d"(b));
+        }
+    }
 }
 
 #define LDMATRIX(form)                                                                      \
@@ -73,16 +90,22 @@ DEVICE void wgmma_fence() {
 #define SUMS_OF_4(i) \
     SUMS_OF_1(sums[i]), SUMS_OF_1(sums[i + 1]), SUMS_OF_1(sums[i + 2]), SUMS_OF_1(sums[i + 3])
 #define SUMS_OF_16(i) SUMS_OF_4(i), SUMS_OF_4(i + 4), SUMS_OF_4(i + 8), SUMS_OF_4(i + 12)
-#define FIRST_64                                                                                 \
+#define FIRST_32                                                                                 \
     "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, %16, %17, %18, %19, " \
-    "%20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31, %32, %33, %34, %35, %36, %37, " \
-    "%38, %39, %40, %41, %42, %43, %44, %45, %46, %47, %48, %49, %50, %51, %52, %53, %54, %55, " \
-    "%56, %57, %58, %59, %60, %61, %62, %63"
-#define NEXT_64                                                                                  \
-    "%64, %65, %66, %67, %68, %69, %70, %71, %72, %73, %74, %75, %76, %77, %78, %79, %80, %81, " \
-    "%82, %83, %84, %85, %86, %87, %88, %89, %90, %91, %92, %93, %94, %95, %96, %97, %98, %99, " \
-    "%100, %101, %102, %103, %104, %105, %106, %107, %108, %109, %110, %111, %112, %113, %114, " \
-    "%115, %116, %117, %118, %119, %120, %121, %122, %123, %124, %125, %126, %127"
+    "%20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31"
+#define FIRST_64                                                                              \
+    FIRST_32                                                                                  \
+    ", %32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47, %48, " \
+    "%49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63"
+#define FIRST_96                                                                              \
+    FIRST_64                                                                                  \
+    ", %64, %65, %66, %67, %68, %69, %70, %71, %72, %73, %74, %75, %76, %77, %78, %79, %80, " \
+    "%81, %82, %83, %84, %85, %86, %87, %88, %89, %90, %91, %92, %93, %94, %95"
+#define FIRST_128                                                                                \
+    FIRST_96                                                                                     \
+    ", %96, %97, %98, %99, %100, %101, %102, %103, %104, %105, %106, %107, %108, %109, %110, "   \
+    "%111, %112, %113, %114, %115, %116, %117, %118, %119, %120, %121, %122, %123, %124, %125, " \
+    "%126, %127"
 
 // `descriptors` and `flag` are the numbers of the inputs, which follow those of the sums.
 #define WGMMA(form, registers, descriptors, flag, orders, ...)                           \
@@ -95,21 +118,32 @@ DEVICE void wgmma_fence() {
                    "n"(int{B_ACROSS}))
 #define WGMMA_128(k_and_types, orders) \
     WGMMA("m64n128" k_and_types, FIRST_64, "%64, %65", "%66", orders, SUMS_OF_16(0))
-#define WGMMA_256(k_and_types, orders)                                                \
-    WGMMA("m64n256" k_and_types, FIRST_64 ", " NEXT_64, "%128, %129", "%130", orders, \
-          SUMS_OF_16(0), SUMS_OF_16(16))
+#define WGMMA_256(k_and_types, orders)                                                   \
+    WGMMA("m64n256" k_and_types, FIRST_128, "%128, %129", "%130", orders, SUMS_OF_16(0), \
+          SUMS_OF_16(16))
+#define WGMMA_HALF_64(type)                                                                        \
+    WGMMA("m64n64k16.f32." type "." type, FIRST_32, "%32, %33", "%34", ", %35, %36", SUMS_OF_4(0), \
+          SUMS_OF_4(4))
 #define WGMMA_HALF_128(type) WGMMA_128("k16.f32." type "." type, ", %67, %68")
+#define WGMMA_HALF_192(type)                                                           \
+    WGMMA("m64n192k16.f32." type "." type, FIRST_96, "%96, %97", "%98", ", %99, %100", \
+          SUMS_OF_16(0), SUMS_OF_4(16), SUMS_OF_4(20))
 #define WGMMA_HALF_256(type) WGMMA_256("k16.f32." type "." type, ", %131, %132")
 
 template <typename T, bool A_ACROSS, bool B_ACROSS, int N>
 DEVICE void wgmma(Fragment (&sums)[N], uint64_t a, uint64_t b, bool accumulate) {
-    static_assert(N * MMA_N == 128 || N * MMA_N == 256, "wgmma is wrapped for 128 and 256 columns");
+    static_assert(N * MMA_N <= 256 && N * MMA_N % (32 * sizeof(T)) == 0,
+                  "wgmma is wrapped for up to 256 columns: by 64, or in TF32 by 128");
     if constexpr (std::is_same_v<T, TF32>) {
         static_assert(!A_ACROSS && !B_ACROSS, "the lines of a TF32 operand must run along k");
         if constexpr (N * MMA_N == 128) WGMMA_128("k8.f32.tf32.tf32", "");
         if constexpr (N * MMA_N == 256) WGMMA_256("k8.f32.tf32.tf32", "");
+    } else if constexpr (N * MMA_N == 64) {
+        WITH_NAME_OF(T, WGMMA_HALF_64)
     } else if constexpr (N * MMA_N == 128) {
         WITH_NAME_OF(T, WGMMA_HALF_128)
+    } else if constexpr (N * MMA_N == 192) {
+        WITH_NAME_OF(T, WGMMA_HALF_192)
     } else if constexpr (N * MMA_N == 256) {
         WITH_NAME_OF(T, WGMMA_HALF_256)
     }

@@ -31,10 +31,14 @@ void signal(BarrierState& barrier, uint32_t actor) {
     wake(barrier.waiters);
 }
 
-void arrive(BarrierState& barrier) {
+void count_arrival(BarrierState& barrier) {
     if (barrier.missing_arrivals-- == 0) {
         fault(text("is one arrival too many on the barrier at byte %u", barrier.offset));
     }
+}
+
+void arrive(BarrierState& barrier) {
+    count_arrival(barrier);
     merge(barrier.arrived, current->clock);
     signal(barrier, current->actor);
     yield();
@@ -251,11 +255,11 @@ void barrier_arrive_expecting(Barrier& barrier, int bytes) {
     arrive(state);
 }
 
-// TMA copies land here, as late as they can, and no more of them than the phase needs.
+// Copies land here, as late as they can, and no more of them than the phase needs.
 void barrier_wait(Barrier& barrier, int parity) {
     BarrierState& state = state_of(barrier);
     while (state.parity == (parity & 1)) {
-        if (state.copies.empty()) {
+        if (state.copies.empty() && state.late_arrivals.empty()) {
             wait_on(state.waiters, [&] {
                 return text("on the barrier at byte %u, which lacks %d of %d arrivals and %d bytes",
                             state.offset, state.missing_arrivals, state.arrivals,
@@ -264,11 +268,26 @@ void barrier_wait(Barrier& barrier, int parity) {
             continue;
         }
         const uint32_t tma = current->block->tma_actor(barrier.state - BARRIER_TAG);
-        state.missing_bytes -= land_box(state, tma);
+        if (state.copies.empty()) {
+            for (const AsyncCopy& copy : state.late_arrivals.back()) {
+                land(copy.offset, copy.data, copy.bytes, tma);
+            }
+            state.late_arrivals.pop_back();
+            count_arrival(state);
+        } else {
+            state.missing_bytes -= land_box(state, tma);
+        }
         signal(state, tma);
     }
     merge(current->clock, state.completed);
 }
+
+// Launches run one after the other here, so all that is left is to see that the thread did wait.
+void wait_for_earlier_launches() {
+    current->waited_for_launches = true;
+}
+
+void let_next_launch_start() {}
 
 void flag_raise(uint32_t* flag) {
     use_global(Write, reinterpret_cast<uintptr_t>(flag), sizeof(*flag));

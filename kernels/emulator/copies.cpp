@@ -1,9 +1,10 @@
 // cp.async. A copy poisons its destination when it starts, and lands only when waited for.
 
+#include <utility>
+
 #include "emulator/machine.h"
 
 namespace emulator {
-namespace {
 
 // It writes `bytes`, of which those after the first `copied` are zeros.
 void start_copy(uint32_t destination, const void* source, uint32_t bytes, uint32_t copied) {
@@ -18,8 +19,6 @@ void start_copy(uint32_t destination, const void* source, uint32_t bytes, uint32
     take_off(copy.offset, bytes);
     current->copies.push_back(copy);
 }
-
-}  // namespace
 
 void wait_for_copies(int pending_groups) {
     std::vector<AsyncCopy>& copies = current->copies;
@@ -45,6 +44,13 @@ void cp_async_float(uint32_t destination, const float* source, bool inside) {
 
 void cp_async_chunk(uint32_t destination, const void* source, int bytes) {
     start_copy(destination, source, sizeof(float4), bytes);
+}
+
+void barrier_arrive_after_copies(Barrier& barrier) {
+    BarrierState& state = state_of(barrier);
+    state.late_arrivals.push_back(std::exchange(current->copies, {}));
+    wake(state.waiters);
+    yield();
 }
 
 void cp_async_commit() {

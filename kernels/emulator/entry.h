@@ -35,6 +35,7 @@ namespace emulator {
 struct Launch;
 void run(const Launch& launch, void (*kernel)());
 void copy_argument(size_t index, void* to, size_t bytes);
+void start_copy(uint32_t destination, const void* source, uint32_t bytes, uint32_t copied);
 void wait_for_copies(int pending_groups);
 void wait_for_stores(int pending_groups);
 void set_registers(int count, bool more);
@@ -73,6 +74,11 @@ struct Launcher<ENTRY> {
     }
 
 // The wrappers that are templates. The others are in the .cpp files.
+
+template <int BYTES, bool AHEAD>
+DEVICE void cp_async(uint32_t destination, const void* source, bool inside) {
+    emulator::start_copy(destination, source, BYTES, inside ? BYTES : 0);
+}
 
 template <int PENDING>
 DEVICE void cp_async_wait() {

@@ -1,4 +1,4 @@
-// mma, ldmatrix and stmatrix: the instructions whose operands are spread over a warp's lanes.
+// mma, dmma, ldmatrix and stmatrix: the instructions whose operands are spread over a warp's lanes.
 
 #include "emulator/arithmetic.h"
 #include "emulator/machine.h"
@@ -9,6 +9,12 @@ namespace {
 struct Multiply {
     float* sums;
     const Pair *a, *b;
+};
+
+struct DoubleMultiply {
+    double* sums;
+    const double* a;
+    double b;
 };
 
 // A lane's part in moving four 8x8 blocks: one row, and two elements of each block.
@@ -79,6 +85,21 @@ void load_blocks(Pair* blocks, uint32_t address, bool transpose) {
 }  // namespace emulator
 
 using namespace emulator;
+
+void dmma(double (&sums)[4], const double (&a)[2], double b) {
+    DoubleMultiply mine = {sums, a, b};
+    if (!gather("dmma", &mine)) return;
+    for (int lane = 0; lane < WARP_SIZE; ++lane) {
+        for (int i = 0; i < 4; ++i) {
+            double& sum = of_lane<DoubleMultiply>(lane).sums[i];
+            const int row = lane / 4, col = lane % 4 * 2 + i % 2;
+            for (int k = 0; k < DMMA_K; ++k) {
+                sum = fma(of_lane<DoubleMultiply>(row * DMMA_K + k).a[i / 2],
+                          of_lane<DoubleMultiply>(col * DMMA_K + k).b, sum);
+            }
+        }
+    }
+}
 
 void stmatrix(uint32_t address, const Pair (&blocks)[4]) {
     Move mine;

@@ -19,6 +19,7 @@ struct Region {
 // What a TensorMap holds here.
 struct MapFields {
     uint64_t address, rows, cols, pitch_bytes;
+    uint64_t layers, layer_bytes;  // No layers for a map of two dimensions.
     uint32_t box_rows, box_cols;
     uint16_t element_bytes, swizzle_bytes;
     uint32_t rounds_to_tf32;
@@ -34,6 +35,7 @@ struct Launch {
     size_t region_count;
     uint64_t seed;
     uint32_t blocks, resident_blocks, threads, shared_bytes, registers, cluster;
+    bool starts_early;
 
     Fiber* (*spawn)(void (*body)(const Suspender*));  // Null if there is no room for a stack.
     void (*resume)(Fiber*);
@@ -44,6 +46,6 @@ struct Launch {
     void (*report)(Reports*, uint32_t block, uint32_t thread, bool stuck, const char* words);
     Reports* reports;
 };
-static_assert(sizeof(Launch) == 104 && sizeof(Region) == 64, "the host's must change with these");
+static_assert(sizeof(Launch) == 112 && sizeof(Region) == 64, "the host's must change with these");
 
 }  // namespace emulator

@@ -22,7 +22,7 @@ constexpr uint8_t POISON = 0xff;
 
 // ---- What tells a race in shared memory ----
 
-// An actor is a thread of the cluster, a whole block at its sync_block, or the TMA copies that
+// An actor is a thread of the cluster, a whole block at its sync_block, or the copies that
 // report to one barrier. For each actor, a clock holds the time up to which barriers have put its
 // accesses before the clock's owner.
 using Clock = std::vector<uint32_t>;
@@ -49,7 +49,7 @@ struct AsyncCopy {
 struct BoxCopy {
     uint32_t offset;
     MapFields map;
-    int row, col;
+    int layer, row, col;
 };
 
 // Shared memory that TMA or a wgmma may go on reading until its group has been waited for.
@@ -73,6 +73,7 @@ struct BarrierState {
     bool fenced = false;
     Clock arrived = {}, completed = {};
     std::vector<BoxCopy> copies = {};
+    std::vector<std::vector<AsyncCopy>> late_arrivals = {};  // Each comes once its copies land.
     Waiters waiters = {};
 };
 
@@ -114,6 +115,7 @@ struct Thread {
     int committed_groups = 0, store_groups = 0, wgmma_groups = 0;
     uint32_t writes_fenced = 0;  // The time of its last fence_shared_writes.
     bool wgmma_fenced = false;
+    bool waited_for_launches = false;
 };
 
 struct Grid {

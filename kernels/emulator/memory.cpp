@@ -174,6 +174,9 @@ DEVICE void use_memory(Use use, const void* pointer, size_t bytes) {
 
 void use_global(Use use, uintptr_t address, size_t bytes) {
     const Launch& launch = current->block->grid.launch;
+    if (launch.starts_early && !current->waited_for_launches) {
+        fault(text("%s global memory before its wait_for_earlier_launches", verb(use)));
+    }
     for (size_t i = 0; i < launch.region_count; ++i) {
         const Region& region = launch.regions[i];
         if (holds(region, address, bytes) && (use == Read || region.writable)) return;

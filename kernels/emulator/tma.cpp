@@ -1,6 +1,8 @@
 // TMA. A load poisons its destination when it starts, and lands only when waited for. A store's
 // source is on loan until it is waited for.
 
+#include <optional>
+
 #include "emulator/arithmetic.h"
 #include "emulator/machine.h"
 
@@ -23,6 +25,8 @@ const char* broken_rule(const MapFields& map) {
     if (map.address % TMA_ALIGNMENT != 0) return "address must be a multiple of 16 bytes";
     if (map.pitch_bytes % TMA_ALIGNMENT != 0) return "pitch must be a multiple of 16 bytes";
     if (map.pitch_bytes >> 40 != 0) return "pitch must be less than 2^40 bytes";
+    if (map.layer_bytes % TMA_ALIGNMENT != 0) return "layers must be a multiple of 16 bytes apart";
+    if (map.layer_bytes >> 40 != 0) return "layers must be less than 2^40 bytes apart";
     if (!within(map.rows, 1ull << 32) || !within(map.cols, 1ull << 32)) {
         return "sides must be from 1 to 2^32";
     }
@@ -36,11 +40,21 @@ const char* broken_rule(const MapFields& map) {
     return nullptr;
 }
 
-BoxCopy checked_copy(uint32_t shared, const TensorMap& map, int row, int col) {
-    BoxCopy copy = {shared_offset(shared), {}, row, col};
-    memcpy(&copy.map, &map, sizeof(copy.map));
-    if (const char* rule = broken_rule(copy.map)) {
+MapFields checked_fields(const TensorMap& map) {
+    MapFields fields;
+    memcpy(&fields, &map, sizeof(fields));
+    if (const char* rule = broken_rule(fields)) {
         fault(text("uses an illegal tensor map: its %s", rule));
+    }
+    return fields;
+}
+
+BoxCopy checked_copy(uint32_t shared, const TensorMap& map, int row, int col,
+                     std::optional<int> layer = {}) {
+    const BoxCopy copy = {shared_offset(shared), checked_fields(map), layer.value_or(0), row, col};
+    if (layer ? uint64_t(*layer) >= copy.map.layers : copy.map.layers > 0) {
+        fault(text("gives TMA %s layer of a map that has %d", layer ? "a wrong" : "no",
+                   int(copy.map.layers)));
     }
     check_alignment("the shared address of a TMA box", shared, BOX_ALIGNMENT);
     check_alignment("the first column of a TMA box", int64_t{col} * copy.map.element_bytes,
@@ -55,9 +69,10 @@ void for_each_row(const BoxCopy& copy, Visit visit) {
     const int64_t left = std::max(copy.col, 0), size = map.element_bytes;
     const int64_t right = std::min<int64_t>(int64_t{copy.col} + map.box_cols, map.cols);
     const int64_t bottom = std::min<int64_t>(int64_t{copy.row} + map.box_rows, map.rows);
+    const uint64_t start = map.address + copy.layer * map.layer_bytes;
     for (int64_t row = std::max(copy.row, 0); row < bottom && left < right; ++row) {
         const uint32_t in_box = (row - copy.row) * row_bytes(map) + (left - copy.col) * size;
-        visit(in_box, map.address + row * map.pitch_bytes + left * size, (right - left) * size);
+        visit(in_box, start + row * map.pitch_bytes + left * size, (right - left) * size);
     }
 }
 
@@ -74,6 +89,20 @@ void start_load(const BoxCopy& copy, Barrier& barrier, Block& block) {
     take_off(copy.offset, box_bytes(copy.map), block);
     state.copies.push_back(copy);
     wake(state.waiters);
+}
+
+// As on a card, a row that ends within a chunk has the whole chunk written.
+void store(const BoxCopy& copy) {
+    current->store_loans.push_back(
+        lend("a TMA store", copy.offset, box_bytes(copy.map), current->store_groups));
+    const uint8_t* box = current->block->shared + copy.offset;
+    for_each_row(copy, [&](uint32_t in_box, uintptr_t destination, size_t bytes) {
+        for (size_t at = 0; at < bytes; at += TMA_ALIGNMENT) {
+            use_global(Write, destination + at, TMA_ALIGNMENT);
+            memcpy(reinterpret_cast<void*>(destination + at), box + place(copy, in_box + at),
+                   TMA_ALIGNMENT);
+        }
+    });
 }
 
 }  // namespace
@@ -116,19 +145,25 @@ void tma_multicast(uint32_t destination, const TensorMap& map, int row, int col,
     }
 }
 
-// As on a card, a row that ends within a chunk has the whole chunk written.
+void tma_load(uint32_t destination, const TensorMap& map, int layer, int row, int col,
+              Barrier& barrier) {
+    start_load(checked_copy(destination, map, row, col, layer), barrier, *current->block);
+}
+
+void tma_prefetch(const TensorMap& map, int, int, int) {
+    checked_fields(map);
+}
+
+void tma_prefetch_map(const TensorMap& map) {
+    checked_fields(map);
+}
+
 void tma_store(const TensorMap& map, int row, int col, uint32_t source) {
-    const BoxCopy copy = checked_copy(source, map, row, col);
-    current->store_loans.push_back(
-        lend("a TMA store", copy.offset, box_bytes(copy.map), current->store_groups));
-    const uint8_t* box = current->block->shared + copy.offset;
-    for_each_row(copy, [&](uint32_t in_box, uintptr_t destination, size_t bytes) {
-        for (size_t at = 0; at < bytes; at += TMA_ALIGNMENT) {
-            use_global(Write, destination + at, TMA_ALIGNMENT);
-            memcpy(reinterpret_cast<void*>(destination + at), box + place(copy, in_box + at),
-                   TMA_ALIGNMENT);
-        }
-    });
+    store(checked_copy(source, map, row, col));
+}
+
+void tma_store(const TensorMap& map, int layer, int row, int col, uint32_t source) {
+    store(checked_copy(source, map, row, col, layer));
 }
 
 void tma_store_commit() {

@@ -14,7 +14,7 @@ use cudarc::driver::CudaStream;
 
 use crate::Result;
 use crate::module::{Entry, Image};
-use crate::plan::{Arguments, Launch, Mapped, Plan, Region, Step, TensorMap};
+use crate::plan::{Arguments, Launch, Mapped, Pieces, Plan, Region, Step, TensorMap};
 
 pub trait Backend: Send + Sync {
     /// None if the work is done on the host, before a call returns.
@@ -34,8 +34,12 @@ pub trait Backend: Send + Sync {
         &self,
         &Mapped { inputs: [a, b], output, .. }: &Mapped,
     ) -> Result<[EncodedMap; 3]> {
-        let c = output.map_or(Ok(EncodedMap([0; 16])), |c| self.encode(&c))?;
-        Ok([self.encode(&a)?, self.encode(&b)?, c])
+        Ok([self.encode(&a)?, self.encode(&b)?, self.encode_if(output)?])
+    }
+
+    /// A kernel takes zeros in the place of a map that it will not use.
+    fn encode_if(&self, map: Option<TensorMap>) -> Result<EncodedMap> {
+        map.map_or(Ok(EncodedMap([0; 16])), |map| self.encode(&map))
     }
 
     /// # Safety
@@ -72,12 +76,28 @@ pub trait Backend: Send + Sync {
                 // SAFETY: the bytes lie within the workspace, which the caller vouches for.
                 Step::Zero { address, bytes } => unsafe { self.zero(address, bytes) }?,
                 Step::Launch(Launch { image, entry, blocks, ref arguments }) => {
-                    let (maps, all_maps);
+                    let (c, maps, all_maps);
                     let pointers: &mut [_] = match arguments {
                         Arguments::Gemm(params) => &mut [argument(params)],
                         Arguments::Half(params) => &mut [argument(params)],
                         Arguments::Scale(params) => &mut [argument(params)],
                         Arguments::Pack(params) => &mut [argument(params)],
+                        Arguments::PackHalf(jobs) => &mut [argument(jobs)],
+                        Arguments::Reduce(params) => &mut [argument(params)],
+                        Arguments::Pieces(Pieces { params, output, inputs: None }) => {
+                            c = self.encode_if(*output)?;
+                            &mut [argument(params), argument(&c)]
+                        }
+                        Arguments::Pieces(Pieces { params, output, inputs: Some([a, b]) }) => {
+                            (c, maps) =
+                                (self.encode_if(*output)?, [self.encode(a)?, self.encode(b)?]);
+                            &mut [
+                                argument(params),
+                                argument(&c),
+                                argument(&maps[0]),
+                                argument(&maps[1]),
+                            ]
+                        }
                         Arguments::Split(params) => &mut [argument(params)],
                         Arguments::Tma(params, [a, b]) => {
                             maps = [self.encode(a)?, self.encode(b)?];

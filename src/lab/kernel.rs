@@ -1,4 +1,4 @@
-//! What multiplies: a rung, the library's own choice of one, or a reader's own kernel.
+//! What multiplies: a rung or a tile kernel, the library's own choice of one, or a reader's own kernel.
 
 use std::ffi::c_void;
 use std::fmt;
@@ -93,6 +93,11 @@ impl Kernel {
         crate::rungs().map(Self::Rung).collect()
     }
 
+    /// What the planner chooses from besides the rungs.
+    pub fn every_tile_kernel() -> Vec<Self> {
+        catalog::tile_kernels().map(Self::Rung).collect()
+    }
+
     /// The rungs that take this type.
     pub fn ladder(dtype: Dtype) -> Vec<Self> {
         Self::every_rung().into_iter().filter(|rung| rung.takes(dtype)).collect()
@@ -130,9 +135,11 @@ impl Kernel {
 
     /// Its own rung, or the highest that the library may choose on this card.
     pub(crate) fn highest(self, card: &Card, dtype: Dtype) -> &'static Rung {
-        let [everywhere, _, top] = catalog::contenders(dtype);
-        let top = catalog::contender_at(self.precision(), dtype).unwrap_or(top);
-        self.rung().unwrap_or(if card.image(top.module).is_ok() { top } else { everywhere })
+        let lowered = catalog::contender_at(self.precision(), dtype);
+        let tiles = catalog::tile_kernels().rev().filter(|own| own.dtypes().contains(&dtype));
+        let mut all = lowered.into_iter().chain(catalog::tops(dtype)).chain(tiles);
+        let runnable = || all.find(|own| card.usable_image(own.module).is_some());
+        self.rung().or_else(runnable).unwrap_or_else(|| catalog::smallest_tile(dtype))
     }
 
     pub(crate) fn geometry(self, card: &Card, dtype: Dtype) -> crate::Result<Geometry> {
@@ -167,7 +174,11 @@ impl FromStr for Kernel {
     type Err = Error;
 
     fn from_str(name: &str) -> crate::Result<Self> {
-        if name == "auto" { Ok(Self::AUTO) } else { catalog::find(name).map(Self::Rung) }
+        match catalog::tile_kernels().find(|kernel| kernel.name() == name) {
+            Some(kernel) => Ok(Self::Rung(kernel)),
+            None if name == "auto" => Ok(Self::AUTO),
+            None => catalog::find(name).map(Self::Rung),
+        }
     }
 }
 

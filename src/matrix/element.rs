@@ -71,6 +71,11 @@ impl Dtype {
         matches!(self, Self::F16 | Self::Bf16)
     }
 
+    /// In which its products are added up.
+    pub(crate) fn of_sums(self) -> Self {
+        if self.is_half() { Self::F32 } else { self }
+    }
+
     /// As [`ProductOf`].
     pub fn holds_product_of(self, input: Self) -> bool {
         self == input || (self == Self::F32 && input.is_half())

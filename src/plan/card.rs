@@ -1,5 +1,6 @@
 //! What a plan needs to know of a card, and which image of a kernel runs on it.
 
+use crate::matrix::Dtype;
 use crate::module::compiled::TOOLKIT;
 use crate::module::{Image, Module, Target};
 
@@ -10,6 +11,10 @@ pub struct Card {
     pub sms: u32,
     /// The most shared memory that a block can ask for.
     pub shared_bytes: u32,
+    /// The SMs' highest clock.
+    pub clock_hz: f64,
+    /// The peak of its memory.
+    pub bytes_per_second: f64,
     /// The newest CUDA release that the driver supports.
     pub driver: (u32, u32),
     /// Pass over machine code, as a card must for which none was built.
@@ -17,20 +22,61 @@ pub struct Card {
 }
 
 impl Card {
-    /// The image of `module` for this card, or else why there is none and what would help.
-    pub fn image(&self, module: &Module) -> Result<&'static Image, String> {
-        let suits = |image: &&Image| match image.target {
+    /// The card that the results were measured on, for plans that are made without one.
+    #[cfg_attr(not(feature = "emulator"), allow(dead_code))]
+    pub const H100: Self = Self {
+        arch: 90,
+        sms: 132,
+        shared_bytes: 227 << 10,
+        clock_hz: 1.98e9,
+        bytes_per_second: 3.352e12,
+        driver: TOOLKIT,
+        ptx_only: false,
+    };
+
+    /// That an SM can do in a cycle, if the architecture says how many. Other cards' tensor cores
+    /// differ from one model to the next.
+    pub fn known_multiply_adds(&self, dtype: Dtype) -> Option<f64> {
+        match (dtype, self.arch) {
+            (Dtype::F32 | Dtype::F64, 80) => Some(64.0),
+            (Dtype::F32, _) | (Dtype::F64, 90) => Some(128.0),
+            (Dtype::F16 | Dtype::Bf16, 80) => Some(1024.0),
+            (Dtype::F16 | Dtype::Bf16, 90) => Some(2048.0),
+            _ => None,
+        }
+    }
+
+    /// The same, or else those of a card for games.
+    pub fn multiply_adds(&self, dtype: Dtype) -> f64 {
+        self.known_multiply_adds(dtype).unwrap_or(if dtype.is_half() { 256.0 } else { 2.0 })
+    }
+
+    /// As [`image`](Self::image), without the reason.
+    pub fn usable_image(&self, module: &Module) -> Option<&'static Image> {
+        self.built_image(module).filter(|image| {
+            self.driver_runs(image) && image.geometry.shared_bytes <= self.shared_bytes
+        })
+    }
+
+    fn built_image(&self, module: &Module) -> Option<&'static Image> {
+        module.images.iter().find(|image| match image.target {
             Target::MachineCode(arch) => arch == self.arch && !self.ptx_only,
             Target::Ptx(oldest) => oldest <= self.arch,
-        };
-        let image = module.images.iter().find(suits).ok_or_else(|| self.no_image(module))?;
+        })
+    }
 
-        // Machine code runs on any driver of the same major release. PTX needs one as new as itself.
-        let needed = match image.target {
-            Target::MachineCode(_) => (TOOLKIT.0, 0),
-            Target::Ptx(_) => TOOLKIT,
-        };
-        if self.driver < needed {
+    /// Machine code runs on any driver of the same major release. PTX needs one as new as itself.
+    fn driver_runs(&self, image: &Image) -> bool {
+        match image.target {
+            Target::MachineCode(_) => self.driver.0 >= TOOLKIT.0,
+            Target::Ptx(_) => self.driver >= TOOLKIT,
+        }
+    }
+
+    /// The image of `module` for this card, or else why there is none and what would help.
+    pub fn image(&self, module: &Module) -> Result<&'static Image, String> {
+        let image = self.built_image(module).ok_or_else(|| self.no_image(module))?;
+        if !self.driver_runs(image) {
             let ((major, minor), (has_major, has_minor)) = (TOOLKIT, self.driver);
             return Err(format!(
                 "it was built with CUDA {major}.{minor}, but the driver supports only \

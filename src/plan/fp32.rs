@@ -42,7 +42,10 @@ impl Planner<'_> {
             return Ok(operand);
         }
         let form = if operand.extent.order == Order::RowMajor { "_n" } else { "_t" };
-        self.pack(helper_image(&compiled::SHAPES_PACK, self.card)?, form, operand)
+        let image = helper_image(&compiled::SHAPES_PACK, self.card)?;
+        let (packed, params) = self.room_to_pack(operand);
+        self.launch(image, form, tiles(image, &operand.extent)?, Arguments::Pack(params))?;
+        Ok(packed)
     }
 }
 

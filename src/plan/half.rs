@@ -1,19 +1,19 @@
 //! The launches of a product whose operands the tensor cores take as they are: f16, bf16 or TF32.
 
-use super::params::{HalfParams, Mapped};
+use super::params::{HalfParams, Mapped, PackJob};
 use super::{
     Arguments, Launch, Operand, Planner, Problem, Step, TMA_ALIGNMENT, TensorMap, helper_image,
     image_of, tiles,
 };
-use crate::Result;
 use crate::catalog::{LaunchStyle, Rung};
 use crate::matrix::{Dtype, Extent, Order};
 use crate::module::{Geometry, compiled};
+use crate::{Error, Result};
 
 /// A box is this many swizzled lines: of A or B, a panel of `kernels/common/swizzled.cuh`, and of C
 /// a warp's rows.
-const INPUT_BOX_LINES: u32 = 64;
-const OUTPUT_BOX_LINES: u32 = 16;
+pub(super) const INPUT_BOX_LINES: u32 = 64;
+pub(super) const OUTPUT_BOX_LINES: u32 = 16;
 const LINE_BYTES: u16 = 128;
 
 impl Planner<'_> {
@@ -32,7 +32,7 @@ impl Planner<'_> {
             [problem.a, problem.b].map(|own| Operand { extent: as_one_line(own.extent), ..own });
         let (mut problem, entry) =
             with_entry(Problem { a, b, ..*problem }).or_else(|_| with_entry(*problem))?;
-        (problem.a, problem.b) = (self.aligned(problem.a)?, self.aligned(problem.b)?);
+        [problem.a, problem.b] = self.aligned([problem.a, problem.b])?;
 
         let mapped = mapped(&problem);
         let arguments = match rung.launch {
@@ -54,16 +54,28 @@ impl Planner<'_> {
         self.launch(image, "", blocks, Arguments::HalfTma(mapped))
     }
 
-    /// The operand, or if its lines do not start on 16 bytes a copy in the same order.
-    fn aligned(&mut self, operand: Operand) -> Result<Operand> {
-        if operand.is_aligned() {
-            return Ok(operand);
+    /// Each operand, or if its lines do not start on 16 bytes a copy in the same order.
+    pub(super) fn aligned(&mut self, mut operands: [Operand; 2]) -> Result<[Operand; 2]> {
+        let mut jobs = [PackJob::default(); 2];
+        for (operand, job) in operands.iter_mut().zip(&mut jobs).filter(|own| !own.0.is_aligned()) {
+            let is_turned = operand.extent.order == Order::ColMajor;
+            let turn = |own: Operand| if is_turned { own.transposed() } else { own };
+            let (packed, each) = self.room_to_pack(turn(*operand));
+            let lines = operand.lines();
+            let chunks = operand.distinct() * lines.count * lines.length.div_ceil(TMA_ALIGNMENT);
+            *job =
+                PackJob { each, stride: operand.extent.batch_stride as i64, chunks: chunks as i64 };
+            *operand = turn(packed);
         }
-        let image = helper_image(&compiled::SHAPES_PACK_HALF, self.card)?;
-        match operand.extent.order {
-            Order::RowMajor => self.pack(image, "", operand),
-            Order::ColMajor => Ok(self.pack(image, "", operand.transposed())?.transposed()),
+        let chunks = (jobs[0].chunks + jobs[1].chunks) as u64;
+        if chunks > 0 {
+            let image = helper_image(&compiled::SHAPES_PACK_HALF, self.card)?;
+            // More would take a workspace that no card has.
+            let blocks = i32::try_from(chunks.div_ceil(image.geometry.threads.into()));
+            let blocks = blocks.map_err(|_| Error::OutOfMemory {})? as u32;
+            self.launch(image, "", blocks, Arguments::PackHalf(jobs))?;
         }
+        Ok(operands)
     }
 }
 
@@ -71,8 +83,7 @@ impl Planner<'_> {
 /// and the views their spans.
 pub(super) fn mapped(problem: &Problem) -> Mapped {
     let (&Problem { alpha, a, b, beta, c }, (m, n, k)) = (problem, problem.sizes());
-    // TMA stores whole chunks, which would run over the end of any other row.
-    let c_has_map = c.is_aligned() && c.lines().length.is_multiple_of(TMA_ALIGNMENT);
+    let c_has_map = c.takes_tma_stores();
     let params = HalfParams {
         a: a.address(),
         b: b.address(),
@@ -113,7 +124,7 @@ pub(super) fn fewest_blocks(tiles: u32, geometry: &Geometry, sms: u32) -> u32 {
     tiles.div_ceil(waves).next_multiple_of(geometry.cluster)
 }
 
-fn swizzled_map(matrix: Operand, box_lines: u32) -> TensorMap {
+pub(super) fn swizzled_map(matrix: Operand, box_lines: u32) -> TensorMap {
     let box_cols = u32::from(LINE_BYTES) / matrix.dtype.bytes() as u32;
     TensorMap { swizzle_bytes: LINE_BYTES, ..matrix.tensor_map(box_lines, box_cols) }
 }

@@ -2,9 +2,11 @@
 
 mod card;
 mod choice;
+mod cost;
 mod fp32;
 mod half;
 mod params;
+mod pieces;
 mod problem;
 mod region;
 mod split;
@@ -14,7 +16,10 @@ mod tests;
 use std::ffi::CStr;
 
 pub use card::Card;
-pub use params::{Arguments, Mapped, TensorMap};
+#[cfg(feature = "lab")]
+pub use choice::estimates;
+pub use cost::Estimate;
+pub use params::{Arguments, Mapped, Pieces, TensorMap};
 #[cfg(feature = "lab")]
 pub use params::{Guard, Path};
 use params::{PackParams, ScaleParams};
@@ -22,7 +27,7 @@ pub use problem::{Operand, Problem, Work};
 pub use region::Region;
 
 use crate::catalog::{LaunchStyle, Precision, Rung};
-use crate::matrix::{Dtype, Extent, Order};
+use crate::matrix::{Dtype, Extent, Footprint, Order};
 use crate::module::{Entry, Image, Module, compiled};
 use crate::{Error, Result};
 
@@ -88,7 +93,12 @@ pub fn helper_image(module: &Module, card: &Card) -> Result<&'static Image> {
 impl Plan {
     /// Plans `problem` on `rung`, with a workspace that starts at `workspace`. Its size does not
     /// depend on that address, so a first plan may be made with any, to learn how much to find.
-    pub fn new(rung: &Rung, problem: &Problem, card: &Card, workspace: u64) -> Result<Self> {
+    pub fn new(
+        rung: &'static Rung,
+        problem: &Problem,
+        card: &Card,
+        workspace: u64,
+    ) -> Result<Self> {
         let dtype = problem.a.dtype;
         if !rung.dtypes().contains(&dtype) {
             let takes = Dtype::either(rung.dtypes());
@@ -104,10 +114,10 @@ impl Plan {
         let mut planner =
             Planner { card, steps: Vec::new(), regions, next_free: start, guard: None };
         let mut used = 0;
-        for member in 0..products_in_turn(rung, problem)? {
+        for run in problem.runs(members_at_once(rung, problem)?) {
             // The stream runs one product after another, so each can have the same workspace.
             planner.next_free = start;
-            planner.product(rung, &problem.members(member..member + 1))?;
+            planner.product(rung, &problem.members(run))?;
             used = used.max(planner.next_free - start);
         }
         let workspace_bytes = if used == 0 { 0 } else { used + CACHE_LINE };
@@ -125,7 +135,7 @@ struct Planner<'a> {
 }
 
 impl Planner<'_> {
-    fn product(&mut self, rung: &Rung, problem: &Problem) -> Result<()> {
+    fn product(&mut self, rung: &'static Rung, problem: &Problem) -> Result<()> {
         match (problem.work(), rung.launch) {
             (Work::Nothing, _) => Ok(()),
             (Work::ScaleC, _) => self.scale(problem),
@@ -141,41 +151,53 @@ impl Planner<'_> {
             (Work::Multiply, LaunchStyle::SplitTf32 | LaunchStyle::SplitFp16) => {
                 self.split(rung, problem)
             }
+            (
+                Work::Multiply,
+                LaunchStyle::Fma | LaunchStyle::Dmma | LaunchStyle::Mma | LaunchStyle::Wgmma,
+            ) => self.pieces(rung, problem),
         }
     }
 
     fn scale(&mut self, problem: &Problem) -> Result<()> {
         let image = helper_image(&compiled::SHAPES_SCALE, self.card)?;
-        let blocks = tiles(image, &problem.c.extent)?;
-        let (Problem { c, beta, .. }, (m, n, _)) = (*problem, problem.sizes());
-        let params = ScaleParams {
-            c: c.address(),
-            ld: c.extent.ld as i64,
-            rows: m as i32,
-            cols: n as i32,
-            beta: beta as f32,
-        };
-        self.launch(image, &format!("_{}", c.dtype), blocks, Arguments::Scale(params))
+        let (tiles, (m, n, _)) = (tiles(image, &problem.c.extent)?, problem.sizes());
+        for run in problem.runs((MOST_TILES / u64::from(tiles)) as usize) {
+            let Problem { c, beta, .. } = problem.members(run);
+            let params = ScaleParams {
+                c: c.address(),
+                ld: c.extent.ld as i64,
+                stride: c.extent.batch_stride as i64,
+                beta,
+                rows: m as i32,
+                cols: n as i32,
+            };
+            let blocks = tiles * c.extent.batch as u32;
+            self.launch(image, &format!("_{}", c.dtype), blocks, Arguments::Scale(params))?;
+        }
+        Ok(())
     }
 
-    /// Has the entry point that ends in `form` make a row-major copy whose rows are aligned.
-    fn pack(&mut self, image: &'static Image, form: &str, source: Operand) -> Result<Operand> {
+    /// Finds room for a row-major copy whose rows are aligned, and says how to make its first
+    /// matrix. The others follow with no gaps, unless all are the same.
+    fn room_to_pack(&mut self, source: Operand) -> (Operand, PackParams) {
         let (Extent { rows, cols, ld, .. }, size) = (source.extent, source.dtype.bytes());
         let length = cols as u64 * size;
         let pitch =
             length.next_multiple_of(length.next_power_of_two().clamp(TMA_ALIGNMENT, CACHE_LINE));
+        let all_rows = source.distinct() * rows as u64;
         let params = PackParams {
             source: source.address(),
-            packed: self.reserve::<u8>(c"the bytes of a packed operand", rows as u64, pitch),
+            packed: self.reserve::<u8>(c"the bytes of a packed operand", all_rows, pitch),
             source_ld: ld as i64,
             packed_ld: (pitch / size) as i64,
             rows: rows as i32,
             cols: cols as i32,
         };
-        self.launch(image, form, tiles(image, &source.extent)?, Arguments::Pack(params))?;
         let ld = (pitch / size) as usize;
-        let extent = Extent { order: Order::RowMajor, ld, offset: 0, ..source.extent };
-        Ok(Operand { base: params.packed, extent, ..source })
+        let batch_stride = if source.distinct() > 1 { rows * ld } else { 0 };
+        let extent =
+            Extent { order: Order::RowMajor, ld, offset: 0, batch_stride, ..source.extent };
+        (Operand { base: params.packed, extent, ..source }, params)
     }
 
     /// Finds room in the workspace for a dense matrix of `T`.
@@ -206,8 +228,20 @@ impl Planner<'_> {
 impl Operand {
     /// Whether each of its lines starts where TMA, and a copy of 16 bytes, can take it.
     fn is_aligned(&self) -> bool {
-        let lines = self.lines();
-        (lines.start | lines.pitch).is_multiple_of(TMA_ALIGNMENT) && lines.pitch < TMA_PITCH_LIMIT
+        let Footprint { lines, stride, .. } = self.footprint();
+        (lines.start | lines.pitch | stride).is_multiple_of(TMA_ALIGNMENT)
+            && (lines.pitch | stride) < TMA_PITCH_LIMIT
+    }
+
+    /// TMA stores whole chunks, which would run over the end of any other line.
+    fn takes_tma_stores(&self) -> bool {
+        self.is_aligned() && self.alignment() == TMA_ALIGNMENT
+    }
+
+    /// The most bytes, up to 16, of which the start and the end of every line are multiples.
+    pub fn alignment(&self) -> u64 {
+        let Footprint { lines, stride, .. } = self.footprint();
+        1 << (lines.start | lines.length | lines.pitch | stride | TMA_ALIGNMENT).trailing_zeros()
     }
 
     /// With its lines as the rows, and no swizzle.
@@ -218,6 +252,8 @@ impl Operand {
             rows: rows as u64,
             cols: cols as u64,
             pitch_bytes: self.lines().pitch,
+            layers: 0,
+            layer_bytes: 0,
             box_rows,
             box_cols,
             element_bytes: self.dtype.bytes() as u16,
@@ -227,11 +263,11 @@ impl Operand {
     }
 }
 
-/// How many products a rung has to compute, one after another.
-fn products_in_turn(rung: &Rung, problem: &Problem) -> Result<usize> {
+/// A rung takes the members of a batch one after another, and every other kernel all together.
+fn members_at_once(rung: &Rung, problem: &Problem) -> Result<usize> {
     match problem.batch() {
-        _ if problem.work() == Work::Nothing => Ok(0),
-        batch @ ..=MOST_IN_TURN => Ok(batch),
+        _ if problem.work() != Work::Multiply || rung.launch.takes_pieces() => Ok(usize::MAX),
+        ..=MOST_IN_TURN => Ok(1),
         batch => {
             let reason = format!(
                 "it is a batch of {batch}, but {} launches each product on its own and takes at \

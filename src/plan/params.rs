@@ -96,14 +96,15 @@ pub struct SplitParams {
 pub struct ScaleParams {
     pub c: u64,
     pub ld: i64,
+    pub stride: i64,
+    pub beta: f64,
     pub rows: i32,
     pub cols: i32,
-    pub beta: f32,
 }
 
 /// `PackParams` in `kernels/common/pack_params.cuh`.
 #[repr(C)]
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct PackParams {
     pub source: u64,
     pub packed: u64,
@@ -113,8 +114,95 @@ pub struct PackParams {
     pub cols: i32,
 }
 
+/// `PackJob` in `kernels/shapes/pack_half.cu`.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct PackJob {
+    pub each: PackParams,
+    pub stride: i64,
+    pub chunks: i64,
+}
+
+/// `Divisor` in `kernels/shapes/divisor.cuh`.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Divisor {
+    value: u32,
+    multiplier: u32,
+    shift: u32,
+}
+
+impl Divisor {
+    /// From 1 to 2^31.
+    pub fn new(value: u32) -> Self {
+        let shift = 31 + value.next_power_of_two().ilog2();
+        Self { value, multiplier: (1u64 << shift).div_ceil(value.into()) as u32, shift }
+    }
+}
+
+/// `Input` in `kernels/shapes/pieces.cuh`.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Input {
+    pub data: u64,
+    pub ld: i64,
+    pub stride: i64,
+    pub alignment: i32,
+    pub is_col_major: u32,
+}
+
+/// `PieceParams`, there too.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct PieceParams {
+    pub a: Input,
+    pub b: Input,
+    pub c: u64,
+    pub ldc: i64,
+    pub layer_stride: i64,
+    pub alpha: f64,
+    pub beta: f64,
+    pub m: i32,
+    pub n: i32,
+    pub k: i32,
+    pub pieces: i32,
+    pub tiles: Divisor,
+    pub slices: Divisor,
+    pub band_tiles: Divisor,
+    pub height: Divisor,
+    pub last_height: Divisor,
+    pub last_band: i32,
+    pub slice_steps: i32,
+    pub c_is_f32: bool,
+    pub c_has_map: bool,
+    pub hurries: bool,
+    pub staggers: bool,
+    pub prefetches: bool,
+}
+
+/// `ReduceParams` in `kernels/shapes/reduce.cu`.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct ReduceParams {
+    pub partials: u64,
+    pub c: u64,
+    pub ldc: i64,
+    pub stride: i64,
+    pub alpha: f64,
+    pub beta: f64,
+    pub m: i32,
+    pub n: i32,
+    pub batch: i32,
+    pub chunks: i32,
+    pub slices: i32,
+    pub team_bits: u32,
+    pub hurries: bool,
+}
+
+const _: () = assert!(size_of::<PieceParams>() == 200 && size_of::<ReduceParams>() == 80);
+const _: () = assert!(size_of::<[PackJob; 2]>() == 112);
 const _: () = assert!(size_of::<GemmParams>() == 88 && size_of::<PackParams>() == 40);
-const _: () = assert!(size_of::<HalfParams>() == 72 && size_of::<ScaleParams>() == 32);
+const _: () = assert!(size_of::<HalfParams>() == 72 && size_of::<ScaleParams>() == 40);
 const _: () = assert!(size_of::<SplitParams>() == 136 && size_of::<Guard>() == 40);
 
 /// A row-major matrix and the box that one TMA copy cuts from it. The emulator reads it as the
@@ -126,6 +214,9 @@ pub struct TensorMap {
     pub rows: u64,
     pub cols: u64,
     pub pitch_bytes: u64,
+    /// Of a batch, or 0 for a map of two dimensions.
+    pub layers: u64,
+    pub layer_bytes: u64,
     pub box_rows: u32,
     pub box_cols: u32,
     pub element_bytes: u16,
@@ -144,6 +235,16 @@ pub struct Mapped {
     pub output: Option<TensorMap>,
 }
 
+/// What a tile kernel takes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Pieces {
+    pub params: PieceParams,
+    /// If TMA is to write C.
+    pub output: Option<TensorMap>,
+    /// For those that multiply by `wgmma`.
+    pub inputs: Option<[TensorMap; 2]>,
+}
+
 /// A kernel's arguments, in order.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Arguments {
@@ -155,5 +256,26 @@ pub enum Arguments {
     Parts(Mapped, SplitParams),
     Split(SplitParams),
     Pack(PackParams),
+    PackHalf([PackJob; 2]),
     Scale(ScaleParams),
+    Pieces(Pieces),
+    Reduce(ReduceParams),
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_divisor_divides_every_int() {
+        let most = i32::MAX as u32;
+        for value in (1..300).chain([641, 65_537, (1 << 30) - 1, 1 << 30, most]) {
+            let Divisor { multiplier, shift, .. } = Divisor::new(value);
+            let last = most / value * value;
+            for number in [0, 1, value - 1, value, last - 1, last, most] {
+                let quotient = (u64::from(multiplier) * u64::from(number)) >> shift;
+                assert_eq!(quotient, u64::from(number / value), "{number} / {value}");
+            }
+        }
+    }
 }

@@ -29,6 +29,17 @@ impl Operand {
         Footprint { lines: self.lines(), count: self.extent.batch as u64, stride }
     }
 
+    /// How many matrices it has that do not lie in the same place.
+    pub fn distinct(&self) -> u64 {
+        if self.extent.batch_stride == 0 { 1 } else { self.extent.batch as u64 }
+    }
+
+    /// Of all its elements.
+    pub fn bytes(&self) -> f64 {
+        let Lines { count, length, .. } = self.lines();
+        self.distinct() as f64 * count as f64 * length as f64
+    }
+
     /// Of the first matrix.
     pub fn lines(&self) -> Lines {
         let (count, length) = self.extent.lines();
@@ -105,6 +116,17 @@ impl Problem {
     /// The number of products.
     pub fn batch(&self) -> usize {
         self.c.extent.batch
+    }
+
+    /// A and B read once, and C written once.
+    pub fn least_bytes(&self) -> f64 {
+        self.a.bytes() + self.b.bytes() + self.c.bytes()
+    }
+
+    /// The batch, in runs of at most this many members.
+    pub fn runs(&self, most: usize) -> impl Iterator<Item = Range<usize>> + use<> {
+        let batch = self.batch();
+        (0..batch).step_by(most).map(move |first| first..batch.min(first.saturating_add(most)))
     }
 
     /// A run of the batch's products, which must be among them.

@@ -1,4 +1,5 @@
 mod batches;
+mod choices;
 
 use super::*;
 use crate::matrix::Dtype;
@@ -6,8 +7,7 @@ use crate::module::Target;
 use crate::module::compiled::TOOLKIT;
 use crate::{catalog, rungs};
 
-const H100: Card =
-    Card { arch: 90, sms: 132, shared_bytes: 227 << 10, driver: TOOLKIT, ptx_only: false };
+const H100: Card = Card::H100;
 const FLOAT: u64 = 4;
 const RTX_4090: Card = Card { arch: 89, sms: 128, shared_bytes: 99 << 10, ..H100 };
 
@@ -192,19 +192,6 @@ fn ptx_is_taken_only_without_machine_code() {
 }
 
 #[test]
-fn the_automatic_choice_follows_the_card_and_the_cost_of_packing() {
-    let choice = |problem, card| rung_for(None, Precision::Ieee, &problem, &card).name();
-    assert_eq!(choice(product(5000, 5000, 3000, "NN"), H100), "stream-k");
-    assert_eq!(choice(product(132 * 128, 256, 4096, "NN"), H100), "warp-specialized");
-    assert_eq!(choice(product(132 * 128, 256, 4096, "TN"), H100), "stream-k");
-    assert_eq!(choice(product(5000, 5000, 3000, "NN"), RTX_4090), "cp-async");
-    assert_eq!(choice(half_product(5000, 5000, 3000, "NN"), H100), "wgmma-cluster");
-    // Half of each cluster would lie below C.
-    assert_eq!(choice(half_product(100, 50_000, 3000, "NN"), H100), "wgmma-persistent");
-    assert_eq!(choice(half_product(5000, 5000, 3000, "NN"), RTX_4090), "mma-pipelined");
-}
-
-#[test]
 fn half_rungs_pack_only_what_is_not_aligned_and_keep_its_order() {
     for rung in rungs().filter(|rung| !rung.takes::<f32>()) {
         let gemm = |layout: &str| format!("hgemm_{}_bf16_{layout}", rung.name()).replace('-', "_");
@@ -216,7 +203,7 @@ fn half_rungs_pack_only_what_is_not_aligned_and_keep_its_order() {
         let steps = |problem| entries(&plan(rung.name(), &problem));
         assert_eq!(steps(half_product(255, 255, 64, "NT")), [gemm("nt")]);
         assert_eq!(steps(half_product(255, 256, 64, "TN")), ["pack_half", &gemm("tn")]);
-        assert_eq!(steps(half_product(8, 8, 63, "NT")), ["pack_half", "pack_half", &gemm("nt")]);
+        assert_eq!(steps(half_product(8, 8, 63, "NT")), ["pack_half", &gemm("nt")]);
         // Dense vectors, of any length.
         assert_eq!(steps(half_product(1001, 1003, 1, "NN")), [gemm("tn")]);
         assert_eq!(steps(half_product(1, 1, 1001, "NN")), [gemm("nt")]);

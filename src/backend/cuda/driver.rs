@@ -69,7 +69,13 @@ fn version() -> Result<(u32, u32)> {
 
 pub fn describe(context: &CudaContext) -> Result<Card> {
     let (major, minor) = context.compute_capability()?;
+    let hertz = |clock| context.attribute(clock).map(|kilohertz| 1e3 * f64::from(kilohertz));
+    let bus_bytes =
+        f64::from(context.attribute(CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH)?) / 8.0;
     Ok(Card {
+        clock_hz: hertz(CU_DEVICE_ATTRIBUTE_CLOCK_RATE)?,
+        // Two transfers in each cycle.
+        bytes_per_second: 2.0 * bus_bytes * hertz(CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE)?,
         driver: version()?,
         arch: (major * 10 + minor) as u32,
         sms: context.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)? as u32,

@@ -60,13 +60,19 @@ impl Backend for Cuda {
         _: &[Region],
     ) -> Result<()> {
         let function = self.functions.get(image, entry.name)?;
-        let Geometry { threads, shared_bytes, cluster, .. } = image.geometry;
+        let Geometry { threads, shared_bytes, cluster, starts_early, .. } = image.geometry;
         // SAFETY: zeros make an attribute that is ignored.
         let mut attribute: sys::CUlaunchAttribute = unsafe { std::mem::zeroed() };
-        attribute.id = sys::CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
-        attribute.value.clusterDim.x = cluster;
-        attribute.value.clusterDim.y = 1;
-        attribute.value.clusterDim.z = 1;
+        if cluster > 1 {
+            attribute.id = sys::CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
+            attribute.value.clusterDim.x = cluster;
+            attribute.value.clusterDim.y = 1;
+            attribute.value.clusterDim.z = 1;
+        } else {
+            attribute.id =
+                sys::CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
+            attribute.value.programmaticStreamSerializationAllowed = 1;
+        }
         let config = sys::CUlaunchConfig {
             gridDimX: blocks,
             gridDimY: 1,
@@ -77,7 +83,7 @@ impl Backend for Cuda {
             sharedMemBytes: shared_bytes,
             hStream: self.stream.cu_stream(),
             attrs: &mut attribute,
-            numAttrs: (cluster > 1).into(),
+            numAttrs: (cluster > 1 || starts_early != 0).into(),
         };
         // SAFETY: the geometry is the kernel's own, and the caller vouches for the rest.
         let status = unsafe {
@@ -88,8 +94,14 @@ impl Backend for Cuda {
 
     fn encode(&self, map: &TensorMap) -> Result<EncodedMap> {
         // The driver lists dimensions from the contiguous one outwards.
-        let (sides, box_sides) = ([map.cols, map.rows], [map.box_cols, map.box_rows]);
-        let every_element = [1, 1];
+        let (sides, box_sides) =
+            ([map.cols, map.rows, map.layers], [map.box_cols, map.box_rows, 1]);
+        let (strides, every_element) = ([map.pitch_bytes, map.layer_bytes], [1; 3]);
+        // The tile kernels' products are the more often bound by memory, which likes longer reads.
+        let (rank, promotion) = match map.layers {
+            0 => (2, sys::CUtensorMapL2promotion::CU_TENSOR_MAP_L2_PROMOTION_L2_128B),
+            _ => (3, sys::CUtensorMapL2promotion::CU_TENSOR_MAP_L2_PROMOTION_L2_256B),
+        };
         // Unless it rounds, a copy needs to know only the size of an element.
         let element = match map.element_bytes {
             _ if map.rounds_to_tf32 != 0 => {
@@ -103,21 +115,21 @@ impl Backend for Cuda {
             _ => sys::CUtensorMapSwizzle::CU_TENSOR_MAP_SWIZZLE_128B,
         };
         let mut encoded = CUtensorMap { opaque: [0; 16] };
-        // SAFETY: each array has the length that a map of rank 2 calls for. The address is not
+        // SAFETY: each array has the length that a map of rank 3 calls for. The address is not
         // read.
         unsafe {
             sys::cuTensorMapEncodeTiled(
                 &mut encoded,
                 element,
-                2,
+                rank,
                 map.address as *mut c_void,
                 sides.as_ptr(),
-                &map.pitch_bytes,
+                strides.as_ptr(),
                 box_sides.as_ptr(),
                 every_element.as_ptr(),
                 sys::CUtensorMapInterleave::CU_TENSOR_MAP_INTERLEAVE_NONE,
                 swizzle,
-                sys::CUtensorMapL2promotion::CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
+                promotion,
                 sys::CUtensorMapFloatOOBfill::CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
             )
         }

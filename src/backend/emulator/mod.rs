@@ -16,14 +16,12 @@ pub use memory::HostMemory;
 use report::Reports;
 
 use super::{Backend, EncodedMap, Scratch};
-use crate::module::compiled::TOOLKIT;
 use crate::module::{Entry, Image};
 use crate::plan::{Card, Region, TensorMap};
 use crate::{Error, Result};
 
 /// With this few SMs, a small product has several waves.
-pub const HOPPER: Card =
-    Card { arch: 90, sms: 3, shared_bytes: 227 << 10, driver: TOOLKIT, ptx_only: false };
+pub const HOPPER: Card = Card { sms: 3, ..Card::H100 };
 
 /// With the least shared memory of any card that the portable kernels serve.
 pub const SM_80: Card = Card { arch: 80, shared_bytes: 99 << 10, ..HOPPER };
@@ -51,6 +49,7 @@ struct Launch<'a> {
     shared_bytes: u32,
     registers: u32,
     cluster: u32,
+    starts_early: bool,
     spawn: extern "C" fn(extern "C" fn(&Suspender)) -> Option<Box<Fiber>>,
     resume: extern "C" fn(&mut Fiber),
     suspend: extern "C" fn(&Suspender),
@@ -59,7 +58,7 @@ struct Launch<'a> {
     reports: &'a mut Reports,
 }
 
-const _: () = assert!(size_of::<Launch>() == 104 && size_of::<Region>() == 64);
+const _: () = assert!(size_of::<Launch>() == 112 && size_of::<Region>() == 64);
 
 impl Emulator {
     /// `seed` picks the order in which threads and blocks run.
@@ -125,6 +124,7 @@ impl Backend for Emulator {
             shared_bytes: image.geometry.shared_bytes,
             registers: entry.resources.map_or(0, |resources| resources.registers),
             cluster: image.geometry.cluster,
+            starts_early: image.geometry.starts_early != 0,
             spawn: fiber::spawn,
             resume: fiber::resume,
             suspend: fiber::suspend,

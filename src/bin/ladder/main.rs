@@ -122,7 +122,7 @@ fn check(arguments: arguments::Check, device: Option<Choice>) -> Result<()> {
     };
     let mut kernels = selection.kernels()?;
     if kernels.is_empty() {
-        kernels = Kernel::every_rung();
+        kernels = [Kernel::every_rung(), Kernel::every_tile_kernel()].concat();
         kernels.retain(|rung| selection.precision.is_none_or(|own| rung.precision() == own.into()));
     }
     let device = open(device, &selection, sms)?;

@@ -3,10 +3,7 @@
 use std::sync::Arc;
 
 use cudarc::driver::CudaStream;
-use cudarc::driver::sys::CUdevice_attribute::{
-    CU_DEVICE_ATTRIBUTE_CLOCK_RATE, CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH,
-    CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE,
-};
+use cudarc::driver::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE;
 use nvml_wrapper::Nvml;
 use nvml_wrapper::enum_wrappers::device::Clock;
 
@@ -37,32 +34,20 @@ impl Gpu {
 
     /// Two operations for each multiply-add that the SMs can do in each cycle of the highest clock.
     /// None for the tensor cores of a card whose architecture does not say how many that is.
-    pub fn peak_tflops(&self, dtype: Dtype) -> Result<Option<f64>> {
+    pub fn peak_tflops(&self, dtype: Dtype) -> Option<f64> {
         let card = self.device.card;
-        let per_sm = match (dtype, card.arch) {
-            (Dtype::F32 | Dtype::F64, 80) => 64,
-            (Dtype::F32, _) | (Dtype::F64, 90) => 128,
-            (Dtype::F16 | Dtype::Bf16, 80) => 1024,
-            (Dtype::F16 | Dtype::Bf16, 90) => 2048,
-            _ => return Ok(None),
-        };
-        let kilohertz = self.stream().context().attribute(CU_DEVICE_ATTRIBUTE_CLOCK_RATE)?;
-        Ok(Some(2.0 * f64::from(card.sms * per_sm) * f64::from(kilohertz) / 1e9))
+        Some(2.0 * f64::from(card.sms) * card.known_multiply_adds(dtype)? * card.clock_hz / 1e12)
     }
 
-    /// Two transfers on each line of the memory's bus in each cycle of its clock.
-    pub fn peak_gbps(&self) -> Result<f64> {
-        let context = self.stream().context();
-        let kilohertz = context.attribute(CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE)?;
-        let lines = context.attribute(CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH)?;
-        Ok(2.0 * f64::from(lines) / 8.0 * f64::from(kilohertz) / 1e6)
+    pub fn peak_gbps(&self) -> f64 {
+        self.device.card.bytes_per_second / 1e9
     }
 
     /// Whether moving its least bytes takes longer than its arithmetic, and than a launch.
-    pub fn is_memory_bound(&self, case: &Case) -> Result<bool> {
-        let peak = self.peak_tflops(case.types.input)?;
+    pub fn is_memory_bound(&self, case: &Case) -> bool {
+        let peak = self.peak_tflops(case.types.input);
         let arithmetic = peak.map_or(0.0, |tflops| case.flops() / tflops / 1e12);
-        Ok(case.least_bytes() / self.peak_gbps()? / 1e9 > arithmetic.max(LAUNCH_SECONDS))
+        case.least_bytes() / self.peak_gbps() / 1e9 > arithmetic.max(LAUNCH_SECONDS)
     }
 
     /// So many copies of a case's matrices exceed three times the L2, and each has left it by its

@@ -80,7 +80,7 @@ pub fn run(
 
     let progress = output::progress(engines.len() + 1);
     progress.set_message(format!("{problem}: computing the f64 reference"));
-    let is_memory_bound = gpu.is_memory_bound(&case)?;
+    let is_memory_bound = gpu.is_memory_bound(&case);
     let copies = is_memory_bound.then(|| gpu.copies_past_the_cache(&case)).transpose()?;
     let load = |precision| Load::of(&case, precision, is_memory_bound);
     let trial = Trial::new(&gpu.device, case)

@@ -8,7 +8,7 @@ use rand::{Rng, SeedableRng};
 
 use crate::Precision;
 use crate::lab::Result;
-use crate::lab::case::{Case, Data, Layout, Placement, Shape};
+use crate::lab::case::{Case, Data, Layout, Placement, Shape, Spacing};
 use crate::lab::device::Device;
 use crate::lab::kernel::Kernel;
 use crate::lab::types::{Dtype, Types};
@@ -19,6 +19,9 @@ const SMALL_EDGES: [usize; 3] = [4, 8, 32];
 
 /// A k at which a split product has many runs of sums, and ends within a step.
 const SEVERAL_RUNS: usize = 2100;
+
+/// With about this many in one tile, the planner cuts k.
+const SLICED_MULTIPLY_ADDS: usize = 24 << 20;
 
 /// What the suite must know of a kernel.
 struct Tiling {
@@ -31,6 +34,8 @@ struct Tiling {
     /// All that it takes with these tiles.
     types: Vec<Types>,
     precision: Precision,
+    /// Whether it may take a batch in one launch, and cut k into slices.
+    takes_pieces: bool,
 }
 
 impl Tiling {
@@ -52,9 +57,10 @@ impl Tiling {
                 wave,
                 types: Types::all_of(dtypes),
                 precision: kernel.precision(),
+                takes_pieces: kernel.rung().is_none_or(|rung| rung.launch.takes_pieces()),
             })
         };
-        kernel.dtypes().chunk_by(|x, y| x.is_half() == y.is_half()).map(of).collect()
+        kernel.dtypes().chunk_by(|x, y| x.bytes() == y.bytes()).map(of).collect()
     }
 
     /// Steps enough for every stage to be used, used again, and the first a third time.
@@ -96,6 +102,9 @@ impl Tiling {
         let scaled = Case { alpha: 0.0, beta: 3.0, ..cases[1] };
         let outputs = self.types.iter().filter(|types| types.other_output().is_none());
         cases.extend(outputs.map(|&types| Case { types, ..scaled }));
+        if self.takes_pieces {
+            cases.extend(self.pieces(seed));
+        }
         if self.precision == Precision::Split {
             // The patches and the safer paths, and then a sum of several runs.
             let ragged = [1, 3, 5, 7].map(|index| cases[index]);
@@ -107,6 +116,36 @@ impl Tiling {
                 ..waves
             });
         }
+        cases
+    }
+
+    /// Batches, slices of k, and copies of every width.
+    fn pieces(&self, seed: u64) -> Vec<Case> {
+        use Spacing::{Broadcast, Interleaved, Padded};
+        let &Self { m, n, k, wave, .. } = self;
+        let plain =
+            |turn: usize, shape| Case::plain(shape, Layout::ALL[turn % 4], self.types(turn), seed);
+        let batch = |turn, shape, batch, spacings| Case { batch, spacings, ..plain(turn, shape) };
+        // Long enough for slices to pay.
+        let long = (SLICED_MULTIPLY_ADDS / (m * n)).clamp(10 * k, 4000);
+        let scaled = Case {
+            alpha: -2.0,
+            beta: 0.5,
+            ..batch(1, Shape::new(m / 2 + 1, 9, k + 3), 3, [Padded(1); 3])
+        };
+
+        let mut cases = vec![
+            batch(0, Shape::new(m - 8, n - 8, 2 * k + 8), wave + 1, [Spacing::DENSE; 3]),
+            batch(1, Shape::new(m + 8, 16, 24), 3, [Broadcast, Padded(8), Interleaved]),
+            batch(2, Shape::new(10, n + 2, k + 2), 2, [Interleaved, Broadcast, Padded(2)]),
+            scaled,
+            Case { alpha: 0.0, ..scaled },
+            Case { shape: Shape::new(7, 5, long), ..scaled },
+            // One row of tiles, each of which starts at another k.
+            plain(3, Shape::new(6, 11 * n + 2, 3 * k + 2)),
+        ];
+        let sliced = |turn| plain(turn, Shape::new(m - 2, n - 2 - turn, long + turn));
+        cases.extend((0..self.types.len().max(2)).map(sliced));
         cases
     }
 
@@ -299,7 +338,8 @@ mod tests {
     fn the_quick_cases_launch_every_entry_point() {
         let device = Device::open(Choice::Emulator).unwrap();
         let mut launched = BTreeSet::new();
-        for rung in crate::rungs() {
+        for rung in crate::rungs().chain(crate::catalog::tile_kernels()) {
+            let mut cuts_k = false;
             for case in quick(&device, Kernel::Rung(rung)).unwrap() {
                 let extents = trial::extents(&case).unwrap();
                 let [a, b, c] = [0, 1, 2].map(|i| Operand {
@@ -311,8 +351,10 @@ mod tests {
                 for step in Plan::new(rung, &problem, &device.card, 0).unwrap().steps {
                     let Step::Launch(launch) = step else { continue };
                     launched.insert(launch.entry.name);
+                    cuts_k |= launch.entry.name.starts_with("reduce");
                 }
             }
+            assert_eq!(cuts_k, rung.launch.takes_pieces(), "{rung:?}");
         }
         let modules = compiled::ALL.iter().filter(|module| module.folder != "lab");
         let entries = modules.flat_map(|module| module.images[0].entries);

@@ -51,7 +51,7 @@ impl Declared {
             let example = "SGEMM_RUNG(name, BM, BN, BK, THREADS, sizeof(Shared), BLOCKS_PER_SM)";
             Breach::Contract(format!("it does not say how it is launched: end it with {example}"))
         };
-        let [tile_m, tile_n, tile_k, threads, shared_bytes, blocks_per_sm, cluster] =
+        let [tile_m, tile_n, tile_k, threads, shared_bytes, blocks_per_sm, cluster, ..] =
             ptx::geometry(code).ok_or_else(unfinished)?;
         let (stem, launch) = kind(code).ok_or_else(unfinished)?;
         let limits = limits(code, launch)?;
@@ -62,6 +62,9 @@ impl Declared {
         let has_clusters =
             !matches!(launch, LaunchStyle::Direct | LaunchStyle::StreamK | LaunchStyle::Half);
         let geometry = Geometry {
+            starts_early: 0,
+            box_m: 0,
+            box_n: 0,
             tile_m: within("the tile's height", tile_m, 1, longest)?,
             tile_n: within("the tile's width", tile_n, 1, longest)?,
             tile_k: within("the step along k", tile_k, 1, longest)?,

@@ -1,0 +1,12 @@
+// f16 and bf16: the smallest tile that wgmma takes from swizzled panels.
+
+#include "common/hopper.cuh"
+#include "shapes/wgmma_pipeline.cuh"
+
+namespace {
+
+using Kernel = WgmmaPipeline<64, 64, /*STAGES=*/6, /*BLOCKS=*/2>;
+
+}  // namespace
+
+WGMMA_KERNEL(wgmma_64x64)

@@ -1,0 +1,290 @@
+//! The cost model: how long a kernel takes over a problem, from its tile and the card's properties.
+//!
+//! The busiest SM works through its pieces, while the memory delivers the least bytes that the
+//! product needs. The longer of the two counts, and a part of the shorter. `docs/shapes.md` says how
+//! the constants were found.
+
+use super::fp32::needs_packing;
+use super::split::LONGEST_K;
+use super::{Card, MOST_IN_TURN, MOST_TILES, Operand, Problem, TMA_ALIGNMENT};
+use crate::catalog::{LaunchStyle, Rung};
+use crate::matrix::{Dtype, Order};
+use crate::module::Geometry;
+
+/// A family of kernels' costs, in cycles of an SM where nothing else is said.
+struct Costs {
+    /// Seconds, for a launch with next to nothing to do.
+    launch: f64,
+    /// Times what the multiply-adds take at the peak.
+    math: f64,
+    /// For a byte that is copied into a stage: 16 at a time, fewer, or an element at a time.
+    copy: [f64; 3],
+    /// The part of the shorter of those two that the longer does not hide.
+    exposed: f64,
+    step: f64,
+    piece: f64,
+    /// For a byte that is stored, in rows that are aligned and in others.
+    store: [f64; 2],
+}
+
+#[rustfmt::skip]
+mod families {
+    use super::Costs;
+    pub const FMA: Costs   = Costs { launch: 1.45e-6, math: 1.02, copy: [0.025, 0.029, 0.040], exposed: 0.80, step:  60.0, piece: 350.0, store: [0.041, 0.061] };
+    pub const DMMA: Costs  = Costs { launch: 1.30e-6, math: 1.03, copy: [0.005, 0.020, 0.020], exposed: 0.00, step: 200.0, piece:   0.0, store: [0.054, 0.092] };
+    pub const MMA: Costs   = Costs { launch: 1.35e-6, math: 2.20, copy: [0.028, 0.034, 0.055], exposed: 0.45, step: 160.0, piece: 200.0, store: [0.050, 0.113] };
+    pub const WGMMA: Costs = Costs { launch: 1.50e-6, math: 1.10, copy: [0.014, 0.014, 0.014], exposed: 0.00, step:  15.0, piece: 680.0, store: [0.026, 0.085] };
+}
+use families::*;
+
+/// The rungs cannot overlap the launch before them, and are at their best in a long loop.
+const RUNG: Costs = Costs { launch: 3e-6, copy: [0.0; 3], step: 0.0, ..FMA };
+const CP_ASYNC: Costs = Costs { math: 1.25, piece: 4000.0, ..RUNG };
+const STREAM_K: Costs = Costs { math: 1.10, piece: 4000.0, ..RUNG };
+const MMA_PIPELINED: Costs = Costs { math: 1.35, store: MMA.store, ..RUNG };
+const WGMMA_CLUSTER: Costs = Costs { launch: RUNG.launch, math: 0.98 * WGMMA.math, ..WGMMA };
+
+/// The tensor cores get through a tile of f32 so many times faster, at the power limit.
+const TF32: Costs = Costs { math: STREAM_K.math / 6.0, ..RUNG };
+const SPLIT: Costs = Costs { math: STREAM_K.math / 3.6, ..RUNG };
+
+/// A block that is built to share its SM takes so many times as long without the other.
+const ALONE: f64 = 1.1;
+
+/// What kernels reach of the memory's peak.
+const OF_PEAK_BANDWIDTH: f64 = 0.88;
+
+/// Partial sums are written and read, mostly within the L2 cache: so many times their bytes count.
+const PARTIAL_PASSES: f64 = 1.4;
+
+/// Seconds, for a launch that packs or reduces, before it moves a byte.
+const HELPER_LAUNCH: f64 = 1.3e-6;
+
+/// A strip that is split takes as long as one of this much of k, however short it is.
+const LEAST_SPLIT_DEPTH: usize = 1024;
+
+/// Leaves room for the rest in the 64 MiB that a workspace may have beyond A and B.
+const MOST_PARTIAL_BYTES: u64 = 48 << 20;
+
+/// The kernels' ints hold up to the longest side only for a tile that divides 2^31.
+const LONGEST_FOR_ANY_TILE: usize = 1 << 30;
+
+/// How a kernel would go about a problem, and the seconds that each part of that would take.
+#[derive(Clone, Copy, Debug)]
+pub struct Estimate {
+    pub rung: &'static Rung,
+    pub geometry: Geometry,
+    /// Into which k is cut.
+    pub slices: u32,
+    /// Tiles times slices, in the whole batch.
+    pub pieces: u64,
+    pub launch: f64,
+    /// Of the busiest SM.
+    pub work: f64,
+    pub memory: f64,
+    /// Packing or splitting the operands.
+    pub prepare: f64,
+    /// Adding up the slices.
+    pub reduce: f64,
+}
+
+impl Estimate {
+    /// With the number of slices that is fastest. None if the card cannot run the kernel, if the
+    /// problem is past its limits, or if it is a rung that the library never chooses.
+    pub fn of(rung: &'static Rung, problem: &Problem, card: &Card) -> Option<Self> {
+        let model = Model::new(rung, problem, card)?;
+        let mut best = model.with_slices(1);
+        if !rung.launch.takes_pieces() {
+            return model.in_turn(best);
+        }
+        // Enough for a piece on some of the SMs, on each, or for a few on each.
+        let mut tried = 1;
+        for quarters in [1, 2, 4, 8, 12, 16] {
+            let wanted = u64::from(card.sms) * quarters / 4 / best.tiles();
+            if wanted > tried && tried < model.steps {
+                tried = model.steps.div_ceil(model.steps.div_ceil(wanted));
+                let other = model.with_slices(tried);
+                let fits = partial_bytes(problem, tried) <= MOST_PARTIAL_BYTES;
+                if fits && other.seconds() < best.seconds() {
+                    best = other;
+                }
+            }
+        }
+        Some(best)
+    }
+
+    pub fn seconds(&self) -> f64 {
+        // The longer of the two, and up to a quarter more the closer they are.
+        let main = (self.work.powi(3) + self.memory.powi(3)).cbrt();
+        self.launch + self.prepare + main + self.reduce
+    }
+
+    /// In the whole batch.
+    pub fn tiles(&self) -> u64 {
+        self.pieces / u64::from(self.slices)
+    }
+}
+
+/// All that does not depend on the number of slices.
+struct Model<'a> {
+    rung: &'static Rung,
+    geometry: Geometry,
+    costs: &'static Costs,
+    problem: &'a Problem,
+    card: &'a Card,
+    /// Of one launch: a rung takes one member of a batch at a time.
+    members: u64,
+    tiles: u64,
+    steps: u64,
+    /// Cycles of one step.
+    math: f64,
+    copy: f64,
+}
+
+impl<'a> Model<'a> {
+    fn new(rung: &'static Rung, problem: &'a Problem, card: &'a Card) -> Option<Self> {
+        use LaunchStyle::*;
+        let geometry = card.usable_image(rung.module)?.geometry;
+        let (Geometry { tile_m, tile_n, tile_k, .. }, (m, n, k)) = (geometry, problem.sizes());
+        let costs = match rung.launch {
+            Fma => &FMA,
+            Dmma => &DMMA,
+            Mma => &MMA,
+            Wgmma => &WGMMA,
+            Direct => &CP_ASYNC,
+            StreamK => &STREAM_K,
+            Half => &MMA_PIPELINED,
+            HalfPersistent => &WGMMA_CLUSTER,
+            Tf32 => &TF32,
+            SplitFp16 if k <= LONGEST_K => &SPLIT,
+            SplitFp16 | SplitTf32 | Persistent | HalfTma => return None,
+        };
+        let fits = |side, tile: u32| side <= LONGEST_FOR_ANY_TILE || tile.is_power_of_two();
+        let tiles = geometry.tiles(m, n);
+        if !fits(m, tile_m) || !fits(n, tile_n) || tiles > MOST_TILES {
+            return None;
+        }
+
+        let dtype = problem.a.dtype;
+        let copy = |operand: Operand, side: u32| {
+            let (along_k, alignment) =
+                (operand.extent.order == Order::RowMajor, operand.alignment());
+            let is_gathered = alignment < size_of::<f32>() as u64;
+            let kind = match alignment {
+                _ if is_gathered || (along_k && rung.launch == Fma) => 2,
+                TMA_ALIGNMENT => 0,
+                _ => 1,
+            };
+            let skips_lines = along_k && !is_gathered && matches!(rung.launch, Fma | Dmma | Mma);
+            let rows =
+                if skips_lines { operand.extent.rows.min(side as usize) } else { side as usize };
+            costs.copy[kind] * (rows as u64 * u64::from(tile_k) * dtype.bytes()) as f64
+        };
+        let members = if rung.launch.takes_pieces() { problem.batch() as u64 } else { 1 };
+        Some(Self {
+            rung,
+            geometry,
+            costs,
+            problem,
+            card,
+            members,
+            tiles: (tiles * members).max(1),
+            steps: (k as u64).div_ceil(tile_k.into()).max(1),
+            math: costs.math * f64::from(tile_m * tile_n * tile_k) / card.multiply_adds(dtype),
+            copy: copy(problem.a, tile_m) + copy(problem.b.transposed(), tile_n),
+        })
+    }
+
+    fn with_slices(&self, slices: u64) -> Estimate {
+        let &Self { rung, geometry, costs, problem, card, .. } = self;
+        let ((m, n, k), pieces) = (problem.sizes(), self.tiles * slices);
+        let steps = self.steps.div_ceil(slices) as f64;
+        let on_busiest = match rung.launch {
+            LaunchStyle::StreamK => (pieces as f64 / f64::from(card.sms)).max(1.0),
+            _ => pieces.div_ceil(card.sms.into()) as f64,
+        };
+        let sharing = on_busiest.min(geometry.blocks_per_sm.into());
+
+        // The loop for f32 can end within a step.
+        let needed = k.next_multiple_of(16) as f64 / f64::from(geometry.tile_k);
+        let math =
+            self.math * if rung.launch == LaunchStyle::Fma { steps.min(needed) } else { steps };
+        let copy = self.copy * steps;
+        let mut looping = math.max(copy) + costs.exposed * math.min(copy) + costs.step * steps;
+        if sharing == 1.0 && geometry.blocks_per_sm > 1 {
+            looping *= ALONE;
+        }
+        let (stored, is_aligned) = match slices {
+            1 => (problem.c.dtype, problem.c.alignment() == TMA_ALIGNMENT),
+            _ => (problem.a.dtype.of_sums(), true),
+        };
+        let area = m.min(geometry.tile_m as usize) * n.min(geometry.tile_n as usize);
+        let store = costs.store[usize::from(!is_aligned)] * (area as u64 * stored.bytes()) as f64;
+        let share = self.members as f64 / problem.batch().max(1) as f64;
+        Estimate {
+            rung,
+            geometry,
+            slices: slices as u32,
+            pieces,
+            launch: costs.launch,
+            work: on_busiest * (looping + costs.piece / sharing + store) / card.clock_hz,
+            memory: self.moving(share * problem.least_bytes()),
+            prepare: self.prepare(share),
+            reduce: match slices {
+                1 => 0.0,
+                _ => {
+                    HELPER_LAUNCH
+                        + self.moving(PARTIAL_PASSES * partial_bytes(problem, slices) as f64)
+                }
+            },
+        }
+    }
+
+    /// `share` is the part of the batch that one launch takes.
+    fn prepare(&self, share: f64) -> f64 {
+        let (&Problem { a, b, .. }, (m, n, k)) = (self.problem, self.problem.sizes());
+        let pass = |operand: &Operand| self.moving(2.0 * share * operand.bytes());
+        let each_packed = |operands: [Operand; 2]| -> f64 {
+            operands
+                .iter()
+                .filter(|own| needs_packing(own))
+                .map(|own| RUNG.launch + pass(own))
+                .sum()
+        };
+        match self.rung.launch {
+            LaunchStyle::StreamK => RUNG.launch + each_packed([a.transposed(), b]),
+            LaunchStyle::Tf32 => each_packed([a, b.transposed()]),
+            // The guard is cleared, and four more kernels run.
+            LaunchStyle::SplitFp16 => {
+                let elements = (m + n) as f64 * k.max(LEAST_SPLIT_DEPTH) as f64;
+                5.0 * RUNG.launch + self.moving(2.0 * Dtype::F32.bytes() as f64 * elements)
+            }
+            LaunchStyle::Half | LaunchStyle::HalfPersistent | LaunchStyle::Wgmma => {
+                let passes: f64 = [a, b].iter().filter(|own| !own.is_aligned()).map(pass).sum();
+                if passes > 0.0 { HELPER_LAUNCH + passes } else { 0.0 }
+            }
+            _ => 0.0,
+        }
+    }
+
+    fn moving(&self, bytes: f64) -> f64 {
+        bytes / (OF_PEAK_BANDWIDTH * self.card.bytes_per_second)
+    }
+
+    /// For a rung, which does `one` for each member of the batch.
+    fn in_turn(&self, one: Estimate) -> Option<Estimate> {
+        let batch = self.problem.batch();
+        let Estimate { launch, work, memory, prepare, .. } = one;
+        let [launch, work, memory, prepare] =
+            [launch, work, memory, prepare].map(|own| own * batch as f64);
+        let pieces = one.pieces.saturating_mul(batch as u64);
+        (batch <= MOST_IN_TURN).then_some(Estimate { pieces, launch, work, memory, prepare, ..one })
+    }
+}
+
+/// Of the partial sums, whose rows are whole chunks of 16 bytes.
+fn partial_bytes(problem: &Problem, slices: u64) -> u64 {
+    let (m, n, _) = problem.sizes();
+    let row = (n as u64 * problem.a.dtype.of_sums().bytes()).next_multiple_of(TMA_ALIGNMENT);
+    problem.batch() as u64 * slices * m as u64 * row
+}

@@ -1,0 +1,113 @@
+//! The automatic choice, and the plans of the tile kernels.
+
+use super::*;
+
+fn typed(dtype: Dtype, batch: usize, (m, n, k): (usize, usize, usize), layout: &str) -> Problem {
+    let Problem { a, b, c, .. } = product(m, n, k, layout);
+    let [a, b, c] = [a, b, c].map(|own| {
+        let extent = own.extent.batched(batch, own.extent.rows * own.extent.cols).unwrap();
+        Operand { dtype, extent, ..own }
+    });
+    Problem::new(1.0, a, b, 0.0, c).unwrap()
+}
+
+fn chosen(problem: &Problem, card: &Card) -> Estimate {
+    Estimate::of(rung_for(None, Precision::Ieee, problem, card), problem, card).unwrap()
+}
+
+fn automatic(problem: &Problem, card: &Card) -> Plan {
+    Plan::new(chosen(problem, card).rung, problem, card, 0).unwrap()
+}
+
+#[test]
+fn large_products_take_the_top_rung_that_the_card_runs() {
+    let choice =
+        |dtype, card| chosen(&typed(dtype, 1, (8192, 12288, 8192), "NN"), &card).rung.name();
+    assert_eq!(choice(Dtype::F32, H100), "stream-k");
+    assert_eq!(choice(Dtype::Bf16, H100), "wgmma-cluster");
+    assert_eq!(choice(Dtype::F64, H100), "dmma-128x128");
+    assert_eq!(choice(Dtype::F32, RTX_4090), "cp-async");
+    assert_eq!(choice(Dtype::Bf16, RTX_4090), "mma-pipelined");
+}
+
+#[test]
+fn the_choice_keeps_most_of_any_card_busy() {
+    for (dtype, sms) in [Dtype::F32, Dtype::Bf16, Dtype::F64].into_iter().zip([132, 56, 108]) {
+        for shape in [(700, 700, 700), (24, 5000, 5000), (70, 70, 900_000), (3000, 40, 3000)] {
+            let pieces = chosen(&typed(dtype, 1, shape, "NT"), &Card { sms, ..H100 }).pieces;
+            assert!(pieces * 5 >= u64::from(sms) * 2, "{dtype} {shape:?}: {pieces} pieces");
+        }
+    }
+}
+
+#[test]
+fn k_is_cut_only_where_there_are_too_few_tiles() {
+    for dtype in [Dtype::F32, Dtype::F16, Dtype::F64] {
+        let slices = |batch, shape| chosen(&typed(dtype, batch, shape, "TN"), &H100).slices;
+        assert!(slices(1, (48, 48, 3_000_000)) >= 100, "{dtype}");
+        assert_eq!(slices(1, (48, 48, 48)), 1, "{dtype}");
+        assert_eq!(slices(5000, (48, 48, 30_000)), 1, "{dtype}");
+    }
+}
+
+#[test]
+fn a_16_bit_operand_is_packed_only_if_it_is_read_often() {
+    let packs =
+        |shape| entries(&automatic(&typed(Dtype::Bf16, 1, shape, "TN"), &H100))[0] == "pack_half";
+    assert!(packs((3001, 3001, 3001)));
+    assert!(!packs((61, 61, 3_000_001)) && !packs((33, 47, 29)));
+}
+
+#[test]
+fn a_batch_of_any_count_takes_a_launch_for_each_2_to_the_30_tiles() {
+    for card in [H100, RTX_4090] {
+        for dtype in [Dtype::F32, Dtype::F16, Dtype::F64] {
+            let launches =
+                |batch| automatic(&typed(dtype, batch, (8, 8, 8), "NN"), &card).steps.len();
+            assert_eq!([2, 100_000, 1 << 30, i32::MAX as usize].map(launches), [1, 1, 1, 2]);
+        }
+    }
+}
+
+#[test]
+fn alpha_and_beta_do_not_change_the_workspace_and_it_keeps_to_its_bound() {
+    let sides = [1usize, 33, 250, 1000, 4097, 100_003];
+    let shapes =
+        sides.iter().flat_map(|&m| sides.iter().flat_map(move |&n| sides.map(|k| (m, n, k))));
+    for shape @ (m, n, k) in shapes {
+        for (dtype, batch) in [(Dtype::F32, 1), (Dtype::Bf16, 1), (Dtype::F64, 1), (Dtype::F16, 7)]
+        {
+            let problem = typed(dtype, batch, shape, "NT");
+            let bytes = automatic(&problem, &H100).workspace_bytes;
+            let padded =
+                (m.next_multiple_of(128) + n.next_multiple_of(128)) * k.next_multiple_of(64);
+            assert!(bytes <= (batch * padded) as u64 * dtype.bytes() + (64 << 20), "{shape:?}");
+            let scaled = Problem { alpha: 3.0, beta: 2.0, ..problem };
+            assert_eq!(automatic(&scaled, &H100).workspace_bytes, bytes, "{shape:?}");
+        }
+    }
+}
+
+#[test]
+fn the_longest_sides_get_tiles_that_divide_2_to_the_31() {
+    let longest = i32::MAX as usize;
+    for dtype in [Dtype::F32, Dtype::F16] {
+        let problem = typed(dtype, 1, (1, longest, 1), "NN");
+        assert!(
+            estimates(Precision::Ieee, &problem, &H100)
+                .all(|own| own.geometry.tile_n.is_power_of_two())
+        );
+        assert!(!automatic(&problem, &H100).steps.is_empty());
+    }
+}
+
+#[test]
+fn no_slice_is_empty() {
+    for k in (1..40_000).step_by(97) {
+        for estimate in estimates(Precision::Ieee, &typed(Dtype::F32, 1, (40, 40, k), "NN"), &H100)
+        {
+            let steps = (k as u32).div_ceil(estimate.geometry.tile_k);
+            assert!((estimate.slices - 1) * steps.div_ceil(estimate.slices) < steps, "k = {k}");
+        }
+    }
+}
