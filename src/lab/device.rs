@@ -39,6 +39,17 @@ impl Choice {
     }
 }
 
+/// GPU 0, or where there is none the emulator.
+impl Default for Choice {
+    fn default() -> Self {
+        if let Err(Error::NoDevice { .. }) = driver::find(0) {
+            Self::Emulator
+        } else {
+            Self::Gpu(0)
+        }
+    }
+}
+
 impl FromStr for Choice {
     type Err = &'static str;
 

@@ -24,14 +24,18 @@ pub struct Listing {
     stack_bytes: u32,
 }
 
+fn every_kernel() -> impl Iterator<Item = &'static Rung> {
+    crate::rungs().chain(crate::catalog::tile_kernels())
+}
+
 pub fn listings() -> Vec<Listing> {
-    crate::rungs().map(listing).collect()
+    every_kernel().map(listing).collect()
 }
 
 /// The summary of those whose names are chosen, if there are any.
 pub fn summary_of(is_chosen: impl Fn(&str) -> bool) -> Option<String> {
     let chosen: Vec<_> =
-        crate::rungs().filter(|rung| is_chosen(rung.name())).map(listing).collect();
+        every_kernel().filter(|rung| is_chosen(rung.name())).map(listing).collect();
     (!chosen.is_empty()).then(|| summary(&chosen))
 }
 

@@ -10,6 +10,8 @@ pub mod data;
 pub mod device;
 #[cfg(feature = "cli")]
 pub mod doctor;
+#[cfg(feature = "cli")]
+pub mod explain;
 pub mod host;
 pub mod kernel;
 pub mod limits;

@@ -34,6 +34,16 @@ impl Card {
         ptx_only: false,
     };
 
+    #[cfg(feature = "cli")]
+    pub const A100: Self = Self {
+        arch: 80,
+        sms: 108,
+        shared_bytes: 163 << 10,
+        clock_hz: 1.41e9,
+        bytes_per_second: 2.039e12,
+        ..Self::H100
+    };
+
     /// That an SM can do in a cycle, if the architecture says how many. Other cards' tensor cores
     /// differ from one model to the next.
     pub fn known_multiply_adds(&self, dtype: Dtype) -> Option<f64> {

@@ -48,8 +48,14 @@ const WGMMA_CLUSTER: Costs = Costs { launch: RUNG.launch, math: 0.98 * WGMMA.mat
 const TF32: Costs = Costs { math: STREAM_K.math / 6.0, ..RUNG };
 const SPLIT: Costs = Costs { math: STREAM_K.math / 3.6, ..RUNG };
 
-/// A block that is built to share its SM takes so many times as long without the other.
-const ALONE: f64 = 1.1;
+/// A block that is built to share its SM takes this much longer without another.
+const ALONE: f64 = 0.1;
+
+/// `wgmma` holds the card at its power limit, and then the time is that of the energy, shared evenly
+/// among the SMs. These parts of the cycles count: of the multiply-adds, of those again times the
+/// rows of A that a warpgroup reads for each column of B, and of the copies.
+const HEAT: [f64; 3] = [1.02, 0.73, 0.3];
+const WGMMA_ROWS: f64 = 64.0;
 
 /// What kernels reach of the memory's peak.
 const OF_PEAK_BANDWIDTH: f64 = 0.88;
@@ -114,9 +120,12 @@ impl Estimate {
     }
 
     pub fn seconds(&self) -> f64 {
-        // The longer of the two, and up to a quarter more the closer they are.
-        let main = (self.work.powi(3) + self.memory.powi(3)).cbrt();
-        self.launch + self.prepare + main + self.reduce
+        self.launch + self.prepare + self.main() + self.reduce
+    }
+
+    /// The longer of the work and the memory, and up to a quarter more the closer they are.
+    pub fn main(&self) -> f64 {
+        (self.work.powi(3) + self.memory.powi(3)).cbrt()
     }
 
     /// In the whole batch.
@@ -210,10 +219,9 @@ impl<'a> Model<'a> {
         let math =
             self.math * if rung.launch == LaunchStyle::Fma { steps.min(needed) } else { steps };
         let copy = self.copy * steps;
-        let mut looping = math.max(copy) + costs.exposed * math.min(copy) + costs.step * steps;
-        if sharing == 1.0 && geometry.blocks_per_sm > 1 {
-            looping *= ALONE;
-        }
+        let looping = math.max(copy) + costs.exposed * math.min(copy) + costs.step * steps;
+        let blocks = f64::from(geometry.blocks_per_sm);
+        let alone = if blocks > 1.0 && on_busiest % blocks == 1.0 { ALONE * looping } else { 0.0 };
         let (stored, is_aligned) = match slices {
             1 => (problem.c.dtype, problem.c.alignment() == TMA_ALIGNMENT),
             _ => (problem.a.dtype.of_sums(), true),
@@ -221,13 +229,23 @@ impl<'a> Model<'a> {
         let area = m.min(geometry.tile_m as usize) * n.min(geometry.tile_n as usize);
         let store = costs.store[usize::from(!is_aligned)] * (area as u64 * stored.bytes()) as f64;
         let share = self.members as f64 / problem.batch().max(1) as f64;
+        let mut cycles = on_busiest * (looping + costs.piece / sharing + store) + alone;
+        if matches!(rung.launch, LaunchStyle::Wgmma | LaunchStyle::HalfPersistent) {
+            // Padding is zeros, which take little.
+            let filled = (self.members * slices) as f64 * m as f64 * n as f64
+                / f64::from(geometry.tile_m * geometry.tile_n);
+            let reads = WGMMA_ROWS / f64::from(geometry.tile_n);
+            let heat = ((HEAT[0] + HEAT[1] * reads) * math + HEAT[2] * copy) * filled
+                / f64::from(card.sms);
+            cycles = cycles.max(heat - WGMMA.launch * card.clock_hz);
+        }
         Estimate {
             rung,
             geometry,
             slices: slices as u32,
             pieces,
             launch: costs.launch,
-            work: on_busiest * (looping + costs.piece / sharing + store) / card.clock_hz,
+            work: cycles / card.clock_hz,
             memory: self.moving(share * problem.least_bytes()),
             prepare: self.prepare(share),
             reduce: match slices {

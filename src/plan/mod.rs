@@ -16,7 +16,7 @@ mod tests;
 use std::ffi::CStr;
 
 pub use card::Card;
-#[cfg(feature = "lab")]
+#[cfg(any(test, feature = "cli"))]
 pub use choice::estimates;
 pub use cost::Estimate;
 pub use params::{Arguments, Mapped, Pieces, TensorMap};

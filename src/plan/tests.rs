@@ -266,7 +266,8 @@ fn a_lower_precision_is_taken_only_where_it_is_allowed_and_pays() {
     );
     for precision in [Split, Tf32] {
         assert_eq!(choice(precision, large, RTX_4090), "cp-async");
-        assert_eq!(choice(precision, half_product(5000, 5000, 3000, "NN"), H100), "wgmma-cluster");
+        let half = half_product(5000, 5000, 3000, "NN");
+        assert_eq!(choice(precision, half, H100), choice(Ieee, half, H100));
     }
     // Too little to do for its launches, too short a k for its pass, and too long a k for its
     // parts.

@@ -36,7 +36,9 @@ crate::tests! {
 
 fn list_gives_every_rung_in_order() {
     let listed = ladder("list --json").json();
-    let listed = listed.as_array().unwrap();
+    let (listed, tiles) = listed.as_array().unwrap().split_at(gemm_ladder::rungs().count());
+    assert!(tiles.iter().all(|kernel| kernel["ladder"] == "shapes"));
+    assert!(tiles.iter().any(|kernel| kernel["dtypes"] == json!(["f64"])));
     assert!(
         listed
             .iter()

@@ -6,6 +6,7 @@
 
 mod batches;
 mod command;
+mod explain;
 mod faults;
 mod filters;
 mod harness;
@@ -23,10 +24,12 @@ mod sanitizer;
 mod split;
 mod suite;
 mod support;
+mod tiles;
 
 fn main() -> std::process::ExitCode {
     harness::run([
         suite::tests(),
+        tiles::tests(),
         known::tests(),
         batches::tests(),
         split::tests(),
@@ -37,6 +40,7 @@ fn main() -> std::process::ExitCode {
         library::tests(),
         sanitizer::tests(),
         command::tests(),
+        explain::tests(),
         matmul::tests(),
         own::tests(),
         profile::tests(),

@@ -6,6 +6,7 @@ use std::process::Command;
 
 use gemm_ladder::lab::check::{self, Scope};
 use gemm_ladder::lab::device::{Choice, Device};
+use gemm_ladder::lab::kernel::Kernel;
 
 use crate::faults;
 use crate::support::{Run, assert_says, program};
@@ -23,11 +24,15 @@ fn under(tool: &str, program: PathBuf) -> Command {
 
 /// With few SMs, small products go round the persistent loops and cut tiles.
 fn assert_clean(tool: &str, summary: &str) {
+    let all = [Kernel::every_rung(), Kernel::every_tile_kernel()].concat();
     for build in ["", "--ptx"] {
         let line = format!("check --device 0 --quick --sms 3 {build}");
         let words = Run::of(under(tool, program()).args(line.split_whitespace())).succeeded();
         assert_says(&words, &[summary]);
-        let ran = gemm_ladder::rungs().filter(|rung| rung.is_portable() || build.is_empty());
+        let ran = all
+            .iter()
+            .filter_map(|kernel| kernel.rung())
+            .filter(|rung| rung.is_portable() || build.is_empty());
         assert_eq!(words.matches("| ok ").count(), ran.count(), "{words}");
     }
 }

@@ -20,7 +20,7 @@ crate::tests! {
     Hopper => [the_emulator_gives_the_bits_of_the_gpu],
 }
 
-fn assert_passes(device: &Device, kernels: &[Kernel], scope: &Scope, least_cases: usize) {
+pub fn assert_passes(device: &Device, kernels: &[Kernel], scope: &Scope, least_cases: usize) {
     let reports = check::run(device, kernels, scope).unwrap();
     assert!(check::verdict(&reports).is_ok(), "{}", check::summary(&reports));
     assert!(reports.iter().all(|report| report.passed >= least_cases), "{reports:?}");

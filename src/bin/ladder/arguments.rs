@@ -60,6 +60,11 @@ pub enum Command {
                             ladder try my_kernel.cu -D BM=64,128 -D BK=8,16,32")]
     Try(Try),
 
+    /// Say which kernel multiplies a shape, why, and what limits it (with a GPU, measure it too)
+    #[command(after_help = "Example:\n  ladder explain --shape 50x50x2100000 --layout TN\n  \
+                            ladder explain --shape 160 --batch 1000 --dtype f16")]
+    Explain(Explain),
+
     /// Turn a folder of results into Markdown tables, SVG plots and one HTML page
     #[command(after_help = "Example:\n  ladder report results/h100-80gb-hbm3 --out report")]
     Report(Report),
@@ -329,6 +334,36 @@ pub struct Try {
     /// The folder for try.json, the timings [default: target/results, if run from a checkout]
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,
+
+    #[command(flatten)]
+    pub format: Format,
+}
+
+#[derive(Args)]
+pub struct Explain {
+    /// MxNxK, or one number for a cube
+    #[arg(long)]
+    pub shape: Shape,
+
+    /// NN, NT, TN or TT, where NT is A @ B.T
+    #[arg(long, default_value = "NN")]
+    pub layout: Layout,
+
+    /// f32, f16, bf16 or f64: the type of A and B
+    #[arg(long, default_value = "f32")]
+    pub dtype: Dtype,
+
+    /// f32, for a C that is wider than A and B
+    #[arg(long, value_name = "DTYPE")]
+    pub out_dtype: Option<Dtype>,
+
+    /// The number of products in one call
+    #[arg(long, default_value = "1", value_name = "COUNT", value_parser = batch)]
+    pub batch: usize,
+
+    /// The arithmetic that the library may choose
+    #[arg(long, value_enum, default_value = "ieee")]
+    pub precision: Precision,
 
     #[command(flatten)]
     pub format: Format,

@@ -19,7 +19,7 @@ use gemm_ladder::lab::own::{Attempt, source, worker};
 use gemm_ladder::lab::profile::ncu::Depth;
 use gemm_ladder::lab::profile::{self, Request, Subject};
 use gemm_ladder::lab::types::{Dtype, Types};
-use gemm_ladder::lab::{Failure, Result, doctor, list, report, results};
+use gemm_ladder::lab::{Failure, Result, doctor, explain, list, report, results};
 
 fn main() -> ExitCode {
     let Arguments { command, device } = Arguments::parse();
@@ -31,6 +31,7 @@ fn main() -> ExitCode {
         Command::Profile(arguments) => profile(arguments, device),
         Command::Call(arguments) => call(&arguments, device),
         Command::Try(arguments) => try_own(arguments, device),
+        Command::Explain(arguments) => explain(&arguments, device),
         Command::Report(arguments) => {
             report::write(arguments.results.as_deref(), &arguments.out).and_then(output::print)
         }
@@ -142,6 +143,14 @@ fn matmul(arguments: &arguments::Matmul, device: Option<Choice>) -> Result<()> {
     let product = Matmul::open(&arguments.a, &arguments.b, arguments.c.as_deref(), types)?;
     let device = Device::open(device.unwrap_or_else(Choice::announce_default))?;
     output::print(product.run(&device, kernel, alpha, beta, &destination)?)
+}
+
+fn explain(arguments: &arguments::Explain, device: Option<Choice>) -> Result<()> {
+    let &arguments::Explain { shape, layout, dtype, out_dtype, batch, precision, .. } = arguments;
+    let types = Types::new(dtype, out_dtype).map_err(Failure::Input)?;
+    let setup = Setup::from(device.unwrap_or_default());
+    let case = Case { batch, ..Case::plain(shape, layout, types, setup.seed) };
+    show(&arguments.format, &explain::explain(case, precision.into(), setup)?, explain::summary)
 }
 
 fn setup(device: Option<Choice>, inputs: &Inputs) -> Setup {

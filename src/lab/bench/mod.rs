@@ -139,6 +139,19 @@ impl Bench {
         Ok(self)
     }
 
+    /// The results, if this many kernels were right and could be timed.
+    pub fn complete(self, kernels: usize) -> Result<Results> {
+        self.timed.note_skipped();
+        let Timed { results, wrong, .. } = self.timed;
+        match (wrong.is_empty(), results.rows.len() == kernels) {
+            (false, _) => Err(Failure::Run(wrong.join("\n"))),
+            (true, false) => Err(Failure::Run(
+                "it could not be timed: `--device emulator` explains without that".into(),
+            )),
+            (true, true) => Ok(results),
+        }
+    }
+
     /// Saves the results, and prints them as the last thing on the screen.
     pub fn finish(self, destination: Option<Destination>, json: bool) -> Result<()> {
         self.timed.note_skipped();

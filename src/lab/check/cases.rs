@@ -295,10 +295,10 @@ fn vary(plain: Case, random: &mut SmallRng) -> Case {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::lab::check::trial;
+    use crate::lab::check::Trial;
     use crate::lab::device::Choice;
     use crate::module::compiled;
-    use crate::plan::{Operand, Plan, Problem, Step};
+    use crate::plan::{Plan, Step};
 
     fn suite(rung: &str) -> Vec<Case> {
         full(&Device::open(Choice::Emulator).unwrap(), rung.parse().unwrap()).unwrap()
@@ -341,13 +341,7 @@ mod tests {
         for rung in crate::rungs().chain(crate::catalog::tile_kernels()) {
             let mut cuts_k = false;
             for case in quick(&device, Kernel::Rung(rung)).unwrap() {
-                let extents = trial::extents(&case).unwrap();
-                let [a, b, c] = [0, 1, 2].map(|i| Operand {
-                    base: (i as u64) << 40,
-                    extent: extents[i],
-                    dtype: case.types.each()[i],
-                });
-                let problem = Problem::new(case.alpha, a, b, case.beta, c).unwrap();
+                let problem = Trial::problem(&case).unwrap();
                 for step in Plan::new(rung, &problem, &device.card, 0).unwrap().steps {
                     let Step::Launch(launch) = step else { continue };
                     launched.insert(launch.entry.name);

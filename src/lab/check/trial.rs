@@ -85,6 +85,24 @@ impl Trial {
         })
     }
 
+    /// A case as the planner gets it, with matrices that lie far apart and nowhere.
+    pub(crate) fn problem(case: &Case) -> Result<plan::Problem> {
+        const APART: u64 = 1 << 60;
+        let (extents, (alpha, beta)) = (extents(case)?, case.scalars());
+        if Self::elements(case)? * size_of::<f64>() as f64 >= APART as f64 {
+            return Err(Failure::Input(format!(
+                "{} is more than any memory holds",
+                case.problem()
+            )));
+        }
+        let [a, b, c] = [0, 1, 2].map(|i| plan::Operand {
+            base: i as u64 * APART,
+            extent: extents[i],
+            dtype: case.types.each()[i],
+        });
+        Ok(plan::Problem::new(alpha, a, b, beta, c)?)
+    }
+
     /// The elements of memory that a case takes.
     pub fn elements(case: &Case) -> Result<f64> {
         Ok(extents(case)?.iter().map(|extent| Stored::len(extent) as f64).sum())

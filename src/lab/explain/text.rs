@@ -1,0 +1,85 @@
+//! An explanation as it is printed.
+
+use super::{Candidate, Explanation, Limits};
+use crate::lab::table::{self, duration, or_dash, percent};
+
+/// More launches than this are counted, not named.
+const MOST_NAMED: usize = 8;
+
+pub fn summary(explanation: &Explanation) -> String {
+    let Explanation { problem, card, sms, kernels, launches, workspace_bytes, limits, .. } =
+        explanation;
+    let Candidate { name, precision, tile: [m, n, k], slices, waves, waste, .. } = &kernels[0];
+    let Limits { compute_seconds, memory_seconds, launch_seconds, bound, least_seconds } = *limits;
+    let [compute, memory, launch] = [compute_seconds, memory_seconds, launch_seconds].map(duration);
+    let cut =
+        if *slices == 1 { String::new() } else { format!(", with k cut into {slices} slices") };
+    let mut facts = vec![
+        ("kernel", format!("{name}, at precision {precision}")),
+        ("tile", format!("{m}x{n}x{k}{cut}; {} of it is padding", percent(Some(*waste)))),
+        ("waves", format!("{waves:.2}")),
+        (
+            "launches",
+            if launches.len() <= MOST_NAMED {
+                launches.join(", ")
+            } else {
+                launches.len().to_string()
+            },
+        ),
+        (
+            "workspace",
+            match *workspace_bytes as f64 {
+                0.0 => "none".into(),
+                bytes @ ..1e6 => table::kibibytes(bytes),
+                bytes => format!("{:.1} MiB", bytes / f64::from(1 << 20)),
+            },
+        ),
+        ("bound by", format!("{bound} (compute {compute}, memory {memory}, launch {launch})")),
+        ("least time", format!("{}, at the card's peaks", duration(least_seconds))),
+        ("estimate", format!("{}, by the cost model", duration(kernels[0].estimated_seconds))),
+    ];
+    if let Some(measured) = &explanation.measured {
+        let beside =
+            |theirs| format!("; cuBLAS {} ({:.2}x)", duration(theirs), theirs / measured.seconds);
+        let beside = measured.baseline_seconds.map(beside).unwrap_or_default();
+        facts.push(("measured", format!("{}{beside}", duration(measured.seconds))));
+        facts.push(("host", format!("{} for a call to return", duration(measured.host_seconds))));
+    }
+    let facts: String =
+        facts.iter().map(|(name, words)| format!("  {name:<12}{words}\n")).collect();
+    format!(
+        "{problem}, on {card} with {sms} SMs\n\n{facts}\n{}\n\n{}",
+        ranking(explanation),
+        advice(explanation)
+    )
+}
+
+fn ranking(explanation: &Explanation) -> String {
+    let mut headings =
+        vec!["kernel", ">slices", ">waves", ">padding", ">estimate", ">measured", "why it lost"];
+    let is_measured = explanation.measured.is_some();
+    headings.retain(|&own| is_measured || own != ">measured");
+    let line = |kernel: &Candidate| {
+        let mut cells = vec![
+            kernel.name.into(),
+            kernel.slices.to_string(),
+            format!("{:.2}", kernel.waves),
+            percent(Some(kernel.waste)),
+            duration(kernel.estimated_seconds),
+        ];
+        cells.extend(is_measured.then(|| or_dash(kernel.measured_seconds.map(duration))));
+        cells.push(or_dash(kernel.lost_because.map(String::from)));
+        cells
+    };
+    table::markdown(&headings, explanation.kernels.iter().map(line))
+}
+
+fn advice(explanation: &Explanation) -> String {
+    let line = |own: &super::advice::Advice| format!("\n  {:>6.1}x  {}", own.gain, own.change);
+    match explanation.advice.iter().map(line).collect::<String>() {
+        lines if lines.is_empty() => {
+            "No other padding, layout or precision would gain a tenth.".into()
+        }
+        lines => format!("What would make it faster, by the cost model:\n{lines}"),
+    }
+}

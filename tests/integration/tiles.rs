@@ -1,0 +1,127 @@
+//! The tile kernels, which the automatic choice picks from, and what a call of it costs the host.
+
+use std::time::Instant;
+
+use gemm_ladder::half::bf16;
+use gemm_ladder::lab::check::Scope;
+use gemm_ladder::lab::device::{Choice, Device, Setup};
+use gemm_ladder::lab::kernel::Kernel;
+use gemm_ladder::{Ladder, MatMut, MatRef};
+
+use crate::suite::assert_passes;
+use crate::support::{Rig, ladder, trial};
+
+crate::tests! {
+    Gpu => [
+        every_tile_kernel_passes,
+        tall_products_are_right_at_every_width,
+        few_rows_are_right_at_every_count,
+        slices_add_up_to_the_same_bits_on_every_run,
+    ],
+    Hopper => [the_emulator_gives_the_bits_of_the_gpu],
+    Request => [a_repeated_call_costs_the_host_little_beyond_its_launches],
+}
+
+fn runnable(device: &Device) -> Vec<Kernel> {
+    let mut kernels = Kernel::every_tile_kernel();
+    kernels.retain(|&kernel| device.engine(kernel).is_ok());
+    kernels
+}
+
+/// The kernels of a family share their code, so the emulator gives the whole suite to one of each.
+fn every_tile_kernel_passes(device: &Device) {
+    let is_whole = |kernel: &Kernel| {
+        !device.is_emulator()
+            || ["fma-32x64", "dmma-32x32", "mma-32x32", "wgmma-64x64"].contains(&kernel.name())
+    };
+    let (whole, quick): (Vec<_>, Vec<_>) = runnable(device).into_iter().partition(is_whole);
+    assert_passes(device, &whole, &Scope::Full, 250);
+    if !quick.is_empty() {
+        assert_passes(device, &quick, &Scope::Quick, 20);
+    }
+}
+
+/// Every count from 1 to 128, or on the emulator those at each tile's edge. The types take turns.
+fn assert_right_at_each_count(device: &Device, case: impl Fn(usize, &str) -> [String; 2]) {
+    let counts: Vec<_> = match device.is_emulator() {
+        true => vec![1, 2, 15, 16, 17, 31, 33, 50, 51, 56, 57, 64, 65, 100, 127, 128],
+        false => (1..=128).collect(),
+    };
+    let types = ["f32", "bf16", "f64", "f16", "f32"].into_iter().cycle();
+    let cases = counts.iter().zip(types).flat_map(|(&count, dtype)| case(count, dtype));
+    let cases: Vec<_> = cases.map(|text| text.parse().unwrap()).collect();
+    assert_passes(device, &[Kernel::AUTO], &Scope::Only(cases), 2 * counts.len());
+}
+
+fn tall_products_are_right_at_every_width(device: &Device) {
+    let k = if device.is_emulator() { 2100 } else { 100_003 };
+    assert_right_at_each_count(device, |width, dtype| {
+        ["TN", "NT"]
+            .map(|layout| format!("{width}x{width}x{k},{layout},dtype={dtype},data=integers"))
+    });
+}
+
+fn few_rows_are_right_at_every_count(device: &Device) {
+    let (n, k) = if device.is_emulator() { (200, 264) } else { (2056, 1544) };
+    assert_right_at_each_count(device, |rows, dtype| {
+        ["NN", "NT"].map(|layout| format!("{rows}x{n}x{k},{layout},dtype={dtype},beta=0.5"))
+    });
+}
+
+/// A long k in one tile, which every kernel cuts.
+fn sliced(kernel: Kernel) -> String {
+    let dtype = kernel.dtypes()[0];
+    let output = if dtype.is_half() { ",out=f32" } else { "" };
+    format!("14x30x2500,NT,dtype={dtype}{output},alpha=1.5,beta=-0.5")
+}
+
+fn bits(device: &Device, kernel: Kernel) -> Vec<u64> {
+    Rig::new(device, kernel).checked(&mut trial(device, &sliced(kernel)))
+}
+
+/// On the emulator, each seed is another order of threads and blocks.
+fn slices_add_up_to_the_same_bits_on_every_run(device: &Device) {
+    let devices = [0, 1].map(|seed| Device::open(Setup { seed, ..device.setup }).unwrap());
+    for kernel in runnable(device) {
+        assert!(bits(&devices[0], kernel) == bits(&devices[1], kernel), "{kernel}");
+    }
+}
+
+/// With one SM, on which the planner cuts k alike whatever the clocks.
+fn the_emulator_gives_the_bits_of_the_gpu() {
+    let open = |choice: Choice| Device::open(Setup { sms: Some(1), ..choice.into() }).unwrap();
+    let [gpu, emulator] = [Choice::Gpu(0), Choice::Emulator].map(open);
+    for kernel in runnable(&gpu) {
+        assert!(bits(&gpu, kernel) == bits(&emulator, kernel), "{kernel}");
+    }
+}
+
+/// On the same buffers and stream as a caller's own launches, with the workspace from the pool.
+fn a_repeated_call_costs_the_host_little_beyond_its_launches() {
+    /// Of a launch through cudarc, and what a call may add.
+    const LAUNCH_SECONDS: f64 = 3.8e-6;
+    const MOST_BEYOND: f64 = 4e-6;
+    const CALLS: u32 = 100;
+
+    let handle = Ladder::open(0).unwrap();
+    let stream = handle.stream();
+    for [m, n, k] in
+        [[64, 64, 64], [512, 512, 512], [64, 64, 8192], [1001, 1001, 1001], [127, 129, 20_001]]
+    {
+        let [a, b, mut c] =
+            [m * k, k * n, m * n].map(|len| stream.alloc_zeros::<bf16>(len).unwrap());
+        let (a, b) = (MatRef::row_major(&a, m, k).unwrap(), MatRef::row_major(&b, k, n).unwrap());
+        let mut c = MatMut::row_major(&mut c, m, n).unwrap();
+        let round = |_| {
+            stream.synchronize().unwrap();
+            let start = Instant::now();
+            (0..CALLS).for_each(|_| handle.gemm(1.0, a, b, 0.0, c.reborrow()).unwrap());
+            start.elapsed() / CALLS
+        };
+        let seconds = (0..20).map(round).min().unwrap().as_secs_f64();
+        let line = format!("explain --device emulator --dtype bf16 --shape {m}x{n}x{k} --json");
+        let launches = ladder(&line).json()["launches"].as_array().unwrap().len();
+        println!("{m}x{n}x{k}: {:.2} µs for a call with {launches} launches", seconds * 1e6);
+        assert!(seconds < launches as f64 * LAUNCH_SECONDS + MOST_BEYOND);
+    }
+}
