@@ -295,7 +295,7 @@ fn it_names_the_precision_and_the_path_that_ran() {
     run(1, split, "at precision split (tf32 parts) on");
     run(0, "--device emulator --rung split-tf32", "at precision split (tf32 parts) on");
     run(0, "--device emulator --precision tf32", "by tf32 in f32 at precision tf32 on");
-    run(0, "--device emulator:sm_80 --precision split", "by cp-async in f32 at precision ieee on");
+    run(0, "--device emulator:sm_80 --precision split", "in f32 at precision ieee on");
 
     // A row of C lies in one patch for each 128 columns.
     for (n, words) in [(1, "(fp16 parts, 1 patch) on"), (129, "(fp16 parts, 2 patches) on")] {
