@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::backend::{Access, Backend};
 use crate::catalog::{Precision, Rung};
 use crate::matrix::{AnyMut, AnyRef, MemoryMut, Workspace};
-use crate::plan::{self, Card, Operand, Plan, Problem};
+use crate::plan::{self, Card, Choices, Operand, Plan, Problem};
 use crate::{Error, Result};
 
 /// What is behind a [`Ladder`](crate::Ladder), on either backend.
@@ -13,6 +13,7 @@ use crate::{Error, Result};
 pub struct Engine {
     pub(crate) backend: Arc<dyn Backend>,
     pub(crate) card: Card,
+    choices: Arc<Choices>,
     /// None leaves the choice to the planner.
     pub(crate) rung: Option<&'static Rung>,
     /// None if nobody has named one: then it is the rung's own, or `ieee`.
@@ -20,6 +21,11 @@ pub struct Engine {
 }
 
 impl Engine {
+    /// It leaves the choice of kernel to the planner, at `ieee`.
+    pub(crate) fn new(backend: Arc<dyn Backend>, card: Card) -> Self {
+        Self { backend, card, choices: Arc::default(), rung: None, precision: None }
+    }
+
     pub(crate) fn with_rung(&self, rung: &'static Rung) -> Result<Self> {
         self.precision.map_or(Ok(()), |precision| rung.insist_on(precision))?;
         plan::image_of(rung, &self.card)?;
@@ -32,7 +38,8 @@ impl Engine {
     }
 
     fn rung_for(&self, problem: &Problem) -> &'static Rung {
-        plan::rung_for(self.rung, self.precision.unwrap_or_default(), problem, &self.card)
+        let precision = self.precision.unwrap_or_default();
+        self.rung.unwrap_or_else(|| self.choices.best(precision, problem, &self.card))
     }
 
     /// As [`Ladder::workspace_bytes`](crate::Ladder::workspace_bytes).

@@ -30,7 +30,7 @@ impl Ladder {
     pub fn new(stream: Arc<CudaStream>) -> Result<Self> {
         let card = driver::describe(stream.context())?;
         let backend = Arc::new(Cuda::new(stream.clone())?);
-        Ok(Self { engine: Engine { backend, card, rung: None, precision: None }, stream })
+        Ok(Self { engine: Engine::new(backend, card), stream })
     }
 
     /// A handle on a new stream of the GPU with this index.

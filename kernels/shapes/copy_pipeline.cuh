@@ -6,6 +6,9 @@
 #include "common/pipeline.cuh"
 #include "shapes/line_copy.cuh"
 
+// Or the emulator would link one build's lambdas into both the Hopper build and the portable one.
+namespace {
+
 // Sums says what the consumers make of a stage: see fma_tile.cuh, mma_tile.cuh and dmma_tile.cuh.
 // If it needs more registers than a thread starts with, they claim REGISTERS, on Hopper alone.
 template <typename Sums, int STAGES, int BLOCKS, int REGISTERS = 0, int PRODUCERS = WARPGROUP_SIZE>
@@ -106,6 +109,8 @@ struct CopyPipeline {
         Scratch::wait_until_vacant(p, lane_id());
     }
 };
+
+}  // namespace
 
 // Where this warp's WM x WN sums start in a block's tile that is BN wide.
 template <int BN, int WM, int WN>

@@ -202,7 +202,8 @@ struct FmaTile {
     Fragments loaded = {};
 };
 
-// Makes a tile kernel of the file's Kernel, a CopyPipeline.
-#define FMA_KERNEL(name)                                                                  \
-    DECLARE_TILE_GEOMETRY(name, Kernel, Kernel::Scratch::HEIGHT, Kernel::Scratch::LENGTH) \
+// Makes a tile kernel of the file's Kernel, a CopyPipeline. Only Hopper has TMA to store a box.
+#define FMA_KERNEL(name)                                                            \
+    DECLARE_TILE_GEOMETRY(name, Kernel, HOPPER_BUILD ? Kernel::Scratch::HEIGHT : 0, \
+                          Kernel::Scratch::LENGTH)                                  \
     COPY_ENTRY(name##_f32, Kernel)

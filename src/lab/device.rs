@@ -162,7 +162,7 @@ impl Device {
             Some(stream) => Arc::new(Cuda::new(stream.clone())?),
             None => Arc::new(Emulator::new(&self.card, self.setup.seed)?),
         };
-        let auto = engine::Engine { backend, card: self.card, rung: None, precision: None };
+        let auto = engine::Engine::new(backend, self.card);
         let inner = match kernel.rung() {
             Some(rung) => auto.with_rung(rung)?,
             None => auto.with_precision(kernel.precision())?,

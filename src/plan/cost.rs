@@ -42,7 +42,8 @@ const RUNG: Costs = Costs { launch: 3e-6, copy: [0.0; 3], step: 0.0, ..FMA };
 const CP_ASYNC: Costs = Costs { math: 1.25, piece: 4000.0, ..RUNG };
 const STREAM_K: Costs = Costs { math: 1.10, piece: 4000.0, ..RUNG };
 const MMA_PIPELINED: Costs = Costs { math: 1.35, store: MMA.store, ..RUNG };
-const WGMMA_CLUSTER: Costs = Costs { launch: RUNG.launch, math: 0.98 * WGMMA.math, ..WGMMA };
+const WGMMA_CLUSTER: Costs =
+    Costs { launch: RUNG.launch, math: 0.98 * WGMMA.math, store: [WGMMA.store[0], 0.15], ..WGMMA };
 
 /// The tensor cores get through a tile of f32 so many times faster, at the power limit.
 const TF32: Costs = Costs { math: STREAM_K.math / 6.0, ..RUNG };

@@ -5,6 +5,7 @@ mod choice;
 mod cost;
 mod fp32;
 mod half;
+mod memo;
 mod params;
 mod pieces;
 mod problem;
@@ -17,8 +18,9 @@ use std::ffi::CStr;
 
 pub use card::Card;
 #[cfg(any(test, feature = "cli"))]
-pub use choice::estimates;
+pub use choice::{best, estimates};
 pub use cost::Estimate;
+pub use memo::Choices;
 pub use params::{Arguments, Mapped, Pieces, TensorMap};
 #[cfg(feature = "lab")]
 pub use params::{Guard, Path};
@@ -26,7 +28,7 @@ use params::{PackParams, ScaleParams};
 pub use problem::{Operand, Problem, Work};
 pub use region::Region;
 
-use crate::catalog::{LaunchStyle, Precision, Rung};
+use crate::catalog::{LaunchStyle, Rung};
 use crate::matrix::{Dtype, Extent, Footprint, Order};
 use crate::module::{Entry, Image, Module, compiled};
 use crate::{Error, Result};
@@ -70,16 +72,6 @@ pub struct Launch {
     pub entry: &'static Entry,
     pub blocks: u32,
     pub arguments: Arguments,
-}
-
-/// The rung that runs: the one that was asked for, or else the best that the precision allows.
-pub fn rung_for(
-    asked: Option<&'static Rung>,
-    precision: Precision,
-    problem: &Problem,
-    card: &Card,
-) -> &'static Rung {
-    asked.unwrap_or_else(|| choice::best(precision, problem, card))
 }
 
 pub fn image_of(rung: &Rung, card: &Card) -> Result<&'static Image> {

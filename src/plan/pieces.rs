@@ -123,7 +123,7 @@ impl Manner {
         // The memory serves some SMs faster than others, and the card gives those more blocks.
         let waves = estimate.pieces.div_ceil(resident.into());
         let is_dealt =
-            is_wgmma && is_alone && memory > 2.5 * work && memory > LONG_LOADS * waves as f64;
+            is_wgmma && is_alone && memory > 2.0 * work && memory > LONG_LOADS * waves as f64;
         // As `fewest_blocks` does for the rungs.
         let fewest = estimate.pieces.div_ceil(waves) as u32;
         let is_packed = estimate.prepare > 0.0;

@@ -5,7 +5,7 @@ use super::*;
 use crate::matrix::Dtype;
 use crate::module::Target;
 use crate::module::compiled::TOOLKIT;
-use crate::{catalog, rungs};
+use crate::{Precision, catalog, rungs};
 
 const H100: Card = Card::H100;
 const FLOAT: u64 = 4;
@@ -258,7 +258,7 @@ fn types_that_do_not_go_together_are_refused() {
 #[test]
 fn a_lower_precision_is_taken_only_where_it_is_allowed_and_pays() {
     use Precision::{Ieee, Split, Tf32};
-    let choice = |precision, problem, card| rung_for(None, precision, &problem, &card).name();
+    let choice = |precision, problem, card| best(precision, &problem, &card).name();
     let large = product(5000, 5000, 3000, "NN");
     assert_eq!(
         [Ieee, Split, Tf32].map(|own| choice(own, large, H100)),

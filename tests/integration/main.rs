@@ -15,6 +15,7 @@ mod known;
 mod large;
 mod library;
 mod matmul;
+mod overhead;
 mod own;
 mod profile;
 mod properties;
@@ -38,6 +39,7 @@ fn main() -> std::process::ExitCode {
         large::tests(),
         faults::tests(),
         library::tests(),
+        overhead::tests(),
         sanitizer::tests(),
         command::tests(),
         explain::tests(),

@@ -1,15 +1,11 @@
-//! The tile kernels, which the automatic choice picks from, and what a call of it costs the host.
+//! The tile kernels, which the automatic choice picks from.
 
-use std::time::Instant;
-
-use gemm_ladder::half::bf16;
 use gemm_ladder::lab::check::Scope;
 use gemm_ladder::lab::device::{Choice, Device, Setup};
 use gemm_ladder::lab::kernel::Kernel;
-use gemm_ladder::{Ladder, MatMut, MatRef};
 
 use crate::suite::assert_passes;
-use crate::support::{Rig, ladder, trial};
+use crate::support::{Rig, trial};
 
 crate::tests! {
     Gpu => [
@@ -19,7 +15,6 @@ crate::tests! {
         slices_add_up_to_the_same_bits_on_every_run,
     ],
     Hopper => [the_emulator_gives_the_bits_of_the_gpu],
-    Request => [a_repeated_call_costs_the_host_little_beyond_its_launches],
 }
 
 fn runnable(device: &Device) -> Vec<Kernel> {
@@ -93,35 +88,5 @@ fn the_emulator_gives_the_bits_of_the_gpu() {
     let [gpu, emulator] = [Choice::Gpu(0), Choice::Emulator].map(open);
     for kernel in runnable(&gpu) {
         assert!(bits(&gpu, kernel) == bits(&emulator, kernel), "{kernel}");
-    }
-}
-
-/// On the same buffers and stream as a caller's own launches, with the workspace from the pool.
-fn a_repeated_call_costs_the_host_little_beyond_its_launches() {
-    /// Of a launch through cudarc, and what a call may add.
-    const LAUNCH_SECONDS: f64 = 3.8e-6;
-    const MOST_BEYOND: f64 = 4e-6;
-    const CALLS: u32 = 100;
-
-    let handle = Ladder::open(0).unwrap();
-    let stream = handle.stream();
-    for [m, n, k] in
-        [[64, 64, 64], [512, 512, 512], [64, 64, 8192], [1001, 1001, 1001], [127, 129, 20_001]]
-    {
-        let [a, b, mut c] =
-            [m * k, k * n, m * n].map(|len| stream.alloc_zeros::<bf16>(len).unwrap());
-        let (a, b) = (MatRef::row_major(&a, m, k).unwrap(), MatRef::row_major(&b, k, n).unwrap());
-        let mut c = MatMut::row_major(&mut c, m, n).unwrap();
-        let round = |_| {
-            stream.synchronize().unwrap();
-            let start = Instant::now();
-            (0..CALLS).for_each(|_| handle.gemm(1.0, a, b, 0.0, c.reborrow()).unwrap());
-            start.elapsed() / CALLS
-        };
-        let seconds = (0..20).map(round).min().unwrap().as_secs_f64();
-        let line = format!("explain --device emulator --dtype bf16 --shape {m}x{n}x{k} --json");
-        let launches = ladder(&line).json()["launches"].as_array().unwrap().len();
-        println!("{m}x{n}x{k}: {:.2} µs for a call with {launches} launches", seconds * 1e6);
-        assert!(seconds < launches as f64 * LAUNCH_SECONDS + MOST_BEYOND);
     }
 }

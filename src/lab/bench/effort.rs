@@ -22,15 +22,15 @@ pub enum Effort {
 pub(super) enum Load {
     Fp32Lanes,
     TensorCores,
-    /// Long calls, in which they are the limit.
+    /// Long calls, which hold the card at its power limit even if they are bound by memory.
     BusyTensorCores,
 }
 
 impl Load {
-    pub fn of(case: &Case, precision: Precision, is_memory_bound: bool) -> Self {
+    pub fn of(case: &Case, precision: Precision) -> Self {
         if case.types.input == Dtype::F32 && precision == Precision::Ieee {
             Self::Fp32Lanes
-        } else if is_memory_bound || case.flops() < LONG_CALL_FLOPS {
+        } else if case.flops() < LONG_CALL_FLOPS {
             Self::TensorCores
         } else {
             Self::BusyTensorCores
@@ -70,19 +70,20 @@ mod tests {
 
     #[test]
     fn a_brisk_run_keeps_long_bursts_for_long_tensor_core_calls() {
-        let burst = |effort: Effort, case: &str, is_memory_bound| {
-            let load = Load::of(&case.parse().unwrap(), Precision::Ieee, is_memory_bound);
+        let burst = |effort: Effort, case: &str| {
+            let load = Load::of(&case.parse().unwrap(), Precision::Ieee);
             effort.for_timing(load, false).burst
         };
-        for (case, is_memory_bound, bursts) in [
-            ("4096", false, [0.1, 0.1, 0.1]),
-            ("4096,dtype=f64", false, [1.0, 0.1, 1.0]),
-            ("4095x4097x4093,dtype=f16", false, [1.0, 0.1, 1.0]),
-            ("3000,dtype=f16", false, [1.0, 0.1, 0.1]),
-            ("512,dtype=f16,batch=1000", true, [1.0, 0.1, 0.1]),
+        for (case, bursts) in [
+            ("4096", [0.1, 0.1, 0.1]),
+            ("4096,dtype=f64", [1.0, 0.1, 1.0]),
+            ("4095x4097x4093,dtype=f16", [1.0, 0.1, 1.0]),
+            ("3000,dtype=f16", [1.0, 0.1, 0.1]),
+            ("256,dtype=f16,batch=1000", [1.0, 0.1, 0.1]),
+            ("512,dtype=f16,batch=1000", [1.0, 0.1, 1.0]),
         ] {
             let efforts = [Effort::Full, Effort::Hasty, Effort::Brisk];
-            assert_eq!(efforts.map(|own| burst(own, case, is_memory_bound)), bursts, "{case}");
+            assert_eq!(efforts.map(|own| burst(own, case)), bursts, "{case}");
         }
     }
 }

@@ -80,9 +80,9 @@ pub fn run(
 
     let progress = output::progress(engines.len() + 1);
     progress.set_message(format!("{problem}: computing the f64 reference"));
-    let is_memory_bound = gpu.is_memory_bound(&case);
-    let copies = is_memory_bound.then(|| gpu.copies_past_the_cache(&case)).transpose()?;
-    let load = |precision| Load::of(&case, precision, is_memory_bound);
+    let copies =
+        gpu.is_memory_bound(&case).then(|| gpu.copies_past_the_cache(&case)).transpose()?;
+    let load = |precision| Load::of(&case, precision);
     let trial = Trial::new(&gpu.device, case)
         .and_then(|mut trial| trial.keep_copies(copies.unwrap_or(1)).map(|()| trial));
     let Some(trial) = &mut outcome.sift(&problem, trial)? else { return Ok(outcome) };

@@ -12,7 +12,7 @@ fn typed(dtype: Dtype, batch: usize, (m, n, k): (usize, usize, usize), layout: &
 }
 
 fn chosen(problem: &Problem, card: &Card) -> Estimate {
-    Estimate::of(rung_for(None, Precision::Ieee, problem, card), problem, card).unwrap()
+    Estimate::of(best(Precision::Ieee, problem, card), problem, card).unwrap()
 }
 
 fn automatic(problem: &Problem, card: &Card) -> Plan {
@@ -110,4 +110,22 @@ fn no_slice_is_empty() {
             assert!((estimate.slices - 1) * steps.div_ceil(estimate.slices) < steps, "k = {k}");
         }
     }
+}
+
+#[test]
+fn a_remembered_choice_is_the_one_that_would_be_made() {
+    let (choices, mut kinds) = (Choices::default(), std::collections::BTreeSet::new());
+    for side in (0..40).chain(0..40).map(|turn| 64 + 16 * turn) {
+        let aligned = typed(Dtype::F16, 1, (side, side, 320), "NN");
+        let a = Operand { base: aligned.a.base + 2, ..aligned.a };
+        let wide = typed(Dtype::F32, 1, (8 * side, 8 * side, 4096), "NN");
+        for problem in [aligned, Problem { a, ..aligned }, aligned, wide] {
+            for precision in [Precision::Ieee, Precision::Tf32] {
+                let remembered = choices.best(precision, &problem, &H100).name();
+                assert_eq!(remembered, best(precision, &problem, &H100).name());
+                kinds.insert(remembered);
+            }
+        }
+    }
+    assert!(kinds.len() >= 5, "{kinds:?}");
 }
