@@ -1,6 +1,8 @@
 //! Takes a call from views to a problem, a plan and a backend.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use crate::backend::{Access, Backend};
 use crate::catalog::{Precision, Rung};
@@ -14,6 +16,8 @@ pub struct Engine {
     pub(crate) backend: Arc<dyn Backend>,
     pub(crate) card: Card,
     choices: Arc<Choices>,
+    /// Where the last workspace lay. A call that gets the same one need not be planned again.
+    last_workspace: Arc<AtomicU64>,
     /// None leaves the choice to the planner.
     pub(crate) rung: Option<&'static Rung>,
     /// None if nobody has named one: then it is the rung's own, or `ieee`.
@@ -23,7 +27,8 @@ pub struct Engine {
 impl Engine {
     /// It leaves the choice of kernel to the planner, at `ieee`.
     pub(crate) fn new(backend: Arc<dyn Backend>, card: Card) -> Self {
-        Self { backend, card, choices: Arc::default(), rung: None, precision: None }
+        let (choices, last_workspace) = Default::default();
+        Self { backend, card, choices, last_workspace, rung: None, precision: None }
     }
 
     pub(crate) fn with_rung(&self, rung: &'static Rung) -> Result<Self> {
@@ -90,7 +95,8 @@ impl Engine {
         let problem = Problem::new(alpha, a, b, beta, c)?;
         let rung = self.rung_for(&problem);
 
-        let mut plan = Plan::new(rung, &problem, &self.card, 0)?;
+        let guess = self.last_workspace.load(Relaxed);
+        let mut plan = Plan::new(rung, &problem, &self.card, guess)?;
         let (lent, pooled);
         if plan.workspace_bytes > 0 {
             let address = if let Some(Workspace { memory, bytes }) = &mut workspace {
@@ -101,7 +107,10 @@ impl Engine {
                 pooled = self.backend.allocate(plan.workspace_bytes)?;
                 pooled.address()
             };
-            plan = Plan::new(rung, &problem, &self.card, address)?;
+            if address != guess {
+                self.last_workspace.store(address, Relaxed);
+                plan = Plan::new(rung, &problem, &self.card, address)?;
+            }
         }
         // SAFETY: the views lie within their memory, and the plan within the views and the
         // workspace. Buffers and the pooled workspace are freed in stream order, after this work,

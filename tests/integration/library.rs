@@ -1,7 +1,7 @@
 //! The library as a program on a GPU uses it: cudarc's buffers, streams, threads and graphs.
 
 use gemm_ladder::cudarc::driver::sys::CUgraphInstantiate_flags;
-use gemm_ladder::cudarc::driver::sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_GLOBAL;
+use gemm_ladder::cudarc::driver::sys::CUstreamCaptureMode::*;
 use gemm_ladder::cudarc::driver::{CudaGraph, CudaSlice, DeviceRepr};
 use gemm_ladder::half::{bf16, f16};
 use gemm_ladder::{Element, Error, Ladder, MatMut, MatRef, Precision, ProductOf, Workspace};
@@ -21,6 +21,8 @@ crate::tests! {
         a_call_waits_for_another_streams_writes,
         one_handle_serves_several_threads,
         each_thread_may_have_its_own_handle,
+        one_handle_serves_each_threads_own_stream,
+        a_used_handle_may_be_dropped_during_a_capture,
     ],
     Hopper => [
         the_callers_workspace_may_be_dirty_and_misaligned,
@@ -238,6 +240,27 @@ fn on_several_threads(work: impl Fn(f32) + Sync) {
 fn one_handle_serves_several_threads() {
     let ladder = Ladder::open(0).unwrap();
     on_several_threads(|value| assert_multiplies(&ladder, LARGE, value));
+}
+
+/// A long k, whose partial sums no other thread's call may overwrite.
+const SLICED: [usize; 3] = [64, 64, 65536];
+
+fn one_handle_serves_each_threads_own_stream() {
+    let ladder = Ladder::new(Ladder::open(0).unwrap().stream().context().per_thread_stream());
+    let ladder = ladder.unwrap();
+    on_several_threads(|value| (0..20).for_each(|_| assert_multiplies(&ladder, SLICED, value)));
+}
+
+fn a_used_handle_may_be_dropped_during_a_capture() {
+    let (ladder, [m, n, k]) = (Ladder::open(0).unwrap(), SLICED);
+    assert_multiplies(&ladder, SLICED, 3.);
+    let (ones, mut c) = (upload(&ladder, &vec![1.; m * k]), upload(&ladder, &vec![0.; m * n]));
+    let (stream, a) = (ladder.stream().clone(), MatRef::row_major(&ones, m, k).unwrap());
+    stream.begin_capture(CU_STREAM_CAPTURE_MODE_RELAXED).unwrap();
+    ladder.gemm(1.0, a, a.t(), 0.0, MatMut::row_major(&mut c, m, n).unwrap()).unwrap();
+    drop(ladder);
+    stream.end_capture(CUgraphInstantiate_flags(0)).unwrap().unwrap().launch().unwrap();
+    assert!(download(&c) == vec![k as f32; m * n]);
 }
 
 /// Their streams run side by side, so blocks that wait for each other must share the card.

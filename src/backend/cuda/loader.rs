@@ -81,7 +81,7 @@ fn library(image: &'static Image) -> Result<CUlibrary> {
     Ok(library)
 }
 
-/// The maps are whole between any two statements, so a panic elsewhere does them no harm.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+/// For what is whole between any two statements, so that a panic elsewhere does it no harm.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

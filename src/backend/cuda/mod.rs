@@ -28,7 +28,7 @@ pub struct Cuda {
 impl Cuda {
     pub fn new(stream: Arc<CudaStream>) -> Result<Self> {
         stream.context().bind_to_thread()?;
-        Ok(Self { functions: Functions::default(), pool: Pool::new(stream.context()), stream })
+        Ok(Self { functions: Functions::default(), pool: Pool::new(stream.clone()), stream })
     }
 }
 
@@ -39,7 +39,7 @@ impl Backend for Cuda {
 
     fn allocate(&self, bytes: u64) -> Result<Box<dyn Scratch + '_>> {
         let pool = self.pool.as_ref().map_err(|error| *error)?;
-        Ok(Box::new(pool.allocate(bytes, &self.stream)?))
+        Ok(Box::new(pool.allocate(bytes)?))
     }
 
     fn load(&self, image: &'static Image, entry: &'static Entry) -> Result<()> {
@@ -61,17 +61,23 @@ impl Backend for Cuda {
     ) -> Result<()> {
         let function = self.functions.get(image, entry.name)?;
         let Geometry { threads, shared_bytes, cluster, starts_early, .. } = image.geometry;
-        // SAFETY: zeros make an attribute that is ignored.
-        let mut attribute: sys::CUlaunchAttribute = unsafe { std::mem::zeroed() };
+        // SAFETY: zeros make attributes that are ignored.
+        let mut attributes: [sys::CUlaunchAttribute; 2] = unsafe { std::mem::zeroed() };
+        let mut count = 0;
         if cluster > 1 {
+            let attribute = &mut attributes[count];
             attribute.id = sys::CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
             attribute.value.clusterDim.x = cluster;
             attribute.value.clusterDim.y = 1;
             attribute.value.clusterDim.z = 1;
-        } else {
+            count += 1;
+        }
+        if starts_early != 0 {
+            let attribute = &mut attributes[count];
             attribute.id =
                 sys::CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
             attribute.value.programmaticStreamSerializationAllowed = 1;
+            count += 1;
         }
         let config = sys::CUlaunchConfig {
             gridDimX: blocks,
@@ -82,8 +88,8 @@ impl Backend for Cuda {
             blockDimZ: 1,
             sharedMemBytes: shared_bytes,
             hStream: self.stream.cu_stream(),
-            attrs: &mut attribute,
-            numAttrs: (cluster > 1 || starts_early != 0).into(),
+            attrs: attributes.as_mut_ptr(),
+            numAttrs: count as u32,
         };
         // SAFETY: the geometry is the kernel's own, and the caller vouches for the rest.
         let status = unsafe {

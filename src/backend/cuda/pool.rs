@@ -1,27 +1,44 @@
 //! The stream-ordered pool that workspaces come from when the caller supplies none.
 
 use std::ptr;
+use std::sync::{Arc, Mutex};
 
+use cudarc::driver::sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE;
 use cudarc::driver::sys::{self, CUmemPoolProps, CUmemoryPool};
-use cudarc::driver::{CudaContext, CudaStream, DriverError};
+use cudarc::driver::{CudaStream, DriverError};
 
-use super::loader::Handle;
+use super::loader::{Handle, lock};
 use crate::backend::Scratch;
 
 /// Keeps its memory between calls. It is the handle's own, so the device's default pool is left as
 /// the caller set it.
-pub struct Pool(Handle<CUmemoryPool>);
+pub struct Pool {
+    handle: Handle<CUmemoryPool>,
+    stream: Arc<CudaStream>,
+    /// The last call's workspace, which spares the next one two calls of the driver. All the work
+    /// that uses it is already on the stream.
+    spare: Mutex<Option<Block>>,
+    /// False for CUDA's per-thread stream, which is another stream on each thread.
+    is_one_stream: bool,
+}
 
-/// Goes back to the pool when the stream reaches the point at which it was dropped. Under graph
+#[derive(Clone, Copy)]
+struct Block {
+    address: u64,
+    bytes: u64,
+}
+
+/// Free for other work once the stream reaches the point at which it was dropped. Under graph
 /// capture it belongs to the graph.
 pub struct Allocation<'a> {
-    address: u64,
-    stream: &'a CudaStream,
+    block: Block,
+    pool: &'a Pool,
+    becomes_spare: bool,
 }
 
 impl Pool {
-    pub fn new(context: &CudaContext) -> Result<Self, DriverError> {
-        let mut handle = ptr::null_mut();
+    pub fn new(stream: Arc<CudaStream>) -> Result<Self, DriverError> {
+        let (context, mut handle) = (stream.context(), ptr::null_mut());
         // SAFETY: zero is a valid value of every field. A location is a type and a device number,
         // whose field has another name under some CUDA releases, so it is written as two integers.
         unsafe {
@@ -34,7 +51,8 @@ impl Pool {
             ]);
             sys::cuMemPoolCreate(&mut handle, &properties).result()?;
         }
-        let pool = Self(Handle(handle));
+        let is_one_stream = stream.cu_stream() != context.per_thread_stream().cu_stream();
+        let pool = Self { handle: Handle(handle), stream, spare: Mutex::default(), is_one_stream };
         let threshold = sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD;
         let mut keep_everything = u64::MAX;
         // SAFETY: the pool is live, and this attribute is a u64.
@@ -43,38 +61,61 @@ impl Pool {
         Ok(pool)
     }
 
-    pub fn allocate<'a>(
-        &self,
-        bytes: u64,
-        stream: &'a CudaStream,
-    ) -> Result<Allocation<'a>, DriverError> {
-        let mut address = 0;
+    pub fn allocate(&self, bytes: u64) -> Result<Allocation<'_>, DriverError> {
+        let becomes_spare = self.is_one_stream && !self.is_capturing()?;
+        match becomes_spare.then(|| lock(&self.spare).take()).flatten() {
+            Some(block) if block.bytes >= bytes => {
+                return Ok(Allocation { block, pool: self, becomes_spare });
+            }
+            too_small => self.free(too_small),
+        }
+        let (mut address, stream) = (0, self.stream.cu_stream());
         // SAFETY: the pool and the stream are live.
         unsafe {
-            sys::cuMemAllocFromPoolAsync(&mut address, bytes as usize, self.0.0, stream.cu_stream())
+            sys::cuMemAllocFromPoolAsync(&mut address, bytes as usize, self.handle.0, stream)
         }
         .result()?;
-        Ok(Allocation { address, stream })
+        Ok(Allocation { block: Block { address, bytes }, pool: self, becomes_spare })
+    }
+
+    fn is_capturing(&self) -> Result<bool, DriverError> {
+        Ok(self.stream.capture_status()? != CU_STREAM_CAPTURE_STATUS_NONE)
+    }
+
+    fn free(&self, block: Option<Block>) {
+        let Some(Block { address, .. }) = block else { return };
+        // SAFETY: all the work that uses it is earlier on the same stream.
+        let freed = unsafe { sys::cuMemFreeAsync(address, self.stream.cu_stream()) };
+        self.stream.context().record_err(freed.result());
     }
 }
 
 impl Scratch for Allocation<'_> {
     fn address(&self) -> u64 {
-        self.address
+        self.block.address
     }
 }
 
 impl Drop for Pool {
     fn drop(&mut self) {
-        // SAFETY: the driver keeps the pool's memory until the frees that are in flight are done.
-        unsafe { sys::cuMemPoolDestroy(self.0.0) };
+        if let Some(spare) = lock(&self.spare).take() {
+            // A graph cannot free what it did not allocate. The block then goes with the context.
+            match self.is_capturing() {
+                Ok(false) => self.free(Some(spare)),
+                other => self.stream.context().record_err(other),
+            }
+        }
+        // SAFETY: the driver keeps the pool's memory until all of it has been freed.
+        unsafe { sys::cuMemPoolDestroy(self.handle.0) };
     }
 }
 
 impl Drop for Allocation<'_> {
     fn drop(&mut self) {
-        // SAFETY: all the work that uses it is earlier on the same stream.
-        let freed = unsafe { sys::cuMemFreeAsync(self.address, self.stream.cu_stream()) };
-        self.stream.context().record_err(freed.result());
+        // Another thread's call may have left a spare meanwhile.
+        self.pool.free(match self.becomes_spare {
+            true => lock(&self.pool.spare).replace(self.block),
+            false => Some(self.block),
+        });
     }
 }
