@@ -1,5 +1,6 @@
 // The pipeline of the rung `wgmma-persistent`, at any size of tile and over pieces. Its tensor maps
-// have a layer for each member of the batch, or one for an operand that all members share.
+// have a layer for each member of the batch, or one for an operand that all members share. In a
+// cluster, the blocks share their fetches of B as those of `wgmma-cluster` do.
 #pragma once
 
 #include "common/group_tile.cuh"
@@ -13,9 +14,10 @@ struct Maps {
     const TensorMap &c, &a, &b;
 };
 
-template <int ROWS, int COLS, int STAGES, int BLOCKS>
+template <int ROWS, int COLS, int STAGES, int BLOCKS, int SHARERS = 1>
 struct WgmmaPipeline {
-    static constexpr int BM = ROWS, BN = COLS, BK = PANEL, BLOCKS_PER_SM = BLOCKS;
+    static constexpr int BM = ROWS, BN = COLS, BK = PANEL, BLOCKS_PER_SM = BLOCKS,
+                         CLUSTER = SHARERS;
     static constexpr int CONSUMERS = BM / WGMMA_M * WARPGROUP_SIZE;
 
     // Only the largest tiles need the registers of a whole warpgroup of producers.
@@ -41,13 +43,13 @@ struct WgmmaPipeline {
     static DEVICE void run(const PieceParams& p, const Maps& maps) {
         Shared& shared = shared_memory<Shared>();
         if (thread_id() == 0) {
-            shared.ring.init(/*producers=*/1, /*consumers=*/CONSUMERS / WARP_SIZE);
+            shared.ring.init(/*producers=*/1, /*consumers=*/CLUSTER * CONSUMERS / WARP_SIZE);
             fence_barrier_init();
         } else if (thread_id() == CONSUMERS) {
             tma_prefetch_map(maps.a), tma_prefetch_map(maps.b);
             if (p.c_has_map) tma_prefetch_map(maps.c);
         }
-        sync_block();
+        CLUSTER > 1 ? sync_cluster() : sync_block();
 
         if (warp_id() >= CONSUMERS / WARP_SIZE) {
             if constexpr (MOVE_REGISTERS) give_up_registers<PRODUCER_REGISTERS>();
@@ -63,7 +65,7 @@ struct WgmmaPipeline {
     static DEVICE void produce(Shared& shared, const PieceParams& p, const Maps& maps) {
         Cursor cursor(shared.ring);
         bool is_first = true;
-        for_each_piece<BM, BN, BK>(p, [&](const Piece& piece) {
+        for_each_piece<BM, BN, BK, CLUSTER>(p, [&](const Piece& piece) {
             const int row = piece.corner.row, col = piece.corner.col;
             const int of_a = p.a.stride == 0 ? 0 : piece.member;
             const int of_b = p.b.stride == 0 ? 0 : piece.member;
@@ -77,11 +79,17 @@ struct WgmmaPipeline {
             for (int step = 0; step < piece.steps; ++step, cursor.advance()) {
                 Stage& stage = cursor.wait_until_empty();
                 barrier_arrive_expecting(cursor.full(), sizeof(stage));
-                load_tile<A>(stage.a, maps.a, row, piece.k<BK>(step), cursor.full(), of_a);
-                load_tile<transpose(B)>(stage.b, maps.b, col, piece.k<BK>(step), cursor.full(),
-                                        of_b);
+                const int k = piece.k<BK>(step);
+                load_tile<A>(stage.a, maps.a, row, k, cursor.full(), of_a);
+                if constexpr (CLUSTER > 1) {
+                    load_share<transpose(B), CLUSTER>(stage.b, maps.b, col, k, cursor.full(), of_b);
+                } else {
+                    load_tile<transpose(B)>(stage.b, maps.b, col, k, cursor.full(), of_b);
+                }
             }
         });
+        // This block must stay until the others' consumers have made their last arrival on it.
+        for (int s = 0; CLUSTER > 1 && s < STAGES; ++s, cursor.advance()) cursor.wait_until_empty();
     }
 
     template <typename T, Order A, Order B>
@@ -91,9 +99,13 @@ struct WgmmaPipeline {
         Cursor cursor(shared.ring);
         wait_for_earlier_launches();
         const auto release = [&] {
-            if (lane_id() == 0) barrier_arrive(cursor.last_empty());
+            if constexpr (CLUSTER > 1) {
+                if (lane_id() < CLUSTER) barrier_arrive_at(cursor.last_empty(), /*rank=*/lane_id());
+            } else if (lane_id() == 0) {
+                barrier_arrive(cursor.last_empty());
+            }
         };
-        for_each_piece<BM, BN, BK>(p, [&](const Piece& piece) {
+        for_each_piece<BM, BN, BK, CLUSTER>(p, [&](const Piece& piece) {
             for (int step = 0; step < piece.steps; ++step, cursor.advance()) {
                 mine.start(cursor.wait_until_full(), /*is_first=*/step == 0);
                 wgmma_wait<1>(mine.sums);
@@ -115,7 +127,7 @@ struct WgmmaPipeline {
     }
 
 // Makes a tile kernel of the file's Kernel, with an entry point for each type and layout.
-#define WGMMA_KERNEL(name)                                        \
-    DECLARE_TILE_GEOMETRY(name, Kernel, /*box_m=*/0, /*box_n=*/0) \
-    HGEMM_LAYOUTS(WGMMA_ENTRY, name##_f16, F16)                   \
+#define WGMMA_KERNEL(name)                                                         \
+    DECLARE_TILE_GEOMETRY(name, Kernel, Kernel::CLUSTER, /*box_m=*/0, /*box_n=*/0) \
+    HGEMM_LAYOUTS(WGMMA_ENTRY, name##_f16, F16)                                    \
     HGEMM_LAYOUTS(WGMMA_ENTRY, name##_bf16, BF16)

@@ -125,7 +125,7 @@ impl Manner {
         let is_dealt =
             is_wgmma && is_alone && memory > 2.0 * work && memory > LONG_LOADS * waves as f64;
         // As `fewest_blocks` does for the rungs.
-        let fewest = estimate.pieces.div_ceil(waves) as u32;
+        let fewest = (estimate.pieces.div_ceil(waves) as u32).next_multiple_of(geometry.cluster);
         let is_packed = estimate.prepare > 0.0;
         Self {
             hurries: (is_alone || work < BRIEF)
@@ -152,13 +152,13 @@ impl Manner {
 fn arguments(estimate: &Estimate, problem: &Problem, manner: Manner) -> (u32, Pieces) {
     let &Estimate { geometry, slices, .. } = estimate;
     let (&Problem { alpha, a, b, beta, c }, (m, n, k)) = (problem, problem.sizes());
-    let Geometry { tile_m, tile_n, tile_k, box_m, box_n, .. } = geometry;
-    let (down, across) = ((m as u32).div_ceil(tile_m), (n as u32).div_ceil(tile_n));
+    let Geometry { tile_m, tile_n, tile_k, cluster, box_m, box_n, .. } = geometry;
+    let (down, across) = ((m as u32).div_ceil(cluster * tile_m), (n as u32).div_ceil(tile_n));
     // The tiles in flight form a near square, unless a low band already spans C.
     let height = down.min(match across {
         ..=8 if c.extent.batch > slices as usize => 1,
         ..=8 => 2,
-        _ => 8,
+        _ => 8 / cluster,
     });
     let last_band = (down - 1) / height;
 
@@ -204,7 +204,7 @@ fn arguments(estimate: &Estimate, problem: &Problem, manner: Manner) -> (u32, Pi
     };
     let inputs =
         is_wgmma.then(|| [a, b].map(|own| layered(swizzled_map(own, INPUT_BOX_LINES), own)));
-    (pieces.min(manner.most_blocks), Pieces { params, output, inputs })
+    ((pieces * cluster).min(manner.most_blocks), Pieces { params, output, inputs })
 }
 
 /// With a layer for each matrix, or a single one if all are the same.
