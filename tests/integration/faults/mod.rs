@@ -3,6 +3,7 @@
 mod half_table;
 mod split_table;
 mod table;
+mod tile_table;
 mod variant;
 
 use gemm_ladder::lab::bench::suite::Job;
@@ -26,7 +27,7 @@ pub fn tests() -> Vec<Test> {
         tests.push(Test::new(&format!("faults::{name}::{how}"), needs, run));
     };
     for &Fault { name, variant, caught_as, shows } in
-        FAULTS.iter().chain(half_table::FAULTS).chain(split_table::FAULTS)
+        [FAULTS, half_table::FAULTS, split_table::FAULTS, tile_table::FAULTS].into_iter().flatten()
     {
         let emulated = move |checks, words| {
             Box::new(move || {

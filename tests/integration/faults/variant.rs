@@ -40,6 +40,9 @@ impl Variant {
         let (folder, root) = self.write();
         let name = self.rung.replace('-', "_");
         let entries = match (self.rung().takes::<f32>(), self.rung().is_portable()) {
+            (true, _) if self.is_tile_kernel() => vec![format!("{name}_f32")],
+            (_, true) if self.is_tile_kernel() => vec![format!("{name}_f64")],
+            _ if self.is_tile_kernel() => vec![format!("{name}_f16_nn"), format!("{name}_bf16_nn")],
             (true, true) => vec![format!("sgemm_{name}_nn")],
             (true, false) => vec![format!("sgemm_{name}")],
             (false, _) => vec![format!("hgemm_{name}_f16_nn"), format!("hgemm_{name}_bf16_nn")],
@@ -61,7 +64,11 @@ impl Variant {
     }
 
     fn rung(&self) -> &'static Rung {
-        gemm_ladder::rungs().find(|rung| rung.name() == self.rung).unwrap()
+        self.rung.parse::<Kernel>().unwrap().rung().unwrap()
+    }
+
+    fn is_tile_kernel(&self) -> bool {
+        gemm_ladder::rungs().all(|rung| rung.name() != self.rung)
     }
 
     fn file(&self) -> &'static str {
@@ -73,10 +80,13 @@ impl Variant {
         let folder = tempfile::tempdir().unwrap();
         let root = sources::write(folder.path()).unwrap();
         let read = |name| fs::read_to_string(root.join(name)).unwrap();
+        let headers = if self.is_tile_kernel() { "shapes/" } else { "common/" };
         for (old, new) in self.edits {
             let in_rung = read(self.file()).contains(old);
-            let may_hold =
-                |name: &&str| if in_rung { *name == self.file() } else { name.ends_with(".cuh") };
+            let may_hold = |name: &&str| match in_rung {
+                true => *name == self.file(),
+                false => name.ends_with(".cuh") && name.contains(headers),
+            };
             let mut count = 0;
             for name in sources::FILES.iter().map(|file| file.0).filter(may_hold) {
                 count += read(name).matches(old).count();
