@@ -15,7 +15,7 @@ struct Unit {
     text: String,
     /// Covers what the text includes, apart from the emulator's headers.
     digest: String,
-    flags: &'static [&'static str],
+    flags: Vec<&'static str>,
 }
 
 pub fn build(sources: &Sources, modules: &[Module], cache: &Cache) -> Result<()> {
@@ -43,7 +43,7 @@ pub fn build(sources: &Sources, modules: &[Module], cache: &Cache) -> Result<()>
         let make = |scratch: &Path, object: &Path| {
             let source = scratch.join("unit.cpp");
             fs::write(&source, &unit.text)?;
-            run(compiler.to_command().args(unit.flags).arg("-c").arg(source).arg("-o").arg(object))
+            run(compiler.to_command().args(&unit.flags).arg("-c").arg(source).arg("-o").arg(object))
                 .map(with_warnings_shown)
         };
         Ok(cache.get(&key, make)?.0)
@@ -59,14 +59,21 @@ fn units(sources: &Sources, modules: &[Module]) -> Result<Vec<Unit>> {
     let mut units = Vec::new();
     for path in sources.files.iter().filter(|file| has_extension(file, "cpp")) {
         let digest = digest(&with_includes(&sources.root, path)?);
-        units.push(Unit { text: format!("#include \"{}\"\n", name(path)?), digest, flags: &[] });
+        units.push(Unit {
+            text: format!("#include \"{}\"\n", name(path)?),
+            digest,
+            flags: Vec::new(),
+        });
     }
     for Module { source, images } in modules {
         // Every portable image has the same source, and so the same twin.
         for builds in images.chunk_by(|x, y| x.is_hopper_build() == y.is_hopper_build()) {
             let image: &Image = &builds[0];
             let text = twin::source(&name(&source.path)?, image.entries(), image.is_hopper_build());
-            units.push(Unit { text, digest: source.digest.clone(), flags: twin::CHECKS });
+            // A twin that leaves its arithmetic to the emulator's tensor cores gains nothing by more.
+            let level = image.ptx.contains("mma.").then_some("-O1");
+            let flags = twin::CHECKS.iter().copied().chain(level).collect();
+            units.push(Unit { text, digest: source.digest.clone(), flags });
         }
     }
     Ok(units)

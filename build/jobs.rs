@@ -22,7 +22,9 @@ pub fn in_parallel<'a, I: Sync, O: Send>(
 
 /// Has cargo show the warnings among a compiler's words, and gives the words back.
 pub fn with_warnings_shown(words: String) -> String {
-    for warning in words.lines().filter(|line| line.contains("warning")) {
+    // ptxas calls it mere information when it runs a kernel's `wgmma`s one at a time.
+    let warns = |line: &&str| line.contains("warning") || line.contains("Performance Loss");
+    for warning in words.lines().filter(warns) {
         println!("cargo::warning={warning}");
     }
     words

@@ -59,23 +59,30 @@ DEVICE uint64_t describe(uint32_t panel, int k) {
     return start | BETWEEN_PANELS << 16 | BETWEEN_PATTERNS << 32 | SWIZZLE_128 << 62;
 }
 
+// Starts adding the product of a stage's tiles to a warpgroup's sums, as one group. The first
+// replaces the sums.
+template <typename T, Order A, Order B, int BM, int BN, int BK>
+DEVICE void start_product(Fragment (&sums)[BN / MMA_N], const SwizzledStage<BM, BN, BK>& stage,
+                          int warp, bool is_first) {
+    const uint32_t a = stage.a.panel(warp * MMA_M / PANEL), b = stage.b.panel(0);
+    wgmma_fence();
+#pragma unroll
+    for (int k = 0; k < BK; k += MMA_K) {
+        wgmma<T, A == ColMajor, B == RowMajor>(sums, describe<A>(a, k),
+                                               describe<transpose(B)>(b, k), k > 0 || !is_first);
+    }
+    wgmma_commit();
+}
+
 // One warpgroup's 64 rows of a block's BM x BN tile of C. Each of its warps holds 16 of them.
 template <typename T, Order A, Order B, int BM, int BN>
 struct GroupTile {
     Fragment sums[BN / MMA_N];
     const int warp = warp_id();
 
-    // Starts adding the product of a stage's tiles, as one group. The first replaces the sums.
     template <int BK>
     DEVICE void start(const SwizzledStage<BM, BN, BK>& stage, bool is_first) {
-        const uint32_t a = stage.a.panel(warp * MMA_M / PANEL), b = stage.b.panel(0);
-        wgmma_fence();
-#pragma unroll
-        for (int k = 0; k < BK; k += MMA_K) {
-            wgmma<T, A == ColMajor, B == RowMajor>(
-                sums, describe<A>(a, k), describe<transpose(B)>(b, k), k > 0 || !is_first);
-        }
-        wgmma_commit();
+        start_product<T, A, B>(sums, stage, warp, is_first);
     }
 
     // Of this warp's sums, in the tile of C at `corner`.

@@ -119,10 +119,6 @@ DEVICE Coord warp_corner() {
     return {int(warp / (BN / WN) * WM), int(warp % (BN / WN) * WN)};
 }
 
-// Of the tiles of A and of B transposed, as a type.
-template <Order A, Order B>
-struct Orders {};
-
 // For sums on the tensor cores, which take tiles as the operands lie and store from their
 // registers.
 struct InAnyOrder {
@@ -132,17 +128,10 @@ struct InAnyOrder {
 
     template <typename Work>
     static DEVICE void with_orders(const PieceParams& p, Work work) {
-        if (p.a.order == RowMajor) {
-            p.b.order == RowMajor ? work(Orders<RowMajor, RowMajor>())
-                                  : work(Orders<RowMajor, ColMajor>());
-        } else {
-            p.b.order == RowMajor ? work(Orders<ColMajor, RowMajor>())
-                                  : work(Orders<ColMajor, ColMajor>());
-        }
+        p.with_orders(work);
     }
 };
 
-// One entry point serves every layout.
 #define COPY_ENTRY(entry, Kernel)                            \
     ENTRY_POINT entry(const __grid_constant__ PieceParams p, \
                       const __grid_constant__ TensorMap c) { \

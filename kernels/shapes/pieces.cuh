@@ -23,6 +23,12 @@ struct Input {
     Order order;
 };
 
+// Of A and of B transposed, as a type.
+template <Order OF_A, Order OF_B>
+struct Orders {
+    static constexpr Order A = OF_A, B = OF_B;
+};
+
 // src/plan/params.rs holds the host's side of this struct.
 struct PieceParams {
     Input a, b;
@@ -39,6 +45,18 @@ struct PieceParams {
     bool hurries;     // Whether the next launch may start at once, and wait beside this one.
     bool staggers;    // Whether tiles start at different k.
     bool prefetches;  // Whether a block's first steps are fetched ahead of the launch before it.
+
+    // One entry point serves every layout, and only `work` is compiled for each.
+    template <typename Work>
+    DEVICE void with_orders(Work work) const {
+        if (a.order == RowMajor) {
+            b.order == RowMajor ? work(Orders<RowMajor, RowMajor>())
+                                : work(Orders<RowMajor, ColMajor>());
+        } else {
+            b.order == RowMajor ? work(Orders<ColMajor, RowMajor>())
+                                : work(Orders<ColMajor, ColMajor>());
+        }
+    }
 
     template <typename Element>
     DEVICE Element* layer(int number) const {

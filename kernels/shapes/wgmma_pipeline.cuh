@@ -39,7 +39,7 @@ struct WgmmaPipeline {
         Ring<Stage, STAGES> ring;
     };
 
-    template <typename T, Order A, Order B>
+    template <typename T>
     static DEVICE void run(const PieceParams& p, const Maps& maps) {
         Shared& shared = shared_memory<Shared>();
         if (thread_id() == 0) {
@@ -53,16 +53,18 @@ struct WgmmaPipeline {
 
         if (warp_id() >= CONSUMERS / WARP_SIZE) {
             if constexpr (MOVE_REGISTERS) give_up_registers<PRODUCER_REGISTERS>();
-            if (thread_id() == CONSUMERS) produce<A, B>(shared, p, maps);
+            if (thread_id() != CONSUMERS) return;
+            p.with_orders([&](auto orders) { produce(shared, p, maps, orders); });
         } else {
             if constexpr (MOVE_REGISTERS) claim_registers<CONSUMER_REGISTERS>();
-            consume<T, A, B>(shared, p, maps);
+            consume<T>(shared, p, maps);
         }
     }
 
   private:
     template <Order A, Order B>
-    static DEVICE void produce(Shared& shared, const PieceParams& p, const Maps& maps) {
+    static DEVICE void produce(Shared& shared, const PieceParams& p, const Maps& maps,
+                               Orders<A, B>) {
         Cursor cursor(shared.ring);
         bool is_first = true;
         for_each_piece<BM, BN, BK, CLUSTER>(p, [&](const Piece& piece) {
@@ -71,7 +73,7 @@ struct WgmmaPipeline {
             const int of_b = p.b.stride == 0 ? 0 : piece.member;
             for (int step = 0; is_first && p.prefetches && step < min(2, piece.steps); ++step) {
                 prefetch_tile<A, BM>(maps.a, row, piece.k<BK>(step), of_a);
-                prefetch_tile<transpose(B), BN>(maps.b, col, piece.k<BK>(step), of_b);
+                prefetch_tile<B, BN>(maps.b, col, piece.k<BK>(step), of_b);
             }
             is_first = false;
             wait_for_earlier_launches();
@@ -82,9 +84,9 @@ struct WgmmaPipeline {
                 const int k = piece.k<BK>(step);
                 load_tile<A>(stage.a, maps.a, row, k, cursor.full(), of_a);
                 if constexpr (CLUSTER > 1) {
-                    load_share<transpose(B), CLUSTER>(stage.b, maps.b, col, k, cursor.full(), of_b);
+                    load_share<B, CLUSTER>(stage.b, maps.b, col, k, cursor.full(), of_b);
                 } else {
-                    load_tile<transpose(B)>(stage.b, maps.b, col, k, cursor.full(), of_b);
+                    load_tile<B>(stage.b, maps.b, col, k, cursor.full(), of_b);
                 }
             }
         });
@@ -92,10 +94,11 @@ struct WgmmaPipeline {
         for (int s = 0; CLUSTER > 1 && s < STAGES; ++s, cursor.advance()) cursor.wait_until_empty();
     }
 
-    template <typename T, Order A, Order B>
+    template <typename T>
     static DEVICE void consume(Shared& shared, const PieceParams& p, const Maps& maps) {
-        GroupTile<T, A, B, BM, BN> mine;
-        Outbox<T, BN, PieceParams, KEEPS> outbox(shared.boxes[mine.warp], p, maps.c);
+        Fragment sums[BN / MMA_N];
+        const int warp = warp_id();
+        Outbox<T, BN, PieceParams, KEEPS> outbox(shared.boxes[warp], p, maps.c);
         Cursor cursor(shared.ring);
         wait_for_earlier_launches();
         const auto release = [&] {
@@ -106,28 +109,35 @@ struct WgmmaPipeline {
             }
         };
         for_each_piece<BM, BN, BK, CLUSTER>(p, [&](const Piece& piece) {
-            for (int step = 0; step < piece.steps; ++step, cursor.advance()) {
-                mine.start(cursor.wait_until_full(), /*is_first=*/step == 0);
-                wgmma_wait<1>(mine.sums);
-                if (step > 0) release();
-                if constexpr (KEEPS) outbox.send_next();
-            }
-            wgmma_wait<0>(mine.sums);
+            p.with_orders([&](auto orders) {
+                constexpr Order A = decltype(orders)::A, B = transpose(decltype(orders)::B);
+                // If the loop could be skipped, ptxas would run its wgmmas one at a time.
+                int step = 0;
+                do {
+                    start_product<T, A, B>(sums, cursor.wait_until_full(), warp,
+                                           /*is_first=*/step == 0);
+                    wgmma_wait<1>(sums);
+                    if (step > 0) release();
+                    if constexpr (KEEPS) outbox.send_next();
+                    cursor.advance();
+                } while (++step < piece.steps);
+                wgmma_wait<0>(sums);
+            });
             release();
-            outbox.take(mine.sums, mine.place(piece.corner), piece.layer);
+            outbox.take(sums, {piece.corner.row + warp * MMA_M, piece.corner.col}, piece.layer);
         });
         outbox.finish();
     }
 };
 
-#define WGMMA_ENTRY(entry, T, A, B)                                                               \
+#define WGMMA_ENTRY(entry, T)                                                                     \
     ENTRY_POINT entry(const __grid_constant__ PieceParams p, const __grid_constant__ TensorMap c, \
                       const __grid_constant__ TensorMap a, const __grid_constant__ TensorMap b) { \
-        Kernel::run<T, A, B>(p, {c, a, b});                                                       \
+        Kernel::run<T>(p, {c, a, b});                                                             \
     }
 
-// Makes a tile kernel of the file's Kernel, with an entry point for each type and layout.
+// Makes a tile kernel of the file's Kernel, with an entry point for each type.
 #define WGMMA_KERNEL(name)                                                         \
     DECLARE_TILE_GEOMETRY(name, Kernel, Kernel::CLUSTER, /*box_m=*/0, /*box_n=*/0) \
-    HGEMM_LAYOUTS(WGMMA_ENTRY, name##_f16, F16)                                    \
-    HGEMM_LAYOUTS(WGMMA_ENTRY, name##_bf16, BF16)
+    WGMMA_ENTRY(name##_f16, F16)                                                   \
+    WGMMA_ENTRY(name##_bf16, BF16)

@@ -42,7 +42,7 @@ impl Variant {
         let entries = match (self.rung().takes::<f32>(), self.rung().is_portable()) {
             (true, _) if self.is_tile_kernel() => vec![format!("{name}_f32")],
             (_, true) if self.is_tile_kernel() => vec![format!("{name}_f64")],
-            _ if self.is_tile_kernel() => vec![format!("{name}_f16_nn"), format!("{name}_bf16_nn")],
+            _ if self.is_tile_kernel() => vec![format!("{name}_f16"), format!("{name}_bf16")],
             (true, true) => vec![format!("sgemm_{name}_nn")],
             (true, false) => vec![format!("sgemm_{name}")],
             (false, _) => vec![format!("hgemm_{name}_f16_nn"), format!("hgemm_{name}_bf16_nn")],
