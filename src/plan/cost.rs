@@ -193,10 +193,9 @@ impl<'a> Model<'a> {
                 if skips_lines { operand.extent.rows.min(side as usize) } else { side as usize };
             costs.copy[kind] * (rows as u64 * u64::from(tile_k) * dtype.bytes()) as f64
         };
-        let (members, sharers) = match rung.launch.takes_pieces() {
-            true => (problem.batch() as u64, geometry.cluster),
-            false => (1, 1),
-        };
+        let members = if rung.launch.takes_pieces() { problem.batch() as u64 } else { 1 };
+        // In a batch, plain neighbours that keep step gain as much as a cluster's blocks do.
+        let sharers = if rung.launch == Wgmma && members == 1 { geometry.cluster } else { 1 };
         Some(Self {
             rung,
             geometry,

@@ -15,6 +15,11 @@ use crate::{Error, Result};
 /// of work, that costs less than starting early gains.
 const BRIEF: f64 = 6e-6;
 
+/// Blocks that start early take whichever SM is free. On an idle card neighbours start together
+/// and side by side, and what both of them fetch then costs less time and power. From this many
+/// seconds on, that gains more.
+const LONG: f64 = 200e-6;
+
 /// A piece whose loads take this many seconds hides the start of a block of its own.
 const LONG_LOADS: f64 = 8e-6;
 
@@ -29,10 +34,7 @@ impl Planner<'_> {
         let estimate = Estimate::of(kernel, problem, self.card).ok_or_else(|| {
             Error::invalid("c", format!("a side is too long for the tile of {}", kernel.name()))
         })?;
-        let suffix = match kernel.launch {
-            LaunchStyle::Wgmma => format!("_{}{}", problem.a.dtype, problem.layout()),
-            _ => format!("_{}", problem.a.dtype),
-        };
+        let suffix = format!("_{}", problem.a.dtype);
         let mut direct = *problem;
         if kernel.launch == LaunchStyle::Wgmma {
             [direct.a, direct.b] = self.aligned([problem.a, problem.b])?;
@@ -109,6 +111,8 @@ struct Manner {
     staggers: bool,
     prefetches: bool,
     most_blocks: u32,
+    /// Of a band of tiles, where a low one spans C.
+    low_band: u32,
 }
 
 impl Manner {
@@ -127,8 +131,10 @@ impl Manner {
         // As `fewest_blocks` does for the rungs.
         let fewest = (estimate.pieces.div_ceil(waves) as u32).next_multiple_of(geometry.cluster);
         let is_packed = estimate.prepare > 0.0;
+        let keeps_step = !one_row && !one_col && estimate.main() > LONG;
         Self {
             hurries: (is_alone || work < BRIEF)
+                && !keeps_step
                 && (!is_wgmma
                     || (!is_packed && (is_streaming || (estimate.slices > 1 && work < BRIEF)))),
             // For a long operand that each tile reads alone. TMA's reads gain nothing by it.
@@ -141,6 +147,11 @@ impl Manner {
                 (true, _) => u32::MAX,
                 (_, true) => fewest,
                 _ => resident,
+            },
+            // Neighbours that keep step should have the larger of a stage's tiles in common.
+            low_band: match problem.batch() {
+                2.. if !(keeps_step && geometry.tile_n > geometry.tile_m) => 1,
+                _ => 2,
             },
         }
     }
@@ -155,11 +166,7 @@ fn arguments(estimate: &Estimate, problem: &Problem, manner: Manner) -> (u32, Pi
     let Geometry { tile_m, tile_n, tile_k, cluster, box_m, box_n, .. } = geometry;
     let (down, across) = ((m as u32).div_ceil(cluster * tile_m), (n as u32).div_ceil(tile_n));
     // The tiles in flight form a near square, unless a low band already spans C.
-    let height = down.min(match across {
-        ..=8 if c.extent.batch > slices as usize => 1,
-        ..=8 => 2,
-        _ => 8 / cluster,
-    });
+    let height = down.min(if across <= 8 { manner.low_band } else { 8 / cluster });
     let last_band = (down - 1) / height;
 
     let is_wgmma = estimate.rung.launch == LaunchStyle::Wgmma;

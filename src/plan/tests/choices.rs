@@ -1,6 +1,7 @@
 //! The automatic choice, and the plans of the tile kernels.
 
 use super::*;
+use crate::plan::params::Divisor;
 
 fn typed(dtype: Dtype, batch: usize, (m, n, k): (usize, usize, usize), layout: &str) -> Problem {
     let Problem { a, b, c, .. } = product(m, n, k, layout);
@@ -99,6 +100,21 @@ fn the_longest_sides_get_tiles_that_divide_2_to_the_31() {
         );
         assert!(!automatic(&problem, &H100).steps.is_empty());
     }
+}
+
+#[test]
+fn a_long_batch_whose_tiles_share_operands_keeps_step() {
+    let manner = |batch, shape| {
+        let kernel = catalog::tile_kernels().find(|own| own.name() == "wgmma-128x256").unwrap();
+        let plan = Plan::new(kernel, &typed(Dtype::F16, batch, shape, "NN"), &H100, 0).unwrap();
+        let Arguments::Pieces(Pieces { params, .. }) = last_launch(&plan).arguments else {
+            panic!("a tile kernel takes pieces");
+        };
+        (params.hurries, params.height)
+    };
+    assert_eq!(manner(3000, (640, 512, 128)), (false, Divisor::new(2)));
+    assert_eq!(manner(60, (640, 512, 128)), (true, Divisor::new(1)));
+    assert_eq!(manner(3000, (640, 256, 128)), (true, Divisor::new(1)));
 }
 
 #[test]
