@@ -145,9 +145,7 @@ static TILE_KERNELS: &[Rung] = &[
     row("wgmma-128x128", &compiled::SHAPES_WGMMA_128X128, Wgmma, "half the top rungs' tile"),
     row("wgmma-128x192", &compiled::SHAPES_WGMMA_128X192, Wgmma, "waves between the powers of two"),
     row("wgmma-128x256", &compiled::SHAPES_WGMMA_128X256, Wgmma, "the top rungs' tile"),
-    row("wgmma-192x192", &compiled::SHAPES_WGMMA_192X192, Wgmma, "the fewest loads for one block"),
-    row("wgmma-256x256", &compiled::SHAPES_WGMMA_256X256, Wgmma, "two blocks of 128x256 that share B"),
-    row("wgmma-384x192", &compiled::SHAPES_WGMMA_384X192, Wgmma, "two blocks of 192x192 that share B"),
+    row("wgmma-192x192", &compiled::SHAPES_WGMMA_192X192, Wgmma, "the fewest loads for a multiply-add"),
 ];
 
 const fn row(

@@ -67,6 +67,19 @@ struct ClusterPipeline {
     }
 
   private:
+    // Starts filling this block's share of the panels, in the tiles of all the blocks.
+    template <Order ORDER>
+    static DEVICE void load_share(SwizzledTile<BN>& tile, const TensorMap& map, int row, int k,
+                                  Barrier& full) {
+        constexpr int SHARE = BN / PANEL / CLUSTER, EVERY_BLOCK = (1 << CLUSTER) - 1;
+#pragma unroll
+        for (int i = 0; i < SHARE; ++i) {
+            const int panel = cluster_rank() * SHARE + i;
+            const Coord box = box_of<ORDER>(row + panel * PANEL, k);
+            tma_multicast(tile.panel(panel), map, box.row, box.col, full, EVERY_BLOCK);
+        }
+    }
+
     template <typename T, Order A, Order B>
     static DEVICE void produce(Shared& shared, const HalfParams& p, const TensorMaps& maps) {
         const int steps = ceil_div(p.k, PER_LINE<T>);
@@ -79,7 +92,7 @@ struct ClusterPipeline {
                 Stage& stage = cursor.wait_until_empty();
                 barrier_arrive_expecting(cursor.full(), sizeof(stage));
                 load_tile<A>(stage.a, maps.a, corner.row, k, cursor.full());
-                load_share<transpose(B), CLUSTER>(stage.b, maps.b, corner.col, k, cursor.full());
+                load_share<transpose(B)>(stage.b, maps.b, corner.col, k, cursor.full());
             }
             backwards = !backwards;
         });

@@ -20,21 +20,6 @@ DEVICE void load_tile(SwizzledTile<SIDE>& tile, const TensorMap& map, int row, i
     }
 }
 
-// Starts filling this block's share of the panels, in the tiles of all the blocks of its cluster.
-template <Order ORDER, int CLUSTER, int SIDE, typename... Layer>
-DEVICE void load_share(SwizzledTile<SIDE>& tile, const TensorMap& map, int row, int k,
-                       Barrier& full, Layer... layer) {
-    constexpr int PANELS = SIDE / PANEL, SHARE = (PANELS + CLUSTER - 1) / CLUSTER;
-    constexpr int EVERY_BLOCK = (1 << CLUSTER) - 1;
-#pragma unroll
-    for (int i = 0; i < SHARE; ++i) {
-        const int panel = cluster_rank() * SHARE + i;
-        if (PANELS % CLUSTER != 0 && panel >= PANELS) break;
-        const Coord box = box_of<ORDER>(row + panel * PANEL, k);
-        tma_multicast(tile.panel(panel), map, layer..., box.row, box.col, full, EVERY_BLOCK);
-    }
-}
-
 // Has the L2 cache fetch what load_tile would, from a batch.
 template <Order ORDER, int SIDE>
 DEVICE void prefetch_tile(const TensorMap& map, int row, int k, int layer) {

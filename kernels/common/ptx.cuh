@@ -187,8 +187,6 @@ WRAPPER void barrier_arrive_at(Barrier& barrier, int rank);
 // whose rank has its bit set in `blocks`.
 WRAPPER void tma_multicast(uint32_t destination, const TensorMap& map, int row, int col,
                            Barrier& barrier, uint16_t blocks);
-WRAPPER void tma_multicast(uint32_t destination, const TensorMap& map, int layer, int row, int col,
-                           Barrier& barrier, uint16_t blocks);
 
 #ifdef __CUDACC__
 #include "common/ptx_device.cuh"

@@ -270,14 +270,3 @@ DEVICE void tma_multicast(uint32_t destination, const TensorMap& map, int row, i
           "h"(blocks)
         : "memory");
 }
-
-DEVICE void tma_multicast(uint32_t destination, const TensorMap& map, int layer, int row, int col,
-                          Barrier& barrier, uint16_t blocks) {
-    asm volatile(
-        "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
-        ".multicast::cluster [%0], [%1, {%2, %3, %4}], [%5], %6;"
-        :
-        : "r"(destination), "l"(&map), "r"(col), "r"(row), "r"(layer),
-          "r"(shared_address(&barrier)), "h"(blocks)
-        : "memory");
-}

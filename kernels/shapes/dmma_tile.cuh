@@ -98,6 +98,6 @@ struct DmmaTile : InAnyOrder {
 };
 
 // Makes a tile kernel of the file's Kernel, a CopyPipeline.
-#define DMMA_KERNEL(name)                                                        \
-    DECLARE_TILE_GEOMETRY(name, Kernel, /*cluster=*/1, /*box_m=*/0, /*box_n=*/0) \
+#define DMMA_KERNEL(name)                                         \
+    DECLARE_TILE_GEOMETRY(name, Kernel, /*box_m=*/0, /*box_n=*/0) \
     COPY_ENTRY(name##_f64, Kernel)

@@ -203,7 +203,7 @@ struct FmaTile {
 };
 
 // Makes a tile kernel of the file's Kernel, a CopyPipeline. Only Hopper has TMA to store a box.
-#define FMA_KERNEL(name)                                                                           \
-    DECLARE_TILE_GEOMETRY(name, Kernel, /*cluster=*/1, HOPPER_BUILD ? Kernel::Scratch::HEIGHT : 0, \
-                          Kernel::Scratch::LENGTH)                                                 \
+#define FMA_KERNEL(name)                                                            \
+    DECLARE_TILE_GEOMETRY(name, Kernel, HOPPER_BUILD ? Kernel::Scratch::HEIGHT : 0, \
+                          Kernel::Scratch::LENGTH)                                  \
     COPY_ENTRY(name##_f32, Kernel)

@@ -67,7 +67,7 @@ struct MmaTile : InAnyOrder {
 };
 
 // Makes a tile kernel of the file's Kernel<T>, a CopyPipeline, with an entry point for each type.
-#define MMA_KERNEL(name)                                                              \
-    DECLARE_TILE_GEOMETRY(name, Kernel<F16>, /*cluster=*/1, /*box_m=*/0, /*box_n=*/0) \
-    COPY_ENTRY(name##_f16, Kernel<F16>)                                               \
+#define MMA_KERNEL(name)                                               \
+    DECLARE_TILE_GEOMETRY(name, Kernel<F16>, /*box_m=*/0, /*box_n=*/0) \
+    COPY_ENTRY(name##_f16, Kernel<F16>)                                \
     COPY_ENTRY(name##_bf16, Kernel<BF16>)

@@ -85,12 +85,11 @@ struct Piece {
 };
 
 // Calls visit(piece) on this block's pieces: it stays on its SM, and takes every gridDim-th. Within
-// a layer they go in the bands of common/tile_order.cuh. The blocks of a cluster take each piece
-// together, one below the other.
-template <int BM, int BN, int BK, int CLUSTER = 1, typename Visit>
+// a layer they go in the bands of common/tile_order.cuh.
+template <int BM, int BN, int BK, typename Visit>
 DEVICE void for_each_piece(const PieceParams& p, Visit visit) {
     constexpr unsigned SKEWS = 16;
-    for (int number = blockIdx.x / CLUSTER; number < p.pieces; number += gridDim.x / CLUSTER) {
+    for (int number = blockIdx.x; number < p.pieces; number += gridDim.x) {
         const auto [layer, tile] = p.tiles.divide(number);
         const auto [member, slice] = p.slices.divide(layer);
         const auto [band, within] = p.band_tiles.divide(tile);
@@ -100,13 +99,13 @@ DEVICE void for_each_piece(const PieceParams& p, Visit visit) {
         // Lines that lie a power of two apart meet in a few of the memory's channels, if all the
         // blocks read the same k of them at once.
         const int skew = p.staggers ? tile % SKEWS * steps / SKEWS : 0;
-        const int row = ((band * p.height.value + down) * CLUSTER + blockIdx.x % CLUSTER) * BM;
-        visit(Piece{{row, across * BN}, layer, member, begin, steps, skew});
+        visit(Piece{
+            {(band * p.height.value + down) * BM, across * BN}, layer, member, begin, steps, skew});
     }
 }
 
 // The Geometry of a Kernel that has these constants.
-#define DECLARE_TILE_GEOMETRY(name, Kernel, cluster, box_m, box_n)              \
-    DECLARE_GEOMETRY(name, Kernel::BM, Kernel::BN, Kernel::BK, Kernel::THREADS, \
-                     sizeof(Kernel::Shared), Kernel::BLOCKS_PER_SM, cluster,    \
+#define DECLARE_TILE_GEOMETRY(name, Kernel, box_m, box_n)                          \
+    DECLARE_GEOMETRY(name, Kernel::BM, Kernel::BN, Kernel::BK, Kernel::THREADS,    \
+                     sizeof(Kernel::Shared), Kernel::BLOCKS_PER_SM, /*cluster=*/1, \
                      /*starts_early=*/HOPPER_BUILD, box_m, box_n)

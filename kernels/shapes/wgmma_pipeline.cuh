@@ -1,6 +1,5 @@
 // The pipeline of the rung `wgmma-persistent`, at any size of tile and over pieces. Its tensor maps
-// have a layer for each member of the batch, or one for an operand that all members share. In a
-// cluster, the blocks share their fetches of B as those of `wgmma-cluster` do.
+// have a layer for each member of the batch, or one for an operand that all members share.
 #pragma once
 
 #include "common/group_tile.cuh"
@@ -14,10 +13,9 @@ struct Maps {
     const TensorMap &c, &a, &b;
 };
 
-template <int ROWS, int COLS, int STAGES, int BLOCKS, int SHARERS = 1>
+template <int ROWS, int COLS, int STAGES, int BLOCKS>
 struct WgmmaPipeline {
-    static constexpr int BM = ROWS, BN = COLS, BK = PANEL, BLOCKS_PER_SM = BLOCKS,
-                         CLUSTER = SHARERS;
+    static constexpr int BM = ROWS, BN = COLS, BK = PANEL, BLOCKS_PER_SM = BLOCKS;
     static constexpr int CONSUMERS = BM / WGMMA_M * WARPGROUP_SIZE;
 
     // Only the largest tiles need the registers of a whole warpgroup of producers.
@@ -43,13 +41,13 @@ struct WgmmaPipeline {
     static DEVICE void run(const PieceParams& p, const Maps& maps) {
         Shared& shared = shared_memory<Shared>();
         if (thread_id() == 0) {
-            shared.ring.init(/*producers=*/1, /*consumers=*/CLUSTER * CONSUMERS / WARP_SIZE);
+            shared.ring.init(/*producers=*/1, /*consumers=*/CONSUMERS / WARP_SIZE);
             fence_barrier_init();
         } else if (thread_id() == CONSUMERS) {
             tma_prefetch_map(maps.a), tma_prefetch_map(maps.b);
             if (p.c_has_map) tma_prefetch_map(maps.c);
         }
-        CLUSTER > 1 ? sync_cluster() : sync_block();
+        sync_block();
 
         if (warp_id() >= CONSUMERS / WARP_SIZE) {
             if constexpr (MOVE_REGISTERS) give_up_registers<PRODUCER_REGISTERS>();
@@ -67,7 +65,7 @@ struct WgmmaPipeline {
                                Orders<A, B>) {
         Cursor cursor(shared.ring);
         bool is_first = true;
-        for_each_piece<BM, BN, BK, CLUSTER>(p, [&](const Piece& piece) {
+        for_each_piece<BM, BN, BK>(p, [&](const Piece& piece) {
             const int row = piece.corner.row, col = piece.corner.col;
             const int of_a = p.a.stride == 0 ? 0 : piece.member;
             const int of_b = p.b.stride == 0 ? 0 : piece.member;
@@ -83,15 +81,9 @@ struct WgmmaPipeline {
                 barrier_arrive_expecting(cursor.full(), sizeof(stage));
                 const int k = piece.k<BK>(step);
                 load_tile<A>(stage.a, maps.a, row, k, cursor.full(), of_a);
-                if constexpr (CLUSTER > 1) {
-                    load_share<B, CLUSTER>(stage.b, maps.b, col, k, cursor.full(), of_b);
-                } else {
-                    load_tile<B>(stage.b, maps.b, col, k, cursor.full(), of_b);
-                }
+                load_tile<B>(stage.b, maps.b, col, k, cursor.full(), of_b);
             }
         });
-        // This block must stay until the others' consumers have made their last arrival on it.
-        for (int s = 0; CLUSTER > 1 && s < STAGES; ++s, cursor.advance()) cursor.wait_until_empty();
     }
 
     template <typename T>
@@ -102,13 +94,9 @@ struct WgmmaPipeline {
         Cursor cursor(shared.ring);
         wait_for_earlier_launches();
         const auto release = [&] {
-            if constexpr (CLUSTER > 1) {
-                if (lane_id() < CLUSTER) barrier_arrive_at(cursor.last_empty(), /*rank=*/lane_id());
-            } else if (lane_id() == 0) {
-                barrier_arrive(cursor.last_empty());
-            }
+            if (lane_id() == 0) barrier_arrive(cursor.last_empty());
         };
-        for_each_piece<BM, BN, BK, CLUSTER>(p, [&](const Piece& piece) {
+        for_each_piece<BM, BN, BK>(p, [&](const Piece& piece) {
             p.with_orders([&](auto orders) {
                 constexpr Order A = decltype(orders)::A, B = transpose(decltype(orders)::B);
                 // If the loop could be skipped, ptxas would run its wgmmas one at a time.
@@ -137,7 +125,7 @@ struct WgmmaPipeline {
     }
 
 // Makes a tile kernel of the file's Kernel, with an entry point for each type.
-#define WGMMA_KERNEL(name)                                                         \
-    DECLARE_TILE_GEOMETRY(name, Kernel, Kernel::CLUSTER, /*box_m=*/0, /*box_n=*/0) \
-    WGMMA_ENTRY(name##_f16, F16)                                                   \
+#define WGMMA_KERNEL(name)                                        \
+    DECLARE_TILE_GEOMETRY(name, Kernel, /*box_m=*/0, /*box_n=*/0) \
+    WGMMA_ENTRY(name##_f16, F16)                                  \
     WGMMA_ENTRY(name##_bf16, BF16)

@@ -52,9 +52,6 @@ const SPLIT: Costs = Costs { math: STREAM_K.math / 3.6, ..RUNG };
 /// A block that is built to share its SM takes this much longer without another.
 const ALONE: f64 = 0.1;
 
-/// Seconds that a launch in clusters takes longer.
-const CLUSTER_LAUNCH: f64 = 1e-6;
-
 /// `wgmma` holds the card at its power limit, and then the time is that of the energy, shared evenly
 /// among the SMs. These parts of the cycles count: of the multiply-adds, of those again times the
 /// rows of A that a warpgroup reads for each column of B, and of the copies.
@@ -194,8 +191,6 @@ impl<'a> Model<'a> {
             costs.copy[kind] * (rows as u64 * u64::from(tile_k) * dtype.bytes()) as f64
         };
         let members = if rung.launch.takes_pieces() { problem.batch() as u64 } else { 1 };
-        // In a batch, plain neighbours that keep step gain as much as a cluster's blocks do.
-        let sharers = if rung.launch == Wgmma && members == 1 { geometry.cluster } else { 1 };
         Some(Self {
             rung,
             geometry,
@@ -206,7 +201,7 @@ impl<'a> Model<'a> {
             tiles: (tiles * members).max(1),
             steps: (k as u64).div_ceil(tile_k.into()).max(1),
             math: costs.math * f64::from(tile_m * tile_n * tile_k) / card.multiply_adds(dtype),
-            copy: copy(problem.a, tile_m) + copy(problem.b.transposed(), tile_n / sharers),
+            copy: copy(problem.a, tile_m) + copy(problem.b.transposed(), tile_n),
         })
     }
 
@@ -250,10 +245,7 @@ impl<'a> Model<'a> {
             geometry,
             slices: slices as u32,
             pieces,
-            launch: match rung.launch {
-                LaunchStyle::Wgmma if geometry.cluster > 1 => costs.launch + CLUSTER_LAUNCH,
-                _ => costs.launch,
-            },
+            launch: costs.launch,
             work: cycles / card.clock_hz,
             memory: self.moving(share * problem.least_bytes()),
             prepare: self.prepare(share),

@@ -129,7 +129,7 @@ impl Manner {
         let is_dealt =
             is_wgmma && is_alone && memory > 2.0 * work && memory > LONG_LOADS * waves as f64;
         // As `fewest_blocks` does for the rungs.
-        let fewest = (estimate.pieces.div_ceil(waves) as u32).next_multiple_of(geometry.cluster);
+        let fewest = estimate.pieces.div_ceil(waves) as u32;
         let is_packed = estimate.prepare > 0.0;
         let keeps_step = !one_row && !one_col && estimate.main() > LONG;
         Self {
@@ -163,10 +163,10 @@ impl Manner {
 fn arguments(estimate: &Estimate, problem: &Problem, manner: Manner) -> (u32, Pieces) {
     let &Estimate { geometry, slices, .. } = estimate;
     let (&Problem { alpha, a, b, beta, c }, (m, n, k)) = (problem, problem.sizes());
-    let Geometry { tile_m, tile_n, tile_k, cluster, box_m, box_n, .. } = geometry;
-    let (down, across) = ((m as u32).div_ceil(cluster * tile_m), (n as u32).div_ceil(tile_n));
+    let Geometry { tile_m, tile_n, tile_k, box_m, box_n, .. } = geometry;
+    let (down, across) = ((m as u32).div_ceil(tile_m), (n as u32).div_ceil(tile_n));
     // The tiles in flight form a near square, unless a low band already spans C.
-    let height = down.min(if across <= 8 { manner.low_band } else { 8 / cluster });
+    let height = down.min(if across <= 8 { manner.low_band } else { 8 });
     let last_band = (down - 1) / height;
 
     let is_wgmma = estimate.rung.launch == LaunchStyle::Wgmma;
@@ -211,7 +211,7 @@ fn arguments(estimate: &Estimate, problem: &Problem, manner: Manner) -> (u32, Pi
     };
     let inputs =
         is_wgmma.then(|| [a, b].map(|own| layered(swizzled_map(own, INPUT_BOX_LINES), own)));
-    ((pieces * cluster).min(manner.most_blocks), Pieces { params, output, inputs })
+    (pieces.min(manner.most_blocks), Pieces { params, output, inputs })
 }
 
 /// With a layer for each matrix, or a single one if all are the same.

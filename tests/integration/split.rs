@@ -3,7 +3,6 @@
 
 use gemm_ladder::lab::case::Data;
 use gemm_ladder::lab::device::{Choice, Device, Setup};
-use gemm_ladder::lab::kernel::Kernel;
 use gemm_ladder::lab::route::Path::{self, Fp16Parts, Plain, Tf32Parts};
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
@@ -41,6 +40,11 @@ fn rig(device: &Device, name: &str) -> Rig {
     Rig::new(device, name.parse().unwrap())
 }
 
+/// At `ieee`, with each sum in the order of k, which the library's own choice need not keep.
+fn in_order(device: &Device) -> Rig {
+    rig(device, "cp-async")
+}
+
 fn split_rigs(device: &Device) -> [Rig; 2] {
     ["split-fp16", "split-tf32"].map(|name| rig(device, name))
 }
@@ -54,10 +58,10 @@ fn observed(rig: &Rig, [m, n, k]: [usize; 3], a: &[f32], b: &[f32]) -> (Vec<f32>
     (c.to_vec().unwrap(), route.path.unwrap(), route.patches)
 }
 
-/// The plain path gives the bits of `ieee`. Sparse data this small holds no tiny element.
+/// The plain path gives the bits of the FP32 rungs. Sparse data this small holds no tiny element.
 fn each_kind_of_data_takes_its_path(Hopper(ref device): Hopper) {
     use Data::*;
-    let ieee = Rig::new(device, Kernel::AUTO);
+    let ieee = in_order(device);
     for data in Data::hard() {
         let paths = match data {
             LogNormal | HugeColumn | HugeTerm | Smoothed | Softmax | Opposed | Strays
@@ -80,7 +84,7 @@ fn each_kind_of_data_takes_its_path(Hopper(ref device): Hopper) {
     }
 }
 
-/// Only the plain path may err by more, and then it gives the bits of `ieee`.
+/// Only the plain path may err by more, and then it gives the bits of the FP32 rungs.
 fn the_promise_holds_from_the_least_k_to_65536(Hopper(ref device): Hopper) {
     let every_kind: Vec<_> = [Data::Uniform].into_iter().chain(Data::hard()).collect();
     let mut cases = vec![(2, &every_kind[..]), (33, &every_kind)];
@@ -90,7 +94,7 @@ fn the_promise_holds_from_the_least_k_to_65536(Hopper(ref device): Hopper) {
         cases.extend([1, 7, 64, 1000, 1025, 5000, 65536].map(|k| (k, &every_kind[..])));
     }
     let (rigs, side) = (split_rigs(device), if device.is_emulator() { 6 } else { 100 });
-    let ieee = Rig::new(device, Kernel::AUTO);
+    let ieee = in_order(device);
     for (k, kinds) in cases {
         for data in kinds {
             let trial = &mut trial(device, &format!("{side}x{side}x{k},data={data}"));
@@ -128,7 +132,7 @@ fn only_the_patches_that_are_not_finite_are_left_to_ieee(Hopper(ref device): Hop
     let (mut odd_a, mut odd_b) = (a.clone(), b.clone());
     (odd_a[37 * k], odd_b[260]) = (f32::INFINITY, f32::INFINITY);
     let by = |rig: &Rig, a: &[f32], b: &[f32]| rig.gemm(sizes, (2., -1.), [a, b, &c]);
-    let plain = by(&Rig::new(device, Kernel::AUTO), &odd_a, &odd_b);
+    let plain = by(&in_order(device), &odd_a, &odd_b);
     for rig in split_rigs(device) {
         let of_parts = by(&rig, &a, &b);
         let want = |i: usize| if i / n / 16 == 2 || i % n >= 256 { plain[i] } else { of_parts[i] };
@@ -141,7 +145,7 @@ fn only_the_patches_that_are_not_finite_are_left_to_ieee(Hopper(ref device): Hop
 /// Each of these meets each in one term, with another infinity further on in the same sum or not.
 fn infinities_and_nans_meet_as_in_ieee(Hopper(ref device): Hopper) {
     let odd = [f32::INFINITY, -f32::INFINITY, f32::NAN, 0., power(-40), -3.];
-    let ([m, n, k], ieee) = ([odd.len(), odd.len(), 3], Rig::new(device, Kernel::AUTO));
+    let ([m, n, k], ieee) = ([odd.len(), odd.len(), 3], in_order(device));
     let canonical = |values: Vec<f32>| format!("{values:?}");
     for further in [2., f32::INFINITY] {
         let mut a: Vec<f32> = odd.iter().flat_map(|&own| [own, 1., 1.]).collect();
@@ -179,7 +183,7 @@ fn the_largest_and_the_least_floats_come_through(Hopper(ref device): Hopper) {
 
 /// Before the scales are undone, after, or on the way only.
 fn a_sum_that_overflows_in_the_parts_is_that_of_ieee(Hopper(ref device): Hopper) {
-    let (most, ieee) = (f32::MAX, Rig::new(device, Kernel::AUTO));
+    let (most, ieee) = (f32::MAX, in_order(device));
     let (half_ulp, near) = (power(103), power(63));
     let dots = [
         ([near, near, 0.5], [near, 1., 0.5]),
@@ -220,7 +224,7 @@ fn tf32_parts_give_way_only_where_a_bit_could_be_lost(Hopper(ref device): Hopper
 /// Each operand has its own band of exponents, of any width and anywhere, and its own share of
 /// zeros.
 fn the_promise_holds_for_rows_of_any_range(Hopper(ref device): Hopper) {
-    let (rigs, ieee) = (split_rigs(device), Rig::new(device, Kernel::AUTO));
+    let (rigs, ieee) = (split_rigs(device), in_order(device));
     let random = &mut SmallRng::seed_from_u64(0);
     let mut paths = Vec::new();
     for turn in 0..if device.is_emulator() { 60 } else { 4000 } {

@@ -61,23 +61,17 @@ impl Backend for Cuda {
     ) -> Result<()> {
         let function = self.functions.get(image, entry.name)?;
         let Geometry { threads, shared_bytes, cluster, starts_early, .. } = image.geometry;
-        // SAFETY: zeros make attributes that are ignored.
-        let mut attributes: [sys::CUlaunchAttribute; 2] = unsafe { std::mem::zeroed() };
-        let mut count = 0;
+        // SAFETY: zeros make an attribute that is ignored.
+        let mut attribute: sys::CUlaunchAttribute = unsafe { std::mem::zeroed() };
         if cluster > 1 {
-            let attribute = &mut attributes[count];
             attribute.id = sys::CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
             attribute.value.clusterDim.x = cluster;
             attribute.value.clusterDim.y = 1;
             attribute.value.clusterDim.z = 1;
-            count += 1;
-        }
-        if starts_early != 0 {
-            let attribute = &mut attributes[count];
+        } else {
             attribute.id =
                 sys::CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
             attribute.value.programmaticStreamSerializationAllowed = 1;
-            count += 1;
         }
         let config = sys::CUlaunchConfig {
             gridDimX: blocks,
@@ -88,8 +82,8 @@ impl Backend for Cuda {
             blockDimZ: 1,
             sharedMemBytes: shared_bytes,
             hStream: self.stream.cu_stream(),
-            attrs: attributes.as_mut_ptr(),
-            numAttrs: count as u32,
+            attrs: &mut attribute,
+            numAttrs: (cluster > 1 || starts_early != 0).into(),
         };
         // SAFETY: the geometry is the kernel's own, and the caller vouches for the rest.
         let status = unsafe {

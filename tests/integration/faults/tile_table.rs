@@ -22,6 +22,4 @@ pub const FAULTS: &[Fault] = &[
         &["reads global memory before its wait_for_earlier_launches"], Maybe),
     fault("announces_copies_before_they_land", edit("dmma-32x32", &[("barrier_arrive_after_copies(full)", "barrier_arrive(full)")]),
         IN_FLIGHT, Maybe),
-    fault("leaves_its_cluster_early", edit("wgmma-256x256", &[("CLUSTER > 1 && s < STAGES", "false")]),
-        &["has exited"], Maybe),
 ];
