@@ -10,7 +10,7 @@ pub const FAULTS: &[Fault] = &[
         &["elements are wrong", "batch="]),
     wrong("every_slice_starts_at_the_first_step", edit("fma-32x32", &[("return (begin + step", "return (step")]),
         &["elements are wrong"]),
-    wrong("f64_sums_pass_through_f32", edit("dmma-32x32", &[("loaded = next;", "loaded = next; loaded.b[0] = float(next.b[0]);")]),
+    wrong("f64_sums_pass_through_f32", edit("dmma-32x32", &[("next.b[j] = stage", "next.b[j] = (float)stage")]),
         &["elements are wrong", "dtype=f64"]),
     fault("a_broadcast_operand_gets_a_layer", edit("wgmma-64x64", &[("p.b.stride == 0 ? 0 : piece.member", "piece.member + 1")]),
         &["gives TMA a wrong layer"], Maybe),
