@@ -159,7 +159,10 @@ impl Suite {
             Self::Fp32 => published!("fp32.json"),
             Self::Half => published!("half.json"),
             Self::Split => published!("split.json"),
-            Self::Shapes | Self::Batched | Self::Tall | Self::Sweep => return Ok(None),
+            Self::Shapes => published!("shapes.json"),
+            Self::Batched => published!("batched.json"),
+            Self::Tall => published!("tall.json"),
+            Self::Sweep => return Ok(None),
         };
         Results::parse("the recorded results", text).map(Some)
     }
