@@ -86,6 +86,7 @@ impl Trial {
     }
 
     /// A case as the planner gets it, with matrices that lie far apart and nowhere.
+    #[cfg(any(test, feature = "cli"))]
     pub(crate) fn problem(case: &Case) -> Result<plan::Problem> {
         const APART: u64 = 1 << 60;
         let (extents, (alpha, beta)) = (extents(case)?, case.scalars());
