@@ -3,11 +3,10 @@
 
 use gemm_ladder::lab::buffer::{Buffer, Extent};
 use gemm_ladder::lab::device::Device;
-use gemm_ladder::lab::kernel::Kernel;
 use gemm_ladder::lab::types::{Dtype, Types};
 use gemm_ladder::lab::values::Values;
 
-use crate::support::{dense, every_kernel, kernels_for, trial};
+use crate::support::{Rig, dense, every_kernel, kernels_for, trial};
 
 crate::tests! {
     Gpu => [
@@ -123,7 +122,10 @@ fn no_hidden_tf32(device: &Device) {
 
 /// Each of these is lost in f32: as an input, in a sum, as alpha or beta, or by its size.
 fn f64_keeps_its_bits_and_its_range(device: &Device) {
-    let engine = device.engine(Kernel::AUTO).unwrap();
+    kernels_for(device, Dtype::F64).iter().for_each(assert_keeps_f64);
+}
+
+fn assert_keeps_f64(Rig { device, engine, .. }: &Rig) {
     let gemm = |alpha, a: [f64; 2], beta, c: f64| {
         let [a, b, mut c] =
             [a, [1., 2.], [c; 2]].map(|own| Values::F64(Buffer::holding(device, &own).unwrap()));

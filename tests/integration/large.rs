@@ -1,4 +1,4 @@
-//! Offsets past 2^31 elements, and the longest side, on every kernel.
+//! Offsets past 2^31 elements, and the longest side and batch, on every kernel.
 
 use gemm_ladder::lab::buffer::Extent;
 use gemm_ladder::lab::device::{Choice, Device};
@@ -8,13 +8,13 @@ use gemm_ladder::lab::values::Values;
 use crate::support::{Rig, dense, kernels_for, raw_mut};
 
 crate::tests! {
-    Memory(11) => [blocks_of_one_wide_matrix, an_output_past_2_to_the_31],
+    Memory(18) => [blocks_of_one_wide_matrix, members_far_apart, an_output_past_2_to_the_31],
     Memory(26) => [an_input_past_2_to_the_31],
-    Memory(52) => [the_longest_side],
+    Memory(52) => [the_longest_side, the_longest_batch],
 }
 
 /// Addresses are worked out alike for the two 16-bit types.
-const SIZES: [Dtype; 2] = [Dtype::F32, Dtype::Bf16];
+const SIZES: [Dtype; 3] = [Dtype::F32, Dtype::Bf16, Dtype::F64];
 
 fn gpu() -> Device {
     Device::open(Choice::Gpu(0)).unwrap()
@@ -37,11 +37,15 @@ fn spoil(rig: &Rig, c: &mut Values, [m, n]: [usize; 2]) {
 /// Looks at every element without a download: a NaN or a wrong value changes its row's sum.
 fn row_sums(rig: &Rig, matrix: &Values, [rows, cols]: [usize; 2]) -> Vec<f32> {
     let ones = rig.holding(&vec![1.0; cols]);
-    let mut sums = Values::zeros(&rig.device, Dtype::F32, rows).unwrap();
-    let (a, b) = (matrix.view(dense(rows, cols)).unwrap(), ones.view(dense(cols, 1)).unwrap());
     // These need the least workspace.
-    let rung = if rig.dtype.is_half() { "mma-pipelined" } else { "cp-async" };
-    let engine = rig.device.engine(rung.parse().unwrap()).unwrap();
+    let (kernel, of_sums) = match rig.dtype {
+        Dtype::F16 | Dtype::Bf16 => ("mma-pipelined", Dtype::F32),
+        Dtype::F32 => ("cp-async", Dtype::F32),
+        Dtype::F64 => ("dmma-32x32", Dtype::F64),
+    };
+    let mut sums = Values::zeros(&rig.device, of_sums, rows).unwrap();
+    let (a, b) = (matrix.view(dense(rows, cols)).unwrap(), ones.view(dense(cols, 1)).unwrap());
+    let engine = rig.device.engine(kernel.parse().unwrap()).unwrap();
     engine.gemm(1.0, a, b, 0.0, sums.view_mut(dense(rows, 1)).unwrap(), None).unwrap();
     sums.to_vec().unwrap()
 }
@@ -80,6 +84,37 @@ fn blocks_of_one_wide_matrix(device: &Device) {
     }
 }
 
+/// The third member of A, B and C lies past 2^31. A long k is cut into slices, and an odd stride has
+/// 16-bit operands packed. A second call only scales.
+fn members_far_apart(device: &Device) {
+    const SIDE: usize = 8;
+    const ROOM: usize = 1 << 15;
+    for (dtype, stride) in SIZES.into_iter().flat_map(|own| [(own, 1 << 30), (own, (1 << 30) + 1)])
+    {
+        let mut whole = Values::zeros(device, dtype, 2 * stride + 3 * ROOM).unwrap();
+        for member in 0..3 {
+            whole.write(member * stride, &vec![member as f32 + 1.0; 2 * ROOM]).unwrap();
+        }
+        let batch = |extent: Extent| whole.view(extent.batched(3, stride).unwrap()).unwrap();
+        // Each product gets a block of its own, which is still zero.
+        let mut starts = (2 * ROOM..3 * ROOM).step_by(SIDE * SIDE);
+        for rig in kernels_for(device, dtype) {
+            for k in if rig.is_rung() { vec![16] } else { vec![16, ROOM / SIDE] } {
+                let (a, b) = (batch(dense(SIDE, k)), batch(dense(k, SIDE).at(ROOM)));
+                let start = starts.next().unwrap();
+                for (alpha, beta) in [(1.0, 0.0), (0.0, 2.0)] {
+                    // SAFETY: the blocks lie within `whole`, which outlives the download below.
+                    let c = unsafe { raw_mut(&whole, start, [SIDE, SIDE, SIDE, 1], (3, stride)) };
+                    rig.engine.gemm(alpha, a, b, beta, c, None).unwrap();
+                }
+                let got = [0, 1, 2].map(|own| part(&whole, start + own * stride, SIDE * SIDE));
+                let want = [1, 4, 9].map(|square| vec![(2 * k * square) as f32; SIDE * SIDE]);
+                assert_eq!(got, want, "{rig:?}, k {k}, stride {stride}");
+            }
+        }
+    }
+}
+
 /// The last column of A counts the rows, and B is a column of ones.
 fn an_input_past_2_to_the_31() {
     let (device, m, k) = (gpu(), 12347, 174_000);
@@ -108,7 +143,7 @@ fn an_input_past_2_to_the_31() {
 /// With an odd side, and with one that TMA can store to.
 fn an_output_past_2_to_the_31() {
     let (device, k) = (gpu(), 64);
-    for (dtype, side) in [(Dtype::F32, 46341), (Dtype::Bf16, 46341), (Dtype::Bf16, 46344)] {
+    for (dtype, side) in SIZES.into_iter().flat_map(|own| [(own, 46341), (own, 46344)]) {
         let ones = Values::holding(&device, dtype, &vec![1.0; side * k]).unwrap();
         let (a, b) = (ones.view(dense(side, k)).unwrap(), ones.view(dense(k, side)).unwrap());
         let mut c = Values::zeros(&device, dtype, side * side).unwrap();
@@ -121,29 +156,44 @@ fn an_output_past_2_to_the_31() {
     }
 }
 
-/// A column times a number, and a number times a row. Ones mark the column's ends.
-fn the_longest_side() {
-    const SIDE: usize = i32::MAX as usize;
+const LONGEST: usize = i32::MAX as usize;
+
+/// Multiplies a long run of elements by a number, as each of `forms` lays it out: the run's extent,
+/// and whether it is the left operand. Ones mark its ends.
+fn assert_scales_the_longest(forms: &[(Extent, bool)], takes_it: fn(&Rig) -> bool) {
     const END: usize = 1000;
     let device = gpu();
     let mut want = vec![0.0; 1 << 16];
     (want[0], want[(1 << 16) - 1]) = (3.0 * END as f32, 3.0 * END as f32);
     for dtype in SIZES {
-        let [mut long, mut c] = [(); 2].map(|()| Values::zeros(&device, dtype, SIDE + 1).unwrap());
+        let [mut long, mut c] = [(); 2].map(|()| Values::zeros(&device, dtype, 1 << 31).unwrap());
         long.write(0, &[1.0; END]).unwrap();
-        long.write(SIDE - END, &[1.0; END]).unwrap();
+        long.write(LONGEST - END, &[1.0; END]).unwrap();
         let three = Values::holding(&device, dtype, &[3.0]).unwrap();
-        let (column, row, three) =
-            (dense(SIDE, 1), dense(1, SIDE), three.view(dense(1, 1)).unwrap());
-        let products =
-            [(long.view(column).unwrap(), three, column), (three, long.view(row).unwrap(), row)];
+        let three = three.view(dense(1, 1)).unwrap();
         // Each rig's pool is freed before the next one's grows.
-        for rig in kernels_for(&device, dtype) {
-            for (a, b, extent) in products {
-                spoil(&rig, &mut c, [1, SIDE]);
+        for rig in kernels_for(&device, dtype).into_iter().filter(takes_it) {
+            for &(extent, is_left) in forms {
+                let run = long.view(extent).unwrap();
+                let (a, b) = if is_left { (run, three) } else { (three, run) };
+                spoil(&rig, &mut c, [1, LONGEST]);
                 rig.engine.gemm(1.0, a, b, 0.0, c.view_mut(extent).unwrap(), None).unwrap();
                 assert!(row_sums(&rig, &c, [1 << 16, 1 << 15]) == want, "{rig:?}, {extent:?}");
             }
         }
     }
+}
+
+/// The planner passes over a tile that does not divide 2^31.
+fn the_longest_side() {
+    assert_scales_the_longest(&[(dense(LONGEST, 1), true), (dense(1, LONGEST), false)], |rig| {
+        let mut sides = rig.kernel.name().split(['-', 'x']).flat_map(str::parse);
+        sides.all(u32::is_power_of_two)
+    });
+}
+
+/// It has more pieces than one launch takes.
+fn the_longest_batch() {
+    let numbers = dense(1, 1).batched(LONGEST, 1).unwrap();
+    assert_scales_the_longest(&[(numbers, true)], |rig| rig.kernel.rung().is_none());
 }

@@ -4,7 +4,6 @@ use gemm_ladder::lab::buffer::Extent;
 use gemm_ladder::lab::case::{Case, Data, Layout, Placement, Shape, Spacing};
 use gemm_ladder::lab::check::Trial;
 use gemm_ladder::lab::device::Device;
-use gemm_ladder::lab::kernel::Kernel;
 use gemm_ladder::lab::types::{Dtype, Types};
 use proptest::prelude::*;
 use proptest::sample::select;
@@ -16,7 +15,7 @@ crate::tests! {
     Gpu => [
         any_f32_case_passes_and_every_plain_kernel_gives_the_same_bits,
         any_half_case_passes_on_every_kernel,
-        any_f64_case_passes,
+        any_f64_case_passes_on_every_kernel,
         any_batch_passes_on_every_kernel,
         any_views_are_refused_or_multiplied_and_nothing_else_changes,
     ],
@@ -82,10 +81,11 @@ fn any_batch_passes_on_every_kernel(device: &Device) {
     });
 }
 
-fn any_f64_case_passes(device: &Device) {
-    let engine = device.engine(Kernel::AUTO).unwrap();
+fn any_f64_case_passes_on_every_kernel(device: &Device) {
+    let rigs = kernels_for(device, Dtype::F64);
     hold(if device.is_emulator() { 30 } else { 500 }, any_case(&[Dtype::F64]), |case| {
-        Ok(Trial::new(device, case).unwrap().check(&engine).map(drop)?)
+        let trial = &mut Trial::new(device, case).unwrap();
+        rigs.iter().try_for_each(|rig| Ok(trial.check(&rig.engine).map(drop)?))
     });
 }
 

@@ -102,7 +102,8 @@ fn a_workspace_that_is_short_or_overlaps(device: &Device) {
         let (a, overlapping) = (ones.view(dense(4, 4)).unwrap(), [ones.address(), c.address()]);
         let bytes = rig.engine.workspace_bytes(a, a, c.view(dense(4, 4)).unwrap()).unwrap();
         let Kernel::Rung(rung) = rig.kernel else { continue };
-        assert_eq!(bytes == 0, rung.is_portable() && rung.takes::<f32>(), "{rig:?}");
+        let reads_in_place = rung.is_portable() && rung.takes::<f32>();
+        assert!(!rig.is_rung() || (bytes == 0) == reads_in_place, "{rig:?}");
         if bytes == 0 {
             continue;
         }

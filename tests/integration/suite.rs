@@ -7,7 +7,7 @@ use gemm_ladder::lab::kernel::Kernel;
 
 use gemm_ladder::lab::types::Dtype;
 
-use crate::support::{every_kernel, kernels_for, trial};
+use crate::support::{Rig, every_kernel, kernels_for, trial};
 
 crate::tests! {
     Gpu => [
@@ -27,8 +27,7 @@ pub fn assert_passes(device: &Device, kernels: &[Kernel], scope: &Scope, least_c
 }
 
 fn rungs_for(device: &Device, dtype: Dtype) -> Vec<Kernel> {
-    let kernels = kernels_for(device, dtype).into_iter().map(|rig| rig.kernel);
-    kernels.filter(|kernel| kernel.rung().is_some()).collect()
+    kernels_for(device, dtype).into_iter().filter(Rig::is_rung).map(|rig| rig.kernel).collect()
 }
 
 fn every_f32_rung_passes(device: &Device) {
@@ -94,7 +93,8 @@ fn the_emulator_gives_the_bits_of_the_gpu() {
     let open = |choice: Choice| Device::open(Setup { sms: Some(3), ..choice.into() }).unwrap();
     let [gpu, emulator] = [Choice::Gpu(0), Choice::Emulator].map(open);
     for case in ["400x70x170,TT,alpha=0.3,beta=-0.7,pad=1:0:3", "128x256x1000,alpha=1.1,out=f32"] {
-        for (real, twin) in every_kernel(&gpu).iter().zip(every_kernel(&emulator)) {
+        for twin in every_kernel(&emulator) {
+            let real = Rig { dtype: twin.dtype, ..Rig::new(&gpu, twin.kernel) };
             let case = if real.dtype.is_half() { case } else { case.trim_end_matches(",out=f32") };
             let case = format!("{case},dtype={}", real.dtype);
             let (on_gpu, emulated) = (&mut trial(&gpu, &case), &mut trial(&emulator, &case));

@@ -76,7 +76,13 @@ pub struct Rig {
     pub dtype: Dtype,
 }
 
-/// Each rung in the catalog that the device can run on this type, and the library's own choice.
+/// The tile kernels of a family share their code, so on the slow emulator one stands for each.
+pub fn gets_every_test(device: &Device, tile_kernel: Kernel) -> bool {
+    !device.is_emulator()
+        || ["fma-32x64", "dmma-32x32", "mma-32x32", "wgmma-64x64"].contains(&tile_kernel.name())
+}
+
+/// The rungs and tile kernels that the device can run on this type, and the library's own choice.
 pub fn kernels_for(device: &Device, dtype: Dtype) -> Vec<Rig> {
     let rig = |kernel| match (kernel, device.engine(kernel)) {
         (Kernel::Rung(rung), Err(Failure::Library(Error::Unsupported { .. })))
@@ -86,7 +92,10 @@ pub fn kernels_for(device: &Device, dtype: Dtype) -> Vec<Rig> {
         }
         (_, engine) => Some(Rig { device: device.clone(), kernel, engine: engine.unwrap(), dtype }),
     };
-    Kernel::ladder(dtype).into_iter().chain([Kernel::AUTO]).filter_map(rig).collect()
+    let mut tile_kernels = Kernel::every_tile_kernel();
+    tile_kernels.retain(|&own| own.takes(dtype) && gets_every_test(device, own));
+    let all = [Kernel::ladder(dtype), tile_kernels, vec![Kernel::AUTO]].concat();
+    all.into_iter().filter_map(rig).collect()
 }
 
 pub fn every_kernel(device: &Device) -> Vec<Rig> {
@@ -131,12 +140,14 @@ impl Rig {
         Self { device: device.clone(), kernel, engine, dtype: Dtype::F32 }
     }
 
-    /// Whether it adds up as the FP32 ladder does, to the same bits. The library's own choice may
-    /// cut k.
+    /// Whether it is on a ladder, as neither a tile kernel nor the library's own choice is.
+    pub fn is_rung(&self) -> bool {
+        gemm_ladder::rungs().any(|rung| rung.name() == self.kernel.name())
+    }
+
+    /// Whether it adds up as the FP32 ladder does, to the same bits. A tile kernel may cut k.
     pub fn is_plain(&self) -> bool {
-        self.dtype == Dtype::F32
-            && self.kernel.precision() == Precision::Ieee
-            && self.kernel.rung().is_some()
+        self.dtype == Dtype::F32 && self.kernel.precision() == Precision::Ieee && self.is_rung()
     }
 
     /// Whether it rounds its f32 inputs to TF32.

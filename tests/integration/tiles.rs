@@ -5,7 +5,7 @@ use gemm_ladder::lab::device::{Choice, Device, Setup};
 use gemm_ladder::lab::kernel::Kernel;
 
 use crate::suite::assert_passes;
-use crate::support::{Rig, trial};
+use crate::support::{Rig, gets_every_test, trial};
 
 crate::tests! {
     Gpu => [
@@ -23,12 +23,8 @@ fn runnable(device: &Device) -> Vec<Kernel> {
     kernels
 }
 
-/// The kernels of a family share their code, so the emulator gives the whole suite to one of each.
 fn every_tile_kernel_passes(device: &Device) {
-    let is_whole = |kernel: &Kernel| {
-        !device.is_emulator()
-            || ["fma-32x64", "dmma-32x32", "mma-32x32", "wgmma-64x64"].contains(&kernel.name())
-    };
+    let is_whole = |&kernel: &Kernel| gets_every_test(device, kernel);
     let (whole, quick): (Vec<_>, Vec<_>) = runnable(device).into_iter().partition(is_whole);
     assert_passes(device, &whole, &Scope::Full, 250);
     if !quick.is_empty() {
