@@ -80,6 +80,12 @@ impl Sum {
     fn total(self) -> f64 {
         self.rounded + self.lost
     }
+
+    fn of(factors: impl Iterator<Item = (f64, f64)>, dtype: Dtype) -> f64 {
+        let mut sum = Self::default();
+        factors.for_each(|(a, b)| sum.add(a, b, dtype));
+        sum.total()
+    }
 }
 
 /// It must not be empty.
@@ -121,6 +127,7 @@ pub fn on_device(
     let tiles = |members: usize, rows| members * image.geometry.tiles(rows, n) as usize;
     let room = image.geometry.resident_blocks(device.card.sms) as usize;
     let parts = (room / tiles(panel_members, panel_rows)).min(k / LEAST_DEPTH).max(1);
+    let depth = k.div_ceil(parts);
     let panel = Buffer::<f64>::zeros(device, panel_members * panel_rows * n * parts)?;
     let mut product = Product::zeros(batch * m * n)?;
 
@@ -143,7 +150,7 @@ pub fn on_device(
                 strides: [left.extent, right.extent].map(strides),
                 sizes: [rows, n, k],
                 parts,
-                depth: k.div_ceil(parts),
+                depth,
                 terms,
             };
             let (lines, length) = ((members.len() * rows) as u64, (n * parts) as u64);
@@ -159,7 +166,7 @@ pub fn on_device(
             download(&panel, parts, dtype, sums)?;
         }
     }
-    spot_check(a, b, terms, &product, random)?;
+    spot_check(a, b, terms, depth, &product, random)?;
     Ok(product)
 }
 
@@ -171,17 +178,18 @@ fn download(panel: &Buffer<f64>, parts: usize, dtype: Dtype, sums: &mut [f64]) -
     let mut all = filled(sums.len() * parts, 0.0)?;
     panel.read(0, &mut all)?;
     for (own, parts) in sums.iter_mut().zip(all.chunks(parts)) {
-        let mut sum = Sum::default();
-        parts.iter().for_each(|&part| sum.add(part, 1.0, dtype));
-        *own = sum.total();
+        *own = Sum::of(parts.iter().map(|&part| (part, 1.0)), dtype);
     }
     Ok(())
 }
 
+/// Adds up in parts of `depth` terms, as `product` was made: in another order, a long sum of terms
+/// with one sign would drift further than the slack.
 pub fn spot_check(
     a: &Stored,
     b: &Stored,
     terms: Terms,
+    depth: usize,
     product: &[f64],
     random: &mut impl Rng,
 ) -> Result<()> {
@@ -190,12 +198,14 @@ pub fn spot_check(
     let indices: Vec<_> = (0..SPOT_CHECKS).map(|_| random.random_range(0..product.len())).collect();
     indices.into_par_iter().try_for_each(|index| {
         let (member, row, col) = (index / n / m, index / n % m, index % n);
-        let (mut sum, mut scale) = (Sum::default(), 0.0);
-        for (x, y) in (0..k).map(|p| (a.at(member, row, p), b.at(member, p, col))) {
-            sum.add(terms.of(x), terms.of(y), dtype);
+        let mut scale = 0.0;
+        let mut factors = |p| {
+            let (x, y) = (a.at(member, row, p), b.at(member, p, col));
             scale += (x * y).abs();
-        }
-        let (got, want) = (product[index], sum.total());
+            (terms.of(x), terms.of(y))
+        };
+        let part = |start| (Sum::of((start..k.min(start + depth)).map(&mut factors), dtype), 1.0);
+        let (got, want) = (product[index], Sum::of((0..k).step_by(depth).map(part), dtype));
         let agrees = match want.is_finite() {
             true => (got - want).abs() <= slack * scale,
             false => got == want || (got.is_nan() && want.is_nan()),
@@ -243,6 +253,20 @@ mod tests {
                 }
             }
         }
+    }
+
+    /// Equal terms all round one way, so two orders of adding them drift apart.
+    #[test]
+    fn a_long_sum_of_equal_terms_passes_its_spot_check() {
+        let random = &mut SmallRng::seed_from_u64(1);
+        let device = Device::open(Choice::Emulator).unwrap();
+        let case: Case = "8x8x131072,data=constant".parse().unwrap();
+        let [a, b, _] = Stored::generate(&case, random).unwrap();
+        let copies = [&a, &b].map(|own| Values::copy_of(&device, &own.memory).unwrap());
+        let operands = [(&a, &copies[0]), (&b, &copies[1])];
+        let product = on_device(&device, operands, Terms::Signed, random).unwrap();
+        let exact = 131072.0 * a.at(0, 0, 0) * b.at(0, 0, 0);
+        assert!((product[0] / exact - 1.0).abs() < 1e-11, "{} for {exact}", product[0]);
     }
 
     #[test]

@@ -252,7 +252,8 @@ fn a_wrong_reference_fails_its_spot_check() {
     let random = &mut SmallRng::seed_from_u64(1);
     let [a, b, _] = Stored::generate(&case(Data::Uniform), random).unwrap();
     let right = reference::on_cpu(&a, &b, Signed).unwrap();
-    assert!(reference::spot_check(&a, &b, Signed, &right, random).is_ok());
+    let k = a.extent.cols;
+    assert!(reference::spot_check(&a, &b, Signed, k, &right, random).is_ok());
     let in_f32: Vec<f64> = right.iter().map(|&value| f64::from(value as f32)).collect();
-    assert!(reference::spot_check(&a, &b, Signed, &in_f32, random).is_err());
+    assert!(reference::spot_check(&a, &b, Signed, k, &in_f32, random).is_err());
 }
