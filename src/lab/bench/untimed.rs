@@ -19,7 +19,7 @@ pub fn run(device: &Device, kernels: &[Kernel]) -> Result<()> {
     }
 
     for suite in Suite::ALL {
-        let Some(mut recorded) = suite.recorded()? else { continue };
+        let mut recorded = suite.recorded()?;
         recorded.rows.retain(|row| is_chosen(&row.kernel));
         if !recorded.rows.is_empty() {
             let table = match suite.is_survey() {

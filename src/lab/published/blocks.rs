@@ -81,7 +81,7 @@ fn contents(suite: Suite) -> String {
 
 /// A rung on every problem of its suite: a line for each shape, and a column for each form.
 fn top(rung: &str) -> String {
-    let run = suite_of(rung).recorded().unwrap().unwrap();
+    let run = suite_of(rung).recorded().unwrap();
     let own = run.rows.iter().filter(|row| row.kernel == rung);
     let (mut rows, widened): (Vec<_>, Vec<_>) = own.partition(|row| row.out_dtype.is_none());
     rows.sort_by(|x, y| x.shape().flops().total_cmp(&y.shape().flops()));
@@ -229,7 +229,7 @@ fn counters(kernels: &[&str], labels: &[&str]) -> String {
 /// tensor-core rungs, so theirs comes from the suite's run.
 fn gain(rung: &str) -> String {
     let suite = suite_of(rung);
-    let (run, profile) = (suite.recorded().unwrap().unwrap(), suite.recorded_profile().unwrap());
+    let (run, profile) = (suite.recorded().unwrap(), suite.recorded_profile().unwrap());
     let timed = if suite == Suite::Fp32 { &profile } else { &run };
     let row = timed
         .rows

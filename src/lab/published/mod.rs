@@ -131,10 +131,9 @@ fn every_link_leads_somewhere() {
 
 #[test]
 fn each_published_run_is_its_whole_suite() {
-    let runs = Suite::ALL.into_iter().filter_map(|suite| {
-        let (run, file) = (suite.recorded().unwrap(), format!("{}.json", suite.name()));
-        assert_eq!(run.is_some(), path(H100).join(&file).exists(), "{file} in Suite::recorded");
-        run.map(|run| (suite.jobs(run.seed.unwrap()), run))
+    let runs = Suite::ALL.into_iter().map(|suite| {
+        let run = suite.recorded().unwrap();
+        (suite.jobs(run.seed.unwrap()), run)
     });
     for (jobs, run) in runs.chain([(suite::accuracy(), published("accuracy/accuracy.json"))]) {
         let wanted = jobs.iter().flat_map(|job| {

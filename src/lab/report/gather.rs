@@ -86,10 +86,10 @@ fn files(folder: &Path) -> Result<Vec<walkdir::DirEntry>> {
 fn recorded() -> Result<(Vec<Run>, String)> {
     let mut runs = Vec::new();
     for suite in Suite::ALL {
-        let profile = (!suite.is_survey()).then(|| suite.recorded_profile()).transpose()?;
-        for (stem, results) in [(suite.name(), suite.recorded()?), (suite.profile_name(), profile)]
-        {
-            runs.extend(results.map(|results| Run { name: format!("{stem}.json"), results }));
+        let mut add = |stem, results| runs.push(Run { name: format!("{stem}.json"), results });
+        add(suite.name(), suite.recorded()?);
+        if !suite.is_survey() {
+            add(suite.profile_name(), suite.recorded_profile()?);
         }
     }
     // Two suites share a profile.

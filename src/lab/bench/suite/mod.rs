@@ -153,8 +153,8 @@ impl Suite {
         }
     }
 
-    /// The published run, if it has one.
-    pub fn recorded(self) -> Result<Option<Results>> {
+    /// The published run.
+    pub fn recorded(self) -> Result<Results> {
         let text = match self {
             Self::Fp32 => published!("fp32.json"),
             Self::Half => published!("half.json"),
@@ -162,9 +162,9 @@ impl Suite {
             Self::Shapes => published!("shapes.json"),
             Self::Batched => published!("batched.json"),
             Self::Tall => published!("tall.json"),
-            Self::Sweep => return Ok(None),
+            Self::Sweep => published!("sweep.json"),
         };
-        Results::parse("the recorded results", text).map(Some)
+        Results::parse("the recorded results", text)
     }
 
     /// The published file of its [`profile_name`](Self::profile_name).
