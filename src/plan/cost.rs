@@ -39,8 +39,9 @@ use families::*;
 
 /// The rungs cannot overlap the launch before them, and are at their best in a long loop.
 const RUNG: Costs = Costs { launch: 3e-6, copy: [0.0; 3], step: 0.0, ..FMA };
-const CP_ASYNC: Costs = Costs { math: 1.25, piece: 4000.0, ..RUNG };
-const STREAM_K: Costs = Costs { math: 1.10, piece: 4000.0, ..RUNG };
+/// The FP32 ones store from their registers, which into rows that are not aligned is scattered.
+const STREAM_K: Costs = Costs { math: 1.10, piece: 4000.0, store: [FMA.store[0], 0.28], ..RUNG };
+const CP_ASYNC: Costs = Costs { math: 1.25, ..STREAM_K };
 const MMA_PIPELINED: Costs = Costs { math: 1.35, store: MMA.store, ..RUNG };
 const WGMMA_CLUSTER: Costs =
     Costs { launch: RUNG.launch, math: 0.98 * WGMMA.math, store: [WGMMA.store[0], 0.15], ..WGMMA };
@@ -181,7 +182,7 @@ impl<'a> Model<'a> {
                 (operand.extent.order == Order::RowMajor, operand.alignment());
             let is_gathered = alignment < size_of::<f32>() as u64;
             let kind = match alignment {
-                _ if is_gathered || (along_k && rung.launch == Fma) => 2,
+                _ if alignment == dtype.bytes() || (along_k && rung.launch == Fma) => 2,
                 TMA_ALIGNMENT => 0,
                 _ => 1,
             };
@@ -211,6 +212,7 @@ impl<'a> Model<'a> {
         let steps = self.steps.div_ceil(slices) as f64;
         let on_busiest = match rung.launch {
             LaunchStyle::StreamK => (pieces as f64 / f64::from(card.sms)).max(1.0),
+            style if style.takes_pieces() => on_busiest_sm(pieces, geometry, card.sms) as f64,
             _ => pieces.div_ceil(card.sms.into()) as f64,
         };
         let sharing = on_busiest.min(geometry.blocks_per_sm.into());
@@ -298,6 +300,16 @@ impl<'a> Model<'a> {
             [launch, work, memory, prepare].map(|own| own * batch as f64);
         let pieces = one.pieces.saturating_mul(batch as u64);
         (batch <= MOST_IN_TURN).then_some(Estimate { pieces, launch, work, memory, prepare, ..one })
+    }
+}
+
+/// Pieces, where each block takes every so-manyth. A lone wave is spread evenly. A later one falls to
+/// the first blocks, wherever they are, and those cover only about half the SMs before they share one.
+fn on_busiest_sm(pieces: u64, geometry: Geometry, sms: u32) -> u64 {
+    let (blocks, sms) = (u64::from(geometry.blocks_per_sm), u64::from(sms));
+    match (pieces / (blocks * sms), pieces % (blocks * sms)) {
+        (0, all) => all.div_ceil(sms),
+        (waves, rest) => waves * blocks + (2 * rest).div_ceil(sms).min(blocks),
     }
 }
 

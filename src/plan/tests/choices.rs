@@ -42,6 +42,23 @@ fn the_choice_keeps_most_of_any_card_busy() {
 }
 
 #[test]
+fn a_short_k_with_ragged_rows_of_c_goes_to_a_tile_kernel() {
+    let choice = |n, k| chosen(&typed(Dtype::F32, 1, (3000, n, k), "TN"), &H100).rung.name();
+    assert!(choice(5001, 256).starts_with("fma"));
+    assert_eq!([choice(5000, 512), choice(5001, 2048)], ["stream-k"; 2]);
+}
+
+/// Two blocks of this kernel share an SM, so the card holds 264.
+#[test]
+fn a_last_wave_on_over_half_the_sms_costs_a_whole_one() {
+    let kernel = catalog::tile_kernels().find(|own| own.name() == "fma-64x64").unwrap();
+    let [few, many, whole] = [264 + 30, 264 + 100, 2 * 264].map(|batch| {
+        Estimate::of(kernel, &typed(Dtype::F32, batch, (64, 64, 64), "TN"), &H100).unwrap().work
+    });
+    assert!(few < 0.8 * whole && many == whole, "{few}, {many}, {whole}");
+}
+
+#[test]
 fn k_is_cut_only_where_there_are_too_few_tiles() {
     for dtype in [Dtype::F32, Dtype::F16, Dtype::F64] {
         let slices = |batch, shape| chosen(&typed(dtype, batch, shape, "TN"), &H100).slices;
