@@ -306,8 +306,9 @@ impl<'a> Model<'a> {
 /// Pieces, where each block takes every so-manyth. A lone wave is spread evenly. A later one falls to
 /// the first blocks, wherever they are, and those cover only about half the SMs before they share one.
 fn on_busiest_sm(pieces: u64, geometry: Geometry, sms: u32) -> u64 {
-    let (blocks, sms) = (u64::from(geometry.blocks_per_sm), u64::from(sms));
-    match (pieces / (blocks * sms), pieces % (blocks * sms)) {
+    let [wave, blocks, sms] =
+        [geometry.resident_blocks(sms), geometry.blocks_per_sm, sms].map(u64::from);
+    match (pieces / wave, pieces % wave) {
         (0, all) => all.div_ceil(sms),
         (waves, rest) => waves * blocks + (2 * rest).div_ceil(sms).min(blocks),
     }

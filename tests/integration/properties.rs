@@ -72,33 +72,29 @@ fn any_batch(inputs: &[Dtype]) -> impl Strategy<Value = Case> {
     )
 }
 
-fn any_batch_passes_on_every_kernel(device: &Device) {
+/// Each case goes to every kernel that takes its type.
+fn assert_every_kernel_passes(device: &Device, count: u32, cases: impl Strategy<Value = Case>) {
     let rigs = every_kernel(device);
-    hold(if device.is_emulator() { 40 } else { 400 }, any_batch(&Dtype::ALL), |case| {
+    hold(count, cases, |case| {
         let trial = &mut Trial::new(device, case).unwrap();
         let mut own = rigs.iter().filter(|rig| rig.dtype == case.types.input);
         own.try_for_each(|rig| Ok(trial.check(&rig.engine).map(drop)?))
     });
 }
 
+fn any_batch_passes_on_every_kernel(device: &Device) {
+    let count = if device.is_emulator() { 40 } else { 400 };
+    assert_every_kernel_passes(device, count, any_batch(&Dtype::ALL));
+}
+
 fn any_f64_case_passes_on_every_kernel(device: &Device) {
-    let rigs = kernels_for(device, Dtype::F64);
-    hold(if device.is_emulator() { 30 } else { 500 }, any_case(&[Dtype::F64]), |case| {
-        let trial = &mut Trial::new(device, case).unwrap();
-        rigs.iter().try_for_each(|rig| Ok(trial.check(&rig.engine).map(drop)?))
-    });
+    let count = if device.is_emulator() { 30 } else { 500 };
+    assert_every_kernel_passes(device, count, any_case(&[Dtype::F64]));
 }
 
 fn any_half_case_passes_on_every_kernel(device: &Device) {
-    let rigs = kernels_for(device, Dtype::F16);
-    hold(
-        if device.is_emulator() { 50 } else { 1000 },
-        any_case(&[Dtype::F16, Dtype::Bf16]),
-        |case| {
-            let trial = &mut Trial::new(device, case).unwrap();
-            rigs.iter().try_for_each(|rig| Ok(trial.check(&rig.engine).map(drop)?))
-        },
-    );
+    let count = if device.is_emulator() { 50 } else { 1000 };
+    assert_every_kernel_passes(device, count, any_case(&[Dtype::F16, Dtype::Bf16]));
 }
 
 fn any_f32_case_passes_and_every_plain_kernel_gives_the_same_bits(device: &Device) {
