@@ -45,6 +45,14 @@ pub enum LaunchStyle {
     Mma,
     /// As `Mma`, with tensor maps of operands whose lines start on 16 bytes.
     Wgmma,
+    /// GEMV where x runs along the matrix's lines.
+    Dots,
+    /// GEMV where y does.
+    Axpys,
+    /// SYMV and HEMV, with a block for each run of y.
+    SymvPlain,
+    /// The same, with a block for each tile, and partial sums.
+    Symv,
 }
 
 impl LaunchStyle {
@@ -54,6 +62,25 @@ impl LaunchStyle {
             Direct | Persistent | StreamK | Tf32 | SplitTf32 | SplitFp16 | Fma => &[Dtype::F32],
             Half | HalfTma | HalfPersistent | Mma | Wgmma => &[Dtype::F16, Dtype::Bf16],
             Dmma => &[Dtype::F64],
+            Dots | Axpys => {
+                &[Dtype::F32, Dtype::F16, Dtype::Bf16, Dtype::F64, Dtype::C32, Dtype::C64]
+            }
+            SymvPlain | Symv => &[Dtype::F32, Dtype::F64, Dtype::C32, Dtype::C64],
+        }
+    }
+
+    pub fn is_level2(self) -> bool {
+        matches!(self, Dots | Axpys | SymvPlain | Symv)
+    }
+
+    /// What its kernels compute.
+    pub fn job(self) -> &'static str {
+        match self {
+            Dots => "GEMV where the rows of op(A) are contiguous",
+            Axpys => "GEMV where the columns of op(A) are contiguous",
+            SymvPlain => "SYMV and HEMV on one device",
+            Symv => "SYMV and HEMV",
+            _ => "GEMM",
         }
     }
 
@@ -148,6 +175,16 @@ static TILE_KERNELS: &[Rung] = &[
     row("wgmma-192x192", &compiled::SHAPES_WGMMA_192X192, Wgmma, "the fewest loads for a multiply-add"),
 ];
 
+/// A matrix times a vector: the two kernels of GEMV, and then the SYMV ladder.
+#[rustfmt::skip]
+static LEVEL2: &[Rung] = &[
+    row("gemv-dot",      &compiled::LEVEL2_GEMV_DOT,      Dots,      "a dot product along each line"),
+    row("gemv-axpy",     &compiled::LEVEL2_GEMV_AXPY,     Axpys,     "each line is added to y"),
+    row("symv-plain",    &compiled::LEVEL2_SYMV_PLAIN,    SymvPlain, "a block reads all that its part of y needs"),
+    row("symv-once",     &compiled::LEVEL2_SYMV_ONCE,     Symv,      "each element is read once, and used twice"),
+    row("symv-buffered", &compiled::LEVEL2_SYMV_BUFFERED, Symv,      "load the next line while using this one"),
+];
+
 const fn row(
     name: &'static str,
     module: &'static Module,
@@ -157,8 +194,8 @@ const fn row(
     Rung { name, idea, module, launch }
 }
 
-/// Every rung in climbing order: the ladder for `f32`, then that for `f16` and `bf16`. Needs no
-/// GPU.
+/// Every rung of GEMM in climbing order: the ladder for `f32`, then that for `f16` and `bf16`. Needs
+/// no GPU.
 ///
 /// ```
 /// let first = gemm_ladder::rungs().next().unwrap();
@@ -170,7 +207,21 @@ pub fn rungs() -> impl DoubleEndedIterator<Item = &'static Rung> + Clone {
 }
 
 pub(crate) fn find(name: &str) -> Result<&'static Rung> {
-    rungs().find(|rung| rung.name == name).ok_or_else(|| Error::UnknownRung { name: name.into() })
+    let found = named().find(|rung| rung.name == name);
+    found.ok_or_else(|| Error::UnknownRung { name: name.into() })
+}
+
+/// What [`Ladder::rung`](crate::Ladder::rung) takes.
+pub(crate) fn named() -> impl Iterator<Item = &'static Rung> {
+    rungs().chain(symv_rungs())
+}
+
+pub(crate) fn level2() -> impl DoubleEndedIterator<Item = &'static Rung> + Clone {
+    LEVEL2.iter()
+}
+
+pub(crate) fn symv_rungs() -> impl Iterator<Item = &'static Rung> + Clone {
+    level2().filter(|kernel| matches!(kernel.launch, SymvPlain | Symv))
 }
 
 pub(crate) fn tile_kernels() -> impl DoubleEndedIterator<Item = &'static Rung> + Clone {
@@ -223,6 +274,13 @@ impl Rung {
     /// The arithmetic that it uses.
     pub fn precision(&self) -> Precision {
         self.launch.precision()
+    }
+
+    /// Refuses a type of A that it does not take.
+    pub(crate) fn insist_on_type(&self, dtype: Dtype) -> Result<()> {
+        let why =
+            || format!("it is {dtype}, but {} takes {}", self.name, Dtype::either(self.dtypes()));
+        self.dtypes().contains(&dtype).then_some(()).ok_or_else(|| Error::invalid("a", why()))
     }
 
     /// Refuses a precision that is not its own.

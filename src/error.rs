@@ -88,5 +88,5 @@ impl From<DriverError> for Error {
 }
 
 fn rung_names() -> String {
-    crate::rungs().map(crate::Rung::name).collect::<Vec<_>>().join(", ")
+    crate::catalog::named().map(crate::Rung::name).collect::<Vec<_>>().join(", ")
 }

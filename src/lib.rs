@@ -19,7 +19,8 @@
 //! ```
 //!
 //! [`Ladder::gemm`] states the rules that every call follows, and [`Ladder::precision`] moves `f32`
-//! to the tensor cores. The library never calls cuBLAS.
+//! to the tensor cores. [`Ladder::gemv`], [`symv`](Ladder::symv) and [`hemv`](Ladder::hemv) multiply
+//! by a vector, as a [`Spread`] does on several GPUs. The library never calls cuBLAS.
 //!
 //! # Features
 //!
@@ -41,6 +42,7 @@ mod ladder;
 mod matrix;
 mod module;
 mod plan;
+mod routine;
 
 /// What the command, the benchmark and the tests share. It is not part of the library's interface.
 #[cfg(feature = "lab")]
@@ -53,5 +55,8 @@ pub use cudarc;
 pub use error::{Error, Result};
 /// The release of half whose `f16` and `bf16` this crate takes.
 pub use half;
-pub use ladder::Ladder;
-pub use matrix::{Buffer, BufferMut, Element, MatMut, MatRef, ProductOf, Workspace};
+pub use ladder::{Ladder, Spread};
+pub use matrix::{
+    Buffer, BufferMut, Complex, Element, MatMut, MatRef, ProductOf, VecMut, VecRef, Workspace,
+};
+pub use routine::{Op, Triangle};

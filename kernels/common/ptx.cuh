@@ -21,6 +21,14 @@ DEVICE int warp_id() {
     return __shfl_sync(~0u, thread_id() / WARP_SIZE, 0);
 }
 
+// Loads 16 aligned bytes that will not be needed again, and so take no room in the L1 cache. Gives
+// zeros unless it `is_wanted`, with no branch to keep it from being on its way with other loads.
+WRAPPER uint4 load_once(const void* source, bool is_wanted);
+
+// Has the L2 cache fetch the line of an address. It reads no value, so it may come before
+// wait_for_earlier_launches().
+WRAPPER void prefetch_line(const void* address);
+
 // ---- Shared memory ----
 
 // The block's shared memory, aligned to 1024 bytes.

@@ -6,6 +6,21 @@ DEVICE int opaque(int value) {
     return __shfl_xor_sync(~0u, value, 0);
 }
 
+DEVICE uint4 load_once(const void* source, bool is_wanted) {
+    uint4 words = {};
+    asm volatile(
+        "{ .reg .pred wanted;"
+        "  setp.ne.u32 wanted, %5, 0;"
+        "  @wanted ld.global.L1::no_allocate.v4.u32 {%0, %1, %2, %3}, [%4]; }"
+        : "+r"(words.x), "+r"(words.y), "+r"(words.z), "+r"(words.w)
+        : "l"(source), "r"(uint32_t{is_wanted}));
+    return words;
+}
+
+DEVICE void prefetch_line(const void* address) {
+    asm volatile("prefetch.global.L2 [%0];" : : "l"(address));
+}
+
 DEVICE void* shared_base() {
     extern __shared__ __align__(1024) unsigned char block_shared[];
     return block_shared;

@@ -284,7 +284,7 @@ void barrier_wait(Barrier& barrier, int parity) {
 
 // Launches run one after the other here, so all that is left is to see that the thread did wait.
 void wait_for_earlier_launches() {
-    current->waited_for_launches = true;
+    current->waited_for_launches = current->block->grid.waited_for_launches = true;
 }
 
 void let_next_launch_start() {}

@@ -6,6 +6,9 @@
 
 namespace emulator {
 
+// The positions of each line that may be read. A triangle has its diagonal.
+enum LinePart : uint8_t { WHOLE, BEFORE_DIAGONAL, AFTER_DIAGONAL };
+
 // Global memory that the launch may use: `lines` runs of `length` bytes, `pitch` bytes apart, and
 // all that `count` times, `stride` bytes apart.
 struct Region {
@@ -13,6 +16,8 @@ struct Region {
     uint64_t start, lines, length, pitch;
     uint32_t element_bytes;
     bool col_major, writable;
+    LinePart part;
+    bool has_real_diagonal;
     uint64_t count, stride;
 };
 

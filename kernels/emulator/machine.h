@@ -123,6 +123,8 @@ struct Grid {
     void (*kernel)();
     uint64_t random_state;
     Waiters flag_waiters = {};
+    uint32_t ended_blocks = 0;
+    bool waited_for_launches = false;  // In any of its threads.
     bool change_block = false, failed = false, deadlocked = false;
 
     size_t random_below(size_t bound);

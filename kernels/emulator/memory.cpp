@@ -52,6 +52,20 @@ bool holds(const Region& region, uintptr_t address, size_t bytes) {
     return offset % region.pitch + bytes <= region.length;
 }
 
+// Of a read that the region holds.
+void check_triangle(const Region& region, uintptr_t address, size_t bytes) {
+    const uint64_t offset = address - region.start, size = region.element_bytes;
+    const uint64_t line = offset / region.pitch, begin = offset % region.pitch, end = begin + bytes;
+    const uint64_t diagonal = line * size, after = diagonal + size;
+    if (region.part == BEFORE_DIAGONAL ? end > after : begin < diagonal) {
+        fault(text("reads the other triangle of %s, in line %" PRIu64, region.name, line));
+    }
+    if (region.has_real_diagonal && begin < after && end > diagonal + size / 2) {
+        fault(text("reads the imaginary part of the diagonal of %s, in line %" PRIu64, region.name,
+                   line));
+    }
+}
+
 uint64_t distance(uintptr_t address, uint64_t start, uint64_t bytes) {
     return address < start ? start - address : address - std::min(address, start + bytes);
 }
@@ -179,7 +193,9 @@ void use_global(Use use, uintptr_t address, size_t bytes) {
     }
     for (size_t i = 0; i < launch.region_count; ++i) {
         const Region& region = launch.regions[i];
-        if (holds(region, address, bytes) && (use == Read || region.writable)) return;
+        if (!holds(region, address, bytes) || (use == Write && !region.writable)) continue;
+        if (region.part != WHOLE) check_triangle(region, address, bytes);
+        return;
     }
     out_of_bounds(use, address, bytes);
 }
@@ -272,6 +288,15 @@ uint32_t atomic_max(uint32_t* word, uint32_t value) {
 uint32_t atomic_load(const uint32_t* word) {
     use_global(Read, reinterpret_cast<uintptr_t>(word), sizeof(*word));
     return *word;
+}
+
+void prefetch_line(const void*) {}
+
+uint4 load_once(const void* source, bool is_wanted) {
+    if (!is_wanted) return {};
+    check_alignment("the address of a load", reinterpret_cast<uintptr_t>(source), sizeof(uint4));
+    use_global(Read, reinterpret_cast<uintptr_t>(source), sizeof(uint4));
+    return *static_cast<const uint4*>(source);
 }
 
 void* shared_base() {

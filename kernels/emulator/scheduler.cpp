@@ -52,6 +52,13 @@ void thread_main(const Suspender* suspender) {
     for (const BarrierState& barrier : block.barriers) {
         if (!barrier.copies.empty()) fault("is the last to exit, with a TMA copy still on its way");
     }
+
+    // The next launch waits only for this one, and would overtake the one before.
+    Grid& grid = block.grid;
+    if (++grid.ended_blocks == grid.launch.blocks && grid.launch.starts_early &&
+        !grid.waited_for_launches) {
+        fault("ends a launch in which no thread has called wait_for_earlier_launches");
+    }
 }
 
 void start(Block& block) {

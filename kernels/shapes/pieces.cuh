@@ -12,8 +12,8 @@
 // workspace, which reduce.cu then adds up.
 #pragma once
 
+#include "common/divisor.cuh"
 #include "common/half_launch.cuh"
-#include "shapes/divisor.cuh"
 
 // A, or B transposed, so that k runs along its rows.
 struct Input {

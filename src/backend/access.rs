@@ -5,7 +5,8 @@ use std::sync::Arc;
 use cudarc::driver::sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE;
 use cudarc::driver::{CudaStream, SyncOnDrop};
 
-use crate::matrix::{Address, Memory, MemoryMut};
+use crate::matrix::{Address, AnyMut, AnyRef, Memory, MemoryMut};
+use crate::plan::Operand;
 use crate::{Error, Result};
 
 /// One call's access to its buffers.
@@ -34,7 +35,27 @@ impl<'a> Access<'a> {
         Ok(Self { stream, bystander: bystander.transpose()? })
     }
 
-    pub fn read<'s>(&'s self, argument: &'static str, memory: Memory<'s>) -> Result<Claim<'s>> {
+    /// Where a view that the call reads lies.
+    pub fn input<'s>(
+        &'s self,
+        argument: &'static str,
+        view: AnyRef<'s>,
+    ) -> Result<(Operand, Claim<'s>)> {
+        let claim = self.read(argument, view.memory)?;
+        Ok((Operand { base: claim.address, extent: view.extent, dtype: view.dtype }, claim))
+    }
+
+    /// The same for one that it writes.
+    pub fn output<'s>(
+        &'s self,
+        argument: &'static str,
+        view: &'s mut AnyMut,
+    ) -> Result<(Operand, Claim<'s>)> {
+        let claim = self.write(argument, view.memory.reborrow())?;
+        Ok((Operand { base: claim.address, extent: view.extent, dtype: view.dtype }, claim))
+    }
+
+    fn read<'s>(&'s self, argument: &'static str, memory: Memory<'s>) -> Result<Claim<'s>> {
         match memory {
             Memory::Bare(address) => self.bare(argument, address),
             Memory::Buffer(buffer) => {

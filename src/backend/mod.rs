@@ -9,7 +9,7 @@ pub mod emulator;
 use std::ffi::c_void;
 use std::ptr;
 
-pub use access::Access;
+pub use access::{Access, Claim};
 use cudarc::driver::CudaStream;
 
 use crate::Result;
@@ -21,6 +21,36 @@ pub trait Backend: Send + Sync {
     fn stream(&self) -> Option<&CudaStream>;
 
     fn allocate(&self, bytes: u64) -> Result<Box<dyn Scratch + '_>>;
+
+    /// Memory for as long as it is held, which is then freed in stream order.
+    fn keep(&self, bytes: u64) -> Result<Box<dyn Scratch + Send + Sync>>;
+
+    /// Returns when the copy is done.
+    ///
+    /// # Safety
+    /// The bytes from `address` on must be this backend's memory.
+    unsafe fn upload(&self, address: u64, bytes: &[u8]) -> Result<()>;
+
+    /// # Safety
+    /// As for [`upload`](Self::upload).
+    unsafe fn download(&self, bytes: &mut [u8], address: u64) -> Result<()>;
+
+    /// Starts a copy between the memories of two backends of this kind.
+    ///
+    /// # Safety
+    /// The bytes must be theirs until the copy is done. A GPU's context must be current.
+    unsafe fn copy(
+        &self,
+        to: (&dyn Backend, u64),
+        from: (&dyn Backend, u64),
+        bytes: u64,
+    ) -> Result<()>;
+
+    /// Has later work wait for what `other` has started so far. It makes a GPU's context current.
+    fn wait_for(&self, other: &dyn Backend) -> Result<()> {
+        let Some((own, other)) = self.stream().zip(other.stream()) else { return Ok(()) };
+        Ok(own.join(other)?)
+    }
 
     fn encode(&self, map: &TensorMap) -> Result<EncodedMap>;
 
@@ -84,6 +114,7 @@ pub trait Backend: Send + Sync {
                         Arguments::Pack(params) => &mut [argument(params)],
                         Arguments::PackHalf(jobs) => &mut [argument(jobs)],
                         Arguments::Reduce(params) => &mut [argument(params)],
+                        Arguments::Level2(params) => &mut [argument(params)],
                         Arguments::Pieces(Pieces { params, output, inputs: None }) => {
                             c = self.encode_if(*output)?;
                             &mut [argument(params), argument(&c)]

@@ -194,12 +194,20 @@ impl Device {
         };
         let share = |cost: &limit::Cost| batch as f64 * cost.share(sizes);
         // The limit is in elements of f32.
-        let most = limit::MOST_ELEMENTS / if dtype == Dtype::F64 { 2.0 } else { 1.0 };
-        let cost = cost_of(kernel)?;
+        let most = limit::MOST_ELEMENTS / if dtype.part() == Dtype::F64 { 2.0 } else { 1.0 };
+        let has_vector = kernel.rung().is_none() && batch == 1 && shape.m.min(shape.n) == 1;
         let mut remedy = "a smaller product".to_owned();
         let why = if elements > most {
             format!("its limit is {most} elements in all, and this has {elements}")
-        } else if share(&cost) > 1.0 {
+        } else if has_vector || kernel.is_level2() {
+            match batch as f64 * limit::share_of_gemv(sizes) {
+                ..=1.0 => return Ok(()),
+                times => format!(
+                    "its limit is about a minute's work, and this is {:.0} minutes'",
+                    times.ceil()
+                ),
+            }
+        } else if let Some(cost) = Some(cost_of(kernel)?).filter(|own| share(own) > 1.0) {
             let fits = |other: &Kernel| {
                 // A remedy must not be less accurate than what was asked for.
                 [Precision::Ieee, kernel.precision()].contains(&other.precision())

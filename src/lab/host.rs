@@ -55,8 +55,12 @@ pub struct Host {
 }
 
 impl Host {
+    /// Of a complex type, it has twice as many of its parts.
     pub fn zeros(dtype: Dtype, len: usize) -> Result<Self> {
-        Ok(Self { dtype, bytes: Pages::zeros(len.saturating_mul(dtype.bytes() as usize))? })
+        Ok(Self {
+            dtype: dtype.part(),
+            bytes: Pages::zeros(len.saturating_mul(dtype.bytes() as usize))?,
+        })
     }
 
     /// Of what `value` gives for each index, rounded to the type.
@@ -81,10 +85,10 @@ impl Host {
     pub fn at(&self, index: usize) -> f64 {
         let bytes = &self.bytes.map[..];
         match self.dtype {
-            Dtype::F32 => f32::from_ne_bytes(bytes.as_chunks().0[index]).into(),
+            Dtype::F32 | Dtype::C32 => f32::from_ne_bytes(bytes.as_chunks().0[index]).into(),
             Dtype::F16 => f16::from_ne_bytes(bytes.as_chunks().0[index]).to_f32_const().into(),
             Dtype::Bf16 => bf16::from_ne_bytes(bytes.as_chunks().0[index]).to_f32().into(),
-            Dtype::F64 => f64::from_ne_bytes(bytes.as_chunks().0[index]),
+            Dtype::F64 | Dtype::C64 => f64::from_ne_bytes(bytes.as_chunks().0[index]),
         }
     }
 
@@ -104,10 +108,10 @@ impl Dtype {
     #[inline]
     pub(super) fn store(self, value: f64, element: &mut [u8]) {
         match self {
-            Self::F32 => element.copy_from_slice(&(value as f32).to_ne_bytes()),
+            Self::F32 | Self::C32 => element.copy_from_slice(&(value as f32).to_ne_bytes()),
             Self::F16 => element.copy_from_slice(&f16::from_f32(to_odd(value)).to_ne_bytes()),
             Self::Bf16 => element.copy_from_slice(&bf16::from_f32(to_odd(value)).to_ne_bytes()),
-            Self::F64 => element.copy_from_slice(&value.to_ne_bytes()),
+            Self::F64 | Self::C64 => element.copy_from_slice(&value.to_ne_bytes()),
         }
     }
 }

@@ -1,4 +1,4 @@
-//! What multiplies: a rung or a tile kernel, the library's own choice of one, or a reader's own kernel.
+//! What multiplies: a kernel of the catalog, the library's own choice of one, or a reader's own kernel.
 
 use std::ffi::c_void;
 use std::fmt;
@@ -8,6 +8,7 @@ use super::case::Case;
 use super::limits::Limits;
 use super::types::{self, Dtype};
 use super::{Failure, Result};
+use crate::catalog::LaunchStyle;
 use crate::module::{Entry, Geometry, Image, Module};
 use crate::plan::{self, Card};
 use crate::{Error, Precision, Rung, catalog};
@@ -98,14 +99,29 @@ impl Kernel {
         catalog::tile_kernels().map(Self::Rung).collect()
     }
 
-    /// The rungs that take this type.
+    /// Those of GEMV, and the SYMV ladder.
+    pub fn every_level2_kernel() -> Vec<Self> {
+        catalog::level2().map(Self::Rung).collect()
+    }
+
+    /// The rungs and all the others.
+    pub fn all() -> Vec<Self> {
+        [Self::every_rung(), Self::every_tile_kernel(), Self::every_level2_kernel()].concat()
+    }
+
+    pub fn is_level2(self) -> bool {
+        self.rung().is_some_and(|own| own.launch.is_level2())
+    }
+
+    /// The rungs of GEMM that take this type.
     pub fn ladder(dtype: Dtype) -> Vec<Self> {
         Self::every_rung().into_iter().filter(|rung| rung.takes(dtype)).collect()
     }
 
     /// Of A and B.
     pub fn dtypes(self) -> &'static [Dtype] {
-        let any = if self.precision() == Precision::Ieee { &Dtype::ALL[..] } else { &[Dtype::F32] };
+        let any =
+            if self.precision() == Precision::Ieee { &Dtype::REAL[..] } else { &[Dtype::F32] };
         self.rung().map_or(any, Rung::dtypes)
     }
 
@@ -121,9 +137,15 @@ impl Kernel {
         }
     }
 
-    /// Refuses a case whose type it does not take, or whose data it cannot hold.
+    /// Refuses a case whose routine or type it does not take, or whose data it cannot hold.
     pub fn insist_on_case(self, case: &Case) -> Result<()> {
-        self.insist_on(case.types.input)?;
+        match self.rung() {
+            Some(rung) if !computes(rung.launch, case) => {
+                return Err(Failure::Input(format!("{self} computes only {}", rung.launch.job())));
+            }
+            None if case.level2.is_some() && self.precision() == Precision::Ieee => {}
+            _ => self.insist_on(case.types.input)?,
+        }
         if self.precision() == Precision::Tf32 && case.data.is_beyond_tf32() {
             return Err(Failure::Input(format!(
                 "{self} rounds to TF32, which cannot hold the data `{}`",
@@ -170,12 +192,28 @@ impl Kernel {
     }
 }
 
+fn computes(style: LaunchStyle, case: &Case) -> bool {
+    let (Case { shape, layout, .. }, routine) = (case, case.routine());
+    let is_triangle = routine.is_some_and(|own| own.triangle().is_some());
+    match style {
+        LaunchStyle::Dots | LaunchStyle::Axpys => {
+            let by_rows = style == LaunchStyle::Dots;
+            let of_a = shape.n == 1 && layout.a_transposed != by_rows;
+            let of_b = shape.m == 1 && layout.b_transposed == by_rows && routine.is_none();
+            !is_triangle && (of_a || of_b)
+        }
+        LaunchStyle::SymvPlain => is_triangle && case.devices().is_none(),
+        LaunchStyle::Symv => is_triangle,
+        _ => routine.is_none(),
+    }
+}
+
 impl FromStr for Kernel {
     type Err = Error;
 
     fn from_str(name: &str) -> crate::Result<Self> {
-        match catalog::tile_kernels().find(|kernel| kernel.name() == name) {
-            Some(kernel) => Ok(Self::Rung(kernel)),
+        match Self::all().into_iter().find(|kernel| kernel.name() == name) {
+            Some(kernel) => Ok(kernel),
             None if name == "auto" => Ok(Self::AUTO),
             None => catalog::find(name).map(Self::Rung),
         }

@@ -21,7 +21,9 @@ impl Limits {
     pub fn objection(&self, case: &Case) -> Option<String> {
         let case = as_launched(case);
         let [m, n, k] = self.multiples;
-        if !self.dtypes.contains(&case.types.input) {
+        if case.level2.is_some() {
+            Some("it computes only GEMM".into())
+        } else if !self.dtypes.contains(&case.types.input) {
             Some(format!(
                 "it takes dtype={}, not {}",
                 Dtype::either(&self.dtypes),

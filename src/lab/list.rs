@@ -25,7 +25,7 @@ pub struct Listing {
 }
 
 fn every_kernel() -> impl Iterator<Item = &'static Rung> {
-    crate::rungs().chain(crate::catalog::tile_kernels())
+    crate::rungs().chain(crate::catalog::tile_kernels()).chain(crate::catalog::level2())
 }
 
 pub fn listings() -> Vec<Listing> {

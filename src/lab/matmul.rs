@@ -1,17 +1,19 @@
 //! Multiplies the user's own arrays by the rules of `numpy.matmul`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use super::case::Shape;
+use super::case::{Routine, Shape};
 use super::device::Device;
 use super::host::Host;
 use super::kernel::Kernel;
 use super::npy::{self, Array, shape_text};
 use super::output::{self, Destination};
+use super::route::{self, Route};
 use super::types::{Dtype, Types};
-use super::values::Values;
-use super::{Failure, Result, route};
+use super::values::{AnyRef, Strided, Values};
+use super::{Call, Engine, Failure, Result};
 use crate::matrix::{Extent, LONGEST_SIDE};
+use crate::{Op, Precision, Rung};
 
 /// A product whose files, by their headers, fit together.
 pub struct Matmul {
@@ -62,22 +64,41 @@ impl Stack {
     /// Reads the data. With it comes where the matrices lie.
     fn upload(self, device: &Device, dtype: Dtype) -> Result<(Values, Extent)> {
         let Self { array, count, rows, cols } = self;
-        let path = array.path.clone();
+        let source = (array.path.clone(), array.dtype);
         let (first, values) = if array.is_fortran() && count == 1 {
             (Extent::new(rows, cols, 1, rows)?, array.read()?)
         } else {
             (Extent::new(rows, cols, cols, 1)?, array.read_in_c_order()?)
         };
-        Ok((rounded(device, dtype, &path, &values)?, first.batched(count, rows * cols)?))
+        Ok((rounded(device, dtype, source, &values)?, first.batched(count, rows * cols)?))
     }
 }
 
-/// The values of a file in this type, unless that would make an infinity of one.
-fn rounded(device: &Device, dtype: Dtype, path: &Path, values: &Host) -> Result<Values> {
-    if values.dtype == dtype {
+/// The values of a file in this type, unless that would make an infinity of one, or drop its
+/// imaginary part.
+fn rounded(
+    device: &Device,
+    dtype: Dtype,
+    (path, own): (PathBuf, Dtype),
+    values: &Host,
+) -> Result<Values> {
+    if own == dtype {
         return Values::copy_of(device, values);
+    } else if own.is_complex() && !dtype.is_complex() {
+        return Err(Failure::Input(format!(
+            "{}: it is {own}, and {dtype} has no imaginary part",
+            path.display()
+        )));
+    } else if dtype.is_complex() && !own.is_complex() {
+        let part = |index: usize| if index.is_multiple_of(2) { values.at(index / 2) } else { 0.0 };
+        return rounded(
+            device,
+            dtype,
+            (path, Dtype::C64),
+            &Host::from_fn(Dtype::F64, 2 * values.count(), part)?,
+        );
     }
-    let converted = Host::from_fn(dtype, values.count(), |index| values.at(index))?;
+    let converted = Host::from_fn(dtype.part(), values.count(), |index| values.at(index))?;
     let overflows =
         |&index: &usize| converted.at(index).is_infinite() && values.at(index).is_finite();
     if let Some(value) = (0..values.count()).find(overflows).map(|index| values.at(index)) {
@@ -104,6 +125,23 @@ fn scalar(name: &str, value: f64, types: Types) -> Result<f64> {
         )));
     }
     Ok(rounded)
+}
+
+/// Where A has one row or B one column. GEMM has no complex types.
+fn complex_product(
+    engine: &Engine,
+    (alpha, a, b, beta): (f64, AnyRef, AnyRef, f64),
+    c: &mut Values,
+) -> Result<&'static Rung> {
+    let (op, matrix, column) = match b.extent.cols {
+        1 => (Op::Plain, a, b),
+        _ => (Op::Transposed, b, AnyRef { extent: a.extent.transposed(), ..a }),
+    };
+    let y = c.view_mut_as(a.dtype, Extent::column(a.extent.rows * b.extent.cols)?)?;
+    let (x, y) =
+        (Strided { column, is_backwards: false }, Strided { column: y, is_backwards: false });
+    let call = Call { routine: Routine::Gemv(op), alpha: alpha.into(), x, beta: beta.into(), y };
+    Ok(engine.level2(matrix, call, None)?)
 }
 
 impl Matmul {
@@ -143,6 +181,12 @@ impl Matmul {
                 return Err(misfit(format!("batches of {left} and {right} do not broadcast")));
             }
         };
+        if types.input.is_complex() && (batch != 1 || a.cols == 0 || (a.rows != 1 && b.cols != 1)) {
+            return Err(misfit(format!(
+                "{} is only for one matrix and a vector that is not empty",
+                types.input
+            )));
+        }
         let (a_dimensions, b_dimensions) = (a.array.shape.len(), b.array.shape.len());
         let sides = [
             (a_dimensions.max(b_dimensions) == 3, batch),
@@ -156,7 +200,7 @@ impl Matmul {
         // Every 16-bit value is an f32, and every f32 an f64.
         if let Some(c) = c.as_ref().filter(|c| c.dtype.bytes() >= types.output.bytes()) {
             let fix = match c.dtype {
-                Dtype::F64 => "Name the type to multiply in with --dtype",
+                Dtype::F64 | Dtype::C32 | Dtype::C64 => "Name the type to multiply in with --dtype",
                 _ => "--out-dtype f32 keeps its values, and --dtype rounds them",
             };
             agrees(c, types.output, "the result", fix)?;
@@ -184,7 +228,9 @@ impl Matmul {
     ) -> Result<String> {
         let Self { a, b, c, types, batch, shape } = self;
         let convert = |refusal| Failure::Input(format!("{refusal}. --dtype converts the arrays"));
-        kernel.insist_on(types.input).map_err(convert)?;
+        if !matches!(kernel, Kernel::Auto(Precision::Ieee)) {
+            kernel.insist_on(types.input).map_err(convert)?;
+        }
         let (alpha, beta) = (scalar("alpha", alpha, types)?, scalar("beta", beta, types)?);
         let (engine, m, n) = (device.engine(kernel)?, a.rows, b.cols);
         let len = batch.saturating_mul(m * n);
@@ -195,18 +241,25 @@ impl Matmul {
         let ((a, a_extent), (b, b_extent)) =
             (a.upload(device, types.input)?, b.upload(device, types.input)?);
         let mut c = match c {
-            Some(c) => rounded(device, types.output, &c.path.clone(), &c.read_in_c_order()?)?,
+            Some(c) => {
+                rounded(device, types.output, (c.path.clone(), c.dtype), &c.read_in_c_order()?)?
+            }
             None => Values::zeros(device, types.output, len)?,
         };
 
         progress.set_message(format!("multiplying on {}", device.name));
-        let (a, b) = (a.view(a_extent)?, b.view(b_extent)?);
-        let all = c.view_mut(Extent::new(m, n, n, 1)?.batched(batch, m * n)?)?;
-        let route = engine.gemm_observed((alpha, a, b, beta, all), None)?;
+        let route = if types.input.is_complex() {
+            let (a, b) = (a.view_as(types.input, a_extent)?, b.view_as(types.input, b_extent)?);
+            Route::of(complex_product(&engine, (alpha, a, b, beta), &mut c)?)
+        } else {
+            let (a, b) = (a.view(a_extent)?, b.view(b_extent)?);
+            let all = c.view_mut(Extent::new(m, n, n, 1)?.batched(batch, m * n)?)?;
+            engine.gemm_observed((alpha, a, b, beta, all), None)?
+        };
         let mut result = Host::zeros(types.output, len)?;
         c.download(0, &mut result.bytes)?;
 
-        let saved = npy::write(out, &shape, &result)?;
+        let saved = npy::write(out, &shape, (types.output, &result))?;
         let (path, shape) = (out.path().display(), shape_text(&shape));
         // Each product of a batch has the guard in its turn.
         let whose = if batch > 1 { "the last product: " } else { "" };

@@ -2,6 +2,7 @@
 //!
 //! The lab uses the library and never the reverse.
 
+mod bandwidth;
 pub mod bench;
 pub mod buffer;
 pub mod case;
@@ -44,6 +45,8 @@ pub mod values;
 use cudarc::driver::DriverError;
 
 pub use device::Engine;
+
+pub use crate::engine::{Call, Shards};
 
 /// The elements that one thread takes of a large matrix. A small one stays on the caller's thread.
 const PARALLEL_CHUNK: usize = 1 << 20;

@@ -6,6 +6,7 @@ use std::io::{BufRead, BufReader, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
 use half::f16;
+use npyz::num_complex::Complex;
 use npyz::{AutoSerialize, DType, Endianness, NpyHeader, Order, TypeChar, WriterBuilder};
 
 use super::host::Host;
@@ -46,6 +47,8 @@ impl Array {
             ("float32", _) => Dtype::F32,
             ("float64", _) => Dtype::F64,
             ("float16", _) => Dtype::F16,
+            ("complex64", _) => Dtype::C32,
+            ("complex128", _) => Dtype::C64,
             ("void16", Some(Dtype::Bf16)) => Dtype::Bf16,
             ("void16", _) => {
                 let fix = "If they are bfloat16, say so with --dtype bf16";
@@ -56,7 +59,8 @@ impl Array {
             (other, _) => {
                 let fix = "convert it with .astype(numpy.float32)";
                 return Err(refuse(&format!(
-                    "its type is {other}, and only float64, float32 and float16 are supported: {fix}"
+                    "its type is {other}, and only float64, float32, float16, complex64 and complex128 are \
+                     supported: {fix}"
                 )));
             }
         };
@@ -102,9 +106,9 @@ impl Array {
 
     /// The values with the last index running fastest.
     pub fn read_in_c_order(self) -> Result<Host> {
-        let (fortran, shape) = (self.is_fortran(), self.shape.clone());
+        let (fortran, shape, parts) = (self.is_fortran(), self.shape.clone(), self.dtype.parts());
         let values = self.read()?;
-        if fortran { from_fortran(&shape, &values) } else { Ok(values) }
+        if fortran { from_fortran(&shape, parts, &values) } else { Ok(values) }
     }
 }
 
@@ -112,23 +116,36 @@ fn refusal(path: &Path, why: &dyn Display) -> Failure {
     Failure::Input(format!("{}: {why}", path.display()))
 }
 
-fn from_fortran(shape: &[usize], values: &Host) -> Result<Host> {
+/// Of elements that are each this many values.
+fn from_fortran(shape: &[usize], parts: usize, values: &Host) -> Result<Host> {
     let side = |axis: usize| shape.get(axis).copied().unwrap_or(1);
     Host::from_fn(values.dtype, values.count(), |index| {
+        let (index, part) = (index / parts, index % parts);
         let (i, j, k) = (index / side(2) / side(1), index / side(2) % side(1), index % side(2));
-        values.at((k * side(1) + j) * side(0) + i)
+        values.at(((k * side(1) + j) * side(0) + i) * parts + part)
     })
 }
 
 /// Writes `values`, which are in C order, and returns NumPy's name for what the
 /// file holds. That is float32 for bf16, which loses nothing.
-pub fn write(destination: &Destination, shape: &[usize], values: &Host) -> Result<&'static str> {
+pub fn write(
+    destination: &Destination,
+    shape: &[usize],
+    (dtype, values): (Dtype, &Host),
+) -> Result<&'static str> {
     let wide = (0..values.count()).map(|index| values.at(index));
     let narrow = wide.clone().map(|value| value as f32);
-    match values.dtype {
+    let pairs =
+        (0..values.count() / 2).map(|i| Complex::new(values.at(2 * i), values.at(2 * i + 1)));
+    match dtype {
         Dtype::F16 => write_as(destination, shape, narrow.map(f16::from_f32)).map(|()| "float16"),
         Dtype::F32 | Dtype::Bf16 => write_as(destination, shape, narrow).map(|()| "float32"),
         Dtype::F64 => write_as(destination, shape, wide).map(|()| "float64"),
+        Dtype::C32 => {
+            let narrow = pairs.map(|own| Complex::new(own.re as f32, own.im as f32));
+            write_as(destination, shape, narrow).map(|()| "complex64")
+        }
+        Dtype::C64 => write_as(destination, shape, pairs).map(|()| "complex128"),
     }
 }
 
@@ -180,7 +197,7 @@ mod tests {
     fn fortran_order_is_undone_in_two_and_three_dimensions() {
         let reordered = |shape: &[usize]| {
             let values = Host::from_fn(Dtype::F32, shape.iter().product(), |i| i as f64).unwrap();
-            all(&from_fortran(shape, &values).unwrap())
+            all(&from_fortran(shape, 1, &values).unwrap())
         };
         assert_eq!(reordered(&[2, 3]), [0., 2., 4., 1., 3., 5.]);
         assert_eq!(reordered(&[2, 3, 2]), [0., 6., 2., 8., 4., 10., 1., 7., 3., 9., 5., 11.]);
@@ -190,9 +207,12 @@ mod tests {
     fn what_is_written_is_read_back() {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("c.npy");
-        for dtype in [Dtype::F16, Dtype::F32, Dtype::F64] {
-            let values = Host::from_fn(dtype, 3, |index| [1.5, -0.1, 1e-40][index]).unwrap();
-            write(&Destination::new(&path).unwrap(), &[3, 1], &values).unwrap();
+        for dtype in [Dtype::F16, Dtype::F32, Dtype::F64, Dtype::C32, Dtype::C64] {
+            let values = Host::from_fn(dtype.part(), 3 * dtype.parts(), |index| {
+                [1.5, -0.1, 1e-40][index % 3]
+            })
+            .unwrap();
+            write(&Destination::new(&path).unwrap(), &[3, 1], (dtype, &values)).unwrap();
             let array = Array::open(&path, None).unwrap();
             assert_eq!(
                 (&array.shape[..], array.dtype, array.is_fortran()),

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::bench::suite::Suite;
-use super::case::{Case, Data, Shape};
+use super::case::{Case, Data, Placement, Shape, device_list};
 use super::output::{self, Destination};
 use super::types::Types;
 use super::{Failure, Result, route};
@@ -78,6 +78,12 @@ pub struct Row {
     /// Its kind, if it is not uniform.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub data: Option<String>,
+    /// Of a submatrix: the row and the column at which it starts in a larger matrix.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub offset: Option<[usize; 2]>,
+    /// The indices of the GPUs that the matrix was spread over.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub devices: Option<Vec<usize>>,
     pub seconds: f64,
     pub spread: f64,
     pub error: f64,
@@ -92,6 +98,12 @@ pub struct Row {
     pub patches: Option<u64>,
     pub baseline: Option<String>,
     pub baseline_seconds: Option<f64>,
+    /// Of SYMV and HEMV: cuBLAS's time if it may use atomics, whose results vary from run to run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub atomics_seconds: Option<f64>,
+    /// Of a level-2 call on one device.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub workspace_bytes: Option<u64>,
     pub first_call_seconds: Option<f64>,
     #[serde(default)]
     pub timing: Timing,
@@ -138,11 +150,27 @@ pub enum Timing {
 impl Row {
     /// Of a checked product, with nothing yet that a row may lack.
     pub fn new(kernel: &str, case: &Case, seconds: f64, error: f64) -> Self {
-        let Case { shape, layout, types, data, .. } = case;
+        let Case {
+            shape,
+            layout,
+            types,
+            data,
+            placements: [Placement { padding, offset }, ..],
+            ..
+        } = case;
+        let (op, shape, layout) = match case.routine() {
+            None => ("gemm", *shape, layout.to_string()),
+            Some(routine) => {
+                let (rows, cols) = routine.lengths(shape.m, shape.k);
+                (routine.name(), Shape::new(rows, cols, 1), routine.letter().into())
+            }
+        };
+        // The benchmark's level-2 matrices are column-major.
+        let ld = (shape.m + padding).max(1);
         Self {
             kernel: kernel.into(),
             chosen: None,
-            op: "gemm".into(),
+            op: op.into(),
             dtype: types.input.to_string(),
             out_dtype: types.other_output().map(|own| own.to_string()),
             precision: Precision::Ieee.to_string(),
@@ -150,8 +178,10 @@ impl Row {
             n: shape.n,
             k: shape.k,
             batch: case.batch,
-            layout: layout.to_string(),
+            layout,
             data: (*data != Data::Uniform).then(|| data.to_string()),
+            offset: case.level2.filter(|_| *offset > 0).map(|_| [offset % ld, offset / ld]),
+            devices: case.devices(),
             seconds,
             spread: 0.0,
             error,
@@ -160,6 +190,8 @@ impl Row {
             patches: None,
             baseline: None,
             baseline_seconds: None,
+            atomics_seconds: None,
+            workspace_bytes: None,
             first_call_seconds: None,
             timing: Timing::Once,
             copies: None,
@@ -171,7 +203,12 @@ impl Row {
         }
     }
 
-    /// As [`Case::problem`].
+    pub fn is_level2(&self) -> bool {
+        self.op != "gemm"
+    }
+
+    /// Such as `4096x4096x4096 NN` or `symv-l 4096x4096`, and then any type but f32 and any data but
+    /// uniform. A batch starts as `1000 of`.
     pub fn problem(&self) -> String {
         let types = match (&*self.dtype, &self.out_dtype) {
             ("f32", None) => String::new(),
@@ -180,7 +217,22 @@ impl Row {
         };
         let data = self.data.as_ref().map(|own| format!(" {own}")).unwrap_or_default();
         let batch = if self.batch == 1 { String::new() } else { format!("{} of ", self.batch) };
-        format!("{batch}{} {}{types}{data}", self.shape(), self.layout)
+        if !self.is_level2() {
+            return format!("{batch}{} {}{types}{data}", self.shape(), self.layout);
+        }
+        let at = self.offset.map(|[row, col]| format!(" at {row},{col}")).unwrap_or_default();
+        let on = self
+            .devices
+            .as_ref()
+            .map(|own| format!(" on {}", device_list(own)))
+            .unwrap_or_default();
+        format!(
+            "{}-{} {}x{}{types}{data}{at}{on}",
+            self.op,
+            self.layout.to_lowercase(),
+            self.m,
+            self.n
+        )
     }
 
     pub fn is_ieee(&self) -> bool {
@@ -207,12 +259,22 @@ impl Row {
 
     /// Of the whole batch.
     pub fn flops(&self) -> f64 {
-        self.batch as f64 * self.shape().flops()
+        (self.batch * self.types().input.parts().pow(2)) as f64 * self.shape().flops()
     }
 
-    /// As [`Case::least_bytes`].
+    /// Of the whole batch, with nothing broadcast. Of a level-2 product, the matrix or its triangle.
     pub fn least_bytes(&self) -> f64 {
-        self.batch as f64 * self.shape().least_bytes(self.types())
+        let [m, n, size] =
+            [self.m, self.n, self.types().input.bytes() as usize].map(|own| own as f64);
+        match &*self.op {
+            "gemv" => m * n * size,
+            "symv" | "hemv" => m * (n + 1.0) / 2.0 * size,
+            _ => self.batch as f64 * self.shape().least_bytes(self.types()),
+        }
+    }
+
+    pub fn gbps(&self) -> f64 {
+        self.least_bytes() / self.seconds / 1e9
     }
 
     pub fn tflops(&self) -> f64 {
@@ -237,7 +299,7 @@ impl Row {
         let is_size = |size: &usize| (1..=LONGEST_SIDE).contains(size);
         [self.m, self.n, self.k, self.batch].iter().all(is_size)
             && is_time(self.seconds)
-            && self.baseline_seconds.is_none_or(is_time)
+            && [self.baseline_seconds, self.atomics_seconds].into_iter().flatten().all(is_time)
             && (0.0..1e9).contains(&self.error)
     }
 
@@ -245,10 +307,11 @@ impl Row {
         self.shape() == other.shape() && self.same_form(other)
     }
 
-    /// The same batch, layout, types and kind of data.
+    /// The same in all but the shape.
     pub fn same_form(&self, other: &Self) -> bool {
         (self.batch, &self.layout, &self.dtype, &self.out_dtype, &self.data)
             == (other.batch, &other.layout, &other.dtype, &other.out_dtype, &other.data)
+            && (&self.op, self.offset, &self.devices) == (&other.op, other.offset, &other.devices)
     }
 }
 
@@ -262,7 +325,9 @@ impl Results {
     pub fn suite(&self) -> Suite {
         let named =
             Suite::SURVEYS.into_iter().find(|own| self.suite.as_deref() == Some(own.name()));
-        let of_first = || Some(Suite::of(self.all().next()?.types().input));
+        let of =
+            |row: &Row| if row.is_level2() { Suite::Level2 } else { Suite::of(row.types().input) };
+        let of_first = || self.all().next().map(of);
         named.or_else(of_first).unwrap_or(Suite::Fp32)
     }
 

@@ -10,13 +10,35 @@ use super::Failure;
 pub use crate::matrix::Dtype;
 
 impl Dtype {
-    pub const ALL: [Self; 4] = [Self::F32, Self::F16, Self::Bf16, Self::F64];
+    /// Those of GEMM.
+    pub const REAL: [Self; 4] = [Self::F32, Self::F16, Self::Bf16, Self::F64];
+    pub const ALL: [Self; 6] = [Self::F32, Self::F16, Self::Bf16, Self::F64, Self::C32, Self::C64];
+
+    /// That of its real numbers, as which the lab stores it.
+    #[inline]
+    pub fn part(self) -> Self {
+        match self {
+            Self::C32 => Self::F32,
+            Self::C64 => Self::F64,
+            real => real,
+        }
+    }
+
+    /// The real numbers in an element.
+    pub fn parts(self) -> usize {
+        1 + usize::from(self.is_complex())
+    }
+
+    #[inline]
+    pub fn is_complex(self) -> bool {
+        self.part() != self
+    }
 
     /// The nearest value of this type.
     #[inline]
     pub fn round(self, value: f32) -> f32 {
         match self {
-            Self::F32 | Self::F64 => value,
+            Self::F32 | Self::F64 | Self::C32 | Self::C64 => value,
             Self::F16 => f16::from_f32(value).into(),
             Self::Bf16 => bf16::from_f32(value).into(),
         }
@@ -34,7 +56,10 @@ impl FromStr for Dtype {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let named = |dtype: &Self| dtype.name().eq_ignore_ascii_case(text);
-        Self::ALL.into_iter().find(named).ok_or("a type is f32, f16, bf16 or f64")
+        Self::ALL
+            .into_iter()
+            .find(named)
+            .ok_or("a type is f32, f16, bf16 or f64, or for a product with a vector c32 or c64")
     }
 }
 
@@ -76,7 +101,7 @@ impl Types {
     /// Alpha or beta as a kernel gets it.
     #[inline]
     pub fn scalar(self, value: f64) -> f64 {
-        if self.input == Dtype::F64 { value } else { (value as f32).into() }
+        if self.input.part() == Dtype::F64 { value } else { (value as f32).into() }
     }
 
     /// Of A, B and C.

@@ -9,7 +9,8 @@ use super::device::Device;
 use super::host::Host;
 use super::types::Dtype;
 use super::{PARALLEL_CHUNK, Result, filled};
-pub use crate::matrix::{AnyMut, AnyRef};
+use crate::matrix::Order;
+pub use crate::matrix::{AnyMut, AnyRef, Strided};
 
 /// Converted at a time, so that a large matrix is not held twice.
 const PART: usize = 1 << 24;
@@ -32,18 +33,32 @@ macro_rules! on_buffer {
     };
 }
 
+impl Extent {
+    /// Of the real numbers that a matrix of this type is made of.
+    pub(super) fn in_parts(self, dtype: Dtype) -> Self {
+        let ((lines, length), parts) = (self.lines(), dtype.parts());
+        let [length, ld, offset, batch_stride] =
+            [length, self.ld, self.offset, self.batch_stride].map(|own| own.saturating_mul(parts));
+        let (rows, cols) =
+            if self.order == Order::RowMajor { (lines, length) } else { (length, lines) };
+        Self { rows, cols, ld, offset, batch_stride, ..self }
+    }
+}
+
 impl Values {
+    /// Of a complex type, it has twice as many of its parts.
     pub fn zeros(device: &Device, dtype: Dtype, len: usize) -> Result<Self> {
+        let len = len.saturating_mul(dtype.parts());
         Ok(match dtype {
-            Dtype::F32 => Self::F32(Buffer::zeros(device, len)?),
+            Dtype::F32 | Dtype::C32 => Self::F32(Buffer::zeros(device, len)?),
             Dtype::F16 => Self::F16(Buffer::zeros(device, len)?),
             Dtype::Bf16 => Self::Bf16(Buffer::zeros(device, len)?),
-            Dtype::F64 => Self::F64(Buffer::zeros(device, len)?),
+            Dtype::F64 | Dtype::C64 => Self::F64(Buffer::zeros(device, len)?),
         })
     }
 
     pub fn holding(device: &Device, dtype: Dtype, values: &[f32]) -> Result<Self> {
-        let mut buffer = Self::zeros(device, dtype, values.len())?;
+        let mut buffer = Self::zeros(device, dtype.part(), values.len())?;
         buffer.write(0, values)?;
         Ok(buffer)
     }
@@ -115,5 +130,16 @@ impl Values {
 
     pub fn view_mut(&mut self, extent: Extent) -> crate::Result<AnyMut<'_>> {
         on_buffer!(self, buffer => buffer.view_mut(extent))
+    }
+
+    /// As elements of its own type, or of the complex one whose parts it holds.
+    pub fn view_as(&self, dtype: Dtype, extent: Extent) -> crate::Result<AnyRef<'_>> {
+        let view = self.view(extent.in_parts(dtype))?;
+        Ok(if dtype.part() == view.dtype { AnyRef { extent, dtype, ..view } } else { view })
+    }
+
+    pub fn view_mut_as(&mut self, dtype: Dtype, extent: Extent) -> crate::Result<AnyMut<'_>> {
+        let view = self.view_mut(extent.in_parts(dtype))?;
+        Ok(if dtype.part() == view.dtype { AnyMut { extent, dtype, ..view } } else { view })
     }
 }

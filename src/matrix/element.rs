@@ -4,14 +4,19 @@ use std::fmt;
 
 use half::{bf16, f16};
 
-/// A type that matrices can hold: `f64`, `f32`, [`f16`](struct@f16) or [`bf16`].
+use super::Complex;
+
+/// A type that matrices and vectors can hold: `f64`, `f32`, [`f16`](struct@f16), [`bf16`], and for
+/// products with a vector the [`Complex`] of the first two.
 pub trait Element: Copy + Send + Sync + 'static + sealed::Element {
-    /// The type of alpha and beta: `f64` for `f64`, and else `f32`.
-    type Scalar: Copy + Into<f64>;
+    /// The type of alpha and beta: its own, or `f32` if it has 16 bits.
+    type Scalar: Copy;
+
+    #[doc(hidden)]
+    fn widen(scalar: Self::Scalar) -> Complex<f64>;
 }
 
-/// A type in which the product of matrices of `T` can be stored: `T` itself, or `f32` if `T`
-/// has 16 bits.
+/// A type in which a product of `T`s can be stored: `T` itself, or `f32` if `T` has 16 bits.
 pub trait ProductOf<T: Element>: Element {}
 
 mod sealed {
@@ -22,18 +27,31 @@ mod sealed {
 }
 
 macro_rules! elements {
-    ($($element:ty => $dtype:ident, $scalar:ty);*) => {$(
+    ($($element:ty => $dtype:ident, $scalar:ty, $real:ty);*) => {$(
         impl sealed::Element for $element {
             const DTYPE: Dtype = Dtype::$dtype;
         }
         impl Element for $element {
             type Scalar = $scalar;
+
+            fn widen(scalar: $scalar) -> Complex<f64> {
+                let Complex { re, im } = Complex::<$real>::from(scalar);
+                Complex::new(re.into(), im.into())
+            }
         }
         impl ProductOf<$element> for $element {}
     )*};
 }
 
-elements!(f32 => F32, f32; f16 => F16, f32; bf16 => Bf16, f32; f64 => F64, f64);
+// Each with its scalar, and the type of that one's parts.
+elements! {
+    f32 => F32, f32, f32;
+    f16 => F16, f32, f32;
+    bf16 => Bf16, f32, f32;
+    f64 => F64, f64, f64;
+    Complex<f32> => C32, Complex<f32>, f32;
+    Complex<f64> => C64, Complex<f64>, f64
+}
 
 impl ProductOf<f16> for f32 {}
 impl ProductOf<bf16> for f32 {}
@@ -47,6 +65,9 @@ pub enum Dtype {
     F16,
     Bf16,
     F64,
+    /// Named after its parts, as is the next.
+    C32,
+    C64,
 }
 
 impl Dtype {
@@ -56,6 +77,8 @@ impl Dtype {
             Self::F16 => "f16",
             Self::Bf16 => "bf16",
             Self::F64 => "f64",
+            Self::C32 => "c32",
+            Self::C64 => "c64",
         }
     }
 
@@ -63,7 +86,8 @@ impl Dtype {
         match self {
             Self::F16 | Self::Bf16 => 2,
             Self::F32 => 4,
-            Self::F64 => 8,
+            Self::F64 | Self::C32 => 8,
+            Self::C64 => 16,
         }
     }
 

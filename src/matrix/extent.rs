@@ -59,6 +59,11 @@ impl Extent {
         Ok(extent)
     }
 
+    /// Of a dense column.
+    pub(crate) fn column(len: usize) -> Result<Self> {
+        Self::new(len, 1, 1, 1)
+    }
+
     /// `count` such matrices, `stride` elements apart, in place of any batch that it was.
     pub fn batched(self, count: usize, stride: usize) -> Result<Self> {
         if count > LONGEST_SIDE {
@@ -120,7 +125,6 @@ impl Extent {
     }
 
     /// The same, with its first element this far into the memory.
-    #[cfg(feature = "lab")]
     pub fn at(self, offset: usize) -> Self {
         Self { offset, ..self }
     }

@@ -1,10 +1,12 @@
 //! Checked views of matrices in GPU memory.
 
 mod buffer;
+mod complex;
 mod element;
 mod extent;
 mod footprint;
 mod untyped;
+mod vector;
 
 use std::fmt;
 use std::marker::PhantomData;
@@ -12,13 +14,13 @@ use std::ops::RangeBounds;
 
 pub(crate) use buffer::{Address, Memory, MemoryMut};
 pub use buffer::{Buffer, BufferMut, Workspace};
+pub use complex::Complex;
 pub use element::{Dtype, Element, ProductOf};
 pub use extent::Extent;
-#[cfg(feature = "lab")]
-pub(crate) use extent::LONGEST_SIDE;
-pub(crate) use extent::Order;
+pub(crate) use extent::{LONGEST_SIDE, Order};
 pub(crate) use footprint::{Footprint, Lines};
 pub use untyped::{AnyMut, AnyRef};
+pub use vector::{Strided, VecMut, VecRef};
 
 use crate::{Error, Result};
 
@@ -91,7 +93,8 @@ macro_rules! view_methods {
             /// A matrix in GPU memory that something other than cudarc owns.
             ///
             /// # Errors
-            /// As for [`strided`](Self::strided), and if `pointer` is null or not aligned for `T`.
+            /// As for [`strided`](Self::strided), and if `pointer` is null or not aligned to the
+            /// size of `T`.
             ///
             /// # Safety
             /// Every element must be memory of the GPU that runs the call, and stay so until the

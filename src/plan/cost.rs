@@ -5,6 +5,7 @@
 //! the constants were found.
 
 use super::fp32::needs_packing;
+use super::level2::{self, MatVec, Tiling, Uses};
 use super::split::LONGEST_K;
 use super::{Card, MOST_IN_TURN, MOST_TILES, Operand, Problem, TMA_ALIGNMENT};
 use crate::catalog::{LaunchStyle, Rung};
@@ -62,6 +63,9 @@ const WGMMA_ROWS: f64 = 64.0;
 /// What kernels reach of the memory's peak.
 const OF_PEAK_BANDWIDTH: f64 = 0.88;
 
+/// What those reach that only read.
+pub const STREAMING_OF_PEAK: f64 = 0.93;
+
 /// Partial sums are written and read, mostly within the L2 cache: so many times their bytes count.
 const PARTIAL_PASSES: f64 = 1.4;
 
@@ -100,6 +104,9 @@ impl Estimate {
     /// With the number of slices that is fastest. None if the card cannot run the kernel, if the
     /// problem is past its limits, or if it is a rung that the library never chooses.
     pub fn of(rung: &'static Rung, problem: &Problem, card: &Card) -> Option<Self> {
+        if rung.launch.is_level2() {
+            return Self::of_gemv(rung, problem, card);
+        }
         let model = Model::new(rung, problem, card)?;
         let mut best = model.with_slices(1);
         if !rung.launch.takes_pieces() {
@@ -119,6 +126,36 @@ impl Estimate {
             }
         }
         Some(best)
+    }
+
+    /// It moves its bytes, and its arithmetic hides behind that.
+    fn of_gemv(rung: &'static Rung, problem: &Problem, card: &Card) -> Option<Self> {
+        let (_, gemv) = level2::choose(Some(rung), MatVec::within(problem))?;
+        let geometry = card.usable_image(rung.module)?.geometry;
+        let tiling @ Tiling { band_lines, strip_length, bands, strips, .. } =
+            Tiling::new(&gemv, geometry, card);
+        let (outputs, tile_k, slices) = match gemv.uses {
+            Uses::Dots => (band_lines as u32, strip_length as u32, strips as u32),
+            _ => (strip_length as u32, band_lines as u32, bands as u32),
+        };
+        let (tile_m, tile_n) = if problem.sizes().1 == 1 { (outputs, 1) } else { (1, outputs) };
+        let partials = tiling.partial_rows(&gemv).iter().sum::<usize>() as f64
+            * (gemv.outputs() as u64 * gemv.a.dtype.of_sums().bytes()) as f64;
+        Some(Self {
+            rung,
+            geometry: Geometry { tile_m, tile_n, tile_k, ..geometry },
+            slices,
+            pieces: bands as u64 * strips as u64,
+            launch: FMA.launch,
+            work: 0.0,
+            memory: problem.least_bytes() / (STREAMING_OF_PEAK * card.bytes_per_second),
+            prepare: 0.0,
+            reduce: if partials > 0.0 {
+                HELPER_LAUNCH + moving(PARTIAL_PASSES * partials, card)
+            } else {
+                0.0
+            },
+        })
     }
 
     pub fn seconds(&self) -> f64 {
@@ -169,6 +206,7 @@ impl<'a> Model<'a> {
             Tf32 => &TF32,
             SplitFp16 if k <= LONGEST_K => &SPLIT,
             SplitFp16 | SplitTf32 | Persistent | HalfTma => return None,
+            Dots | Axpys | SymvPlain | Symv => return None,
         };
         let fits = |side, tile: u32| side <= LONGEST_FOR_ANY_TILE || tile.is_power_of_two();
         let tiles = geometry.tiles(m, n);
@@ -289,7 +327,7 @@ impl<'a> Model<'a> {
     }
 
     fn moving(&self, bytes: f64) -> f64 {
-        bytes / (OF_PEAK_BANDWIDTH * self.card.bytes_per_second)
+        moving(bytes, self.card)
     }
 
     /// For a rung, which does `one` for each member of the batch.
@@ -301,6 +339,10 @@ impl<'a> Model<'a> {
         let pieces = one.pieces.saturating_mul(batch as u64);
         (batch <= MOST_IN_TURN).then_some(Estimate { pieces, launch, work, memory, prepare, ..one })
     }
+}
+
+fn moving(bytes: f64, card: &Card) -> f64 {
+    bytes / (OF_PEAK_BANDWIDTH * card.bytes_per_second)
 }
 
 /// Pieces, where each block takes every so-manyth. A lone wave is spread evenly. A later one falls to

@@ -5,6 +5,7 @@ mod choice;
 mod cost;
 mod fp32;
 mod half;
+pub mod level2;
 mod memo;
 mod params;
 mod pieces;
@@ -25,11 +26,11 @@ pub use params::{Arguments, Mapped, Pieces, TensorMap};
 #[cfg(feature = "lab")]
 pub use params::{Guard, Path};
 use params::{PackParams, ScaleParams};
-pub use problem::{Operand, Problem, Work};
+pub use problem::{Operand, Problem, Work, check_workspace};
 pub use region::Region;
 
 use crate::catalog::{LaunchStyle, Rung};
-use crate::matrix::{Dtype, Extent, Footprint, Order};
+use crate::matrix::{Extent, Footprint, Order};
 use crate::module::{Entry, Image, Module, compiled};
 use crate::{Error, Result};
 
@@ -91,30 +92,20 @@ impl Plan {
         card: &Card,
         workspace: u64,
     ) -> Result<Self> {
-        let dtype = problem.a.dtype;
-        if !rung.dtypes().contains(&dtype) {
-            let takes = Dtype::either(rung.dtypes());
-            let reason = format!("it is {dtype}, but {} takes {takes}", rung.name());
-            return Err(Error::invalid("a", reason));
-        }
-        let start = workspace.next_multiple_of(CACHE_LINE);
-        let mut regions = Vec::with_capacity(MOST_REGIONS);
-        regions.push(Region::output(c"C", &problem.c));
+        rung.insist_on_type(problem.a.dtype)?;
+        let mut planner = Planner::new(card, workspace);
+        planner.regions.push(Region::output(c"C", &problem.c));
         if problem.work() == Work::Multiply {
-            regions.extend([Region::input(c"A", &problem.a), Region::input(c"B", &problem.b)]);
+            planner
+                .regions
+                .extend([Region::input(c"A", &problem.a), Region::input(c"B", &problem.b)]);
         }
-        let mut planner =
-            Planner { card, steps: Vec::new(), regions, next_free: start, guard: None };
-        let mut used = 0;
         for run in problem.runs(members_at_once(rung, problem)?) {
             // The stream runs one product after another, so each can have the same workspace.
-            planner.next_free = start;
+            planner.next_free = planner.start;
             planner.product(rung, &problem.members(run))?;
-            used = used.max(planner.next_free - start);
         }
-        let workspace_bytes = if used == 0 { 0 } else { used + CACHE_LINE };
-        let Planner { steps, regions, guard, .. } = planner;
-        Ok(Self { steps, workspace_bytes, regions, guard })
+        Ok(planner.into_plan())
     }
 }
 
@@ -122,11 +113,26 @@ struct Planner<'a> {
     card: &'a Card,
     steps: Vec<Step>,
     regions: Vec<Region>,
+    /// Addresses in the workspace: the first, the next that is free, and the end of all that is used.
+    start: u64,
     next_free: u64,
+    end: u64,
     guard: Option<u64>,
 }
 
-impl Planner<'_> {
+impl<'a> Planner<'a> {
+    fn new(card: &'a Card, workspace: u64) -> Self {
+        let (start, regions) =
+            (workspace.next_multiple_of(CACHE_LINE), Vec::with_capacity(MOST_REGIONS));
+        Self { card, steps: Vec::new(), regions, start, next_free: start, end: start, guard: None }
+    }
+
+    fn into_plan(self) -> Plan {
+        let Self { steps, regions, start, end, guard, .. } = self;
+        let workspace_bytes = if end == start { 0 } else { end - start + CACHE_LINE };
+        Plan { steps, workspace_bytes, regions, guard }
+    }
+
     fn product(&mut self, rung: &'static Rung, problem: &Problem) -> Result<()> {
         match (problem.work(), rung.launch) {
             (Work::Nothing, _) => Ok(()),
@@ -147,6 +153,10 @@ impl Planner<'_> {
                 Work::Multiply,
                 LaunchStyle::Fma | LaunchStyle::Dmma | LaunchStyle::Mma | LaunchStyle::Wgmma,
             ) => self.pieces(rung, problem),
+            (
+                Work::Multiply,
+                LaunchStyle::Dots | LaunchStyle::Axpys | LaunchStyle::SymvPlain | LaunchStyle::Symv,
+            ) => self.gemv(rung, problem),
         }
     }
 
@@ -200,6 +210,7 @@ impl Planner<'_> {
             self.regions.push(region);
         }
         self.next_free += (rows * cols * size_of::<T>() as u64).next_multiple_of(CACHE_LINE);
+        self.end = self.end.max(self.next_free);
         address
     }
 

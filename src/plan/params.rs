@@ -123,11 +123,11 @@ pub struct PackJob {
     pub chunks: i64,
 }
 
-/// `Divisor` in `kernels/shapes/divisor.cuh`.
+/// `Divisor` in `kernels/common/divisor.cuh`.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Divisor {
-    value: u32,
+    pub value: u32,
     multiplier: u32,
     shift: u32,
 }
@@ -260,6 +260,7 @@ pub enum Arguments {
     Scale(ScaleParams),
     Pieces(Pieces),
     Reduce(ReduceParams),
+    Level2(super::level2::Product),
 }
 
 #[cfg(test)]

@@ -168,19 +168,19 @@ impl Problem {
             Work::Multiply
         }
     }
+}
 
-    /// Checks the caller's workspace, of which the call will use the first `needed` bytes.
-    pub fn check_workspace(&self, start: u64, bytes: u64, needed: u64) -> Result<()> {
-        if bytes < needed {
-            let reason = format!("it has {bytes} bytes, but this call needs {needed}");
-            return Err(Error::invalid("workspace", reason));
-        }
-        let used = Footprint::run(start, needed);
-        if [self.a, self.b, self.c].iter().any(|matrix| matrix.footprint().overlaps(&used)) {
-            return Err(Error::invalid("workspace", "it overlaps one of the matrices"));
-        }
-        Ok(())
+/// Checks the caller's workspace, of which a call on these operands will use the first `needed` bytes.
+pub fn check_workspace(operands: &[Operand], start: u64, bytes: u64, needed: u64) -> Result<()> {
+    if bytes < needed {
+        let reason = format!("it has {bytes} bytes, but this call needs {needed}");
+        return Err(Error::invalid("workspace", reason));
     }
+    let used = Footprint::run(start, needed);
+    if operands.iter().any(|own| own.footprint().overlaps(&used)) {
+        return Err(Error::invalid("workspace", "it overlaps one of the operands"));
+    }
+    Ok(())
 }
 
 /// An input with C's batch. As in NumPy, a single matrix serves every product.

@@ -3,6 +3,7 @@
 use std::ffi::{CStr, c_char};
 
 use super::Operand;
+use super::level2::Part;
 use crate::matrix::{Footprint, Lines, Order};
 
 /// `Region` in `kernels/emulator/launch.h`.
@@ -14,6 +15,8 @@ pub struct Region {
     element_bytes: u32,
     col_major: bool,
     writable: bool,
+    part: u8,
+    has_real_diagonal: bool,
     /// Of the matrices in a batch, and the bytes from one to the next.
     pub count: u64,
     pub stride: u64,
@@ -29,6 +32,8 @@ impl Region {
             element_bytes: matrix.dtype.bytes() as u32,
             col_major: matrix.extent.order == Order::ColMajor,
             writable: false,
+            part: Part::Whole as u8,
+            has_real_diagonal: false,
             count,
             stride,
         }
@@ -36,6 +41,11 @@ impl Region {
 
     pub fn output(name: &'static CStr, matrix: &Operand) -> Self {
         Self { writable: true, ..Self::input(name, matrix) }
+    }
+
+    /// Only this part of each line, with the diagonal or its real parts.
+    pub fn only(self, part: Part, has_real_diagonal: bool) -> Self {
+        Self { part: part as u8, has_real_diagonal, ..self }
     }
 
     /// Rows of elements of `T` with nothing between them, to write and to read.
@@ -47,6 +57,8 @@ impl Region {
             element_bytes: size_of::<T>() as u32,
             col_major: false,
             writable: true,
+            part: Part::Whole as u8,
+            has_real_diagonal: false,
             count: 1,
             stride: 0,
         }

@@ -164,9 +164,9 @@ fn bad_problems_name_the_argument() {
     assert_eq!(refused(Problem::new(1.0, at(1, 4, 4), at(2, 4, 4), 0.0, at(2, 4, 4))), "c");
 
     let problem = product(4, 4, 4, "NN");
-    assert!(problem.check_workspace(4096, 100, 100).is_ok());
-    assert_eq!(refused(problem.check_workspace(4096, 99, 100)), "workspace");
-    assert_eq!(refused(problem.check_workspace(problem.c.base - 99, 100, 100)), "workspace");
+    assert!(check_workspace(&[problem.c], 4096, 100, 100).is_ok());
+    assert_eq!(refused(check_workspace(&[problem.c], 4096, 99, 100)), "workspace");
+    assert_eq!(refused(check_workspace(&[problem.c], problem.c.base - 99, 100, 100)), "workspace");
 
     let vast = product(1 << 26, 1 << 26, 1, "NN");
     assert_eq!(refused(Plan::new(catalog::find("naive").unwrap(), &vast, &H100, 0)), "c");

@@ -60,7 +60,7 @@ fn the_matrices_of_an_input_may_overlap(device: &Device) {
 
 fn heads_side_by_side_keep_to_their_own_columns(device: &Device) {
     let strides = "batch=3,stride=interleaved:interleaved:interleaved,data=integers";
-    for dtype in Dtype::ALL {
+    for dtype in Dtype::REAL {
         for form in ["40x24x16,NT", "9x7x5,TN,beta=2,pad=0:1:2,c=col"] {
             let trial = &mut trial(device, &format!("{form},{strides},dtype={dtype}"));
             for rig in kernels_for(device, dtype) {

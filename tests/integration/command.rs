@@ -37,7 +37,10 @@ crate::tests! {
 fn list_gives_every_rung_in_order() {
     let listed = ladder("list --json").json();
     let (listed, tiles) = listed.as_array().unwrap().split_at(gemm_ladder::rungs().count());
+    let (tiles, level2) = tiles.split_at(tiles.len() - 5);
     assert!(tiles.iter().all(|kernel| kernel["ladder"] == "shapes"));
+    assert!(level2.iter().all(|kernel| kernel["ladder"] == "level2"));
+    assert_eq!(level2[4]["dtypes"], json!(["f32", "f64", "c32", "c64"]));
     assert!(tiles.iter().any(|kernel| kernel["dtypes"] == json!(["f64"])));
     assert!(
         listed
@@ -214,7 +217,7 @@ fn check_gives_each_rung_the_cases_of_its_types(device: &Device) {
     let cases = "--case 9,dtype=f16 --case 9,out=f32,dtype=bf16";
     let reports =
         ladder(&format!("check --rung naive,mma,auto {cases} {} --json", device.setup)).json();
-    assert_eq!(reports[0]["skipped"], "it takes f32");
+    assert_eq!(reports[0]["skipped"], "naive takes f32, not f16");
     assert_eq!([0, 1, 2].map(|index| &reports[index]["passed"]), [0, 2, 2]);
 }
 
@@ -290,7 +293,8 @@ fn a_case_too_large_to_emulate_is_refused_at_once() {
     let start = Instant::now();
     for (case, limit) in [
         ("8192", "about a minute's work"),
-        ("1x1x100000000 --rung auto", "--rung naive, which is within its limit"),
+        ("2x2x100000000 --rung auto", "--rung naive, which is within its limit"),
+        ("1x1x200000000 --rung auto", "about a minute's work"),
         ("8192,dtype=f16", "about a minute's work, which for mma is"),
         ("64,batch=2000000000", "2000000000 times 64x64x64"),
         ("2147483647", "536870912 elements"),

@@ -34,7 +34,7 @@ const NAN: f32 = f32::NAN;
 
 /// Each handle takes the cases one after another. All stay in memory, so each has its own buffers.
 fn assert_exact(device: &Device, cases: &[&str]) {
-    for Types { input, output } in Types::all_of(&Dtype::ALL) {
+    for Types { input, output } in Types::all_of(&Dtype::REAL) {
         let typed = |case| format!("{case},dtype={input},out={output},data=integers");
         let mut trials: Vec<_> = cases.iter().map(|case| trial(device, &typed(case))).collect();
         for rig in kernels_for(device, input) {
@@ -195,7 +195,7 @@ fn subnormals_are_not_flushed(device: &Device) {
             Dtype::F32 => f32::from_bits(1),
             Dtype::F16 => 1. / (1 << 24) as f32,
             Dtype::Bf16 => f32::from_bits(1 << 16),
-            Dtype::F64 => continue,
+            _ => continue,
         };
         let product = rig.product([2, 2, 3], &[least; 6], &[2.; 6]);
         assert_eq!(product, [6. * least; 4], "{rig:?}");

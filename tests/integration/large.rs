@@ -41,7 +41,7 @@ fn row_sums(rig: &Rig, matrix: &Values, [rows, cols]: [usize; 2]) -> Vec<f32> {
     let (kernel, of_sums) = match rig.dtype {
         Dtype::F16 | Dtype::Bf16 => ("mma-pipelined", Dtype::F32),
         Dtype::F32 => ("cp-async", Dtype::F32),
-        Dtype::F64 => ("dmma-32x32", Dtype::F64),
+        _ => ("dmma-32x32", Dtype::F64),
     };
     let mut sums = Values::zeros(&rig.device, of_sums, rows).unwrap();
     let (a, b) = (matrix.view(dense(rows, cols)).unwrap(), ones.view(dense(cols, 1)).unwrap());

@@ -51,7 +51,7 @@ fn upload(ladder: &Ladder, values: &[f32]) -> CudaSlice<f32> {
     ladder.stream().clone_htod(values).unwrap()
 }
 
-fn download<T: DeviceRepr>(buffer: &CudaSlice<T>) -> Vec<T> {
+pub fn download<T: DeviceRepr>(buffer: &CudaSlice<T>) -> Vec<T> {
     let values = buffer.stream().clone_dtoh(buffer).unwrap();
     buffer.stream().synchronize().unwrap();
     values

@@ -13,6 +13,7 @@ mod harness;
 mod host;
 mod known;
 mod large;
+mod level2;
 mod library;
 mod matmul;
 mod overhead;
@@ -34,6 +35,7 @@ fn main() -> std::process::ExitCode {
         known::tests(),
         batches::tests(),
         split::tests(),
+        level2::tests(),
         properties::tests(),
         refusals::tests(),
         large::tests(),

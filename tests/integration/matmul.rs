@@ -4,6 +4,7 @@ use std::fs;
 
 use gemm_ladder::lab::device::Device;
 use half::{bf16, f16};
+use npyz::num_complex::Complex32;
 use tempfile::TempDir;
 
 use crate::support::{Run, assert_says, ladder_in};
@@ -22,6 +23,8 @@ crate::tests! {
         either_order_and_either_byte_order_give_one_result,
         vectors_and_batches_follow_numpy,
         a_lone_matrix_is_broadcast_over_a_batch,
+        a_vector_on_either_side_goes_to_gemv,
+        a_complex_matrix_multiplies_a_vector,
         alpha_beta_and_empty_sides,
         float16_gives_float16_or_float32,
         float64_stays_float64_unless_a_type_is_named,
@@ -43,7 +46,7 @@ fn npy(descr: &str, fortran: bool, shape: &str, values: &[f32]) -> Vec<u8> {
         "'<f2'" => f16::from_f32(value).to_le_bytes().to_vec(),
         "'>f2'" => f16::from_f32(value).to_be_bytes().to_vec(),
         "'<V2'" | "'|V2'" => bf16::from_f32(value).to_le_bytes().to_vec(),
-        "'>f4'" => value.to_be_bytes().to_vec(),
+        "'>f4'" | "'>c8'" => value.to_be_bytes().to_vec(),
         "'<f8'" => (f64::from(value) * FINE).to_le_bytes().to_vec(),
         "'>f8'" => f64::from(value).to_be_bytes().to_vec(),
         _ => value.to_le_bytes().to_vec(),
@@ -106,7 +109,7 @@ const ONE_TO_SIX: [f32; 6] = [1., 2., 3., 4., 5., 6.];
 fn a_bad_file_is_named_with_the_cause() {
     let good = plain("(2, 2)", &[0.; 4]);
     let bad: [(&[u8], &str); 12] = [
-        (&npy("'<c8'", false, "(2, 2)", &[0.; 8]), "complex64"),
+        (&npy("'<c32'", false, "(2, 2)", &[0.; 32]), "complex256"),
         (&npy("'<i4'", false, "(2, 2)", &[0.; 4]), "int32"),
         (&npy("[('x', '<f4')]", false, "(2, 2)", &[0.; 4]), "a record"),
         (&good[..good.len() - 1], "needs 16 bytes of data, and it has 15"),
@@ -230,6 +233,7 @@ fn too_much_for_the_emulator_is_refused_by_the_header() {
     for (a, b, limit) in [
         ("(8192, 8192)", "(8192, 8192)", "about a minute's work, which for auto is "),
         ("(100000, 64, 64)", "(64, 64)", "100000 times 64x64x64"),
+        ("(100000000, 1)", "(1,)", "about a minute's work, and this is"),
         ("(30000, 1)", "(1, 30000)", "too large for the emulator"),
     ] {
         Files::new(&[&plain(a, &[]), &plain(b, &[])])
@@ -260,6 +264,42 @@ fn vectors_and_batches_follow_numpy(device: &Device) {
     assert_eq!(product(&vector, &plain("(3, 2)", &ONE_TO_SIX)), (vec![2], vec![-9., -10.]));
     assert_eq!(product(&vector, &vector), (vec![], vec![5.]));
     assert_eq!(product(&plain("(2, 1, 3)", &ONE_TO_SIX), &vector), (vec![2, 1], vec![-5., -8.]));
+}
+
+fn a_vector_on_either_side_goes_to_gemv(device: &Device) {
+    let (matrix, three, two) =
+        (plain("(2, 3)", &ONE_TO_SIX), plain("(3,)", &[1., 0., -2.]), plain("(2,)", &[1., 10.]));
+    for (a, b, kernel, want) in [
+        (&matrix, &three, "by gemv-dot", vec![-5., -8.]),
+        (&two, &matrix, "by gemv-axpy", vec![41., 52., 63.]),
+    ] {
+        let files = Files::new(&[a, b]);
+        assert_eq!(files.product(device, "").1, want);
+        assert_says(
+            &files.run(&format!("-o c.npy --device {}", device.setup.choice)).succeeded(),
+            &[kernel],
+        );
+    }
+}
+
+/// The matrix is [[1 + 2i, 3 + 4i], [5 + 6i, 7 + 8i]], and the vector [i, 2].
+fn a_complex_matrix_multiplies_a_vector(device: &Device) {
+    let matrix = npy("'>c8'", true, "(2, 2)", &[1., 2., 5., 6., 3., 4., 7., 8.]);
+    let vector = npy("'<c8'", false, "(2,)", &[0., 1., 2., 0.]);
+    let product =
+        |files: &[&[u8]], options| Files::new(files).product_as::<Complex32>(device, options).1;
+    let pair = |[a, b, c, d]: [f32; 4]| [Complex32::new(a, b), Complex32::new(c, d)];
+    assert_eq!(product(&[&matrix, &vector], ""), pair([4., 9., 8., 21.]));
+    assert_eq!(
+        product(&[&vector, &matrix, &vector], "--beta 10 --c c0.npy"),
+        pair([8., 23., 30., 19.])
+    );
+    assert_eq!(product(&[&matrix, &plain("(2,)", &[1., -1.])], "--dtype c32"), pair([-2.; 4]));
+
+    Files::new(&[&matrix, &matrix])
+        .refused("-o c.npy", &["c32 is only for one matrix and a vector"]);
+    Files::new(&[&matrix, &vector])
+        .refused("-o c.npy --dtype f32", &["a.npy: it is c32, and f32 has no imaginary part"]);
 }
 
 fn alpha_beta_and_empty_sides(device: &Device) {

@@ -53,6 +53,7 @@ fn any_case(inputs: &[Dtype]) -> impl Strategy<Value = Case> {
             spacings: [Spacing::DENSE; 3],
             data,
             seed,
+            level2: None,
         },
     )
 }
@@ -84,7 +85,7 @@ fn assert_every_kernel_passes(device: &Device, count: u32, cases: impl Strategy<
 
 fn any_batch_passes_on_every_kernel(device: &Device) {
     let count = if device.is_emulator() { 40 } else { 400 };
-    assert_every_kernel_passes(device, count, any_batch(&Dtype::ALL));
+    assert_every_kernel_passes(device, count, any_batch(&Dtype::REAL));
 }
 
 fn any_f64_case_passes_on_every_kernel(device: &Device) {

@@ -15,6 +15,7 @@ crate::tests! {
         other_cards_get_plots_of_their_own,
         each_ladder_and_type_is_plotted_apart,
         a_suite_of_many_problems_gets_its_ratios,
+        products_with_a_vector_get_their_bandwidth_and_its_model,
         bad_results_are_named_and_nothing_is_written,
     ],
 }
@@ -144,6 +145,32 @@ fn each_ladder_and_type_is_plotted_apart() {
         assert!(report.read(name).contains(own) && !report.read(name).contains(others), "{name}");
     }
     assert_says(&report.read("report.md"), &["| 1000x1000x1000 NN f16 | wgmma "]);
+}
+
+fn products_with_a_vector_get_their_bandwidth_and_its_model() {
+    let mut results = fewest("A card", "auto");
+    let row = |(kernel, op, layout, n, seconds): (&str, &str, &str, usize, f64)| {
+        let mut row = results["rows"][0].clone();
+        (row["kernel"], row["op"], row["layout"]) = (kernel.into(), op.into(), layout.into());
+        (row["m"], row["n"], row["k"]) = (n.into(), n.into(), 1.into());
+        (row["seconds"], row["workspace_bytes"]) = (seconds.into(), 0.into());
+        row
+    };
+    let rows = [
+        ("symv-plain", "symv", "L", 1000, 1e-5),
+        ("gemv-dot", "gemv", "T", 1000, 6e-6),
+        ("gemv-dot", "gemv", "T", 2000, 18e-6),
+    ]
+    .map(row);
+    for count in [1, 3] {
+        (results["suite"], results["rows"]) = ("level2".into(), rows[..count].into());
+        let plot = Report::of(&[("a.json", results.to_string())]).read("bandwidth.svg");
+        assert_says(&plot, &["symv-l, f32", "symv-plain", "cuBLAS"]);
+        assert_eq!(
+            (plot.contains("model of symv-plain"), plot.contains("NaN")),
+            (count == 3, false)
+        );
+    }
 }
 
 fn a_suite_of_many_problems_gets_its_ratios() {

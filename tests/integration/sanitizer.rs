@@ -24,7 +24,7 @@ fn under(tool: &str, program: PathBuf) -> Command {
 
 /// With few SMs, small products go round the persistent loops and cut tiles.
 fn assert_clean(tool: &str, summary: &str) {
-    let all = [Kernel::every_rung(), Kernel::every_tile_kernel()].concat();
+    let all = Kernel::all();
     for build in ["", "--ptx"] {
         let line = format!("check --device 0 --quick --sms 3 {build}");
         let words = Run::of(under(tool, program()).args(line.split_whitespace())).succeeded();

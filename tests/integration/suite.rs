@@ -73,7 +73,7 @@ fn persistent_kernels_pass_on_any_number_of_sms(device: &Device) {
 /// each sum runs through k in order, so even the rungs agree.
 fn every_kernel_gives_the_same_bits_on_every_run(device: &Device) {
     let shape = if device.is_emulator() { "400x72x170" } else { "2400x2200x1000" };
-    for dtype in Dtype::ALL {
+    for dtype in Dtype::REAL {
         let run = |seed| -> Vec<_> {
             let device = Device::open(Setup { seed, ..device.setup }).unwrap();
             let output = if dtype.is_half() { Dtype::F32 } else { dtype };

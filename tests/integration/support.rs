@@ -99,7 +99,7 @@ pub fn kernels_for(device: &Device, dtype: Dtype) -> Vec<Rig> {
 }
 
 pub fn every_kernel(device: &Device) -> Vec<Rig> {
-    Dtype::ALL.into_iter().flat_map(|dtype| kernels_for(device, dtype)).collect()
+    Dtype::REAL.into_iter().flat_map(|dtype| kernels_for(device, dtype)).collect()
 }
 
 pub fn dense(rows: usize, cols: usize) -> Extent {

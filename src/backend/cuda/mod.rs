@@ -9,7 +9,7 @@ use std::ptr;
 use std::sync::Arc;
 
 use cudarc::driver::sys::{self, CUtensorMap};
-use cudarc::driver::{CudaStream, DriverError, result};
+use cudarc::driver::{CudaSlice, CudaStream, DevicePtr, DriverError, result};
 use loader::Functions;
 use pool::Pool;
 
@@ -23,6 +23,17 @@ pub struct Cuda {
     /// A card without pools can still run every call that needs no workspace or is given one.
     pool: std::result::Result<Pool, DriverError>,
     stream: Arc<CudaStream>,
+}
+
+struct Kept {
+    address: u64,
+    _memory: CudaSlice<u8>,
+}
+
+impl Scratch for Kept {
+    fn address(&self) -> u64 {
+        self.address
+    }
 }
 
 impl Cuda {
@@ -40,6 +51,45 @@ impl Backend for Cuda {
     fn allocate(&self, bytes: u64) -> Result<Box<dyn Scratch + '_>> {
         let pool = self.pool.as_ref().map_err(|error| *error)?;
         Ok(Box::new(pool.allocate(bytes)?))
+    }
+
+    fn keep(&self, bytes: u64) -> Result<Box<dyn Scratch + Send + Sync>> {
+        // SAFETY: the bytes are never seen but through their address.
+        let memory = unsafe { self.stream.alloc::<u8>(bytes.max(1) as usize) }?;
+        let address = memory.device_ptr(&self.stream).0;
+        Ok(Box::new(Kept { address, _memory: memory }))
+    }
+
+    unsafe fn upload(&self, address: u64, bytes: &[u8]) -> Result<()> {
+        self.stream.context().bind_to_thread()?;
+        // SAFETY: the caller vouches for the address, and the copy ends before the borrow does.
+        unsafe { result::memcpy_htod_async(address, bytes, self.stream.cu_stream()) }?;
+        Ok(self.stream.synchronize()?)
+    }
+
+    unsafe fn download(&self, bytes: &mut [u8], address: u64) -> Result<()> {
+        self.stream.context().bind_to_thread()?;
+        // SAFETY: as for an upload.
+        unsafe { result::memcpy_dtoh_async(bytes, address, self.stream.cu_stream()) }?;
+        Ok(self.stream.synchronize()?)
+    }
+
+    unsafe fn copy(
+        &self,
+        to: (&dyn Backend, u64),
+        from: (&dyn Backend, u64),
+        bytes: u64,
+    ) -> Result<()> {
+        let context = |own: &dyn Backend| own.stream().unwrap_or(&self.stream).context().cu_ctx();
+        let (here, there) = (context(to.0), context(from.0));
+        let (bytes, stream) = (bytes as usize, self.stream.cu_stream());
+        // SAFETY: the caller vouches for the bytes, and each backend keeps its context alive.
+        Ok(unsafe {
+            match here == there {
+                true => result::memcpy_dtod_async(to.1, from.1, bytes, stream),
+                false => result::memcpy_peer_async(here, to.1, there, from.1, bytes, stream),
+            }
+        }?)
     }
 
     fn load(&self, image: &'static Image, entry: &'static Entry) -> Result<()> {

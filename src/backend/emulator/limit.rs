@@ -29,6 +29,15 @@ const START: f64 = 1000.0;
 /// Elements of all the matrices together: 2 GiB.
 pub const MOST_ELEMENTS: f64 = (1u64 << 29) as f64;
 
+/// Threads that a level-2 product starts for each element of y, at most.
+const VECTOR_THREADS: f64 = 32.0;
+
+/// The share of the limit that a product with one row or one column takes.
+pub fn share_of_gemv(sizes: [usize; 3]) -> f64 {
+    let [m, n, k] = sizes.map(|side| side as f64);
+    (m * n * (k * COPY + VECTOR_THREADS * START) + k * START) / MOST_WORK
+}
+
 /// All that decides what a kernel takes to emulate.
 pub struct Cost {
     pub geometry: Geometry,

@@ -90,6 +90,31 @@ impl Backend for Emulator {
         Ok(Box::new(memory))
     }
 
+    fn keep(&self, bytes: u64) -> Result<Box<dyn Scratch + Send + Sync>> {
+        Ok(Box::new(HostMemory::new(bytes as usize)?))
+    }
+
+    unsafe fn upload(&self, address: u64, bytes: &[u8]) -> Result<()> {
+        // SAFETY: its memory is the host's, and the caller vouches for the address.
+        unsafe { self.copy((self, address), (self, bytes.as_ptr() as u64), bytes.len() as u64) }
+    }
+
+    unsafe fn download(&self, bytes: &mut [u8], address: u64) -> Result<()> {
+        // SAFETY: as for an upload.
+        unsafe { self.copy((self, bytes.as_mut_ptr() as u64), (self, address), bytes.len() as u64) }
+    }
+
+    unsafe fn copy(
+        &self,
+        to: (&dyn Backend, u64),
+        from: (&dyn Backend, u64),
+        bytes: u64,
+    ) -> Result<()> {
+        // SAFETY: the caller vouches for the bytes.
+        unsafe { ptr::copy(from.1 as *const u8, to.1 as *mut u8, bytes as usize) };
+        Ok(())
+    }
+
     /// The kernel's `tma_load` checks the fields against the driver's rules.
     fn encode(&self, map: &TensorMap) -> Result<EncodedMap> {
         let mut encoded = EncodedMap([0; 16]);

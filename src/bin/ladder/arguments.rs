@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use gemm_ladder::lab::case::{Case, Data, Layout, Shape};
+use gemm_ladder::lab::case::{Case, Data, Devices, Layout, Routine, Shape};
 use gemm_ladder::lab::device::{Choice, DEFAULT_SEED};
 use gemm_ladder::lab::kernel::Kernel;
 use gemm_ladder::lab::own::define::Sweep;
@@ -35,7 +35,8 @@ pub enum Command {
     #[command(after_help = "Example:\n  ladder bench --shape 4096 --rung cp-async,stream-k\n  \
                             ladder bench --suite half\n  \
                             ladder bench --shape 256 --batch 1000 --dtype f64\n  \
-                            ladder bench --shape 4096 --precision split --data softmax")]
+                            ladder bench --shape 4096 --precision split --data softmax\n  \
+                            ladder bench --op symv-l --shape 8192 --devices 0,1")]
     Bench(Bench),
 
     /// Run the correctness suite
@@ -123,7 +124,16 @@ pub struct Bench {
     #[arg(long = "batch", value_delimiter = ',', value_name = "COUNT", value_parser = batch)]
     pub batches: Vec<usize>,
 
-    /// f32, f16, bf16 or f64: the type of A and B [default: the suite's]
+    /// For the suite level2: gemv-n, gemv-t, gemv-c, symv-u, symv-l, hemv-u or hemv-l, on a
+    /// column-major matrix whose --shape is MxNx1 or one number
+    #[arg(long = "op", value_delimiter = ',', value_name = "OP")]
+    pub routines: Vec<Routine>,
+
+    /// For the suite level2: spread the matrix over these GPUs, such as 0,1 or 0,0
+    #[arg(long, value_name = "INDICES")]
+    pub devices: Option<Devices>,
+
+    /// f32, f16, bf16 or f64, or for level2 c32 or c64: the type of A and B [default: the suite's]
     #[arg(long = "dtype", value_delimiter = ',', value_name = "DTYPE")]
     pub dtypes: Vec<Dtype>,
 
@@ -169,7 +179,8 @@ pub struct Check {
 
 #[derive(Args)]
 pub struct Matmul {
-    /// A float64, float32 or float16 vector, matrix or batch of matrices
+    /// A float64, float32 or float16 vector, matrix or batch of matrices. If A or B is a vector,
+    /// they may be complex
     #[arg(value_name = "A.npy")]
     pub a: PathBuf,
 
@@ -207,8 +218,8 @@ pub struct Matmul {
 
 #[derive(Args)]
 pub struct Types {
-    /// f32, f16, bf16 or f64: the type of A and B [default: the arrays' own, or f32 or bf16 by the
-    /// kernel]
+    /// f32, f16, bf16 or f64, or with a vector c32 or c64: the type of A and B [default: the arrays'
+    /// own, or f32 or bf16 by the kernel]
     #[arg(long)]
     pub dtype: Option<Dtype>,
 
@@ -227,6 +238,10 @@ pub struct Product {
     /// NN, NT, TN or TT, where NT is A @ B.T
     #[arg(long, default_value = "NN")]
     pub layout: Layout,
+
+    /// A product with a vector in place of GEMM, as for `ladder bench`, such as gemv-t or symv-l
+    #[arg(long = "op", value_name = "OP", requires = "shape", conflicts_with = "layout")]
+    pub routine: Option<Routine>,
 
     #[command(flatten)]
     pub types: Types,
@@ -396,6 +411,8 @@ pub enum Suite {
     Tall,
     /// The library's choice on 100 shapes that --seed draws
     Sweep,
+    /// GEMV, SYMV and HEMV, in real and complex types, on sides from 4096 to 32768
+    Level2,
     /// The split rungs' errors, paths and rough speeds on every kind of hard data
     Accuracy,
     /// The same products timed in ways that flatter them: bursts, zeros, a warm L2, TF32

@@ -62,6 +62,8 @@ fn bench(arguments: arguments::Bench, device: Option<Choice>) -> Result<()> {
         shapes,
         layouts,
         batches,
+        routines,
+        devices,
         dtypes,
         out_dtype,
         data,
@@ -72,8 +74,19 @@ fn bench(arguments: arguments::Bench, device: Option<Choice>) -> Result<()> {
     } = arguments;
     let (kernels, precision) = (selection.kernels()?, selection.precision.map(Into::into));
     let seed = selection.seed;
-    let changes =
-        Changes { shapes, layouts, batches, dtypes, out_dtype, data, precision, kernels, seed };
+    let changes = Changes {
+        shapes,
+        layouts,
+        batches,
+        dtypes,
+        out_dtype,
+        data,
+        precision,
+        kernels,
+        routines,
+        devices,
+        seed,
+    };
     // For the suites that take no changes.
     let fixed = |name: &str| {
         if !changes.are_none() {
@@ -93,6 +106,7 @@ fn bench(arguments: arguments::Bench, device: Option<Choice>) -> Result<()> {
         Some(arguments::Suite::Batched) => Suite::Batched,
         Some(arguments::Suite::Tall) => Suite::Tall,
         Some(arguments::Suite::Sweep) => Suite::Sweep,
+        Some(arguments::Suite::Level2) => Suite::Level2,
         Some(arguments::Suite::Accuracy) => {
             let (destination, mut bench) = fixed("accuracy")?;
             bench.effort = Effort::Hasty;
@@ -123,7 +137,7 @@ fn check(arguments: arguments::Check, device: Option<Choice>) -> Result<()> {
     };
     let mut kernels = selection.kernels()?;
     if kernels.is_empty() {
-        kernels = [Kernel::every_rung(), Kernel::every_tile_kernel()].concat();
+        kernels = Kernel::all();
         kernels.retain(|rung| selection.precision.is_none_or(|own| rung.precision() == own.into()));
     }
     let device = open(device, &selection, sms)?;
@@ -171,6 +185,7 @@ fn profile(arguments: arguments::Profile, device: Option<Choice>) -> Result<()> 
         setup: setup(device, &product.inputs),
         shape: product.shape,
         layout: product.layout,
+        routine: product.routine,
         dtype,
         out_dtype,
         depth,
@@ -189,14 +204,25 @@ fn call(arguments: &arguments::Call, device: Option<Choice>) -> Result<()> {
         Gpu::new(Device::open(setup(Some(device.unwrap_or(Choice::Gpu(0))), &product.inputs))?)?;
     let case = Case::plain(product.shape, product.layout, Types::F32, product.inputs.seed);
     let types = [product.types.dtype, product.types.out_dtype];
-    output::print(profile::call::once(&gpu, subject, &variants, case, types, *heuristic)?)
+    output::print(profile::call::once(
+        &gpu,
+        subject,
+        &variants,
+        (case, product.routine),
+        types,
+        *heuristic,
+    )?)
 }
 
 fn try_own(arguments: arguments::Try, device: Option<Choice>) -> Result<()> {
     let arguments::Try { file, from, inputs, shape, layout, kernels, cases, .. } = arguments;
     if let Some(kernel) = from {
-        let no_rung = || Failure::Input("--from takes a rung: `ladder list` names them".into());
-        return output::print(source::start(kernel.rung().ok_or_else(no_rung)?, &file)?);
+        let no_rung =
+            || Failure::Input("--from takes a rung of GEMM: `ladder list` names them".into());
+        return output::print(source::start(
+            kernel.rung().filter(|_| !kernel.is_level2()).ok_or_else(no_rung)?,
+            &file,
+        )?);
     }
     let variants = source::variants(&file, &inputs.sweeps)?;
     let setup = setup(device, &inputs);
@@ -207,9 +233,19 @@ fn try_own(arguments: arguments::Try, device: Option<Choice>) -> Result<()> {
     };
     let (rungs, patience) = ((!kernels.is_empty()).then_some(kernels), arguments.patience.timeout);
     let arguments::Types { dtype, out_dtype } = arguments.types;
-    let standings =
-        Attempt { setup, cases, shape, layout, dtype, out_dtype, rungs, is_hasty: false, patience }
-            .run(&variants)?;
+    let standings = Attempt {
+        setup,
+        cases,
+        shape,
+        layout,
+        routine: None,
+        dtype,
+        out_dtype,
+        rungs,
+        is_hasty: false,
+        patience,
+    }
+    .run(&variants)?;
     show(&arguments.format, &standings, Standings::summary)?;
     if let Some((results, destination)) = standings.results.as_ref().zip(destination) {
         results.write(&destination)?;

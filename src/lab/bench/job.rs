@@ -5,12 +5,12 @@ use std::time::Instant;
 use rand::SeedableRng;
 use rand::rngs::SmallRng;
 
-use super::baseline_name;
 use super::cublas::{Baseline, Library, Method};
 use super::effort::{Effort, Load};
 use super::gpu::Gpu;
 use super::suite::Job;
-use super::timer::{Pace, Runner, Samples, Turns};
+use super::timer::{Pace, Runner, Samples, Turns, can_capture};
+use super::{BASELINE_ATOMICS, baseline_name};
 use crate::lab::case::Case;
 use crate::lab::check::Trial;
 use crate::lab::kernel::Kernel;
@@ -50,6 +50,8 @@ struct Entrant<'a> {
     route: Option<Route>,
     error: f64,
     worst_ratio: Option<f64>,
+    /// Of a level-2 call on one device.
+    workspace_bytes: Option<u64>,
     first_call_seconds: f64,
     /// Roughly, of a later call.
     seconds: f64,
@@ -108,6 +110,11 @@ pub fn run(
         let pace = |as_graphs| effort.for_ranking(load(baseline.precision), as_graphs);
         let best = best_of(baseline, gpu, trial, pace, with_worst, random);
         entrants.extend(outcome.sift(&format!("cuBLAS on {problem}"), best)?);
+        if baseline.is_symmetric() {
+            let runner = Runner::Cublas(baseline, Method::Atomics);
+            let entrant = enter(gpu, trial, BASELINE_ATOMICS, runner, false);
+            entrants.extend(outcome.sift(&format!("cuBLAS with atomics on {problem}"), entrant)?);
+        }
     }
     drop(progress);
 
@@ -116,7 +123,8 @@ pub fn run(
         sample(Sampler { name, seconds, time: &mut |launches| runner.time(gpu, trial, launches) })?;
     }
 
-    let as_graphs = quick.iter().any(|entrant| entrant.seconds < SHORT_SECONDS);
+    let as_graphs =
+        can_capture(&case) && quick.iter().any(|entrant| entrant.seconds < SHORT_SECONDS);
     let pace = effort.for_timing(load(lowered.unwrap_or_default()), as_graphs);
     let progress = output::progress(pace.rounds * quick.len())
         .with_message(format!("{problem}: timing in turns"));
@@ -149,7 +157,23 @@ fn enter<'a>(
         (trial.route(), with_worst.then(|| trial.worst_ratio()).transpose()?);
     let precision = route.map_or(trial.arithmetic, |route| route.rung.precision());
     let seconds = runner.watch(trial.case, || runner.estimate(gpu, trial))?;
-    Ok(Entrant { name, runner, precision, route, error, worst_ratio, first_call_seconds, seconds })
+    let workspace_bytes = match &runner {
+        Runner::Ladder(engine) if trial.case.level2.is_some_and(|own| own.devices.is_none()) => {
+            Some(trial.workspace_bytes(engine)? as u64)
+        }
+        _ => None,
+    };
+    Ok(Entrant {
+        name,
+        runner,
+        precision,
+        route,
+        error,
+        worst_ratio,
+        workspace_bytes,
+        first_call_seconds,
+        seconds,
+    })
 }
 
 /// The seconds that a call takes by the host's clock.
@@ -241,11 +265,15 @@ impl Outcome {
                 path: entrant.route.and_then(|route| route.path_name()).map(String::from),
                 patches: entrant.route.map(|route| route.patches.into()).filter(|&count| count > 0),
                 worst_ratio: entrant.worst_ratio,
+                workspace_bytes: entrant.workspace_bytes,
                 chosen: (entrant.route.filter(|_| entrant.name == Kernel::AUTO.name()))
                     .map(|route| route.rung.name().into()),
                 ..Row::new(entrant.name, case, seconds, entrant.error)
             };
-            if let Runner::Cublas(_, method) = entrant.runner {
+            if entrant.name == BASELINE_ATOMICS {
+                self.rows.iter_mut().for_each(|own| own.atomics_seconds = Some(seconds));
+                self.baselines.push(row);
+            } else if let Runner::Cublas(_, method) = entrant.runner {
                 // cuBLAS comes last, so the rows that it is the baseline of are there.
                 let (baseline, baseline_seconds) = (Some(method.name().to_owned()), Some(seconds));
                 let precisions = entrants.iter().map(|own| own.precision);

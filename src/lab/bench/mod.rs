@@ -26,6 +26,9 @@ use crate::Precision;
 pub const BASELINE: &str = "cublas";
 pub const BASELINE_TF32: &str = "cublas-tf32";
 
+/// Its SYMV and HEMV, if they may use atomics.
+pub const BASELINE_ATOMICS: &str = "cublas-atomics";
+
 /// cudarc times events with a call that older drivers lack, and would panic.
 const OLDEST_DRIVER: (u32, u32) = (12, 8);
 

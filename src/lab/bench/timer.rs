@@ -96,7 +96,7 @@ impl Runner<'_> {
     /// It must have been called before.
     pub fn estimate(&self, gpu: &Gpu, trial: &mut Trial) -> Result<f64> {
         let launched = self.time(gpu, trial, 1)?;
-        if launched > HOST_MAY_COUNT_SECONDS {
+        if launched > HOST_MAY_COUNT_SECONDS || !can_capture(&trial.case) {
             return Ok(launched);
         }
         let (graph, calls) = self.capture(gpu, trial, (PROBE_SECONDS / launched).ceil() as u64)?;
@@ -110,6 +110,11 @@ impl Runner<'_> {
         let calls = calls.clamp(1, CALLS_PER_GRAPH).next_multiple_of(trial.copies() as u64);
         Ok((graph_of(gpu.stream(), || self.repeat(trial, calls))?, calls))
     }
+}
+
+/// A driver need not capture a copy from one card to another.
+pub fn can_capture(case: &Case) -> bool {
+    case.devices().is_none_or(|list| list.iter().all(|&own| own == list[0]))
 }
 
 pub fn graph_of(stream: &Arc<CudaStream>, work: impl FnOnce() -> Result<()>) -> Result<CudaGraph> {

@@ -1,13 +1,16 @@
 //! Describes one product to check or time: its shape, batch, layout, types, scalars and data.
 
+mod level2;
 mod text;
 
 use std::fmt;
 use std::str::FromStr;
 
+pub use level2::{Devices, Level2, Routine, device_list};
 use serde::{Deserialize, Serialize};
 
 pub use super::data::Data;
+use super::results::Row;
 use super::types::Types;
 use crate::matrix::LONGEST_SIDE;
 
@@ -154,28 +157,26 @@ pub struct Case {
     pub spacings: [Spacing; 3],
     pub data: Data,
     pub seed: u64,
+    /// None for a GEMM.
+    pub level2: Option<Level2>,
 }
 
 impl Case {
-    /// Such as `4096x4096x4096 NN`, and then any type but f32 and any data but uniform. A batch
-    /// starts as `1000 of`.
+    /// As [`Row::problem`], as are the next two.
     pub fn problem(&self) -> String {
-        let types =
-            if self.types == Types::F32 { String::new() } else { format!(" {}", self.types) };
-        let data =
-            if self.data == Data::Uniform { String::new() } else { format!(" {}", self.data) };
-        let batch = if self.batch == 1 { String::new() } else { format!("{} of ", self.batch) };
-        format!("{batch}{} {}{types}{data}", self.shape, self.layout)
+        self.as_row().problem()
     }
 
-    /// Of the whole batch.
     pub fn flops(&self) -> f64 {
-        self.batch as f64 * self.shape.flops()
+        self.as_row().flops()
     }
 
-    /// Of the whole batch, with nothing broadcast.
     pub fn least_bytes(&self) -> f64 {
-        self.batch as f64 * self.shape.least_bytes(self.types)
+        self.as_row().least_bytes()
+    }
+
+    fn as_row(&self) -> Row {
+        Row::new("", self, 0.0, 0.0)
     }
 
     /// Alpha and beta as a kernel gets them.
@@ -186,6 +187,11 @@ impl Case {
 
     /// Refuses data that its type cannot hold, and outputs that would overlap.
     pub fn checked(self) -> Result<Self, String> {
+        if let Some(why) = self.level2.and_then(|own| own.objection(&self)) {
+            return Err(why);
+        } else if self.level2.is_none() && self.types.input.is_complex() {
+            return Err(format!("{} is for GEMV, SYMV and HEMV: name an op", self.types.input));
+        }
         if self.data.is_hard() && self.types != Types::F32 {
             return Err(format!("the data `{}` is for f32, not {}", self.data, self.types.input));
         }
@@ -223,6 +229,7 @@ impl Case {
             spacings: Default::default(),
             data: Data::Uniform,
             seed,
+            level2: None,
         }
     }
 }

@@ -3,9 +3,11 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::{Case, Data, Layout, Shape, Spacing, count};
+use super::{Case, Data, Layout, Level2, Shape, Spacing, count, device_list};
 use crate::lab::device::DEFAULT_SEED;
 use crate::lab::types::{Dtype, Types};
+
+const THREE: &str = "three values, as A:B:C";
 
 impl fmt::Display for Case {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -33,7 +35,35 @@ impl fmt::Display for Case {
             (seed != DEFAULT_SEED, format!("seed={seed}")),
         ];
         write!(f, "{shape},{layout}")?;
-        fields.iter().filter(|(differs, _)| *differs).try_for_each(|(_, text)| write!(f, ",{text}"))
+        let all = self.level2.iter().flat_map(Level2::fields).chain(fields);
+        all.filter(|(differs, _)| *differs).try_for_each(|(_, text)| write!(f, ",{text}"))
+    }
+}
+
+impl Level2 {
+    /// Each with whether it differs from the default.
+    fn fields(&self) -> [(bool, String); 5] {
+        let &Self { routine, increments: [x, y], imaginary: [alpha, beta], devices, block } = self;
+        let list = device_list(&devices.map(|own| own.indices()).unwrap_or_default());
+        [
+            (true, format!("op={routine}")),
+            ([x, y] != [1; 2], format!("inc={x}:{y}")),
+            ([alpha, beta] != [0.0; 2], format!("imaginary={alpha}:{beta}")),
+            (devices.is_some(), format!("devices={list}")),
+            (block != Self::from(routine).block, format!("block={block}")),
+        ]
+    }
+
+    fn set(&mut self, name: &str, value: &str) -> Result<(), String> {
+        match name {
+            "inc" => self.increments = several(value, "two values, as X:Y", increment)?,
+            "imaginary" => {
+                self.imaginary = several(value, "two values, as ALPHA:BETA", |own| Ok(scale(own)?))?
+            }
+            "devices" => self.devices = Some(value.parse()?),
+            _ => self.block = count(value, 1)?,
+        }
+        Ok(())
     }
 }
 
@@ -45,7 +75,9 @@ impl FromStr for Case {
         let shape = Shape::parse(fields.next().unwrap_or_default(), 0)?;
         let mut case = Self::plain(shape, Layout::NN, Types::F32, DEFAULT_SEED);
         let mut output = None;
-        for field in fields {
+        // The other fields of a level-2 case need their op.
+        let (ops, others): (Vec<_>, Vec<_>) = fields.partition(|field| field.starts_with("op="));
+        for field in ops.into_iter().chain(others) {
             case.set(field, &mut output).map_err(|why| format!("`{field}`: {why}"))?;
         }
         Self { types: Types::new(case.types.input, output)?, ..case }.checked()
@@ -62,18 +94,24 @@ impl Case {
             Some(("alpha", value)) => self.alpha = scale(value)?,
             Some(("beta", value)) => self.beta = scale(value)?,
             Some((name @ ("pad" | "offset"), list)) => {
-                let counts = three(list, |word| count(word, 0))?;
+                let counts: [usize; 3] = several(list, THREE, |word| count(word, 0))?;
                 for (own, count) in self.placements.iter_mut().zip(counts) {
                     *if name == "pad" { &mut own.padding } else { &mut own.offset } = count;
                 }
             }
             Some(("batch", value)) => self.batch = count(value, 0)?,
-            Some(("stride", list)) => self.spacings = three(list, str::parse)?,
+            Some(("stride", list)) => self.spacings = several(list, THREE, str::parse)?,
             Some(("data", name)) => self.data = name.parse()?,
             Some(("seed", value)) => self.seed = value.parse().map_err(|_| "it is no seed")?,
+            Some(("op", name)) => self.level2 = Some(name.parse::<super::Routine>()?.into()),
+            Some((name @ ("inc" | "imaginary" | "devices" | "block"), value)) => {
+                self.level2.as_mut().ok_or("it needs an op=")?.set(name, value)?;
+            }
             Some(_) => {
-                let fields = "dtype=f32|f16|bf16|f64, out=f32, c=row|col, alpha=X, beta=X, \
-                              pad=A:B:C, offset=A:B:C, batch=N, stride=A:B:C, data=KIND and seed=N";
+                let fields = "dtype=TYPE, out=f32, c=row|col, alpha=X, beta=X, \
+                              pad=A:B:C, offset=A:B:C, batch=N, stride=A:B:C, data=KIND and seed=N, \
+                              and for a vector op=OP, inc=X:Y, imaginary=ALPHA:BETA, devices=I:J and \
+                              block=N";
                 return Err(format!("the fields are {fields}"));
             }
         }
@@ -87,10 +125,19 @@ fn scale(text: &str) -> Result<f64, &'static str> {
     text.parse().ok().filter(is_modest).ok_or("it must be 0, or from 1e-9 to 1e9 in size")
 }
 
-/// One value for each of A, B and C.
-fn three<T>(list: &str, parse: impl Fn(&str) -> Result<T, String>) -> Result<[T; 3], String> {
+fn increment(text: &str) -> Result<isize, String> {
+    let size = count(text.strip_prefix('-').unwrap_or(text), 1)? as isize;
+    Ok(if text.starts_with('-') { -size } else { size })
+}
+
+/// Values with colons between them.
+fn several<T, const N: usize>(
+    list: &str,
+    wanted: &str,
+    parse: impl Fn(&str) -> Result<T, String>,
+) -> Result<[T; N], String> {
     let values = list.split(':').map(parse).collect::<Result<Vec<_>, _>>()?;
-    values.try_into().map_err(|_| "it takes three values, as A:B:C".into())
+    values.try_into().map_err(|_| format!("it takes {wanted}"))
 }
 
 impl FromStr for Spacing {
@@ -133,12 +180,18 @@ mod tests {
     }
 
     #[test]
-    fn a_bad_batch_is_refused_with_its_cause() {
+    fn a_bad_case_is_refused_with_its_cause() {
         for (fields, cause) in [
             ("batch=-1", "not a whole number"),
             ("stride=dense:dense", "three values"),
             ("stride=dense:7:dense", "+N for a gap"),
             ("batch=2,stride=dense:dense:broadcast", "C cannot be broadcast"),
+            ("dtype=c32", "name an op"),
+            ("op=gemv-n", "a shape Mx1xK"),
+            ("inc=1:2", "needs an op="),
+            ("op=gemv-n,inc=0:1", "`0` is not a whole number from 1"),
+            ("op=trmv", "one of gemv-n"),
+            ("op=gemv-n,devices=0:x", "1 to 8 GPUs"),
             ("dtype=f64,out=f32", "in its own type, not in f32"),
         ] {
             let refusal = format!("8,{fields}").parse::<Case>().unwrap_err();

@@ -45,7 +45,8 @@ impl Measure {
 
 impl Bounds {
     pub fn new(case: &Case, precision: Precision) -> Self {
-        let (k, is_hard) = (case.shape.k as f64, case.data.is_hard());
+        // Each part of a complex sum has twice the terms.
+        let (k, is_hard) = ((case.shape.k * case.types.input.parts()) as f64, case.data.is_hard());
         // Tensor cores cut each sum towards zero, by up to 2 units for each 8 or 16 of k, so their
         // errors add up where those of rounding cancel. Summing in f16 gives over 8000 units of the
         // norm from k = 64 on.
@@ -57,7 +58,7 @@ impl Bounds {
             _ if is_hard => ((U * k).exp_m1(), 0.0),
             _ if case.types.input.is_half() => cut(8.0),
             // As below, and the reference has been rounded to f64 too.
-            _ if case.types.input == Dtype::F64 => {
+            _ if case.types.input.part() == Dtype::F64 => {
                 (U64 * (2.0 + k.min(32.0)), U64 * (4.0 + k.sqrt()))
             }
             // k roundings make k units at worst. On data of mixed signs they make about 0.3

@@ -3,6 +3,7 @@
 use rayon::prelude::*;
 
 use super::bounds::{Bounds, LEAST, Measure, U, U64};
+use super::level2;
 use super::pattern::{Miss, Pattern};
 use super::reference::Product;
 use super::stored::{Norms, Stored};
@@ -11,6 +12,7 @@ use crate::lab::PARALLEL_CHUNK;
 use crate::lab::case::{Case, Data, Shape, Spacing};
 use crate::lab::host::Host;
 use crate::lab::types::Dtype;
+use crate::matrix::Extent;
 
 /// With fewer elements than this, the norm of a product can be small by chance.
 const ENOUGH_FOR_A_NORM: usize = 256;
@@ -18,12 +20,14 @@ const ENOUGH_FOR_A_NORM: usize = 256;
 pub struct Expected {
     pub case: Case,
     bounds: Bounds,
-    /// A·B. Empty if alpha is zero or C is empty.
+    /// A·B. Empty if alpha is zero, C is empty or the case is of level 2.
     product: Product,
     /// |A|·|B| likewise, once it is needed.
     pub magnitudes: Product,
     a_row_norms: Norms,
     b_col_norms: Norms,
+    /// For a level-2 case: all that [`element`](Self::element) gives, row after row.
+    given: Vec<(f64, f64)>,
     /// The output before the call.
     pub c: Stored,
 }
@@ -40,7 +44,17 @@ impl Expected {
         let (a_row_norms, b_col_norms) =
             if product.is_empty() { Default::default() } else { (a.row_norms()?, b.col_norms()?) };
         let magnitudes = Product::zeros(0)?;
-        Ok(Self { case, bounds, product, magnitudes, a_row_norms, b_col_norms, c })
+        let given = case.level2.map(|own| level2::expected(&case, own, [a, b, &c])).transpose()?;
+        Ok(Self {
+            case,
+            bounds,
+            product,
+            magnitudes,
+            a_row_norms,
+            b_col_norms,
+            given: given.unwrap_or_default(),
+            c,
+        })
     }
 
     /// Whether [`hold_to`](Self::hold_to) needs `magnitudes` filled in first.
@@ -100,7 +114,8 @@ impl Expected {
         if let Some(index) = self.c.first_change_around(memory) {
             return Err(format!("it wrote to {}", self.c.locate("C", index)));
         }
-        let Case { shape: Shape { m, n, .. }, batch, types, data, .. } = self.case;
+        let (Extent { rows: m, cols: n, batch, .. }, Case { types, data, .. }) =
+            (self.c.extent, self.case);
         // The squares of an element's error and of its right value.
         let examine = |member: usize, row: usize, col: usize| {
             let index = self.c.extent.index_in(member, row, col);
@@ -164,6 +179,9 @@ impl Expected {
     /// The right value, and how far from it a result may be.
     #[inline]
     pub fn element(&self, member: usize, row: usize, col: usize) -> (f64, f64) {
+        if self.case.level2.is_some() {
+            return self.given[row * self.c.extent.cols + col];
+        }
         let (Case { data, shape, types, .. }, (alpha, beta)) = (self.case, self.case.scalars());
         let (mut new, mut old, mut tolerance) = (0.0, 0.0, 0.0);
         let is_whole = matches!(data, Data::Integers | Data::Zeros);
@@ -207,8 +225,8 @@ impl Expected {
 fn is_near(got: f64, want: f64, tolerance: f64, output: Dtype) -> bool {
     let rounded = |value: f64| f64::from(output.round(value as f32));
     match output {
-        Dtype::F64 => (got - want).abs() <= tolerance,
-        Dtype::F32 => {
+        Dtype::F64 | Dtype::C64 => (got - want).abs() <= tolerance,
+        Dtype::F32 | Dtype::C32 => {
             let may_overflow =
                 || rounded(want + tolerance.copysign(want)) == got && want.is_finite();
             (got - want).abs() <= tolerance || (got.is_infinite() && may_overflow())

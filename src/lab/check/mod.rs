@@ -4,11 +4,13 @@ mod bounds;
 mod cases;
 mod expected;
 mod fused;
+mod level2;
 mod pattern;
 mod reference;
 mod stored;
 mod trial;
 
+pub(crate) use level2::before_op;
 use rayon::prelude::*;
 use serde::Serialize;
 pub use trial::Trial;
@@ -16,7 +18,6 @@ pub use trial::Trial;
 use super::case::Case;
 use super::device::Device;
 use super::kernel::Kernel;
-use super::types::Dtype;
 use super::{Engine, Failure, Result, output, table};
 use crate::Error;
 
@@ -49,7 +50,7 @@ pub fn run(device: &Device, kernels: &[Kernel], scope: &Scope) -> Result<Vec<Rep
         && let Some(Err(refusal)) = kernels.first().map(|own| own.insist_on_case(case))
     {
         return Err(Failure::Input(format!(
-            "{refusal}: give the case {case} another dtype= or data="
+            "{refusal}: give the case {case} another op=, dtype= or data="
         )));
     }
     let (mut reports, mut jobs) = (Vec::new(), Vec::new());
@@ -60,11 +61,10 @@ pub fn run(device: &Device, kernels: &[Kernel], scope: &Scope) -> Result<Vec<Rep
                 let engine = engine?;
                 let cases = select(device, kernel, scope)?;
                 jobs.extend(cases.iter().map(|&case| (index, engine.clone(), case)));
-                let why = || match given.iter().find(|case| kernel.takes(case.types.input)) {
-                    Some(case) => format!("it cannot hold the data `{}`", case.data),
-                    None => format!("it takes {}", Dtype::either(kernel.dtypes())),
-                };
-                cases.is_empty().then(why)
+                let refusal = given.iter().find_map(|case| kernel.insist_on_case(case).err());
+                cases
+                    .is_empty()
+                    .then(|| refusal.map_or("no case fits it".into(), |own| own.to_string()))
             }
         };
         let (kernel, device) = (kernel.name(), device.name.clone());

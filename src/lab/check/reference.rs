@@ -61,14 +61,14 @@ const _: () = assert!(size_of::<ReferenceParams>() == 120);
 /// A sum of products. For f64 inputs it keeps what each step rounds away, so that it is as if it
 /// had twice their bits. Plain f64 has that for the other types, and lets infinities through.
 #[derive(Clone, Copy, Default)]
-struct Sum {
+pub struct Sum {
     rounded: f64,
     lost: f64,
 }
 
 impl Sum {
     #[inline]
-    fn add(&mut self, a: f64, b: f64, dtype: Dtype) {
+    pub fn add(&mut self, a: f64, b: f64, dtype: Dtype) {
         let (before, term) = (self.rounded, a * b);
         self.rounded += term;
         if dtype == Dtype::F64 {
@@ -77,7 +77,7 @@ impl Sum {
         }
     }
 
-    fn total(self) -> f64 {
+    pub fn total(self) -> f64 {
         self.rounded + self.lost
     }
 

@@ -7,6 +7,7 @@ use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 use rayon::prelude::*;
 
+use super::level2;
 use crate::lab::case::{Case, Data, Placement, Shape, Spacing};
 use crate::lab::data::Place;
 use crate::lab::host::Host;
@@ -24,14 +25,15 @@ const LONGEST_GUARDED_LINE: usize = 1 << 20;
 /// each operand has its own, so a copy from one to another shows too.
 pub fn marker(operand: usize, dtype: Dtype) -> Vec<u8> {
     match dtype {
-        Dtype::F32 => (0x7f80_bad0 + operand as u32).to_ne_bytes().into(),
+        Dtype::F32 | Dtype::C32 => (0x7f80_bad0 + operand as u32).to_ne_bytes().into(),
         Dtype::F16 => (0x7e80 + operand as u16).to_ne_bytes().into(),
         Dtype::Bf16 => (0x7fd0 + operand as u16).to_ne_bytes().into(),
-        Dtype::F64 => (0x7ff0_0000_0000_bad0 + operand as u64).to_ne_bytes().into(),
+        Dtype::F64 | Dtype::C64 => (0x7ff0_0000_0000_bad0 + operand as u64).to_ne_bytes().into(),
     }
 }
 
 pub struct Stored {
+    /// Of real numbers.
     pub extent: Extent,
     pub memory: Host,
 }
@@ -46,12 +48,16 @@ struct Piece {
 }
 
 impl Stored {
-    /// Of A, B and C.
+    /// Of A, B and C, in whole elements.
     pub fn extents(case: &Case) -> Result<[Extent; 3]> {
         let (Shape { m, n, k }, layout) = (case.shape, case.layout);
         let extent = |operand: usize, rows, cols, col_major| -> Result<Extent> {
             let (Placement { padding, offset }, spacing) =
                 (case.placements[operand], case.spacings[operand]);
+            let padding = match (case.level2, operand) {
+                (Some(own), 1 | 2) => own.increments[operand - 1].unsigned_abs() - 1,
+                _ => padding,
+            };
             let (lines, length) = if col_major { (cols, rows) } else { (rows, cols) };
             let abreast = if spacing == Spacing::Interleaved { case.batch.max(1) } else { 1 };
             let first = Extent::new(lines, length, abreast * length + padding, 1)?;
@@ -70,8 +76,9 @@ impl Stored {
         ])
     }
 
-    /// The elements of memory that a matrix takes with its guard zones.
-    pub fn len(extent: &Extent) -> usize {
+    /// The real numbers that a matrix takes with its guard zones.
+    pub fn len(extent: &Extent, dtype: Dtype) -> usize {
+        let extent = &extent.in_parts(dtype);
         let reach = usize::try_from(extent.reach()).unwrap_or(usize::MAX);
         reach.saturating_add(extent.offset + guard(extent))
     }
@@ -79,12 +86,20 @@ impl Stored {
     /// A, B and C. What the call must not read is NaN.
     pub fn generate(case: &Case, random: &mut impl Rng) -> Result<[Self; 3]> {
         let extents = Self::extents(case)?;
-        let mut matrix = |operand: usize, scale: f64| {
+        let mut matrix = |operand: usize, is_read: bool| {
             let data = if operand == 2 && case.data.is_hard() { Data::Uniform } else { case.data };
-            let (dtype, data) = (case.types.each()[operand], (scale != 0.0).then_some(data));
+            let (dtype, data) = (case.types.each()[operand], is_read.then_some(data));
             Self::new(extents[operand], dtype, operand, data, random.random())
         };
-        Ok([matrix(0, case.alpha)?, matrix(1, case.alpha)?, matrix(2, case.beta)?])
+        let [reads_inputs, reads_c] = case.complex_scalars().map(|own| own != 0.0.into());
+        let is_left_alone = case.level2.is_some() && case.shape.k == 0;
+        let mut all = [
+            matrix(0, reads_inputs)?,
+            matrix(1, reads_inputs)?,
+            matrix(2, reads_c || is_left_alone)?,
+        ];
+        level2::spoil(case, &mut all[0]);
+        Ok(all)
     }
 
     /// `operand` is 0 for A, 1 for B and 2 for C. With no `data` the elements are NaN too.
@@ -95,7 +110,8 @@ impl Stored {
         data: Option<Data>,
         seed: u64,
     ) -> Result<Self> {
-        let mut memory = Host::zeros(dtype, Self::len(&extent))?;
+        let mut memory = Host::zeros(dtype.part(), Self::len(&extent, dtype))?;
+        let (extent, dtype) = (extent.in_parts(dtype), dtype.part());
         let (is_b, size) = (operand == 1, memory.size());
         let Extent { rows, cols: k, order, .. } = if is_b { extent.transposed() } else { extent };
         let markers = marker(operand, dtype).repeat(GUARD);
@@ -142,6 +158,12 @@ impl Stored {
     #[inline]
     pub fn at(&self, member: usize, row: usize, col: usize) -> f64 {
         self.memory.at(self.extent.index_in(member, row, col))
+    }
+
+    /// In the memory, from the first element to the end of the last.
+    pub fn byte_range(&self) -> Range<usize> {
+        let (start, size) = (self.extent.offset, self.memory.size());
+        start * size..(start + self.extent.reach() as usize) * size
     }
 
     pub fn row_norms(&self) -> Result<Norms> {

@@ -8,14 +8,15 @@ use rand::rngs::SmallRng;
 use super::expected::Expected;
 use super::reference::{Product, Terms};
 use super::stored::{GUARD, Stored};
-use super::{fused, reference};
+use super::{fused, level2, reference};
+use crate::engine::Shards;
 use crate::lab::buffer::Buffer;
-use crate::lab::case::{Case, Shape};
+use crate::lab::case::Case;
 use crate::lab::device::Device;
 use crate::lab::host::Host;
 use crate::lab::kernel::Kernel;
 use crate::lab::route::Route;
-use crate::lab::values::{AnyMut, AnyRef, Values};
+use crate::lab::values::Values;
 use crate::lab::{Engine, Failure, Result, filled};
 use crate::matrix::Extent;
 use crate::{Error, Precision, Workspace, plan};
@@ -44,6 +45,8 @@ pub struct Trial {
     staging: Host,
     /// More copies of A, B and C, which take turns as `buffers`.
     spares: VecDeque<[Values; 3]>,
+    /// If the case spreads A over devices: a copy for each of those, which take turns likewise.
+    shards: VecDeque<Shards>,
     /// With its size. Without one, a launch takes its workspace from the pool.
     workspace: Option<(Buffer<u8>, usize)>,
     /// Since the last reset: the kernel that was asked for, and what ran.
@@ -59,8 +62,8 @@ impl Trial {
         // The card's memory comes first, so that a case too large is refused at once.
         let extents = extents(&case)?;
         let dtypes = case.types.each();
-        let [a, b, c] =
-            [0, 1, 2].map(|i| Values::zeros(device, dtypes[i], Stored::len(&extents[i])));
+        let [a, b, c] = [0, 1, 2]
+            .map(|i| Values::zeros(device, dtypes[i].part(), Stored::len(&extents[i], dtypes[i])));
         let mut buffers = [a?, b?, c?];
 
         let random = &mut SmallRng::seed_from_u64(case.seed);
@@ -73,9 +76,13 @@ impl Trial {
             case,
             extents,
             buffers,
-            downloaded: Host::zeros(dtypes[2], c.memory.count())?,
-            staging: Host::zeros(dtypes[0], a.memory.count().max(b.memory.count()).min(STAGED))?,
+            downloaded: Host::zeros(c.memory.dtype, c.memory.count())?,
+            staging: Host::zeros(
+                a.memory.dtype,
+                a.memory.count().max(b.memory.count()).min(STAGED),
+            )?,
             spares: VecDeque::new(),
+            shards: level2::scatter(device, &case, &a)?.into_iter().collect(),
             workspace: None,
             expected: Expected::new(case, &a, &b, c, product)?,
             inputs: [a, b],
@@ -104,9 +111,10 @@ impl Trial {
         Ok(plan::Problem::new(alpha, a, b, beta, c)?)
     }
 
-    /// The elements of memory that a case takes.
+    /// The real numbers of memory that a case takes.
     pub fn elements(case: &Case) -> Result<f64> {
-        Ok(extents(case)?.iter().map(|extent| Stored::len(extent) as f64).sum())
+        let each = extents(case)?.into_iter().zip(case.types.each());
+        Ok(each.map(|(extent, dtype)| Stored::len(&extent, dtype) as f64).sum())
     }
 
     /// Runs the case from a fresh output, and returns the error of a right result. The workspace
@@ -121,7 +129,7 @@ impl Trial {
         let start = scratch.address() as usize + GUARD * size_of::<u32>();
         // SAFETY: the bytes lie within `scratch`, which is freed only after the call's work.
         let workspace = unsafe { Workspace::from_raw(start as *mut u8, bytes) }?;
-        self.call(engine, |call| engine.gemm_observed(call, Some(workspace)))?;
+        self.call(engine, Some(workspace), true)?;
         for (side, start) in [("before", 0), ("after", values.len() - GUARD)] {
             scratch.read(start, &mut values[..GUARD])?;
             if values[..GUARD] != [WORKSPACE_MARKER; GUARD] {
@@ -133,7 +141,15 @@ impl Trial {
         self.judge()
     }
 
-    fn workspace_bytes(&self, engine: &Engine) -> Result<usize> {
+    /// That the caller may supply. Several devices take theirs from their pools.
+    pub fn workspace_bytes(&self, engine: &Engine) -> Result<usize> {
+        if !self.shards.is_empty() {
+            return Ok(0);
+        } else if let Some(routine) = self.case.routine() {
+            let a = self.buffers[0]
+                .view_as(self.case.types.input, level2::before_op(routine, self.extents[0]))?;
+            return Ok(engine.level2_workspace_bytes(routine, a)?);
+        }
         let [a, b, c] = [0, 1, 2].map(|i| self.buffers[i].view(self.extents[i]));
         Ok(engine.workspace_bytes(a?, b?, c?)?)
     }
@@ -153,6 +169,7 @@ impl Trial {
             let [a, b, c] = [&self.inputs[0], &self.inputs[1], &self.expected.c]
                 .map(|own| Values::copy_of(&self.device, &own.memory));
             self.spares.push_back([a?, b?, c?]);
+            self.shards.extend(level2::scatter(&self.device, &self.case, &self.inputs[0])?);
         }
         Ok(())
     }
@@ -165,6 +182,7 @@ impl Trial {
     pub fn rotate(&mut self) {
         if let Some(next) = self.spares.pop_front() {
             self.spares.push_back(std::mem::replace(&mut self.buffers, next));
+            self.shards.rotate_left(self.shards.len().min(1));
         }
     }
 
@@ -181,16 +199,12 @@ impl Trial {
 
     /// Makes the call as a user would.
     pub fn launch(&mut self, engine: &Engine) -> Result<()> {
-        let workspace = self.kept_workspace()?;
-        self.call(engine, |(alpha, a, b, beta, c)| {
-            engine.gemm(alpha, a, b, beta, c, workspace).map(Route::of)
-        })
+        self.call(engine, self.kept_workspace()?, false)
     }
 
     /// The same, and learns its path, for which it may have to wait.
     pub fn launch_observed(&mut self, engine: &Engine) -> Result<()> {
-        let workspace = self.kept_workspace()?;
-        self.call(engine, |call| engine.gemm_observed(call, workspace))
+        self.call(engine, self.kept_workspace()?, true)
     }
 
     /// For one call.
@@ -204,11 +218,22 @@ impl Trial {
     fn call(
         &mut self,
         engine: &Engine,
-        gemm: impl FnOnce((f64, AnyRef, AnyRef, f64, AnyMut)) -> crate::Result<Route>,
+        workspace: Option<Workspace>,
+        observes: bool,
     ) -> Result<()> {
-        let ([a, b, c], (alpha, beta)) = (&mut self.buffers, self.case.scalars());
-        let (a, b) = (a.view(self.extents[0])?, b.view(self.extents[1])?);
-        let ran = gemm((alpha, a, b, beta, c.view_mut(self.extents[2])?));
+        let ran = if let Some(own) = self.case.level2 {
+            let operands = (&mut self.buffers, self.extents);
+            level2::call(engine, (&self.case, own), operands, self.shards.front(), workspace)
+                .map(Route::of)
+        } else {
+            let ([a, b, c], (alpha, beta)) = (&mut self.buffers, self.case.scalars());
+            let (a, b, c) =
+                (a.view(self.extents[0])?, b.view(self.extents[1])?, c.view_mut(self.extents[2])?);
+            match observes {
+                true => engine.gemm_observed((alpha, a, b, beta, c), workspace),
+                false => engine.gemm(alpha, a, b, beta, c, workspace).map(Route::of),
+            }
+        };
         self.suspect = (Some(engine.kernel), ran.as_ref().ok().copied());
         self.arithmetic = self.route().map_or(Precision::Ieee, |route| route.arithmetic());
         match ran {
@@ -240,8 +265,7 @@ impl Trial {
         Ok(self.expected.worst_ratio(&self.downloaded))
     }
 
-    /// Waits for the call, and compares all the memory of A, B and C. Returns ‖C − C64‖ / ‖C64‖.
-    pub fn judge(&mut self) -> Result<f64> {
+    fn judge_inputs(&mut self) -> Result<()> {
         let (size, room) = (self.staging.size(), self.staging.count());
         for ((input, buffer), name) in self.inputs.iter().zip(&self.buffers).zip(INPUTS) {
             for start in (0..input.memory.count()).step_by(room) {
@@ -251,6 +275,20 @@ impl Trial {
                     return Err(self.failure(&format!("it wrote to {}", input.locate(name, index))));
                 }
             }
+        }
+        if let Some(shards) = self.shards.front()
+            && let Some(index) = level2::first_change(shards, &self.inputs[0])?
+        {
+            return Err(self.failure(&format!("it wrote to {}", self.inputs[0].locate("A", index))));
+        }
+        Ok(())
+    }
+
+    /// Waits for the call, and compares all the memory of C, and unless the call was cuBLAS's that
+    /// of A and B. Returns ‖C − C64‖ / ‖C64‖.
+    pub fn judge(&mut self) -> Result<f64> {
+        if self.suspect.0.is_some() {
+            self.judge_inputs()?;
         }
         self.inputs_intact = true;
         self.hold_to(self.arithmetic)?;
@@ -270,14 +308,19 @@ impl Trial {
 
     /// The elements of C, matrix after matrix and row after row, as last judged.
     pub fn output(&self) -> impl Iterator<Item = f64> {
-        let (extent, Shape { m, n, .. }) = (self.extents[2], self.case.shape);
+        let extent @ Extent { rows: m, cols: n, .. } = self.expected.c.extent;
         let at = move |i| self.downloaded.at(extent.index_in(i / n / m, i / n % m, i % n));
         (0..self.case.batch * m * n).map(at)
     }
 
     /// The rows and columns of C that one block computed. It takes a column-major C transposed.
     fn tile(&self) -> Option<[usize; 2]> {
-        let geometry = plan::image_of(self.route()?.rung, &self.device.card).ok()?.geometry;
+        let geometry = plan::image_of(
+            Some(self.route()?.rung).filter(|own| !own.launch.is_level2())?,
+            &self.device.card,
+        )
+        .ok()?
+        .geometry;
         let [down, across] = [geometry.tile_m, geometry.tile_n].map(|side| side as usize);
         Some(if self.case.c_col_major { [across, down] } else { [down, across] })
     }
@@ -287,6 +330,7 @@ impl Trial {
         let (case, setup) = (self.case, self.device.setup);
         let command = match self.suspect.0 {
             Some(kernel) => format!("{} --case {case} {setup}", kernel.command()),
+            None if case.level2.is_some() => format!("bench {} {setup}", case.level2_options()),
             None => format!(
                 "bench --shape {}{} --layout {} {} --data {} --precision {} {setup}",
                 case.shape,
@@ -301,7 +345,7 @@ impl Trial {
     }
 }
 
-/// Empty if the call multiplies nothing. `copies` are those of the inputs on the device.
+/// Empty if the call is no GEMM or multiplies nothing. `copies` are those of the inputs on the device.
 fn reference_of(
     device: &Device,
     case: &Case,
@@ -309,7 +353,10 @@ fn reference_of(
     copies: &[Values],
     terms: Terms,
 ) -> Result<Product> {
-    if case.alpha == 0.0 || [case.batch, case.shape.m, case.shape.n].contains(&0) {
+    if case.level2.is_some()
+        || case.alpha == 0.0
+        || [case.batch, case.shape.m, case.shape.n].contains(&0)
+    {
         Product::zeros(0)
     } else if device.is_emulator() || case.flops() <= CPU_REFERENCE_FLOPS {
         reference::on_cpu(a, b, terms)

@@ -41,7 +41,7 @@ pub fn measure(
     kernels: &mut [Candidate],
 ) -> Result<Measured> {
     let timed: Vec<_> = estimates.iter().take(TIMED).map(|own| Kernel::Rung(own.rung)).collect();
-    let job = Job { batch: case.batch, ..Job::new(case.shape, case.layout, case.types, &timed) };
+    let job = Job::of(&case, &timed);
     let mut bench = Bench::new(Gpu::new(device.clone())?, case.types.input)?;
     bench.effort = Effort::Brisk;
     let results = bench.run(&[job], |_, _| Ok(()))?.complete(timed.len())?;

@@ -77,7 +77,7 @@ pub fn explain(case: Case, precision: Precision, setup: Setup) -> Result<Explana
     };
     let problem = Trial::problem(&case)?;
     let plan = Plan::new(plan::best(precision, &problem, &card), &problem, &card, 0)?;
-    let mut estimates: Vec<_> = plan::estimates(precision, &problem, &card).collect();
+    let mut estimates = plan::estimates(precision, &problem, &card);
     estimates.sort_by(|x, y| x.seconds().total_cmp(&y.seconds()));
 
     let mut kernels: Vec<_> =

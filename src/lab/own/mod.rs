@@ -19,7 +19,7 @@ use supervisor::Casualty;
 use worker::{Message, Task, Work};
 
 use super::bench::suite::{HEADLINE_SHAPES, Suite};
-use super::case::{Case, Layout, Shape};
+use super::case::{Case, Layout, Routine, Shape};
 use super::device::{Device, Setup};
 use super::kernel::Kernel;
 use super::types::{self, Dtype, Types};
@@ -33,6 +33,8 @@ pub struct Attempt {
     /// To time on. With None, the nearest to 4096³ and NN that the variants take.
     pub shape: Option<Shape>,
     pub layout: Option<Layout>,
+    /// In place of GEMM.
+    pub routine: Option<Routine>,
     /// With None, f32 or bf16: whichever the variants take, or else the rungs.
     pub dtype: Option<Dtype>,
     pub out_dtype: Option<Dtype>,
@@ -89,11 +91,13 @@ impl Attempt {
         let rungs = self.rungs.as_deref().unwrap_or_default();
         let of_build = builds().next().map(|build| build.declared.limits.dtypes[0]);
         let dtype = self.dtype.unwrap_or_else(|| Suite::implied(of_build, rungs).usual_dtype());
-        rungs.iter().try_for_each(|kernel| kernel.insist_on(dtype))?;
         builds()
             .try_for_each(|own| types::insist(&own.label, &own.declared.limits.dtypes, dtype))?;
         let types = Types::new(dtype, self.out_dtype).map_err(Failure::Input)?;
-        Ok(Case::plain(shape, layout.unwrap_or(Layout::NN), types, self.setup.seed))
+        let plain = Case::plain(shape, layout.unwrap_or(Layout::NN), types, self.setup.seed);
+        let case = plain.or_of(self.routine).map_err(Failure::Input)?;
+        rungs.iter().try_for_each(|kernel| kernel.insist_on_case(&case))?;
+        Ok(case)
     }
 
     fn check(&self, build: Build, standing: &mut Standing) -> Result<()> {
@@ -118,8 +122,11 @@ impl Attempt {
     /// the rest start again.
     fn time(&self, case: Case, standings: &mut Standings) -> Result<()> {
         let names = |rungs: &Vec<Kernel>| rungs.iter().map(Kernel::to_string).collect();
-        let work =
-            Work::Time { case, rungs: self.rungs.as_ref().map(names), is_hasty: self.is_hasty };
+        let work = Work::Time {
+            case: case.into(),
+            rungs: self.rungs.as_ref().map(names),
+            is_hasty: self.is_hasty,
+        };
         let variants = &mut standings.variants;
         loop {
             let builds: Vec<_> = variants.iter().filter_map(Standing::contender).cloned().collect();

@@ -129,10 +129,10 @@ fn listen(
         let left = |oldest: &Running| allowed(oldest).saturating_sub(oldest.since.elapsed());
         match messages.recv_timeout(running.first().map_or(Duration::MAX, left)) {
             Ok(Message::Running { kernel, case, started: true }) => {
-                running.push(Running { kernel, case, since: Instant::now() });
+                running.push(Running { kernel, case: *case, since: Instant::now() });
             }
             Ok(Message::Running { kernel, case, .. }) => {
-                running.retain(|own| (&own.kernel, own.case) != (&kernel, case));
+                running.retain(|own| (&own.kernel, own.case) != (&kernel, *case));
             }
             Ok(message) => return End::Answered(message),
             Err(RecvTimeoutError::Timeout) => return End::Hung,

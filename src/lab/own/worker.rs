@@ -43,12 +43,12 @@ pub enum Work {
     /// These cases, or with none the suite.
     Check(Vec<Case>),
     /// Beside cuBLAS and these rungs, or with None the nearest ones.
-    Time { case: Case, rungs: Option<Vec<String>>, is_hasty: bool },
+    Time { case: Box<Case>, rungs: Option<Vec<String>>, is_hasty: bool },
 }
 
 #[derive(Serialize, Deserialize)]
 pub enum Message {
-    Running { kernel: String, case: Case, started: bool },
+    Running { kernel: String, case: Box<Case>, started: bool },
     Checked { passed: usize, failures: Vec<String> },
     Timed(Box<Timed>),
     Failed { words: String, by_input: bool },
@@ -87,7 +87,7 @@ fn send(message: &Message) {
 fn perform(Task { setup, builds, work }: Task) -> Result<Message> {
     let device = Device::open(setup)?;
     let watcher = |kernel: &str, case, started| {
-        send(&Message::Running { kernel: kernel.into(), case, started });
+        send(&Message::Running { kernel: kernel.into(), case: Box::new(case), started });
     };
     // SAFETY: this process is there to run them, and its supervisor expects the worst.
     let kernels = builds.iter().map(|build| Ok(unsafe { build.load(watcher) }?));
@@ -104,14 +104,14 @@ fn perform(Task { setup, builds, work }: Task) -> Result<Message> {
                 failures: reports.into_iter().flat_map(|report| report.failures).collect(),
             })
         }
-        Work::Time { case: Case { shape, layout, types, .. }, rungs, is_hasty } => {
-            let (gpu, mut job) = (Gpu::new(device)?, Job::new(shape, layout, types, &kernels));
+        Work::Time { case, rungs, is_hasty } => {
+            let (gpu, mut job) = (Gpu::new(device)?, Job::of(&case, &kernels));
             let rungs = match rungs {
                 Some(names) => names.iter().map(|name| Ok(name.parse()?)).collect::<Result<_>>()?,
                 None => nearest::rungs(&gpu, &job)?,
             };
             job.kernels.extend(rungs);
-            let mut bench = Bench::new(gpu, types.input)?;
+            let mut bench = Bench::new(gpu, case.types.input)?;
             bench.effort = if is_hasty { Effort::Hasty } else { Effort::Full };
             Ok(Message::Timed(Box::new(bench.run(&[job], |_, _| Ok(()))?.timed)))
         }

@@ -6,7 +6,7 @@ mod chart;
 mod views;
 
 pub use bars::ladder;
-pub use views::{errors, ratios, roofline, sizes};
+pub use views::{bandwidth, errors, ratios, roofline, sizes};
 
 use super::bench::{BASELINE, BASELINE_TF32};
 use super::kernel::Kernel;
@@ -37,6 +37,7 @@ impl Data {
                 precision,
                 seconds,
                 error: 0.0,
+                workspace_bytes: None,
                 launches: Vec::new(),
                 ..row.clone()
             })

@@ -1,10 +1,11 @@
-//! The plots that are made of points: the roofline, speed over size, error against speed, and the
-//! ratios to cuBLAS.
+//! The plots that are made of points: the roofline, speed over size, error against speed, the
+//! ratios to cuBLAS, and bandwidth over size.
 
 use super::Data;
 use super::chart::{Axis, Chart, Guide, Point, Series};
 use crate::lab::Result;
-use crate::lab::bench::{BASELINE, BASELINE_TF32};
+use crate::lab::bandwidth::Model;
+use crate::lab::bench::{BASELINE, BASELINE_ATOMICS, BASELINE_TF32};
 use crate::lab::results::Row;
 
 /// Each kernel's speed on one problem, against the operations for each byte of DRAM traffic: as
@@ -100,7 +101,11 @@ pub fn errors(data: &Data) -> Result<String> {
 /// Every problem's ratio to cuBLAS over cuBLAS's time, with a series for each kernel and type.
 pub fn ratios(data: &Data) -> Result<String> {
     let mut series: Vec<Series> = Vec::new();
-    for row in data.rows.iter().filter(|row| ![BASELINE, BASELINE_TF32].contains(&&*row.kernel)) {
+    for row in data
+        .rows
+        .iter()
+        .filter(|row| ![BASELINE, BASELINE_TF32, BASELINE_ATOMICS].contains(&&*row.kernel))
+    {
         let Some((seconds, ratio)) = row.baseline_seconds.zip(row.ratio()) else { continue };
         let (name, point) = (format!("{}, {}", row.kernel, row.types()), (seconds * 1e6, ratio));
         match series.iter_mut().find(|own| own.name == name) {
@@ -115,6 +120,33 @@ pub fn ratios(data: &Data) -> Result<String> {
         series,
         joined: false,
         guides: vec![Guide { name: "cuBLAS".into(), ..level(1.0) }],
+    }
+    .svg()
+}
+
+/// In the form of the first SYMV or HEMV, or else of the first problem. The model is drawn if the
+/// runs have the GEMVs that it needs, once for rungs of which it says the same.
+pub fn bandwidth(data: &Data) -> Result<String> {
+    let first = data.rows.iter().find(|row| row.op != "gemv").unwrap_or(data.first());
+    let side = |row: &Row| row.same_form(first).then(|| (row.m as f64 * row.n as f64).sqrt());
+    let model = Model::fit(data.rows.iter());
+    let mut predicted =
+        series(data, |row| Some((side(row)?, row.least_bytes() / model?.symv_seconds(row)? / 1e9)));
+    predicted.reverse();
+    predicted.dedup_by(|x, y| x.points == y.points);
+    let guide = |Series { name, points, .. }: Series| Guide {
+        name: format!("model of {name}"),
+        anchor: points[points.len() - 1],
+        path: Box::new(move |_, _| points.clone()),
+    };
+    let form = format!("{}-{}, {}", first.op, first.layout.to_lowercase(), first.types());
+    Chart {
+        title: format!("Bandwidth over size, {form}, on {}", data.gpu),
+        x: Axis { title: "the matrix's side, in elements".into(), log_base: Some(2.0) },
+        y: Axis { title: "GB/s of the stored elements".into(), log_base: None },
+        series: series(data, |row| Some((side(row)?, row.gbps()))),
+        joined: true,
+        guides: predicted.into_iter().map(guide).collect(),
     }
     .svg()
 }

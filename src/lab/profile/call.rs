@@ -8,7 +8,7 @@ use crate::lab::bench::cublas::{Baseline, Library, Method};
 use crate::lab::bench::suite::Suite;
 use crate::lab::bench::timer::{Runner, calls_per_burst};
 use crate::lab::bench::{Gpu, baseline_name};
-use crate::lab::case::Case;
+use crate::lab::case::{Case, Routine};
 use crate::lab::check::Trial;
 use crate::lab::kernel::Kernel;
 use crate::lab::own::build::{Rejection, Workshop};
@@ -22,7 +22,7 @@ pub fn once(
     gpu: &Gpu,
     subject: &Subject,
     variants: &[Variant],
-    plain: Case,
+    (plain, routine): (Case, Option<Routine>),
     [dtype, out_dtype]: [Option<Dtype>; 2],
     heuristic: Option<usize>,
 ) -> Result<String> {
@@ -40,10 +40,10 @@ pub fn once(
     let precision = if let &Subject::Cublas(own) = subject { own } else { Precision::Ieee };
     let usual = Suite::implied(None, kernel.as_slice()).usual_dtype();
     let types = Types::new(dtype.unwrap_or(usual), out_dtype).map_err(Failure::Input)?;
-    let case = Case { types, ..plain };
-    Kernel::Auto(precision).insist_on(types.input)?;
+    let case = Case { types, ..plain }.or_of(routine).map_err(Failure::Input)?;
+    Kernel::Auto(precision).insist_on_case(&case)?;
     if let Some(kernel) = kernel {
-        kernel.insist_on(types.input)?;
+        kernel.insist_on_case(&case)?;
         if let Some(why) = kernel.own().and_then(|own| own.limits.objection(&case)) {
             return Err(Failure::Input(format!("{kernel}: {why}")));
         }

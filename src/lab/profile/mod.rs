@@ -18,7 +18,7 @@ use serde::Serialize;
 
 use super::bench::baseline_name;
 use super::bench::suite::Suite;
-use super::case::{Layout, Shape};
+use super::case::{Layout, Routine, Shape};
 use super::device::{Choice, Setup};
 use super::kernel::Kernel;
 use super::own::Attempt;
@@ -93,6 +93,7 @@ pub struct Request {
     pub setup: Setup,
     pub shape: Shape,
     pub layout: Layout,
+    pub routine: Option<Routine>,
     /// As for [`Attempt`].
     pub dtype: Option<Dtype>,
     pub out_dtype: Option<Dtype>,
@@ -200,13 +201,14 @@ impl Request {
 
     /// The emulator only checks the files, and has no results.
     fn check_and_time(&self, profile: &mut Profile) -> Result<Option<Results>> {
-        let &Self { setup, shape, layout, dtype, out_dtype, patience, .. } = self;
+        let &Self { setup, shape, layout, routine, dtype, out_dtype, patience, .. } = self;
         let (shape, layout, rungs) = (Some(shape), Some(layout), Some(self.rungs()));
         let attempt = Attempt {
             setup,
             cases: Vec::new(),
             shape,
             layout,
+            routine,
             dtype,
             out_dtype,
             rungs,
@@ -241,7 +243,9 @@ impl Request {
             let heuristic =
                 row.heuristic.map(|own| format!(" --heuristic {own}")).unwrap_or_default();
             let types = row.types().options();
-            let options = format!("--shape {shape} --layout {layout} {types} {setup}{heuristic}");
+            let form =
+                self.routine.map_or(format!("--layout {layout}"), |own| format!("--op {own}"));
+            let options = format!("--shape {shape} {form} {types} {setup}{heuristic}");
             let mut target = vec![program.to_string_lossy().into_owned(), "call".into()];
             target.extend(arguments.into_iter().chain(options.split(' ').map(str::to_owned)));
 

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use super::{chapter, path, published};
+use super::{chapter, level2, path, published};
 use crate::Rung;
 use crate::lab::bench::suite::{HEADLINE_SHAPES, Suite};
 use crate::lab::bench::{BASELINE, BASELINE_TF32};
@@ -25,6 +25,10 @@ pub fn generate(request: &str) -> String {
         (["table", file], _) => table::full(&published(file)),
         (["summary", files @ ..], _) => summary(&named_runs(files)),
         (["losses", files @ ..], _) => losses(&named_runs(files)),
+        (["level2", file], _) => survey::level2::summary(&published(file)),
+        (["bandwidths", file], _) => level2::bandwidths(&published(file)),
+        (["model"], _) => level2::model(),
+        (["scaling"], _) => level2::scaling(),
         (["ranking", file], _) => table::ranking(&published(file)),
         (["contents", first], _) => contents(suite_of(first)),
         (["top", rung], _) => top(rung),

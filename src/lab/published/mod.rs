@@ -3,6 +3,7 @@
 //! `UPDATE_DOCS=1 cargo test --lib published` writes them again.
 
 mod blocks;
+mod level2;
 
 use std::path::{Path, PathBuf};
 use std::{env, fs};
@@ -87,6 +88,9 @@ fn the_plots_show_the_published_results() {
 
     let half = Data::new(&[&published("half.json")]).unwrap();
     assert_current(&path("docs/ladder-half.svg"), &plot::ladder(&half).unwrap());
+
+    let symv = Data::new(&[&published(level2::RUNGS)]).unwrap();
+    assert_current(&path("docs/book/symv.svg"), &plot::bandwidth(&symv).unwrap());
 }
 
 #[test]

@@ -7,6 +7,7 @@ use std::path::Path;
 
 use gather::Run;
 
+use super::bench::suite::Suite;
 use super::output::{self, Destination};
 use super::plot::{self, Data};
 use super::profile::measures;
@@ -24,7 +25,9 @@ const PLOTS: [(&str, &str, Plot); 4] = [
 ];
 
 /// In their place, for a suite of many problems.
-const SURVEY_PLOTS: [(&str, &str, Plot); 1] = [("ratios", "Against cuBLAS", plot::ratios)];
+const RATIOS: (&str, &str, Plot) = ("ratios", "Against cuBLAS", plot::ratios);
+const LEVEL2_PLOTS: [(&str, &str, Plot); 2] =
+    [RATIOS, ("bandwidth", "Bandwidth over size", plot::bandwidth)];
 
 /// A file's name and its text.
 type File = (String, String);
@@ -71,8 +74,11 @@ fn section(group: &[&Run], suffix: &str, files: &mut Vec<File>) -> Result<String
     let Results { gpu, ptx, kernels_hash, .. } = &group[0].results;
     let jit = if *ptx { ", portable PTX through the JIT" } else { "" };
     let suite = group[0].results.suite();
-    let (kind, plots) =
-        if suite.is_survey() { ("suite", &SURVEY_PLOTS[..]) } else { ("ladder", &PLOTS[..]) };
+    let (kind, plots) = match suite {
+        Suite::Level2 => ("suite", &LEVEL2_PLOTS[..]),
+        _ if suite.is_survey() => ("suite", &[RATIOS][..]),
+        _ => ("ladder", &PLOTS[..]),
+    };
     let mut text = format!(
         "\n## {}, {kind} {}{jit}\n\nKernel sources {}.\n",
         escaped(gpu),
@@ -104,7 +110,13 @@ fn as_markdown(results: &Results) -> Results {
     let mut texts: Vec<&mut String> =
         [gpu, driver, nvcc].into_iter().chain(cublas).chain(ncu).collect();
     for row in rows.iter_mut().chain(baselines) {
-        texts.extend([&mut row.kernel, &mut row.layout, &mut row.dtype, &mut row.precision]);
+        texts.extend([
+            &mut row.kernel,
+            &mut row.op,
+            &mut row.layout,
+            &mut row.dtype,
+            &mut row.precision,
+        ]);
         texts.extend(
             row.condition
                 .iter_mut()

@@ -47,8 +47,11 @@ fn the_matrices_of_c_may_interleave_but_not_overlap_anything() {
     let with_b_at = |base| Problem::new(1.0, a, Operand { base, ..b }, 0.0, c);
     assert_eq!(refused(with_b_at(last - 47 * FLOAT)), "c");
     let problem = with_b_at(last - 48 * FLOAT).unwrap();
-    assert_eq!(refused(problem.check_workspace(last + 24 * FLOAT - 1, 8, 8)), "workspace");
-    assert!(problem.check_workspace(last + 24 * FLOAT, 8, 8).is_ok());
+    assert_eq!(
+        refused(check_workspace(&[problem.a, problem.b, problem.c], last + 24 * FLOAT - 1, 8, 8)),
+        "workspace"
+    );
+    assert!(check_workspace(&[problem.a, problem.b, problem.c], last + 24 * FLOAT, 8, 8).is_ok());
 }
 
 #[test]

@@ -110,9 +110,10 @@ fn alpha_and_beta_do_not_change_the_workspace_and_it_keeps_to_its_bound() {
 fn the_longest_sides_get_tiles_that_divide_2_to_the_31() {
     let longest = i32::MAX as usize;
     for dtype in [Dtype::F32, Dtype::F16] {
-        let problem = typed(dtype, 1, (1, longest, 1), "NN");
+        let problem = typed(dtype, 1, (2, longest, 1), "NN");
         assert!(
             estimates(Precision::Ieee, &problem, &H100)
+                .iter()
                 .all(|own| own.geometry.tile_n.is_power_of_two())
         );
         assert!(!automatic(&problem, &H100).steps.is_empty());

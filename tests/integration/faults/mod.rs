@@ -1,6 +1,7 @@
 //! Proof that the checker and the emulator can fail: faults planted in the real kernels' sources.
 
 mod half_table;
+mod level2_table;
 mod split_table;
 mod table;
 mod tile_table;
@@ -27,7 +28,9 @@ pub fn tests() -> Vec<Test> {
         tests.push(Test::new(&format!("faults::{name}::{how}"), needs, run));
     };
     for &Fault { name, variant, caught_as, shows } in
-        [FAULTS, half_table::FAULTS, split_table::FAULTS, tile_table::FAULTS].into_iter().flatten()
+        [FAULTS, half_table::FAULTS, split_table::FAULTS, tile_table::FAULTS, level2_table::FAULTS]
+            .into_iter()
+            .flatten()
     {
         let emulated = move |checks, words| {
             Box::new(move || {

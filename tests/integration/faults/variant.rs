@@ -22,7 +22,7 @@ pub struct Variant {
 }
 
 impl Variant {
-    /// Only layout NN gets the edits. Without `checks`, nothing watches the plain loads and stores.
+    /// Only layout NN, or at level 2 f32 and c32, gets the edits. Without `checks`, nothing watches the plain loads and stores.
     pub fn build_for_emulator(&self, checks: bool) -> Kernel {
         let (_folder, library) = self.compile(checks).unwrap_or_else(|words| panic!("{words}"));
         // SAFETY: the library has no initializers with preconditions, and is never unloaded. Each
@@ -40,6 +40,7 @@ impl Variant {
         let (folder, root) = self.write();
         let name = self.rung.replace('-', "_");
         let entries = match (self.rung().takes::<f32>(), self.rung().is_portable()) {
+            _ if self.folder() == "level2" => vec![format!("{name}_f32"), format!("{name}_c32")],
             (true, _) if self.is_tile_kernel() => vec![format!("{name}_f32")],
             (_, true) if self.is_tile_kernel() => vec![format!("{name}_f64")],
             _ if self.is_tile_kernel() => vec![format!("{name}_f16"), format!("{name}_bf16")],
@@ -68,7 +69,11 @@ impl Variant {
     }
 
     fn is_tile_kernel(&self) -> bool {
-        gemm_ladder::rungs().all(|rung| rung.name() != self.rung)
+        self.folder() == "shapes"
+    }
+
+    fn folder(&self) -> &'static str {
+        self.file().split_once('/').unwrap().0
     }
 
     fn file(&self) -> &'static str {
@@ -80,12 +85,13 @@ impl Variant {
         let folder = tempfile::tempdir().unwrap();
         let root = sources::write(folder.path()).unwrap();
         let read = |name| fs::read_to_string(root.join(name)).unwrap();
-        let headers = if self.is_tile_kernel() { "shapes/" } else { "common/" };
+        let headers =
+            if ["fp32", "half"].contains(&self.folder()) { "common" } else { self.folder() };
         for (old, new) in self.edits {
             let in_rung = read(self.file()).contains(old);
             let may_hold = |name: &&str| match in_rung {
                 true => *name == self.file(),
-                false => name.ends_with(".cuh") && name.contains(headers),
+                false => name.ends_with(".cuh") && name.starts_with(headers),
             };
             let mut count = 0;
             for name in sources::FILES.iter().map(|file| file.0).filter(may_hold) {

@@ -2,7 +2,7 @@
 
 use std::ffi::{c_int, c_void};
 
-use super::{Baseline, Method, SUMS_IN_F32, WORKSPACE_BYTES, code, succeeded, transposition};
+use super::{Baseline, Method, SUMS_IN_F32, WORKSPACE_BYTES, code, succeeded, transpositions};
 use crate::lab::check::Trial;
 use crate::lab::types::Dtype;
 use crate::lab::{Failure, Result};
@@ -10,12 +10,16 @@ use crate::lab::{Failure, Result};
 /// `CUBLAS_GEMM_DEFAULT`.
 const ANY_ALGORITHM: c_int = -1;
 
-/// What changes from call to call. Alpha and beta are f64 for a product of f64, and else f32.
-struct Arguments {
-    alpha: *const c_void,
-    beta: *const c_void,
+/// cuBLAS reads a complex one with an aligned load.
+#[repr(C, align(16))]
+struct Scalar<T>(T);
+
+/// What changes from call to call. Alpha and beta have the type of the sums.
+pub(super) struct Arguments {
+    pub alpha: *const c_void,
+    pub beta: *const c_void,
     /// Of A, B and C.
-    addresses: [u64; 3],
+    pub addresses: [u64; 3],
 }
 
 impl Baseline<'_> {
@@ -28,16 +32,22 @@ impl Baseline<'_> {
             trial.buffers[i].address()
                 + self.extents[i].offset as u64 * self.types.each()[i].bytes()
         });
-        let wide = [trial.case.alpha, trial.case.beta];
-        let narrow = wide.map(|scalar| scalar as f32);
-        let [alpha, beta] = [0, 1].map(|i| match self.types.input {
+        // A real function reads only the first part.
+        let wide = trial.case.complex_scalars().map(Scalar);
+        let narrow = wide.each_ref().map(|own| Scalar([own.0.re as f32, own.0.im as f32]));
+        let [alpha, beta] = [0, 1].map(|i| match self.types.input.part() {
             Dtype::F64 => (&raw const wide[i]).cast(),
             _ => (&raw const narrow[i]).cast(),
         });
         let Method::Lt(_, algorithm) = method else {
+            let (arguments, atomics) =
+                (Arguments { alpha, beta, addresses }, matches!(method, Method::Atomics));
             // SAFETY: the scalars live on and have their type, and the buffers hold matrices of
-            // these extents and are freed in stream order.
-            return succeeded(unsafe { self.plain(Arguments { alpha, beta, addresses }) });
+            // these extents, as the benchmark lays them out, and are freed in stream order.
+            return succeeded(unsafe {
+                let of_level2 = self.routine.and_then(|own| self.level2(own, &arguments, atomics));
+                of_level2.unwrap_or_else(|| self.plain(arguments))
+            });
         };
         let ([a, b, c], [of_a, of_b, of_c]) = (addresses, self.layouts.each_ref().map(|own| own.0));
         let (workspace, stream) = (self.workspace.address(), self.stream.cu_stream().cast());
@@ -60,14 +70,14 @@ impl Baseline<'_> {
     unsafe fn plain(&self, Arguments { alpha, beta, addresses: [a, b, c] }: Arguments) -> c_int {
         let (library, handle, [of_a, _, of_c]) = (self.library, self.handle.0, self.extents);
         let [m, n, k, batch] = [of_c.rows, of_c.cols, of_a.cols, of_c.batch].map(|x| x as c_int);
-        let [op_a, op_b, _] = self.extents.map(transposition);
+        let [op_a, op_b, _] = transpositions(self.extents);
         let [lda, ldb, ldc] = self.extents.map(|extent| extent.ld as c_int);
         let [to_a, to_b, to_c] = self.extents.map(|extent| extent.batch_stride as i64);
         let [_, input, output] = self.types.each().map(code);
         let typed = match self.types.input {
             Dtype::F32 => Some((library.cublasSgemm_v2, library.cublasSgemmStridedBatched)),
             Dtype::F64 => Some((library.cublasDgemm_v2, library.cublasDgemmStridedBatched)),
-            Dtype::F16 | Dtype::Bf16 => None,
+            _ => None,
         };
         // SAFETY: the caller vouches for the arguments.
         unsafe {

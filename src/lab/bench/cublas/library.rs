@@ -27,11 +27,14 @@ pub type Opaque = *mut c_void;
 type Scalar = *const c_void;
 
 macro_rules! functions {
-    ($($name:ident($($argument:ty),*);)*) => {
+    ($($($name:ident),+ ($($argument:ty),*);)*) => {
+        functions! { @each $([$($name)+] unsafe extern "C" fn($($argument),*) -> c_int;)* }
+    };
+    (@each $([$($name:ident)+] $signature:ty;)*) => {
         /// Each function returns a status, which is 0 for success. The library is never unloaded.
         #[allow(non_snake_case)]
         pub struct Library {
-            $(pub $name: unsafe extern "C" fn($($argument),*) -> c_int,)*
+            $($(pub $name: $signature,)+)*
         }
 
         impl Library {
@@ -40,7 +43,7 @@ macro_rules! functions {
             unsafe fn bind(library: libloading::Library) -> Result<Self, libloading::Error> {
                 let library = std::mem::ManuallyDrop::new(library);
                 // SAFETY: the types are those of cuBLAS's headers, with enums as ints.
-                Ok(unsafe { Self { $($name: *library.get(stringify!($name))?,)* } })
+                Ok(unsafe { Self { $($($name: *library.get(stringify!($name))?,)+)* } })
             }
         }
     };
@@ -59,6 +62,9 @@ functions! {
     cublasDgemmStridedBatched(Opaque, c_int, c_int, c_int, c_int, c_int, Scalar, u64, c_int, i64, u64, c_int, i64, Scalar, u64, c_int, i64, c_int);
     cublasGemmStridedBatchedEx(Opaque, c_int, c_int, c_int, c_int, c_int, Scalar, u64, c_int, c_int, i64, u64, c_int, c_int, i64, Scalar, u64, c_int, c_int, i64, c_int, c_int, c_int);
     cublasGemmEx(Opaque, c_int, c_int, c_int, c_int, c_int, Scalar, u64, c_int, c_int, u64, c_int, c_int, Scalar, u64, c_int, c_int, c_int, c_int);
+    cublasSetAtomicsMode(Opaque, c_int);
+    cublasSgemv_v2, cublasDgemv_v2, cublasCgemv_v2, cublasZgemv_v2(Opaque, c_int, c_int, c_int, Scalar, u64, c_int, u64, c_int, Scalar, u64, c_int);
+    cublasSsymv_v2, cublasDsymv_v2, cublasCsymv_v2, cublasZsymv_v2, cublasChemv_v2, cublasZhemv_v2(Opaque, c_int, c_int, Scalar, u64, c_int, u64, c_int, Scalar, u64, c_int);
     cublasLtMatmulDescCreate(*mut Opaque, c_int, c_int);
     cublasLtMatmulDescSetAttribute(Opaque, c_int, *const c_void, usize);
     cublasLtMatmulDescDestroy(Opaque);

@@ -2,6 +2,7 @@
 //! TF32 is off, but in the baseline for that precision.
 
 mod launch;
+mod level2;
 mod library;
 
 use std::ffi::{c_int, c_void};
@@ -29,12 +30,13 @@ pub use library::WHEEL_MAJOR;
 
 use super::baseline_name;
 use super::gpu::Gpu;
-use crate::Precision;
 use crate::lab::buffer::Buffer;
+use crate::lab::case::Routine;
 use crate::lab::check::Trial;
 use crate::lab::types::{Dtype, Types};
 use crate::lab::{Failure, Result};
 use crate::matrix::{Extent, Order};
+use crate::{Op, Precision};
 
 const WORKSPACE_BYTES: usize = 64 << 20;
 const HEURISTICS: usize = 8;
@@ -55,6 +57,8 @@ const REDUCTION_IN_COMPUTE_TYPE: u32 = 2;
 #[derive(Clone, Copy)]
 pub enum Method {
     Plain,
+    /// SYMV or HEMV, with sums in any order.
+    Atomics,
     /// With its place among the heuristics.
     Lt(usize, cublasLtMatmulAlgo_t),
 }
@@ -62,7 +66,7 @@ pub enum Method {
 impl Method {
     pub fn name(self) -> &'static str {
         match self {
-            Self::Plain => "cublas",
+            Self::Plain | Self::Atomics => "cublas",
             Self::Lt(..) => "cublasLt",
         }
     }
@@ -117,6 +121,7 @@ pub struct Baseline<'a> {
     layouts: [Owned; 3],
     extents: [Extent; 3],
     types: Types,
+    routine: Option<Routine>,
     pub precision: Precision,
     workspace: Buffer<u8>,
     stream: Arc<CudaStream>,
@@ -130,9 +135,9 @@ impl<'a> Baseline<'a> {
         trial: &Trial,
         precision: Precision,
     ) -> Result<Self> {
-        let scalars = if trial.case.types.input == Dtype::F64 { Dtype::F64 } else { Dtype::F32 };
+        let (scalars, routine) = (trial.case.types.input.of_sums(), trial.case.routine());
         let (mode, arithmetic) = match precision {
-            _ if scalars == Dtype::F64 => (0, SUMS_IN_F64),
+            _ if scalars.part() == Dtype::F64 => (0, SUMS_IN_F64),
             Precision::Tf32 => (TF32_TENSOR_OP_MATH, INPUTS_IN_TF32),
             _ if trial.case.types.output.is_half() => {
                 (DISALLOW_REDUCED_PRECISION_REDUCTION, SUMS_IN_F32)
@@ -154,12 +159,12 @@ impl<'a> Baseline<'a> {
             let operation = Owned::new(library.cublasLtMatmulDescDestroy, |out| {
                 (library.cublasLtMatmulDescCreate)(out, arithmetic, code(scalars))
             })?;
-            for (attribute, extent) in [
-                (CUBLASLT_MATMUL_DESC_TRANSA, extents[1]),
-                (CUBLASLT_MATMUL_DESC_TRANSB, extents[0]),
-            ] {
+            let [of_a, of_b, _] = transpositions(extents);
+            for (attribute, own) in
+                [(CUBLASLT_MATMUL_DESC_TRANSA, of_b), (CUBLASLT_MATMUL_DESC_TRANSB, of_a)]
+            {
                 let set = library.cublasLtMatmulDescSetAttribute;
-                operation.set(set, attribute as c_int, transposition(extent))?;
+                operation.set(set, attribute as c_int, own)?;
             }
             let [a, b, c] = [0, 1, 2].map(|i| layout(library, extents[i], types.each()[i]));
             Ok(Self {
@@ -169,6 +174,7 @@ impl<'a> Baseline<'a> {
                 layouts: [a?, b?, c?],
                 extents,
                 types,
+                routine,
                 precision,
                 workspace,
                 stream,
@@ -181,8 +187,17 @@ impl<'a> Baseline<'a> {
         baseline_name(self.precision)
     }
 
+    /// Whether it has a second form, with atomics, and none of cuBLASLt.
+    pub fn is_symmetric(&self) -> bool {
+        self.routine.is_some_and(|own| own.triangle().is_some())
+    }
+
     /// The algorithms that cuBLASLt expects to be fastest.
     pub fn heuristics(&self) -> Result<Vec<Method>> {
+        // It is asked for a row-major C, and so would have to conjugate without transposing.
+        if self.is_symmetric() || self.routine == Some(Routine::Gemv(Op::ConjugateTransposed)) {
+            return Ok(Vec::new());
+        }
         let (library, [a, b, c]) = (self.library, self.layouts.each_ref().map(|layout| layout.0));
         // SAFETY: the objects are live, each attribute has its size, zero is a valid value for
         // every field of a result, and there is room for as many results as are asked for.
@@ -251,12 +266,24 @@ fn code(dtype: Dtype) -> c_int {
         Dtype::F16 => cudaDataType::CUDA_R_16F,
         Dtype::Bf16 => cudaDataType::CUDA_R_16BF,
         Dtype::F64 => cudaDataType::CUDA_R_64F,
+        Dtype::C32 => cudaDataType::CUDA_C_32F,
+        Dtype::C64 => cudaDataType::CUDA_C_64F,
     }) as c_int
 }
 
-/// `CUBLAS_OP_N` or `CUBLAS_OP_T`. To cuBLAS a row-major matrix already is its transpose.
-fn transposition(extent: Extent) -> c_int {
-    (extent.order == Order::ColMajor).into()
+/// `CUBLAS_OP_N`, `CUBLAS_OP_T` or `CUBLAS_OP_C`.
+fn operation(op: Op) -> c_int {
+    match op {
+        Op::Plain => 0,
+        Op::Transposed => 1,
+        Op::ConjugateTransposed => 2,
+    }
+}
+
+/// To cuBLAS a row-major matrix already is its transpose.
+fn transpositions(extents: [Extent; 3]) -> [c_int; 3] {
+    extents
+        .map(|own| operation(if own.order == Order::ColMajor { Op::Transposed } else { Op::Plain }))
 }
 
 fn succeeded(status: c_int) -> Result<()> {

@@ -1,12 +1,13 @@
 //! What a run times.
 
 mod ladders;
+mod level2;
 mod surveys;
 
 pub use ladders::accuracy;
 
 use crate::Precision;
-use crate::lab::case::{Case, Data, Layout, Shape};
+use crate::lab::case::{Case, Data, Devices, Layout, Level2, Placement, Routine, Shape};
 use crate::lab::kernel::Kernel;
 use crate::lab::results::Results;
 use crate::lab::types::{Dtype, Types};
@@ -26,18 +27,30 @@ pub struct Job {
     pub types: Types,
     pub batch: usize,
     pub data: Data,
+    /// Of A.
+    pub placement: Placement,
+    pub level2: Option<Level2>,
     pub kernels: Vec<Kernel>,
 }
 
 impl Job {
     /// One product, on uniform data.
     pub fn new(shape: Shape, layout: Layout, types: Types, kernels: &[Kernel]) -> Self {
-        Self { shape, layout, types, batch: 1, data: Data::Uniform, kernels: kernels.into() }
+        Self::of(&Case::plain(shape, layout, types, 0), kernels)
+    }
+
+    /// With as much of the case as a job has.
+    pub fn of(case: &Case, kernels: &[Kernel]) -> Self {
+        let &Case {
+            shape, layout, types, batch, data, placements: [placement, ..], level2, ..
+        } = case;
+        Self { shape, layout, types, batch, data, placement, level2, kernels: kernels.into() }
     }
 
     pub fn case(&self, seed: u64) -> Case {
         let plain = Case::plain(self.shape, self.layout, self.types, seed);
-        Case { batch: self.batch, data: self.data, ..plain }
+        let placements = [self.placement, Placement::default(), Placement::default()];
+        Case { batch: self.batch, data: self.data, placements, level2: self.level2, ..plain }
     }
 
     /// The precisions at which cuBLAS is timed.
@@ -66,6 +79,7 @@ pub enum Suite {
     Batched,
     Tall,
     Sweep,
+    Level2,
 }
 
 /// What the user has named, each in place of the suite's own.
@@ -80,15 +94,26 @@ pub struct Changes {
     /// Picks the rungs, if none are named.
     pub precision: Option<Precision>,
     pub kernels: Vec<Kernel>,
+    pub routines: Vec<Routine>,
+    pub devices: Option<Devices>,
     /// Draws the sweep's shapes.
     pub seed: u64,
 }
 
 impl Suite {
     pub const LADDERS: [Self; 3] = [Self::Fp32, Self::Half, Self::Split];
-    pub const SURVEYS: [Self; 4] = [Self::Shapes, Self::Batched, Self::Tall, Self::Sweep];
-    pub const ALL: [Self; 7] =
-        [Self::Fp32, Self::Half, Self::Split, Self::Shapes, Self::Batched, Self::Tall, Self::Sweep];
+    pub const SURVEYS: [Self; 5] =
+        [Self::Shapes, Self::Batched, Self::Tall, Self::Sweep, Self::Level2];
+    pub const ALL: [Self; 8] = [
+        Self::Fp32,
+        Self::Half,
+        Self::Split,
+        Self::Shapes,
+        Self::Batched,
+        Self::Tall,
+        Self::Sweep,
+        Self::Level2,
+    ];
 
     pub fn is_survey(self) -> bool {
         Self::SURVEYS.contains(&self)
@@ -119,6 +144,7 @@ impl Suite {
             Self::Batched => "batched",
             Self::Tall => "tall",
             Self::Sweep => "sweep",
+            Self::Level2 => "level2",
         }
     }
 
@@ -126,10 +152,11 @@ impl Suite {
         match self {
             Self::Fp32 | Self::Split => &[Dtype::F32],
             Self::Half => &[Dtype::Bf16, Dtype::F16],
-            Self::Shapes => &Dtype::ALL,
+            Self::Shapes => &Dtype::REAL,
             Self::Batched => &[Dtype::F32, Dtype::F16],
             Self::Tall => &[Dtype::F32, Dtype::F64, Dtype::Bf16],
             Self::Sweep => &[Dtype::F32, Dtype::Bf16],
+            Self::Level2 => &[Dtype::F32, Dtype::F64, Dtype::C32, Dtype::C64],
         }
     }
 
@@ -163,6 +190,7 @@ impl Suite {
             Self::Batched => published!("batched.json"),
             Self::Tall => published!("tall.json"),
             Self::Sweep => published!("sweep.json"),
+            Self::Level2 => published!("level2.json"),
         };
         Results::parse("the recorded results", text)
     }
@@ -186,15 +214,31 @@ impl Suite {
             Self::Batched => surveys::batched(),
             Self::Tall => surveys::tall(),
             Self::Sweep => surveys::sweep(seed),
+            Self::Level2 => level2::jobs(&Changes::default()).unwrap_or_default(),
         }
     }
 
     pub fn jobs_with(self, changes: &Changes) -> Result<Vec<Job>> {
-        if self.is_survey() {
+        if self == Self::Level2 {
+            return level2::jobs(changes);
+        } else if changes.are_of_level2() {
+            let why = "--op, --devices, complex types and the kernels of GEMV and SYMV are for the suite `level2`";
+            return Err(Failure::Input(format!("{why}, and this is `{}`", self.name())));
+        } else if self.is_survey() {
             return surveys::changed(self, changes);
         }
-        let Changes { shapes, layouts, batches, dtypes, out_dtype, data, precision, kernels, seed } =
-            changes;
+        let Changes {
+            shapes,
+            layouts,
+            batches,
+            dtypes,
+            out_dtype,
+            data,
+            precision,
+            kernels,
+            seed,
+            ..
+        } = changes;
         if let Some(dtype) = dtypes.iter().find(|dtype| !self.dtypes().contains(dtype)) {
             let why = format!(
                 "{dtype} is timed in the suite `{}`, and this is `{}`",
@@ -259,13 +303,23 @@ impl Changes {
     pub fn are_none(&self) -> bool {
         self.shapes.len() + self.layouts.len() + self.data.len() + self.kernels.len() == 0
             && self.batches.is_empty()
+            && !self.are_of_level2()
             && self.dtypes.iter().chain(&self.out_dtype).all(|&own| own == Dtype::F32)
             && self.precision.is_none_or(|own| own == Precision::Ieee)
     }
 
+    fn are_of_level2(&self) -> bool {
+        !self.routines.is_empty()
+            || self.devices.is_some()
+            || self.dtypes.iter().any(|own| own.is_complex())
+            || self.kernels.iter().any(|own| own.is_level2())
+    }
+
     /// No ladder has batches or f64.
     pub fn suite(&self) -> Suite {
-        if !self.batches.is_empty() {
+        if self.are_of_level2() {
+            return Suite::Level2;
+        } else if !self.batches.is_empty() {
             return Suite::Batched;
         } else if self.dtypes.contains(&Dtype::F64) {
             return Suite::Shapes;

@@ -76,8 +76,9 @@ pub fn sweep(seed: u64) -> Vec<Job> {
 
 /// A type that the suite has narrows it to that type's problems. All else replaces the suite's own.
 pub fn changed(suite: Suite, changes: &Changes) -> Result<Vec<Job>> {
-    let Changes { shapes, layouts, batches, dtypes, out_dtype, data, precision, kernels, seed } =
-        changes;
+    let Changes {
+        shapes, layouts, batches, dtypes, out_dtype, data, precision, kernels, seed, ..
+    } = changes;
     let auto = [Kernel::Auto(precision.unwrap_or_default())];
     let kernels = or(kernels, &auto);
 
@@ -127,7 +128,7 @@ mod tests {
 
     #[test]
     fn with_no_changes_each_suite_is_whole_and_has_its_types() {
-        for (suite, count) in Suite::SURVEYS.into_iter().zip([16, 12, 6, 200]) {
+        for (suite, count) in Suite::SURVEYS.into_iter().zip([16, 12, 6, 200, 80]) {
             let jobs = suite.jobs_with(&Changes::default()).unwrap();
             assert_eq!((jobs.len(), problems(&jobs)), (count, problems(&suite.jobs(0))));
             for dtype in Dtype::ALL {

@@ -1,9 +1,13 @@
 //! The library's handle.
 
+mod level2;
+mod spread;
+
 use std::fmt;
 use std::sync::Arc;
 
 use cudarc::driver::CudaStream;
+pub use spread::Spread;
 
 #[cfg(doc)]
 use crate::Error;
@@ -47,7 +51,9 @@ impl Ladder {
     }
 
     /// A handle that multiplies with the rung of this name, at that rung's
-    /// [precision](crate::Rung::precision), and never with another.
+    /// [precision](crate::Rung::precision), and never with another. The SYMV ladder's rungs,
+    /// `symv-plain`, `symv-once` and `symv-buffered`, serve [`symv`](Self::symv) and
+    /// [`hemv`](Self::hemv).
     ///
     /// # Errors
     /// [`Error::UnknownRung`]; [`Error::Unsupported`] if the card cannot run it; or
@@ -75,9 +81,10 @@ impl Ladder {
 
     /// `C = alpha * A * B + beta * C`. To transpose an operand, pass its [`t`](MatRef::t).
     ///
-    /// - Any size, layout, leading dimension and alignment will do.
+    /// - Any size, layout, leading dimension and alignment will do, and every real [`Element`].
     /// - `f16` and `bf16` are multiplied on tensor cores, with sums, alpha and beta in `f32`. C
     ///   has their type, to which it is rounded once, or is `f32`.
+    /// - One product with one row or one column is computed as a [`gemv`](Self::gemv).
     /// - `f64` has sums, alpha and beta in `f64`.
     /// - If C is a [batch](MatRef::batched), each of its matrices gets a product. An input is a
     ///   batch of the same count, or one matrix that serves them all.
@@ -99,7 +106,7 @@ impl Ladder {
     /// the type or is given a batch of more than 65536, which it would launch one by one;
     /// [`Error::Unsupported`] on a card before sm_80; and [`Error::OutOfMemory`] if there is no
     /// room for the workspace. C is then untouched.
-    pub fn gemm<T: Element>(
+    pub fn gemm<T: Element<Scalar: Into<f64>>>(
         &self,
         alpha: T::Scalar,
         a: MatRef<'_, T>,
@@ -116,7 +123,7 @@ impl Ladder {
     /// # Errors
     /// As for `gemm`, and if the workspace overlaps a matrix or is smaller than
     /// [`workspace_bytes`](Self::workspace_bytes).
-    pub fn gemm_with<T: Element>(
+    pub fn gemm_with<T: Element<Scalar: Into<f64>>>(
         &self,
         alpha: T::Scalar,
         a: MatRef<'_, T>,
@@ -135,7 +142,7 @@ impl Ladder {
     ///
     /// # Errors
     /// As for [`gemm`](Self::gemm).
-    pub fn workspace_bytes<T: Element>(
+    pub fn workspace_bytes<T: Element<Scalar: Into<f64>>>(
         &self,
         a: MatRef<'_, T>,
         b: MatRef<'_, T>,

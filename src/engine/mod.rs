@@ -1,8 +1,14 @@
 //! Takes a call from views to a problem, a plan and a backend.
 
+mod level2;
+mod shards;
+
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+
+pub use level2::Call;
+pub use shards::Shards;
 
 use crate::backend::{Access, Backend};
 use crate::catalog::{Precision, Rung};
@@ -50,9 +56,7 @@ impl Engine {
     /// As [`Ladder::workspace_bytes`](crate::Ladder::workspace_bytes).
     pub fn workspace_bytes(&self, a: AnyRef, b: AnyRef, c: AnyRef) -> Result<usize> {
         let access = Access::new(self.backend.stream())?;
-        let operand = |name, AnyRef { memory, extent, dtype }| -> Result<Operand> {
-            Ok(Operand { base: access.read(name, memory)?.address, extent, dtype })
-        };
+        let operand = |name, view| access.input(name, view).map(|(operand, _)| operand);
         let (a, b, c) = (operand("a", a)?, operand("b", b)?, operand("c", c)?);
         let problem = Problem::new(1.0, a, b, 0.0, c)?;
         let rung = self.rung_for(&problem);
@@ -78,30 +82,40 @@ impl Engine {
     pub(crate) fn gemm_then<T>(
         &self,
         (alpha, a, b, beta, mut c): (f64, AnyRef, AnyRef, f64, AnyMut),
-        mut workspace: Option<Workspace<'_>>,
+        workspace: Option<Workspace<'_>>,
         then: impl FnOnce(&'static Rung, &Plan) -> T,
     ) -> Result<T> {
         let access = Access::new(self.backend.stream())?;
-        let claims = [
-            (access.read("a", a.memory)?, a.extent, a.dtype),
-            (access.read("b", b.memory)?, b.extent, b.dtype),
-            (access.write("c", c.memory.reborrow())?, c.extent, c.dtype),
-        ];
-        let [a, b, c] = claims.each_ref().map(|&(ref claim, extent, dtype)| Operand {
-            base: claim.address,
-            extent,
-            dtype,
-        });
+        let claims = [access.input("a", a)?, access.input("b", b)?, access.output("c", &mut c)?];
+        let operands @ [a, b, c] = claims.each_ref().map(|own| own.0);
         let problem = Problem::new(alpha, a, b, beta, c)?;
         let rung = self.rung_for(&problem);
+        let plan = |address| Plan::new(rung, &problem, &self.card, address);
+        // SAFETY: the plan keeps to the views, whose memory is claimed.
+        unsafe { self.run(&access, &operands, workspace, plan, |plan| then(rung, plan)) }
+    }
 
+    /// Finds a workspace apart from the operands, starts what `plan_at` makes for its address, and
+    /// calls `then` while it is still valid.
+    ///
+    /// # Safety
+    /// All else that the plan uses must be the backend's memory until the work is done. That holds
+    /// for a view: buffers are freed in stream order, and the maker of a raw one has vouched for it.
+    unsafe fn run<T>(
+        &self,
+        access: &Access,
+        operands: &[Operand],
+        mut workspace: Option<Workspace<'_>>,
+        plan_at: impl Fn(u64) -> Result<Plan>,
+        then: impl FnOnce(&Plan) -> T,
+    ) -> Result<T> {
         let guess = self.last_workspace.load(Relaxed);
-        let mut plan = Plan::new(rung, &problem, &self.card, guess)?;
+        let mut plan = plan_at(guess)?;
         let (lent, pooled);
         if plan.workspace_bytes > 0 {
             let address = if let Some(Workspace { memory, bytes }) = &mut workspace {
                 lent = access.write("workspace", MemoryMut::reborrow(memory))?;
-                problem.check_workspace(lent.address, *bytes as u64, plan.workspace_bytes)?;
+                plan::check_workspace(operands, lent.address, *bytes as u64, plan.workspace_bytes)?;
                 lent.address
             } else {
                 pooled = self.backend.allocate(plan.workspace_bytes)?;
@@ -109,13 +123,12 @@ impl Engine {
             };
             if address != guess {
                 self.last_workspace.store(address, Relaxed);
-                plan = Plan::new(rung, &problem, &self.card, address)?;
+                plan = plan_at(address)?;
             }
         }
-        // SAFETY: the views lie within their memory, and the plan within the views and the
-        // workspace. Buffers and the pooled workspace are freed in stream order, after this work,
-        // and the maker of a raw view has vouched for it. `Access::new` made the context current.
+        // SAFETY: the pooled workspace is freed in stream order, after this work, and the caller
+        // vouches for the rest. `Access::new` made the context current.
         unsafe { self.backend.run(&plan) }?;
-        Ok(then(rung, &plan))
+        Ok(then(&plan))
     }
 }

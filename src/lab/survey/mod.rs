@@ -1,5 +1,8 @@
 //! Tables for the suites that time the library's choice on many problems.
 
+pub mod level2;
+
+use super::bench::suite::Suite;
 use super::results::{Results, Row};
 use super::table::{self, duration, or_dash, percent, scientific, spread, times};
 
@@ -32,6 +35,11 @@ impl Standing<'_> {
     }
 }
 
+pub fn geometric_mean(ratios: impl ExactSizeIterator<Item = f64>) -> f64 {
+    let count = ratios.len() as f64;
+    (ratios.map(f64::ln).sum::<f64>() / count).exp()
+}
+
 /// For each type and kernel, in the order of their first rows.
 pub fn standings(results: &Results) -> Vec<Standing<'_>> {
     let mut groups: Vec<Vec<(&Row, f64)>> = Vec::new();
@@ -47,7 +55,7 @@ pub fn standings(results: &Results) -> Vec<Standing<'_>> {
         Some(Standing {
             problems: group.len(),
             lost: ratios().filter(|&ratio| ratio < 1.0).count(),
-            geometric_mean: (ratios().map(f64::ln).sum::<f64>() / group.len() as f64).exp(),
+            geometric_mean: geometric_mean(ratios()),
             least: group.iter().min_by(|x, y| x.1.total_cmp(&y.1))?.0,
         })
     };
@@ -57,7 +65,6 @@ pub fn standings(results: &Results) -> Vec<Standing<'_>> {
 /// A line for each of these rows, which are of `results` or of a run on the same card.
 pub fn lines<'a>(results: &Results, rows: impl Iterator<Item = &'a Row>) -> String {
     let line = |row: &Row| {
-        let gbps = row.least_bytes() / row.seconds / 1e9;
         let precision = if row.is_ieee() { String::new() } else { format!(" ({})", row.precision) };
         vec![
             row.problem(),
@@ -67,7 +74,7 @@ pub fn lines<'a>(results: &Results, rows: impl Iterator<Item = &'a Row>) -> Stri
             or_dash(row.baseline_seconds.map(duration)),
             times(row.ratio()),
             format!("{:.2}", row.tflops()),
-            percent(results.peak_gbps.map(|peak| gbps / peak)),
+            percent(results.peak_gbps.map(|peak| row.gbps() / peak)),
             scientific(row.error),
         ]
     };
@@ -87,17 +94,23 @@ pub fn lines<'a>(results: &Results, rows: impl Iterator<Item = &'a Row>) -> Stri
 
 /// The geometric mean and the least of the ratios to cuBLAS, for each type.
 pub fn summary(results: &Results) -> String {
+    if results.suite() == Suite::Level2 {
+        return level2::summary(results);
+    }
     table::markdown(&Standing::HEADINGS, standings(results).iter().map(Standing::cells))
 }
 
 /// Every row, and then the summary.
 pub fn full(results: &Results) -> String {
-    let bandwidth = results.peak_gbps.map(|peak| {
-        format!(" Bandwidth counts A, B and C once, against a peak of {peak:.0} GB/s.")
-    });
     // A filter may have left cuBLAS alone.
     let rows = if results.rows.is_empty() { &results.baselines } else { &results.rows };
-    let (caption, lines) = (table::caption(results), lines(results, rows.iter()));
-    let text = format!("{caption}{}\n\n{lines}", bandwidth.unwrap_or_default());
+    let (counted, lines) = match results.suite() {
+        Suite::Level2 => ("the matrix, or its triangle,", level2::lines(rows.iter())),
+        _ => ("A, B and C", lines(results, rows.iter())),
+    };
+    let against =
+        |peak| format!(" Bandwidth counts {counted} once, against a peak of {peak:.0} GB/s.");
+    let bandwidth = results.peak_gbps.map(against).unwrap_or_default();
+    let text = format!("{}{bandwidth}\n\n{lines}", table::caption(results));
     if standings(results).is_empty() { text } else { format!("{text}\n\n{}", summary(results)) }
 }

@@ -1,5 +1,7 @@
 //! A kernel's correctness suite. The sizes come from its own tiles and stages, and the SM count.
 
+mod level2;
+
 use std::collections::BTreeSet;
 
 use rand::rngs::SmallRng;
@@ -39,7 +41,7 @@ struct Tiling {
 }
 
 impl Tiling {
-    /// One for each ladder that the kernel may run a rung of.
+    /// One for each ladder of GEMM that the kernel may run a rung of.
     fn all_of(device: &Device, kernel: Kernel) -> Result<Vec<Self>> {
         let of = |dtypes: &[Dtype]| {
             let geometry = kernel.geometry(&device.card, dtypes[0])?;
@@ -60,7 +62,8 @@ impl Tiling {
                 takes_pieces: kernel.rung().is_none_or(|rung| rung.launch.takes_pieces()),
             })
         };
-        kernel.dtypes().chunk_by(|x, y| x.bytes() == y.bytes()).map(of).collect()
+        let dtypes = if kernel.is_level2() { &[] } else { kernel.dtypes() };
+        dtypes.chunk_by(|x, y| x.bytes() == y.bytes()).map(of).collect()
     }
 
     /// Steps enough for every stage to be used, used again, and the first a third time.
@@ -204,14 +207,15 @@ impl Tiling {
 
 /// A few cases that reach every entry point and path, for tools that slow a kernel down.
 pub fn quick(device: &Device, kernel: Kernel) -> Result<Vec<Case>> {
-    Ok(Tiling::all_of(device, kernel)?
-        .iter()
-        .flat_map(|own| own.quick(device.setup.seed))
-        .collect())
+    let of_gemm =
+        Tiling::all_of(device, kernel)?.into_iter().flat_map(|own| own.quick(device.setup.seed));
+    Ok(of_gemm.chain(level2::suite(device, kernel, false)).collect())
 }
 
 pub fn full(device: &Device, kernel: Kernel) -> Result<Vec<Case>> {
-    Ok(Tiling::all_of(device, kernel)?.iter().flat_map(|own| own.full(device.setup.seed)).collect())
+    let of_gemm =
+        Tiling::all_of(device, kernel)?.into_iter().flat_map(|own| own.full(device.setup.seed));
+    Ok(of_gemm.chain(level2::suite(device, kernel, true)).collect())
 }
 
 /// Every mix of one tile's sides with one less and one more. Then every size around an edge, for
@@ -350,7 +354,8 @@ mod tests {
             }
             assert_eq!(cuts_k, rung.launch.takes_pieces(), "{rung:?}");
         }
-        let modules = compiled::ALL.iter().filter(|module| module.folder != "lab");
+        let modules =
+            compiled::ALL.iter().filter(|module| !["lab", "level2"].contains(&module.folder));
         let entries = modules.flat_map(|module| module.images[0].entries);
         assert_eq!(launched, entries.map(|entry| entry.name).collect());
     }

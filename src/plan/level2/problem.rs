@@ -1,0 +1,158 @@
+//! A matrix times a vector, validated and put in terms of the matrix's lines.
+
+use super::params::{Deal, Part, Vector};
+use crate::matrix::{Extent, Order, Strided};
+use crate::plan::{Operand, Problem, Work};
+use crate::routine::{Op, Routine, Triangle};
+use crate::{Complex, Error, Result};
+
+/// How the elements of a line serve y. `kernels/level2/product.cuh` explains the words.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Uses {
+    Dots,
+    Axpys,
+    Both(Part),
+}
+
+/// `y = alpha * A * x + beta * y`, where y shares no element with A or x.
+#[derive(Clone, Copy, Debug)]
+pub struct MatVec {
+    pub alpha: Complex<f64>,
+    /// Only the lines that `deal` says.
+    pub a: Operand,
+    pub x: Strided<Operand>,
+    pub beta: Complex<f64>,
+    pub y: Strided<Operand>,
+    pub uses: Uses,
+    /// Whether the dots, and the axpys, take the conjugate of each element.
+    pub conjugates: [bool; 2],
+    pub deal: Deal,
+}
+
+impl MatVec {
+    /// `a` is some of the lines of a matrix with these `sides`, or all.
+    pub fn new(
+        routine: Routine,
+        sides: (usize, usize),
+        (alpha, a, x): (Complex<f64>, Operand, Strided<Operand>),
+        (beta, y): (Complex<f64>, Strided<Operand>),
+    ) -> Result<Self> {
+        check_matrix(routine, sides, &a)?;
+        let ((rows, cols), (outputs, terms)) = (sides, routine.lengths(sides.0, sides.1));
+        for (name, own, wanted, fits) in [
+            ("x", x.column, terms, x.column.dtype == a.dtype),
+            ("y", y.column, outputs, y.column.dtype.holds_product_of(a.dtype)),
+        ] {
+            let (len, transposed) = (own.extent.rows, routine.transposes());
+            if len != wanted {
+                let how = if transposed { " and is transposed" } else { "" };
+                let reason = format!(
+                    "it has {len} elements, but a is {rows}x{cols}{how}, so it needs {wanted}"
+                );
+                return Err(Error::invalid(name, reason));
+            } else if !fits {
+                let reason = format!("it is {}, but a is {}", own.dtype, a.dtype);
+                return Err(Error::invalid(name, reason));
+            }
+        }
+
+        let is_row_major = a.extent.order == Order::RowMajor;
+        let uses = match routine.triangle() {
+            None if is_row_major != routine.transposes() => Uses::Dots,
+            None => Uses::Axpys,
+            Some(own) if is_row_major == (own == Triangle::Lower) => {
+                Uses::Both(Part::BeforeDiagonal)
+            }
+            Some(_) => Uses::Both(Part::AfterDiagonal),
+        };
+        let conjugates = match routine {
+            Routine::Gemv(Op::ConjugateTransposed) => [true; 2],
+            // It is the mirror image that is conjugated, and a row's own elements make its dot.
+            Routine::Hemv(_) => [!is_row_major, is_row_major],
+            _ => [false; 2],
+        };
+        let problem = Self { alpha, a, x, beta, y, uses, conjugates, deal: Deal::default() };
+        for (name, input) in [("a", a), ("x", x.column)] {
+            if problem.work() == Work::Multiply && y.column.footprint().overlaps(&input.footprint())
+            {
+                return Err(Error::invalid("y", format!("it overlaps {name}")));
+            }
+        }
+        Ok(problem)
+    }
+
+    /// Each way in which one product with one row or one column is a GEMV.
+    pub fn within(&Problem { alpha, a, b, beta, c }: &Problem) -> impl Iterator<Item = Self> {
+        let forwards = |column| Strided { column, is_backwards: false };
+        let ways = [(a, b, c), (b.transposed(), a.transposed(), c.transposed())];
+        let way = move |(a, x, y): (Operand, Operand, Operand)| Self {
+            alpha: alpha.into(),
+            a,
+            x: forwards(x),
+            beta: beta.into(),
+            y: forwards(y),
+            uses: if a.extent.order == Order::RowMajor { Uses::Dots } else { Uses::Axpys },
+            conjugates: [false; 2],
+            deal: Deal::default(),
+        };
+        let is_gemv = |(_, _, y): &(_, _, Operand)| y.extent.cols == 1 && y.extent.batch == 1;
+        ways.into_iter().filter(is_gemv).map(way).flat_map(Self::ways)
+    }
+
+    /// Itself, and what else it can be taken as: a GEMV's matrix that is one run of elements is
+    /// one line, or as many lines as it has elements.
+    pub fn ways(self) -> impl Iterator<Item = Self> {
+        let (extent, (lines, length)) = (self.a.extent, self.a.extent.lines());
+        let uses = match self.uses {
+            _ if lines > 1 && extent.ld > 1 => None,
+            Uses::Dots => Some(Uses::Axpys),
+            Uses::Axpys => Some(Uses::Dots),
+            Uses::Both(_) => None,
+        };
+        let (order, ld) = (extent.transposed().order, if length == 1 { lines } else { 1 });
+        let a = Operand { extent: Extent { order, ld, ..extent }, ..self.a };
+        [Some(self), uses.map(|uses| Self { a, uses, ..self })].into_iter().flatten()
+    }
+
+    /// As in BLAS, and unlike a GEMM, one with no terms leaves y alone.
+    pub fn work(&self) -> Work {
+        let is_empty = [self.x, self.y].iter().any(|own| own.column.extent.rows == 0);
+        match self.alpha == 0.0.into() {
+            _ if is_empty => Work::Nothing,
+            true if self.beta == 1.0.into() => Work::Nothing,
+            true => Work::ScaleC,
+            false => Work::Multiply,
+        }
+    }
+
+    pub fn outputs(&self) -> usize {
+        self.y.column.extent.rows
+    }
+
+    pub fn operands(&self) -> [Operand; 3] {
+        [self.a, self.x.column, self.y.column]
+    }
+}
+
+fn check_matrix(routine: Routine, (rows, cols): (usize, usize), a: &Operand) -> Result<()> {
+    let (name, is_symmetric) = (routine.name(), routine.triangle().is_some());
+    let reason = if a.extent.batch != 1 {
+        format!("it is a batch of {}, but {name} takes one matrix", a.extent.batch)
+    } else if is_symmetric && rows != cols {
+        format!("it is {rows}x{cols}, but {name} takes a square matrix")
+    } else {
+        return Ok(());
+    };
+    Err(Error::invalid("a", reason))
+}
+
+impl From<Strided<Operand>> for Vector {
+    fn from(Strided { column, is_backwards }: Strided<Operand>) -> Self {
+        let (stride, _) = column.extent.strides();
+        let skipped = if is_backwards { column.extent.rows.saturating_sub(1) * stride } else { 0 };
+        Self {
+            first: column.address() + skipped as u64 * column.dtype.bytes(),
+            increment: if is_backwards { -(stride as i64) } else { stride as i64 },
+        }
+    }
+}

@@ -1,0 +1,156 @@
+use super::*;
+use crate::matrix::Extent;
+use crate::plan::Step;
+use crate::routine::Routine::{self, Gemv, Hemv, Symv};
+use crate::{Op, Precision, Triangle};
+
+const ALL: [Dtype; 6] = [Dtype::F32, Dtype::F16, Dtype::Bf16, Dtype::F64, Dtype::C32, Dtype::C64];
+
+/// Column-major.
+fn matrix(slot: u64, rows: usize, cols: usize, dtype: Dtype) -> Operand {
+    Operand { base: slot << 56, extent: Extent::new(rows, cols, 1, rows).unwrap(), dtype }
+}
+
+fn problem(routine: Routine, (rows, cols): (usize, usize), dtype: Dtype) -> MatVec {
+    let (outputs, terms) = routine.lengths(rows, cols);
+    let vector = |slot, len| Strided { column: matrix(slot, len, 1, dtype), is_backwards: false };
+    let a = (1.0.into(), matrix(1, rows, cols, dtype), vector(2, terms));
+    MatVec::new(routine, (rows, cols), a, (0.0.into(), vector(3, outputs))).unwrap()
+}
+
+fn plan(problem: MatVec, card: &Card) -> Plan {
+    let (kernel, problem) = choose(None, problem.ways()).unwrap();
+    Plan::level2(kernel, &problem, card, 0).unwrap()
+}
+
+fn entries(plan: &Plan) -> Vec<&'static str> {
+    let name = |step: &Step| if let Step::Launch(own) = step { own.entry.name } else { "zero" };
+    plan.steps.iter().map(name).collect()
+}
+
+#[test]
+fn from_4096_up_the_workspace_is_under_3_percent_of_the_matrix() {
+    let routines =
+        [Gemv(Op::Plain), Gemv(Op::Transposed), Symv(Triangle::Upper), Hemv(Triangle::Lower)];
+    for card in
+        [Card::H100, Card { arch: 89, sms: 24, ..Card::H100 }, Card { sms: 1000, ..Card::H100 }]
+    {
+        for n in (4096..9000).step_by(127).chain([4097, 16384, 32768, 100_003]) {
+            for (dtype, routine) in
+                ALL.into_iter().flat_map(|dtype| routines.map(|own| (dtype, own)))
+            {
+                if routine.triangle().is_none() || !dtype.is_half() {
+                    let bytes = plan(problem(routine, (n, n), dtype), &card).workspace_bytes;
+                    assert!(
+                        100 * bytes < 3 * (n * n) as u64 * dtype.bytes(),
+                        "{routine:?} {n} {dtype}"
+                    );
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn either_triangle_of_either_routine_needs_the_same_workspace() {
+    for n in [1, 100, 5000] {
+        let bytes =
+            |routine| plan(problem(routine, (n, n), Dtype::C32), &Card::H100).workspace_bytes;
+        assert_eq!(bytes(Symv(Triangle::Lower)), bytes(Hemv(Triangle::Upper)));
+    }
+}
+
+/// What `kernels/level2/strip.cuh` and `triangle.cuh` take for granted.
+#[test]
+fn every_tiling_of_axpys_suits_its_kernel() {
+    let sides = [1, 2, 3, 5, 9, 31, 64, 129, 513, 1024, 1025, 2049, 8191, 40_001];
+    for (dtype, routine) in
+        ALL.into_iter().flat_map(|own| [(own, Gemv(Op::Plain)), (own, Symv(Triangle::Upper))])
+    {
+        let is_triangle = routine.triangle().is_some();
+        for (length, lines) in sides.into_iter().flat_map(|own| sides.map(|other| (own, other))) {
+            if is_triangle && (length != lines || dtype.is_half()) {
+                continue;
+            }
+            let problem = problem(routine, (length, lines), dtype);
+            let Some(problem) = problem.ways().find(|own| own.uses != Uses::Dots) else { continue };
+            let ((kernel, _), (lines, length)) =
+                (choose(None, [problem].into_iter()).unwrap(), problem.a.extent.lines());
+            let geometry = image_of(kernel, &Card::H100).unwrap().geometry;
+            let tiling @ Tiling { team, band_lines, .. } =
+                Tiling::new(&problem, geometry, &Card::H100);
+            let (teams, size) = (geometry.threads as usize / team, dtype.bytes() as usize);
+            let is_alike = lines <= teams || (teams * length * size).is_multiple_of(16);
+            let has_lanes = team.is_power_of_two() && team * size >= 32;
+            let has_room = band_lines * dtype.of_sums().bytes() as usize <= 8 << 10;
+            let has_warps = !is_triangle || (32..=128).contains(&team);
+            assert!(
+                is_alike && has_lanes && has_room && has_warps,
+                "{length}x{lines} {dtype} {tiling:?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn sums_that_one_tile_completes_go_straight_to_y() {
+    let steps = |op, sides| entries(&plan(problem(Gemv(op), sides, Dtype::F32), &Card::H100));
+    assert_eq!(steps(Op::Transposed, (5000, 5000)), ["gemv_dot_f32"]);
+    assert_eq!(steps(Op::Transposed, (5_000_000, 3)), ["gemv_dot_f32", "finish_f32"]);
+    assert_eq!(steps(Op::Plain, (5_000_000, 3)), ["gemv_axpy_f32"]);
+    assert_eq!(steps(Op::Plain, (1000, 1000)), ["gemv_axpy_f32"]);
+    assert_eq!(steps(Op::Plain, (5000, 5000)), ["gemv_axpy_f32", "finish_f32"]);
+}
+
+#[test]
+fn the_quick_returns_are_those_of_blas() {
+    let with = |alpha: f64, beta: f64, sides| {
+        let plain = problem(Gemv(Op::Plain), sides, Dtype::C64);
+        entries(&plan(MatVec { alpha: alpha.into(), beta: beta.into(), ..plain }, &Card::H100))
+    };
+    assert_eq!(with(0.0, 2.0, (4, 5)), ["finish_c64"]);
+    assert!(with(0.0, 1.0, (4, 5)).is_empty());
+    assert!(with(1.0, 2.0, (4, 0)).is_empty() && with(1.0, 2.0, (0, 4)).is_empty());
+}
+
+#[test]
+fn one_gemm_with_one_row_or_column_is_a_gemv_along_its_longest_lines() {
+    let chosen = |(m, n, k), batch| {
+        let [a, b, c] = [(1, m, k), (2, k, n), (3, m, n)].map(|(slot, rows, cols)| {
+            let own = matrix(slot, rows, cols, Dtype::Bf16);
+            Operand { extent: own.extent.batched(batch, rows * cols).unwrap(), ..own }
+        });
+        let problem = Problem::new(1.0, a, b, 0.0, c).unwrap();
+        let kernel = crate::plan::best(Precision::Ieee, &problem, &Card::H100);
+        assert!(!Plan::new(kernel, &problem, &Card::H100, 0).unwrap().steps.is_empty());
+        kernel.name()
+    };
+    let longest = i32::MAX as usize;
+    assert_eq!(
+        [(900, 1, 700), (1, longest, 1), (longest, 1, 1)].map(|own| chosen(own, 1)),
+        ["gemv-axpy"; 3]
+    );
+    assert_eq!([(1, 900, 700), (1, 1, longest)].map(|own| chosen(own, 1)), ["gemv-dot"; 2]);
+    assert!(
+        !chosen((900, 2, 700), 1).starts_with("gemv")
+            && !chosen((900, 1, 700), 2).starts_with("gemv")
+    );
+}
+
+#[test]
+fn the_devices_runs_cover_each_line_once() {
+    for (block, devices, lines) in [(1, 3, 10), (4, 2, 10), (128, 4, 130), (i32::MAX as u32, 64, 5)]
+    {
+        let runs = |device| {
+            Deal::new(block as usize, devices, device)
+                .runs(lines)
+                .flatten()
+                .map(move |line| (line, device))
+        };
+        let mut owners: Vec<_> = (0..devices).flat_map(runs).collect();
+        owners.sort_unstable();
+        assert!(
+            owners.into_iter().eq((0..lines).map(|line| (line, line as u32 / block % devices)))
+        );
+    }
+}
