@@ -2,6 +2,7 @@
 //!
 //! The lab uses the library and never the reverse.
 
+#[cfg(feature = "plots")]
 mod bandwidth;
 pub mod bench;
 pub mod buffer;
