@@ -1,7 +1,7 @@
 // What the host and the kernels of a split product agree on, and the guard that picks its path.
 // docs/split.md gives the argument behind the numbers.
 //
-//     shapes/split.cu        scales each row of A and column of B, and cuts each x into hi + lo
+//     shapes/splitter.cuh    scales each row of A and column of B, and cuts each x into hi + lo
 //     fp32/13_ or 14_        multiplies the parts on the tensor cores
 //     shapes/split_plain.cu  computes with fused multiply-adds whatever that has left undone
 //

@@ -16,6 +16,9 @@ pub const LONGEST_K: usize = 1 << 24;
 /// marks of C within the 64 MiB that the workspace may take beyond the parts.
 const SLAB: usize = 1 << 18;
 
+/// Up to here `split_short.cu` keeps a whole strip in its registers, and is the faster.
+const LONGEST_SHORT_K: usize = 1024;
+
 /// `PATCH_M` and `PATCH_N` of the kernels.
 const PATCH: [usize; 2] = [16, 128];
 
@@ -44,7 +47,7 @@ impl Planner<'_> {
         self.guard = Some(guard);
         self.steps.push(Step::Zero { address: guard, bytes: size_of::<Guard>() as u64 });
 
-        let depth = k.next_multiple_of(self.splitter()?.geometry.tile_k as usize);
+        let depth = k.next_multiple_of(self.splitter(k)?.geometry.tile_k as usize);
         let (rows, cols) = (m.min(SLAB), n.min(SLAB));
         let (mut rooms, mut marks) = Default::default();
         if !attempts.is_empty() {
@@ -68,8 +71,10 @@ impl Planner<'_> {
         Ok(())
     }
 
-    fn splitter(&self) -> Result<&'static Image> {
-        helper_image(&compiled::SHAPES_SPLIT, self.card)
+    fn splitter(&self, k: usize) -> Result<&'static Image> {
+        let is_short = k <= LONGEST_SHORT_K;
+        let module = if is_short { &compiled::SHAPES_SPLIT_SHORT } else { &compiled::SHAPES_SPLIT };
+        helper_image(module, self.card)
     }
 
     /// For an operand of this many rows, in parts that are padded to `depth` of k.
@@ -91,7 +96,7 @@ impl Planner<'_> {
     ) -> Result<()> {
         let (name, dtype) =
             if path == Path::Fp16Parts { ("_fp16", Dtype::F16) } else { ("_tf32", Dtype::F32) };
-        let splitter = self.splitter()?;
+        let splitter = self.splitter(depth)?;
         let strips = |own: &SplitOperand| (own.rows as u32).div_ceil(splitter.geometry.tile_m);
         let strips = params.operands.iter().map(strips).sum();
         let blocks = if path == params.first { strips } else { self.standing_by(splitter, strips) };

@@ -293,10 +293,11 @@ fn a_split_product_launches_every_path_that_it_may_need() {
     let assert_steps = |rung, problem, paths: &[&[&str]]| {
         assert_eq!(entries(&plan(rung, &problem)), [&["zero"], &paths.concat()[..]].concat());
     };
-    let usual = product(300, 200, 100, "TN");
+    let short = &["split_short_into_tf32", "sgemm_split_tf32"][..];
+    let usual = product(300, 200, 1025, "TN");
     assert_steps("split-fp16", usual, &[fp16, tf32, last]);
     assert_steps("split-tf32", usual, &[tf32, last]);
-    assert_steps("split-tf32", product(300_000, 200, 100, "TN"), &[tf32, last, tf32, last]);
+    assert_steps("split-tf32", product(300_000, 200, 1024, "TN"), &[short, last, short, last]);
     assert_steps("split-fp16", product(2, 2, (1 << 24) + 1, "TN"), &[last]);
 }
 

@@ -118,6 +118,9 @@ impl Tiling {
                 data: Data::Positive,
                 ..waves
             });
+            // A long k has a splitting kernel of its own.
+            let shape = Shape::new(9, 13, SEVERAL_RUNS + 1);
+            cases.push(Case { shape, data: Data::Opposed, ..ragged[0] });
         }
         cases
     }
@@ -187,11 +190,15 @@ impl Tiling {
         cases
     }
 
-    /// Each kind of hard data: with a k of one, of less than a step, and of some steps.
+    /// Each kind of hard data: with a k of one, of less than a step, of some steps, and of many.
     fn hard(&self, seed: u64, random: &mut SmallRng) -> Vec<Case> {
         let &Self { m, n, k, .. } = self;
-        let shapes =
-            [Shape::new(35, 79, 1), Shape::new(m + 3, 9, k - 5), Shape::new(9, n + 3, 5 * k + 1)];
+        let shapes = [
+            Shape::new(35, 79, 1),
+            Shape::new(m + 3, 9, k - 5),
+            Shape::new(9, n + 3, 5 * k + 1),
+            Shape::new(11, 17, SEVERAL_RUNS / 2 + 1),
+        ];
         let mut cases = Vec::new();
         for (data, shape) in Data::hard().flat_map(|data| shapes.map(|shape| (data, shape))) {
             let layout = Layout::ALL[random.random_range(0..Layout::ALL.len())];
