@@ -31,7 +31,8 @@ pub fn build(sources: &Sources, modules: &[Module], cache: &Cache) -> Result<()>
         return Err(format!("{} is clang.\n{REMEDY}", compiler.path().display()).into());
     }
 
-    let mut common = vec![format!("{:?}", compiler.to_command())];
+    // Not the whole command, whose environment differs from one profile to the next.
+    let mut common = vec![format!("{:?} {:?}", compiler.path(), compiler.args())];
     common.push(run(compiler.to_command().arg("--version"))?);
     for header in sources.files.iter().filter(|file| has_extension(file, "h")) {
         common.extend(with_includes(&sources.root, header)?);
