@@ -44,6 +44,9 @@ mod module;
 mod plan;
 mod routine;
 
+/// What the bindings for C and Python share. It is not part of the library's interface.
+#[doc(hidden)]
+pub mod foreign;
 /// What the command, the benchmark and the tests share. It is not part of the library's interface.
 #[cfg(feature = "lab")]
 #[doc(hidden)]

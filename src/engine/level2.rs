@@ -50,9 +50,7 @@ impl Engine {
         let (outputs, terms) = routine.lengths(sides.0, sides.1);
         // Where the vectors lie does not change the size, and with an alpha of 0 they may overlap.
         let nowhere = |extent| Operand { base: 0, extent, dtype };
-        let vector = |len| {
-            Extent::column(len).map(|own| Strided { column: nowhere(own), is_backwards: false })
-        };
+        let vector = |len| Extent::column(len).map(|own| Strided::forwards(nowhere(own)));
         let (zero, x, y) = (Complex::default(), vector(terms)?, vector(outputs)?);
         let problem = MatVec::new(routine, sides, (zero, a, x), (zero, y))?;
         let (kernel, problem) = self.kernel_for(MatVec { alpha: 1.0.into(), ..problem })?;

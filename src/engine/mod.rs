@@ -37,6 +37,11 @@ impl Engine {
         Self { backend, card, choices, last_workspace, rung: None, precision: None }
     }
 
+    /// With another backend for the same card.
+    pub(crate) fn with_backend(&self, backend: Arc<dyn Backend>) -> Self {
+        Self { backend, ..self.clone() }
+    }
+
     pub(crate) fn with_rung(&self, rung: &'static Rung) -> Result<Self> {
         self.precision.map_or(Ok(()), |precision| rung.insist_on(precision))?;
         plan::image_of(rung, &self.card)?;

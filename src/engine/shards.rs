@@ -125,7 +125,7 @@ impl Shards {
         let (sums, sums_memory) = scratch(&**backend, all, problem.a.dtype.of_sums())?;
         let share = |shard: &Shard| -> Result<MatVec> {
             let extent = Extent::column(outputs)?.at(shard.deal.device as usize * outputs);
-            let [x, y] = [x, Operand { extent, ..sums }].map(forwards);
+            let [x, y] = [x, Operand { extent, ..sums }].map(Strided::forwards);
             let (alpha, beta) = (1.0.into(), 0.0.into());
             Ok(MatVec { alpha, a: shard.columns, x, beta, y, deal: shard.deal, ..problem })
         };
@@ -171,15 +171,11 @@ impl Shard {
         // order, and the caller vouches for the far ones.
         unsafe {
             own.copy((own, x.address()), (root, far_x.address()), x.bytes() as u64)?;
-            let near = MatVec { x: forwards(x), y: forwards(y), ..share };
+            let near = MatVec { x: Strided::forwards(x), y: Strided::forwards(y), ..share };
             self.run(&Access::new(own.stream())?, kernel, &near)?;
             own.copy((root, far_y.address()), (own, y.address()), y.bytes() as u64)
         }
     }
-}
-
-fn forwards(column: Operand) -> Strided<Operand> {
-    Strided { column, is_backwards: false }
 }
 
 /// A dense matrix, for the work that is started while its memory is held.

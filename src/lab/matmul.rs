@@ -138,8 +138,7 @@ fn complex_product(
         _ => (Op::Transposed, b, AnyRef { extent: a.extent.transposed(), ..a }),
     };
     let y = c.view_mut_as(a.dtype, Extent::column(a.extent.rows * b.extent.cols)?)?;
-    let (x, y) =
-        (Strided { column, is_backwards: false }, Strided { column: y, is_backwards: false });
+    let (x, y) = (Strided::forwards(column), Strided::forwards(y));
     let call = Call { routine: Routine::Gemv(op), alpha: alpha.into(), x, beta: beta.into(), y };
     Ok(engine.level2(matrix, call, None)?)
 }

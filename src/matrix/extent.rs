@@ -105,7 +105,12 @@ impl Extent {
         Err(Error::invalid("buffer", format!("it has {buffer_len} elements, but {needs}")))
     }
 
-    pub(crate) fn check_address(&self, address: u64, element_bytes: usize) -> Result<()> {
+    pub(crate) fn check_address(
+        &self,
+        argument: &'static str,
+        address: u64,
+        element_bytes: usize,
+    ) -> Result<()> {
         // A batch of none can still be cut, so one matrix must keep its offsets from overflowing.
         let bytes = self.reach().max(self.span()) * element_bytes as u128;
         let reason = if self.span() == 0 {
@@ -121,7 +126,7 @@ impl Extent {
         } else {
             return Ok(());
         };
-        Err(Error::invalid("pointer", reason))
+        Err(Error::invalid(argument, reason))
     }
 
     /// The same, with its first element this far into the memory.

@@ -16,8 +16,8 @@ pub(crate) use buffer::{Address, Memory, MemoryMut};
 pub use buffer::{Buffer, BufferMut, Workspace};
 pub use complex::Complex;
 pub use element::{Dtype, Element, ProductOf};
-pub use extent::Extent;
-pub(crate) use extent::{LONGEST_SIDE, Order};
+pub(crate) use extent::Order;
+pub use extent::{Extent, LONGEST_SIDE};
 pub(crate) use footprint::{Footprint, Lines};
 pub use untyped::{AnyMut, AnyRef};
 pub use vector::{Strided, VecMut, VecRef};
@@ -129,7 +129,7 @@ macro_rules! view_methods {
             ) -> Result<Self> {
                 let extent = Extent::new(rows, cols, row_stride, col_stride)?;
                 let extent = extent.batched(count, stride)?;
-                extent.check_address(pointer as u64, size_of::<T>())?;
+                extent.check_address("pointer", pointer as u64, size_of::<T>())?;
                 let memory = $memory::Bare(Address::Foreign(pointer as u64));
                 Ok(Self { memory, extent, element: PhantomData })
             }

@@ -24,6 +24,16 @@ pub struct Strided<M> {
     pub is_backwards: bool,
 }
 
+impl<M> Strided<M> {
+    pub(crate) fn forwards(column: M) -> Self {
+        Self { column, is_backwards: false }
+    }
+
+    pub(crate) fn map<N>(self, convert: impl FnOnce(M) -> N) -> Strided<N> {
+        Strided { column: convert(self.column), is_backwards: self.is_backwards }
+    }
+}
+
 /// The column's stride, if it can be a vector.
 fn stride(len: usize, increment: isize) -> Result<usize> {
     if len > LONGEST_SIDE {
@@ -88,8 +98,8 @@ macro_rules! view_methods {
         }
 
         impl<'a, T: Element> From<$view<'a, T>> for Strided<$any<'a>> {
-            fn from($view(Strided { column, is_backwards }): $view<'a, T>) -> Self {
-                Self { column: column.into(), is_backwards }
+            fn from(view: $view<'a, T>) -> Self {
+                view.0.map(Into::into)
             }
         }
     };

@@ -29,7 +29,7 @@ crate::tests! {
         a_precision_is_taken_only_by_name,
         one_graph_of_a_split_product_takes_the_path_that_its_data_needs,
     ],
-    Request => [a_handle_recovers_from_running_out_of_memory],
+    Request => [a_handle_recovers_from_running_out_of_memory, a_dropped_handle_gives_its_workspace_back],
 }
 
 /// More tiles than an H100 has SMs, so that the top rung packs, cuts tiles and uses its scratch.
@@ -282,15 +282,35 @@ fn a_handle_recovers_from_running_out_of_memory() {
     let call =
         |c: &mut CudaSlice<f32>| ladder.gemm(1., a, a.t(), 1., MatMut::row_major(c, side, side)?);
 
-    let ballast: Vec<_> =
-        std::iter::from_fn(|| ladder.stream().alloc_zeros::<u8>(256 << 20).ok()).collect();
-    assert!(matches!(call(&mut c_buf), Err(Error::OutOfMemory { .. })));
+    // To the brim, since the driver can still take back what earlier tests' graphs have held.
+    let stream = ladder.stream();
+    let fill = |bytes| std::iter::from_fn(move || stream.alloc_zeros::<u8>(bytes).ok());
+    let ballast: Vec<_> = fill(256 << 20).chain(fill(8 << 20)).collect();
+    let outcome = call(&mut c_buf);
+    assert!(matches!(outcome, Err(Error::OutOfMemory { .. })), "{outcome:?}");
     assert!(download(&c_buf) == vec![7.; side * side]);
 
     drop(ballast);
     ladder.stream().synchronize().unwrap();
     call(&mut c_buf).unwrap();
     assert!(download(&c_buf) == vec![7. + k as f32; side * side]);
+}
+
+fn a_dropped_handle_gives_its_workspace_back() {
+    let (ladder, side, k) = (Ladder::open(0).unwrap().rung("stream-k").unwrap(), 256, 1 << 18);
+    let (ones, mut c) =
+        (upload(&ladder, &vec![1.; side * k]), upload(&ladder, &vec![0.; side * side]));
+    let (a, stream) = (MatRef::row_major(&ones, side, k).unwrap(), ladder.stream().clone());
+    let mut call = || ladder.gemm(1., a, a.t(), 0., MatMut::row_major(&mut c, side, side)?);
+    let free = || {
+        stream.synchronize().unwrap();
+        stream.context().mem_get_info().unwrap().0
+    };
+    call().unwrap();
+    let before = free();
+    call().unwrap();
+    drop(ladder);
+    assert!(free() >= before + (512 << 20));
 }
 
 fn the_callers_workspace_may_be_dirty_and_misaligned() {

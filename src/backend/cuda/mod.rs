@@ -1,7 +1,9 @@
 //! Runs plans on a GPU, through cudarc.
 
 pub mod driver;
+pub mod foreign;
 mod loader;
+mod memory;
 mod pool;
 
 use std::ffi::c_void;
@@ -19,7 +21,7 @@ use crate::module::{Entry, Geometry, Image};
 use crate::plan::{Region, TensorMap};
 
 pub struct Cuda {
-    functions: Functions,
+    functions: Arc<Functions>,
     /// A card without pools can still run every call that needs no workspace or is given one.
     pool: std::result::Result<Pool, DriverError>,
     stream: Arc<CudaStream>,
@@ -39,7 +41,13 @@ impl Scratch for Kept {
 impl Cuda {
     pub fn new(stream: Arc<CudaStream>) -> Result<Self> {
         stream.context().bind_to_thread()?;
-        Ok(Self { functions: Functions::default(), pool: Pool::new(stream.clone()), stream })
+        Ok(Self { functions: Arc::default(), pool: Pool::new(stream.clone()), stream })
+    }
+
+    /// The same kernels and pool on another stream of the context. Dropping it leaves that alone.
+    pub fn on_lent(&self, stream: Arc<CudaStream>) -> Self {
+        let pool = self.pool.as_ref().map(|pool| pool.on_lent(stream.clone()));
+        Self { functions: self.functions.clone(), pool: pool.map_err(|error| *error), stream }
     }
 }
 

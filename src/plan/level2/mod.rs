@@ -85,8 +85,7 @@ impl Plan {
         planner
             .regions
             .extend([Region::input(c"x", &x.column), Region::output(c"its copy", &dense)]);
-        let (y, outputs) =
-            (Strided { column: dense, is_backwards: false }, dense.extent.rows as u32);
+        let (y, outputs) = (Strided::forwards(dense), dense.extent.rows as u32);
         let params = Product { x: x.into(), y: y.into(), outputs, ..Product::default() };
         planner.launch_for_outputs(image, &dense, params)?;
         Ok(planner.into_plan())

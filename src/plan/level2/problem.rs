@@ -83,14 +83,13 @@ impl MatVec {
 
     /// Each way in which one product with one row or one column is a GEMV.
     pub fn within(&Problem { alpha, a, b, beta, c }: &Problem) -> impl Iterator<Item = Self> {
-        let forwards = |column| Strided { column, is_backwards: false };
         let ways = [(a, b, c), (b.transposed(), a.transposed(), c.transposed())];
         let way = move |(a, x, y): (Operand, Operand, Operand)| Self {
             alpha: alpha.into(),
             a,
-            x: forwards(x),
+            x: Strided::forwards(x),
             beta: beta.into(),
-            y: forwards(y),
+            y: Strided::forwards(y),
             uses: if a.extent.order == Order::RowMajor { Uses::Dots } else { Uses::Axpys },
             conjugates: [false; 2],
             deal: Deal::default(),

@@ -13,7 +13,7 @@ fn matrix(slot: u64, rows: usize, cols: usize, dtype: Dtype) -> Operand {
 
 fn problem(routine: Routine, (rows, cols): (usize, usize), dtype: Dtype) -> MatVec {
     let (outputs, terms) = routine.lengths(rows, cols);
-    let vector = |slot, len| Strided { column: matrix(slot, len, 1, dtype), is_backwards: false };
+    let vector = |slot, len| Strided::forwards(matrix(slot, len, 1, dtype));
     let a = (1.0.into(), matrix(1, rows, cols, dtype), vector(2, terms));
     MatVec::new(routine, (rows, cols), a, (0.0.into(), vector(3, outputs))).unwrap()
 }

@@ -1,0 +1,85 @@
+//! The driver's memory pools. One that is done with is emptied and kept for the next handle.
+//!
+//! None is ever destroyed. If a stream is destroyed while it has a free pending, and then the pool
+//! is, driver 580 may crash or hang, at once or in a later call.
+
+use std::ptr;
+use std::sync::Mutex;
+
+use cudarc::driver::DriverError;
+use cudarc::driver::sys::{self, CUdevice, CUmemPoolProps, CUmemoryPool, CUstreamCaptureMode};
+
+use super::loader::{Handle, lock};
+
+/// A pool belongs to its device, and outlives any context.
+static IDLE: Mutex<Vec<(CUdevice, Handle<CUmemoryPool>)>> = Mutex::new(Vec::new());
+
+/// A pool that keeps all its memory until this is dropped.
+pub struct Memory {
+    device: CUdevice,
+    pub handle: Handle<CUmemoryPool>,
+}
+
+impl Memory {
+    pub fn new(device: CUdevice) -> Result<Self, DriverError> {
+        let _relaxed = Relaxed::new()?;
+        let idle = lock(&IDLE).extract_if(.., |own| own.0 == device).next();
+        let handle = idle.map_or_else(|| create(device), |own| Ok(own.1))?;
+        let memory = Self { device, handle };
+        memory.keep_up_to(u64::MAX)?;
+        Ok(memory)
+    }
+
+    /// What is free beyond that goes back to the device when a stream is next waited for.
+    fn keep_up_to(&self, mut bytes: u64) -> Result<(), DriverError> {
+        let threshold = sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD;
+        // SAFETY: the pool is live, and this attribute is a u64.
+        unsafe { sys::cuMemPoolSetAttribute(self.handle.0, threshold, (&raw mut bytes).cast()) }
+            .result()
+    }
+}
+
+impl Drop for Memory {
+    fn drop(&mut self) {
+        let _relaxed = Relaxed::new();
+        // SAFETY: the pool is live, and this releases only what no work uses any more.
+        let trim = |()| unsafe { sys::cuMemPoolTrimTo(self.handle.0, 0) }.result();
+        if self.keep_up_to(0).and_then(trim).is_ok() {
+            lock(&IDLE).push((self.device, self.handle));
+        }
+    }
+}
+
+fn create(device: CUdevice) -> Result<Handle<CUmemoryPool>, DriverError> {
+    let mut handle = ptr::null_mut();
+    // SAFETY: zero is a valid value of every field. A location is a type and a device number,
+    // whose field has another name under some CUDA releases, so it is written as two integers.
+    unsafe {
+        let mut properties: CUmemPoolProps = std::mem::zeroed();
+        properties.allocType = sys::CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED;
+        let on_device = sys::CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE as i32;
+        properties.location =
+            std::mem::transmute::<[i32; 2], sys::CUmemLocation>([on_device, device]);
+        sys::cuMemPoolCreate(&mut handle, &properties).result()?;
+    }
+    Ok(Handle(handle))
+}
+
+/// While it lives, this thread may make or change a pool, which would otherwise spoil a graph's capture.
+struct Relaxed(CUstreamCaptureMode);
+
+impl Relaxed {
+    fn new() -> Result<Self, DriverError> {
+        let mut mode = CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
+        // SAFETY: the pointer is to a live mode.
+        unsafe { sys::cuThreadExchangeStreamCaptureMode(&mut mode) }.result()?;
+        Ok(Self(mode))
+    }
+}
+
+impl Drop for Relaxed {
+    fn drop(&mut self) {
+        // SAFETY: the pointer is to a live mode.
+        unsafe { sys::cuThreadExchangeStreamCaptureMode(&mut self.0) };
+    }
+}
