@@ -1,0 +1,216 @@
+//! The handle and its settings.
+
+use std::ffi::{c_int, c_void};
+use std::ptr;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+use gemm_ladder::Precision;
+use gemm_ladder::foreign::{Device, Product};
+
+use crate::arguments::named;
+use crate::status::{
+    Failure, LADDER_STATUS_ALLOC_FAILED, LADDER_STATUS_NOT_INITIALIZED, Result, guarded, invalid,
+    ladderStatus_t,
+};
+
+/// The arithmetic of products of f32 matrices: one of LADDER_PRECISION_*.
+pub type ladderPrecision_t = c_int;
+
+/// Fused multiply-adds, never TF32. The default.
+pub const LADDER_PRECISION_IEEE: ladderPrecision_t = 0;
+/// As accurate, on Hopper's tensor cores.
+pub const LADDER_PRECISION_SPLIT: ladderPrecision_t = 1;
+/// Each f32 is rounded to 11 bits.
+pub const LADDER_PRECISION_TF32: ladderPrecision_t = 2;
+
+const PRECISIONS: [(c_int, Precision); 3] = [
+    (LADDER_PRECISION_IEEE, Precision::Ieee),
+    (LADDER_PRECISION_SPLIT, Precision::Split),
+    (LADDER_PRECISION_TF32, Precision::Tf32),
+];
+
+/// What a cudaStream_t, or a CUstream, points to.
+pub struct CUstream_st {
+    _opaque: (),
+}
+
+pub struct ladderContext {
+    device: Device,
+    stream: *mut CUstream_st,
+    precision: (ladderPrecision_t, Precision),
+    workspace: Option<(u64, usize)>,
+    most_needed: AtomicUsize,
+}
+
+/// Several threads may multiply with one at once, as long as none changes its settings and it has
+/// no workspace of the caller's.
+pub type ladderHandle_t = *mut ladderContext;
+
+fn no_handle() -> Failure {
+    Failure(LADDER_STATUS_NOT_INITIALIZED, "the handle is NULL: ladderCreate makes one".into())
+}
+
+/// # Safety
+/// The handle must be null or live, and all else that `product` names must be as the header says.
+pub unsafe fn multiply(
+    handle: ladderHandle_t,
+    product: impl FnOnce() -> Result<Product>,
+) -> ladderStatus_t {
+    guarded(|| {
+        // SAFETY: the caller vouches for the handle.
+        let own = unsafe { handle.as_ref() }.ok_or_else(no_handle)?;
+        let product = product()?;
+        // SAFETY: whoever set the stream has vouched for it.
+        let queue = unsafe { own.device.queue(own.stream.cast(), Some(own.precision.1), None) }?;
+        let needed = queue.workspace_bytes(&product)?;
+        own.most_needed.fetch_max(needed, Relaxed);
+        if let Some((_, bytes)) = own.workspace.filter(|&(_, bytes)| bytes < needed) {
+            let words = format!("the workspace has {bytes} bytes, but this call needs {needed}");
+            return Err(Failure(LADDER_STATUS_ALLOC_FAILED, words));
+        }
+        // SAFETY: the caller vouches for the matrices, and whoever set it for the workspace.
+        Ok(unsafe { queue.start(&product, own.workspace) }?)
+    })
+}
+
+/// # Safety
+/// The handle must be null, or live and in use by no other thread.
+unsafe fn set(
+    handle: ladderHandle_t,
+    change: impl FnOnce(&mut ladderContext) -> Result<()>,
+) -> ladderStatus_t {
+    // SAFETY: the caller vouches for the handle.
+    guarded(|| change(unsafe { handle.as_mut() }.ok_or_else(no_handle)?))
+}
+
+/// # Safety
+/// The handle and `to` must each be null or live.
+unsafe fn get<T>(
+    handle: ladderHandle_t,
+    (name, to): (&'static str, *mut T),
+    value: impl FnOnce(&ladderContext) -> T,
+) -> ladderStatus_t {
+    guarded(|| {
+        // SAFETY: the caller vouches for both.
+        let (own, to) = unsafe { (handle.as_ref().ok_or_else(no_handle)?, to.as_mut()) };
+        *to.ok_or_else(|| invalid(name, "it is null"))? = value(own);
+        Ok(())
+    })
+}
+
+/// Makes a handle for the thread's current GPU, with the default stream and LADDER_PRECISION_IEEE.
+/// If that fails, `*handle` is NULL.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ladderCreate(handle: *mut ladderHandle_t) -> ladderStatus_t {
+    guarded(|| {
+        // SAFETY: it is null, or the caller's variable.
+        let handle = unsafe { handle.as_mut() }.ok_or_else(|| invalid("handle", "it is null"))?;
+        *handle = ptr::null_mut();
+        #[cfg(feature = "emulator")]
+        let device = Device::emulated()?;
+        #[cfg(not(feature = "emulator"))]
+        let device = Device::open(None)?;
+        *handle = Box::into_raw(Box::new(ladderContext {
+            device,
+            stream: ptr::null_mut(),
+            precision: PRECISIONS[0],
+            workspace: None,
+            most_needed: AtomicUsize::new(0),
+        }));
+        Ok(())
+    })
+}
+
+/// Frees the handle and its pool. It does not wait for the work, and its stream may be gone already.
+/// Memory that is still in use goes back at the first synchronization after that work.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ladderDestroy(handle: ladderHandle_t) -> ladderStatus_t {
+    guarded(|| {
+        if handle.is_null() {
+            return Err(no_handle());
+        }
+        // SAFETY: `ladderCreate` made it, and the caller is done with it.
+        drop(unsafe { Box::from_raw(handle) });
+        Ok(())
+    })
+}
+
+/// Later products run on this stream of the handle's GPU. As in cuBLAS, this also goes back from a
+/// workspace of the caller's to the pool, since the last stream may still be using it.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ladderSetStream(
+    handle: ladderHandle_t,
+    stream: *mut CUstream_st,
+) -> ladderStatus_t {
+    let change = |own: &mut ladderContext| {
+        (own.stream, own.workspace) = (stream, None);
+        Ok(())
+    };
+    // SAFETY: the caller vouches for the handle.
+    unsafe { set(handle, change) }
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ladderGetStream(
+    handle: ladderHandle_t,
+    stream: *mut *mut CUstream_st,
+) -> ladderStatus_t {
+    // SAFETY: the caller vouches for both.
+    unsafe { get(handle, ("stream", stream), |own| own.stream) }
+}
+
+/// Later GEMMs of f32 may use this precision. On a card or a size where it does not pay, they
+/// compute at LADDER_PRECISION_IEEE.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ladderSetPrecision(
+    handle: ladderHandle_t,
+    precision: ladderPrecision_t,
+) -> ladderStatus_t {
+    let change = |own: &mut ladderContext| {
+        own.precision = (precision, named("precision", precision, &PRECISIONS)?);
+        Ok(())
+    };
+    // SAFETY: the caller vouches for the handle.
+    unsafe { set(handle, change) }
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ladderGetPrecision(
+    handle: ladderHandle_t,
+    precision: *mut ladderPrecision_t,
+) -> ladderStatus_t {
+    // SAFETY: the caller vouches for both.
+    unsafe { get(handle, ("precision", precision), |own| own.precision.0) }
+}
+
+/// Later products use this GPU memory, of any alignment, and allocate nothing. One that needs more
+/// returns LADDER_STATUS_ALLOC_FAILED. NULL goes back to the handle's stream-ordered pool, which
+/// keeps its memory until the handle is destroyed.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ladderSetWorkspace(
+    handle: ladderHandle_t,
+    workspace: *mut c_void,
+    bytes: usize,
+) -> ladderStatus_t {
+    let change = |own: &mut ladderContext| {
+        if workspace.is_null() && bytes > 0 || workspace.addr().checked_add(bytes).is_none() {
+            return Err(invalid("workspace", format!("{workspace:?} cannot hold {bytes} bytes")));
+        }
+        own.workspace = (!workspace.is_null()).then_some((workspace as u64, bytes));
+        Ok(())
+    };
+    // SAFETY: the caller vouches for the handle.
+    unsafe { set(handle, change) }
+}
+
+/// The most workspace that a product on this handle has needed so far, also if it was refused for
+/// the lack of it.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ladderGetWorkspaceSize(
+    handle: ladderHandle_t,
+    bytes: *mut usize,
+) -> ladderStatus_t {
+    // SAFETY: the caller vouches for both.
+    unsafe { get(handle, ("bytes", bytes), |own| own.most_needed.load(Relaxed)) }
+}

@@ -1,0 +1,224 @@
+"""What the reference testers leave out: batches, 16 bits, the handle's settings, and refusals."""
+
+import ctypes
+
+import numpy as np
+import pytest
+
+RANDOM = np.random.default_rng(1)
+TYPES = {"S": np.float32, "D": np.float64, "H": np.float16, "C": np.complex64, "Z": np.complex128}
+
+
+def integers(*shape, dtype=np.float32):
+    parts = RANDOM.integers(-2, 3, (2, *shape))
+    return (parts[0] + 1j * parts[1] if np.dtype(dtype).kind == "c" else parts[0]).astype(dtype)
+
+
+def scalars(dtype=np.float32):
+    return np.array(2, dtype), np.array(-1, dtype)
+
+
+def stored(values, name):
+    """As the type LADDER_R_<name>. Small integers fill only the upper half of a float."""
+    if name == "16BF":
+        return (values.astype(np.float32).view(np.uint32) >> 16).astype(np.uint16)
+    return values.astype({"16F": np.float16, "32F": np.float32, "64F": np.float64}[name])
+
+
+def sgemm(api, a, b, c, /, **changes):
+    """The arguments for C = A B, each of which NumPy sees transposed."""
+    (k, m), (n, _) = a.shape, b.shape
+    one, zero = np.array(1, np.float32), np.array(0, np.float32)
+    arguments = dict(transa=api.OP_N, transb=api.OP_N, m=m, n=n, k=k, alpha=one, a=a, lda=m)
+    return {**arguments, "b": b, "ldb": k, "beta": zero, "c": c, "ldc": m, **changes}.values()
+
+
+@pytest.mark.parametrize("kind", "SDH")
+@pytest.mark.parametrize("count", [None, 0, 5])
+def test_gemm_with_one_a_and_padded_columns(api, kind, count):
+    (m, n, k), dtype, members = (35, 19, 21), TYPES[kind], 1 if count is None else count
+    a, b = integers(m, k + 1, dtype=dtype), integers(members, n, k, dtype=dtype)
+    c = integers(members, n, m + 2, dtype=dtype)
+    want, (alpha, beta), out = c.copy(), scalars(dtype), api.put(c)
+    want[..., :m] = 2 * b @ a[:, :k].T - c[..., :m]
+    head, a, b = (api.OP_T, api.OP_N, m, n, k, alpha), api.put(a), api.put(b)
+    if count is None:
+        status = getattr(api, f"{kind}gemm")(*head, a, k + 1, b, k, beta, out, m + 2)
+    else:
+        tail = (a, k + 1, 0, b, k, n * k, beta, out, m + 2, n * (m + 2), count)
+        status = getattr(api, f"{kind}gemmStridedBatched")(*head, *tail)
+    assert status == 0, api.error
+    assert np.array_equal(api.fetch(out), want)
+
+
+@pytest.mark.parametrize("count", [None, 3])
+@pytest.mark.parametrize(
+    "types", ["64F 64F", "32F 32F", "16F 16F", "16F 32F", "16BF 16BF", "16BF 32F"]
+)
+def test_gemm_ex(api, types, count):
+    (m, n, k), (inner, outer), members = (17, 40, 24), types.split(), count or 1
+    a, b, c = integers(members, k, m), integers(members, k, n), integers(members, n, m)
+    want = stored(2 * b.mT @ a - c, outer)
+    a, b, c = api.put(stored(a, inner)), api.put(stored(b, inner)), api.put(stored(c, outer))
+    of_inputs, of_c = getattr(api, f"R_{inner}"), getattr(api, f"R_{outer}")
+    alpha, beta = scalars(np.float64 if inner == "64F" else np.float32)
+    head = (api.OP_N, api.OP_C, m, n, k, alpha, a, of_inputs, m)
+    tail = (api.COMPUTE_64F if inner == "64F" else api.COMPUTE_32F, api.GEMM_DEFAULT)
+    if count is None:
+        status = api.GemmEx(*head, b, of_inputs, n, beta, c, of_c, m, *tail)
+    else:
+        rest = (m * k, b, of_inputs, n, n * k, beta, c, of_c, m, m * n, count)
+        status = api.GemmStridedBatchedEx(*head, *rest, *tail)
+    assert status == 0, api.error
+    assert np.array_equal(api.fetch(c), want)
+
+
+@pytest.mark.parametrize("kind", "CZ")
+def test_complex_symv_does_not_conjugate(api, kind):
+    n, dtype = 37, TYPES[kind]
+    a, x, y = integers(n, n, dtype=dtype), integers(n, dtype=dtype), integers(n, dtype=dtype)
+    whole, (alpha, beta), out = np.triu(a) + np.triu(a, 1).T, scalars(dtype), api.put(y)
+    operands = (api.put(a), n, api.put(x), -1, beta, out, 1)
+    assert getattr(api, f"{kind}symv")(api.FILL_MODE_LOWER, n, alpha, *operands) == 0
+    assert np.array_equal(api.fetch(out), 2 * whole @ x[::-1] - y)
+
+
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [
+        ({"transb": 3}, "`transb`: it is 3, but must be one of 0, 1, 2"),
+        ({"m": -1}, "`m`: it is -1"),
+        ({"k": 2**31}, "`k`: 2147483648 is past the limit"),
+        ({"n": 2**32 + 4}, "`n`: 4294967300 is past the limit"),
+        ({"lda": 3}, "`lda`: it is 3, but must be at least 4"),
+        ({"ldb": 2**63 - 1}, "`b`: the matrix runs past the end of the address space"),
+        ({"alpha": None}, "`alpha`: it is null"),
+        ({"a": None}, "`a`: it is null"),
+        ({"b": 4098}, "`b`: 0x1002 is not a multiple of the element size"),
+    ],
+)
+def test_a_refusal_names_its_argument_and_leaves_the_output(api, changes, words):
+    ones, c = api.put(np.ones((4, 4), np.float32)), api.put(np.full((4, 4), 7, np.float32))
+    assert api.Sgemm(*sgemm(api, ones, ones, c, **changes)) == api.STATUS_INVALID_VALUE
+    assert words in api.error
+    assert (api.fetch(c) == 7).all()
+
+
+def test_overlaps_strides_and_types_are_refused(api):
+    x, y = api.put(np.ones((2, 4, 4), np.float32)), api.put(np.ones((2, 4, 4), np.float32))
+    assert api.Sgemm(*sgemm(api, x[0], x[1], x[0])) == api.STATUS_INVALID_VALUE
+    assert "`c`: it overlaps a" in api.error
+    head, (alpha, beta) = (api.OP_N, api.OP_N, 4, 4, 4), scalars()
+    for strides, words in [((-16, 16), "`stride_a`: it is -16"), ((16, 15), "overlap each other")]:
+        tail = (x, 4, strides[0], x, 4, 0, beta, y, 4, strides[1], 2)
+        assert api.SgemmStridedBatched(*head, alpha, *tail) == api.STATUS_INVALID_VALUE
+        assert words in api.error
+    tail = (x, api.R_16F, 4, x, api.R_16BF, 4, beta, y, api.R_32F, 4, api.COMPUTE_32F, -1)
+    assert api.GemmEx(*head, alpha, *tail) == api.STATUS_NOT_SUPPORTED
+    assert "types [2, 14, 0]" in api.error
+    assert (api.fetch(x) == 1).all()
+    assert (api.fetch(y) == 1).all()
+
+
+def test_what_is_not_read_may_be_null(api):
+    c, zero, two = api.put(np.ones(4, np.float32)), np.array(0, np.float32), scalars()[0]
+    assert api.Sgemm(api.OP_N, api.OP_N, 2, 2, 2, zero, None, 2, None, 2, two, c, 2) == 0
+    assert api.Sgemm(api.OP_N, api.OP_N, 2, 2, 0, two, None, 2, None, 1, two, c, 2) == 0
+    assert api.Sgemv(api.OP_N, 4, 4, zero, None, 4, None, 1, two, c, 1) == 0
+    assert api.Sgemv(api.OP_N, 4, 0, two, None, 4, None, 1, two, None, 1) == 0
+    assert (api.fetch(c) == 8).all()
+
+
+def test_null_handles_and_results(api):
+    library = api.library
+    assert library.ladderDestroy(None) == api.STATUS_NOT_INITIALIZED
+    assert library.ladderSetStream(None, None) == api.STATUS_NOT_INITIALIZED
+    assert library.ladderSgemv(None, 0, 1, 1, *[1] * 8) == api.STATUS_NOT_INITIALIZED
+    assert "the handle is NULL" in api.error
+    assert library.ladderCreate(None) == api.STATUS_INVALID_VALUE
+    assert api.GetStream(None) == api.STATUS_INVALID_VALUE
+    assert api.SetWorkspace(None, 8) == api.STATUS_INVALID_VALUE
+
+
+def test_each_status_has_words_of_its_own(api):
+    statuses = [value for name, value in vars(api).items() if name.startswith("STATUS_")]
+    words = {api.library.ladderGetStatusString(status) for status in [*statuses, -5]}
+    assert len(words) == len(statuses) + 1 > 8
+
+
+def test_the_precision_is_that_of_the_handle(api, on_gpu):
+    n = 2048 if on_gpu else 256
+    a, b = api.put(np.full((n, n), 1024.5, np.float32)), api.put(np.eye(n, dtype=np.float32))
+    c = api.put(np.zeros((n, n), np.float32))
+    assert api.get("Precision", ctypes.c_int) == api.PRECISION_IEEE
+    for name, is_exact in [("TF32", False), ("SPLIT", True), ("IEEE", True)]:
+        assert api.SetPrecision(getattr(api, f"PRECISION_{name}")) == 0
+        assert api.SetPrecision(9) == api.STATUS_INVALID_VALUE
+        assert api.get("Precision", ctypes.c_int) == getattr(api, f"PRECISION_{name}")
+        assert api.Sgemm(*sgemm(api, a, b, c)) == 0
+        assert (api.fetch(c) == 1024.5).all() == is_exact
+
+
+def test_a_workspace_is_used_if_it_suffices_until_the_stream_changes(api):
+    a, b = api.put(np.ones((30000, 8), np.float32)), api.put(np.ones((8, 30000), np.float32))
+    c, room = api.put(np.zeros((8, 8), np.float32)), api.put(np.zeros(1 << 22, np.uint8))
+    assert api.SetWorkspace(room, 1) == 0
+    assert api.Sgemm(*sgemm(api, a, b, c)) == api.STATUS_ALLOC_FAILED
+    needed = api.get("WorkspaceSize", ctypes.c_size_t)
+    assert api.error == f"the workspace has 1 bytes, but this call needs {needed}"
+    assert not api.fetch(c).any()
+
+    assert api.SetWorkspace(room[1:], needed) == 0
+    assert api.Sgemm(*sgemm(api, a, b, c)) == 0
+    assert (api.fetch(c) == 30000).all()
+    assert api.fetch(room)[1 : 1 + needed].any()
+    assert not api.fetch(room)[1 + needed :].any()
+
+    assert api.SetWorkspace(room, 1) == api.SetStream(None) == 0
+    assert api.Sgemm(*sgemm(api, a, b, c)) == 0
+
+
+@pytest.mark.gpu
+def test_a_graph_outlives_its_handle_which_outlives_its_stream(api):
+    cupy, runtime = api.xp, api.xp.cuda.runtime
+    a, b = cupy.ones((30000, 8), cupy.float32), cupy.ones((8, 30000), cupy.float32)
+    c, stream = cupy.zeros((8, 8), cupy.float32), runtime.streamCreate()
+    assert api.SetStream(stream) == 0
+    assert api.get("Stream", ctypes.c_void_p) == stream
+    assert api.Sgemm(*sgemm(api, a, b, c)) == 0
+    runtime.streamBeginCapture(stream)
+    assert api.Sgemm(*sgemm(api, a, b, c)) == 0
+    graph = runtime.graphInstantiate(runtime.streamEndCapture(stream))
+    runtime.streamDestroy(stream)
+    assert api.Destroy() == api.library.ladderCreate(ctypes.byref(api.handle)) == 0
+    a *= 2
+    runtime.graphLaunch(graph, 0)
+    assert (c == 60000).all()
+
+
+@pytest.mark.gpu
+def test_a_call_leaves_the_threads_context_as_it_was(api):
+    driver, one = api.xp.cuda.driver, api.put(np.ones((1, 1), np.float32))
+    primary, c = driver.ctxGetCurrent(), one.copy()
+    other = driver.ctxCreate(0)
+    # That has pushed it onto the thread's stack, and setting none takes it off again.
+    driver.ctxSetCurrent(0)
+    for context in (0, other):
+        driver.ctxSetCurrent(context)
+        status, after = api.Sgemm(*sgemm(api, one, one, c)), driver.ctxGetCurrent()
+        driver.ctxSetCurrent(primary)
+        assert (status, after) == (0, context)
+
+
+@pytest.mark.gpu
+def test_handles_come_and_go_with_work_under_way(api):
+    cupy, runtime = api.xp, api.xp.cuda.runtime
+    a, c = cupy.ones((2, 1024, 1024), cupy.float32)
+    for _ in range(300):
+        stream = runtime.streamCreate()
+        assert api.SetStream(stream) == api.SetPrecision(api.PRECISION_SPLIT) == 0
+        assert api.Sgemm(*sgemm(api, a, a, c)) == 0
+        assert api.get("WorkspaceSize", ctypes.c_size_t) > 0
+        runtime.streamDestroy(stream)
+        assert api.Destroy() == api.library.ladderCreate(ctypes.byref(api.handle)) == 0
+    assert (c == 1024).all()

@@ -1,0 +1,88 @@
+"""The reference BLAS testers, run on the library through blas_shim.c."""
+
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROUTINES = {
+    "3s": ["SGEMM"],
+    "3d": ["DGEMM"],
+    "2s": ["SGEMV", "SSYMV"],
+    "2d": ["DGEMV", "DSYMV"],
+    "2c": ["CGEMV", "CHEMV"],
+    "2z": ["ZGEMV", "ZHEMV"],
+}
+SHIM = Path(__file__).with_name("blas_shim.c")
+
+
+@pytest.fixture(scope="module")
+def shim(build):
+    return build(SHIM, "-shared")
+
+
+@pytest.fixture
+def faults(request, tmp_path):
+    """Runs a tester, which exits with 0 whatever it finds, and returns what is wrong."""
+    folder = request.config.getoption("testers").resolve()
+
+    def faults(tester, shim, sides=None):
+        level, kind = tester
+        settings = (folder / f"{kind}blat{level}.in").read_text()
+        others = rf"^(?!{'|'.join(ROUTINES[tester])})(\w+ +)T PUT"
+        settings = re.sub(others, r"\1F PUT", settings, flags=re.MULTILINE)
+        if sides:
+            lines = f"{len(sides)}\n{' '.join(map(str, sides))}"
+            settings, found = re.subn(r".*NUMBER OF VALUES OF N\n.*", lines, settings)
+            assert found == 1
+        run = subprocess.run(
+            folder / f"xblat{tester}",
+            input=settings,
+            cwd=tmp_path,
+            env={**os.environ, "LD_PRELOAD": str(shim)},
+            capture_output=True,
+            text=True,
+        )
+        assert run.returncode == 0, run.stderr
+        report = (tmp_path / f"{kind}blat{level}.out").read_text()
+        print(report, run.stderr)
+        found = re.findall(r".*(?:FAIL|FATAL|SUSPECT|ABANDONED|\*\*\*).*", report)
+        found += [] if "END OF TESTS" in report else ["the report is cut short"]
+        for routine in ROUTINES[tester]:
+            calls = re.search(rf"{routine} +PASSED THE COMPUTATIONAL TESTS \( *(\d+) CALLS", report)
+            counted = re.search(rf"shim: {routine} +computed (\d+) refused [1-9]", run.stderr)
+            if not re.search(rf"{routine} +PASSED THE TESTS OF ERROR-EXITS", report):
+                found.append(f"{routine} has wrong error exits")
+            if not calls:
+                found.append(f"{routine} has wrong results")
+            elif not counted or counted[1] != calls[1]:
+                found.append(f"{routine} did not go through the shim")
+        return found
+
+    return faults
+
+
+@pytest.mark.parametrize("tester", ROUTINES)
+def test_the_reference_cases_pass(faults, shim, tester):
+    assert faults(tester, shim) == []
+
+
+@pytest.mark.parametrize("tester", ROUTINES)
+def test_the_largest_sides_that_the_testers_hold_pass(faults, shim, on_gpu, tester):
+    assert faults(tester, shim, [7, 16, 31, 33, 64, 65] if on_gpu else [33, 65]) == []
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "fault"),
+    [
+        ("SYMV(ssymv_,", "SYMV(misspelt_,", "SSYMV did not go through the shim"),
+        ('"LU"', '"UL"', "SSYMV has wrong results"),
+        (" uplo n ", " n uplo ", "SSYMV has wrong error exits"),
+    ],
+)
+def test_a_planted_fault_is_found(faults, build, tmp_path, right, wrong, fault):
+    source = tmp_path / SHIM.name
+    source.write_text(SHIM.read_text().replace(right, wrong))
+    assert fault in faults("2s", build(source, "-shared"), [3])

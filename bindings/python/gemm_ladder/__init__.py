@@ -1,0 +1,9 @@
+"""Hand-written CUDA matrix multiplies for PyTorch and CuPy.
+
+`matmul` multiplies the tensors of either. `gemm_ladder.torch` has a linear layer that uses it.
+"""
+
+from ._matmul import Precision, matmul
+from ._native import __version__
+
+__all__ = ["Precision", "__version__", "matmul"]

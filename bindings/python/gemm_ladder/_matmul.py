@@ -1,0 +1,79 @@
+"""The one call, for the tensors of either framework."""
+
+import sys
+from typing import Any, Literal, TypeVar
+
+from ._shapes import product_shape
+
+Precision = Literal["ieee", "split", "tf32"]
+Array = TypeVar("Array")
+
+
+def matmul(
+    a: Array,
+    b: Array,
+    *,
+    precision: Precision | None = None,
+    rung: str | None = None,
+    out: Array | None = None,
+) -> Array:
+    """`a @ b` for CUDA tensors of PyTorch or arrays of CuPy, with the shapes of NumPy's `matmul`.
+
+    It returns once the work is on the framework's current stream. An input is copied only if
+    neither its rows nor its columns are contiguous and apart. With PyTorch it has gradients, and
+    works under autocast, `torch.compile`, CUDA graphs and DTensor.
+
+    Args:
+        a: Of float64, float32, float16 or bfloat16. The last two are summed in float32.
+        b: Of the same type, on the same GPU.
+        precision: For float32. `"ieee"` is plain fused multiply-adds, `"split"` is as accurate on
+            Hopper's tensor cores, and `"tf32"` keeps three digits. None is `"ieee"`, or the rung's.
+        rung: The kernel to run, such as `"cp-async"`. None leaves the choice to the library.
+        out: Takes the product, and is returned. It has the inputs' type, or for 16 bits float32.
+
+    Raises:
+        TypeError: For a type that does not fit.
+        ValueError: For a shape, device, layout or name that does not. `out` is then untouched.
+        RuntimeError: If the card cannot run the rung, or the driver fails.
+    """
+    for name, setting in (("precision", precision), ("rung", rung)):
+        if not (setting is None or isinstance(setting, str)):
+            raise TypeError(f"{name} must be a str or None, not {type(setting).__name__}")
+    if _are_of("torch", "Tensor", a, b, out):
+        from ._operator import check, multiply
+
+        check(a, b, out)
+    elif _are_of("cupy", "ndarray", a, b, out):
+        from ._cupy import multiply
+    else:
+        kinds = [type(own) for own in ((a, b) if out is None else (a, b, out))]
+        names = " and ".join(f"{kind.__module__}.{kind.__name__}" for kind in kinds)
+        raise TypeError(f"the operands must all be PyTorch tensors or all CuPy arrays, not {names}")
+
+    x: Any = a
+    y: Any = b
+    z: Any = out
+    shape = product_shape(x.shape, y.shape)
+    if z is not None and tuple(z.shape) != shape:
+        raise ValueError(f"out has shape {tuple(z.shape)}, but the product has {shape}")
+    is_row, is_column = x.ndim == 1, y.ndim == 1
+    if is_column:
+        y, z = y[:, None], None if z is None else z[..., None]
+    if is_row:
+        x, z = x[None], None if z is None else z[..., None, :]
+    product: Any = multiply(x, y, z, precision, rung)
+    if is_row:
+        product = product.squeeze(-2)
+    if is_column:
+        product = product.squeeze(-1)
+    return product if out is None else out
+
+
+def _are_of(module: str, kind: str, a: object, b: object, out: object) -> bool:
+    """It imports nothing: whoever has such a tensor has imported its module."""
+    if module not in sys.modules:
+        return False
+    wanted = getattr(sys.modules[module], kind)
+    return (
+        isinstance(a, wanted) and isinstance(b, wanted) and (out is None or isinstance(out, wanted))
+    )

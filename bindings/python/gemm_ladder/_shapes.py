@@ -1,0 +1,24 @@
+"""NumPy's rules for the shape of a product."""
+
+from collections.abc import Sequence
+
+
+def product_shape(a: Sequence[int], b: Sequence[int]) -> tuple[int, ...]:
+    """A vector is a row on the left and a column on the right, and batches broadcast."""
+    if len(a) == 0 or len(b) == 0:
+        raise _misfit(a, b, "a scalar is no matrix")
+    k = b[-2] if len(b) > 1 else b[0]
+    if a[-1] != k:
+        raise _misfit(a, b, f"a has {a[-1]} columns, but b has {k} rows")
+    depth = max(len(a), len(b))
+    of_a, of_b = [((1,) * (depth - len(own)) + tuple(own))[:-2] for own in (a, b)]
+    batch = []
+    for x, y in zip(of_a, of_b, strict=True):
+        if x != 1 and y != 1 and x != y:
+            raise _misfit(a, b, f"batches of {x} and {y} do not broadcast")
+        batch.append(y if x == 1 else x)
+    return (*batch, *a[-2:-1], *(b[-1:] if len(b) > 1 else ()))
+
+
+def _misfit(a: Sequence[int], b: Sequence[int], reason: str) -> ValueError:
+    return ValueError(f"cannot multiply shapes {tuple(a)} and {tuple(b)}: {reason}")
