@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use super::{chapter, level2, path, published};
+use super::{bindings, chapter, level2, path, published};
 use crate::Rung;
 use crate::lab::bench::suite::{HEADLINE_SHAPES, Suite};
 use crate::lab::bench::{BASELINE, BASELINE_TF32};
@@ -32,6 +32,8 @@ pub fn generate(request: &str) -> String {
         (["ranking", file], _) => table::ranking(&published(file)),
         (["contents", first], _) => contents(suite_of(first)),
         (["top", rung], _) => top(rung),
+        (["calls"], _) => bindings::calls(),
+        (["training"], _) => bindings::training(),
         (["lead"], _) => lead(),
         (["accuracy"], _) => accuracy(),
         (["roofline"], _) => roofline(),

@@ -2,6 +2,7 @@
 //!
 //! `UPDATE_DOCS=1 cargo test --lib published` writes them again.
 
+mod bindings;
 mod blocks;
 mod level2;
 
@@ -179,7 +180,7 @@ fn the_published_split_products_keep_their_promises() {
 
 #[test]
 fn a_results_file_survives_reading_and_writing_whole() {
-    for file in files("results", "json") {
+    for file in files("results", "json").into_iter().filter(|own| !own.ends_with(bindings::FILE)) {
         let as_stored: serde_json::Value =
             serde_json::from_str(&fs::read_to_string(&file).unwrap()).unwrap();
         assert_eq!(serde_json::to_value(Results::read(&file).unwrap()).unwrap(), as_stored);
