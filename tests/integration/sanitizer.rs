@@ -15,10 +15,15 @@ crate::tests! {
     Request => [memcheck, racecheck, synccheck, racecheck_finds_a_planted_race],
 }
 
+/// Racecheck takes its time over each access to shared memory, and the checker's reference has far
+/// more of those than the kernels under test.
+const RACECHECK: &str = "racecheck --kernel-name-exclude kns=reference_";
+
+/// `tool` may have options after its name.
 fn under(tool: &str, program: PathBuf) -> Command {
     let mut command = Command::new("compute-sanitizer");
-    command.args(["--tool", tool, "--error-exitcode=9", "--target-processes=application-only"]);
-    command.arg(program);
+    command.arg("--tool").args(tool.split(' '));
+    command.args(["--error-exitcode=9", "--target-processes=application-only"]).arg(program);
     command
 }
 
@@ -42,7 +47,10 @@ fn memcheck() {
 }
 
 fn racecheck() {
-    assert_clean("racecheck", "RACECHECK SUMMARY: 0 hazards");
+    const CLEAN: &str = "RACECHECK SUMMARY: 0 hazards";
+    assert_clean(RACECHECK, CLEAN);
+    let with_reference = "check --device 0 --rung naive --case 130x70x80".split(' ');
+    assert_says(&Run::of(under("racecheck", program()).args(with_reference)).succeeded(), &[CLEAN]);
 }
 
 fn synccheck() {
@@ -57,7 +65,7 @@ fn racecheck_finds_a_planted_race() {
         check::run(&Device::open(Choice::Gpu(0)).unwrap(), &[racy], &Scope::Quick).unwrap();
         return;
     }
-    let mut command = under("racecheck", env::current_exe().unwrap());
+    let mut command = under(RACECHECK, env::current_exe().unwrap());
     let run = Run::of(command.args(["--ignored", "racecheck_finds_a_planted"]).env(INSIDE, "1"));
     assert_eq!(run.status, 9, "{}{}", run.stdout, run.stderr);
     assert_says(&run.stdout, &["Race reported", "05_tile_2d.cu"]);
