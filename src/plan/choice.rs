@@ -6,11 +6,16 @@ use super::panels::{self, Panel};
 use super::slices::MOST_TERMS;
 use super::{Card, Estimate, MOST_IN_TURN, Plan, Problem, Work, image_of};
 use crate::catalog::{self, Precision, Rung};
+use crate::matrix::Dtype;
 use crate::{Error, Result};
 
 /// Up to this k, any order of a sum is about as accurate as GEMV's, and the tile kernels get through
 /// a batch of such products faster.
 const SHORT_SUM: usize = 32;
+
+/// Up to this k, what tensor cores lose of a sum is a small part of its rounding to f16. For bf16 that
+/// holds at any k.
+const HIDDEN_BY_F16: usize = 4096;
 
 /// A narrower panel than the widest that fits may leave fewer SMs idle in its last wave.
 const WIDTHS_TRIED: usize = 4;
@@ -95,8 +100,8 @@ pub fn estimates(
     all.into_iter().filter_map(|kernel| fitting.fastest(&[kernel])).collect()
 }
 
-/// Those that may run the problem at this precision. With one row or one column that is a GEMV, and
-/// nothing else.
+/// Those that may run the problem at this precision. With one row or one column that is a GEMV. A
+/// batch of them may go to the others only where that is as accurate.
 fn kernels(
     precision: Precision,
     problem: &Problem,
@@ -104,17 +109,30 @@ fn kernels(
     budget: u64,
 ) -> Vec<&'static Rung> {
     let (dtype, (_, _, k)) = (problem.a.dtype, problem.sizes());
+    let is_batch = problem.batch() > 1;
     let as_gemv = level2::choose(None, MatVec::within(problem));
-    if let Some((gemv, way)) = as_gemv.filter(|_| problem.batch() == 1 || k > SHORT_SUM) {
+    let gemv = as_gemv.filter(|_| !is_batch || k > SHORT_SUM).map(|(gemv, way)| {
         let fits = Fitting { problem, card, budget }.fastest(&[gemv]).is_some();
-        return vec![if fits { gemv } else { level2::plain(&way).unwrap_or(gemv) }];
+        if fits { gemv } else { level2::plain(&way).unwrap_or(gemv) }
+    });
+    let rounding_hides_order = match problem.c.dtype {
+        Dtype::Bf16 => true,
+        Dtype::F16 => k <= HIDDEN_BY_F16,
+        Dtype::F32 | Dtype::F64 | Dtype::C32 | Dtype::C64 => false,
+    };
+    if let Some(gemv) = gemv.filter(|_| !(is_batch && rounding_hides_order)) {
+        return vec![gemv];
     }
     // A ladder's top rung, or where the card cannot run that its best portable one.
     let top = catalog::tops(dtype).find(|rung| card.usable_image(rung.module).is_some());
     let tiles = catalog::tile_kernels().filter(|kernel| {
         kernel.dtypes().contains(&dtype) && (k > MOST_TERMS || !kernel.has_totals())
     });
-    top.into_iter().chain(tiles).chain(catalog::contender_at(precision, dtype)).collect()
+    gemv.into_iter()
+        .chain(top)
+        .chain(tiles)
+        .chain(catalog::contender_at(precision, dtype))
+        .collect()
 }
 
 /// The search for what fits.

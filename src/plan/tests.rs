@@ -55,7 +55,12 @@ pub(super) fn best(precision: Precision, problem: &Problem, card: &Card) -> Choi
         .unwrap()
 }
 
-fn typed(dtype: Dtype, batch: usize, (m, n, k): (usize, usize, usize), layout: &str) -> Problem {
+pub(super) fn typed(
+    dtype: Dtype,
+    batch: usize,
+    (m, n, k): (usize, usize, usize),
+    layout: &str,
+) -> Problem {
     let Problem { a, b, c, .. } = product(m, n, k, layout);
     let [a, b, c] = [a, b, c].map(|own| {
         let extent = own.extent.batched(batch, own.extent.rows * own.extent.cols).unwrap();

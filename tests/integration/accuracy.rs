@@ -11,7 +11,11 @@ use rand::{Rng, SeedableRng};
 use crate::support::{dense, trial};
 
 crate::tests! {
-    Gpu => [the_error_stops_growing_with_k, a_batch_of_gemvs_is_as_accurate_as_a_loop],
+    Gpu => [
+        the_error_stops_growing_with_k,
+        a_batch_of_gemvs_is_as_accurate_as_a_loop,
+        rounding_to_16_bits_hides_the_order_of_a_sum,
+    ],
     Memory(8) => [a_card_full_of_long_sums_is_as_accurate_as_cublas],
 }
 
@@ -23,10 +27,14 @@ fn numbers(dtype: Dtype, count: usize, is_constant: bool) -> Vec<f32> {
     (0..count).map(|_| dtype.round(if is_constant { 0.1 } else { random.random() })).collect()
 }
 
-/// For a batch of A times B transposed, into f32: each element's relative error. With `at_once`, one
-/// call takes that many products.
+/// The planner's choice, into f32.
+const PLANNED: (Kernel, Dtype) = (Kernel::AUTO, Dtype::F32);
+
+/// For a batch of A times B transposed: each element's relative error. With `at_once`, one call takes
+/// that many products.
 fn errors(
     device: &Device,
+    (kernel, of_c): (Kernel, Dtype),
     (dtype, is_constant): (Dtype, bool),
     [batch, m, n, k]: [usize; 4],
     is_flipped: bool,
@@ -34,9 +42,9 @@ fn errors(
 ) -> Vec<f64> {
     let [a, b] = [m, n].map(|rows| numbers(dtype, batch * rows * k, is_constant));
     let of_a = if is_flipped { dense(k, m).transposed() } else { dense(m, k) };
-    let (of_b, engine) = (dense(n, k).transposed(), device.engine(Kernel::AUTO).unwrap());
+    let (of_b, engine) = (dense(n, k).transposed(), device.engine(kernel).unwrap());
     let [in_a, in_b] = [&a, &b].map(|own| Values::holding(device, dtype, own).unwrap());
-    let mut c = Values::zeros(device, Dtype::F32, batch * m * n).unwrap();
+    let mut c = Values::zeros(device, of_c, batch * m * n).unwrap();
     for first in (0..batch).step_by(at_once) {
         let run = |one: Extent, size| one.at(first * size).batched(at_once, size).unwrap();
         let (a, b) = (in_a.view(run(of_a, m * k)).unwrap(), in_b.view(run(of_b, n * k)).unwrap());
@@ -67,7 +75,7 @@ fn the_error_stops_growing_with_k(device: &Device) {
             ((Dtype::F16, false), 2100.),
         ] {
             for (sizes, is_flipped) in [([2, 2, 3, k], false), ([1, 3, 1, k], true)] {
-                let worst = largest(errors(device, data, sizes, is_flipped, sizes[0])) / U;
+                let worst = largest(errors(device, PLANNED, data, sizes, is_flipped, sizes[0])) / U;
                 assert!(worst < limit, "{data:?}, {sizes:?}, budget {budget:?}: {worst} u");
             }
         }
@@ -79,9 +87,31 @@ fn a_batch_of_gemvs_is_as_accurate_as_a_loop(device: &Device) {
     for data in [Dtype::F32, Dtype::F16].into_iter().flat_map(|own| [(own, true), (own, false)]) {
         for ([m, n], is_flipped) in [([1, 1], false), ([1, 3], false), ([4, 1], true)] {
             let [together, apart] = [batch, 1].map(|at_once| {
-                largest(errors(device, data, [batch, m, n, k], is_flipped, at_once))
+                largest(errors(device, PLANNED, data, [batch, m, n, k], is_flipped, at_once))
             });
             assert!(together <= apart + 2. * U, "{data:?}, {m}x{n}: {together:e}, {apart:e}");
+        }
+    }
+}
+
+/// So the planner may give such a batch to a tile kernel. On one SM its accumulators take all that they may.
+fn rounding_to_16_bits_hides_the_order_of_a_sum(device: &Device) {
+    let device = &Device::open(Setup { sms: Some(1), ..device.setup }).unwrap();
+    for (dtype, k) in [(Dtype::F16, 4096), (Dtype::Bf16, 1 << 15)] {
+        for is_constant in [false, true] {
+            let ways = [("mma-64x64".parse().unwrap(), 2), (Kernel::AUTO, 1)];
+            let [together, apart] = ways.map(|(kernel, at_once)| {
+                let all = errors(
+                    device,
+                    (kernel, dtype),
+                    (dtype, is_constant),
+                    [2, 64, 1, k],
+                    true,
+                    at_once,
+                );
+                all.iter().map(|own| own * own).sum::<f64>().sqrt()
+            });
+            assert!(together <= 1.05 * apart, "{dtype}, {is_constant}: {together:e}, {apart:e}");
         }
     }
 }

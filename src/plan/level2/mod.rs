@@ -60,13 +60,17 @@ pub fn plain(problem: &MatVec) -> Option<&'static Rung> {
     catalog::level2().find(can).filter(|_| problem.deal.devices == 1)
 }
 
-/// A batch of axpys over few lines has a build with smaller blocks.
+/// A batch of axpys has a build with smaller blocks, for few lines or where one such block takes a
+/// whole matrix.
 pub fn image_for(kernel: &Rung, problem: &MatVec, card: &Card) -> Result<&'static Image> {
-    let is_short = problem.batch() > 1 && problem.a.extent.lines().0 <= FEW_LINES;
-    match kernel.launch {
-        LaunchStyle::Axpys if is_short => helper_image(&compiled::LEVEL2_GEMV_AXPY_SHORT, card),
-        _ => image_of(kernel, card),
+    if kernel.launch == LaunchStyle::Axpys && problem.batch() > 1 {
+        let short = helper_image(&compiled::LEVEL2_GEMV_AXPY_SHORT, card)?;
+        let Tiling { bands, strips, .. } = Tiling::new(problem, short.geometry, card);
+        if problem.a.extent.lines().0 <= FEW_LINES || (bands, strips) == (1, 1) {
+            return Ok(short);
+        }
     }
+    image_of(kernel, card)
 }
 
 /// Of a kernel that was named for a product that it cannot do.

@@ -1,6 +1,7 @@
 use super::*;
 use crate::matrix::Extent;
 use crate::plan::Step;
+use crate::plan::tests::{best, typed};
 use crate::routine::Routine::{self, Gemv, Hemv, Symv};
 use crate::{Op, Precision, Triangle};
 
@@ -117,11 +118,11 @@ fn the_quick_returns_are_those_of_blas() {
 fn a_gemm_with_one_row_or_column_is_a_gemv_along_its_longest_lines() {
     let chosen = |(m, n, k), batch| {
         let [a, b, c] = [(1, m, k), (2, k, n), (3, m, n)].map(|(slot, rows, cols)| {
-            let own = matrix(slot, rows, cols, Dtype::Bf16);
+            let own = matrix(slot, rows, cols, Dtype::F32);
             Operand { extent: own.extent.batched(batch, rows * cols).unwrap(), ..own }
         });
         let problem = Problem::new(1.0, a, b, 0.0, c).unwrap();
-        let choice = crate::plan::tests::best(Precision::Ieee, &problem, &Card::H100);
+        let choice = best(Precision::Ieee, &problem, &Card::H100);
         assert!(!Plan::new(choice, &problem, &Card::H100, 0).unwrap().steps.is_empty());
         choice.rung.name()
     };
@@ -136,6 +137,32 @@ fn a_gemm_with_one_row_or_column_is_a_gemv_along_its_longest_lines() {
             && !chosen((900, 1, 32), 2).starts_with("gemv")
     );
     assert_eq!([(900, 1, 33), (1, 1, 700)].map(|own| chosen(own, 2)), ["gemv-axpy", "gemv-dot"]);
+}
+
+#[test]
+fn a_batch_of_gemvs_goes_to_a_tile_kernel_only_where_rounding_hides_the_order() {
+    use Dtype::{Bf16, F16, F32};
+    let is_gemv = |(dtype, of_c), (m, k), layout| {
+        let Problem { a, b, c, .. } = typed(dtype, 4096, (m, 1, k), layout);
+        let problem = Problem::new(1.0, a, b, 0.0, Operand { dtype: of_c, ..c }).unwrap();
+        best(Precision::Ieee, &problem, &Card::H100).rung.launch.is_level2()
+    };
+    // Most lanes of a team of axpys have nothing to load from lines so short.
+    let types = [(Bf16, Bf16), (F16, F16), (F16, F32), (F32, F32)];
+    assert_eq!(types.map(|own| is_gemv(own, (16, 4096), "TN")), [false, false, true, true]);
+    assert_eq!(types.map(|own| is_gemv(own, (16, 4104), "TN")), [false, true, true, true]);
+    assert_eq!(types.map(|own| is_gemv(own, (1, 4096), "NN")), [true; 4]);
+}
+
+#[test]
+fn a_batch_of_small_matrices_has_small_blocks_and_no_partial_sums() {
+    let steps = |(m, k)| {
+        let problem = typed(Dtype::F32, 4096, (m, 1, k), "TN");
+        let choice = best(Precision::Ieee, &problem, &Card::H100);
+        entries(&Plan::new(choice, &problem, &Card::H100, 0).unwrap())
+    };
+    assert_eq!([(900, 128), (16, 256)].map(steps), [["gemv_axpy_short_f32"]; 2]);
+    assert_eq!([(900, 256), (16, 512)].map(steps), [["gemv_axpy_f32"]; 2]);
 }
 
 /// There are lines enough to fill the card with one strip.

@@ -132,6 +132,7 @@ impl Maker {
             (40, 45, [Broadcast, Padded(3), Interleaved]),
             (2, long, [Padded(1); 3]),
             (128, 3, [Padded(1), Padded(1), Interleaved]),
+            (250, 9, [Padded(2), Padded(1), Padded(1)]),
             (2100, 7, [Padded(1), Broadcast, Padded(5)]),
         ] {
             let mut forms = if types.input.is_complex() {
