@@ -42,7 +42,14 @@ pub fn counts(kernel: &Rung, problem: &Problem, geometry: Geometry, sms: u32) ->
         let waves = needed * tiles / sms;
         let wanted = [1, 2, 4, 8, 12, 16].map(|quarters| sms * (4 * waves + quarters) / 4 / tiles);
         let with_none_empty = |wanted| steps.div_ceil(steps.div_ceil(wanted));
-        let more = wanted.into_iter().filter(|&own| own > fewest).map(with_none_empty);
+        // A few more fill the last wave. That pays even where the memory is the limit, which the cost
+        // model does not see.
+        let filling = (needed * tiles).next_multiple_of(sms) / tiles;
+        if needed > 0 && filling <= needed + needed / 4 {
+            all[0] = with_none_empty(filling);
+        }
+        let first = all[0];
+        let more = wanted.into_iter().filter(|&own| own > first).map(with_none_empty);
         let spare = |count| batch as f64 * partial_bytes(problem, count - needed);
         all.extend(more.filter(|&count| spare(count) <= SPARE_PARTIAL_BYTES));
         all.dedup();

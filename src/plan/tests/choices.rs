@@ -134,6 +134,16 @@ fn a_long_batch_whose_tiles_share_operands_keeps_step() {
 }
 
 #[test]
+fn slices_that_accuracy_asks_for_are_made_up_to_a_whole_wave() {
+    for (m, k) in [(64, 4_000_000), (128, 1_000_000), (128, 2_000_000), (512, 200_000)] {
+        let problem = half_product(m, m, k, "NN");
+        let choice = best(Precision::Ieee, &problem, &H100);
+        let (pieces, sms) = (choice.estimate(&problem, &H100).unwrap().pieces, H100.sms.into());
+        assert!(pieces.next_multiple_of(sms) - pieces <= 4, "{m}, {k}: {pieces}");
+    }
+}
+
+#[test]
 fn no_slice_is_empty() {
     for k in (1..40_000).step_by(97) {
         for estimate in estimates(&typed(Dtype::F32, 1, (40, 40, k), "NN")) {
