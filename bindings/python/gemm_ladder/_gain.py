@@ -4,19 +4,26 @@ import functools
 import sys
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
+from torch._C import (
+    _are_functorch_transforms_active,
+    _is_any_autocast_enabled,
+    _is_tracing,
+    _len_torch_dispatch_stack,
+)
 from torch.autograd import forward_ad
+from torch.compiler import is_dynamo_compiling
 from torch.utils._device import DeviceContext
 
 from . import _native
-from ._operator import _Torch
+from ._operator import PLAIN, _Torch
 
 # A call through the operator keeps the host busy for up to this long. Where PyTorch's product takes
 # less, the card would wait for the host.
 HOST_SECONDS = 150e-6
-# No card takes that long over fewer multiply-adds and gains by gemm-ladder. It spares a small call
-# all the other tests.
-LEAST_MULTIPLY_ADDS = 1 << 31
+# The slowest H100 gets through so many in that time, and older cards have little to gain. It spares
+# a small call all the other tests.
+LEAST_MULTIPLY_ADDS = 3 * 10**9
 
 # What cuBLAS reaches of the card's peak, at best: in float32, and in 16 bits if a matrix's rows
 # do not start on 16 bytes. On other products gemm-ladder has little to win.
@@ -28,65 +35,77 @@ BIAS_PASSES = 2.5
 MARGIN = 0.95
 
 NEVER = sys.maxsize
-_PLAIN = (Tensor, nn.Parameter)
+_HALVES = (torch.float16, torch.bfloat16)
 
 
 def is_expected(x: Tensor, weight: Tensor, bias: Tensor | None, precision: str) -> bool:
-    """Whether the operator would give what `functional.linear` does, and sooner."""
-    if type(x) not in _PLAIN or type(weight) not in _PLAIN or weight.dim() != 2:
+    """Whether the operator would give what `functional.linear` does, and sooner.
+
+    A model that waits for the host pays for each test that a refused call goes through. So those
+    that refuse most calls come first.
+    """
+    is_eager = not is_dynamo_compiling()
+    if type(x) not in PLAIN or type(weight) not in PLAIN or (is_eager and _is_tracing()):
         return False
-    if not torch.compiler.is_compiling():
-        if torch._C._is_tracing() or x.numel() * weight.size(0) < LEAST_MULTIPLY_ADDS:
-            return False
-        # The compiler takes neither named dimensions nor such a mode.
-        if any(x.names + weight.names) or torch._C._len_torch_dispatch_stack() > 0:
-            return False
-    return not _is_transformed() and _pays(x, weight, bias, precision)
+    shape = weight.shape
+    if len(shape) != 2 or (is_eager and x.numel() * shape[0] < LEAST_MULTIPLY_ADDS):
+        return False
+    # Both sizes are fixed, whatever the compiler makes of those of x.
+    n, k = int(shape[0]), int(shape[1])
+    dtype = _dtype_of(weight)
+    if not _may_gain(dtype, n, k, bias is not None):
+        return False
+    # Under these, `least_rows` could not make a real tensor.
+    if _are_functorch_transforms_active() or (is_eager and _len_torch_dispatch_stack() > 0):
+        return False
+    rows = _constant_least_rows(weight.device, dtype, n, k, bias is not None, precision)
+    if rows == NEVER or not _holds(x.numel() >= rows * k):
+        return False
+    # The compiler takes no named dimensions.
+    has_names = is_eager and any(x.names + weight.names)
+    return not has_names and not _is_transformed() and _fits(x, weight, bias)
 
 
 def _is_transformed() -> bool:
     """By what knows PyTorch's operators, and not ours. A default device does no harm."""
     modes = torch.overrides._get_current_function_mode_stack()
-    return (
-        torch._C._are_functorch_transforms_active()
-        or forward_ad._current_level >= 0
-        or not all(isinstance(mode, DeviceContext) for mode in modes)
+    return forward_ad._current_level >= 0 or not all(
+        isinstance(mode, DeviceContext) for mode in modes
     )
 
 
-def _pays(x: Tensor, weight: Tensor, bias: Tensor | None, precision: str) -> bool:
+def _fits(x: Tensor, weight: Tensor, bias: Tensor | None) -> bool:
+    """Whether they are dense, on one device, of one type, and of the right shapes."""
+    dtype = _dtype_of(weight)
     for own in (x, weight) if bias is None else (x, weight, bias):
-        if type(own) not in _PLAIN or own.is_nested or own.layout != torch.strided:
+        if type(own) not in PLAIN or own.is_nested or own.layout != torch.strided:
             return False
-        if own.device != weight.device:
+        if own.device != weight.device or _dtype_of(own) != dtype:
             return False
     n, k = weight.shape
-    if x.dim() < 2 or x.shape[-1] != k or (bias is not None and bias.shape != (n,)):
-        return False
+    return x.dim() >= 2 and x.shape[-1] == k and (bias is None or bias.shape == (n,))
 
-    dtype = _dtype_of(weight)
-    if _dtype_of(x) != dtype or (bias is not None and _dtype_of(bias) != dtype):
-        return False
-    # Both sizes are fixed, whatever the compiler makes of those of x.
-    sizes = (int(n), int(k))
-    rows = _constant_least_rows(weight.device, dtype, *sizes, bias is not None, precision)
-    return rows != NEVER and _holds(x.numel() >= rows * k)
+
+def _may_gain(dtype: torch.dtype, n: int, k: int, has_bias: bool) -> bool:
+    if dtype in _HALVES:
+        # With a bias, the product would be rounded before that is added.
+        return not has_bias and (n % 8 != 0 or k % 8 != 0)
+    return dtype is torch.float32
 
 
 def _dtype_of(x: Tensor) -> torch.dtype:
     """As autocast leaves it."""
-    is_lowered = x.is_floating_point() and x.dtype != torch.float64
-    kind = "cuda" if x.is_cuda else "cpu"
-    return (
-        torch.get_autocast_dtype(kind)
-        if is_lowered and torch.is_autocast_enabled(kind)
-        else x.dtype
-    )
+    dtype = x.dtype
+    if _is_any_autocast_enabled() and dtype.is_floating_point and dtype is not torch.float64:
+        kind = "cuda" if x.is_cuda else "cpu"
+        if torch.is_autocast_enabled(kind):
+            return torch.get_autocast_dtype(kind)
+    return dtype
 
 
 def _holds(condition: bool) -> bool:
     """Under the compiler a size may depend on data, and then nothing is known of it."""
-    if not torch.compiler.is_compiling():
+    if not is_dynamo_compiling():
         return condition
     return torch.fx.experimental.symbolic_shapes.guard_or_false(condition)
 
@@ -114,18 +133,13 @@ def least_rows(
     precision: str,
     budget: int | None,
 ) -> int:
-    """From which the cost model expects a gain, for a weight of n x k."""
+    """From which the cost model expects a gain, for a weight of n x k that `_may_gain`."""
     if device.type != "cuda" or 0 in (n, k):
         return NEVER
-    if dtype == torch.float32:
-        of_peak = OF_PEAK_IN_FLOAT32
-    elif dtype in (torch.float16, torch.bfloat16) and (n % 8 or k % 8) and not has_bias:
-        # With a bias, the product would be rounded before that is added.
-        of_peak = OF_PEAK_IF_RAGGED
-    else:
-        return NEVER
-
-    like = _native.View("weight", _Torch().capsule(torch.empty(0, 0, dtype=dtype, device=device)))
+    of_peak = OF_PEAK_IF_RAGGED if dtype in _HALVES else OF_PEAK_IN_FLOAT32
+    with torch._C.DisableTorchFunction():
+        empty = torch.empty(0, 0, dtype=dtype, device=device)
+    like = _native.View("weight", _Torch().capsule(empty))
 
     def gains(rows: int) -> bool:
         ours, at_peak = _native.expected_seconds(like, (rows, n, k), precision, budget)

@@ -10,11 +10,13 @@ from functools import partial
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.autograd import forward_ad
 
 from ._framework import Framework
 from ._shapes import product_shape
+
+PLAIN = (Tensor, nn.Parameter)
 
 
 class _Torch(Framework[Tensor]):
@@ -115,23 +117,47 @@ def _folded(x: Tensor, y: Tensor, shape: torch.Size) -> tuple[Tensor, Tensor]:
     return stacked(x.mT).mT, stacked(y)
 
 
+def _are_bare(*tensors: Tensor | None) -> bool:
+    """Whether the dispatcher has nothing to do for them but autograd, so a call may pass it by.
+
+    The way through it takes the host about as long as all the rest of a call.
+    """
+    if torch.compiler.is_dynamo_compiling() or torch._C._is_any_autocast_enabled():
+        return False
+    for own in tensors:
+        # PyTorch's test also finds modes, transforms, and sparse and meta tensors.
+        if own is not None and (
+            type(own) not in PLAIN
+            or torch._C._dispatch_isTensorSubclassLike(own)
+            or own.is_neg()
+            or own._is_zerotensor()
+        ):
+            return False
+    return True
+
+
 def _gradients(ctx: Any, grad: Tensor) -> tuple[Tensor | None, Tensor | None]:
     """Of a and of b."""
 
     def times(x: Tensor, y: Tensor) -> Tensor:
         # The operator has no forward mode, which may have begun since the product was made.
-        return x @ y if forward_ad._current_level >= 0 else MATMUL(x, y, *ctx.settings)
+        return x @ y if forward_ad._current_level >= 0 else matmul(x, y, *ctx.settings)
 
     def gradient(x: Tensor, y: Tensor, shape: torch.Size, is_column_major: bool) -> Tensor:
-        x, y = _folded(x, y, shape)
+        if is_batch:
+            x, y = _folded(x, y, shape)
         # In the layout of its tensor, or else autograd transposes it.
         product = times(y.mT, x.mT).mT if is_column_major else times(x, y)
+        if not is_batch:
+            return product
         is_summed = math.prod(product.shape) == math.prod(shape)
         return product.reshape(shape) if is_summed else product.sum_to_size(shape)
 
+    is_batch = grad.dim() > 2
     (a, b), (of_a, of_b) = ctx.saved_tensors[:: ctx.order], ctx.forms
     if grad.layout != torch.strided:
         grad = grad.to_dense()
+    matmul = MATMUL if torch.is_grad_enabled() or not _are_bare(grad, a, b) else _matmul
     grad_a = None if b is None else gradient(grad, b.mT, *of_a)
     grad_b = None if a is None else gradient(a.mT, grad, *of_b)
     return grad_a, grad_b
@@ -143,6 +169,22 @@ def _matmul_backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
 
 def _addmm_backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
     return *_gradients(ctx, grad), grad.sum(0) if ctx.needs_input_grad[2] else None, None
+
+
+class GemmLadderLinear(torch.autograd.Function):
+    """The operator `_addmm`, or with no bias `matmul`, for tensors that `_are_bare`.
+
+    A profile shows it by this name.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, a: Tensor, b: Tensor, bias: Tensor | None, precision: str) -> Tensor:
+        _remember(ctx, a, b, precision, None, order=-1 if bias is None else 1)
+        return _matmul(a, b, precision, None) if bias is None else _addmm(a, b, bias, precision)
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
+        return _addmm_backward(ctx, *grads)
 
 
 def _autocast(kind: str, a: Tensor, b: Tensor, *settings: str | None) -> Any:
@@ -224,11 +266,14 @@ def multiply(
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None, precision: str) -> Tensor:
     """It takes the steps that `functional.linear` does, and so saves the same tensors."""
     rows, is_fused = x.flatten(0, -2), bias is not None and (x.dim() == 2 or x.is_contiguous())
-    product: Tensor = (
-        ADDMM(rows, weight.T, bias, precision)
-        if is_fused
-        else MATMUL(rows, weight.T, precision, None)
-    )
+    if _are_bare(x, weight, bias):
+        product: Tensor = GemmLadderLinear.apply(  # type: ignore[no-untyped-call]
+            rows, weight.T, bias if is_fused else None, precision
+        )
+    elif is_fused:
+        product = ADDMM(rows, weight.T, bias, precision)
+    else:
+        product = MATMUL(rows, weight.T, precision, None)
     if x.dim() > 2:
         product = product.view(*x.shape[:-1], weight.shape[0])
     return product if is_fused or bias is None else product + bias

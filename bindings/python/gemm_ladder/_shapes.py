@@ -5,6 +5,8 @@ from collections.abc import Sequence
 
 def product_shape(a: Sequence[int], b: Sequence[int]) -> tuple[int, ...]:
     """A vector is a row on the left and a column on the right, and batches broadcast."""
+    if len(a) == len(b) == 2 and a[1] == b[0]:
+        return a[0], b[1]
     if len(a) == 0 or len(b) == 0:
         raise _misfit(a, b, "a scalar is no matrix")
     k = b[-2] if len(b) > 1 else b[0]

@@ -164,6 +164,22 @@ def sparse_gradient(model, x):
     return torch.autograd.grad(picked.sum(), model[2].weight)[0].to_dense()
 
 
+def with_gradient(make):
+    def run(model, x):
+        y = model[0](x[0])
+        return torch.autograd.grad(y, list(model[0].parameters()), make(y.detach()))
+
+    return run
+
+
+def compiled_backward(model, x):
+    torch.compiler.reset()
+    loss = model(x).square().sum()
+    with torch._dynamo.compiled_autograd._enable(torch.compile(backend="aot_eager")):
+        loss.backward()
+    return [own.grad for own in model.parameters()]
+
+
 def dual_gradient(model, x):
     y = model(x)
     with forward_ad.dual_level():
@@ -182,6 +198,12 @@ FEATURES = {
     "second derivatives": (penalty, True),
     "a sparse gradient": (sparse_gradient, True),
     "a dual gradient": (dual_gradient, True),
+    "a negated gradient": (with_gradient(lambda y: y._neg_view()), True),
+    "a gradient of no storage": (
+        with_gradient(lambda y: torch._efficientzerotensor(y.shape, device=y.device)),
+        True,
+    ),
+    "compiled autograd": (compiled_backward, True),
     "checkpoint": (checkpointed(False), True),
     "reentrant checkpoint": (checkpointed(True), True),
     "an output changed in place": (
@@ -190,6 +212,7 @@ FEATURES = {
     ),
     "a strided input": (lambda m, x: m(x.repeat(1, 1, 2)[..., ::2].transpose(0, 1)), True),
     "a negated input": (lambda m, x: m(x._neg_view()), True),
+    "a negated weight": (with_weight(lambda w: w._neg_view()), True),
     "an empty input": (lambda m, x: gradients(m, x[:0]), True),
     "a column-major weight": (with_weight(lambda w: w.T.contiguous().T), True),
     "pruning": (changed(lambda own: prune.l1_unstructured(own, "weight", 0.5)), True),
@@ -223,6 +246,10 @@ FEATURES = {
     "complex": (lambda m, x: m[0].to(torch.complex64)(x * 1j), False),
     "the meta device": (lambda m, x: m.to("meta")(x.to("meta")).shape, False),
     "autocast": (under(lambda x: torch.autocast(x.device.type, torch.bfloat16)), False),
+    "autocast within compiled code": (
+        lambda m, x: compiled(lambda x: FEATURES["autocast"][0](m, x), x),
+        False,
+    ),
     "TF32": (with_tf32, False),
     "func.grad": (lambda m, x: torch.func.grad(loss_of(m))(weights_of(m), x), False),
     "per-sample gradients": (
@@ -290,11 +317,20 @@ def test_a_bad_input_gets_the_stock_error(device, bad):
 
 def test_a_model_on_the_host_takes_pytorchs_path(monkeypatch):
     monkeypatch.undo()
+    monkeypatch.setattr(_operator, "_multiply", lambda *_: pytest.fail("it took the kernels"))
     stock, x = nn.Linear(1024, 1024), torch.randn(4096, 1024)
     ours = gemm_ladder.torch.convert(copy.deepcopy(stock), "split")
+    assert torch.equal(ours(x), stock(x))
+
+
+@pytest.mark.parametrize("has_bias", [False, True])
+def test_a_plain_step_passes_the_dispatcher_by(device, products, has_bias):
+    layer = gemm_ladder.torch.Linear(8, 8, has_bias, device, precision="split")
+    x = torch.randn(2, 4, 8, device=device, requires_grad=True)
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
-        assert torch.equal(ours(x), stock(x))
-    assert "gemm_ladder::matmul" not in [event.name for event in profile.events()]
+        layer(x).sum().backward()
+    assert len(products) == 3
+    assert not [event.name for event in profile.events() if "gemm_ladder::" in event.name]
 
 
 def test_the_cost_model_expects_split_to_pass_the_peak_given_room(device):
@@ -336,7 +372,7 @@ def test_a_converted_model_learns_the_same(device):
         got = gradients(ours, x)
     names = [event.name for event in profile.events()]
     assert not {"aten::mm", "aten::addmm"} & set(names)
-    assert "gemm_ladder::matmul" in names
+    assert "GemmLadderLinear" in names
     torch.testing.assert_close(got, gradients(stock, x))
 
 

@@ -9,7 +9,7 @@ import torch
 from torch import nn
 
 import gemm_ladder.torch
-from gemm_ladder import _operator, matmul
+from gemm_ladder import _gain, _operator, matmul
 
 pytestmark = pytest.mark.gpu
 # Clock cycles that keep a stream busy for about 0.1 s.
@@ -94,6 +94,16 @@ def test_a_layer_takes_the_kernels_where_they_gain(monkeypatch, dtype, sizes, ha
         got, want = ours(x), stock(x)
     assert (got.dtype, len(calls)) == (dtype, is_ours)
     assert (got - want).float().norm() < (1e-6 if dtype == torch.float32 else 4e-3) * want.norm()
+
+
+def test_a_layers_first_call_may_be_under_a_transform():
+    stock, x = nn.Linear(768, 768, device="cuda"), torch.randn(8192, 768, device="cuda")
+    ours = gemm_ladder.torch.convert(copy.deepcopy(stock), "split")
+    _gain.least_rows.cache_clear()
+    got, want = (torch.func.grad(lambda x, own=own: own(x).sum())(x) for own in (ours, stock))
+    assert torch.equal(got, want)
+    with torch._subclasses.FakeTensorMode(allow_non_fake_inputs=True):
+        assert ours(x).shape == x.shape
 
 
 def peak_bytes(work):
