@@ -118,7 +118,7 @@ fn the_quick_returns_are_those_of_blas() {
 fn a_gemm_with_one_row_or_column_is_a_gemv_along_its_longest_lines() {
     let chosen = |(m, n, k), batch| {
         let [a, b, c] = [(1, m, k), (2, k, n), (3, m, n)].map(|(slot, rows, cols)| {
-            let own = matrix(slot, rows, cols, Dtype::F32);
+            let own = matrix(slot, rows, cols, Dtype::Bf16);
             Operand { extent: own.extent.batched(batch, rows * cols).unwrap(), ..own }
         });
         let problem = Problem::new(1.0, a, b, 0.0, c).unwrap();
