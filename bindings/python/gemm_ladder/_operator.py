@@ -138,6 +138,11 @@ def _are_bare(*tensors: Tensor | None) -> bool:
 
 def _gradients(ctx: Any, grad: Tensor) -> tuple[Tensor | None, Tensor | None]:
     """Of a and of b."""
+    is_batch = grad.dim() > 2
+    (a, b), (of_a, of_b) = ctx.saved_tensors[:: ctx.order], ctx.forms
+    if grad.layout != torch.strided:
+        grad = grad.to_dense()
+    matmul = MATMUL if torch.is_grad_enabled() or not _are_bare(grad, a, b) else _matmul
 
     def times(x: Tensor, y: Tensor) -> Tensor:
         # The operator has no forward mode, which may have begun since the product was made.
@@ -153,11 +158,6 @@ def _gradients(ctx: Any, grad: Tensor) -> tuple[Tensor | None, Tensor | None]:
         is_summed = math.prod(product.shape) == math.prod(shape)
         return product.reshape(shape) if is_summed else product.sum_to_size(shape)
 
-    is_batch = grad.dim() > 2
-    (a, b), (of_a, of_b) = ctx.saved_tensors[:: ctx.order], ctx.forms
-    if grad.layout != torch.strided:
-        grad = grad.to_dense()
-    matmul = MATMUL if torch.is_grad_enabled() or not _are_bare(grad, a, b) else _matmul
     grad_a = None if b is None else gradient(grad, b.mT, *of_a)
     grad_b = None if a is None else gradient(a.mT, grad, *of_b)
     return grad_a, grad_b
