@@ -23,7 +23,7 @@ from torch import Tensor
 
 import gemm_ladder.torch
 
-ROUNDS, ROUND_SECONDS = 9, 0.15
+ROUNDS, ROUND_SECONDS = 27, 0.15
 
 # Takes a model, and gives what does one step of its work and returns its output.
 Task = Callable[[Any], Callable[[], Tensor]]
