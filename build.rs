@@ -1,25 +1,26 @@
 //! Compiles every kernel, with nvcc and for the emulator, and writes the table through which the
 //! library embeds them.
 
-#[path = "build/compile.rs"]
-mod compile;
-#[path = "build/embed.rs"]
-mod embed;
-#[cfg(feature = "emulator")]
-#[path = "build/emulator.rs"]
-mod emulator;
-#[path = "build/jobs.rs"]
-mod jobs;
-#[path = "build/sources.rs"]
-mod sources;
-#[cfg_attr(not(feature = "emulator"), allow(dead_code))]
-#[path = "build/toolchain/mod.rs"]
-mod toolchain;
+mod build_script {
+    pub mod compile;
+    pub mod embed;
+    #[cfg(feature = "emulator")]
+    pub mod emulator;
+    pub mod jobs;
+    pub mod params;
+    pub mod sources;
+}
+mod src {
+    #[cfg_attr(not(feature = "emulator"), allow(dead_code))]
+    pub mod toolchain;
+}
 
 use std::io::Write;
 use std::path::PathBuf;
 use std::{env, fs};
 
+use build_script::*;
+use src::toolchain;
 use toolchain::Result;
 use toolchain::cache::Cache;
 use toolchain::nvcc::Nvcc;
@@ -54,6 +55,7 @@ fn build() -> Result<()> {
 
     let nvcc = Nvcc::find(announce)?;
     let sources = sources::Sources::read("kernels".as_ref())?;
+    fs::write(out.join("params.rs"), params::generate(&sources.files)?)?;
     let modules = compile::all(&nvcc, &sources, &cache)?;
     fs::write(out.join("modules.rs"), embed::table(&modules, &out)?)?;
     fs::write(out.join("sources.rs"), embed::texts(&sources)?)?;

@@ -51,6 +51,10 @@ pub mod foreign;
 #[cfg(feature = "lab")]
 #[doc(hidden)]
 pub mod lab;
+/// Finds and runs the compilers. It is not part of the library's interface.
+#[cfg(feature = "lab")]
+#[doc(hidden)]
+pub mod toolchain;
 
 pub use catalog::{Precision, Rung, rungs};
 /// The release of cudarc whose streams and buffers this crate takes.

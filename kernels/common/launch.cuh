@@ -6,8 +6,7 @@
 #include "common/ptx.cuh"
 
 // C = alpha * A * B + beta * C, where A is m x k, B is k x n, and m, n and k are at least 1.
-// src/plan/params.rs holds the host's side of this struct.
-struct GemmParams {
+struct HOST_TYPE GemmParams {
     const float* a;
     const float* b;
     float* c;
@@ -29,7 +28,6 @@ struct GemmParams {
 
     DEVICE Output output() const { return {c, ldc, m, n, alpha, beta}; }
 };
-static_assert(sizeof(GemmParams) == 88, "the host's GemmParams must change with this one");
 
 // How to launch a kernel. The build reads it from the compiled file, so it is written only here.
 struct Geometry {

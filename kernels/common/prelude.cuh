@@ -14,6 +14,9 @@
 
 #define DEVICE __device__ __forceinline__
 
+// Marks a type that the host fills in. The build generates its Rust side.
+#define HOST_TYPE
+
 // A portable kernel is compiled twice: for the H100, and as PTX for every other card.
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
 constexpr bool HOPPER_BUILD = true;

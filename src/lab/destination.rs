@@ -6,8 +6,8 @@ use std::io::{self, BufWriter, Write};
 use std::os::unix::fs::{MetadataExt, fchown};
 use std::path::{Path, PathBuf};
 
-use super::toolchain::scratch::Scratch;
 use super::{Failure, Result};
+use crate::toolchain::scratch::Scratch;
 
 /// Also proves that files can be made in it.
 pub fn make_folder(folder: &Path) -> Result<()> {

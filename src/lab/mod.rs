@@ -24,8 +24,6 @@ pub mod matmul;
 #[cfg(feature = "cli")]
 mod npy;
 pub mod output;
-#[cfg(feature = "cli")]
-pub mod own;
 #[cfg(feature = "plots")]
 pub mod plot;
 #[cfg(feature = "cli")]
@@ -39,9 +37,9 @@ pub mod route;
 pub mod sources;
 pub mod survey;
 pub mod table;
-#[path = "../../build/toolchain/mod.rs"]
-pub mod toolchain;
 pub mod types;
+#[cfg(feature = "cli")]
+pub mod user_kernel;
 pub mod values;
 
 use cudarc::driver::DriverError;
@@ -49,6 +47,7 @@ use cudarc::driver::DriverError;
 pub use device::Engine;
 
 pub use crate::engine::{Call, Shards};
+use crate::toolchain;
 
 /// The elements that one thread takes of a large matrix. A small one stays on the caller's thread.
 const PARALLEL_CHUNK: usize = 1 << 20;

@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use super::toolchain::cache::{Cache, digest};
-use super::toolchain::{Result, wheels};
 use crate::Rung;
+use crate::toolchain::cache::{Cache, digest};
+use crate::toolchain::{Result, wheels};
 
 /// Every file under `kernels/`, by its name there.
 pub const FILES: &[(&str, &str)] = &include!(concat!(env!("OUT_DIR"), "/sources.rs"));

@@ -1,23 +1,6 @@
 //! The host's side of the kernels' parameter structs.
 
-/// `GemmParams` in `kernels/common/launch.cuh`.
-#[repr(C)]
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct GemmParams {
-    pub a: u64,
-    pub b: u64,
-    pub c: u64,
-    pub partials: u64,
-    pub flags: u64,
-    pub lda: i64,
-    pub ldb: i64,
-    pub ldc: i64,
-    pub m: i32,
-    pub n: i32,
-    pub k: i32,
-    pub alpha: f32,
-    pub beta: f32,
-}
+include!(concat!(env!("OUT_DIR"), "/params.rs"));
 
 /// `HalfParams` in `kernels/common/half_launch.cuh`.
 #[repr(C)]
@@ -201,7 +184,7 @@ pub struct ReduceParams {
 
 const _: () = assert!(size_of::<PieceParams>() == 200 && size_of::<ReduceParams>() == 80);
 const _: () = assert!(size_of::<[PackJob; 2]>() == 112);
-const _: () = assert!(size_of::<GemmParams>() == 88 && size_of::<PackParams>() == 40);
+const _: () = assert!(size_of::<PackParams>() == 40);
 const _: () = assert!(size_of::<HalfParams>() == 72 && size_of::<ScaleParams>() == 40);
 const _: () = assert!(size_of::<SplitParams>() == 136 && size_of::<Guard>() == 40);
 

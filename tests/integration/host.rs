@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::process::{Command, Stdio};
 
-use gemm_ladder::lab::toolchain::host;
+use gemm_ladder::toolchain::host;
 
 use crate::support::{Run, program};
 

@@ -21,7 +21,6 @@ mod library;
 mod matmul;
 mod outputs;
 mod overhead;
-mod own;
 mod profile;
 mod properties;
 mod refusals;
@@ -32,6 +31,7 @@ mod split;
 mod suite;
 mod support;
 mod tiles;
+mod user_kernel;
 
 fn main() -> std::process::ExitCode {
     harness::run([
@@ -55,7 +55,7 @@ fn main() -> std::process::ExitCode {
         explain::tests(),
         matmul::tests(),
         outputs::tests(),
-        own::tests(),
+        user_kernel::tests(),
         profile::tests(),
         report::tests(),
         results::tests(),

@@ -7,10 +7,10 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 use gemm_ladder::lab::case::{Case, Data, Devices, Layout, Routine, Shape};
 use gemm_ladder::lab::device::{Choice, DEFAULT_SEED};
 use gemm_ladder::lab::kernel::Kernel;
-use gemm_ladder::lab::own::define::Sweep;
-use gemm_ladder::lab::own::worker;
 use gemm_ladder::lab::profile::Subject;
 use gemm_ladder::lab::types::Dtype;
+use gemm_ladder::lab::user_kernel::define::Sweep;
+use gemm_ladder::lab::user_kernel::worker;
 
 /// Hand-written CUDA matrix multiplies, from the naive loop to past cuBLAS.
 #[derive(Parser)]

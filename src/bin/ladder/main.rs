@@ -14,11 +14,11 @@ use gemm_ladder::lab::destination::Destination;
 use gemm_ladder::lab::device::{Choice, Device, Setup};
 use gemm_ladder::lab::kernel::Kernel;
 use gemm_ladder::lab::matmul::Matmul;
-use gemm_ladder::lab::own::standing::Standings;
-use gemm_ladder::lab::own::{Attempt, source, worker};
 use gemm_ladder::lab::profile::ncu::Depth;
 use gemm_ladder::lab::profile::{self, Request, Subject};
 use gemm_ladder::lab::types::{Dtype, Types};
+use gemm_ladder::lab::user_kernel::standing::Standings;
+use gemm_ladder::lab::user_kernel::{Attempt, source, worker};
 use gemm_ladder::lab::{Failure, Result, doctor, explain, list, output, report, results};
 
 fn main() -> ExitCode {

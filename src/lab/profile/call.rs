@@ -11,9 +11,9 @@ use crate::lab::bench::{Gpu, baseline_name};
 use crate::lab::case::{Case, Routine};
 use crate::lab::check::Trial;
 use crate::lab::kernel::Kernel;
-use crate::lab::own::build::{Rejection, Workshop};
-use crate::lab::own::source::Variant;
 use crate::lab::types::{Dtype, Types};
+use crate::lab::user_kernel::build::{Rejection, Workshop};
+use crate::lab::user_kernel::source::Variant;
 use crate::lab::{Failure, Result};
 
 /// Warms the card up with a burst of calls, makes one more for the profiler, and checks that one.

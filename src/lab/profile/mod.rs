@@ -22,12 +22,12 @@ use super::case::{Layout, Routine, Shape};
 use super::destination::Destination;
 use super::device::{Choice, Setup};
 use super::kernel::Kernel;
-use super::own::Attempt;
-use super::own::define::Sweep;
-use super::own::source::{self, Variant};
-use super::own::standing::{Outcome, Standings};
 use super::results::{self, Results, Row};
 use super::types::Dtype;
+use super::user_kernel::Attempt;
+use super::user_kernel::define::Sweep;
+use super::user_kernel::source::{self, Variant};
+use super::user_kernel::standing::{Outcome, Standings};
 use super::{Failure, Result, list, output, sources, table};
 use crate::Precision;
 

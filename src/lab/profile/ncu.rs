@@ -9,8 +9,8 @@ use super::counters;
 use crate::lab::destination::Destination;
 use crate::lab::output;
 use crate::lab::results::Launch;
-use crate::lab::toolchain::scratch::Scratch;
-use crate::lab::toolchain::{locate, words};
+use crate::toolchain::scratch::Scratch;
+use crate::toolchain::{locate, words};
 
 const HOW_TO_GET: &str = "Install Nsight Compute, which comes with the CUDA toolkit or on its own \
                           from developer.nvidia.com/nsight-compute, and put ncu on PATH or name it in NCU";

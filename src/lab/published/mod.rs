@@ -18,9 +18,9 @@ use super::bench::suite::{self, Job, Suite};
 use super::case::Layout;
 use super::destination::Destination;
 use super::kernel::Kernel;
-use super::own::source;
 use super::plot::{self, Data};
 use super::results::{Results, Row};
+use super::user_kernel::source;
 use crate::Rung;
 
 const H100: &str = "results/h100-80gb-hbm3";

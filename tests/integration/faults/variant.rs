@@ -6,10 +6,10 @@ use std::sync::LazyLock;
 
 use gemm_ladder::Rung;
 use gemm_ladder::lab::kernel::Kernel;
-use gemm_ladder::lab::own::twins::Twins;
 use gemm_ladder::lab::sources;
-use gemm_ladder::lab::toolchain::nvcc::{self, HOPPER_ARCH, Nvcc};
-use gemm_ladder::lab::toolchain::{Result, twin};
+use gemm_ladder::lab::user_kernel::twins::Twins;
+use gemm_ladder::toolchain::nvcc::{self, HOPPER_ARCH, Nvcc};
+use gemm_ladder::toolchain::{Result, twin};
 use tempfile::TempDir;
 
 static TWINS: LazyLock<Twins> = LazyLock::new(|| Twins::new().unwrap());

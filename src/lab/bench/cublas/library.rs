@@ -8,11 +8,11 @@ use std::path::{Path, PathBuf};
 
 use cudarc::cublaslt::sys::{cublasLtMatmulAlgo_t, cublasLtMatmulHeuristicResult_t};
 
-use crate::lab::toolchain::wheels;
+use crate::toolchain::wheels;
 
 const WHEELS: wheels::Wheels = wheels::Wheels {
     name: "cublas-13.1.0.3",
-    requirements: include_str!("../../../../build/toolchain/cublas-wheels.txt"),
+    requirements: include_str!("../../../toolchain/cublas-wheels.txt"),
 };
 
 pub const WHEEL_MAJOR: u32 = 13;

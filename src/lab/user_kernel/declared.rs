@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 use crate::catalog::LaunchStyle;
 use crate::lab::case::Layout;
 use crate::lab::limits::Limits;
-use crate::lab::toolchain::ptx;
 use crate::module::Geometry;
+use crate::toolchain::ptx;
 
 /// The entry point that `FUSES` makes.
 pub const UNFUSED: &str = "try_unfused";

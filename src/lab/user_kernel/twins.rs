@@ -7,8 +7,8 @@ use std::process::Command;
 use rayon::prelude::*;
 
 use crate::lab::sources;
-use crate::lab::toolchain::cache::digest;
-use crate::lab::toolchain::{Result, twin};
+use crate::toolchain::cache::digest;
+use crate::toolchain::{Result, twin};
 
 pub struct Twins {
     /// The emulator's own object files, which are kept in the user's cache.

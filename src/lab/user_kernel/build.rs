@@ -13,12 +13,12 @@ use super::twins::Twins;
 use crate::Rung;
 use crate::lab::case::Case;
 use crate::lab::kernel::{Kernel, Own};
-use crate::lab::toolchain::nvcc::{self, HOPPER_ARCH, Nvcc};
-use crate::lab::toolchain::scratch::Scratch;
-use crate::lab::toolchain::{self, ptx, twin};
 use crate::lab::{output, sources};
 use crate::module::{Entry, Image, Module, Resources, Target};
 use crate::plan::Card;
+use crate::toolchain::nvcc::{self, HOPPER_ARCH, Nvcc};
+use crate::toolchain::scratch::Scratch;
+use crate::toolchain::{self, ptx, twin};
 
 /// How nvcc words a `static_assert` that does not hold.
 const ASSERTION: &str = "error: static assertion failed";
