@@ -126,7 +126,7 @@ fn a_signal_that_is_ignored_stays_ignored() {
 
 fn a_signal_leaves_nothing_of_a_reader_s_builds() {
     let [folder, temporary] = [(); 2].map(|()| tempfile::tempdir().unwrap());
-    fs::write(folder.path().join("my.cu"), include_str!("own/moods.cu")).unwrap();
+    fs::write(folder.path().join("my.cu"), include_str!("user_kernel/moods.cu")).unwrap();
     let line = "try my.cu -D MOOD=SPIN --device emulator --case 1";
     let mut command = command(folder.path(), line, SIGTERM, SIG_DFL);
     let mut child = command.env("TMPDIR", temporary.path()).stderr(Stdio::piped()).spawn().unwrap();

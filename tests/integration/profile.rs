@@ -56,7 +56,7 @@ fn with_no_gpu_a_file_is_compiled_and_checked() {
         fs::write(folder.path().join("my.cu"), text).unwrap();
         ladder_in(folder.path(), "profile my.cu --device emulator")
     };
-    let printed = profile(include_str!("own/textbook.cu")).succeeded();
+    let printed = profile(include_str!("user_kernel/textbook.cu")).succeeded();
     assert_says(&printed, &["| my.cu ", "passed", "| registers |"]);
     profile("no such syntax").failed(2, &["DOES NOT COMPILE"]);
 }

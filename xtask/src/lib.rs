@@ -1,0 +1,1 @@
+//! Regenerates the tables, plots and excerpts in the docs.
