@@ -17,8 +17,9 @@ pub fn table(modules: &[Module], out: &Path) -> Result<String> {
     for Module { source, images } in modules {
         let name = format!("{}_{}", source.folder, source.name).to_uppercase().replace('-', "_");
         let (folder, file) = (&source.folder, source.path.display().to_string());
+        let digest = &source.code_digest;
         writeln!(code, "pub static {name}: Module = Module {{")?;
-        writeln!(code, "folder: {folder:?}, file: {file:?}, images: &[")?;
+        writeln!(code, "folder: {folder:?}, file: {file:?}, digest: {digest:?}, images: &[")?;
         for (index, image) in images.iter().enumerate() {
             let row = row(image, &out.join(format!("{name}.{index}.deflate")));
             code += &row.map_err(|error| format!("{file}: {error}"))?;
@@ -26,7 +27,7 @@ pub fn table(modules: &[Module], out: &Path) -> Result<String> {
         writeln!(code, "] }};")?;
         statics.push(format!("&{name}"));
     }
-    writeln!(code, "#[cfg(test)] pub static ALL: &[&Module] = &[{}];", statics.join(", "))?;
+    writeln!(code, "pub static ALL: &[&Module] = &[{}];", statics.join(", "))?;
     Ok(code)
 }
 

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::toolchain::cache::digest;
-use crate::toolchain::{Result, nvcc};
+use crate::toolchain::{Result, includes, nvcc};
 
 /// Of the kernels and their headers, then of the emulator's sources and headers.
 const EXTENSIONS: [&str; 4] = ["cu", "cuh", "cpp", "h"];
@@ -20,6 +20,8 @@ pub struct Source {
     pub hopper: bool,
     /// Covers the file and the headers that it includes.
     pub digest: String,
+    /// As `digest`, without comments and blank space.
+    pub code_digest: String,
 }
 
 pub struct Sources {
@@ -53,6 +55,7 @@ impl Sources {
                     .into(),
                 hopper: nvcc::is_hopper_only(&text),
                 digest: digest(&with_includes(root, path)?),
+                code_digest: code_digest(root, path)?,
             });
         }
         Ok(Self { root: root.to_owned(), files, kernels })
@@ -60,8 +63,34 @@ impl Sources {
 
     /// Identifies the kernels in a results file.
     pub fn hash(&self) -> String {
-        digest(&self.kernels.iter().map(|source| &source.digest).collect::<Vec<_>>())
+        digest(&self.kernels.iter().map(|source| &source.code_digest).collect::<Vec<_>>())
     }
+}
+
+fn code_digest(root: &Path, path: &Path) -> Result<String> {
+    let flags = ["-D__CUDACC__", &format!("-I{}", root.display())];
+    let files = includes::with_headers(".".as_ref(), path, &flags)?;
+    let texts = files.iter().map(|file| Ok(code_only(&fs::read_to_string(file)?)));
+    Ok(digest(&texts.collect::<Result<Vec<_>>>()?))
+}
+
+/// Without comments, blank space and the backslashes that continue a macro. The kernels' only
+/// strings are includes, assembly and messages, so they get no treatment of their own.
+fn code_only(text: &str) -> String {
+    let (mut code, mut rest) = (String::new(), text);
+    while let Some((before, after)) = rest.split_once('/') {
+        code += before;
+        let skip_past = |end| after[1..].split_once(end).map_or("", |(_, rest)| rest);
+        rest = match after.chars().next() {
+            Some('/') => skip_past("\n"),
+            Some('*') => skip_past("*/"),
+            _ => {
+                code.push('/');
+                after
+            }
+        };
+    }
+    (code + rest).replace("\\\n", "").split_ascii_whitespace().collect()
 }
 
 /// The text of a file, and of each `.cuh` header that it includes by any path.

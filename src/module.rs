@@ -26,6 +26,10 @@ pub struct Module {
     #[cfg_attr(not(feature = "lab"), allow(dead_code))]
     pub folder: &'static str,
     pub file: &'static str,
+    /// Identifies the code of the file and of its headers. Comments, blank space and the compiler's
+    /// version do not count.
+    #[allow(dead_code, reason = "only results files record it")]
+    pub digest: &'static str,
     /// Hopper's machine code comes first and PTX, if there is any, last.
     pub images: &'static [Image],
 }

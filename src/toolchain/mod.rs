@@ -3,6 +3,7 @@
 
 pub mod cache;
 pub mod host;
+pub mod includes;
 pub mod nvcc;
 pub mod ptx;
 pub mod scratch;
@@ -12,6 +13,8 @@ pub mod wheels;
 use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Output;
+
+use which::which;
 
 pub type Error = Box<dyn std::error::Error + Send + Sync>;
 pub type Result<T> = std::result::Result<T, Error>;
@@ -24,14 +27,11 @@ pub fn setting(name: &str) -> Option<String> {
 /// A program of the CUDA toolkit: what its name in capitals is set to, or else the first in
 /// `CUDA_HOME`, `PATH` and `/usr/local/cuda`.
 pub fn locate(program: &str) -> Option<PathBuf> {
-    let home = setting("CUDA_HOME").map(|home| Path::new(&home).join("bin"));
-    let path = env::var_os("PATH").unwrap_or_default();
-    let folders = home.into_iter().chain(env::split_paths(&path));
-    let mut files =
-        folders.chain(["/usr/local/cuda/bin".into()]).map(|folder| folder.join(program));
-    setting(&program.to_uppercase())
-        .map(PathBuf::from)
-        .or_else(|| files.find(|file| file.is_file()))
+    let in_toolkit = |root: &str| which(Path::new(root).join("bin").join(program)).ok();
+    (setting(&program.to_uppercase()).map(PathBuf::from))
+        .or_else(|| in_toolkit(&setting("CUDA_HOME")?))
+        .or_else(|| which(program).ok())
+        .or_else(|| in_toolkit("/usr/local/cuda"))
 }
 
 /// All that a program said.

@@ -169,7 +169,7 @@ impl Build {
             compressed: miniz_oxide::deflate::compress_to_vec(&fs::read(&self.cubin)?, 0).leak(),
         };
         let name = self.label.clone().leak();
-        let module = Module { folder: "", file: name, images: vec![image].leak() };
+        let module = Module { folder: "", file: name, digest: "", images: vec![image].leak() };
         Ok(Kernel::Own(Box::leak(Box::new(Own {
             rung: Rung { name, idea: "", module: Box::leak(Box::new(module)), launch: *launch },
             limits: limits.clone(),
