@@ -2,82 +2,84 @@
 //! interleaved timing.
 //!
 //! A benchmark's id reads `fp32/4096x4096x4096-NN/cp-async` or `half/8192x8192x8192-NN-bf16/mma`,
-//! so `cargo bench -- half`, `-- cp-async` and `-- 16384` all select what they say. The surveys, such
-//! as `cargo bench -- sweep`, have too many problems for criterion, and get only their table.
+//! so `cargo bench -- half`, `-- cp-async` and `-- 16384` all select what they say. The shape suites,
+//! such as `cargo bench -- sweep`, have too many problems for criterion, and get only their table.
 
-mod filter;
+use std::collections::{BTreeSet};
+use std::{env, panic};
+use std::process::{Command, ExitCode, self};
+use std::time::{Duration};
 
-use std::env;
-use std::process::ExitCode;
-use std::time::Duration;
-
+use gemm_ladder::lab::results::{baseline_name, Suite, self};
 use criterion::{Criterion, SamplingMode};
-use filter::Filter;
-use gemm_ladder::lab::bench::suite::{Job, Suite};
-use gemm_ladder::lab::bench::{Bench, Gpu, Sampler, baseline_name, untimed};
-use gemm_ladder::lab::device::{Choice, DEFAULT_SEED, Device};
-use gemm_ladder::lab::kernel::Kernel;
-use gemm_ladder::lab::{Failure, Result, output, results};
+use gemm_ladder::lab::bench::{untimed, Bench, Gpu, Sampler};
+use gemm_ladder::lab::{output, LabError};
+use gemm_ladder::lab::case::{DEFAULT_SEED};
+use gemm_ladder::lab::device::{DeviceId, Kernel, LabDevice};
+use gemm_ladder::lab::bench::suite::{Job};
+
+
 
 /// The fewest that criterion allows. GPU timings are steady, and a launch may take a second.
 const SAMPLES: usize = 10;
 const WARM_UP: Duration = Duration::from_millis(100);
 const SHORTEST_MEASUREMENT: Duration = Duration::from_millis(500);
 
+/// Set for the copy of this program that finds out what criterion's filter selects.
+const DRY_RUN: &str = "GEMM_LADDER_BENCH_DRY_RUN";
+
+/// That copy prints this before each id.
+const SELECTED: &str = "selected: ";
+
 fn main() -> ExitCode {
     output::exit_code(run())
 }
 
 fn run() -> Result<()> {
-    let words = env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
-    let filter =
-        Filter::new(words).map_err(|error| Failure::Input(format!("bad filter: {error}")))?;
-    let mut criterion =
-        Criterion::default().sample_size(SAMPLES).warm_up_time(WARM_UP).configure_from_args();
-
-    let chosen = |suite: Suite| {
-        let mut jobs = suite.jobs(DEFAULT_SEED);
-        for job in &mut jobs {
-            let group = group(suite, job);
-            job.kernels.retain(|kernel| filter.matches(&format!("{group}/{kernel}")));
-        }
-        jobs.retain(|job| ids(suite, job).any(|id| filter.matches(&id)));
-        (!jobs.is_empty()).then_some((suite, jobs))
-    };
-    let suites: Vec<_> = Suite::ALL.into_iter().filter_map(chosen).collect();
-    let jobs = || suites.iter().flat_map(|(suite, jobs)| jobs.iter().map(|job| (*suite, job)));
-
-    if filter.has("--list") {
-        return (jobs().flat_map(|(suite, job)| ids(suite, job)))
-            .filter(|id| filter.matches(id))
-            .try_for_each(|id| output::print(format!("{id}: benchmark")));
-    }
-    if !filter.has("--bench") {
+    let has =
+        |flag| env::args_os().any(|word| word.to_string_lossy().split('=').next() == Some(flag));
+    let mut criterion = configured();
+    if has("--list") || env::var_os(DRY_RUN).is_some() {
+        offer_every_id(&mut criterion);
+        return Ok(());
+    } else if !has("--bench") {
         return output::print("skipped: the benchmarks run under `cargo bench`");
     }
+
+    let selected = selected_ids()?;
+    let chosen = |suite: Suite| {
+        let mut jobs = suite.jobs(DEFAULT_SEED);
+        jobs.retain(|job| names(job).any(|name| selected.contains(&id(suite, job, name))));
+        for job in &mut jobs {
+            let is_selected = |kernel: &Kernel| selected.contains(&id(suite, job, kernel.name()));
+            job.kernels = job.kernels.iter().copied().filter(is_selected).collect();
+        }
+        (!jobs.is_empty()).then_some((suite, jobs))
+    };
+    let suites: Vec<_> = Suite::benchmarked().filter_map(chosen).collect();
     if suites.is_empty() {
-        return Err(Failure::Input(
+        return Err(LabError::Input(
             "no benchmark matches the filter: `cargo bench -- --list` names them".into(),
         ));
     }
-    let device = Device::open(Choice::announce_default())?;
+    let device = LabDevice::open(DeviceId::announce_default())?;
     if device.is_emulator() {
         let mut kernels = [Kernel::every_rung(), vec![Kernel::AUTO]].concat();
-        let chosen = || jobs().flat_map(|(_, job)| &job.kernels);
+        let chosen = || suites.iter().flat_map(|(_, jobs)| jobs).flat_map(|job| &job.kernels);
         kernels.retain(|kernel| chosen().any(|other| other.name() == kernel.name()));
         return untimed::run(&device, &kernels);
     }
 
-    let own_time = !filter.has("--measurement-time");
+    let sets_time = !has("--measurement-time");
     let mut done = Vec::new();
     for &(suite, ref jobs) in &suites {
         let destination = results::destination(None, suite.name())?;
         let bench =
             Bench::for_suite(Gpu::new(device.clone())?, suite)?.run(jobs, |job, sampler| {
-                if suite.is_survey() {
+                if suite.is_shape_suite() {
                     return Ok(());
                 }
-                sample(&mut criterion, group(suite, job), sampler, own_time)
+                sample(&mut criterion, group(suite, job), sampler, sets_time)
             })?;
         done.push((bench, destination));
     }
@@ -88,14 +90,63 @@ fn run() -> Result<()> {
 }
 
 fn group(suite: Suite, job: &Job) -> String {
-    format!("{}/{}", suite.name(), job.case(0).problem().replace(' ', "-"))
+    format!("{}/{}", suite.name(), job.case.problem().replace(' ', "-"))
+}
+
+fn id(suite: Suite, job: &Job, name: &str) -> String {
+    format!("{}/{name}", group(suite, job))
 }
 
 /// Of the job's kernels, and then of cuBLAS.
-fn ids(suite: Suite, job: &Job) -> impl Iterator<Item = String> {
-    let names =
-        job.kernels.iter().map(|kernel| kernel.name()).chain(job.baselines().map(baseline_name));
-    names.map(move |name| format!("{}/{name}", group(suite, job)))
+fn names(job: &Job) -> impl Iterator<Item = &'static str> {
+    job.kernels.iter().map(|kernel| kernel.name()).chain(job.baselines().map(baseline_name))
+}
+
+/// Criterion panics at a bad filter or option, which becomes an error like any other.
+fn configured() -> Criterion {
+    let usual_hook = panic::take_hook();
+    panic::set_hook(Box::new(|panic| {
+        let payload = panic.payload();
+        let why = payload
+            .downcast_ref::<String>()
+            .map(String::as_str)
+            .or(payload.downcast_ref().copied());
+        output::note(format!("error: {}", why.unwrap_or("criterion refuses these options")));
+        process::exit(2)
+    }));
+    let criterion =
+        Criterion::default().sample_size(SAMPLES).warm_up_time(WARM_UP).configure_from_args();
+    panic::set_hook(usual_hook);
+    criterion
+}
+
+/// Criterion lists the ids that pass its filter, or in a dry run has each print itself.
+fn offer_every_id(criterion: &mut Criterion) {
+    for suite in Suite::benchmarked() {
+        let mut group = criterion.benchmark_group(suite.name());
+        for job in suite.jobs(DEFAULT_SEED) {
+            for id in names(&job).map(|name| id(suite, &job, name)) {
+                let within_suite = &id[suite.name().len() + 1..];
+                group.bench_function(within_suite, |bencher| {
+                    bencher.iter(|| println!("{SELECTED}{id}"))
+                });
+            }
+        }
+    }
+}
+
+/// Criterion does not say what its filter selects, and the checks and the closing tables happen
+/// outside it. Without `--bench` it calls each selected benchmark once, and records nothing.
+fn selected_ids() -> Result<BTreeSet<String>> {
+    let arguments = env::args_os().skip(1).filter(|word| word != "--bench");
+    let run = |program| Command::new(program).args(arguments).env(DRY_RUN, "1").output();
+    let failed = |why: String| LabError::Run(format!("cannot apply the filter: {why}"));
+    let done = env::current_exe().and_then(run).map_err(|error| failed(error.to_string()))?;
+    let [stdout, stderr] = [&done.stdout, &done.stderr].map(|bytes| String::from_utf8_lossy(bytes));
+    if !done.status.success() {
+        return Err(failed(stderr.into()));
+    }
+    Ok(stdout.lines().filter_map(|line| Some(line.split_once(SELECTED)?.1.into())).collect())
 }
 
 /// Every sample is real launches between two CUDA events.
@@ -103,11 +154,11 @@ fn sample(
     criterion: &mut Criterion,
     group: String,
     sampler: Sampler,
-    own_time: bool,
+    sets_time: bool,
 ) -> Result<()> {
     let mut group = criterion.benchmark_group(group);
     group.sampling_mode(SamplingMode::Flat);
-    if own_time {
+    if sets_time {
         // Criterion warns unless a sample has room for more than one launch.
         let room = Duration::from_secs_f64(1.5 * sampler.seconds * SAMPLES as f64);
         group.measurement_time(room.max(SHORTEST_MEASUREMENT));
@@ -118,7 +169,7 @@ fn sample(
             // Criterion has no way to be told of a failure, and must not save a made-up time.
             Err(failure) => {
                 output::note(format!("error: {}: {failure}", sampler.name));
-                std::process::exit(1)
+                process::exit(1)
             }
         });
     });

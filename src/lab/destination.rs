@@ -6,13 +6,13 @@ use std::io::{self, BufWriter, Write};
 use std::os::unix::fs::{MetadataExt, fchown};
 use std::path::{Path, PathBuf};
 
-use super::{Failure, Result};
+use super::{LabError, Result};
 use crate::toolchain::scratch::Scratch;
 
 /// Also proves that files can be made in it.
 pub fn make_folder(folder: &Path) -> Result<()> {
     let refuse = |what, why: &dyn Display| {
-        Failure::Input(format!("cannot {what} the folder {}: {why}", folder.display()))
+        LabError::Input(format!("cannot {what} the folder {}: {why}", folder.display()))
     };
     fs::create_dir_all(folder).map_err(|error| refuse("make", &error))?;
     Scratch::new_in(folder).map(drop).map_err(|error| refuse("write in", &error.kind()))
@@ -24,7 +24,7 @@ pub struct Destination(PathBuf);
 impl Destination {
     pub fn new(path: &Path) -> Result<Self> {
         let refuse =
-            |why: &dyn Display| Failure::Input(format!("cannot write {}: {why}", path.display()));
+            |why: &dyn Display| LabError::Input(format!("cannot write {}: {why}", path.display()));
         let names_a_folder = path.file_name().is_none() || path.to_string_lossy().ends_with('/');
         if names_a_folder || (path.exists() && !path.is_file()) {
             return Err(refuse(&"it is not a regular file"));
@@ -64,7 +64,7 @@ impl Destination {
             scratch.persist(&draft, &self.0)
         };
         write().map_err(|error: io::Error| {
-            Failure::Run(format!("cannot write {}: {error}", self.0.display()))
+            LabError::Run(format!("cannot write {}: {error}", self.0.display()))
         })
     }
 

@@ -6,8 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use serde::Serialize;
 
 use super::bench::{Gpu, cublas};
-use super::device::{Choice, Device};
-use super::kernel::Kernel;
+use super::device::{DeviceId, Kernel, LabDevice};
 use super::profile::ncu::{FORBIDDEN, Ncu};
 use crate::backend::cuda::driver;
 
@@ -19,11 +18,12 @@ pub struct Finding {
     detail: String,
 }
 
-type Outcome = Result<String, String>;
+type Diagnosis = Result<String, String>;
 
 pub fn examine(index: usize) -> Vec<Finding> {
-    let gpu =
-        Device::open(Choice::Gpu(index)).and_then(Gpu::new).map_err(|failure| failure.to_string());
+    let gpu = LabDevice::open(DeviceId::Gpu(index))
+        .and_then(Gpu::new)
+        .map_err(|failure| failure.to_string());
     let (driver, card) = match (driver::start(), &gpu) {
         (Err(error), _) => (Err(error.to_string()), Err("none is visible without a driver".into())),
         (Ok(_), Ok(gpu)) => (Ok(gpu.driver_version()), card(gpu)),
@@ -41,15 +41,15 @@ pub fn examine(index: usize) -> Vec<Finding> {
         ("emulator", emulator()),
     ]
     .into_iter()
-    .map(|(item, outcome)| Finding {
+    .map(|(item, diagnosis)| Finding {
         item,
-        ok: outcome.is_ok(),
-        detail: outcome.unwrap_or_else(|why| why),
+        ok: diagnosis.is_ok(),
+        detail: diagnosis.unwrap_or_else(|why| why),
     })
     .collect()
 }
 
-fn card(gpu: &Gpu) -> Outcome {
+fn card(gpu: &Gpu) -> Diagnosis {
     let card = gpu.device.card;
     let (free, total) = gpu.stream().context().mem_get_info().unwrap_or_default();
     let (free, total) = (free as f64 / 1e9, total as f64 / 1e9);
@@ -67,12 +67,12 @@ fn card(gpu: &Gpu) -> Outcome {
     }
 }
 
-fn emulator() -> Outcome {
-    let engine = Device::open(Choice::Emulator).and_then(|device| device.engine(Kernel::AUTO));
+fn emulator() -> Diagnosis {
+    let engine = LabDevice::open(DeviceId::Emulator).and_then(|device| device.engine(Kernel::AUTO));
     engine.map(|_| "runs every rung on the CPU".into()).map_err(|failure| failure.to_string())
 }
 
-fn profiler() -> Outcome {
+fn profiler() -> Diagnosis {
     let found = format!("Nsight Compute {}", Ncu::find()?.version);
     let settings = fs::read_to_string("/proc/driver/nvidia/params").unwrap_or_default();
     let is_root = fs::metadata("/proc/self").is_ok_and(|process| process.uid() == 0);

@@ -2,7 +2,8 @@
 
 use serde::Serialize;
 
-use super::table;
+use super::device::Kernel;
+use super::table::{Table, kibibytes};
 use crate::Rung;
 use crate::module::Resources;
 
@@ -24,18 +25,13 @@ pub struct Listing {
     stack_bytes: u32,
 }
 
-fn every_kernel() -> impl Iterator<Item = &'static Rung> {
-    crate::rungs().chain(crate::catalog::tile_kernels()).chain(crate::catalog::level2())
-}
-
 pub fn listings() -> Vec<Listing> {
-    every_kernel().map(listing).collect()
+    Kernel::all().into_iter().filter_map(Kernel::rung).map(listing).collect()
 }
 
 /// The summary of those whose names are chosen, if there are any.
 pub fn summary_of(is_chosen: impl Fn(&str) -> bool) -> Option<String> {
-    let chosen: Vec<_> =
-        every_kernel().filter(|rung| is_chosen(rung.name())).map(listing).collect();
+    let chosen: Vec<_> = listings().into_iter().filter(|kernel| is_chosen(kernel.name)).collect();
     (!chosen.is_empty()).then(|| summary(&chosen))
 }
 
@@ -62,31 +58,17 @@ fn listing(rung: &Rung) -> Listing {
 }
 
 pub fn summary(listings: &[Listing]) -> String {
-    let line = |kernel: &Listing| {
-        vec![
-            kernel.name.into(),
-            kernel.ladder.into(),
-            kernel.dtypes.join(", "),
-            kernel.precision.clone(),
-            if kernel.portable { "sm_80 up" } else { "Hopper" }.into(),
-            kernel.registers.to_string(),
-            table::kibibytes(kernel.shared_bytes.into()),
-            kernel.spill_bytes.to_string(),
-            kernel.idea.into(),
-        ]
-    };
-    let headings = [
-        "name",
-        "ladder",
-        "dtypes",
-        "precision",
-        "runs on",
-        ">registers",
-        ">shared",
-        ">spills",
-        "idea",
-    ];
-    table::markdown(&headings, listings.iter().map(line))
+    Table::of(listings)
+        .text("name", |kernel| kernel.name)
+        .text("ladder", |kernel| kernel.ladder)
+        .text("dtypes", |kernel| kernel.dtypes.join(", "))
+        .text("precision", |kernel| &kernel.precision)
+        .text("runs on", |kernel| if kernel.portable { "sm_80 up" } else { "Hopper" })
+        .number("registers", |kernel| kernel.registers)
+        .number("shared", |kernel| kibibytes(kernel.shared_bytes.into()))
+        .number("spills", |kernel| kernel.spill_bytes)
+        .text("idea", |kernel| kernel.idea)
+        .to_string()
         + "\n\nRegisters are those of the H100 build at launch. Where there are producers,\n\
            they then pass most of theirs to the consumers."
 }

@@ -7,13 +7,13 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use super::{Failure, Result};
+use super::{LabError, Result};
 
 /// Prints a line of data. A reader that has gone, such as `head`, is no failure.
 pub fn print(text: impl Display) -> Result<()> {
     match writeln!(io::stdout(), "{text}") {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            Err(Failure::Run(format!("cannot write to standard output: {error}")))
+            Err(LabError::Run(format!("cannot write to standard output: {error}")))
         }
         _ => Ok(()),
     }
@@ -32,17 +32,14 @@ pub fn exit_code(outcome: Result<()>) -> ExitCode {
 }
 
 pub fn json(value: &impl serde::Serialize) -> Result<String> {
-    serde_json::to_string_pretty(value).map_err(|error| Failure::Run(error.to_string()))
+    serde_json::to_string_pretty(value).map_err(|error| LabError::Run(error.to_string()))
 }
 
 /// These words as a shell must be given them.
 pub fn shell(words: impl IntoIterator<Item = impl AsRef<str>>) -> String {
-    let is_plain = |c: char| c.is_ascii_alphanumeric() || "_-+=/.,:".contains(c);
-    let quoted = |word: &str| match !word.is_empty() && word.chars().all(is_plain) {
-        true => word.to_owned(),
-        false => format!("'{}'", word.replace('\'', r"'\''")),
-    };
-    words.into_iter().map(|word| quoted(word.as_ref())).collect::<Vec<_>>().join(" ")
+    // Quoting fails only for a NUL, which no argument of a program can hold.
+    let quote = |word: &str| shlex::try_quote(word).map_or_else(|_| word.into(), String::from);
+    words.into_iter().map(|word| quote(word.as_ref())).collect::<Vec<_>>().join(" ")
 }
 
 /// How often to redraw a bar during one long step.

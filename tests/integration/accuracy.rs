@@ -1,10 +1,8 @@
 //! The error of the planner's choices stops growing with k, however it fills the card.
 
-use gemm_ladder::lab::buffer::Extent;
-use gemm_ladder::lab::device::{Choice, Device, Setup};
-use gemm_ladder::lab::kernel::Kernel;
-use gemm_ladder::lab::types::Dtype;
-use gemm_ladder::lab::values::Values;
+use gemm_ladder::lab::bench::Gpu;
+use gemm_ladder::lab::case::Dtype;
+use gemm_ladder::lab::device::{DeviceArray, DeviceId, Extent, Kernel, LabDevice, Setup};
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 
@@ -33,7 +31,7 @@ const PLANNED: (Kernel, Dtype) = (Kernel::AUTO, Dtype::F32);
 /// For a batch of A times B transposed: each element's relative error. With `at_once`, one call takes
 /// that many products.
 fn errors(
-    device: &Device,
+    device: &LabDevice,
     (kernel, of_c): (Kernel, Dtype),
     (dtype, is_constant): (Dtype, bool),
     [batch, m, n, k]: [usize; 4],
@@ -43,8 +41,8 @@ fn errors(
     let [a, b] = [m, n].map(|rows| numbers(dtype, batch * rows * k, is_constant));
     let of_a = if is_flipped { dense(k, m).transposed() } else { dense(m, k) };
     let (of_b, engine) = (dense(n, k).transposed(), device.engine(kernel).unwrap());
-    let [in_a, in_b] = [&a, &b].map(|own| Values::holding(device, dtype, own).unwrap());
-    let mut c = Values::zeros(device, of_c, batch * m * n).unwrap();
+    let [in_a, in_b] = [&a, &b].map(|own| DeviceArray::holding(device, dtype, own).unwrap());
+    let mut c = DeviceArray::zeros(device, of_c, batch * m * n).unwrap();
     for first in (0..batch).step_by(at_once) {
         let run = |one: Extent, size| one.at(first * size).batched(at_once, size).unwrap();
         let (a, b) = (in_a.view(run(of_a, m * k)).unwrap(), in_b.view(run(of_b, n * k)).unwrap());
@@ -64,10 +62,10 @@ fn largest(errors: Vec<f64>) -> f64 {
 
 /// On one SM nothing is gained by cutting k, and with no workspace it cannot be cut. The limits are those
 /// that 16384 terms reach on this data, which all of k would pass severalfold.
-fn the_error_stops_growing_with_k(device: &Device) {
+fn the_error_stops_growing_with_k(device: &LabDevice) {
     let k = if device.is_emulator() { 1 << 17 } else { 1 << 21 };
     for budget in [None, Some(0)] {
-        let device = &Device::open(Setup { sms: Some(1), budget, ..device.setup }).unwrap();
+        let device = &LabDevice::open(Setup { sms: Some(1), budget, ..device.setup }).unwrap();
         for (data, limit) in [
             ((Dtype::F32, true), 400.),
             ((Dtype::F32, false), 30.),
@@ -82,7 +80,7 @@ fn the_error_stops_growing_with_k(device: &Device) {
     }
 }
 
-fn a_batch_of_gemvs_is_as_accurate_as_a_loop(device: &Device) {
+fn a_batch_of_gemvs_is_as_accurate_as_a_loop(device: &LabDevice) {
     let (batch, k) = if device.is_emulator() { (6, 1 << 14) } else { (140, 1 << 17) };
     for data in [Dtype::F32, Dtype::F16].into_iter().flat_map(|own| [(own, true), (own, false)]) {
         for ([m, n], is_flipped) in [([1, 1], false), ([1, 3], false), ([4, 1], true)] {
@@ -95,8 +93,8 @@ fn a_batch_of_gemvs_is_as_accurate_as_a_loop(device: &Device) {
 }
 
 /// So the planner may give such a batch to a tile kernel. On one SM its accumulators take all that they may.
-fn rounding_to_16_bits_hides_the_order_of_a_sum(device: &Device) {
-    let device = &Device::open(Setup { sms: Some(1), ..device.setup }).unwrap();
+fn rounding_to_16_bits_hides_the_order_of_a_sum(device: &LabDevice) {
+    let device = &LabDevice::open(Setup { sms: Some(1), ..device.setup }).unwrap();
     for (dtype, k) in [(Dtype::F16, 4096), (Dtype::Bf16, 1 << 15)] {
         for is_constant in [false, true] {
             let ways = [("mma-64x64".parse().unwrap(), 2), (Kernel::AUTO, 1)];
@@ -118,10 +116,11 @@ fn rounding_to_16_bits_hides_the_order_of_a_sum(device: &Device) {
 
 /// The limits are cuBLAS's errors on an H100.
 fn a_card_full_of_long_sums_is_as_accurate_as_cublas() {
-    let device = Device::open(Choice::Gpu(0)).unwrap();
+    let device = LabDevice::open(DeviceId::Gpu(0)).unwrap();
     let (engine, side, k) = (device.engine(Kernel::AUTO).unwrap(), 1024, 1 << 18);
-    let tenths = Values::holding(&device, Dtype::F32, &vec![0.1; side * k]).unwrap();
-    let (x, mut c) = (dense(k, side), Values::zeros(&device, Dtype::F32, side * side).unwrap());
+    let tenths = DeviceArray::holding(&device, Dtype::F32, &vec![0.1; side * k]).unwrap();
+    let (x, mut c) =
+        (dense(k, side), DeviceArray::zeros(&device, Dtype::F32, side * side).unwrap());
     let (a, b) = (tenths.view(x.transposed()).unwrap(), tenths.view(x).unwrap());
     engine.gemm(1., a, b, 0., c.view_mut(dense(side, side)).unwrap(), None).unwrap();
     let want = f64::from(0.1f32).powi(2) * k as f64;

@@ -1,10 +1,9 @@
 //! Batches with known answers, and bad ones, on every kernel.
 
 use gemm_ladder::Workspace;
-use gemm_ladder::lab::buffer::Extent;
-use gemm_ladder::lab::device::Device;
-use gemm_ladder::lab::kernel::Kernel;
-use gemm_ladder::lab::types::Dtype;
+use gemm_ladder::lab::bench::Gpu;
+use gemm_ladder::lab::case::Dtype;
+use gemm_ladder::lab::device::{Extent, Kernel, LabDevice};
 
 use crate::support::{Rig, dense, every_kernel, kernels_for, raw_mut, refused, trial};
 
@@ -34,7 +33,7 @@ fn gemm(rig: &Rig, (alpha, beta): (f64, f64), matrices: [(&[f32], Extent); 3]) -
     c.to_vec().unwrap()
 }
 
-fn a_stride_of_zero_and_a_single_matrix_broadcast(device: &Device) {
+fn a_stride_of_zero_and_a_single_matrix_broadcast(device: &LabDevice) {
     let count = if device.is_emulator() { 4 } else { 32 };
     let each = |value: fn(f32) -> f32| -> Vec<_> {
         (0..count * 1024).map(|i| value((i / 1024 + 1) as f32)).collect()
@@ -49,7 +48,7 @@ fn a_stride_of_zero_and_a_single_matrix_broadcast(device: &Device) {
 }
 
 /// A window that slides over a signal.
-fn the_matrices_of_an_input_may_overlap(device: &Device) {
+fn the_matrices_of_an_input_may_overlap(device: &LabDevice) {
     let signal = [1., 2., 3., 5., 8., 13.];
     for rig in every_kernel(device) {
         let (a, b) = ((&signal[..], stack(3, [2, 2], 1)), (&[1., -2.][..], dense(2, 1)));
@@ -58,7 +57,7 @@ fn the_matrices_of_an_input_may_overlap(device: &Device) {
     }
 }
 
-fn heads_side_by_side_keep_to_their_own_columns(device: &Device) {
+fn heads_side_by_side_keep_to_their_own_columns(device: &LabDevice) {
     let strides = "batch=3,stride=interleaved:interleaved:interleaved,data=integers";
     for dtype in Dtype::REAL {
         for form in ["40x24x16,NT", "9x7x5,TN,beta=2,pad=0:1:2,c=col"] {
@@ -71,7 +70,7 @@ fn heads_side_by_side_keep_to_their_own_columns(device: &Device) {
     }
 }
 
-fn quick_returns_cover_the_whole_batch(device: &Device) {
+fn quick_returns_cover_the_whole_batch(device: &LabDevice) {
     for rig in every_kernel(device) {
         let with = |alpha, count, k| {
             let [a, b] = [dense(1, k), dense(k, 2)].map(|of| (&[NAN; 2][..], of));
@@ -82,7 +81,7 @@ fn quick_returns_cover_the_whole_batch(device: &Device) {
     }
 }
 
-fn a_bad_batch_leaves_the_output_untouched(device: &Device) {
+fn a_bad_batch_leaves_the_output_untouched(device: &LabDevice) {
     let squares = |count, stride| stack(count, [4, 4], stride);
     for rig in every_kernel(device) {
         let [ones, mut c] = [1., 7.].map(|value| rig.holding(&[value; 64]));
@@ -118,7 +117,7 @@ fn a_bad_batch_leaves_the_output_untouched(device: &Device) {
     assert!(c.to_vec().unwrap() == [7.; 4096]);
 }
 
-fn the_automatic_choice_takes_more_products_than_a_rung(device: &Device) {
+fn the_automatic_choice_takes_more_products_than_a_rung(device: &LabDevice) {
     let trial = &mut trial(device, "2x3x4,batch=65537,stride=dense:broadcast:+1,data=integers");
     let naive = device.engine("naive".parse().unwrap()).unwrap();
     assert!(trial.check(&naive).unwrap_err().to_string().contains("at most 65536"));

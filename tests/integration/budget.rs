@@ -1,8 +1,9 @@
 //! Products under a workspace budget, and with less room than their best plan wants.
 
+use gemm_ladder::lab::bench::Gpu;
 use gemm_ladder::lab::check::Scope;
-use gemm_ladder::lab::device::{Choice, Device, Setup};
-use gemm_ladder::lab::kernel::Kernel;
+use gemm_ladder::lab::device::{DeviceId, Kernel, LabDevice, Setup};
+use gemm_ladder::lab::profile::Request;
 use gemm_ladder::{Ladder, MatMut, MatRef, Precision, Workspace};
 
 use crate::harness::Hopper;
@@ -18,7 +19,7 @@ crate::tests! {
 }
 
 /// On the same stream, so that it takes the same buffers.
-fn under(budget: u64, device: &Device) -> Device {
+fn under(budget: u64, device: &LabDevice) -> LabDevice {
     let mut limited = device.clone();
     limited.setup.budget = Some(budget);
     limited
@@ -38,7 +39,7 @@ fn explain_tells_of_the_panels() {
 }
 
 /// The checker gives each call just the workspace that it asks for, between guard zones.
-fn the_planners_choice_is_right_under_any_budget(device: &Device) {
+fn the_planners_choice_is_right_under_any_budget(device: &LabDevice) {
     let (cases, budgets) = match device.is_emulator() {
         true => (
             [
@@ -74,7 +75,7 @@ fn the_planners_choice_is_right_under_any_budget(device: &Device) {
     }
 }
 
-fn level2_needs_no_workspace(device: &Device) {
+fn level2_needs_no_workspace(device: &LabDevice) {
     let cases = [
         "40x1x5000,TN,op=gemv-n",
         "2x1x70000,op=gemv-n",
@@ -111,7 +112,7 @@ fn a_rung_gives_the_same_bits_in_panels(Hopper(ref device): Hopper) {
 
 /// On one SM a rung's tile suits so small a product, and the planner must cut its k.
 fn a_rung_takes_a_long_k_in_slices(Hopper(ref device): Hopper) {
-    let open = |choice: Choice| Device::open(Setup { sms: Some(1), ..choice.into() }).unwrap();
+    let open = |choice: DeviceId| LabDevice::open(Setup { sms: Some(1), ..choice.into() }).unwrap();
     let device = &open(device.setup.choice);
     for (precision, case, rung) in [
         (Precision::Ieee, "128x255x16500,TN,pad=0:1:0", "stream-k"),

@@ -3,11 +3,12 @@
 use std::process::Command;
 use std::time::Instant;
 
-use gemm_ladder::lab::device::Device;
+use gemm_ladder::lab::bench::Gpu;
+use gemm_ladder::lab::device::LabDevice;
 use gemm_ladder::lab::results::{Results, Timing};
 use serde_json::json;
 
-use crate::support::{Run, assert_says, ladder, ladder_in, program};
+use crate::support::{CommandOutput, assert_says, ladder, ladder_in, program};
 
 crate::tests! {
     Nothing => [
@@ -213,7 +214,7 @@ fn bench_names_each_precision_its_path_and_its_baseline() {
     assert!(split.worst_ratio.unwrap() < 2e-6 && tf32.worst_ratio.unwrap() > 2e-6);
 }
 
-fn check_gives_each_rung_the_cases_of_its_types(device: &Device) {
+fn check_gives_each_rung_the_cases_of_its_types(device: &LabDevice) {
     let cases = "--case 9,dtype=f16 --case 9,out=f32,dtype=bf16";
     let reports =
         ladder(&format!("check --rung naive,mma,auto {cases} {} --json", device.setup)).json();
@@ -229,13 +230,13 @@ fn bench_skips_a_shape_too_large_and_times_the_rest() {
         .failed(1, &["too little GPU memory", "nothing could be timed"]);
 }
 
-fn check_tells_skipped_from_passed(device: &Device) {
+fn check_tells_skipped_from_passed(device: &LabDevice) {
     let run = ladder(&format!("check --device {} --ptx --rung stream-k", device.setup.choice));
     run.failed(1, &["nothing could be checked"]);
     assert!(run.stdout.contains("skipped"));
 }
 
-fn check_runs_the_cases_that_it_is_given(device: &Device) {
+fn check_runs_the_cases_that_it_is_given(device: &LabDevice) {
     let cases = "--case 35x79x19,nt,c=col,beta=2,pad=0:1:0,data=integers --case 0x3x3";
     let reports =
         ladder(&format!("check --rung auto,naive {cases} {} --json", device.setup)).json();
@@ -245,8 +246,8 @@ fn check_runs_the_cases_that_it_is_given(device: &Device) {
     }
 }
 
-fn with_no_gpu(line: &str) -> Run {
-    Run::of(Command::new(program()).args(line.split(' ')).env("CUDA_VISIBLE_DEVICES", ""))
+fn with_no_gpu(line: &str) -> CommandOutput {
+    CommandOutput::of(Command::new(program()).args(line.split(' ')).env("CUDA_VISIBLE_DEVICES", ""))
 }
 
 fn with_no_gpu_check_announces_the_emulator() {

@@ -1,5 +1,6 @@
 //! `ladder explain`.
 
+use gemm_ladder::lab::bench::Gpu;
 use serde_json::Value;
 
 use crate::support::{assert_says, ladder};

@@ -1,10 +1,9 @@
 //! Inputs that have broken other GEMM libraries, on every kernel. What is too large for the
 //! emulator runs there at a smaller size.
 
-use gemm_ladder::lab::buffer::{Buffer, Extent};
-use gemm_ladder::lab::device::Device;
-use gemm_ladder::lab::types::{Dtype, Types};
-use gemm_ladder::lab::values::Values;
+use gemm_ladder::lab::bench::Gpu;
+use gemm_ladder::lab::case::{Dtype, TypePair};
+use gemm_ladder::lab::device::{DeviceArray, DeviceBuffer, Extent, LabDevice};
 
 use crate::support::{Rig, dense, every_kernel, kernels_for, trial};
 
@@ -33,8 +32,8 @@ crate::tests! {
 const NAN: f32 = f32::NAN;
 
 /// Each handle takes the cases one after another. All stay in memory, so each has its own buffers.
-fn assert_exact(device: &Device, cases: &[&str]) {
-    for Types { input, output } in Types::all_of(&Dtype::REAL) {
+fn assert_exact(device: &LabDevice, cases: &[&str]) {
+    for TypePair { input, output } in TypePair::all_of(&Dtype::REAL) {
         let typed = |case| format!("{case},dtype={input},out={output},data=integers");
         let mut trials: Vec<_> = cases.iter().map(|case| trial(device, &typed(case))).collect();
         for rig in kernels_for(device, input) {
@@ -47,24 +46,24 @@ fn assert_exact(device: &Device, cases: &[&str]) {
     }
 }
 
-fn ragged_edges_and_a_single_tile(device: &Device) {
+fn ragged_edges_and_a_single_tile(device: &LabDevice) {
     assert_exact(device, &["35x79x19", "128x128x64"]);
 }
 
-fn an_odd_width_with_a_padded_pitch(device: &Device) {
+fn an_odd_width_with_a_padded_pitch(device: &LabDevice) {
     let shape = if device.is_emulator() { "16x1953x40" } else { "1024x1953x2048" };
     assert_exact(device, &[&format!("{shape},TN,pad=0:{}:0", 7920 - 1953)]);
 }
 
-fn a_misaligned_base(device: &Device) {
+fn a_misaligned_base(device: &LabDevice) {
     assert_exact(device, &["128,offset=1:0:0", "128,offset=0:1:0", "128,offset=0:0:1"]);
 }
 
-fn a_view_of_a_larger_matrix(device: &Device) {
+fn a_view_of_a_larger_matrix(device: &LabDevice) {
     assert_exact(device, &[&format!("64x256x256,NT,offset=256:0:0,pad={}:0:0", 1792 - 256)]);
 }
 
-fn a_transposed_view(device: &Device) {
+fn a_transposed_view(device: &LabDevice) {
     for rig in every_kernel(device) {
         let [a, b, mut c] = [[1., 2., 3., 4., 5., 6.], [1.; 6], [NAN; 6]].map(|x| rig.holding(&x));
         let (a, b) =
@@ -74,7 +73,7 @@ fn a_transposed_view(device: &Device) {
     }
 }
 
-fn no_plan_or_tensor_map_goes_stale(device: &Device) {
+fn no_plan_or_tensor_map_goes_stale(device: &LabDevice) {
     let shape = if device.is_emulator() { "256x64x128" } else { "65536x64x128" };
     // In layout TN, TMA takes both operands as they lie.
     let cases =
@@ -82,7 +81,7 @@ fn no_plan_or_tensor_map_goes_stale(device: &Device) {
     assert_exact(device, &cases.map(|case| format!("{shape},{case}")).each_ref().map(|x| &**x));
 }
 
-fn beta_zero_does_not_read_c(device: &Device) {
+fn beta_zero_does_not_read_c(device: &LabDevice) {
     for rig in every_kernel(device) {
         for side in [1, 129] {
             let ones = vec![1.; side * side];
@@ -95,7 +94,7 @@ fn beta_zero_does_not_read_c(device: &Device) {
 }
 
 /// Only the last call reaches the kernel itself, and shows that this one would have read A.
-fn alpha_zero_does_not_read_a(device: &Device) {
+fn alpha_zero_does_not_read_a(device: &LabDevice) {
     for rig in every_kernel(device) {
         let with = |scalars, c: f32| rig.gemm([2, 4, 4], scalars, [&[NAN; 8], &[1.; 16], &[c; 8]]);
         assert_eq!(
@@ -108,7 +107,7 @@ fn alpha_zero_does_not_read_a(device: &Device) {
 }
 
 /// With no terms the scaling kernel runs, and with one of zero the kernel's own epilogue.
-fn k_zero_scales_c_as_a_term_of_zero_does(device: &Device) {
+fn k_zero_scales_c_as_a_term_of_zero_does(device: &LabDevice) {
     let c: Vec<f32> = (0..144).map(|i| (i % 13) as f32).collect();
     let want: Vec<f32> = c.iter().map(|own| 10. * own).collect();
     for rig in every_kernel(device) {
@@ -123,7 +122,7 @@ fn k_zero_scales_c_as_a_term_of_zero_does(device: &Device) {
     }
 }
 
-fn no_hidden_tf32(device: &Device) {
+fn no_hidden_tf32(device: &LabDevice) {
     let identity: Vec<f32> = (0..256 * 256).map(|i| f32::from(i % 257 == 0)).collect();
     let a = vec![1024.5; 256 * 256];
     for rig in kernels_for(device, Dtype::F32) {
@@ -133,17 +132,17 @@ fn no_hidden_tf32(device: &Device) {
 }
 
 /// Each of these is lost in f32: as an input, in a sum, as alpha or beta, or by its size.
-fn f64_keeps_its_bits_and_its_range(device: &Device) {
+fn f64_keeps_its_bits_and_its_range(device: &LabDevice) {
     kernels_for(device, Dtype::F64).iter().for_each(assert_keeps_f64);
 }
 
 fn assert_keeps_f64(Rig { device, engine, .. }: &Rig) {
     let gemm = |alpha, a: [f64; 2], beta, c: f64| {
-        let [a, b, mut c] =
-            [a, [1., 2.], [c; 2]].map(|own| Values::F64(Buffer::holding(device, &own).unwrap()));
+        let [a, b, mut c] = [a, [1., 2.], [c; 2]]
+            .map(|own| DeviceArray::F64(DeviceBuffer::holding(device, &own).unwrap()));
         let (a, b) = (a.view(dense(1, 2)).unwrap(), b.view(dense(2, 1)).unwrap());
         engine.gemm(alpha, a, b, beta, c.view_mut(dense(1, 1)).unwrap(), None).unwrap();
-        let Values::F64(c) = c else { unreachable!() };
+        let DeviceArray::F64(c) = c else { unreachable!() };
         c.to_vec().unwrap()[0]
     };
     let (last, least) = (f64::EPSILON, f64::from_bits(1));
@@ -156,7 +155,7 @@ fn assert_keeps_f64(Rig { device, engine, .. }: &Rig) {
 }
 
 /// In 16 bits, the large first term would swallow the rest, and rounding before beta the last.
-fn sums_are_kept_in_f32_and_rounded_once(device: &Device) {
+fn sums_are_kept_in_f32_and_rounded_once(device: &LabDevice) {
     let k = 1025;
     let (mut a, b) = (vec![1. / 1024.; k], vec![1.; k]);
     a[0] = 4096.;
@@ -166,7 +165,7 @@ fn sums_are_kept_in_f32_and_rounded_once(device: &Device) {
 }
 
 /// But only the result: the sum may pass through any value.
-fn a_result_past_the_range_of_f16_is_infinite(device: &Device) {
+fn a_result_past_the_range_of_f16_is_infinite(device: &LabDevice) {
     let (a, b) = ([256., 256., -256., -256.], [256.; 2]);
     for rig in kernels_for(device, Dtype::F16) {
         let with = |alpha| rig.gemm([2, 1, 2], (alpha, 0.), [&a, &b, &[NAN; 2]]);
@@ -179,7 +178,7 @@ fn a_result_past_the_range_of_f16_is_infinite(device: &Device) {
 }
 
 /// The zeros that pad a ragged tile must never meet an infinity.
-fn infinities_stay_infinite(device: &Device) {
+fn infinities_stay_infinite(device: &LabDevice) {
     for rig in every_kernel(device) {
         for side in [32, 33] {
             let all = vec![f32::INFINITY; side * side];
@@ -188,7 +187,7 @@ fn infinities_stay_infinite(device: &Device) {
     }
 }
 
-fn a_nan_spoils_only_its_own_row(device: &Device) {
+fn a_nan_spoils_only_its_own_row(device: &LabDevice) {
     let side = 130;
     let (mut a, b) = (vec![1.0; side * side], vec![1.0; side * side]);
     a[7 * side] = NAN;
@@ -200,7 +199,7 @@ fn a_nan_spoils_only_its_own_row(device: &Device) {
     }
 }
 
-fn subnormals_are_not_flushed(device: &Device) {
+fn subnormals_are_not_flushed(device: &LabDevice) {
     for rig in every_kernel(device) {
         let least = match rig.dtype {
             Dtype::F32 if rig.is_tf32() => f32::from_bits(1 << 13),
@@ -215,7 +214,7 @@ fn subnormals_are_not_flushed(device: &Device) {
 }
 
 /// The emulator finds such a race in one run, where a GPU may need a thousand.
-fn a_reused_stage_never_races(device: &Device) {
+fn a_reused_stage_never_races(device: &LabDevice) {
     let ([m, n, k], runs) =
         if device.is_emulator() { ([16, 264, 384], 1) } else { ([16, 2112, 6144], 1000) };
     let integers = |len: usize| -> Vec<f32> {

@@ -1,9 +1,7 @@
 //! Offsets past 2^31 elements, and the longest side and batch, on every kernel.
 
-use gemm_ladder::lab::buffer::Extent;
-use gemm_ladder::lab::device::{Choice, Device};
-use gemm_ladder::lab::types::Dtype;
-use gemm_ladder::lab::values::Values;
+use gemm_ladder::lab::case::Dtype;
+use gemm_ladder::lab::device::{DeviceArray, DeviceId, Extent, LabDevice};
 
 use crate::support::{Rig, dense, kernels_for, raw_mut};
 
@@ -16,18 +14,18 @@ crate::tests! {
 /// Addresses are worked out alike for the two 16-bit types.
 const SIZES: [Dtype; 3] = [Dtype::F32, Dtype::Bf16, Dtype::F64];
 
-fn gpu() -> Device {
-    Device::open(Choice::Gpu(0)).unwrap()
+fn gpu() -> LabDevice {
+    LabDevice::open(DeviceId::Gpu(0)).unwrap()
 }
 
-fn part(buffer: &Values, start: usize, len: usize) -> Vec<f32> {
+fn part(buffer: &DeviceArray, start: usize, len: usize) -> Vec<f32> {
     let mut values = vec![0.0; len];
     buffer.read(start, &mut values).unwrap();
     values
 }
 
 /// Fills an m x n output with NaN, by the kernel that scales.
-fn spoil(rig: &Rig, c: &mut Values, [m, n]: [usize; 2]) {
+fn spoil(rig: &Rig, c: &mut DeviceArray, [m, n]: [usize; 2]) {
     let none = rig.holding(&[]);
     let (a, b) = (none.view(dense(m, 0)).unwrap(), none.view(dense(0, n)).unwrap());
     rig.engine.gemm(0.0, a, b, f64::NAN, c.view_mut(dense(m, n)).unwrap(), None).unwrap();
@@ -35,7 +33,7 @@ fn spoil(rig: &Rig, c: &mut Values, [m, n]: [usize; 2]) {
 }
 
 /// Looks at every element without a download: a NaN or a wrong value changes its row's sum.
-fn row_sums(rig: &Rig, matrix: &Values, [rows, cols]: [usize; 2]) -> Vec<f32> {
+fn row_sums(rig: &Rig, matrix: &DeviceArray, [rows, cols]: [usize; 2]) -> Vec<f32> {
     let ones = rig.holding(&vec![1.0; cols]);
     // These need the least workspace.
     let (kernel, of_sums) = match rig.dtype {
@@ -43,7 +41,7 @@ fn row_sums(rig: &Rig, matrix: &Values, [rows, cols]: [usize; 2]) -> Vec<f32> {
         Dtype::F32 => ("cp-async", Dtype::F32),
         _ => ("dmma-32x32", Dtype::F64),
     };
-    let mut sums = Values::zeros(&rig.device, of_sums, rows).unwrap();
+    let mut sums = DeviceArray::zeros(&rig.device, of_sums, rows).unwrap();
     let (a, b) = (matrix.view(dense(rows, cols)).unwrap(), ones.view(dense(cols, 1)).unwrap());
     let engine = rig.device.engine(kernel.parse().unwrap()).unwrap();
     engine.gemm(1.0, a, b, 0.0, sums.view_mut(dense(rows, 1)).unwrap(), None).unwrap();
@@ -52,14 +50,14 @@ fn row_sums(rig: &Rig, matrix: &Values, [rows, cols]: [usize; 2]) -> Vec<f32> {
 
 /// A, B and C lie side by side in the rows of one matrix, as in a blocked factorization. The
 /// emulator can run it, since its memory takes room only where it is used.
-fn blocks_of_one_wide_matrix(device: &Device) {
+fn blocks_of_one_wide_matrix(device: &LabDevice) {
     const SIDE: usize = 264;
     const PITCH: usize = 1 << 23;
     let value = |block: usize, row: usize, col: usize| {
         ((block + row * 7 + col * 3 + row * col) % 5) as f32 - 2.0
     };
     for (dtype, transposed) in SIZES.into_iter().flat_map(|own| [(own, false), (own, true)]) {
-        let mut whole = Values::zeros(device, dtype, SIDE * PITCH).unwrap();
+        let mut whole = DeviceArray::zeros(device, dtype, SIDE * PITCH).unwrap();
         for row in 0..SIDE {
             let values: Vec<_> =
                 (0..2 * SIDE).map(|col| value(col / SIDE, row, col % SIDE)).collect();
@@ -86,12 +84,12 @@ fn blocks_of_one_wide_matrix(device: &Device) {
 
 /// The third member of A, B and C lies past 2^31. A long k is cut into slices, and an odd stride has
 /// 16-bit operands packed. A second call only scales.
-fn members_far_apart(device: &Device) {
+fn members_far_apart(device: &LabDevice) {
     const SIDE: usize = 8;
     const ROOM: usize = 1 << 15;
     for (dtype, stride) in SIZES.into_iter().flat_map(|own| [(own, 1 << 30), (own, (1 << 30) + 1)])
     {
-        let mut whole = Values::zeros(device, dtype, 2 * stride + 3 * ROOM).unwrap();
+        let mut whole = DeviceArray::zeros(device, dtype, 2 * stride + 3 * ROOM).unwrap();
         for member in 0..3 {
             whole.write(member * stride, &vec![member as f32 + 1.0; 2 * ROOM]).unwrap();
         }
@@ -122,8 +120,8 @@ fn an_input_past_2_to_the_31() {
     for (dtype, extent) in SIZES.into_iter().flat_map(|dtype| extents.map(|own| (dtype, own))) {
         // Even TF32 holds these.
         let want: Vec<f32> = (0..m).map(|row| dtype.round((row % 2039) as f32)).collect();
-        let ones = Values::holding(&device, dtype, &vec![1.0; k]).unwrap();
-        let mut a = Values::zeros(&device, dtype, m * k).unwrap();
+        let ones = DeviceArray::holding(&device, dtype, &vec![1.0; k]).unwrap();
+        let mut a = DeviceArray::zeros(&device, dtype, m * k).unwrap();
         (0..m).for_each(|row| a.write(extent.index(row, k - 1), &want[row..=row]).unwrap());
         // The transposed product makes it the right operand.
         let products = [
@@ -144,9 +142,9 @@ fn an_input_past_2_to_the_31() {
 fn an_output_past_2_to_the_31() {
     let (device, k) = (gpu(), 64);
     for (dtype, side) in SIZES.into_iter().flat_map(|own| [(own, 46341), (own, 46344)]) {
-        let ones = Values::holding(&device, dtype, &vec![1.0; side * k]).unwrap();
+        let ones = DeviceArray::holding(&device, dtype, &vec![1.0; side * k]).unwrap();
         let (a, b) = (ones.view(dense(side, k)).unwrap(), ones.view(dense(k, side)).unwrap());
-        let mut c = Values::zeros(&device, dtype, side * side).unwrap();
+        let mut c = DeviceArray::zeros(&device, dtype, side * side).unwrap();
         for rig in kernels_for(&device, dtype) {
             spoil(&rig, &mut c, [side; 2]);
             rig.engine.gemm(1.0, a, b, 0.0, c.view_mut(dense(side, side)).unwrap(), None).unwrap();
@@ -166,10 +164,11 @@ fn assert_scales_the_longest(forms: &[(Extent, bool)], takes_it: fn(&Rig) -> boo
     let mut want = vec![0.0; 1 << 16];
     (want[0], want[(1 << 16) - 1]) = (3.0 * END as f32, 3.0 * END as f32);
     for dtype in SIZES {
-        let [mut long, mut c] = [(); 2].map(|()| Values::zeros(&device, dtype, 1 << 31).unwrap());
+        let [mut long, mut c] =
+            [(); 2].map(|()| DeviceArray::zeros(&device, dtype, 1 << 31).unwrap());
         long.write(0, &[1.0; END]).unwrap();
         long.write(LONGEST - END, &[1.0; END]).unwrap();
-        let three = Values::holding(&device, dtype, &[3.0]).unwrap();
+        let three = DeviceArray::holding(&device, dtype, &[3.0]).unwrap();
         let three = three.view(dense(1, 1)).unwrap();
         // Each rig's pool is freed before the next one's grows.
         for rig in kernels_for(&device, dtype).into_iter().filter(takes_it) {

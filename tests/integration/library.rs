@@ -4,6 +4,8 @@ use gemm_ladder::cudarc::driver::sys::CUgraphInstantiate_flags;
 use gemm_ladder::cudarc::driver::sys::CUstreamCaptureMode::*;
 use gemm_ladder::cudarc::driver::{CudaGraph, CudaSlice, DeviceRepr};
 use gemm_ladder::half::{bf16, f16};
+use gemm_ladder::lab::bench::Gpu;
+use gemm_ladder::lab::profile::Request;
 use gemm_ladder::{Element, Error, Ladder, MatMut, MatRef, Precision, ProductOf, Workspace};
 
 use crate::support::refused;

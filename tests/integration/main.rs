@@ -11,7 +11,7 @@ mod capture;
 mod command;
 mod explain;
 mod faults;
-mod filters;
+
 mod harness;
 mod host;
 mod known;
@@ -59,7 +59,6 @@ fn main() -> std::process::ExitCode {
         profile::tests(),
         report::tests(),
         results::tests(),
-        filters::tests(),
         host::tests(),
     ])
 }

@@ -2,12 +2,13 @@
 
 use std::fs;
 
-use gemm_ladder::lab::device::{Choice, Device};
+use gemm_ladder::lab::bench::Gpu;
+use gemm_ladder::lab::device::{DeviceId, LabDevice};
 use half::{bf16, f16};
 use npyz::num_complex::Complex32;
 use tempfile::TempDir;
 
-use crate::support::{Run, assert_says, ladder_in};
+use crate::support::{CommandOutput, assert_says, ladder_in};
 
 crate::tests! {
     Nothing => [
@@ -76,7 +77,7 @@ impl Files {
         Self(folder)
     }
 
-    fn run(&self, options: &str) -> Run {
+    fn run(&self, options: &str) -> CommandOutput {
         ladder_in(self.0.path(), &format!("matmul a.npy b.npy {options}"))
     }
 
@@ -89,14 +90,14 @@ impl Files {
     }
 
     #[track_caller]
-    fn product(&self, device: &Device, options: &str) -> (Vec<u64>, Vec<f32>) {
+    fn product(&self, device: &LabDevice, options: &str) -> (Vec<u64>, Vec<f32>) {
         self.product_as(device, options)
     }
 
     #[track_caller]
     fn product_as<T: npyz::Deserialize>(
         &self,
-        device: &Device,
+        device: &LabDevice,
         options: &str,
     ) -> (Vec<u64>, Vec<T>) {
         let run = self.run(&format!("-o c.npy --device {} {options}", device.setup.choice));
@@ -185,7 +186,7 @@ fn types_that_do_not_go_together_are_named() {
     refused(&[&half, &half[..half.len() - 1]], "", &["needs 2 bytes of data, and it has 1"]);
 }
 
-fn float16_gives_float16_or_float32(device: &Device) {
+fn float16_gives_float16_or_float32(device: &LabDevice) {
     let a = npy("'>f2'", true, "(2, 3)", &[1., 4., 2., 5., 3., 601.]);
     let c0 = npy("'<f2'", false, "(2, 2)", &[0.25; 4]);
     let files = Files::new(&[&a, &npy("'<f2'", false, "(3, 2)", &ONE_TO_SIX), &c0]);
@@ -196,7 +197,7 @@ fn float16_gives_float16_or_float32(device: &Device) {
     }
 }
 
-fn float64_stays_float64_unless_a_type_is_named(device: &Device) {
+fn float64_stays_float64_unless_a_type_is_named(device: &LabDevice) {
     let (a, b) =
         (npy("'<f8'", false, "(2, 3)", &ONE_TO_SIX), npy("'>f8'", true, "(3, 2)", &ONE_TO_SIX));
     let (files, exact) = (Files::new(&[&a, &b]), [14f32, 32., 32., 77.]);
@@ -207,7 +208,7 @@ fn float64_stays_float64_unless_a_type_is_named(device: &Device) {
     assert_eq!(files.product_as::<f64>(device, "--dtype f64").1, [16_777_217.]);
 }
 
-fn two_batches_add_to_a_third(device: &Device) {
+fn two_batches_add_to_a_third(device: &LabDevice) {
     let (a, b) = (npy("'<f4'", true, "(3, 1, 2)", &ONE_TO_SIX), plain("(3, 2, 1)", &ONE_TO_SIX));
     let files = Files::new(&[&a, &b, &plain("(3, 1, 1)", &[1., 2., 3.])]);
     assert_eq!(
@@ -218,20 +219,20 @@ fn two_batches_add_to_a_third(device: &Device) {
     assert_eq!(files.product(device, ""), (vec![0, 1, 3], vec![]));
 }
 
-fn bf16_comes_from_raw_bytes_or_by_rounding(device: &Device) {
+fn bf16_comes_from_raw_bytes_or_by_rounding(device: &LabDevice) {
     let files = Files::new(&[&npy("'<V2'", false, "(2,)", &[3., 1.]), &plain("(2,)", &[257., 1.])]);
     assert_eq!(files.product(device, "--dtype bf16 --out-dtype f32").1, [769.]);
     assert_eq!(files.product(device, "--dtype bf16").1, [768.]);
 }
 
-fn the_product_of_two_vectors_can_be_added_to(device: &Device) {
+fn the_product_of_two_vectors_can_be_added_to(device: &LabDevice) {
     let vector = plain("(2,)", &[1., 2.]);
     let files = Files::new(&[&vector, &vector]);
     assert_eq!(files.product(device, ""), (vec![], vec![5.]));
     assert_eq!(files.product(device, "--beta 10 --c c.npy"), (vec![], vec![55.]));
 }
 
-fn integers_are_converted_if_a_type_is_named(device: &Device) {
+fn integers_are_converted_if_a_type_is_named(device: &LabDevice) {
     let integers = |descr: &str, fortran: bool, shape: &str, values: &[i128]| {
         let size: usize = descr[2..].parse().unwrap();
         let encode = |value: &i128| match descr.starts_with('>') {
@@ -268,7 +269,7 @@ fn integers_are_converted_if_a_type_is_named(device: &Device) {
 fn a_large_batch_of_small_products_is_emulated() {
     let a = plain("(70000, 2, 3)", &ONE_TO_SIX.repeat(70000));
     let files = Files::new(&[&a, &plain("(3, 2)", &ONE_TO_SIX)]);
-    let product = files.product(&Device::open(Choice::Emulator).unwrap(), "");
+    let product = files.product(&LabDevice::open(DeviceId::Emulator).unwrap(), "");
     assert!(product == (vec![70000, 2, 2], [22., 28., 49., 64.].repeat(70000)));
 }
 
@@ -281,7 +282,7 @@ fn the_emulator_s_advice_works() {
     let files = Files::new(&[&plain("(2, 300000)", &ones), &plain("(300000, 2)", &ones)]);
     let advice = "--rung naive --precision ieee";
     files.refused("-o c.npy --device emulator --precision split", &[advice]);
-    assert_eq!(files.product(&Device::open(Choice::Emulator).unwrap(), advice).1, [3e5; 4]);
+    assert_eq!(files.product(&LabDevice::open(DeviceId::Emulator).unwrap(), advice).1, [3e5; 4]);
 }
 
 fn bad_options_are_refused_before_any_work() {
@@ -314,13 +315,13 @@ fn too_much_for_the_emulator_is_refused_by_the_header() {
     }
 }
 
-fn a_lone_matrix_is_broadcast_over_a_batch(device: &Device) {
+fn a_lone_matrix_is_broadcast_over_a_batch(device: &LabDevice) {
     let files =
         Files::new(&[&plain("(32, 32)", &[1.; 1024]), &plain("(32, 32, 32)", &[1.; 32768])]);
     assert!(files.product(device, "") == (vec![32; 3], vec![32.; 32768]));
 }
 
-fn either_order_and_either_byte_order_give_one_result(device: &Device) {
+fn either_order_and_either_byte_order_give_one_result(device: &LabDevice) {
     let a = [plain("(2, 3)", &ONE_TO_SIX), npy("'>f4'", true, "(2, 3)", &[1., 4., 2., 5., 3., 6.])];
     let b = [
         npy("'>f4'", false, "(3, 2)", &ONE_TO_SIX),
@@ -331,7 +332,7 @@ fn either_order_and_either_byte_order_give_one_result(device: &Device) {
     }
 }
 
-fn vectors_and_batches_follow_numpy(device: &Device) {
+fn vectors_and_batches_follow_numpy(device: &LabDevice) {
     let product = |a: &[u8], b: &[u8]| Files::new(&[a, b]).product(device, "--rung tile-2d");
     let vector = plain("(3,)", &[1., 0., -2.]);
     assert_eq!(product(&vector, &plain("(3, 2)", &ONE_TO_SIX)), (vec![2], vec![-9., -10.]));
@@ -339,7 +340,7 @@ fn vectors_and_batches_follow_numpy(device: &Device) {
     assert_eq!(product(&plain("(2, 1, 3)", &ONE_TO_SIX), &vector), (vec![2, 1], vec![-5., -8.]));
 }
 
-fn a_vector_on_either_side_goes_to_gemv(device: &Device) {
+fn a_vector_on_either_side_goes_to_gemv(device: &LabDevice) {
     let (matrix, three, two) =
         (plain("(2, 3)", &ONE_TO_SIX), plain("(3,)", &[1., 0., -2.]), plain("(2,)", &[1., 10.]));
     for (a, b, kernel, want) in [
@@ -356,7 +357,7 @@ fn a_vector_on_either_side_goes_to_gemv(device: &Device) {
 }
 
 /// The matrix is [[1 + 2i, 3 + 4i], [5 + 6i, 7 + 8i]], and the vector [i, 2].
-fn a_complex_matrix_multiplies_a_vector(device: &Device) {
+fn a_complex_matrix_multiplies_a_vector(device: &LabDevice) {
     let matrix = npy("'>c8'", true, "(2, 2)", &[1., 2., 5., 6., 3., 4., 7., 8.]);
     let vector = npy("'<c8'", false, "(2,)", &[0., 1., 2., 0.]);
     let product =
@@ -375,7 +376,7 @@ fn a_complex_matrix_multiplies_a_vector(device: &Device) {
         .refused("-o c.npy --dtype f32", &["a.npy: it is c32, and f32 has no imaginary part"]);
 }
 
-fn alpha_beta_and_empty_sides(device: &Device) {
+fn alpha_beta_and_empty_sides(device: &LabDevice) {
     let c0 = npy("'<f4'", true, "(2, 2)", &[1., 3., 2., 4.]);
     let options = "--alpha -2 --beta 10 --c c0.npy";
     let files = Files::new(&[&plain("(2, 3)", &ONE_TO_SIX), &plain("(3, 2)", &ONE_TO_SIX), &c0]);

@@ -5,9 +5,11 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::Command;
 
+use gemm_ladder::lab::bench::Gpu;
+use gemm_ladder::lab::profile::Request;
 use gemm_ladder::lab::results::Results;
 
-use crate::support::{Run, assert_says, ladder, ladder_in, program};
+use crate::support::{CommandOutput, assert_says, ladder, ladder_in, program};
 
 crate::tests! {
     Nothing => [
@@ -74,7 +76,7 @@ fn bad_usage_is_named() {
 fn profile_with(ncu: &Path) -> String {
     let mut command = Command::new(program());
     command.args("profile tile-2d vectorized --shape 512".split(' ')).env("NCU", ncu);
-    let printed = Run::of(&mut command).succeeded();
+    let printed = CommandOutput::of(&mut command).succeeded();
     assert_says(&printed, &["No counters were read", "512x512x512 NN", "| spills |", "RECORDED"]);
     printed
 }
@@ -129,6 +131,7 @@ fn it_profiles_a_reader_s_kernel_with_its_source_lines() {
     let mut ncu = Command::new("ncu");
     ncu.args(["--import", printed["reports"][0].as_str().unwrap()]);
     let source =
-        Run::of(ncu.args(["--page", "source", "--print-source", "cuda,sass", "--csv"])).succeeded();
+        CommandOutput::of(ncu.args(["--page", "source", "--print-source", "cuda,sass", "--csv"]))
+            .succeeded();
     assert_says(&source, &["shared.a.at[row + i][k]", "mine.or_zero(row, col)", "fmaf(x, y, z)"]);
 }

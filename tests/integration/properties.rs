@@ -1,10 +1,9 @@
 //! Seeded property tests. A failure is shrunk to a small case.
 
-use gemm_ladder::lab::buffer::Extent;
-use gemm_ladder::lab::case::{Case, Data, Layout, Placement, Shape, Spacing};
+use gemm_ladder::lab::bench::Gpu;
+use gemm_ladder::lab::case::{Case, Data, Dtype, Layout, Placement, Shape, Spacing, TypePair};
 use gemm_ladder::lab::check::Trial;
-use gemm_ladder::lab::device::Device;
-use gemm_ladder::lab::types::{Dtype, Types};
+use gemm_ladder::lab::device::{Extent, LabDevice};
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed, TestCaseError, TestRunner};
@@ -40,7 +39,7 @@ fn any_case(inputs: &[Dtype]) -> impl Strategy<Value = Case> {
         |usual: f64| prop_oneof![2 => Just(usual), 1 => Just(1.0 - usual), 3 => -9.0f64..9.0];
     let storage = (select(&Layout::ALL[..]), any::<bool>(), prop::array::uniform3(placement));
     let values = (scale(1.0), scale(0.0), select(&[Data::Integers, Data::Uniform][..]), 0..999u64);
-    (shape, select(Types::all_of(inputs)), storage, values).prop_map(
+    (shape, select(TypePair::all_of(inputs)), storage, values).prop_map(
         |(shape, types, (layout, c_col_major, placements), (alpha, beta, data, seed))| Case {
             shape,
             layout,
@@ -74,7 +73,7 @@ fn any_batch(inputs: &[Dtype]) -> impl Strategy<Value = Case> {
 }
 
 /// Each case goes to every kernel that takes its type.
-fn assert_every_kernel_passes(device: &Device, count: u32, cases: impl Strategy<Value = Case>) {
+fn assert_every_kernel_passes(device: &LabDevice, count: u32, cases: impl Strategy<Value = Case>) {
     let rigs = every_kernel(device);
     hold(count, cases, |case| {
         let trial = &mut Trial::new(device, case).unwrap();
@@ -83,22 +82,22 @@ fn assert_every_kernel_passes(device: &Device, count: u32, cases: impl Strategy<
     });
 }
 
-fn any_batch_passes_on_every_kernel(device: &Device) {
+fn any_batch_passes_on_every_kernel(device: &LabDevice) {
     let count = if device.is_emulator() { 40 } else { 400 };
     assert_every_kernel_passes(device, count, any_batch(&Dtype::REAL));
 }
 
-fn any_f64_case_passes_on_every_kernel(device: &Device) {
+fn any_f64_case_passes_on_every_kernel(device: &LabDevice) {
     let count = if device.is_emulator() { 30 } else { 500 };
     assert_every_kernel_passes(device, count, any_case(&[Dtype::F64]));
 }
 
-fn any_half_case_passes_on_every_kernel(device: &Device) {
+fn any_half_case_passes_on_every_kernel(device: &LabDevice) {
     let count = if device.is_emulator() { 50 } else { 1000 };
     assert_every_kernel_passes(device, count, any_case(&[Dtype::F16, Dtype::Bf16]));
 }
 
-fn any_f32_case_passes_and_every_plain_kernel_gives_the_same_bits(device: &Device) {
+fn any_f32_case_passes_and_every_plain_kernel_gives_the_same_bits(device: &LabDevice) {
     let rigs = kernels_for(device, Dtype::F32);
     hold(if device.is_emulator() { 100 } else { 1000 }, any_case(&[Dtype::F32]), |case| {
         let trial = &mut Trial::new(device, case).unwrap();
@@ -117,9 +116,9 @@ fn any_f32_case_passes_and_every_plain_kernel_gives_the_same_bits(device: &Devic
 }
 
 /// Rows, columns, the two strides and the offset, as a caller might get them right or wrong.
-type View = [usize; 5];
+type RandomView = [usize; 5];
 
-fn any_views() -> impl Strategy<Value = [View; 3]> {
+fn any_views() -> impl Strategy<Value = [RandomView; 3]> {
     let view = |rows: usize, cols: usize| {
         let right =
             (any::<bool>(), 0..3usize, 0..5usize).prop_map(move |(by_rows, padding, offset)| {
@@ -137,15 +136,16 @@ fn any_views() -> impl Strategy<Value = [View; 3]> {
         .prop_flat_map(move |(m, n, k)| [view(m, k), view(k, n), view(m, n)])
 }
 
-fn any_views_are_refused_or_multiplied_and_nothing_else_changes(device: &Device) {
+fn any_views_are_refused_or_multiplied_and_nothing_else_changes(device: &LabDevice) {
     const LEN: usize = 60;
     let rigs = every_kernel(device);
     let values: Vec<f32> = (0..LEN).map(|i| (i * i % 7) as f32 - 3.0).collect();
-    let extent = |[rows, cols, down, across, offset]: View| {
+    let extent = |[rows, cols, down, across, offset]: RandomView| {
         Extent::new(rows, cols, down, across).map(|extent| extent.at(offset))
     };
-    let index =
-        |[_, _, down, across, offset]: View, i: usize, j: usize| offset + i * down + j * across;
+    let index = |[_, _, down, across, offset]: RandomView, i: usize, j: usize| {
+        offset + i * down + j * across
+    };
     let multiplied = std::cell::Cell::new(0);
 
     hold(600, (any_views(), 0..rigs.len()), |([a, b, c], kernel)| {

@@ -1,9 +1,8 @@
 //! A bad call is refused by its argument's name before any launch, with the output untouched.
 
-use gemm_ladder::lab::device::{Choice, Device};
-use gemm_ladder::lab::kernel::Kernel;
-use gemm_ladder::lab::types::Dtype;
-use gemm_ladder::lab::values::Values;
+use gemm_ladder::lab::bench::Gpu;
+use gemm_ladder::lab::case::Dtype;
+use gemm_ladder::lab::device::{DeviceArray, DeviceId, Kernel, LabDevice};
 use gemm_ladder::{MatRef, Workspace};
 
 use crate::support::{assert_says, dense, every_kernel, kernels_for, raw_mut, refused};
@@ -40,7 +39,7 @@ fn raw_views_are_checked() {
     assert_eq!(refused(whole.submatrix(.., ..=usize::MAX)), "cols");
 }
 
-fn shapes_that_do_not_fit(device: &Device) {
+fn shapes_that_do_not_fit(device: &LabDevice) {
     for rig in every_kernel(device) {
         let [ones, mut c] = [1., 7.].map(|value| rig.holding(&[value; 16]));
         assert_eq!(refused(ones.view(dense(4, 5)).map(drop)), "buffer");
@@ -54,17 +53,18 @@ fn shapes_that_do_not_fit(device: &Device) {
     }
 }
 
-fn a_type_that_the_rung_does_not_take(device: &Device) {
+fn a_type_that_the_rung_does_not_take(device: &LabDevice) {
     for rig in every_kernel(device).iter().filter(|rig| rig.kernel.rung().is_some()) {
         let other = if rig.dtype.is_half() { Dtype::F32 } else { Dtype::Bf16 };
-        let [a, mut c] = [1., 7.].map(|value| Values::holding(device, other, &[value]).unwrap());
+        let [a, mut c] =
+            [1., 7.].map(|value| DeviceArray::holding(device, other, &[value]).unwrap());
         let a = a.view(dense(1, 1)).unwrap();
         let call = rig.engine.gemm(1., a, a, 0., c.view_mut(dense(1, 1)).unwrap(), None);
         assert_eq!((refused(call), c.to_vec().unwrap()), ("a", vec![7.]), "{rig:?}");
     }
 }
 
-fn an_output_that_overlaps_an_input(device: &Device) {
+fn an_output_that_overlaps_an_input(device: &LabDevice) {
     for rig in every_kernel(device) {
         let buffer = rig.holding(&[7.; 64]);
         // All three as one, then C's first element as the last of A, and its last as the first of
@@ -84,11 +84,11 @@ fn an_output_that_overlaps_an_input(device: &Device) {
 }
 
 /// With a k of 0 it is the scaling kernel's limit, and with 1 each kernel's own.
-fn an_output_with_too_many_tiles(device: &Device) {
+fn an_output_with_too_many_tiles(device: &LabDevice) {
     const SIDE: usize = 1 << 26;
     for dtype in Dtype::REAL {
         // C starts at its last element, and so runs into neither input.
-        let mut all = Values::zeros(device, dtype, SIDE + 1).unwrap();
+        let mut all = DeviceArray::zeros(device, dtype, SIDE + 1).unwrap();
         all.write(SIDE, &[7.]).unwrap();
         for (rig, k) in kernels_for(device, dtype).iter().flat_map(|rig| [(rig, 0), (rig, 1)]) {
             let (a, b) = (all.view(dense(SIDE, k)).unwrap(), all.view(dense(k, SIDE)).unwrap());
@@ -103,7 +103,7 @@ fn an_output_with_too_many_tiles(device: &Device) {
     }
 }
 
-fn a_workspace_that_is_short_or_overlaps(device: &Device) {
+fn a_workspace_that_is_short_or_overlaps(device: &LabDevice) {
     const LEN: usize = 32768;
     for rig in every_kernel(device) {
         let [ones, mut c, spare] = [1., 7., 0.].map(|x| rig.holding(&[x; LEN]));
@@ -129,10 +129,11 @@ fn a_workspace_that_is_short_or_overlaps(device: &Device) {
 }
 
 fn memory_of_the_other_backend() {
-    let devices = [Choice::Gpu(0), Choice::Emulator].map(|choice| Device::open(choice).unwrap());
+    let devices =
+        [DeviceId::Gpu(0), DeviceId::Emulator].map(|choice| LabDevice::open(choice).unwrap());
     for (own, other) in [(&devices[0], &devices[1]), (&devices[1], &devices[0])] {
         let [a, mut c] =
-            [other, own].map(|device| Values::holding(device, Dtype::F32, &[7.]).unwrap());
+            [other, own].map(|device| DeviceArray::holding(device, Dtype::F32, &[7.]).unwrap());
         let (a, engine) = (a.view(dense(1, 1)).unwrap(), own.engine(Kernel::AUTO).unwrap());
         assert_eq!(refused(engine.gemm(1., a, a, 0., c.view_mut(dense(1, 1)).unwrap(), None)), "a");
         assert_eq!(c.to_vec().unwrap(), [7.]);

@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::support::{Run, assert_says, ladder_in};
+use crate::support::{CommandOutput, assert_says, ladder_in};
 
 crate::tests! {
     Nothing => [
@@ -22,9 +22,9 @@ crate::tests! {
 
 const PLOTS: [&str; 4] = ["ladder.svg", "roofline.svg", "sizes.svg", "error.svg"];
 
-struct Report(TempDir, Run);
+struct WrittenReport(TempDir, CommandOutput);
 
-impl Report {
+impl WrittenReport {
     fn of(files: &[(&str, String)]) -> Self {
         let folder = tempfile::tempdir().unwrap();
         for (name, text) in files {
@@ -58,7 +58,7 @@ fn published_results_give_tables_plots_and_one_page() {
         results["kernels_hash"] = "0".into();
         results.to_string()
     };
-    let report = Report::of(&[
+    let report = WrittenReport::of(&[
         ("fp32.json", same_sources(include_str!("../../results/h100-80gb-hbm3/fp32.json"))),
         ("profile.json", same_sources(include_str!("../../results/h100-80gb-hbm3/profile.json"))),
     ]);
@@ -76,7 +76,7 @@ fn published_results_give_tables_plots_and_one_page() {
 
 fn the_fewest_fields_are_enough_however_they_are_saved() {
     let text = serde_json::to_string_pretty(&fewest("A card", "mine")).unwrap();
-    let clean = Report::of(&[("fp32.json", text.clone())]);
+    let clean = WrittenReport::of(&[("fp32.json", text.clone())]);
     assert_says(&clean.read("report.md"), &["| mine ", " 20.00 |", " 0.500x |"]);
     assert_says(&clean.read("ladder.svg"), &["cuBLAS 40.0"]);
     assert!(PLOTS.iter().all(|name| !clean.read(name).contains("NaN")));
@@ -93,7 +93,7 @@ fn the_fewest_fields_are_enough_however_they_are_saved() {
         ("a.txt", "{"),
     ]
     .map(|(name, text)| (name, text.into()));
-    let cluttered = Report::of(&[&[("fp32.json", saved)], &others[..]].concat());
+    let cluttered = WrittenReport::of(&[&[("fp32.json", saved)], &others[..]].concat());
     assert_eq!(cluttered.read("report.html"), clean.read("report.html"));
     assert_says(&cluttered.1.stderr, &["skipped in/notes.json"]);
 
@@ -115,7 +115,7 @@ fn text_stays_text() {
     let stall = format!("smsp__average_warps_issue_stalled_{hostile}_per_issue_active.ratio");
     results["rows"][0]["launches"] =
         json!([{"name": hostile, "metrics": {stall: 1.0}, "opcodes": {}}]);
-    let report = Report::of(&[("<b>.json", results.to_string())]);
+    let report = WrittenReport::of(&[("<b>.json", results.to_string())]);
     let page = report.read("report.html");
     assert_says(&page, &["<td>&lt;script&gt;a|b&lt;/script&gt; ![x](y) # *z*</td>"]);
     assert!(["<script", "<b>", "<em>", "<img"].iter().all(|tag| !page.contains(tag)), "{page}");
@@ -123,7 +123,7 @@ fn text_stays_text() {
 
 fn other_cards_get_plots_of_their_own() {
     let run = |gpu, kernel| fewest(gpu, kernel).to_string();
-    let report = Report::of(&[
+    let report = WrittenReport::of(&[
         ("a/fp32.json", run("First", "naive")),
         ("a/try.json", run("First", "mine")),
         ("b/fp32.json", run("Second", "tile-2d")),
@@ -135,7 +135,7 @@ fn other_cards_get_plots_of_their_own() {
 
 fn each_ladder_and_type_is_plotted_apart() {
     let run = |dtype: &str, kernel| fewest("A card", kernel).to_string().replace("f32", dtype);
-    let report = Report::of(&[
+    let report = WrittenReport::of(&[
         ("a.json", run("f32", "naive")),
         ("b.json", run("bf16", "mma")),
         ("c.json", run("f16", "wgmma")),
@@ -167,7 +167,7 @@ fn products_with_a_vector_get_their_bandwidth_and_its_model() {
     .map(row);
     for count in [1, 3] {
         (results["suite"], results["rows"]) = ("level2".into(), rows[..count].into());
-        let plot = Report::of(&[("a.json", results.to_string())]).read("bandwidth.svg");
+        let plot = WrittenReport::of(&[("a.json", results.to_string())]).read("bandwidth.svg");
         assert_says(&plot, &["symv-l, f32", "symv-plain", "cuBLAS"]);
         assert_eq!(
             (plot.contains("model of symv-plain"), plot.contains("NaN")),
@@ -189,7 +189,7 @@ fn a_suite_of_many_problems_gets_its_ratios() {
     results["rows"] = (0..200).map(row).collect();
     let unnamed = results.to_string();
     (results["suite"], results["peak_gbps"]) = ("sweep".into(), 2400.into());
-    let report = Report::of(&[("a.json", results.to_string()), ("b.json", unnamed)]);
+    let report = WrittenReport::of(&[("a.json", results.to_string()), ("b.json", unnamed)]);
     assert_says(
         &report.read("report.md").replace(' ', ""),
         &[
@@ -218,10 +218,10 @@ fn bad_results_are_named_and_nothing_is_written() {
         (good.chars().flat_map(|c| [c, '\0']).collect(), "not UTF-8"),
         (good.replace("\"m\":1000,", ""), "missing field `m`"),
     ] {
-        let report = Report::of(&[("a.json", good.clone()), ("b.json", bad)]);
+        let report = WrittenReport::of(&[("a.json", good.clone()), ("b.json", bad)]);
         report.1.failed(2, &["in/b.json", cause]);
         assert!(!report.0.path().join("out").exists());
     }
-    Report::of(&[("notes.txt", good)]).1.failed(2, &["holds no results"]);
-    Report::of(&[]).1.failed(2, &["No such file"]);
+    WrittenReport::of(&[("notes.txt", good)]).1.failed(2, &["holds no results"]);
+    WrittenReport::of(&[]).1.failed(2, &["No such file"]);
 }

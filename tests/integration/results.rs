@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::Path;
 
+use gemm_ladder::lab::bench::Gpu;
 use gemm_ladder::lab::results::{self, Results, Row};
 use serde_json::Value;
 

@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use gemm_ladder::lab::check::{self, Scope};
-use gemm_ladder::lab::device::{Choice, Device};
-use gemm_ladder::lab::kernel::Kernel;
+use gemm_ladder::lab::device::{DeviceId, Kernel, LabDevice};
+use gemm_ladder::lab::profile::Request;
 
 use crate::faults;
-use crate::support::{Run, assert_says, program};
+use crate::support::{CommandOutput, assert_says, program};
 
 crate::tests! {
     Request => [memcheck, racecheck, synccheck, racecheck_finds_a_planted_race],
@@ -32,7 +32,8 @@ fn assert_clean(tool: &str, summary: &str) {
     let all = Kernel::all();
     for build in ["", "--ptx"] {
         let line = format!("check --device 0 --quick --sms 3 {build}");
-        let words = Run::of(under(tool, program()).args(line.split_whitespace())).succeeded();
+        let words =
+            CommandOutput::of(under(tool, program()).args(line.split_whitespace())).succeeded();
         assert_says(&words, &[summary]);
         let ran = all
             .iter()
@@ -50,7 +51,10 @@ fn racecheck() {
     const CLEAN: &str = "RACECHECK SUMMARY: 0 hazards";
     assert_clean(RACECHECK, CLEAN);
     let with_reference = "check --device 0 --rung naive --case 130x70x80".split(' ');
-    assert_says(&Run::of(under("racecheck", program()).args(with_reference)).succeeded(), &[CLEAN]);
+    assert_says(
+        &CommandOutput::of(under("racecheck", program()).args(with_reference)).succeeded(),
+        &[CLEAN],
+    );
 }
 
 fn synccheck() {
@@ -62,11 +66,13 @@ fn racecheck_finds_a_planted_race() {
     const INSIDE: &str = "GEMM_LADDER_UNDER_SANITIZER";
     if env::var_os(INSIDE).is_some() {
         let racy = faults::TRAILING_BARRIER.build_for_gpu();
-        check::run(&Device::open(Choice::Gpu(0)).unwrap(), &[racy], &Scope::Quick).unwrap();
+        check::run(&LabDevice::open(DeviceId::Gpu(0)).unwrap(), &[racy], &Scope::Quick).unwrap();
         return;
     }
     let mut command = under(RACECHECK, env::current_exe().unwrap());
-    let run = Run::of(command.args(["--ignored", "racecheck_finds_a_planted"]).env(INSIDE, "1"));
+    let run = CommandOutput::of(
+        command.args(["--ignored", "racecheck_finds_a_planted"]).env(INSIDE, "1"),
+    );
     assert_eq!(run.status, 9, "{}{}", run.stdout, run.stderr);
     assert_says(&run.stdout, &["Race reported", "05_tile_2d.cu"]);
 }

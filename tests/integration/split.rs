@@ -3,9 +3,9 @@
 
 use gemm_ladder::Precision;
 use gemm_ladder::lab::case::Data;
-use gemm_ladder::lab::device::{Choice, Device, Setup};
-use gemm_ladder::lab::kernel::Kernel;
-use gemm_ladder::lab::route::Path::{self, Fp16Parts, Plain, Tf32Parts};
+use gemm_ladder::lab::device::Path::{self, Fp16Parts, Plain, Tf32Parts};
+use gemm_ladder::lab::device::{DeviceId, Kernel, LabDevice, Setup};
+use gemm_ladder::lab::profile::Request;
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 
@@ -41,16 +41,16 @@ fn power(exponent: i32) -> f32 {
     2f64.powi(exponent) as f32
 }
 
-fn rig(device: &Device, name: &str) -> Rig {
+fn rig(device: &LabDevice, name: &str) -> Rig {
     Rig::new(device, name.parse().unwrap())
 }
 
 /// At `ieee`, with each sum in the order of k, which the library's own choice need not keep.
-fn in_order(device: &Device) -> Rig {
+fn in_order(device: &LabDevice) -> Rig {
     rig(device, "cp-async")
 }
 
-fn split_rigs(device: &Device) -> [Rig; 2] {
+fn split_rigs(device: &LabDevice) -> [Rig; 2] {
     ["split-fp16", "split-tf32"].map(|name| rig(device, name))
 }
 
@@ -148,8 +148,8 @@ fn a_panel_that_trips_the_guard_leaves_those_before_it_alone(Hopper(ref device):
 }
 
 /// One odd element sends its panel, or a pass over it, down a safer path.
-fn each_sum_is_added_once(device: &Device, sizes @ [m, n, k]: [usize; 3], budget: u64) {
-    let tight = Device::open(Setup { budget: Some(budget), ..device.setup }).unwrap();
+fn each_sum_is_added_once(device: &LabDevice, sizes @ [m, n, k]: [usize; 3], budget: u64) {
+    let tight = LabDevice::open(Setup { budget: Some(budget), ..device.setup }).unwrap();
     let (rig, ieee) = (rig(&tight, "split-fp16"), in_order(device));
     let values = |count| (0..count).map(|i| (i * 7 % 11 / 5) as f32).collect::<Vec<_>>();
     let odd = [
@@ -395,8 +395,8 @@ fn tensor_cores_keep_nine_bits_under_the_least_float(Hopper(ref device): Hopper)
 }
 
 fn the_emulator_gives_the_bits_of_the_gpu_on_hard_data() {
-    let open = |choice: Choice| Device::open(Setup { sms: Some(3), ..choice.into() }).unwrap();
-    let devices = [Choice::Gpu(0), Choice::Emulator].map(open);
+    let open = |choice: DeviceId| LabDevice::open(Setup { sms: Some(3), ..choice.into() }).unwrap();
+    let devices = [DeviceId::Gpu(0), DeviceId::Emulator].map(open);
     for data in Data::hard() {
         let [on_gpu, emulated] = devices.each_ref().map(|device| {
             let trial = &mut trial(device, &format!("70x50x1100,data={data}"));
@@ -411,7 +411,7 @@ fn the_emulator_gives_the_bits_of_the_gpu_on_hard_data() {
 
 /// The rows are split 2^18 at a time, and only the last slab has an element that trips the guard.
 fn each_slab_of_a_tall_product_is_guarded() {
-    let (device, [m, k]) = (Device::open(Choice::Gpu(0)).unwrap(), [(1 << 20) + 5, 12]);
+    let (device, [m, k]) = (LabDevice::open(DeviceId::Gpu(0)).unwrap(), [(1 << 20) + 5, 12]);
     let identity: Vec<f32> = (0..k * k).map(|i| f32::from(i % (k + 1) == 0)).collect();
     for (last, wanted) in [(1., Fp16Parts), (power(-50), Tf32Parts)] {
         let mut a: Vec<f32> = (0..m * k).map(|i| (1 + i % 4099) as f32).collect();

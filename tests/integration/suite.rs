@@ -1,11 +1,10 @@
 //! Every kernel in the catalog passes the checker's suite, and gives the same bits every time.
 
 use gemm_ladder::Precision;
+use gemm_ladder::lab::bench::Gpu;
+use gemm_ladder::lab::case::Dtype;
 use gemm_ladder::lab::check::{self, Scope};
-use gemm_ladder::lab::device::{Choice, Device, Setup};
-use gemm_ladder::lab::kernel::Kernel;
-
-use gemm_ladder::lab::types::Dtype;
+use gemm_ladder::lab::device::{DeviceId, Kernel, LabDevice, Setup};
 
 use crate::support::{Rig, every_kernel, kernels_for, trial};
 
@@ -20,26 +19,26 @@ crate::tests! {
     Hopper => [the_emulator_gives_the_bits_of_the_gpu],
 }
 
-pub fn assert_passes(device: &Device, kernels: &[Kernel], scope: &Scope, least_cases: usize) {
+pub fn assert_passes(device: &LabDevice, kernels: &[Kernel], scope: &Scope, least_cases: usize) {
     let reports = check::run(device, kernels, scope).unwrap();
     assert!(check::verdict(&reports).is_ok(), "{}", check::summary(&reports));
     assert!(reports.iter().all(|report| report.passed >= least_cases), "{reports:?}");
 }
 
-fn rungs_for(device: &Device, dtype: Dtype) -> Vec<Kernel> {
+fn rungs_for(device: &LabDevice, dtype: Dtype) -> Vec<Kernel> {
     kernels_for(device, dtype).into_iter().filter(Rig::is_rung).map(|rig| rig.kernel).collect()
 }
 
-fn every_f32_rung_passes(device: &Device) {
+fn every_f32_rung_passes(device: &LabDevice) {
     assert_passes(device, &rungs_for(device, Dtype::F32), &Scope::Full, 250);
 }
 
 /// Each one's suite has both types.
-fn every_half_rung_passes(device: &Device) {
+fn every_half_rung_passes(device: &LabDevice) {
     assert_passes(device, &rungs_for(device, Dtype::F16), &Scope::Full, 250);
 }
 
-fn the_automatic_choice_passes(device: &Device) {
+fn the_automatic_choice_passes(device: &LabDevice) {
     assert_passes(device, &[Kernel::AUTO], &Scope::Full, 500);
     assert_passes(
         device,
@@ -50,7 +49,7 @@ fn the_automatic_choice_passes(device: &Device) {
 }
 
 /// With each count the tiles are dealt out, and cut, in another way.
-fn persistent_kernels_pass_on_any_number_of_sms(device: &Device) {
+fn persistent_kernels_pass_on_any_number_of_sms(device: &LabDevice) {
     let cases = ["1100x9x70,TN", "5x3000x33,beta=1", "600x520x130,NT,data=integers"];
     for (dtype, output) in [
         (Dtype::F32, Dtype::F32),
@@ -63,7 +62,7 @@ fn persistent_kernels_pass_on_any_number_of_sms(device: &Device) {
         let typed = |case| format!("{case},dtype={dtype},out={output}").parse().unwrap();
         let scope = Scope::Only(cases.map(typed).into());
         for sms in [1, 2, 4, 5, 7, 8] {
-            let device = Device::open(Setup { sms: Some(sms), ..device.setup }).unwrap();
+            let device = LabDevice::open(Setup { sms: Some(sms), ..device.setup }).unwrap();
             assert_passes(&device, &kernels, &scope, cases.len());
         }
     }
@@ -71,11 +70,11 @@ fn persistent_kernels_pass_on_any_number_of_sms(device: &Device) {
 
 /// A race would show here: on the emulator, each seed is another order of threads. In plain f32
 /// each sum runs through k in order, so even the rungs agree.
-fn every_kernel_gives_the_same_bits_on_every_run(device: &Device) {
+fn every_kernel_gives_the_same_bits_on_every_run(device: &LabDevice) {
     let shape = if device.is_emulator() { "400x72x170" } else { "2400x2200x1000" };
     for dtype in Dtype::REAL {
         let run = |seed| -> Vec<_> {
-            let device = Device::open(Setup { seed, ..device.setup }).unwrap();
+            let device = LabDevice::open(Setup { seed, ..device.setup }).unwrap();
             let output = if dtype.is_half() { Dtype::F32 } else { dtype };
             let case = format!("{shape},NT,dtype={dtype},out={output},alpha=1.5,beta=-0.5");
             let trial = &mut trial(&device, &case);
@@ -90,8 +89,8 @@ fn every_kernel_gives_the_same_bits_on_every_run(device: &Device) {
 
 /// With as many SMs, since the wave that a tile falls in decides which way it goes through k.
 fn the_emulator_gives_the_bits_of_the_gpu() {
-    let open = |choice: Choice| Device::open(Setup { sms: Some(3), ..choice.into() }).unwrap();
-    let [gpu, emulator] = [Choice::Gpu(0), Choice::Emulator].map(open);
+    let open = |choice: DeviceId| LabDevice::open(Setup { sms: Some(3), ..choice.into() }).unwrap();
+    let [gpu, emulator] = [DeviceId::Gpu(0), DeviceId::Emulator].map(open);
     for case in ["400x70x170,TT,alpha=0.3,beta=-0.7,pad=1:0:3", "128x256x1000,alpha=1.1,out=f32"] {
         for twin in every_kernel(&emulator) {
             let real = Rig { dtype: twin.dtype, ..Rig::new(&gpu, twin.kernel) };

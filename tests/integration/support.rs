@@ -4,23 +4,19 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use gemm_ladder::lab::buffer::Extent;
-use gemm_ladder::lab::case::Case;
+use gemm_ladder::lab::LabError;
+use gemm_ladder::lab::case::{Case, Dtype};
 use gemm_ladder::lab::check::Trial;
-use gemm_ladder::lab::device::Device;
-use gemm_ladder::lab::kernel::Kernel;
-use gemm_ladder::lab::types::Dtype;
-use gemm_ladder::lab::values::{AnyMut, Values};
-use gemm_ladder::lab::{Engine, Failure};
+use gemm_ladder::lab::device::{AnyMut, DeviceArray, Extent, Kernel, KernelEngine, LabDevice};
 use gemm_ladder::{Error, MatMut, Precision};
 
-pub struct Run {
+pub struct CommandOutput {
     pub status: i32,
     pub stdout: String,
     pub stderr: String,
 }
 
-impl Run {
+impl CommandOutput {
     pub fn of(command: &mut Command) -> Self {
         let output = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
         let [stdout, stderr] =
@@ -60,32 +56,32 @@ pub fn program() -> PathBuf {
     places.find(|path| path.is_file()).expect("`ladder` is not beside the tests")
 }
 
-pub fn ladder_in(folder: &Path, line: &str) -> Run {
-    Run::of(Command::new(program()).args(line.split_whitespace()).current_dir(folder))
+pub fn ladder_in(folder: &Path, line: &str) -> CommandOutput {
+    CommandOutput::of(Command::new(program()).args(line.split_whitespace()).current_dir(folder))
 }
 
-pub fn ladder(line: &str) -> Run {
+pub fn ladder(line: &str) -> CommandOutput {
     ladder_in(tempfile::tempdir().unwrap().path(), line)
 }
 
 /// One kernel on one device, for one type.
 pub struct Rig {
-    pub device: Device,
+    pub device: LabDevice,
     pub kernel: Kernel,
-    pub engine: Engine,
+    pub engine: KernelEngine,
     pub dtype: Dtype,
 }
 
 /// The tile kernels of a family share their code, so on the slow emulator one stands for each.
-pub fn gets_every_test(device: &Device, tile_kernel: Kernel) -> bool {
+pub fn gets_every_test(device: &LabDevice, tile_kernel: Kernel) -> bool {
     !device.is_emulator()
         || ["fma-32x64", "dmma-32x32", "mma-32x32", "wgmma-64x64"].contains(&tile_kernel.name())
 }
 
 /// The rungs and tile kernels that the device can run on this type, and the library's own choice.
-pub fn kernels_for(device: &Device, dtype: Dtype) -> Vec<Rig> {
+pub fn kernels_for(device: &LabDevice, dtype: Dtype) -> Vec<Rig> {
     let rig = |kernel| match (kernel, device.engine(kernel)) {
-        (Kernel::Rung(rung), Err(Failure::Library(Error::Unsupported { .. })))
+        (Kernel::Rung(rung), Err(LabError::Library(Error::Unsupported { .. })))
             if !rung.is_portable() =>
         {
             None
@@ -98,7 +94,7 @@ pub fn kernels_for(device: &Device, dtype: Dtype) -> Vec<Rig> {
     all.into_iter().filter_map(rig).collect()
 }
 
-pub fn every_kernel(device: &Device) -> Vec<Rig> {
+pub fn every_kernel(device: &LabDevice) -> Vec<Rig> {
     Dtype::REAL.into_iter().flat_map(|dtype| kernels_for(device, dtype)).collect()
 }
 
@@ -112,7 +108,7 @@ pub fn dense(rows: usize, cols: usize) -> Extent {
 /// # Safety
 /// As for `MatMut::from_raw_batched`.
 pub unsafe fn raw_mut(
-    buffer: &Values,
+    buffer: &DeviceArray,
     offset: usize,
     [rows, cols, down, right]: [usize; 4],
     (count, stride): (usize, usize),
@@ -127,15 +123,15 @@ pub unsafe fn raw_mut(
         }};
     }
     match buffer {
-        Values::F32(_) => of!(f32),
-        Values::F16(_) => of!(half::f16),
-        Values::Bf16(_) => of!(half::bf16),
-        Values::F64(_) => of!(f64),
+        DeviceArray::F32(_) => of!(f32),
+        DeviceArray::F16(_) => of!(half::f16),
+        DeviceArray::Bf16(_) => of!(half::bf16),
+        DeviceArray::F64(_) => of!(f64),
     }
 }
 
 impl Rig {
-    pub fn new(device: &Device, kernel: Kernel) -> Self {
+    pub fn new(device: &LabDevice, kernel: Kernel) -> Self {
         let engine = device.engine(kernel).unwrap();
         Self { device: device.clone(), kernel, engine, dtype: Dtype::F32 }
     }
@@ -155,8 +151,8 @@ impl Rig {
         self.kernel.precision() == Precision::Tf32
     }
 
-    pub fn holding(&self, values: &[f32]) -> Values {
-        Values::holding(&self.device, self.dtype, values).unwrap()
+    pub fn holding(&self, values: &[f32]) -> DeviceArray {
+        DeviceArray::holding(&self.device, self.dtype, values).unwrap()
     }
 
     /// `C = alpha * A * B + beta * C` for dense row-major matrices.
@@ -194,7 +190,7 @@ impl fmt::Debug for Rig {
 }
 
 /// Makes ready a case, given as `ladder check --case` takes it.
-pub fn trial(device: &Device, case: &str) -> Trial {
+pub fn trial(device: &LabDevice, case: &str) -> Trial {
     Trial::new(device, case.parse::<Case>().unwrap()).unwrap()
 }
 
@@ -205,3 +201,6 @@ pub fn refused<T: std::fmt::Debug>(result: gemm_ladder::Result<T>) -> &'static s
         other => panic!("not refused as an invalid argument: {other:?}"),
     }
 }
+
+// SHIM
+pub type Run = CommandOutput;

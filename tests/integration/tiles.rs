@@ -1,8 +1,8 @@
 //! The tile kernels, which the automatic choice picks from.
 
+use gemm_ladder::lab::bench::Gpu;
 use gemm_ladder::lab::check::Scope;
-use gemm_ladder::lab::device::{Choice, Device, Setup};
-use gemm_ladder::lab::kernel::Kernel;
+use gemm_ladder::lab::device::{DeviceId, Kernel, LabDevice, Setup};
 
 use crate::suite::assert_passes;
 use crate::support::{Rig, gets_every_test, trial};
@@ -17,13 +17,13 @@ crate::tests! {
     Hopper => [the_emulator_gives_the_bits_of_the_gpu],
 }
 
-fn runnable(device: &Device) -> Vec<Kernel> {
+fn runnable(device: &LabDevice) -> Vec<Kernel> {
     let mut kernels = Kernel::every_tile_kernel();
     kernels.retain(|&kernel| device.engine(kernel).is_ok());
     kernels
 }
 
-fn every_tile_kernel_passes(device: &Device) {
+fn every_tile_kernel_passes(device: &LabDevice) {
     let is_whole = |&kernel: &Kernel| gets_every_test(device, kernel);
     let (whole, quick): (Vec<_>, Vec<_>) = runnable(device).into_iter().partition(is_whole);
     assert_passes(device, &whole, &Scope::Full, 250);
@@ -33,7 +33,7 @@ fn every_tile_kernel_passes(device: &Device) {
 }
 
 /// Every count from 1 to 128, or on the emulator those at each tile's edge. The types take turns.
-fn assert_right_at_each_count(device: &Device, case: impl Fn(usize, &str) -> [String; 2]) {
+fn assert_right_at_each_count(device: &LabDevice, case: impl Fn(usize, &str) -> [String; 2]) {
     let counts: Vec<_> = match device.is_emulator() {
         true => vec![1, 2, 15, 16, 17, 31, 33, 50, 51, 56, 57, 64, 65, 100, 127, 128],
         false => (1..=128).collect(),
@@ -44,7 +44,7 @@ fn assert_right_at_each_count(device: &Device, case: impl Fn(usize, &str) -> [St
     assert_passes(device, &[Kernel::AUTO], &Scope::Only(cases), 2 * counts.len());
 }
 
-fn tall_products_are_right_at_every_width(device: &Device) {
+fn tall_products_are_right_at_every_width(device: &LabDevice) {
     let k = if device.is_emulator() { 2100 } else { 100_003 };
     assert_right_at_each_count(device, |width, dtype| {
         ["TN", "NT"]
@@ -52,7 +52,7 @@ fn tall_products_are_right_at_every_width(device: &Device) {
     });
 }
 
-fn few_rows_are_right_at_every_count(device: &Device) {
+fn few_rows_are_right_at_every_count(device: &LabDevice) {
     let (n, k) = if device.is_emulator() { (200, 264) } else { (2056, 1544) };
     assert_right_at_each_count(device, |rows, dtype| {
         ["NN", "NT"].map(|layout| format!("{rows}x{n}x{k},{layout},dtype={dtype},beta=0.5"))
@@ -66,13 +66,13 @@ fn sliced(kernel: Kernel) -> String {
     format!("14x30x2500,NT,dtype={dtype}{output},alpha=1.5,beta=-0.5")
 }
 
-fn bits(device: &Device, kernel: Kernel) -> Vec<u64> {
+fn bits(device: &LabDevice, kernel: Kernel) -> Vec<u64> {
     Rig::new(device, kernel).checked(&mut trial(device, &sliced(kernel)))
 }
 
 /// On the emulator, each seed is another order of threads and blocks.
-fn slices_add_up_to_the_same_bits_on_every_run(device: &Device) {
-    let devices = [0, 1].map(|seed| Device::open(Setup { seed, ..device.setup }).unwrap());
+fn slices_add_up_to_the_same_bits_on_every_run(device: &LabDevice) {
+    let devices = [0, 1].map(|seed| LabDevice::open(Setup { seed, ..device.setup }).unwrap());
     for kernel in runnable(device) {
         assert!(bits(&devices[0], kernel) == bits(&devices[1], kernel), "{kernel}");
     }
@@ -80,8 +80,8 @@ fn slices_add_up_to_the_same_bits_on_every_run(device: &Device) {
 
 /// With one SM, on which the planner cuts k alike whatever the clocks.
 fn the_emulator_gives_the_bits_of_the_gpu() {
-    let open = |choice: Choice| Device::open(Setup { sms: Some(1), ..choice.into() }).unwrap();
-    let [gpu, emulator] = [Choice::Gpu(0), Choice::Emulator].map(open);
+    let open = |choice: DeviceId| LabDevice::open(Setup { sms: Some(1), ..choice.into() }).unwrap();
+    let [gpu, emulator] = [DeviceId::Gpu(0), DeviceId::Emulator].map(open);
     for kernel in runnable(&gpu) {
         assert!(bits(&gpu, kernel) == bits(&emulator, kernel), "{kernel}");
     }

@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::{Args, Parser, Subcommand, ValueEnum};
-use gemm_ladder::lab::case::{Case, Data, Devices, Layout, Routine, Shape};
-use gemm_ladder::lab::device::{Choice, DEFAULT_SEED};
-use gemm_ladder::lab::kernel::Kernel;
+use clap::{Args, Parser, Subcommand};
+use gemm_ladder::Precision;
+use gemm_ladder::lab::case::{Case, DEFAULT_SEED, Data, Devices, Dtype, Layout, Routine, Shape};
+use gemm_ladder::lab::device::{DeviceId, Kernel};
 use gemm_ladder::lab::profile::Subject;
-use gemm_ladder::lab::types::Dtype;
+use gemm_ladder::lab::results::Suite;
 use gemm_ladder::lab::user_kernel::define::Sweep;
 use gemm_ladder::lab::user_kernel::worker;
 
@@ -16,20 +16,20 @@ use gemm_ladder::lab::user_kernel::worker;
 #[derive(Parser)]
 #[command(name = "ladder", version)]
 #[command(after_help = "Exit status: 0 success, 1 a failed check or run, 2 bad usage or input.")]
-pub struct Arguments {
+pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
 
     /// A GPU's index, `emulator` or `emulator:sm_80` [default: GPU 0, or with none the emulator]
     #[arg(long, global = true)]
-    pub device: Option<Choice>,
+    pub device: Option<DeviceId>,
 }
 
 #[derive(Subcommand)]
 pub enum Command {
     /// List every kernel with its idea, registers and shared memory (needs no GPU)
     #[command(after_help = "Example:\n  ladder list --json")]
-    List(Format),
+    List(FormatArgs),
 
     /// Check kernels, then time them beside cuBLAS
     #[command(after_help = "Example:\n  ladder bench --shape 4096 --rung cp-async,stream-k\n  \
@@ -37,56 +37,56 @@ pub enum Command {
                             ladder bench --shape 256 --batch 1000 --dtype f64\n  \
                             ladder bench --shape 4096 --precision split --data softmax\n  \
                             ladder bench --op symv-l --shape 8192 --devices 0,1")]
-    Bench(Bench),
+    Bench(BenchArgs),
 
     /// Run the correctness suite
     #[command(after_help = "Example:\n  ladder check --rung warp-specialized")]
-    Check(Check),
+    Check(CheckArgs),
 
     /// Multiply your own .npy arrays: C = alpha * A @ B + beta * C0
     #[command(after_help = "Example:\n  ladder matmul A.npy B.npy -o C.npy --beta 1 --c C0.npy")]
-    Matmul(Matmul),
+    Matmul(MatmulArgs),
 
     /// Show Nsight Compute's counters for one call of a kernel, or of two side by side
     #[command(after_help = "Example:\n  ladder profile tile-2d vectorized\n  \
                             ladder profile my_kernel.cu cublas --shape 4096")]
-    Profile(Profile),
+    Profile(ProfileArgs),
 
     /// Make one warmed-up, checked call between cuProfilerStart and Stop: a target for a profiler
     #[command(after_help = "Example:\n  ladder call cp-async --shape 4096")]
-    Call(Call),
+    Call(CallArgs),
 
     /// Compile your own kernel, check it, and rank it among the rungs and cuBLAS
     #[command(after_help = "Example:\n  ladder try --from tile-2d my_kernel.cu\n  \
                             ladder try my_kernel.cu -D BM=64,128 -D BK=8,16,32")]
-    Try(Try),
+    Try(TryArgs),
 
     /// Say which kernel multiplies a shape, why, and what limits it (with a GPU, measure it too)
     #[command(after_help = "Example:\n  ladder explain --shape 50x50x2100000 --layout TN\n  \
                             ladder explain --shape 160 --batch 1000 --dtype f16")]
-    Explain(Explain),
+    Explain(ExplainArgs),
 
     /// Turn a folder of results into Markdown tables, SVG plots and one HTML page
     #[command(after_help = "Example:\n  ladder report results/h100-80gb-hbm3 --out report")]
-    Report(Report),
+    Report(ReportArgs),
 
     #[command(name = worker::SUBCOMMAND, hide = true)]
     Worker,
 
     /// Show the driver, card, nvcc, cuBLAS and profiler, with the fix for each that is missing
     #[command(after_help = "Example:\n  ladder doctor")]
-    Doctor(Format),
+    Doctor(FormatArgs),
 }
 
 #[derive(Args)]
-pub struct Format {
+pub struct FormatArgs {
     /// Print JSON
     #[arg(long)]
     pub json: bool,
 }
 
 #[derive(Args)]
-pub struct Workspace {
+pub struct WorkspaceArgs {
     /// The most workspace that a call takes, such as 0, 4096 or 1GiB [default: a sixteenth of the
     /// card's memory]
     #[arg(long = "workspace-budget", value_name = "BYTES", value_parser = |text: &str| parse_size::parse_size(text))]
@@ -95,7 +95,7 @@ pub struct Workspace {
 
 /// What `bench` and `check` have in common.
 #[derive(Args)]
-pub struct Selection {
+pub struct SelectionArgs {
     /// Rungs by name, or `auto` for the library's choice [default: every rung, or the suite's]
     #[arg(long = "rung", value_delimiter = ',', value_name = "RUNG")]
     kernels: Vec<Kernel>,
@@ -114,7 +114,7 @@ pub struct Selection {
 }
 
 #[derive(Args)]
-pub struct Bench {
+pub struct BenchArgs {
     /// The set of problems, which also names the results file [default: that of --batch, --dtype,
     /// --rung or --precision, or fp32]
     #[arg(long, value_enum)]
@@ -154,20 +154,20 @@ pub struct Bench {
     pub data: Vec<Data>,
 
     #[command(flatten)]
-    pub selection: Selection,
+    pub selection: SelectionArgs,
 
     /// The folder for <suite>.json [default: target/results, if run from a checkout]
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,
 
     #[command(flatten)]
-    pub format: Format,
+    pub format: FormatArgs,
 }
 
 #[derive(Args)]
-pub struct Check {
+pub struct CheckArgs {
     #[command(flatten)]
-    pub selection: Selection,
+    pub selection: SelectionArgs,
 
     /// Run this case in place of the suite, such as 35x79x19,NT,dtype=bf16,beta=2,pad=0:1:0
     #[arg(long = "case", value_name = "CASE")]
@@ -182,14 +182,14 @@ pub struct Check {
     pub sms: Option<u32>,
 
     #[command(flatten)]
-    pub workspace: Workspace,
+    pub workspace: WorkspaceArgs,
 
     #[command(flatten)]
-    pub format: Format,
+    pub format: FormatArgs,
 }
 
 #[derive(Args)]
-pub struct Matmul {
+pub struct MatmulArgs {
     /// A float64, float32 or float16 vector, matrix or batch of matrices. If A or B is a vector,
     /// they may be complex
     #[arg(value_name = "A.npy")]
@@ -224,14 +224,14 @@ pub struct Matmul {
     pub c: Option<PathBuf>,
 
     #[command(flatten)]
-    pub workspace: Workspace,
+    pub workspace: WorkspaceArgs,
 
     #[command(flatten)]
-    pub types: Types,
+    pub types: TypeArgs,
 }
 
 #[derive(Args)]
-pub struct Types {
+pub struct TypeArgs {
     /// f32, f16, bf16 or f64, or with a vector c32 or c64: the type of A and B [default: the arrays'
     /// own, or f32 or bf16 by the kernel]
     #[arg(long)]
@@ -244,7 +244,7 @@ pub struct Types {
 
 /// What `profile` and `call` have in common.
 #[derive(Args)]
-pub struct Product {
+pub struct ProductArgs {
     /// MxNxK, or one number for a cube
     #[arg(long, default_value = "10240x4096x4096")]
     pub shape: Shape,
@@ -258,15 +258,15 @@ pub struct Product {
     pub routine: Option<Routine>,
 
     #[command(flatten)]
-    pub types: Types,
+    pub types: TypeArgs,
 
     #[command(flatten)]
-    pub inputs: Inputs,
+    pub inputs: InputArgs,
 }
 
 /// What all that take a reader's kernel have in common.
 #[derive(Args)]
-pub struct Inputs {
+pub struct InputArgs {
     /// Set a constant or a macro of the .cu file; several values make a sweep
     #[arg(short = 'D', long = "define", value_name = "NAME=V1,V2")]
     pub sweeps: Vec<Sweep>,
@@ -277,14 +277,14 @@ pub struct Inputs {
 }
 
 #[derive(Args)]
-pub struct Patience {
+pub struct TimeoutArgs {
     /// Stop a .cu file's kernel if one call takes longer
     #[arg(long, default_value = "20", value_name = "SECONDS", value_parser = seconds)]
     pub timeout: Duration,
 }
 
 #[derive(Args)]
-pub struct Profile {
+pub struct ProfileArgs {
     /// One or two of: a rung, `auto`, `cublas`, `cublas-tf32`, or a .cu file of your own
     #[arg(value_name = "RUNG", num_args = 1..=2, required_unless_present = "all")]
     pub subjects: Vec<Subject>,
@@ -294,10 +294,10 @@ pub struct Profile {
     pub all: bool,
 
     #[command(flatten)]
-    pub product: Product,
+    pub product: ProductArgs,
 
     #[command(flatten)]
-    pub patience: Patience,
+    pub time_limit: TimeoutArgs,
 
     /// The folder for the .ncu-rep files and the results [default: target/results if run from a
     /// checkout, or else the .ncu-rep files alone go here]
@@ -305,17 +305,17 @@ pub struct Profile {
     pub out: Option<PathBuf>,
 
     #[command(flatten)]
-    pub format: Format,
+    pub format: FormatArgs,
 }
 
 #[derive(Args)]
-pub struct Call {
+pub struct CallArgs {
     /// A rung, `auto`, `cublas`, `cublas-tf32`, or a .cu file of your own
     #[arg(value_name = "RUNG")]
     pub subject: Subject,
 
     #[command(flatten)]
-    pub product: Product,
+    pub product: ProductArgs,
 
     /// With `cublas`: take this one of cuBLASLt's heuristics, from 0 [default: plain cuBLAS]
     #[arg(long, value_name = "INDEX")]
@@ -323,7 +323,7 @@ pub struct Call {
 }
 
 #[derive(Args)]
-pub struct Try {
+pub struct TryArgs {
     /// The kernel
     #[arg(value_name = "FILE.cu")]
     pub file: PathBuf,
@@ -335,7 +335,7 @@ pub struct Try {
     pub from: Option<Kernel>,
 
     #[command(flatten)]
-    pub inputs: Inputs,
+    pub inputs: InputArgs,
 
     /// MxNxK to time on, or one number for a cube [default: 4096, rounded up to the file's limits]
     #[arg(long)]
@@ -346,7 +346,7 @@ pub struct Try {
     pub layout: Option<Layout>,
 
     #[command(flatten)]
-    pub types: Types,
+    pub types: TypeArgs,
 
     /// Rungs to time beside it [default: the two nearest in speed]
     #[arg(long = "rung", value_delimiter = ',', value_name = "RUNG")]
@@ -358,18 +358,18 @@ pub struct Try {
     pub cases: Vec<Case>,
 
     #[command(flatten)]
-    pub patience: Patience,
+    pub time_limit: TimeoutArgs,
 
     /// The folder for try.json, the timings [default: target/results, if run from a checkout]
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,
 
     #[command(flatten)]
-    pub format: Format,
+    pub format: FormatArgs,
 }
 
 #[derive(Args)]
-pub struct Explain {
+pub struct ExplainArgs {
     /// MxNxK, or one number for a cube
     #[arg(long)]
     pub shape: Shape,
@@ -395,14 +395,14 @@ pub struct Explain {
     pub precision: Precision,
 
     #[command(flatten)]
-    pub workspace: Workspace,
+    pub workspace: WorkspaceArgs,
 
     #[command(flatten)]
-    pub format: Format,
+    pub format: FormatArgs,
 }
 
 #[derive(Args)]
-pub struct Report {
+pub struct ReportArgs {
     /// Searched with its subfolders [default: target/results, or with none the recorded results]
     #[arg(value_name = "DIR")]
     pub results: Option<PathBuf>,
@@ -412,54 +412,10 @@ pub struct Report {
     pub out: PathBuf,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-pub enum Suite {
-    /// The FP32 ladder on the headline shapes
-    Fp32,
-    /// The tensor-core ladder, in f16 and bf16
-    Half,
-    /// The rungs that multiply f32 on tensor cores, on the headline shapes
-    Split,
-    /// The library's choice on odd, small and skinny shapes, and on f64
-    Shapes,
-    /// The library's choice on 1000 cubes at a time, of sides from 128 to 512
-    Batched,
-    /// The library's choice on X.T @ Y for two matrices of 2100000 x 50
-    Tall,
-    /// The library's choice on 100 shapes that --seed draws
-    Sweep,
-    /// GEMV, SYMV and HEMV, in real and complex types, on sides from 4096 to 32768
-    Level2,
-    /// The split rungs' errors, paths and rough speeds on every kind of hard data
-    Accuracy,
-    /// The same products timed in ways that flatter them: bursts, zeros, a warm L2, TF32
-    Pitfalls,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-pub enum Precision {
-    /// The inputs as they are, with sums in f32, or for f64 in f64
-    Ieee,
-    /// As accurate, on tensor cores: each f32 in two parts
-    Split,
-    /// Each f32 rounded to 11 bits
-    Tf32,
-}
-
-impl From<Precision> for gemm_ladder::Precision {
-    fn from(named: Precision) -> Self {
-        match named {
-            Precision::Ieee => Self::Ieee,
-            Precision::Split => Self::Split,
-            Precision::Tf32 => Self::Tf32,
-        }
-    }
-}
-
-impl Selection {
+impl SelectionArgs {
     /// Those that are named, at the precision that is named.
     pub fn kernels(&self) -> gemm_ladder::lab::Result<Vec<Kernel>> {
-        self.kernels.iter().map(|kernel| kernel.at(self.precision.map(Into::into))).collect()
+        self.kernels.iter().map(|kernel| kernel.at(self.precision)).collect()
     }
 }
 

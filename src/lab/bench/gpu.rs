@@ -7,24 +7,23 @@ use cudarc::driver::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE;
 use nvml_wrapper::Nvml;
 use nvml_wrapper::enum_wrappers::device::Clock;
 
-use crate::lab::case::Case;
-use crate::lab::device::Device;
-use crate::lab::types::Dtype;
-use crate::lab::{Failure, Result};
+use crate::lab::case::{Case, Dtype};
+use crate::lab::device::LabDevice;
+use crate::lab::{LabError, Result};
 
 /// The least that a call takes on the card.
 const LAUNCH_SECONDS: f64 = 2e-6;
 
 pub struct Gpu {
-    pub device: Device,
+    pub device: LabDevice,
     stream: Arc<CudaStream>,
     nvml: Option<Nvml>,
 }
 
 impl Gpu {
-    pub fn new(device: Device) -> Result<Self> {
+    pub fn new(device: LabDevice) -> Result<Self> {
         let why = "nothing could be timed: that takes a GPU, and the emulator has no speed";
-        let stream = device.stream.clone().ok_or_else(|| Failure::Run(why.into()))?;
+        let stream = device.stream.clone().ok_or_else(|| LabError::Run(why.into()))?;
         Ok(Self { device, stream, nvml: Nvml::init().ok() })
     }
 
@@ -51,7 +50,7 @@ impl Gpu {
     }
 
     /// So many copies of a case's matrices exceed three times the L2, and each has left it by its
-    /// next turn.
+    /// next use.
     pub fn copies_past_the_cache(&self, case: &Case) -> Result<usize> {
         let cache = self.stream().context().attribute(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)?;
         Ok((3.0 * f64::from(cache) / case.least_bytes()) as usize + 1)

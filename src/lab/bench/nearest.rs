@@ -3,9 +3,10 @@
 use super::gpu::Gpu;
 use super::suite::Job;
 use super::timer::Runner;
+use crate::lab::case::Case;
 use crate::lab::check::Trial;
-use crate::lab::kernel::Kernel;
-use crate::lab::{Failure, Result};
+use crate::lab::device::Kernel;
+use crate::lab::{LabError, Result};
 use crate::{Error, Precision};
 
 /// Only a small product reorders the ladder by much, so below a rung that takes this long, and
@@ -14,7 +15,7 @@ const LONG_SECONDS: f64 = 0.02;
 
 /// The rungs on either side, in speed, of the best of the job's kernels.
 pub fn rungs(gpu: &Gpu, job: &Job) -> Result<Vec<Kernel>> {
-    let case = job.case(gpu.device.setup.seed);
+    let case = Case { seed: gpu.device.setup.seed, ..job.case };
     let trial = &mut Trial::new(&gpu.device, case)?;
     let mut seconds = |kernel| {
         let runner = Runner::Ladder(gpu.device.engine(kernel)?);
@@ -28,13 +29,13 @@ pub fn rungs(gpu: &Gpu, job: &Job) -> Result<Vec<Kernel>> {
     }
     let mut timed = Vec::new();
     // A kernel is not ranked against rungs that give up more precision than it does.
-    let is_rival = |rung: &Kernel| {
+    let is_comparable = |rung: &Kernel| {
         let precision = rung.precision();
         precision == Precision::Ieee || job.kernels.iter().any(|own| own.precision() == precision)
     };
-    for rung in Kernel::ladder(job.types.input).into_iter().rev().filter(is_rival) {
+    for rung in Kernel::ladder(case.types.input).into_iter().rev().filter(is_comparable) {
         let own = match seconds(rung) {
-            Err(Failure::Library(Error::Unsupported { .. })) => continue,
+            Err(LabError::Library(Error::Unsupported { .. })) => continue,
             own => own?,
         };
         timed.push((rung, own));

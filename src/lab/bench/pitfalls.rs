@@ -3,17 +3,15 @@
 use std::thread;
 use std::time::Duration;
 
-use super::BASELINE;
 use super::cublas::{Baseline, Library, Method};
 use super::gpu::Gpu;
 use super::suite::HEADLINE_SHAPES;
 use super::timer::{Runner, Samples, calls_per_burst, elapsed, graph_of};
 use crate::Precision::{Ieee, Tf32};
-use crate::lab::case::{Case, Data, Layout, Shape};
+use crate::lab::case::{Case, Data, Layout, Shape, TypePair};
 use crate::lab::check::Trial;
-use crate::lab::kernel::Kernel;
-use crate::lab::results::{Row, Timing};
-use crate::lab::types::Types;
+use crate::lab::device::Kernel;
+use crate::lab::results::{BASELINE, Row, Timing};
 use crate::lab::{Result, output};
 
 const SAMPLES: usize = 3;
@@ -28,7 +26,8 @@ const MEMORY_BOUND: Shape = Shape::new(1, 2048, 2048);
 pub fn run(gpu: &Gpu, library: &Library) -> Result<Vec<Row>> {
     let (mut rows, progress) = (Vec::new(), output::progress(6).with_message("timing"));
     for data in [Data::Uniform, Data::Zeros] {
-        let plain = Case::plain(HEADLINE_SHAPES[1], Layout::NN, Types::F32, gpu.device.setup.seed);
+        let plain =
+            Case::plain(HEADLINE_SHAPES[1], Layout::NN, TypePair::F32, gpu.device.setup.seed);
         let trial = &mut Trial::new(&gpu.device, Case { data, ..plain })?;
         let [ieee, tf32] = [Ieee, Tf32].map(|own| Baseline::new(library, gpu, trial, own));
         let (ieee, tf32) = (ieee?, tf32?);
@@ -55,7 +54,7 @@ pub fn run(gpu: &Gpu, library: &Library) -> Result<Vec<Row>> {
 fn checked(kernel: &str, runner: &Runner, trial: &mut Trial) -> Result<Row> {
     trial.reset()?;
     runner.launch(trial)?;
-    let error = trial.judge()?;
+    let error = trial.verify()?;
     Ok(Row::new(kernel, &trial.case, 0.0, error))
 }
 
@@ -102,7 +101,7 @@ fn sustained(
 
 /// cuBLAS on one set of operands, and on so many in turn that each has left the L2 by its next.
 fn cached_or_not(gpu: &Gpu, library: &Library) -> Result<Vec<Row>> {
-    let case = Case::plain(MEMORY_BOUND, Layout::NT, Types::F32, gpu.device.setup.seed);
+    let case = Case::plain(MEMORY_BOUND, Layout::NT, TypePair::F32, gpu.device.setup.seed);
     let copies = gpu.copies_past_the_cache(&case)? + 1;
     let mut trials =
         (0..copies).map(|_| Trial::new(&gpu.device, case)).collect::<Result<Vec<_>>>()?;

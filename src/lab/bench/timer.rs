@@ -1,4 +1,4 @@
-//! Times sustained work with CUDA events, the entrants taking turns.
+//! Times sustained work with CUDA events, interleaving the kernels.
 
 use std::sync::Arc;
 
@@ -11,20 +11,21 @@ use super::cublas::{Baseline, Method};
 use super::gpu::Gpu;
 use crate::lab::case::Case;
 use crate::lab::check::Trial;
-use crate::lab::{Engine, Failure, Result};
+use crate::lab::device::KernelEngine;
+use crate::lab::{LabError, Result};
 
 /// Long enough for the card's power and clocks to follow the work.
 const BURST_SECONDS: f64 = 0.1;
 
-/// How long the entrants run, in seconds, and how often.
+/// How long the kernels run, in seconds, and how often.
 #[derive(Clone, Copy)]
-pub struct Pace {
+pub struct BurstSchedule {
     pub lead_in: f64,
     pub burst: f64,
     pub rounds: usize,
 }
 
-impl Pace {
+impl BurstSchedule {
     pub const USUAL: Self = Self { lead_in: BURST_SECONDS, burst: BURST_SECONDS, rounds: 5 };
 
     /// Tensor cores hold an H100 at its power limit, where its clock swings by some percent about
@@ -32,7 +33,7 @@ impl Pace {
     pub const AT_THE_POWER_LIMIT: Self = Self { lead_in: 0.25, burst: 1.0, rounds: 3 };
 
     /// For a suite of many problems.
-    pub const BRISK: Self = Self { lead_in: 0.02, burst: BURST_SECONDS, rounds: 3 };
+    pub const QUICK: Self = Self { lead_in: 0.02, burst: BURST_SECONDS, rounds: 3 };
 }
 
 /// A burst is made this much longer than its estimate asks, so as not to fall short.
@@ -51,7 +52,7 @@ const CALLS_PER_GRAPH: u64 = 50;
 /// Something that computes a trial's product.
 #[derive(Clone)]
 pub enum Runner<'a> {
-    Ladder(Engine),
+    Ladder(KernelEngine),
     Cublas(&'a Baseline<'a>, Method),
 }
 
@@ -105,7 +106,7 @@ impl Runner<'_> {
         Ok(elapsed(gpu.stream(), || Ok(graph.launch()?))? / calls as f64)
     }
 
-    /// A graph of about this many calls, and how many it holds: whole turns through the copies.
+    /// A graph of about this many calls, and how many it holds: whole cycles through the copies.
     fn capture(&self, gpu: &Gpu, trial: &mut Trial, calls: u64) -> Result<(CudaGraph, u64)> {
         let calls = calls.clamp(1, CALLS_PER_GRAPH).next_multiple_of(trial.copies() as u64);
         Ok((graph_of(gpu.stream(), || self.repeat(trial, calls))?, calls))
@@ -122,7 +123,7 @@ pub fn graph_of(stream: &Arc<CudaStream>, work: impl FnOnce() -> Result<()>) -> 
     let launched = work();
     let graph = stream.end_capture(CUgraphInstantiate_flags(0));
     launched?;
-    graph?.ok_or_else(|| Failure::Run("the capture gave no graph".into()))
+    graph?.ok_or_else(|| LabError::Run("the capture gave no graph".into()))
 }
 
 pub fn calls_per_burst(seconds: f64) -> u64 {
@@ -139,7 +140,7 @@ pub fn elapsed(stream: &CudaStream, work: impl FnOnce() -> Result<()>) -> Result
     Ok(f64::from(start.elapsed_ms(&end)?) / 1e3)
 }
 
-/// One entrant's bursts.
+/// One kernel's bursts.
 #[derive(Clone, Debug, Default)]
 pub struct Samples {
     /// For one call, in ascending order.
@@ -164,35 +165,35 @@ impl Samples {
     }
 }
 
-/// How to hold a tournament.
-pub struct Turns<'a, R: Rng> {
+/// Times kernels in alternating bursts, so that a drift of the card's clocks affects them alike.
+pub struct Interleaving<'a, R: Rng> {
     pub gpu: &'a Gpu,
-    pub pace: Pace,
+    pub schedule: BurstSchedule,
     pub as_graphs: bool,
     pub random: &'a mut R,
 }
 
-impl<R: Rng> Turns<'_, R> {
-    /// In each round every entrant, in shuffled order, runs an untimed burst and then a timed one.
+impl<R: Rng> Interleaving<'_, R> {
+    /// In each round every kernel, in shuffled order, runs an untimed burst and then a timed one.
     /// Each comes with a rough time for one call.
-    pub fn take(
+    pub fn run(
         self,
         trial: &mut Trial,
-        entrants: &[(&Runner, f64)],
-        on_turn: impl Fn(),
+        runners: &[(&Runner, f64)],
+        on_burst: impl Fn(),
     ) -> Result<Vec<Samples>> {
         let (gpu, case) = (self.gpu, trial.case);
-        let mut turns = Vec::new();
-        for (index, &(runner, estimate)) in entrants.iter().enumerate() {
-            let calls = (self.pace.lead_in / estimate).ceil() as u64;
+        let mut order = Vec::new();
+        for (index, &(runner, estimate)) in runners.iter().enumerate() {
+            let calls = (self.schedule.lead_in / estimate).ceil() as u64;
             let graph = self.as_graphs.then(|| runner.capture(gpu, trial, calls)).transpose()?;
-            turns.push((index, runner, graph, estimate));
+            order.push((index, runner, graph, estimate));
         }
 
-        let mut samples = vec![Samples::default(); entrants.len()];
-        for _ in 0..self.pace.rounds {
-            turns.shuffle(self.random);
-            for (index, runner, graph, estimate) in &mut turns {
+        let mut samples = vec![Samples::default(); runners.len()];
+        for _ in 0..self.schedule.rounds {
+            order.shuffle(self.random);
+            for (index, runner, graph, estimate) in &mut order {
                 let mut burst = |seconds: f64, estimate: f64| -> Result<f64> {
                     let calls = (BURST_MARGIN * seconds / estimate).ceil() as u64;
                     let &Some((ref graph, per_graph)) = &*graph else {
@@ -202,10 +203,10 @@ impl<R: Rng> Turns<'_, R> {
                     let replay = || (0..replays).try_for_each(|_| Ok(graph.launch()?));
                     Ok(elapsed(gpu.stream(), replay)? / (replays * per_graph) as f64)
                 };
-                *estimate = runner.watch(case, || burst(self.pace.lead_in, *estimate))?;
-                samples[*index].add(runner.watch(case, || burst(self.pace.burst, *estimate))?);
+                *estimate = runner.watch(case, || burst(self.schedule.lead_in, *estimate))?;
+                samples[*index].add(runner.watch(case, || burst(self.schedule.burst, *estimate))?);
                 samples[*index].clock_mhz = gpu.clock_mhz();
-                on_turn();
+                on_burst();
             }
         }
         Ok(samples)

@@ -1,13 +1,12 @@
 //! What the benchmark does in place of timing, where there is only the emulator.
 
-use super::suite::Suite;
 use crate::lab::check::{self, Scope};
-use crate::lab::device::Device;
-use crate::lab::kernel::Kernel;
-use crate::lab::{Result, list, output, survey, table};
+use crate::lab::device::{Kernel, LabDevice};
+use crate::lab::results::{self, Suite};
+use crate::lab::{Result, list, output, table};
 
 /// Checks `kernels`, and prints what the compiler made of them and their recorded results.
-pub fn run(device: &Device, kernels: &[Kernel]) -> Result<()> {
+pub fn run(device: &LabDevice, kernels: &[Kernel]) -> Result<()> {
     output::print("Nothing is timed here: the emulator checks results, and has no speed.\n")?;
     let reports = check::run(device, kernels, &Scope::Full)?;
     output::print(check::summary(&reports))?;
@@ -18,12 +17,16 @@ pub fn run(device: &Device, kernels: &[Kernel]) -> Result<()> {
         output::print(format!("\n{listings}"))?;
     }
 
-    for suite in Suite::ALL {
-        let mut recorded = suite.recorded()?;
+    for suite in Suite::benchmarked() {
+        let mut recorded = results::recorded(suite.name())?;
         recorded.rows.retain(|row| is_chosen(&row.kernel));
         if !recorded.rows.is_empty() {
-            let table = match suite.is_survey() {
-                true => format!("The suite `{}`:\n\n{}", suite.name(), survey::summary(&recorded)),
+            let table = match suite.is_shape_suite() {
+                true => format!(
+                    "The suite `{}`:\n\n{}",
+                    suite.name(),
+                    table::shapes::summary(&recorded)
+                ),
                 false => table::headline(&recorded, |rung| rung.name().into()),
             };
             output::print(format!("\n{}\n\n{table}", recorded.recorded_label()))?;

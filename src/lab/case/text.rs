@@ -3,9 +3,11 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::{Case, Data, Layout, Level2, Shape, Spacing, count, device_list};
-use crate::lab::device::DEFAULT_SEED;
-use crate::lab::types::{Dtype, Types};
+use super::data::Data;
+use super::level2::{Level2, Routine, device_list};
+use super::product::{Case, DEFAULT_SEED};
+use super::shape::{Layout, Shape, Spacing, count};
+use super::types::{Dtype, TypePair};
 
 const THREE: &str = "three values, as A:B:C";
 
@@ -73,14 +75,14 @@ impl FromStr for Case {
     fn from_str(text: &str) -> Result<Self, String> {
         let mut fields = text.split(',').map(str::trim);
         let shape = Shape::parse(fields.next().unwrap_or_default(), 0)?;
-        let mut case = Self::plain(shape, Layout::NN, Types::F32, DEFAULT_SEED);
+        let mut case = Self::plain(shape, Layout::NN, TypePair::F32, DEFAULT_SEED);
         let mut output = None;
         // The other fields of a level-2 case need their op.
         let (ops, others): (Vec<_>, Vec<_>) = fields.partition(|field| field.starts_with("op="));
         for field in ops.into_iter().chain(others) {
             case.set(field, &mut output).map_err(|why| format!("`{field}`: {why}"))?;
         }
-        Self { types: Types::new(case.types.input, output)?, ..case }.checked()
+        Self { types: TypePair::new(case.types.input, output)?, ..case }.checked()
     }
 }
 
@@ -103,7 +105,7 @@ impl Case {
             Some(("stride", list)) => self.spacings = several(list, THREE, str::parse)?,
             Some(("data", name)) => self.data = name.parse()?,
             Some(("seed", value)) => self.seed = value.parse().map_err(|_| "it is no seed")?,
-            Some(("op", name)) => self.level2 = Some(name.parse::<super::Routine>()?.into()),
+            Some(("op", name)) => self.level2 = Some(name.parse::<Routine>()?.into()),
             Some((name @ ("inc" | "imaginary" | "devices" | "block"), value)) => {
                 self.level2.as_mut().ok_or("it needs an op=")?.set(name, value)?;
             }
@@ -138,31 +140,6 @@ fn several<T, const N: usize>(
 ) -> Result<[T; N], String> {
     let values = list.split(':').map(parse).collect::<Result<Vec<_>, _>>()?;
     values.try_into().map_err(|_| format!("it takes {wanted}"))
-}
-
-impl FromStr for Spacing {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        match (text, text.strip_prefix('+')) {
-            (_, Some(gap)) => count(gap, 0).map(Self::Padded),
-            ("dense", _) => Ok(Self::DENSE),
-            ("broadcast", _) => Ok(Self::Broadcast),
-            ("interleaved", _) => Ok(Self::Interleaved),
-            _ => Err("a stride is dense, +N for a gap of N, broadcast or interleaved".into()),
-        }
-    }
-}
-
-impl fmt::Display for Spacing {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Padded(0) => f.write_str("dense"),
-            Self::Padded(gap) => write!(f, "+{gap}"),
-            Self::Broadcast => f.write_str("broadcast"),
-            Self::Interleaved => f.write_str("interleaved"),
-        }
-    }
 }
 
 #[cfg(test)]

@@ -1,8 +1,7 @@
 //! How far a right product may be from the exact one.
 
 use crate::Precision;
-use crate::lab::case::Case;
-use crate::lab::types::Dtype;
+use crate::lab::case::{Case, Dtype};
 
 /// The unit roundoff of f32, 2^-24.
 pub const U: f64 = f32::EPSILON as f64 / 2.0;
@@ -21,7 +20,7 @@ const TF32_INPUTS: f64 = 2.0 / 2048.0;
 
 /// What an element's bound is a fraction of.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Measure {
+pub enum ErrorScale {
     /// ‖row of A‖·‖column of B‖, which costs nothing, and serves for uniform data.
     Norms,
     /// Its element of |A|·|B|, which takes a second reference product.
@@ -30,13 +29,13 @@ pub enum Measure {
 
 #[derive(Clone, Copy)]
 pub struct Bounds {
-    pub measure: Measure,
+    pub scale: ErrorScale,
     pub element: f64,
     /// For the whole, as a fraction of its norm.
     pub norm: f64,
 }
 
-impl Measure {
+impl ErrorScale {
     pub fn of(case: &Case, precision: Precision) -> Self {
         let is_general = case.data.is_hard() || precision == Precision::Split;
         if is_general { Self::Magnitudes } else { Self::Norms }
@@ -51,23 +50,23 @@ impl Bounds {
         // errors add up where those of rounding cancel. Summing in f16 gives over 8000 units of the
         // norm from k = 64 on.
         let cut = |per_unit: f64| (U * (32.0 + k.sqrt()), U * (4.0 + k / per_unit));
-        let (element, norm) = match precision {
-            Precision::Split => (SPLIT_PROMISED, 8.0 * U),
-            Precision::Tf32 if is_hard => (TF32_INPUTS + U * (8.0 + k), 0.0),
-            Precision::Tf32 => (TF32_INPUTS + cut(4.0).0, TF32_INPUTS + cut(4.0).1),
-            _ if is_hard => ((U * k).exp_m1(), 0.0),
-            _ if case.types.input.is_half() => cut(8.0),
-            // As below, and the reference has been rounded to f64 too.
-            _ if case.types.input.part() == Dtype::F64 => {
-                (U64 * (2.0 + k.min(32.0)), U64 * (4.0 + k.sqrt()))
-            }
+        let (element, norm) = match (precision, case.types.input) {
+            (Precision::Split, _) => (SPLIT_PROMISED, 8.0 * U),
+            (Precision::Tf32, _) if is_hard => (TF32_INPUTS + U * (8.0 + k), 0.0),
+            (Precision::Tf32, _) => (TF32_INPUTS + cut(4.0).0, TF32_INPUTS + cut(4.0).1),
+            (Precision::Ieee, _) if is_hard => ((U * k).exp_m1(), 0.0),
+            (Precision::Ieee, Dtype::F16 | Dtype::Bf16) => cut(8.0),
             // k roundings make k units at worst. On data of mixed signs they make about 0.3
             // whatever k is, and under 10 among 10^9 elements. Of the norm they make about 0.3·√k
             // units, where TF32 gives over 4000 whatever k is.
-            _ => (U * k.min(32.0), U * (2.0 + k.sqrt())),
+            (Precision::Ieee, Dtype::F32 | Dtype::C32) => (U * k.min(32.0), U * (2.0 + k.sqrt())),
+            // Likewise, and the reference has been rounded to f64 too.
+            (Precision::Ieee, Dtype::F64 | Dtype::C64) => {
+                (U64 * (2.0 + k.min(32.0)), U64 * (4.0 + k.sqrt()))
+            }
         };
         // On other data, the norm of a product can be as small as its terms care to cancel.
         let norm = if is_hard { f64::INFINITY } else { norm };
-        Self { measure: Measure::of(case, precision), element, norm }
+        Self { scale: ErrorScale::of(case, precision), element, norm }
     }
 }

@@ -1,17 +1,15 @@
-//! Judges a result, element by element, on the CPU.
+//! Verifies a result, element by element, on the CPU.
 
 use rayon::prelude::*;
 
-use super::bounds::{Bounds, LEAST, Measure, U, U64};
-use super::level2;
-use super::pattern::{Miss, Pattern};
-use super::reference::Product;
-use super::stored::{Norms, Stored};
+use super::bounds::{Bounds, ErrorScale, LEAST, U, U64};
+use super::level2_reference;
+use super::mismatch::{Mismatch, MismatchPattern};
+use super::reference::ReferenceProduct;
+use super::stored::{Norms, TestMatrix};
 use crate::Precision;
-use crate::lab::PARALLEL_CHUNK;
-use crate::lab::case::{Case, Data, Shape, Spacing};
-use crate::lab::host::Host;
-use crate::lab::types::Dtype;
+use crate::lab::case::{Case, Data, Dtype, Shape, Spacing};
+use crate::lab::device::{HostArray, PARALLEL_CHUNK};
 use crate::matrix::Extent;
 
 /// With fewer elements than this, the norm of a product can be small by chance.
@@ -21,50 +19,45 @@ pub struct Expected {
     pub case: Case,
     bounds: Bounds,
     /// A·B. Empty if alpha is zero, C is empty or the case is of level 2.
-    product: Product,
+    product: ReferenceProduct,
     /// |A|·|B| likewise, once it is needed.
-    pub magnitudes: Product,
+    pub magnitudes: ReferenceProduct,
     a_row_norms: Norms,
     b_col_norms: Norms,
     /// For a level-2 case: all that [`element`](Self::element) gives, row after row.
     given: Vec<(f64, f64)>,
     /// The output before the call.
-    pub c: Stored,
+    pub c: TestMatrix,
 }
 
 impl Expected {
     pub fn new(
         case: Case,
-        a: &Stored,
-        b: &Stored,
-        c: Stored,
-        product: Product,
+        a: &TestMatrix,
+        b: &TestMatrix,
+        c: TestMatrix,
+        product: ReferenceProduct,
     ) -> crate::lab::Result<Self> {
         let bounds = Bounds::new(&case, Precision::Ieee);
         let (a_row_norms, b_col_norms) =
             if product.is_empty() { Default::default() } else { (a.row_norms()?, b.col_norms()?) };
-        let magnitudes = Product::zeros(0)?;
-        let given = case.level2.map(|own| level2::expected(&case, own, [a, b, &c])).transpose()?;
-        Ok(Self {
-            case,
-            bounds,
-            product,
-            magnitudes,
-            a_row_norms,
-            b_col_norms,
-            given: given.unwrap_or_default(),
-            c,
-        })
+        let magnitudes = ReferenceProduct::zeros(0)?;
+        let given = case
+            .level2
+            .map(|own| level2_reference::expected(&case, own, [a, b, &c]))
+            .transpose()?;
+        let given = given.unwrap_or_default();
+        Ok(Self { case, bounds, product, magnitudes, a_row_norms, b_col_norms, given, c })
     }
 
-    /// Whether [`hold_to`](Self::hold_to) needs `magnitudes` filled in first.
+    /// Whether [`set_precision`](Self::set_precision) needs `magnitudes` filled in first.
     pub fn lacks_magnitudes(&self, precision: Precision) -> bool {
-        let is_needed = Measure::of(&self.case, precision) == Measure::Magnitudes;
+        let is_needed = ErrorScale::of(&self.case, precision) == ErrorScale::Magnitudes;
         is_needed && self.magnitudes.len() < self.product.len()
     }
 
     /// From here on, a result must meet the bounds of this precision.
-    pub fn hold_to(&mut self, precision: Precision) {
+    pub fn set_precision(&mut self, precision: Precision) {
         self.bounds = Bounds::new(&self.case, precision);
     }
 
@@ -76,7 +69,7 @@ impl Expected {
     }
 
     /// The largest such ratio in all of C's memory, where alpha is 1 and beta 0.
-    pub fn worst_ratio(&self, memory: &Host) -> f64 {
+    pub fn worst_ratio(&self, memory: &HostArray) -> f64 {
         let (Shape { m, n, .. }, extent) = (self.case.shape, self.c.extent);
         let ratio = |i| self.ratio(i, memory.at(extent.index_in(i / n / m, i / n % m, i % n)));
         let all = (0..self.product.len()).into_par_iter().with_min_len(PARALLEL_CHUNK);
@@ -85,9 +78,9 @@ impl Expected {
 
     /// Takes all of C's memory, and the sides of the kernel's tile if they are known. Returns
     /// ‖C − C64‖ / ‖C64‖, or what is wrong.
-    pub fn judge(&self, memory: &Host, tile: Option<[usize; 2]>) -> Result<f64, String> {
-        let error =
-            self.compare(memory, tile, |member, row, col| self.element(member, row, col))?;
+    pub fn verify(&self, memory: &HostArray, tile: Option<[usize; 2]>) -> Result<f64, String> {
+        let error = self
+            .compare(memory, tile, |batch_index, row, col| self.element(batch_index, row, col))?;
         let (Case { shape, batch, types, .. }, bound) = (self.case, self.bounds.norm);
         // Rounding to 16 bits hides what the norm would show, and each element's was checked.
         let is_rounded = types.output.is_half();
@@ -103,11 +96,11 @@ impl Expected {
         Ok(error)
     }
 
-    /// As [`judge`](Self::judge), with no bound on the norm. `element` gives the right value for a
+    /// As [`verify`](Self::verify), with no bound on the norm. `element` gives the right value for a
     /// matrix, a row and a column, and how far from it a result may be before it is rounded.
     pub fn compare(
         &self,
-        memory: &Host,
+        memory: &HostArray,
         tile: Option<[usize; 2]>,
         element: impl Fn(usize, usize, usize) -> (f64, f64) + Sync,
     ) -> Result<f64, String> {
@@ -117,16 +110,16 @@ impl Expected {
         let (Extent { rows: m, cols: n, batch, .. }, Case { types, data, .. }) =
             (self.c.extent, self.case);
         // The squares of an element's error and of its right value.
-        let examine = |member: usize, row: usize, col: usize| {
-            let index = self.c.extent.index_in(member, row, col);
-            let (got, (want, tolerance)) = (memory.at(index), element(member, row, col));
+        let examine = |batch_index: usize, row: usize, col: usize| {
+            let index = self.c.extent.index_in(batch_index, row, col);
+            let (got, (want, tolerance)) = (memory.at(index), element(batch_index, row, col));
             let is_right = match want.is_finite() || !data.has_non_finite() {
                 true => is_near(got, want, tolerance, types.output),
                 false => got == want || (got.is_nan() && want.is_nan()),
             };
             if !is_right {
                 let unwritten = memory.bits(index) == self.c.memory.bits(index);
-                return Err(Miss { row, col, got, want, unwritten });
+                return Err(Mismatch { row, col, got, want, unwritten });
             }
             // A result past the range of its type is rightly infinite.
             Ok(if got.is_finite() { [(got - want).powi(2), want * want] } else { [0.0; 2] })
@@ -138,9 +131,9 @@ impl Expected {
         let sum_of = |block: usize| {
             let mut sum = [0.0; 2];
             for line in block * height..rows.min((block + 1) * height) {
-                let (member, row) = (line / m, line % m);
+                let (batch_index, row) = (line / m, line % m);
                 for col in 0..n {
-                    sum = add(sum, examine(member, row, col).ok()?);
+                    sum = add(sum, examine(batch_index, row, col).ok()?);
                 }
             }
             Some(sum)
@@ -151,14 +144,14 @@ impl Expected {
             return Ok(if error_squares == 0.0 { 0.0 } else { (error_squares / squares).sqrt() });
         }
 
-        let misses = |member| {
-            (0..m * n).filter_map(move |index| examine(member, index / n, index % n).err())
+        let mismatches = |batch_index| {
+            (0..m * n).filter_map(move |index| examine(batch_index, index / n, index % n).err())
         };
-        let is_wrong = |&member: &usize| misses(member).next().is_some();
+        let is_wrong = |&batch_index: &usize| mismatches(batch_index).next().is_some();
         let wrong: Vec<_> = (0..batch).into_par_iter().filter(is_wrong).collect();
         let mut pattern = None;
-        for miss in misses(wrong[0]) {
-            pattern.get_or_insert_with(|| Pattern::new(miss)).add(miss);
+        for mismatch in mismatches(wrong[0]) {
+            pattern.get_or_insert_with(|| MismatchPattern::new(mismatch)).add(mismatch);
         }
         let words = pattern.map(|own| own.describe([m, n], tile)).unwrap_or_default();
         Err(match (wrong.len(), wrong[0]) {
@@ -170,15 +163,15 @@ impl Expected {
         })
     }
 
-    /// Of an element in a [`Product`].
+    /// Of an element in a [`ReferenceProduct`].
     #[inline]
-    pub fn index(&self, member: usize, row: usize, col: usize) -> usize {
-        (member * self.case.shape.m + row) * self.case.shape.n + col
+    pub fn index(&self, batch_index: usize, row: usize, col: usize) -> usize {
+        (batch_index * self.case.shape.m + row) * self.case.shape.n + col
     }
 
     /// The right value, and how far from it a result may be.
     #[inline]
-    pub fn element(&self, member: usize, row: usize, col: usize) -> (f64, f64) {
+    pub fn element(&self, batch_index: usize, row: usize, col: usize) -> (f64, f64) {
         if self.case.level2.is_some() {
             return self.given[row * self.c.extent.cols + col];
         }
@@ -186,33 +179,33 @@ impl Expected {
         let (mut new, mut old, mut tolerance) = (0.0, 0.0, 0.0);
         let is_whole = matches!(data, Data::Integers | Data::Zeros);
         if alpha != 0.0 {
-            let (index, Bounds { measure, element, .. }) =
-                (self.index(member, row, col), self.bounds);
+            let (index, Bounds { scale, element, .. }) =
+                (self.index(batch_index, row, col), self.bounds);
             new = alpha * self.product[index];
             tolerance = alpha.abs()
-                * match measure {
+                * match scale {
                     _ if is_whole => 0.0,
-                    Measure::Norms => {
+                    ErrorScale::Norms => {
                         element
-                            * self.a_row_norms.at(member, row)
-                            * self.b_col_norms.at(member, col)
+                            * self.a_row_norms.at(batch_index, row)
+                            * self.b_col_norms.at(batch_index, col)
                     }
-                    Measure::Magnitudes => {
+                    ErrorScale::Magnitudes => {
                         element * self.magnitudes[index] + shape.k as f64 * LEAST
                     }
                 };
         }
         if beta != 0.0 {
-            old = beta * self.c.at(member, row, col);
+            old = beta * self.c.at(batch_index, row, col);
         }
         // Scaling and adding round too, unless integers make every step exact.
         let is_exact = |value: f64| f64::from(value as f32) == value;
         let rounds = || !is_whole || ![alpha, beta, new, old, new + old].into_iter().all(is_exact);
         if (alpha, beta) != (1.0, 0.0) && rounds() {
-            tolerance += match types.input {
-                // Two of these roundings are the judge's own.
-                Dtype::F64 => 5.0 * U64 * (new.abs() + old.abs()),
-                _ => 3.0 * U * (new.abs() + old.abs()) + 2.0 * LEAST,
+            tolerance += match types.input.accumulates_in_f64() {
+                // Two of these roundings are the checker's.
+                true => 5.0 * U64 * (new.abs() + old.abs()),
+                false => 3.0 * U * (new.abs() + old.abs()) + 2.0 * LEAST,
             };
         }
         (new + old, tolerance)

@@ -3,11 +3,9 @@
 use super::bounds::U;
 use super::expected::Expected;
 use crate::backend::argument;
-use crate::lab::buffer::Buffer;
+use crate::lab::Result;
 use crate::lab::case::{Case, Shape};
-use crate::lab::device::Device;
-use crate::lab::kernel::{Kernel, Own};
-use crate::lab::{Result, filled};
+use crate::lab::device::{DeviceBuffer, Kernel, LabDevice, UserKernel, filled};
 use crate::module::Entry;
 use crate::plan::{self, Region};
 
@@ -16,15 +14,15 @@ const ROUNDINGS: f64 = 4.0;
 
 /// For each element, the function of the right product, and of the least and the most that would
 /// pass for it. The device computes them, with the kernel's own function.
-pub struct Brackets<'a> {
+pub struct FusedBounds<'a> {
     expected: &'a Expected,
     values: Vec<[f32; 3]>,
 }
 
-impl<'a> Brackets<'a> {
+impl<'a> FusedBounds<'a> {
     pub fn new(
-        device: &Device,
-        own: &'static Own,
+        device: &LabDevice,
+        own: &'static UserKernel,
         unfused: &'static Entry,
         expected: &'a Expected,
     ) -> Result<Self> {
@@ -35,9 +33,9 @@ impl<'a> Brackets<'a> {
             *bracket = [right, right - tolerance, right + tolerance].map(|value| value as f32);
         }
 
-        let buffer = Buffer::holding(device, values.as_flattened())?;
+        let buffer = DeviceBuffer::holding(device, values.as_flattened())?;
         let (address, count) = (buffer.address(), values.as_flattened().len() as u64);
-        let backend = device.engine(Kernel::Own(own))?.backend.clone();
+        let backend = device.engine(Kernel::User(own))?.backend.clone();
         let image = plan::image_of(&own.rung, &device.card)?;
         let regions = [Region::dense::<f32>(c"the function's arguments", address, 1, count)];
         let arguments = &mut [argument(&address), argument(&count)];
@@ -49,11 +47,11 @@ impl<'a> Brackets<'a> {
     }
 
     /// The right value, and how far from it a result may be.
-    pub fn at(&self, member: usize, row: usize, col: usize) -> (f64, f64) {
+    pub fn at(&self, batch_index: usize, row: usize, col: usize) -> (f64, f64) {
         let [right, one_end, other_end] =
-            self.values[self.expected.index(member, row, col)].map(f64::from);
+            self.values[self.expected.index(batch_index, row, col)].map(f64::from);
         let reach = (one_end - right).abs().max((other_end - right).abs());
-        let size = self.expected.element(member, row, col).0.abs() + right.abs();
+        let size = self.expected.element(batch_index, row, col).0.abs() + right.abs();
         (right, reach + ROUNDINGS * U * size)
     }
 }

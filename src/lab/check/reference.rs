@@ -3,15 +3,11 @@
 use rand::Rng;
 use rayon::prelude::*;
 
-use super::stored::Stored;
+use super::stored::TestMatrix;
 use crate::backend::argument;
-use crate::lab::buffer::Buffer;
-use crate::lab::device::Device;
-use crate::lab::host::Pages;
-use crate::lab::kernel::Kernel;
-use crate::lab::types::Dtype;
-use crate::lab::values::Values;
-use crate::lab::{Failure, Result, filled};
+use crate::lab::case::Dtype;
+use crate::lab::device::{DeviceArray, DeviceBuffer, Kernel, LabDevice, Pages, filled};
+use crate::lab::{LabError, Result};
 use crate::matrix::Extent;
 use crate::module::compiled::LAB_REFERENCE;
 use crate::plan::{Operand, Region, helper_image};
@@ -26,7 +22,7 @@ const SPOT_CHECKS: usize = 50;
 const LEAST_DEPTH: usize = 512;
 
 /// Dense and row-major, one matrix after another.
-pub type Product = Pages<f64>;
+pub type ReferenceProduct = Pages<f64>;
 
 /// `ReferenceParams` in `kernels/lab/reference.cu`.
 #[repr(C)]
@@ -71,7 +67,7 @@ impl Sum {
     pub fn add(&mut self, a: f64, b: f64, dtype: Dtype) {
         let (before, term) = (self.rounded, a * b);
         self.rounded += term;
-        if dtype == Dtype::F64 {
+        if dtype.accumulates_in_f64() {
             let taken = self.rounded - before;
             self.lost += a.mul_add(b, -term) + ((before - (self.rounded - taken)) + (term - taken));
         }
@@ -89,17 +85,17 @@ impl Sum {
 }
 
 /// It must not be empty.
-pub fn on_cpu(a: &Stored, b: &Stored, terms: Terms) -> Result<Product> {
+pub fn on_cpu(a: &TestMatrix, b: &TestMatrix, terms: Terms) -> Result<ReferenceProduct> {
     let (Extent { rows: m, cols: k, batch, .. }, n) = (a.extent, b.extent.cols);
-    let mut product = Product::zeros(batch * m * n)?;
+    let mut product = ReferenceProduct::zeros(batch * m * n)?;
     let (mut sums, mut b_row) = (filled(m * n, Sum::default())?, filled(n, 0.0)?);
-    for (member, matrix) in product.chunks_mut(m * n).enumerate() {
+    for (batch_index, matrix) in product.chunks_mut(m * n).enumerate() {
         for p in 0..k {
             for (col, value) in b_row.iter_mut().enumerate() {
-                *value = terms.of(b.at(member, p, col));
+                *value = terms.of(b.at(batch_index, p, col));
             }
             for (row, sums) in sums.chunks_mut(n).enumerate() {
-                let a_value = terms.of(a.at(member, row, p));
+                let a_value = terms.of(a.at(batch_index, row, p));
                 for (sum, &b_value) in sums.iter_mut().zip(&b_row) {
                     sum.add(a_value, b_value, a.memory.dtype);
                 }
@@ -112,11 +108,11 @@ pub fn on_cpu(a: &Stored, b: &Stored, terms: Terms) -> Result<Product> {
 
 /// As [`on_cpu`], from the copies of A and B that are on the device.
 pub fn on_device(
-    device: &Device,
-    [(a, a_copy), (b, b_copy)]: [(&Stored, &Values); 2],
+    device: &LabDevice,
+    [(a, a_copy), (b, b_copy)]: [(&TestMatrix, &DeviceArray); 2],
     terms: Terms,
     random: &mut impl Rng,
-) -> Result<Product> {
+) -> Result<ReferenceProduct> {
     let (Extent { rows: m, cols: k, batch, .. }, n) = (a.extent, b.extent.cols);
     let (backend, dtype) = (device.engine(Kernel::AUTO)?.backend.clone(), a.memory.dtype);
     let image = helper_image(&LAB_REFERENCE, &device.card)?;
@@ -128,8 +124,8 @@ pub fn on_device(
     let room = image.geometry.resident_blocks(device.card.sms) as usize;
     let parts = (room / tiles(panel_members, panel_rows)).min(k / LEAST_DEPTH).max(1);
     let depth = k.div_ceil(parts);
-    let panel = Buffer::<f64>::zeros(device, panel_members * panel_rows * n * parts)?;
-    let mut product = Product::zeros(batch * m * n)?;
+    let panel = DeviceBuffer::<f64>::zeros(device, panel_members * panel_rows * n * parts)?;
+    let mut product = ReferenceProduct::zeros(batch * m * n)?;
 
     for (first, matrices) in
         (0..).step_by(panel_members).zip(product.chunks_mut(panel_members * m * n))
@@ -171,7 +167,7 @@ pub fn on_device(
 }
 
 /// Adds up the parts of each sum, which lie side by side.
-fn download(panel: &Buffer<f64>, parts: usize, dtype: Dtype, sums: &mut [f64]) -> Result<()> {
+fn download(panel: &DeviceBuffer<f64>, parts: usize, dtype: Dtype, sums: &mut [f64]) -> Result<()> {
     if parts == 1 {
         return panel.read(0, sums);
     }
@@ -186,21 +182,21 @@ fn download(panel: &Buffer<f64>, parts: usize, dtype: Dtype, sums: &mut [f64]) -
 /// Adds up in parts of `depth` terms, as `product` was made: in another order, a long sum of terms
 /// with one sign would drift further than the slack.
 pub fn spot_check(
-    a: &Stored,
-    b: &Stored,
+    a: &TestMatrix,
+    b: &TestMatrix,
     terms: Terms,
     depth: usize,
     product: &[f64],
     random: &mut impl Rng,
 ) -> Result<()> {
     let (Extent { rows: m, cols: k, .. }, n, dtype) = (a.extent, b.extent.cols, a.memory.dtype);
-    let slack = if dtype == Dtype::F64 { 2.0 * f64::EPSILON } else { 1e-12 };
+    let slack = if dtype.accumulates_in_f64() { 2.0 * f64::EPSILON } else { 1e-12 };
     let indices: Vec<_> = (0..SPOT_CHECKS).map(|_| random.random_range(0..product.len())).collect();
     indices.into_par_iter().try_for_each(|index| {
-        let (member, row, col) = (index / n / m, index / n % m, index % n);
+        let (batch_index, row, col) = (index / n / m, index / n % m, index % n);
         let mut scale = 0.0;
         let mut factors = |p| {
-            let (x, y) = (a.at(member, row, p), b.at(member, p, col));
+            let (x, y) = (a.at(batch_index, row, p), b.at(batch_index, p, col));
             scale += (x * y).abs();
             (terms.of(x), terms.of(y))
         };
@@ -211,8 +207,8 @@ pub fn spot_check(
             false => got == want || (got.is_nan() && want.is_nan()),
         };
         agrees.then_some(()).ok_or_else(|| {
-            Failure::Run(format!(
-                "the f64 reference is itself wrong: element ({row}, {col}) of matrix {member} is \
+            LabError::Run(format!(
+                "the f64 reference is itself wrong: element ({row}, {col}) of matrix {batch_index} is \
                  {got} on the GPU and {want} on the CPU"
             ))
         })
@@ -226,13 +222,13 @@ mod tests {
 
     use super::*;
     use crate::lab::case::Case;
-    use crate::lab::device::Choice;
+    use crate::lab::device::DeviceId;
 
     #[test]
     fn the_kernel_gives_what_the_cpu_does() {
         let random = &mut SmallRng::seed_from_u64(1);
-        for choice in [Choice::Emulator, Choice::EmulatorSm80] {
-            let device = Device::open(choice).unwrap();
+        for choice in [DeviceId::Emulator, DeviceId::EmulatorSm80] {
+            let device = LabDevice::open(choice).unwrap();
             for case in [
                 "65x63x17,NT,pad=1:2:0",
                 "64x129x32,TN,offset=1:3:0,dtype=f16",
@@ -244,8 +240,9 @@ mod tests {
                 "5x4x1601,batch=2,data=integers",
             ] {
                 let case: Case = case.parse().unwrap();
-                let [a, b, _] = Stored::generate(&case, random).unwrap();
-                let copies = [&a, &b].map(|own| Values::copy_of(&device, &own.memory).unwrap());
+                let [a, b, _] = TestMatrix::generate(&case, random).unwrap();
+                let copies =
+                    [&a, &b].map(|own| DeviceArray::copy_of(&device, &own.memory).unwrap());
                 for terms in [Terms::Signed, Terms::Absolute] {
                     let got =
                         on_device(&device, [(&a, &copies[0]), (&b, &copies[1])], terms, random);
@@ -259,10 +256,10 @@ mod tests {
     #[test]
     fn a_long_sum_of_equal_terms_passes_its_spot_check() {
         let random = &mut SmallRng::seed_from_u64(1);
-        let device = Device::open(Choice::Emulator).unwrap();
+        let device = LabDevice::open(DeviceId::Emulator).unwrap();
         let case: Case = "8x8x131072,data=constant".parse().unwrap();
-        let [a, b, _] = Stored::generate(&case, random).unwrap();
-        let copies = [&a, &b].map(|own| Values::copy_of(&device, &own.memory).unwrap());
+        let [a, b, _] = TestMatrix::generate(&case, random).unwrap();
+        let copies = [&a, &b].map(|own| DeviceArray::copy_of(&device, &own.memory).unwrap());
         let operands = [(&a, &copies[0]), (&b, &copies[1])];
         let product = on_device(&device, operands, Terms::Signed, random).unwrap();
         let exact = 131072.0 * a.at(0, 0, 0) * b.at(0, 0, 0);

@@ -7,12 +7,10 @@ use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 use rayon::prelude::*;
 
-use super::level2;
-use crate::lab::case::{Case, Data, Placement, Shape, Spacing};
-use crate::lab::data::Place;
-use crate::lab::host::Host;
-use crate::lab::types::Dtype;
-use crate::lab::{PARALLEL_CHUNK, Result, filled};
+use crate::Triangle;
+use crate::lab::Result;
+use crate::lab::case::{Case, Data, Dtype, ElementPosition, Placement, Routine, Shape, Spacing};
+use crate::lab::device::{HostArray, PARALLEL_CHUNK, filled};
 use crate::matrix::{Extent, Order};
 
 /// Elements. Guard zones are multiples of it, so that a matrix is as aligned as its allocation.
@@ -32,14 +30,14 @@ pub fn marker(operand: usize, dtype: Dtype) -> Vec<u8> {
     }
 }
 
-pub struct Stored {
+pub struct TestMatrix {
     /// Of real numbers.
     pub extent: Extent,
-    pub memory: Host,
+    pub memory: HostArray,
 }
 
 /// Some neighbouring elements of one line.
-struct Piece {
+struct Segment {
     /// In the memory.
     range: Range<usize>,
     line: usize,
@@ -47,7 +45,7 @@ struct Piece {
     along: usize,
 }
 
-impl Stored {
+impl TestMatrix {
     /// Of A, B and C, in whole elements.
     pub fn extents(case: &Case) -> Result<[Extent; 3]> {
         let (Shape { m, n, k }, layout) = (case.shape, case.layout);
@@ -98,7 +96,7 @@ impl Stored {
             matrix(1, reads_inputs)?,
             matrix(2, reads_c || is_left_alone)?,
         ];
-        level2::spoil(case, &mut all[0]);
+        poison_unread(case, &mut all[0]);
         Ok(all)
     }
 
@@ -110,7 +108,7 @@ impl Stored {
         data: Option<Data>,
         seed: u64,
     ) -> Result<Self> {
-        let mut memory = Host::zeros(dtype.part(), Self::len(&extent, dtype))?;
+        let mut memory = HostArray::zeros(dtype.part(), Self::len(&extent, dtype))?;
         let (extent, dtype) = (extent.in_parts(dtype), dtype.part());
         let (is_b, size) = (operand == 1, memory.size());
         let Extent { rows, cols: k, order, .. } = if is_b { extent.transposed() } else { extent };
@@ -123,14 +121,16 @@ impl Stored {
             let Some(data) = data else { return };
             let (start, random) =
                 (number * PARALLEL_CHUNK, &mut SmallRng::seed_from_u64(seed ^ number as u64));
-            for Piece { range, line, along } in pieces(&extent, start..start + PARALLEL_CHUNK) {
+            for Segment { range, line, along } in segments(&extent, start..start + PARALLEL_CHUNK) {
                 let own = &mut chunk[(range.start - start) * size..][..range.len() * size];
                 for (element, along) in own.chunks_exact_mut(size).zip(along..) {
                     let (row, p) =
                         if order == Order::RowMajor { (line, along) } else { (along, line) };
-                    let value = match (data, dtype) {
-                        (Data::Uniform, Dtype::F64) => random.random::<f64>() * 2.0 - 1.0,
-                        _ => data.draw(Place { is_b, row, rows, p, k }, random).into(),
+                    let value = match data == Data::Uniform && dtype.accumulates_in_f64() {
+                        true => random.random::<f64>() * 2.0 - 1.0,
+                        false => {
+                            data.draw(ElementPosition { is_b, row, rows, p, k }, random).into()
+                        }
                     };
                     dtype.store(value, element);
                 }
@@ -145,9 +145,9 @@ impl Stored {
 
     fn divide_rows_by_their_sums(&mut self) {
         let extent @ Extent { rows, cols, .. } = self.extent;
-        for member in 0..distinct(&extent) {
+        for batch_index in 0..distinct(&extent) {
             for row in 0..rows {
-                let indices = (0..cols).map(|col| extent.index_in(member, row, col));
+                let indices = (0..cols).map(|col| extent.index_in(batch_index, row, col));
                 let sum: f64 = indices.clone().map(|index| self.memory.at(index)).sum();
                 indices.for_each(|index| self.memory.set(index, self.memory.at(index) / sum));
             }
@@ -156,8 +156,8 @@ impl Stored {
 
     /// Of matrix `member` of the batch.
     #[inline]
-    pub fn at(&self, member: usize, row: usize, col: usize) -> f64 {
-        self.memory.at(self.extent.index_in(member, row, col))
+    pub fn at(&self, batch_index: usize, row: usize, col: usize) -> f64 {
+        self.memory.at(self.extent.index_in(batch_index, row, col))
     }
 
     /// In the memory, from the first element to the end of the last.
@@ -186,12 +186,12 @@ impl Stored {
     }
 
     /// As [`first_change`](Self::first_change) for all the memory, passing over the elements.
-    pub fn first_change_around(&self, now: &Host) -> Option<usize> {
+    pub fn first_change_around(&self, now: &HostArray) -> Option<usize> {
         let (size, len) = (now.size(), now.count());
         (0..len.div_ceil(PARALLEL_CHUNK)).into_par_iter().find_map_first(|number| {
             let (mut start, end) =
                 (number * PARALLEL_CHUNK, len.min((number + 1) * PARALLEL_CHUNK));
-            let data = pieces(&self.extent, start..end).map(|piece| piece.range);
+            let data = segments(&self.extent, start..end).map(|segment| segment.range);
             data.chain(std::iter::once(end..end)).find_map(|data| {
                 let gap = std::mem::replace(&mut start, data.end) * size..data.start * size;
                 let [before, now] = [&self.memory, now].map(|own| &own.bytes[gap.clone()]);
@@ -210,9 +210,12 @@ impl Stored {
             return format!("the guard zone after {name}, at element {within}");
         }
         let mut name = name.to_owned();
-        if let Some(member) = (if stride < ld { within % ld } else { within }).checked_div(stride) {
-            let member = member.min(extent.batch - 1);
-            (within, name) = (within - member * stride, format!("matrix {member} of {name}"));
+        if let Some(batch_index) =
+            (if stride < ld { within % ld } else { within }).checked_div(stride)
+        {
+            let batch_index = batch_index.min(extent.batch - 1);
+            (within, name) =
+                (within - batch_index * stride, format!("matrix {batch_index} of {name}"));
         }
         if within as u128 >= extent.span() {
             return format!("the gap after {name}, at element {within}");
@@ -234,14 +237,14 @@ pub struct Norms {
 
 impl Norms {
     /// The batch must have rows.
-    fn of_rows(extent: Extent, memory: &Host) -> Result<Self> {
+    fn of_rows(extent: Extent, memory: &HostArray) -> Result<Self> {
         let Extent { rows, cols, order, .. } = extent;
         let mut values = filled(distinct(&extent) * rows, 0.0)?;
         // Each thread takes some columns of one matrix, and reads them as they lie.
         let width = PARALLEL_CHUNK.div_ceil(rows).max(GUARD);
-        let squares = |member: usize, block: usize| {
+        let squares = |batch_index: usize, block: usize| {
             let (mut sums, cols) = (vec![0.0; rows], block * width..cols.min((block + 1) * width));
-            let square = |row, col| memory.at(extent.index_in(member, row, col)).powi(2);
+            let square = |row, col| memory.at(extent.index_in(batch_index, row, col)).powi(2);
             if order == Order::RowMajor {
                 for (row, sum) in sums.iter_mut().enumerate() {
                     *sum = cols.clone().map(|col| square(row, col)).sum();
@@ -255,9 +258,9 @@ impl Norms {
         };
         let members = values.par_chunks_mut(rows).enumerate();
         members.with_min_len(PARALLEL_CHUNK.div_ceil(rows * cols.max(1))).for_each(
-            |(member, norms)| {
+            |(batch_index, norms)| {
                 let blocks = (0..cols.div_ceil(width)).into_par_iter();
-                for sums in blocks.map(|block| squares(member, block)).collect::<Vec<_>>() {
+                for sums in blocks.map(|block| squares(batch_index, block)).collect::<Vec<_>>() {
                     norms.iter_mut().zip(sums).for_each(|(norm, sum)| *norm += sum);
                 }
                 norms.iter_mut().for_each(|norm| *norm = f64::sqrt(*norm));
@@ -267,8 +270,8 @@ impl Norms {
     }
 
     #[inline]
-    pub fn at(&self, member: usize, row: usize) -> f64 {
-        self.values[member * self.stride + row]
+    pub fn at(&self, batch_index: usize, row: usize) -> f64 {
+        self.values[batch_index * self.stride + row]
     }
 }
 
@@ -278,7 +281,7 @@ fn distinct(extent: &Extent) -> usize {
 }
 
 /// The data that lies in this part of the memory, in order.
-fn pieces(extent: &Extent, part: Range<usize>) -> impl Iterator<Item = Piece> + use<> {
+fn segments(extent: &Extent, part: Range<usize>) -> impl Iterator<Item = Segment> + use<> {
     let (&Extent { offset, ld, batch_stride, .. }, (lines, length)) = (extent, extent.lines());
     let members = if extent.span() == 0 { 0 } else { distinct(extent) };
     // In memory, each line has every matrix if they interleave, and else each matrix every line.
@@ -298,7 +301,7 @@ fn pieces(extent: &Extent, part: Range<usize>) -> impl Iterator<Item = Piece> + 
     (first..outer * inner).map(line).take_while(move |&(start, _)| start < to).filter_map(
         move |(start, line)| {
             let range = start.max(from)..to.min(start + length);
-            (!range.is_empty()).then(|| Piece { along: range.start - start, range, line })
+            (!range.is_empty()).then(|| Segment { along: range.start - start, range, line })
         },
     )
 }
@@ -311,6 +314,35 @@ fn first_difference(before: &[u8], now: &[u8]) -> Option<usize> {
     (before != now).then(|| before.iter().zip(now).take_while(|(x, y)| x == y).count())
 }
 
+/// The positions of a line that belong to the triangle, with the diagonal.
+pub fn stored_part(triangle: Triangle, order: Order, line: usize, length: usize) -> Range<usize> {
+    if (triangle == Triangle::Lower) == (order == Order::RowMajor) {
+        0..line + 1
+    } else {
+        line..length
+    }
+}
+
+/// Puts NaN in all of A that the call must not read.
+fn poison_unread(case: &Case, TestMatrix { extent, memory }: &mut TestMatrix) {
+    let Some((routine, triangle)) = case.routine().and_then(|own| Some((own, own.triangle()?)))
+    else {
+        return;
+    };
+    let (n, parts, size) = (case.shape.m, case.types.input.parts(), memory.size());
+    let nan = marker(0, memory.dtype).repeat(n * parts);
+    let lines = memory.bytes[extent.offset * size..].par_chunks_mut(extent.ld.max(1) * size);
+    lines.take(n).enumerate().for_each(|(line, bytes)| {
+        let Range { start, end } = stored_part(triangle, extent.order, line, n);
+        let imaginary =
+            matches!(routine, Routine::Hemv(_)).then(|| line * parts + 1..(line + 1) * parts);
+        for unread in [0..start * parts, end * parts..n * parts].into_iter().chain(imaginary) {
+            bytes[unread.start * size..unread.end * size]
+                .copy_from_slice(&nan[..unread.len() * size]);
+        }
+    });
+}
+
 #[cfg(test)]
 mod tests {
     use std::collections::BTreeSet;
@@ -318,17 +350,19 @@ mod tests {
     use super::*;
 
     #[test]
-    fn any_part_of_the_memory_has_the_pieces_of_its_elements() {
+    fn any_part_of_the_memory_has_the_segments_of_its_elements() {
         for shape in ["3x4x5", "1x4x1", "4x1x0"] {
             for strides in ["dense:+3:interleaved", "broadcast:interleaved:+1"] {
                 for rest in ["batch=3", "TT,batch=2,pad=1:2:3,c=col", "batch=1", "batch=0"] {
                     let case: Case = format!("{shape},stride={strides},{rest}").parse().unwrap();
-                    for extent @ Extent { batch, rows, cols, .. } in Stored::extents(&case).unwrap()
+                    for extent @ Extent { batch, rows, cols, .. } in
+                        TestMatrix::extents(&case).unwrap()
                     {
                         let index = |i| extent.index_in(i / cols / rows, i / cols % rows, i % cols);
                         let all: BTreeSet<_> = (0..batch * rows * cols).map(index).collect();
                         for start in extent.offset - 9..extent.offset + 99 {
-                            let found = pieces(&extent, start..start + 7).flat_map(|own| own.range);
+                            let found =
+                                segments(&extent, start..start + 7).flat_map(|own| own.range);
                             assert!(found.eq(all.range(start..start + 7).copied()), "{case}");
                         }
                     }
@@ -340,7 +374,7 @@ mod tests {
     #[test]
     fn a_matrix_of_many_chunks_is_all_data_and_has_its_norms() {
         let case: Case = "3x1x800000,TN,batch=2,pad=1:0:0,stride=+5:dense:dense".parse().unwrap();
-        let [a, b, _] = Stored::generate(&case, &mut SmallRng::seed_from_u64(1)).unwrap();
+        let [a, b, _] = TestMatrix::generate(&case, &mut SmallRng::seed_from_u64(1)).unwrap();
         let numbers = (0..a.memory.count()).filter(|&index| !a.memory.at(index).is_nan());
         assert_eq!(numbers.count(), 2 * 3 * 800_000);
         let norm =

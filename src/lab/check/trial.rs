@@ -6,18 +6,15 @@ use rand::SeedableRng;
 use rand::rngs::SmallRng;
 
 use super::expected::Expected;
-use super::reference::{Product, Terms};
-use super::stored::{GUARD, Stored};
-use super::{fused, level2, reference};
+use super::reference::{self, ReferenceProduct, Terms};
+use super::stored::{GUARD, TestMatrix};
+use super::{fused, level2_call};
 use crate::engine::Shards;
-use crate::lab::buffer::Buffer;
-use crate::lab::case::Case;
-use crate::lab::device::Device;
-use crate::lab::host::Host;
-use crate::lab::kernel::Kernel;
-use crate::lab::route::Route;
-use crate::lab::values::Values;
-use crate::lab::{Engine, Failure, Result, filled};
+use crate::lab::case::{Case, Shape};
+use crate::lab::device::{
+    DeviceArray, DeviceBuffer, HostArray, Kernel, KernelEngine, LabDevice, Route, filled,
+};
+use crate::lab::{LabError, Result};
 use crate::matrix::Extent;
 use crate::{Error, Precision, Workspace, plan};
 
@@ -33,24 +30,24 @@ const WORKSPACE_MARKER: u32 = 0x7ff3_7ff3;
 const INPUTS: [&str; 2] = ["A", "B"];
 
 pub struct Trial {
-    device: Device,
+    device: LabDevice,
     pub(crate) case: Case,
     /// Of A, B and C.
     pub(crate) extents: [Extent; 3],
-    pub(crate) buffers: [Values; 3],
-    inputs: [Stored; 2],
+    pub(crate) buffers: [DeviceArray; 3],
+    inputs: [TestMatrix; 2],
     expected: Expected,
     /// Room for C, and for a part of an input.
-    downloaded: Host,
-    staging: Host,
-    /// More copies of A, B and C, which take turns as `buffers`.
-    spares: VecDeque<[Values; 3]>,
-    /// If the case spreads A over devices: a copy for each of those, which take turns likewise.
+    downloaded: HostArray,
+    staging: HostArray,
+    /// More copies of A, B and C, which rotate through `buffers`.
+    spares: VecDeque<[DeviceArray; 3]>,
+    /// If the case spreads A over devices: a copy for each of those, which rotate likewise.
     shards: VecDeque<Shards>,
     /// With its size. Without one, a launch takes its workspace from the pool.
-    workspace: Option<(Buffer<u8>, usize)>,
+    workspace: Option<(DeviceBuffer<u8>, usize)>,
     /// Since the last reset: the kernel that was asked for, and what ran.
-    suspect: (Option<Kernel>, Option<Route>),
+    last_call: (Option<Kernel>, Option<Route>),
     /// The precision whose bounds the last call must meet.
     pub(crate) arithmetic: Precision,
     /// Whether A and B are known to be as they were made. If not, a reset uploads them again.
@@ -58,16 +55,17 @@ pub struct Trial {
 }
 
 impl Trial {
-    pub fn new(device: &Device, case: Case) -> Result<Self> {
+    pub fn new(device: &LabDevice, case: Case) -> Result<Self> {
         // The card's memory comes first, so that a case too large is refused at once.
         let extents = extents(&case)?;
         let dtypes = case.types.each();
-        let [a, b, c] = [0, 1, 2]
-            .map(|i| Values::zeros(device, dtypes[i].part(), Stored::len(&extents[i], dtypes[i])));
+        let [a, b, c] = [0, 1, 2].map(|i| {
+            DeviceArray::zeros(device, dtypes[i].part(), TestMatrix::len(&extents[i], dtypes[i]))
+        });
         let mut buffers = [a?, b?, c?];
 
         let random = &mut SmallRng::seed_from_u64(case.seed);
-        let [a, b, c] = Stored::generate(&case, random)?;
+        let [a, b, c] = TestMatrix::generate(&case, random)?;
         buffers[0].upload(0, &a.memory.bytes)?;
         buffers[1].upload(0, &b.memory.bytes)?;
         let product = reference_of(device, &case, [&a, &b], &buffers, Terms::Signed)?;
@@ -76,17 +74,17 @@ impl Trial {
             case,
             extents,
             buffers,
-            downloaded: Host::zeros(c.memory.dtype, c.memory.count())?,
-            staging: Host::zeros(
+            downloaded: HostArray::zeros(c.memory.dtype, c.memory.count())?,
+            staging: HostArray::zeros(
                 a.memory.dtype,
                 a.memory.count().max(b.memory.count()).min(STAGED),
             )?,
             spares: VecDeque::new(),
-            shards: level2::scatter(device, &case, &a)?.into_iter().collect(),
+            shards: level2_call::scatter(device, &case, &a)?.into_iter().collect(),
             workspace: None,
             expected: Expected::new(case, &a, &b, c, product)?,
             inputs: [a, b],
-            suspect: (None, None),
+            last_call: (None, None),
             arithmetic: Precision::Ieee,
             inputs_intact: true,
         })
@@ -98,7 +96,7 @@ impl Trial {
         const APART: u64 = 1 << 60;
         let (extents, (alpha, beta)) = (extents(case)?, case.scalars());
         if Self::elements(case)? * size_of::<f64>() as f64 >= APART as f64 {
-            return Err(Failure::Input(format!(
+            return Err(LabError::Input(format!(
                 "{} is more than any memory holds",
                 case.problem()
             )));
@@ -114,17 +112,17 @@ impl Trial {
     /// The real numbers of memory that a case takes.
     pub fn elements(case: &Case) -> Result<f64> {
         let each = extents(case)?.into_iter().zip(case.types.each());
-        Ok(each.map(|(extent, dtype)| Stored::len(&extent, dtype) as f64).sum())
+        Ok(each.map(|(extent, dtype)| TestMatrix::len(&extent, dtype) as f64).sum())
     }
 
     /// Runs the case from a fresh output, and returns the error of a right result. The workspace
     /// starts as NaN, since a pool's could still hold the right values of an earlier call.
-    pub fn check(&mut self, engine: &Engine) -> Result<f64> {
+    pub fn check(&mut self, engine: &KernelEngine) -> Result<f64> {
         self.reset()?;
         let bytes = self.workspace_bytes(engine)?;
         let mut values =
             filled(GUARD + bytes.div_ceil(size_of::<u32>()) + GUARD, WORKSPACE_MARKER)?;
-        let scratch = Buffer::holding(&self.device, &values)?;
+        let scratch = DeviceBuffer::holding(&self.device, &values)?;
 
         let start = scratch.address() as usize + GUARD * size_of::<u32>();
         // SAFETY: the bytes lie within `scratch`, which is freed only after the call's work.
@@ -138,16 +136,16 @@ impl Trial {
                 );
             }
         }
-        self.judge()
+        self.verify()
     }
 
     /// That the caller may supply. Several devices take theirs from their pools.
-    pub fn workspace_bytes(&self, engine: &Engine) -> Result<usize> {
+    pub fn workspace_bytes(&self, engine: &KernelEngine) -> Result<usize> {
         if !self.shards.is_empty() {
             return Ok(0);
         } else if let Some(routine) = self.case.routine() {
             let a = self.buffers[0]
-                .view_as(self.case.types.input, level2::before_op(routine, self.extents[0]))?;
+                .view_as(self.case.types.input, level2_call::before_op(routine, self.extents[0]))?;
             return Ok(engine.level2_workspace_bytes(routine, a)?);
         }
         let [a, b, c] = [0, 1, 2].map(|i| self.buffers[i].view(self.extents[i]));
@@ -155,10 +153,10 @@ impl Trial {
     }
 
     /// From here on, launches get a workspace that is large enough for this engine too.
-    pub fn keep_workspace_for(&mut self, engine: &Engine) -> Result<()> {
+    pub fn keep_workspace_for(&mut self, engine: &KernelEngine) -> Result<()> {
         let bytes = self.workspace_bytes(engine)?;
         if self.workspace.as_ref().is_none_or(|own| own.1 < bytes) {
-            self.workspace = Some((Buffer::zeros(&self.device, bytes)?, bytes));
+            self.workspace = Some((DeviceBuffer::zeros(&self.device, bytes)?, bytes));
         }
         Ok(())
     }
@@ -167,9 +165,9 @@ impl Trial {
     pub fn keep_copies(&mut self, copies: usize) -> Result<()> {
         while self.copies() < copies {
             let [a, b, c] = [&self.inputs[0], &self.inputs[1], &self.expected.c]
-                .map(|own| Values::copy_of(&self.device, &own.memory));
+                .map(|own| DeviceArray::copy_of(&self.device, &own.memory));
             self.spares.push_back([a?, b?, c?]);
-            self.shards.extend(level2::scatter(&self.device, &self.case, &self.inputs[0])?);
+            self.shards.extend(level2_call::scatter(&self.device, &self.case, &self.inputs[0])?);
         }
         Ok(())
     }
@@ -193,17 +191,17 @@ impl Trial {
                 buffer.upload(0, &input.memory.bytes)?;
             }
         }
-        self.suspect = (None, None);
+        self.last_call = (None, None);
         self.buffers[2].upload(0, &self.expected.c.memory.bytes)
     }
 
     /// Makes the call as a user would.
-    pub fn launch(&mut self, engine: &Engine) -> Result<()> {
+    pub fn launch(&mut self, engine: &KernelEngine) -> Result<()> {
         self.call(engine, self.kept_workspace()?, false)
     }
 
     /// The same, and learns its path, for which it may have to wait.
-    pub fn launch_observed(&mut self, engine: &Engine) -> Result<()> {
+    pub fn launch_observed(&mut self, engine: &KernelEngine) -> Result<()> {
         self.call(engine, self.kept_workspace()?, true)
     }
 
@@ -217,13 +215,13 @@ impl Trial {
 
     fn call(
         &mut self,
-        engine: &Engine,
+        engine: &KernelEngine,
         workspace: Option<Workspace>,
         observes: bool,
     ) -> Result<()> {
         let ran = if let Some(own) = self.case.level2 {
             let operands = (&mut self.buffers, self.extents);
-            level2::call(engine, (&self.case, own), operands, self.shards.front(), workspace)
+            level2_call::call(engine, (&self.case, own), operands, self.shards.front(), workspace)
                 .map(Route::of)
         } else {
             let ([a, b, c], (alpha, beta)) = (&mut self.buffers, self.case.scalars());
@@ -234,7 +232,7 @@ impl Trial {
                 false => engine.gemm(alpha, a, b, beta, c, workspace).map(Route::of),
             }
         };
-        self.suspect = (Some(engine.kernel), ran.as_ref().ok().copied());
+        self.last_call = (Some(engine.kernel), ran.as_ref().ok().copied());
         self.arithmetic = self.route().map_or(Precision::Ieee, |route| route.arithmetic());
         match ran {
             Err(Error::Emulator(fault)) => Err(self.failure(&fault)),
@@ -244,28 +242,28 @@ impl Trial {
 
     /// Of the last call since the last reset.
     pub fn route(&self) -> Option<Route> {
-        self.suspect.1
+        self.last_call.1
     }
 
     /// For A and B as they were made.
-    fn hold_to(&mut self, precision: Precision) -> Result<()> {
+    fn set_precision(&mut self, precision: Precision) -> Result<()> {
         if self.expected.lacks_magnitudes(precision) {
             let inputs = self.inputs.each_ref();
             self.expected.magnitudes =
                 reference_of(&self.device, &self.case, inputs, &self.buffers, Terms::Absolute)?;
         }
-        self.expected.hold_to(precision);
+        self.expected.set_precision(precision);
         Ok(())
     }
 
     /// Of the plain product that was last judged: the largest error of an element, less what
     /// underflow may lose, as a fraction of |A|·|B|.
     pub fn worst_ratio(&mut self) -> Result<f64> {
-        self.hold_to(Precision::Split)?;
+        self.set_precision(Precision::Split)?;
         Ok(self.expected.worst_ratio(&self.downloaded))
     }
 
-    fn judge_inputs(&mut self) -> Result<()> {
+    fn verify_inputs(&mut self) -> Result<()> {
         let (size, room) = (self.staging.size(), self.staging.count());
         for ((input, buffer), name) in self.inputs.iter().zip(&self.buffers).zip(INPUTS) {
             for start in (0..input.memory.count()).step_by(room) {
@@ -277,7 +275,7 @@ impl Trial {
             }
         }
         if let Some(shards) = self.shards.front()
-            && let Some(index) = level2::first_change(shards, &self.inputs[0])?
+            && let Some(index) = level2_call::first_change(shards, &self.inputs[0])?
         {
             return Err(self.failure(&format!("it wrote to {}", self.inputs[0].locate("A", index))));
         }
@@ -286,20 +284,20 @@ impl Trial {
 
     /// Waits for the call, and compares all the memory of C, and unless the call was cuBLAS's that
     /// of A and B. Returns ‖C − C64‖ / ‖C64‖.
-    pub fn judge(&mut self) -> Result<f64> {
-        if self.suspect.0.is_some() {
-            self.judge_inputs()?;
+    pub fn verify(&mut self) -> Result<f64> {
+        if self.last_call.0.is_some() {
+            self.verify_inputs()?;
         }
         self.inputs_intact = true;
-        self.hold_to(self.arithmetic)?;
+        self.set_precision(self.arithmetic)?;
         self.buffers[2].download(0, &mut self.downloaded.bytes)?;
-        let own = self.suspect.0.and_then(Kernel::own);
+        let own = self.last_call.0.and_then(Kernel::user_kernel);
         let verdict = match own.and_then(|own| Some((own, own.unfused.as_ref()?))) {
-            None => self.expected.judge(&self.downloaded, self.tile()),
+            None => self.expected.verify(&self.downloaded, self.tile()),
             Some((own, unfused)) => {
-                let brackets = fused::Brackets::new(&self.device, own, unfused, &self.expected)?;
-                self.expected.compare(&self.downloaded, self.tile(), |member, row, col| {
-                    brackets.at(member, row, col)
+                let bounds = fused::FusedBounds::new(&self.device, own, unfused, &self.expected)?;
+                self.expected.compare(&self.downloaded, self.tile(), |batch_index, row, col| {
+                    bounds.at(batch_index, row, col)
                 })
             }
         };
@@ -315,49 +313,46 @@ impl Trial {
 
     /// The rows and columns of C that one block computed. It takes a column-major C transposed.
     fn tile(&self) -> Option<[usize; 2]> {
-        let geometry = plan::image_of(
-            Some(self.route()?.rung).filter(|own| !own.launch.is_level2())?,
-            &self.device.card,
-        )
-        .ok()?
-        .geometry;
+        let rung = Some(self.route()?.rung).filter(|rung| !rung.launch.is_level2())?;
+        let geometry = plan::image_of(rung, &self.device.card).ok()?.geometry;
         let [down, across] = [geometry.tile_m, geometry.tile_n].map(|side| side as usize);
         Some(if self.case.c_col_major { [across, down] } else { [down, across] })
     }
 
     /// What went wrong in the last call, and the command that makes the same call again.
-    pub(super) fn failure(&self, why: &str) -> Failure {
+    pub(super) fn failure(&self, why: &str) -> LabError {
         let (case, setup) = (self.case, self.device.setup);
-        let command = match self.suspect.0 {
-            Some(kernel) => format!("{} --case {case} {setup}", kernel.command()),
-            None if case.level2.is_some() => format!("bench {} {setup}", case.level2_options()),
-            None => format!(
-                "bench --shape {}{} --layout {} {} --data {} --precision {} {setup}",
-                case.shape,
-                if case.batch == 1 { String::new() } else { format!(" --batch {}", case.batch) },
-                case.layout,
-                case.types.options(),
-                case.data,
-                self.arithmetic
-            ),
+        let (Shape { m, k, .. }, types) = (case.shape, case.types.options());
+        let command = match (self.last_call.0, case.routine()) {
+            (Some(kernel), _) => format!("{} --case {case}", kernel.command()),
+            (None, Some(routine)) => {
+                let (rows, cols) = routine.lengths(m, k);
+                format!("bench --op {routine} --shape {rows}x{cols}x1 {types}")
+            }
+            (None, None) => {
+                let Case { shape, batch, layout, data, .. } = case;
+                let batch = if batch == 1 { String::new() } else { format!(" --batch {batch}") };
+                let options = format!("{types} --data {data} --precision {}", self.arithmetic);
+                format!("bench --shape {shape}{batch} --layout {layout} {options}")
+            }
         };
-        Failure::Run(format!("{why}\n  To reproduce: ladder {command}"))
+        LabError::Run(format!("{why}\n  To reproduce: ladder {command} {setup}"))
     }
 }
 
 /// Empty if the call is no GEMM or multiplies nothing. `copies` are those of the inputs on the device.
 fn reference_of(
-    device: &Device,
+    device: &LabDevice,
     case: &Case,
-    [a, b]: [&Stored; 2],
-    copies: &[Values],
+    [a, b]: [&TestMatrix; 2],
+    copies: &[DeviceArray],
     terms: Terms,
-) -> Result<Product> {
+) -> Result<ReferenceProduct> {
     if case.level2.is_some()
         || case.alpha == 0.0
         || [case.batch, case.shape.m, case.shape.n].contains(&0)
     {
-        Product::zeros(0)
+        ReferenceProduct::zeros(0)
     } else if device.is_emulator() || case.flops() <= CPU_REFERENCE_FLOPS {
         reference::on_cpu(a, b, terms)
     } else {
@@ -366,6 +361,6 @@ fn reference_of(
     }
 }
 
-pub(super) fn extents(case: &Case) -> Result<[Extent; 3]> {
-    Stored::extents(&case.checked().map_err(Failure::Input)?)
+fn extents(case: &Case) -> Result<[Extent; 3]> {
+    TestMatrix::extents(&case.checked().map_err(LabError::Input)?)
 }

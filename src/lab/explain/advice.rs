@@ -2,11 +2,11 @@
 
 use serde::Serialize;
 
+use super::roofline::LEAST_LAUNCH_SECONDS;
 use crate::Precision;
 use crate::lab::Result;
-use crate::lab::case::{Case, Layout, Shape};
+use crate::lab::case::{Case, Dtype, Layout, Shape, TypePair};
 use crate::lab::check::Trial;
-use crate::lab::types::{Dtype, Types};
 use crate::plan::{self, Card};
 
 /// A change is worth a mention from this gain on. The model cannot tell less.
@@ -54,15 +54,11 @@ pub fn all(case: &Case, precision: Precision, card: &Card, budget: u64) -> Resul
     let time_in =
         |&layout: &Layout| seconds(&in_layout(layout), precision).unwrap_or(f64::INFINITY);
     if let Some(best) = Layout::ALL.into_iter().min_by(|x, y| time_in(x).total_cmp(&time_in(y))) {
-        consider(
-            "layout",
-            format!("store the operands for layout {best}"),
-            in_layout(best),
-            precision,
-        );
+        let change = format!("store the operands for layout {best}");
+        consider("layout", change, in_layout(best), precision);
     }
 
-    let in_type = |dtype| Case { types: Types::same(dtype), ..*case };
+    let in_type = |dtype| Case { types: TypePair::same(dtype), ..*case };
     let mut lower =
         |change: &str, other, precision| consider("precision", change.into(), other, precision);
     match case.types.input {
@@ -72,10 +68,10 @@ pub fn all(case: &Case, precision: Precision, card: &Card, budget: u64) -> Resul
             lower("allow precision `tf32`, if 3 digits will do", *case, Precision::Tf32);
             lower("multiply bf16, if 2 digits will do", in_type(Dtype::Bf16), Precision::Ieee);
         }
-        _ => {}
+        Dtype::F16 | Dtype::Bf16 | Dtype::C32 | Dtype::C64 => {}
     }
 
-    if case.batch == 1 && now < 8.0 * super::LEAST_LAUNCH_SECONDS {
+    if case.batch == 1 && now < 8.0 * LEAST_LAUNCH_SECONDS {
         let change = format!("if there are many like it, make one call for {MANY} as a batch");
         consider("batch", change, Case { batch: MANY, ..*case }, precision);
     }

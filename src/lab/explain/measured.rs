@@ -4,15 +4,15 @@ use std::time::Instant;
 
 use serde::Serialize;
 
-use super::Candidate;
+use super::candidate::Candidate;
 use crate::Precision;
-use crate::lab::Result;
 use crate::lab::bench::suite::Job;
-use crate::lab::bench::{Bench, Effort, Gpu, baseline_name};
+use crate::lab::bench::{Bench, Gpu, TimingBudget};
 use crate::lab::case::Case;
 use crate::lab::check::Trial;
-use crate::lab::device::Device;
-use crate::lab::kernel::Kernel;
+use crate::lab::device::{Kernel, LabDevice};
+use crate::lab::results::Row;
+use crate::lab::{LabError, Result};
 use crate::plan::Estimate;
 
 /// The kernels that are timed, from the one that runs down.
@@ -34,7 +34,7 @@ pub struct Measured {
 
 /// Checks and times the first of `kernels`, as the benchmark does, and notes their times in them.
 pub fn measure(
-    device: Device,
+    device: LabDevice,
     case: Case,
     precision: Precision,
     estimates: &[Estimate],
@@ -43,24 +43,28 @@ pub fn measure(
     let timed: Vec<_> = estimates.iter().take(TIMED).map(|own| Kernel::Rung(own.rung)).collect();
     let job = Job::of(&case, &timed);
     let mut bench = Bench::new(Gpu::new(device.clone())?, case.types.input)?;
-    bench.effort = Effort::Brisk;
-    let results = bench.run(&[job], |_, _| Ok(()))?.complete(timed.len())?;
+    bench.effort = TimingBudget::Quick;
+    let outcome = bench.run(&[job], |_, _| Ok(()))?.timed;
+    outcome.note_skipped();
+    let results = outcome.results;
+    if !outcome.wrong.is_empty() {
+        return Err(LabError::Run(outcome.wrong.join("\n")));
+    } else if results.rows.len() < timed.len() {
+        let why = "it could not be timed: `--device emulator` explains without that";
+        return Err(LabError::Run(why.into()));
+    }
     for (kernel, row) in kernels.iter_mut().zip(&results.rows) {
         kernel.measured_seconds = Some(row.seconds);
     }
-    let (seconds, baseline) = (results.rows[0].seconds, baseline_name(timed[0].precision()));
+    let Row { seconds, baseline_seconds, .. } = results.rows[0];
     Ok(Measured {
         seconds,
-        baseline_seconds: results
-            .baselines
-            .iter()
-            .find(|row| row.kernel == baseline)
-            .map(|row| row.seconds),
+        baseline_seconds,
         host_seconds: host_seconds(&device, case, precision, seconds)?,
     })
 }
 
-fn host_seconds(device: &Device, case: Case, precision: Precision, seconds: f64) -> Result<f64> {
+fn host_seconds(device: &LabDevice, case: Case, precision: Precision, seconds: f64) -> Result<f64> {
     let (gpu, engine) = (Gpu::new(device.clone())?, device.engine(Kernel::Auto(precision))?);
     let (trial, calls) =
         (&mut Trial::new(device, case)?, (ROUND_SECONDS / seconds).ceil().min(MOST_CALLS));

@@ -1,7 +1,10 @@
 //! An explanation as it is printed.
 
-use super::{Candidate, Explanation, Limits};
-use crate::lab::table::{self, duration, or_dash, percent};
+use super::advice::Advice;
+use super::candidate::Candidate;
+use super::explanation::Explanation;
+use super::roofline::Roofline;
+use crate::lab::table::{Table, duration, kibibytes, or_dash, percent};
 
 /// More launches than this are counted, not named.
 const MOST_NAMED: usize = 8;
@@ -10,30 +13,24 @@ pub fn summary(explanation: &Explanation) -> String {
     let Explanation { problem, card, sms, kernels, launches, workspace_bytes, limits, .. } =
         explanation;
     let Candidate { name, precision, tile: [m, n, k], slices, waves, waste, .. } = &kernels[0];
-    let Limits { compute_seconds, memory_seconds, launch_seconds, bound, least_seconds } = *limits;
+    let Roofline { compute_seconds, memory_seconds, launch_seconds, bound, least_seconds } =
+        *limits;
     let [compute, memory, launch] = [compute_seconds, memory_seconds, launch_seconds].map(duration);
     let cut =
         if *slices == 1 { String::new() } else { format!(", with k cut into {slices} slices") };
+    let launches =
+        if launches.len() <= MOST_NAMED { launches.join(", ") } else { launches.len().to_string() };
+    let workspace = match *workspace_bytes as f64 {
+        0.0 => "none".into(),
+        bytes @ ..1e6 => kibibytes(bytes),
+        bytes => format!("{:.1} MiB", bytes / f64::from(1 << 20)),
+    };
     let mut facts = vec![
         ("kernel", format!("{name}, at precision {precision}")),
         ("tile", format!("{m}x{n}x{k}{cut}; {} of it is padding", percent(Some(*waste)))),
         ("waves", format!("{waves:.2}")),
-        (
-            "launches",
-            if launches.len() <= MOST_NAMED {
-                launches.join(", ")
-            } else {
-                launches.len().to_string()
-            },
-        ),
-        (
-            "workspace",
-            match *workspace_bytes as f64 {
-                0.0 => "none".into(),
-                bytes @ ..1e6 => table::kibibytes(bytes),
-                bytes => format!("{:.1} MiB", bytes / f64::from(1 << 20)),
-            },
-        ),
+        ("launches", launches),
+        ("workspace", workspace),
         ("bound by", format!("{bound} (compute {compute}, memory {memory}, launch {launch})")),
         ("least time", format!("{}, at the card's peaks", duration(least_seconds))),
         ("estimate", format!("{}, by the cost model", duration(kernels[0].estimated_seconds))),
@@ -60,27 +57,20 @@ pub fn summary(explanation: &Explanation) -> String {
 }
 
 fn ranking(explanation: &Explanation) -> String {
-    let mut headings =
-        vec!["kernel", ">slices", ">waves", ">padding", ">estimate", ">measured", "why it lost"];
-    let is_measured = explanation.measured.is_some();
-    headings.retain(|&own| is_measured || own != ">measured");
-    let line = |kernel: &Candidate| {
-        let mut cells = vec![
-            kernel.name.into(),
-            kernel.slices.to_string(),
-            format!("{:.2}", kernel.waves),
-            percent(Some(kernel.waste)),
-            duration(kernel.estimated_seconds),
-        ];
-        cells.extend(is_measured.then(|| or_dash(kernel.measured_seconds.map(duration))));
-        cells.push(or_dash(kernel.lost_because.map(String::from)));
-        cells
-    };
-    table::markdown(&headings, explanation.kernels.iter().map(line))
+    let mut table = Table::of(&explanation.kernels)
+        .text("kernel", |kernel| kernel.name)
+        .number("slices", |kernel| kernel.slices)
+        .number("waves", |kernel| format!("{:.2}", kernel.waves))
+        .number("padding", |kernel| percent(Some(kernel.waste)))
+        .number("estimate", |kernel| duration(kernel.estimated_seconds));
+    if explanation.measured.is_some() {
+        table = table.number("measured", |kernel| or_dash(kernel.measured_seconds.map(duration)));
+    }
+    table.text("why it lost", |kernel| kernel.lost_because.unwrap_or("-")).to_string()
 }
 
 fn advice(explanation: &Explanation) -> String {
-    let line = |own: &super::advice::Advice| format!("\n  {:>6.1}x  {}", own.gain, own.change);
+    let line = |own: &Advice| format!("\n  {:>6.1}x  {}", own.gain, own.change);
     match explanation.advice.iter().map(line).collect::<String>() {
         lines if lines.is_empty() => {
             "No other padding, layout or precision would gain a tenth.".into()

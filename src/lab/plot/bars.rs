@@ -3,8 +3,10 @@
 use plotters::prelude::*;
 use plotters::style::text_anchor::HPos;
 
-use super::Data;
-use super::canvas::{CUBLAS, Canvas, Drawn, INK, LIMIT, PALETTE, font, room_for, shortened, svg};
+use super::canvas::{
+    CUBLAS, Canvas, Drawn, INK, LIMIT, PALETTE, font, room_for, shortened, svg, tick,
+};
+use super::data::PlotData;
 use crate::lab::Result;
 use crate::lab::results::Row;
 use crate::lab::table::scientific;
@@ -21,7 +23,7 @@ const KINDS: [&str; 5] = [
 ];
 
 /// On the first problem, with cuBLAS and the card's peak drawn in.
-pub fn ladder(data: &Data) -> Result<String> {
+pub fn ladder(data: &PlotData) -> Result<String> {
     let rows: Vec<_> = data.kernels_on(data.first()).collect();
     let first = data.first();
     let dtype = if first.dtype == "f32" { "f32 " } else { "" };
@@ -38,7 +40,7 @@ fn kind(row: &Row) -> usize {
     }
 }
 
-fn draw(data: &Data, rows: &[&Row], canvas: &Canvas) -> Drawn {
+fn draw(data: &PlotData, rows: &[&Row], canvas: &Canvas) -> Drawn {
     // Among several precisions, a speed means little without its error.
     let is_mixed = !rows.iter().all(|row| row.is_ieee());
     let figures = |row: &Row| match is_mixed && row.error > 0.0 {
@@ -66,7 +68,7 @@ fn draw(data: &Data, rows: &[&Row], canvas: &Canvas) -> Drawn {
         .disable_mesh()
         .disable_y_axis()
         .axis_style(INK)
-        .x_label_formatter(&|&tflops| super::tick(tflops))
+        .x_label_formatter(&|&tflops| tick(tflops))
         .label_style(("sans-serif", 17).into_font().color(&INK))
         .x_desc(format!("TFLOP/s ({})", key.join("; ")))
         .draw()?;

@@ -4,7 +4,7 @@ use plotters::coord::Shift;
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
-use crate::lab::{Failure, Result};
+use crate::lab::{LabError, Result};
 
 pub type Canvas<'a> = DrawingArea<SVGBackend<'a>, Shift>;
 pub type Drawn = std::result::Result<(), Box<dyn std::error::Error>>;
@@ -49,7 +49,7 @@ pub fn svg(title: &str, height: u32, draw: impl FnOnce(&Canvas) -> Drawn) -> Res
         Ok(canvas.present()?)
     };
     paint(SVGBackend::with_string(&mut text, (WIDTH, height)).into_drawing_area())
-        .map_err(|error| Failure::Run(format!("cannot draw the plot: {error}")))?;
+        .map_err(|error| LabError::Run(format!("cannot draw the plot: {error}")))?;
 
     let rule = |(RGBColor(r, g, b), dark): (RGBColor, &str)| {
         let light = format!("#{r:02X}{g:02X}{b:02X}");
@@ -75,4 +75,14 @@ pub fn shortened(label: &str) -> String {
     let excess = label.chars().count().saturating_sub(LONGEST);
     let kept = label.chars().skip(excess).filter(|c| !c.is_control());
     (excess > 0).then_some('…').into_iter().chain(kept).collect()
+}
+
+/// A number on an axis, as short as it can be.
+pub fn tick(value: f64) -> String {
+    let rounded: f64 = format!("{value:.5e}").parse().unwrap_or(value);
+    if rounded == 0.0 || (1e-3..1e6).contains(&rounded) {
+        rounded.to_string()
+    } else {
+        format!("{rounded:e}")
+    }
 }

@@ -8,10 +8,10 @@ use plotters::prelude::*;
 use plotters::style::text_anchor::HPos;
 
 use super::canvas::{
-    CUBLAS, Canvas, Drawn, GRID, INK, LIMIT, PALETTE, WIDTH, font, room_for, shortened, svg,
+    CUBLAS, Canvas, Drawn, GRID, INK, LIMIT, PALETTE, WIDTH, font, room_for, shortened, svg, tick,
 };
 use crate::lab::Result;
-use crate::lab::bench::BASELINE;
+use crate::lab::results::BASELINE;
 
 const HEIGHT: u32 = 480;
 const KEY_PITCH: i32 = 21;
@@ -20,9 +20,9 @@ const KEY_TOP: i32 = 56;
 pub type Point = (f64, f64);
 
 /// A line, from the ranges of the two axes.
-type Path = dyn Fn(&Range<f64>, &Range<f64>) -> Vec<Point>;
+type GuideLine = dyn Fn(&Range<f64>, &Range<f64>) -> Vec<Point>;
 
-pub struct Axis {
+pub struct ChartAxis {
     pub title: String,
     /// None for a linear axis from zero.
     pub log_base: Option<f64>,
@@ -41,20 +41,20 @@ pub struct Guide {
     pub name: String,
     /// A point on it that the axes must reach. A NaN leaves that axis free.
     pub anchor: Point,
-    pub path: Box<Path>,
+    pub path: Box<GuideLine>,
 }
 
 pub struct Chart {
     pub title: String,
-    pub x: Axis,
-    pub y: Axis,
+    pub x: ChartAxis,
+    pub y: ChartAxis,
     pub series: Vec<Series>,
     /// Whether a series' points are joined.
     pub joined: bool,
     pub guides: Vec<Guide>,
 }
 
-impl Axis {
+impl ChartAxis {
     fn place(&self, value: f64) -> f64 {
         self.log_base.map_or(value, |base| value.log(base))
     }
@@ -109,8 +109,8 @@ impl Chart {
             .axis_style(INK)
             .x_labels(self.x.ticks(&xs))
             .y_labels(self.y.ticks(&ys))
-            .x_label_formatter(&|&place| super::tick(self.x.value(place)))
-            .y_label_formatter(&|&place| super::tick(self.y.value(place)))
+            .x_label_formatter(&|&place| tick(self.x.value(place)))
+            .y_label_formatter(&|&place| tick(self.y.value(place)))
             .label_style(("sans-serif", 17).into_font().color(&INK))
             .x_desc(&self.x.title)
             .y_desc(&self.y.title)
@@ -125,7 +125,8 @@ impl Chart {
         let label =
             |name: &str, y| Text::new(shortened(name), (left + 28, y), font(&INK, HPos::Left));
 
-        let values = |axis: &Axis, own: &Range<f64>| axis.value(own.start)..axis.value(own.end);
+        let values =
+            |axis: &ChartAxis, own: &Range<f64>| axis.value(own.start)..axis.value(own.end);
         let spans = (values(&self.x, &xs), values(&self.y, &ys));
         for ((guide, dash), y) in self.guides.iter().zip([9, 2].into_iter().cycle()).zip(&mut lines)
         {

@@ -1,16 +1,16 @@
 //! The plots that are made of points: the roofline, speed over size, error against speed, the
 //! ratios to cuBLAS, and bandwidth over size.
 
-use super::Data;
-use super::chart::{Axis, Chart, Guide, Point, Series};
+use super::bandwidth::BandwidthModel;
+use super::chart::{Chart, ChartAxis, Guide, Point, Series};
+use super::data::PlotData;
 use crate::lab::Result;
-use crate::lab::bandwidth::Model;
-use crate::lab::bench::{BASELINE, BASELINE_ATOMICS, BASELINE_TF32};
-use crate::lab::results::Row;
+use crate::lab::results::{BASELINE, BASELINE_ATOMICS, BASELINE_TF32, Row};
+use crate::lab::table::grouped;
 
 /// Each kernel's speed on one problem, against the operations for each byte of DRAM traffic: as
 /// Nsight Compute counted it, or with no counters the least that the problem allows.
-pub fn roofline(data: &Data) -> Result<String> {
+pub fn roofline(data: &PlotData) -> Result<String> {
     let counted = data.rows.iter().find(|row| row.dram_bytes().is_some());
     let problem = counted.unwrap_or(data.first());
     let least = problem.flops() / problem.least_bytes();
@@ -40,8 +40,11 @@ pub fn roofline(data: &Data) -> Result<String> {
     let traffic = if counted.is_some() { "measured" } else { "least possible" };
     Chart {
         title: format!("Roofline of {} on {}", problem.problem(), data.gpu),
-        x: Axis { title: format!("FLOP per byte of {traffic} DRAM traffic"), log_base: Some(10.0) },
-        y: Axis { title: "TFLOP/s".into(), log_base: Some(10.0) },
+        x: ChartAxis {
+            title: format!("FLOP per byte of {traffic} DRAM traffic"),
+            log_base: Some(10.0),
+        },
+        y: ChartAxis { title: "TFLOP/s".into(), log_base: Some(10.0) },
         series: series(data, point),
         joined: false,
         guides,
@@ -51,7 +54,7 @@ pub fn roofline(data: &Data) -> Result<String> {
 
 /// In the first problem's layout and types. Where there are several cubes, other shapes are left
 /// out.
-pub fn sizes(data: &Data) -> Result<String> {
+pub fn sizes(data: &PlotData) -> Result<String> {
     let (first, layout) = (data.first(), &data.first().layout);
     let is_cube = |row: &Row| row.m == row.n && row.n == row.k && row.same_form(first);
     let mut sides = data.rows.iter().filter(|row| is_cube(row)).map(|row| row.m);
@@ -64,8 +67,8 @@ pub fn sizes(data: &Data) -> Result<String> {
         if cubes_only { "m = n = k, in elements" } else { "cube root of m·n·k, in elements" };
     Chart {
         title: format!("Speed over size, {}, layout {layout}, on {}", first.types(), data.gpu),
-        x: Axis { title: title.into(), log_base: Some(2.0) },
-        y: Axis { title: "TFLOP/s".into(), log_base: None },
+        x: ChartAxis { title: title.into(), log_base: Some(2.0) },
+        y: ChartAxis { title: "TFLOP/s".into(), log_base: None },
         series: series(data, point),
         joined: true,
         guides: data.peak_tflops.map(level).into_iter().collect(),
@@ -74,7 +77,7 @@ pub fn sizes(data: &Data) -> Result<String> {
 }
 
 /// On the first problem. An exact result has no place on the axis, and is left out.
-pub fn errors(data: &Data) -> Result<String> {
+pub fn errors(data: &PlotData) -> Result<String> {
     let first = data.first();
     let point = |row: &Row| {
         (row.same_problem(first) && row.error > 0.0).then_some((row.tflops(), row.error))
@@ -87,8 +90,8 @@ pub fn errors(data: &Data) -> Result<String> {
     }
     Chart {
         title: format!("Error against speed, {} on {}", first.problem(), data.gpu),
-        x: Axis { title: "TFLOP/s".into(), log_base: None },
-        y: Axis {
+        x: ChartAxis { title: "TFLOP/s".into(), log_base: None },
+        y: ChartAxis {
             title: "relative error, ‖C − C64‖ / ‖C64‖".into(), log_base: Some(10.0)
         },
         series: series(data, point),
@@ -99,24 +102,21 @@ pub fn errors(data: &Data) -> Result<String> {
 }
 
 /// Every problem's ratio to cuBLAS over cuBLAS's time, with a series for each kernel and type.
-pub fn ratios(data: &Data) -> Result<String> {
-    let mut series: Vec<Series> = Vec::new();
-    for row in data
-        .rows
-        .iter()
-        .filter(|row| ![BASELINE, BASELINE_TF32, BASELINE_ATOMICS].contains(&&*row.kernel))
-    {
-        let Some((seconds, ratio)) = row.baseline_seconds.zip(row.ratio()) else { continue };
-        let (name, point) = (format!("{}, {}", row.kernel, row.types()), (seconds * 1e6, ratio));
-        match series.iter_mut().find(|own| own.name == name) {
-            Some(own) => own.points.push(point),
-            None => series.push(Series { name, index: series.len(), points: vec![point] }),
-        }
-    }
+pub fn ratios(data: &PlotData) -> Result<String> {
+    let is_ours = |row: &&Row| ![BASELINE, BASELINE_TF32, BASELINE_ATOMICS].contains(&&*row.kernel);
+    let point = |row: &Row| Some((row.baseline_seconds? * 1e6, row.ratio()?));
+    let rows = data.rows.iter().filter(is_ours).filter(|row| point(row).is_some());
+    let name = |row: &&Row| format!("{}, {}", row.kernel, row.types());
+    let of = |(index, rows): (usize, Vec<&Row>)| Series {
+        name: name(&rows[0]),
+        index,
+        points: rows.into_iter().filter_map(point).collect(),
+    };
+    let series = grouped(rows, name).into_iter().enumerate().map(of).collect();
     Chart {
         title: format!("Speed against cuBLAS on {}", data.gpu),
-        x: Axis { title: "cuBLAS's time, in µs".into(), log_base: Some(10.0) },
-        y: Axis { title: "times cuBLAS's speed".into(), log_base: Some(2.0) },
+        x: ChartAxis { title: "cuBLAS's time, in µs".into(), log_base: Some(10.0) },
+        y: ChartAxis { title: "times cuBLAS's speed".into(), log_base: Some(2.0) },
         series,
         joined: false,
         guides: vec![Guide { name: "cuBLAS".into(), ..level(1.0) }],
@@ -126,10 +126,10 @@ pub fn ratios(data: &Data) -> Result<String> {
 
 /// In the form of the first SYMV or HEMV, or else of the first problem. The model is drawn if the
 /// runs have the GEMVs that it needs, once for rungs of which it says the same.
-pub fn bandwidth(data: &Data) -> Result<String> {
+pub fn bandwidth(data: &PlotData) -> Result<String> {
     let first = data.rows.iter().find(|row| row.op != "gemv").unwrap_or(data.first());
     let side = |row: &Row| row.same_form(first).then(|| (row.m as f64 * row.n as f64).sqrt());
-    let model = Model::fit(data.rows.iter());
+    let model = BandwidthModel::fit(data.rows.iter());
     let mut predicted =
         series(data, |row| Some((side(row)?, row.least_bytes() / model?.symv_seconds(row)? / 1e9)));
     predicted.reverse();
@@ -139,11 +139,11 @@ pub fn bandwidth(data: &Data) -> Result<String> {
         anchor: points[points.len() - 1],
         path: Box::new(move |_, _| points.clone()),
     };
-    let form = format!("{}-{}, {}", first.op, first.layout.to_lowercase(), first.types());
+    let form = format!("{}, {}", first.routine(), first.types());
     Chart {
         title: format!("Bandwidth over size, {form}, on {}", data.gpu),
-        x: Axis { title: "the matrix's side, in elements".into(), log_base: Some(2.0) },
-        y: Axis { title: "GB/s of the stored elements".into(), log_base: None },
+        x: ChartAxis { title: "the matrix's side, in elements".into(), log_base: Some(2.0) },
+        y: ChartAxis { title: "GB/s of the stored elements".into(), log_base: None },
         series: series(data, |row| Some((side(row)?, row.gbps()))),
         joined: true,
         guides: predicted.into_iter().map(guide).collect(),
@@ -153,7 +153,7 @@ pub fn bandwidth(data: &Data) -> Result<String> {
 
 /// For each kernel that has any, its points from left to right. Where rows of several runs fall on
 /// one problem, the first counts.
-fn series(data: &Data, point: impl Fn(&Row) -> Option<Point>) -> Vec<Series> {
+fn series(data: &PlotData, point: impl Fn(&Row) -> Option<Point>) -> Vec<Series> {
     let of = |(index, name): (usize, &str)| {
         let own = data.rows.iter().filter(|row| row.kernel == name);
         let mut points: Vec<_> = own.filter_map(|row| Some((row.shape(), point(row)?))).collect();

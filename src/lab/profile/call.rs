@@ -2,19 +2,18 @@
 
 use cudarc::driver::{profiler_start, profiler_stop};
 
-use super::Subject;
+use super::subject::Subject;
 use crate::Precision;
+use crate::lab::bench::Gpu;
 use crate::lab::bench::cublas::{Baseline, Library, Method};
-use crate::lab::bench::suite::Suite;
 use crate::lab::bench::timer::{Runner, calls_per_burst};
-use crate::lab::bench::{Gpu, baseline_name};
-use crate::lab::case::{Case, Routine};
+use crate::lab::case::{Case, Dtype, Routine, TypePair};
 use crate::lab::check::Trial;
-use crate::lab::kernel::Kernel;
-use crate::lab::types::{Dtype, Types};
+use crate::lab::device::Kernel;
+use crate::lab::results::{Suite, baseline_name};
 use crate::lab::user_kernel::build::{Rejection, Workshop};
 use crate::lab::user_kernel::source::Variant;
-use crate::lab::{Failure, Result};
+use crate::lab::{LabError, Result};
 
 /// Warms the card up with a burst of calls, makes one more for the profiler, and checks that one.
 /// Its types are those that are named, or else the subject's usual ones.
@@ -30,7 +29,7 @@ pub fn once(
     let workshop;
     let kernel = match (subject, heuristic) {
         (Subject::Cublas(_), _) => None,
-        (_, Some(_)) => return Err(Failure::Input("--heuristic is for `cublas`".into())),
+        (_, Some(_)) => return Err(LabError::Input("--heuristic is for `cublas`".into())),
         (&Subject::Kernel(kernel), _) => Some(kernel),
         (Subject::File(_), _) => {
             workshop = Workshop::new(gpu.device.card, false)?;
@@ -39,13 +38,13 @@ pub fn once(
     };
     let precision = if let &Subject::Cublas(own) = subject { own } else { Precision::Ieee };
     let usual = Suite::implied(None, kernel.as_slice()).usual_dtype();
-    let types = Types::new(dtype.unwrap_or(usual), out_dtype).map_err(Failure::Input)?;
-    let case = Case { types, ..plain }.or_of(routine).map_err(Failure::Input)?;
-    Kernel::Auto(precision).insist_on_case(&case)?;
+    let types = TypePair::new(dtype.unwrap_or(usual), out_dtype).map_err(LabError::Input)?;
+    let case = Case { types, ..plain }.or_of(routine).map_err(LabError::Input)?;
+    Kernel::Auto(precision).require_case(&case)?;
     if let Some(kernel) = kernel {
-        kernel.insist_on_case(&case)?;
-        if let Some(why) = kernel.own().and_then(|own| own.limits.objection(&case)) {
-            return Err(Failure::Input(format!("{kernel}: {why}")));
+        kernel.require_case(&case)?;
+        if let Some(why) = kernel.user_kernel().and_then(|own| own.limits.objection(&case)) {
+            return Err(LabError::Input(format!("{kernel}: {why}")));
         }
     }
     let trial = &mut Trial::new(&gpu.device, case)?;
@@ -53,12 +52,12 @@ pub fn once(
     let runner = match kernel {
         Some(kernel) => Runner::Ladder(gpu.device.engine(kernel)?),
         None => {
-            library = Library::find_or_fetch(gpu.device.card.driver.0).map_err(Failure::Run)?;
+            library = Library::find_or_fetch(gpu.device.card.driver.0).map_err(LabError::Run)?;
             baseline = Baseline::new(&library, gpu, trial, precision)?;
             let methods = [vec![Method::Plain], baseline.heuristics()?].concat();
             let method = methods.iter().find(|method| method.heuristic() == heuristic);
             let count = methods.len() - 1;
-            let lacking = || Failure::Input(format!("cuBLASLt has {count} heuristics for this"));
+            let lacking = || LabError::Input(format!("cuBLASLt has {count} heuristics for this"));
             Runner::Cublas(&baseline, *method.ok_or_else(lacking)?)
         }
     };
@@ -70,15 +69,15 @@ pub fn once(
     runner.launch(trial)?;
     gpu.stream().synchronize()?;
     profiler_stop()?;
-    let (name, error) = (kernel.map_or(baseline_name(precision), Kernel::name), trial.judge()?);
+    let (name, error) = (kernel.map_or(baseline_name(precision), Kernel::name), trial.verify()?);
     Ok(format!("{name} computed {}, with an error of {error:.1e}", case.problem()))
 }
 
 fn load(workshop: &Workshop, variants: &[Variant]) -> Result<Kernel> {
     let [variant] = variants else {
-        return Err(Failure::Input("one call takes one value for each -D".into()));
+        return Err(LabError::Input("one call takes one value for each -D".into()));
     };
-    let refuse = |why| Failure::Input(format!("{}: {why}", variant.label));
+    let refuse = |why| LabError::Input(format!("{}: {why}", variant.label));
     let build = (workshop.build(variant))
         .map_err(|(Rejection::Refused(_, words) | Rejection::Broken(words))| refuse(words))?;
     // SAFETY: the reader has started this process to run that kernel, and it does nothing else.

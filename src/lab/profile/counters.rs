@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::lab::results::Launch;
+use crate::lab::results::ProfiledLaunch;
 
 pub const NANOSECONDS: &str = "gpu__time_duration.sum";
 pub const COMPUTE: &str = "sm__throughput.avg.pct_of_peak_sustained_elapsed";
@@ -56,7 +56,7 @@ pub fn names() -> String {
 }
 
 /// Reads the raw page: a line of names, a line of units, and a line for each launch.
-pub fn parse(text: &str) -> Result<Vec<Launch>, String> {
+pub fn parse(text: &str) -> Result<Vec<ProfiledLaunch>, String> {
     let table = text.find("\"ID\"").map(|start| &text[start..]).ok_or("it holds no launch")?;
     let mut reader = csv::Reader::from_reader(table.as_bytes());
     let names = reader.headers().map_err(|error| error.to_string())?.clone();
@@ -71,11 +71,8 @@ pub fn parse(text: &str) -> Result<Vec<Launch>, String> {
             return Err(format!("a launch has no {NANOSECONDS}"));
         }
         let name = field("Kernel Name").ok_or("it names no kernel")?.into();
-        launches.push(Launch {
-            name,
-            metrics,
-            opcodes: opcodes(field(OPCODES).unwrap_or_default()),
-        });
+        let opcodes = opcodes(field(OPCODES).unwrap_or_default());
+        launches.push(ProfiledLaunch { name, metrics, opcodes });
     }
     if launches.is_empty() { Err("it holds no launch".into()) } else { Ok(launches) }
 }

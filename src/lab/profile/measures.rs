@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::counters::*;
-use crate::lab::results::{Launch, Row};
-use crate::lab::table::{self, duration, kibibytes, or_dash};
+use crate::lab::results::{ProfiledLaunch, Row};
+use crate::lab::table::{Table, duration, kibibytes, or_dash};
 
 /// Of each kernel. A reason that is among any kernel's is shown for all.
 const TOP_STALLS: usize = 3;
@@ -51,9 +51,9 @@ pub struct Measure {
 
 /// A call's launches.
 #[derive(Clone, Copy)]
-struct Call<'a>(&'a [Launch]);
+struct CallCounters<'a>(&'a [ProfiledLaunch]);
 
-impl<'a> Call<'a> {
+impl<'a> CallCounters<'a> {
     fn sum(self, name: &str) -> Option<f64> {
         self.0.first()?;
         self.0.iter().map(|launch| launch.metrics.get(name)).sum()
@@ -61,13 +61,15 @@ impl<'a> Call<'a> {
 
     /// Of a share of the time: the mean over the launches, by how long each took.
     fn mean(self, name: &str) -> Option<f64> {
-        let weighted = |own: &Launch| Some(own.metrics.get(name)? * own.metrics.get(NANOSECONDS)?);
+        let weighted =
+            |own: &ProfiledLaunch| Some(own.metrics.get(name)? * own.metrics.get(NANOSECONDS)?);
         Some(self.0.iter().map(weighted).sum::<Option<f64>>()? / self.sum(NANOSECONDS)?)
     }
 
     /// The launch that took longest.
     fn main(self) -> Self {
-        let time = |launch: &Launch| launch.metrics.get(NANOSECONDS).copied().unwrap_or_default();
+        let time =
+            |launch: &ProfiledLaunch| launch.metrics.get(NANOSECONDS).copied().unwrap_or_default();
         let longest = self.0.iter().max_by(|x, y| time(x).total_cmp(&time(y)));
         Self(longest.map_or(&[], std::slice::from_ref))
     }
@@ -78,11 +80,12 @@ impl<'a> Call<'a> {
 
     fn executed(self, opcodes: &[&str]) -> Option<f64> {
         self.0.first().filter(|launch| !launch.opcodes.is_empty())?;
-        let count = |launch: &Launch, opcode: &str| {
+        let count = |launch: &ProfiledLaunch, opcode: &str| {
             let most = launch.metrics.get(LOAD_REQUESTS).filter(|_| opcode == "LDG");
             Some(launch.opcodes.get(opcode)?.min(*most.unwrap_or(&f64::INFINITY)))
         };
-        let of = |launch: &'a Launch| opcodes.iter().filter_map(move |own| count(launch, own));
+        let of =
+            |launch: &'a ProfiledLaunch| opcodes.iter().filter_map(move |own| count(launch, own));
         Some(self.0.iter().flat_map(of).fold(0.0, |sum, count| sum + count))
     }
 
@@ -113,8 +116,10 @@ pub fn measures(rows: &[&Row], top_stalls: usize) -> Vec<Measure> {
     timed("time outside the profiler", duration as fn(f64) -> String, |row| row.seconds);
     timed("TFLOP/s", tenths, Row::tflops);
 
-    let calls: Vec<_> = rows.iter().map(|row| Call(&row.launches)).collect();
-    let mut add = |label: &str, show: fn(f64) -> String, value: &dyn Fn(Call) -> Option<f64>| {
+    let calls: Vec<_> = rows.iter().map(|row| CallCounters(&row.launches)).collect();
+    let mut add = |label: &str,
+                   show: fn(f64) -> String,
+                   value: &dyn Fn(CallCounters) -> Option<f64>| {
         let values = calls.iter().map(|&call| value(call).filter(|own| own.is_finite())).collect();
         all.push(Measure { label: label.into(), values, show });
     };
@@ -128,7 +133,7 @@ pub fn measures(rows: &[&Row], top_stalls: usize) -> Vec<Measure> {
     add("DRAM busy", percent, &|call| call.mean(DRAM));
     add("DRAM traffic", |bytes| count(bytes) + "B", &|call| {
         call.0.first()?;
-        call.0.iter().map(Launch::dram_bytes).sum()
+        call.0.iter().map(ProfiledLaunch::dram_bytes).sum()
     });
     add("read from L2", |bytes| count(bytes) + "B", &|call| {
         Some(SECTOR_BYTES * call.sum(L2_READ_SECTORS)?)
@@ -164,7 +169,7 @@ pub fn measures(rows: &[&Row], top_stalls: usize) -> Vec<Measure> {
     let mut worst: Vec<_> = worst.into_iter().collect();
     worst.sort_by(|x, y| y.1.total_cmp(&x.1));
     for (reason, _) in worst {
-        let cycles = |call: Call| call.main().sum(&STALL.join(reason));
+        let cycles = |call: CallCounters| call.main().sum(&STALL.join(reason));
         let awaited = AWAITED.iter().find(|(own, _)| *own == reason);
         let gloss = awaited.map(|(_, what)| format!(" ({what})")).unwrap_or_default();
         add(
@@ -179,25 +184,21 @@ pub fn measures(rows: &[&Row], top_stalls: usize) -> Vec<Measure> {
 
 /// A column for each row, and between two their ratio.
 pub fn table<'a>(rows: &[&Row], measures: impl IntoIterator<Item = &'a Measure>) -> String {
-    let mut headings = vec!["measure".to_owned()];
-    headings.extend(rows.iter().map(|row| format!(">{}", row.kernel)));
-    headings.extend((rows.len() == 2).then(|| ">ratio".to_owned()));
-    let line = |measure: &Measure| {
-        let mut cells = vec![measure.label.clone()];
-        cells.extend((0..rows.len()).map(|index| measure.shown(index)));
-        if let [first, second] = measure.values[..] {
-            let ratio = second.zip(first.filter(|&first| first > 0.0)).map(|(y, x)| y / x);
-            cells.push(or_dash(ratio.map(|ratio| format!("{ratio:.2}x"))));
-        }
-        cells
-    };
-    let headings: Vec<_> = headings.iter().map(String::as_str).collect();
-    table::markdown(&headings, measures.into_iter().map(line))
+    let mut table = Table::of(measures).text("measure", |measure| &measure.label);
+    for (index, row) in rows.iter().enumerate() {
+        table = table.number(&row.kernel, |measure| measure.shown(index));
+    }
+    if rows.len() == 2 {
+        let ratio = |values: &[Option<f64>]| Some(values[1]? / values[0].filter(|&x| x > 0.0)?);
+        table = table
+            .number("ratio", |measure| or_dash(ratio(&measure.values).map(|x| format!("{x:.2}x"))));
+    }
+    table.to_string()
 }
 
 /// The table of every measure, and under it the launches.
 pub fn side_by_side(rows: &[&Row]) -> String {
-    let launch = |launch: &Launch| {
+    let launch = |launch: &ProfiledLaunch| {
         let time = launch.metrics.get(NANOSECONDS).map(|time| duration(time / 1e9));
         format!("{} ({})", launch.name, or_dash(time))
     };

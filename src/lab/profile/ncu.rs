@@ -8,7 +8,7 @@ use std::{env, io};
 use super::counters;
 use crate::lab::destination::Destination;
 use crate::lab::output;
-use crate::lab::results::Launch;
+use crate::lab::results::ProfiledLaunch;
 use crate::toolchain::scratch::Scratch;
 use crate::toolchain::{locate, words};
 
@@ -103,7 +103,7 @@ impl Ncu {
         target: &[String],
         sources: &Path,
         report: &Destination,
-    ) -> Result<Vec<Launch>, String> {
+    ) -> Result<Vec<ProfiledLaunch>, String> {
         let scratch = Scratch::new_in(&env::temp_dir()).map_err(|error| error.to_string())?;
         let draft = scratch.path().join("draft.ncu-rep");
         let command = self.command(depth, target, sources, &draft);

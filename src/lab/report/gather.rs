@@ -1,6 +1,5 @@
 //! Finds the results files under a folder.
 
-use std::collections::HashSet;
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
@@ -8,30 +7,29 @@ use std::path::Path;
 use serde_json::Value;
 use walkdir::WalkDir;
 
-use crate::lab::bench::suite::Suite;
-use crate::lab::results::{self, Results};
-use crate::lab::{Failure, Result, output};
+use crate::lab::results::{self, RECORDED, Results};
+use crate::lab::{LabError, Result, output};
 
 /// Enough for `results/<gpu>/<run>/<suite>.json` from a checkout's root.
 const DEEPEST: usize = 4;
 const MOST_FILES: usize = 200;
 const MOST_BYTES: u64 = 16 << 20;
 
-pub struct Run {
+pub struct NamedResults {
     /// Its path within the folder.
     pub name: String,
     pub results: Results,
 }
 
 /// The runs, those nearest the top first, and a sentence on where they come from.
-pub fn runs(folder: Option<&Path>) -> Result<(Vec<Run>, String)> {
+pub fn runs(folder: Option<&Path>) -> Result<(Vec<NamedResults>, String)> {
     let own = results::target_folder().filter(|own| files(own).is_ok_and(|all| !all.is_empty()));
     let Some(folder) = folder.or(own.as_deref()) else { return recorded() };
     let mut runs = Vec::new();
     for file in files(folder)? {
         let path = file.path();
         let refuse =
-            |why: &dyn std::fmt::Display| Failure::Input(format!("{}: {why}", path.display()));
+            |why: &dyn std::fmt::Display| LabError::Input(format!("{}: {why}", path.display()));
         let mut bytes = Vec::new();
         let read =
             File::open(path).and_then(|file| file.take(MOST_BYTES + 1).read_to_end(&mut bytes));
@@ -52,11 +50,11 @@ pub fn runs(folder: Option<&Path>) -> Result<(Vec<Run>, String)> {
         if results.all().next().is_none() {
             return Err(refuse(&"it is empty: it has no rows"));
         }
-        runs.push(Run { name, results });
+        runs.push(NamedResults { name, results });
     }
     if runs.is_empty() {
         let hint = "`ladder bench --out DIR` writes some";
-        return Err(Failure::Input(format!("{} holds no results. {hint}", folder.display())));
+        return Err(LabError::Input(format!("{} holds no results. {hint}", folder.display())));
     }
     Ok((runs, format!("From the results in {}.", folder.display())))
 }
@@ -92,31 +90,24 @@ fn files(folder: &Path) -> Result<Vec<walkdir::DirEntry>> {
                 output::note(format!("skipped what cannot be read: {error}"));
                 continue;
             }
-            entry => entry.map_err(|error| Failure::Input(error.to_string()))?,
+            entry => entry.map_err(|error| LabError::Input(error.to_string()))?,
         };
         let is_json = entry.path().extension().is_some_and(|end| end.eq_ignore_ascii_case("json"));
         files.extend((is_json && entry.file_type().is_file()).then_some(entry));
         if files.len() > MOST_FILES {
             let why = format!("{} holds more than {MOST_FILES} JSON files", folder.display());
-            return Err(Failure::Input(why));
+            return Err(LabError::Input(why));
         }
     }
     files.sort_by_key(walkdir::DirEntry::depth);
     Ok(files)
 }
 
-fn recorded() -> Result<(Vec<Run>, String)> {
+fn recorded() -> Result<(Vec<NamedResults>, String)> {
     let mut runs = Vec::new();
-    for suite in Suite::ALL {
-        let mut add = |stem, results| runs.push(Run { name: format!("{stem}.json"), results });
-        add(suite.name(), suite.recorded()?);
-        if !suite.is_survey() {
-            add(suite.profile_name(), suite.recorded_profile()?);
-        }
+    for (stem, _) in RECORDED {
+        runs.push(NamedResults { name: format!("{stem}.json"), results: results::recorded(stem)? });
     }
-    // Two suites share a profile.
-    let mut seen = HashSet::new();
-    runs.retain(|run| seen.insert(run.name.clone()));
     let origin = runs[0].results.recorded_label();
     Ok((runs, origin))
 }

@@ -1,20 +1,23 @@
 //! `ladder report`: a folder of results as Markdown, SVG plots and one HTML page.
 
+mod escape;
 mod gather;
 mod page;
 
 use std::path::Path;
 
-use gather::Run;
+use escape::{as_markdown, escaped};
+use gather::NamedResults;
+use page::ReportFile;
 
-use super::bench::suite::Suite;
+use super::Result;
 use super::destination::{Destination, make_folder};
-use super::plot::{self, Data};
+use super::plot::{self, PlotData};
 use super::profile::measures;
-use super::results::Results;
-use super::{Result, table};
+use super::results::{Results, Suite};
+use super::table;
 
-type Plot = fn(&Data) -> Result<String>;
+type Plot = fn(&PlotData) -> Result<String>;
 
 /// Each with the stem of its file's name, and its heading.
 const PLOTS: [(&str, &str, Plot); 4] = [
@@ -28,9 +31,6 @@ const PLOTS: [(&str, &str, Plot); 4] = [
 const RATIOS: (&str, &str, Plot) = ("ratios", "Against cuBLAS", plot::ratios);
 const LEVEL2_PLOTS: [(&str, &str, Plot); 2] =
     [RATIOS, ("bandwidth", "Bandwidth over size", plot::bandwidth)];
-
-/// A file's name and its text.
-type File = (String, String);
 
 /// Returns what to tell the user. Nothing is written until all of it has been made.
 pub fn write(folder: Option<&Path>, out: &Path) -> Result<String> {
@@ -55,10 +55,10 @@ pub fn write(folder: Option<&Path>, out: &Path) -> Result<String> {
     Ok(told)
 }
 
-/// The runs that can share a plot: of the same ladder or survey, and code, on the same card.
-fn groups(runs: &[Run]) -> Vec<Vec<&Run>> {
-    let mut groups: Vec<Vec<&Run>> = Vec::new();
-    let key = |Run { results, .. }: &Run| {
+/// The runs that can share a plot: of the same suite, and code, on the same card.
+fn groups(runs: &[NamedResults]) -> Vec<Vec<&NamedResults>> {
+    let mut groups: Vec<Vec<&NamedResults>> = Vec::new();
+    let key = |NamedResults { results, .. }: &NamedResults| {
         (results.gpu.clone(), results.ptx, results.kernels_hash.clone(), results.suite())
     };
     for run in runs {
@@ -70,13 +70,13 @@ fn groups(runs: &[Run]) -> Vec<Vec<&Run>> {
     groups
 }
 
-fn section(group: &[&Run], suffix: &str, files: &mut Vec<File>) -> Result<String> {
+fn section(group: &[&NamedResults], suffix: &str, files: &mut Vec<ReportFile>) -> Result<String> {
     let Results { gpu, ptx, kernels_hash, .. } = &group[0].results;
     let jit = if *ptx { ", portable PTX through the JIT" } else { "" };
     let suite = group[0].results.suite();
     let (kind, plots) = match suite {
         Suite::Level2 => ("suite", &LEVEL2_PLOTS[..]),
-        _ if suite.is_survey() => ("suite", &[RATIOS][..]),
+        _ if suite.is_shape_suite() => ("suite", &[RATIOS][..]),
         _ => ("ladder", &PLOTS[..]),
     };
     let mut text = format!(
@@ -85,14 +85,14 @@ fn section(group: &[&Run], suffix: &str, files: &mut Vec<File>) -> Result<String
         suite.name(),
         escaped(kernels_hash)
     );
-    if let Some(data) = Data::new(&group.iter().map(|run| &run.results).collect::<Vec<_>>()) {
+    if let Some(data) = PlotData::new(&group.iter().map(|run| &run.results).collect::<Vec<_>>()) {
         for (stem, heading, plot) in plots {
             let name = format!("{stem}{suffix}.svg");
             text += &format!("\n### {heading}\n\n![{heading}]({name})\n");
             files.push((name, plot(&data)?));
         }
     }
-    for Run { name, results } in group {
+    for NamedResults { name, results } in group {
         let results = as_markdown(results);
         text += &format!("\n### {}\n\n{}\n", escaped(name), table::full(&results));
         let counted: Vec<_> = results.all().filter(|row| !row.launches.is_empty()).collect();
@@ -101,52 +101,4 @@ fn section(group: &[&Run], suffix: &str, files: &mut Vec<File>) -> Result<String
         }
     }
     Ok(text)
-}
-
-/// The results with all the text that a table shows [`escaped`].
-fn as_markdown(results: &Results) -> Results {
-    let mut copy = results.clone();
-    let Results { gpu, driver, cublas, nvcc, ncu, rows, baselines, .. } = &mut copy;
-    let mut texts: Vec<&mut String> =
-        [gpu, driver, nvcc].into_iter().chain(cublas).chain(ncu).collect();
-    for row in rows.iter_mut().chain(baselines) {
-        texts.extend([
-            &mut row.kernel,
-            &mut row.op,
-            &mut row.layout,
-            &mut row.dtype,
-            &mut row.precision,
-        ]);
-        texts.extend(
-            row.condition
-                .iter_mut()
-                .chain(&mut row.out_dtype)
-                .chain(&mut row.data)
-                .chain(&mut row.path)
-                .chain(&mut row.chosen),
-        );
-        for launch in &mut row.launches {
-            launch.metrics.retain(|name, _| !name.contains(is_markup));
-            texts.push(&mut launch.name);
-        }
-    }
-    texts.into_iter().for_each(|text| *text = escaped(text));
-    copy
-}
-
-fn is_markup(c: char) -> bool {
-    c.is_control() || r"\`*[]<>&|#~!$".contains(c)
-}
-
-/// Text that Markdown shows as it is. An underscore within a word needs nothing.
-fn escaped(text: &str) -> String {
-    let chars: Vec<char> = text.chars().collect();
-    let in_word = |at: usize| chars.get(at).is_some_and(|c| c.is_alphanumeric());
-    let one = |(at, &c): (usize, &char)| match c {
-        _ if c.is_control() => " ".to_owned(),
-        '_' if in_word(at.wrapping_sub(1)) && in_word(at + 1) => "_".to_owned(),
-        _ if c == '_' || is_markup(c) => format!("\\{c}"),
-        _ => c.to_string(),
-    };
-    chars.iter().enumerate().map(one).collect()
 }

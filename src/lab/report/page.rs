@@ -2,11 +2,9 @@
 
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd, html};
 
-use super::File;
-
 const HEAD: &str = include_str!("head.html");
 
-pub fn render(markdown: &str, plots: &[File]) -> String {
+pub fn render(markdown: &str, plots: &[ReportFile]) -> String {
     let mut in_image = false;
     let events =
         Parser::new_ext(markdown, Options::ENABLE_TABLES).filter_map(|event| match event {
@@ -25,3 +23,6 @@ pub fn render(markdown: &str, plots: &[File]) -> String {
     html::push_html(&mut page, events);
     page + "</body>\n</html>\n"
 }
+
+/// A file's name and its text.
+pub type ReportFile = (String, String);

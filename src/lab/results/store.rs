@@ -3,9 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
-use super::{Results, Row};
+use super::file::Results;
+use super::row::Row;
 use crate::lab::destination::{Destination, make_folder};
-use crate::lab::{Failure, Result, output};
+use crate::lab::{LabError, Result, output};
 
 /// `out`, or else one under cargo's target folder. An installed command has none.
 pub fn folder(out: Option<&Path>) -> Result<Option<PathBuf>> {
@@ -38,7 +39,7 @@ impl Results {
             },
             Err(error) if error.kind() == io::ErrorKind::NotFound => {}
             Err(error) => {
-                return Err(Failure::Run(format!("cannot add to {}: {error}", path.display())));
+                return Err(LabError::Run(format!("cannot add to {}: {error}", path.display())));
             }
         }
         let text = output::json(&all)?;

@@ -1,13 +1,13 @@
 //! Inputs whose results are known without the checker, and calls that must be refused.
 
 use gemm_ladder::Triangle::{Lower, Upper};
-use gemm_ladder::lab::buffer::Extent;
+use gemm_ladder::lab::bench::Gpu;
+use gemm_ladder::lab::case::Dtype::{self, C32, C64, F32, F64};
 use gemm_ladder::lab::case::Routine::{self, Gemv, Hemv, Symv};
-use gemm_ladder::lab::device::{Choice, Device};
-use gemm_ladder::lab::kernel::Kernel;
-use gemm_ladder::lab::types::Dtype::{self, C32, C64, F32, F64};
-use gemm_ladder::lab::values::{AnyMut, AnyRef, Strided, Values};
-use gemm_ladder::lab::{Call, Engine, Shards};
+use gemm_ladder::lab::device::{
+    AnyMut, AnyRef, Call, DeviceArray, DeviceId, Extent, Kernel, KernelEngine, LabDevice, Shards,
+    Strided,
+};
 use gemm_ladder::{Op, VecRef, Workspace};
 
 use crate::support::{dense, raw_mut, refused};
@@ -28,12 +28,12 @@ crate::tests! {
 
 const NAN: f32 = f32::NAN;
 
-fn engine(device: &Device, name: &str) -> Engine {
+fn engine(device: &LabDevice, name: &str) -> KernelEngine {
     device.engine(name.parse::<Kernel>().unwrap()).unwrap()
 }
 
 /// The library's choice, and for a triangle each rung too.
-fn engines(device: &Device, routine: Routine) -> Vec<Engine> {
+fn engines(device: &LabDevice, routine: Routine) -> Vec<KernelEngine> {
     let names = ["auto", "symv-plain", "symv-once", "symv-buffered"];
     names[..if routine.triangle().is_some() { 4 } else { 1 }]
         .iter()
@@ -50,11 +50,11 @@ fn call<'x, 'y>(routine: Routine, x: AnyRef<'x>, beta: f64, y: AnyMut<'y>) -> Ca
 
 /// Of a square row-major matrix, on each engine and into NaN. A complex element is two values.
 #[track_caller]
-fn assert_gives(device: &Device, routine: Routine, dtype: Dtype, [a, x, want]: [&[f32]; 3]) {
+fn assert_gives(device: &LabDevice, routine: Routine, dtype: Dtype, [a, x, want]: [&[f32]; 3]) {
     let n = x.len() / dtype.parts();
     for engine in engines(device, routine) {
-        let [a, x, mut y] =
-            [a, x, &vec![NAN; x.len()]].map(|own| Values::holding(device, dtype, own).unwrap());
+        let [a, x, mut y] = [a, x, &vec![NAN; x.len()]]
+            .map(|own| DeviceArray::holding(device, dtype, own).unwrap());
         let (x, column) =
             (x.view_as(dtype, dense(n, 1)).unwrap(), y.view_mut_as(dtype, dense(n, 1)).unwrap());
         engine
@@ -64,7 +64,7 @@ fn assert_gives(device: &Device, routine: Routine, dtype: Dtype, [a, x, want]: [
     }
 }
 
-fn symv_reads_only_its_triangle(device: &Device) {
+fn symv_reads_only_its_triangle(device: &LabDevice) {
     let want: Vec<_> = (0..9).map(|i| (9 * i + 36) as f32).collect();
     for (triangle, is_stored) in [(Upper, usize::le as fn(&_, &_) -> _), (Lower, usize::ge)] {
         let element = |at: usize| {
@@ -80,7 +80,7 @@ fn symv_reads_only_its_triangle(device: &Device) {
 }
 
 /// With x = [1, i].
-fn each_complex_routine_conjugates_what_it_should(device: &Device) {
+fn each_complex_routine_conjugates_what_it_should(device: &LabDevice) {
     let whole = [1., 2., 3., 4., 5., 6., 7., 8.];
     for (routine, a, want) in [
         (Gemv(Op::Plain), whole, [-3., 5., -3., 13.]),
@@ -96,9 +96,9 @@ fn each_complex_routine_conjugates_what_it_should(device: &Device) {
     }
 }
 
-fn a_negative_increment_starts_at_the_far_end(device: &Device) {
+fn a_negative_increment_starts_at_the_far_end(device: &LabDevice) {
     let held = [&[1., 2., 3., 4.][..], &[10., NAN, 1.], &[0., -1., -1., 0.]];
-    let [a, x, mut y] = held.map(|own| Values::holding(device, F32, own).unwrap());
+    let [a, x, mut y] = held.map(|own| DeviceArray::holding(device, F32, own).unwrap());
     let every = |step| Extent::new(2, 1, step, 1).unwrap();
     let mut call =
         call(Gemv(Op::Plain), x.view(every(2)).unwrap(), 0.0, y.view_mut(every(3)).unwrap());
@@ -108,17 +108,17 @@ fn a_negative_increment_starts_at_the_far_end(device: &Device) {
 }
 
 /// A zero in the place of what is not read would make NaN of it.
-fn an_infinity_stays_one(device: &Device) {
+fn an_infinity_stays_one(device: &LabDevice) {
     let infinite = vec![f32::INFINITY; 77 * 77];
     for routine in [Gemv(Op::Plain), Gemv(Op::Transposed), Symv(Upper), Symv(Lower)] {
         assert_gives(device, routine, F32, [&infinite, &infinite[..77], &infinite[..77]]);
     }
 }
 
-fn an_empty_gemv_leaves_y_alone_but_a_gemm_scales_it(device: &Device) {
+fn an_empty_gemv_leaves_y_alone_but_a_gemm_scales_it(device: &LabDevice) {
     let (auto, [none, mut y]) = (
         engine(device, "auto"),
-        [&[][..], &[1.; 3]].map(|own| Values::holding(device, F32, own).unwrap()),
+        [&[][..], &[1.; 3]].map(|own| DeviceArray::holding(device, F32, own).unwrap()),
     );
     let (a, x) = (none.view(dense(3, 0)).unwrap(), none.view(dense(0, 1)).unwrap());
     auto.level2(a, call(Gemv(Op::Plain), x, 10.0, y.view_mut(dense(3, 1)).unwrap()), None).unwrap();
@@ -135,8 +135,8 @@ fn a_zero_increment_is_refused() {
     assert_eq!(vector(5, -7).unwrap().len(), 5);
 }
 
-fn bad_calls_name_the_argument_and_leave_y_alone(device: &Device) {
-    let all = Values::holding(device, F32, &[7.; 4096]).unwrap();
+fn bad_calls_name_the_argument_and_leave_y_alone(device: &LabDevice) {
+    let all = DeviceArray::holding(device, F32, &[7.; 4096]).unwrap();
     // A starts at 0, x at 100, and y and the workspace where they are told.
     let attempt =
         |name, routine, a: Extent, [x, y, y_at]: [usize; 3], workspace: Option<(u64, usize)>| {
@@ -166,7 +166,7 @@ fn bad_calls_name_the_argument_and_leave_y_alone(device: &Device) {
     assert_eq!(all.to_vec().unwrap(), [7.; 4096]);
 }
 
-fn bad_lists_and_lengths_are_not_scattered(device: &Device) {
+fn bad_lists_and_lengths_are_not_scattered(device: &LabDevice) {
     let auto = engine(device, "auto");
     let scatter = |devices, bytes: usize, block| {
         Shards::scatter(vec![&*auto; devices].into_iter(), (&vec![1; bytes], F32), (2, 3), block)
@@ -183,10 +183,10 @@ fn bad_lists_and_lengths_are_not_scattered(device: &Device) {
 }
 
 /// A, x and y lie side by side in the rows of one matrix, whose last ones are past 2^31.
-fn lines_and_increments_past_2_to_the_31(device: &Device) {
+fn lines_and_increments_past_2_to_the_31(device: &LabDevice) {
     const SIDE: usize = 264;
     const PITCH: usize = 1 << 23;
-    let mut whole = Values::zeros(device, F32, SIDE * PITCH).unwrap();
+    let mut whole = DeviceArray::zeros(device, F32, SIDE * PITCH).unwrap();
     for row in 0..SIDE {
         let values: Vec<_> = (0..=SIDE).map(|col| (row + col) as f32).collect();
         whole.write(row * PITCH, &values).unwrap();
@@ -211,12 +211,12 @@ fn lines_and_increments_past_2_to_the_31(device: &Device) {
 
 /// As one line, and as that many lines of one element. Ones mark its ends.
 fn the_longest_dot_product() {
-    let (device, longest) = (Device::open(Choice::Gpu(0)).unwrap(), i32::MAX as usize);
-    let mut long = Values::zeros(&device, F32, longest).unwrap();
+    let (device, longest) = (LabDevice::open(DeviceId::Gpu(0)).unwrap(), i32::MAX as usize);
+    let mut long = DeviceArray::zeros(&device, F32, longest).unwrap();
     [0, longest - 1000].into_iter().for_each(|start| long.write(start, &[1.; 1000]).unwrap());
     let (a, x) = (long.view(dense(1, longest)).unwrap(), long.view(dense(longest, 1)).unwrap());
     for name in ["gemv-dot", "gemv-axpy"] {
-        let mut y = Values::holding(&device, F32, &[NAN]).unwrap();
+        let mut y = DeviceArray::holding(&device, F32, &[NAN]).unwrap();
         engine(&device, name)
             .level2(a, call(Gemv(Op::Plain), x, 0.0, y.view_mut(dense(1, 1)).unwrap()), None)
             .unwrap();

@@ -1,9 +1,9 @@
 //! Every level-2 kernel passes the checker's suite, and gives the same bits every time.
 
+use gemm_ladder::lab::bench::Gpu;
 use gemm_ladder::lab::case::Case;
 use gemm_ladder::lab::check::Scope;
-use gemm_ladder::lab::device::{Choice, Device, Setup};
-use gemm_ladder::lab::kernel::Kernel;
+use gemm_ladder::lab::device::{DeviceId, Kernel, LabDevice, Setup};
 
 use crate::suite::assert_passes;
 use crate::support::{Rig, assert_says, ladder, trial};
@@ -19,12 +19,12 @@ crate::tests! {
     Hopper => [the_emulator_gives_the_bits_of_the_gpu],
 }
 
-fn every_kernel_passes(device: &Device) {
+fn every_kernel_passes(device: &LabDevice) {
     assert_passes(device, &Kernel::every_level2_kernel(), &Scope::Full, 250);
 }
 
 /// Of each kernel on each of these cases that it takes.
-fn bits(device: &Device, side: usize) -> Vec<Vec<u64>> {
+fn bits(device: &LabDevice, side: usize) -> Vec<Vec<u64>> {
     let mut all = Vec::new();
     for fields in [
         "NN,op=gemv-n,dtype=bf16,out=f32,pad=1:0:0",
@@ -36,9 +36,8 @@ fn bits(device: &Device, side: usize) -> Vec<Vec<u64>> {
     ] {
         let case = format!("{side}x1x{side},{fields},alpha=1.1,beta=-0.7");
         let (trial, case) = (&mut trial(device, &case), case.parse().unwrap());
-        let able = Kernel::every_level2_kernel()
-            .into_iter()
-            .filter(|own| own.insist_on_case(&case).is_ok());
+        let able =
+            Kernel::every_level2_kernel().into_iter().filter(|own| own.require_case(&case).is_ok());
         all.extend(able.map(|kernel| Rig::new(device, kernel).checked(trial)));
     }
     assert_eq!(all.len(), 13);
@@ -46,20 +45,20 @@ fn bits(device: &Device, side: usize) -> Vec<Vec<u64>> {
 }
 
 /// On the emulator, each seed is another order of threads and blocks.
-fn every_kernel_gives_the_same_bits_on_every_run(device: &Device) {
+fn every_kernel_gives_the_same_bits_on_every_run(device: &LabDevice) {
     let side = if device.is_emulator() { 601 } else { 5001 };
-    let run = |seed| bits(&Device::open(Setup { seed, ..device.setup }).unwrap(), side);
+    let run = |seed| bits(&LabDevice::open(Setup { seed, ..device.setup }).unwrap(), side);
     let first = run(0);
     assert!(run(1) == first && run(2) == first);
 }
 
 fn the_emulator_gives_the_bits_of_the_gpu() {
-    let open = |choice: Choice| Device::open(Setup { sms: Some(3), ..choice.into() }).unwrap();
-    assert!(bits(&open(Choice::Gpu(0)), 1101) == bits(&open(Choice::Emulator), 1101));
+    let open = |choice: DeviceId| LabDevice::open(Setup { sms: Some(3), ..choice.into() }).unwrap();
+    assert!(bits(&open(DeviceId::Gpu(0)), 1101) == bits(&open(DeviceId::Emulator), 1101));
 }
 
 /// With more tiles than the card holds at once, and bands above the least.
-fn a_large_matrix_is_right_on_one_device_and_on_three(device: &Device) {
+fn a_large_matrix_is_right_on_one_device_and_on_three(device: &LabDevice) {
     let n = if device.is_emulator() { 1801 } else { 12001 };
     let forms = [
         "TN,op=gemv-n",

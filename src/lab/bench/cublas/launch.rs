@@ -2,30 +2,33 @@
 
 use std::ffi::{c_int, c_void};
 
-use super::{Baseline, Method, SUMS_IN_F32, WORKSPACE_BYTES, code, succeeded, transpositions};
-use crate::lab::check::Trial;
-use crate::lab::types::Dtype;
-use crate::lab::{Failure, Result};
+use super::baseline::{
+    Baseline, Method, SUMS_IN_F32, WORKSPACE_BYTES, code, operation, succeeded, transpositions,
+};
+use crate::Triangle;
+use crate::lab::case::{Dtype, Routine};
+use crate::lab::check::{Trial, before_op};
+use crate::lab::{LabError, Result};
 
 /// `CUBLAS_GEMM_DEFAULT`.
 const ANY_ALGORITHM: c_int = -1;
 
 /// cuBLAS reads a complex one with an aligned load.
 #[repr(C, align(16))]
-struct Scalar<T>(T);
+struct AlignedScalar<T>(T);
 
 /// What changes from call to call. Alpha and beta have the type of the sums.
-pub(super) struct Arguments {
-    pub alpha: *const c_void,
-    pub beta: *const c_void,
+struct CallOperands {
+    alpha: *const c_void,
+    beta: *const c_void,
     /// Of A, B and C.
-    pub addresses: [u64; 3],
+    addresses: [u64; 3],
 }
 
 impl Baseline<'_> {
     pub fn launch(&self, method: Method, trial: &mut Trial) -> Result<()> {
         if (trial.extents, trial.case.types) != (self.extents, self.types) {
-            return Err(Failure::Run("the baseline was set up for another problem".into()));
+            return Err(LabError::Run("the baseline was set up for another problem".into()));
         }
         trial.arithmetic = self.precision;
         let addresses = [0, 1, 2].map(|i| {
@@ -33,20 +36,20 @@ impl Baseline<'_> {
                 + self.extents[i].offset as u64 * self.types.each()[i].bytes()
         });
         // A real function reads only the first part.
-        let wide = trial.case.complex_scalars().map(Scalar);
-        let narrow = wide.each_ref().map(|own| Scalar([own.0.re as f32, own.0.im as f32]));
-        let [alpha, beta] = [0, 1].map(|i| match self.types.input.part() {
-            Dtype::F64 => (&raw const wide[i]).cast(),
-            _ => (&raw const narrow[i]).cast(),
+        let wide = trial.case.complex_scalars().map(AlignedScalar);
+        let narrow = wide.each_ref().map(|own| AlignedScalar([own.0.re as f32, own.0.im as f32]));
+        let [alpha, beta] = [0, 1].map(|i| match self.types.input.accumulates_in_f64() {
+            true => (&raw const wide[i]).cast(),
+            false => (&raw const narrow[i]).cast(),
         });
         let Method::Lt(_, algorithm) = method else {
-            let (arguments, atomics) =
-                (Arguments { alpha, beta, addresses }, matches!(method, Method::Atomics));
+            let (operands, atomics) =
+                (CallOperands { alpha, beta, addresses }, matches!(method, Method::Atomics));
             // SAFETY: the scalars live on and have their type, and the buffers hold matrices of
             // these extents, as the benchmark lays them out, and are freed in stream order.
             return succeeded(unsafe {
-                let of_level2 = self.routine.and_then(|own| self.level2(own, &arguments, atomics));
-                of_level2.unwrap_or_else(|| self.plain(arguments))
+                let of_level2 = self.routine.and_then(|own| self.level2(own, &operands, atomics));
+                of_level2.unwrap_or_else(|| self.plain(operands))
             });
         };
         let ([a, b, c], [of_a, of_b, of_c]) = (addresses, self.layouts.each_ref().map(|own| own.0));
@@ -67,7 +70,7 @@ impl Baseline<'_> {
     /// # Safety
     /// The arguments must be those of the baseline's problem, and the matrices outlive the work.
     #[rustfmt::skip]
-    unsafe fn plain(&self, Arguments { alpha, beta, addresses: [a, b, c] }: Arguments) -> c_int {
+    unsafe fn plain(&self, CallOperands { alpha, beta, addresses: [a, b, c] }: CallOperands) -> c_int {
         let (library, handle, [of_a, _, of_c]) = (self.library, self.handle.0, self.extents);
         let [m, n, k, batch] = [of_c.rows, of_c.cols, of_a.cols, of_c.batch].map(|x| x as c_int);
         let [op_a, op_b, _] = transpositions(self.extents);
@@ -77,7 +80,7 @@ impl Baseline<'_> {
         let typed = match self.types.input {
             Dtype::F32 => Some((library.cublasSgemm_v2, library.cublasSgemmStridedBatched)),
             Dtype::F64 => Some((library.cublasDgemm_v2, library.cublasDgemmStridedBatched)),
-            _ => None,
+            Dtype::F16 | Dtype::Bf16 | Dtype::C32 | Dtype::C64 => None,
         };
         // SAFETY: the caller vouches for the arguments.
         unsafe {
@@ -99,5 +102,36 @@ impl Baseline<'_> {
                 ),
             }
         }
+    }
+
+    /// Calls GEMV, SYMV or HEMV. Returns its status, or None for 16 bits, for which cuBLAS has
+    /// only a GEMM.
+    ///
+    /// # Safety
+    /// As for a plain GEMM. The matrix must be column-major, and the vectors dense.
+    #[rustfmt::skip]
+    unsafe fn level2(&self, routine: Routine, operands: &CallOperands, atomics: bool) -> Option<c_int> {
+        let (library, handle) = (self.library, self.handle.0);
+        let (gemv, symv, hemv) = match self.types.input {
+            Dtype::F32 => (library.cublasSgemv_v2, library.cublasSsymv_v2, library.cublasSsymv_v2),
+            Dtype::F64 => (library.cublasDgemv_v2, library.cublasDsymv_v2, library.cublasDsymv_v2),
+            Dtype::C32 => (library.cublasCgemv_v2, library.cublasCsymv_v2, library.cublasChemv_v2),
+            Dtype::C64 => (library.cublasZgemv_v2, library.cublasZsymv_v2, library.cublasZhemv_v2),
+            Dtype::F16 | Dtype::Bf16 => return None,
+        };
+        let &CallOperands { alpha, beta, addresses: [a, x, y] } = operands;
+        let extent = before_op(routine, self.extents[0]);
+        let [m, n, lda] = [extent.rows, extent.cols, extent.ld].map(|side| side as c_int);
+        // `CUBLAS_FILL_MODE_UPPER` is 1.
+        let fill = |triangle| c_int::from(triangle == Triangle::Upper);
+        // SAFETY: the caller vouches for the arguments.
+        Some(unsafe {
+            match ((library.cublasSetAtomicsMode)(handle, atomics.into()), routine) {
+                (0, Routine::Gemv(op)) => gemv(handle, operation(op), m, n, alpha, a, lda, x, 1, beta, y, 1),
+                (0, Routine::Symv(own)) => symv(handle, fill(own), n, alpha, a, lda, x, 1, beta, y, 1),
+                (0, Routine::Hemv(own)) => hemv(handle, fill(own), n, alpha, a, lda, x, 1, beta, y, 1),
+                (failure, _) => failure,
+            }
+        })
     }
 }

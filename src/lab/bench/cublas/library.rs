@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use cudarc::cublaslt::sys::{cublasLtMatmulAlgo_t, cublasLtMatmulHeuristicResult_t};
 
+use crate::lab::output;
 use crate::toolchain::wheels;
 
 const WHEELS: wheels::Wheels = wheels::Wheels {
@@ -24,7 +25,7 @@ const HOW_TO_GET: &str =
 pub type Opaque = *mut c_void;
 
 /// Alpha or beta, in the type that the function takes.
-type Scalar = *const c_void;
+type ScalarPtr = *const c_void;
 
 macro_rules! functions {
     ($($($name:ident),+ ($($argument:ty),*);)*) => {
@@ -56,15 +57,15 @@ functions! {
     cublasSetStream_v2(Opaque, Opaque);
     cublasSetMathMode(Opaque, c_int);
     cublasSetWorkspace_v2(Opaque, u64, usize);
-    cublasSgemm_v2(Opaque, c_int, c_int, c_int, c_int, c_int, Scalar, u64, c_int, u64, c_int, Scalar, u64, c_int);
-    cublasDgemm_v2(Opaque, c_int, c_int, c_int, c_int, c_int, Scalar, u64, c_int, u64, c_int, Scalar, u64, c_int);
-    cublasSgemmStridedBatched(Opaque, c_int, c_int, c_int, c_int, c_int, Scalar, u64, c_int, i64, u64, c_int, i64, Scalar, u64, c_int, i64, c_int);
-    cublasDgemmStridedBatched(Opaque, c_int, c_int, c_int, c_int, c_int, Scalar, u64, c_int, i64, u64, c_int, i64, Scalar, u64, c_int, i64, c_int);
-    cublasGemmStridedBatchedEx(Opaque, c_int, c_int, c_int, c_int, c_int, Scalar, u64, c_int, c_int, i64, u64, c_int, c_int, i64, Scalar, u64, c_int, c_int, i64, c_int, c_int, c_int);
-    cublasGemmEx(Opaque, c_int, c_int, c_int, c_int, c_int, Scalar, u64, c_int, c_int, u64, c_int, c_int, Scalar, u64, c_int, c_int, c_int, c_int);
+    cublasSgemm_v2(Opaque, c_int, c_int, c_int, c_int, c_int, ScalarPtr, u64, c_int, u64, c_int, ScalarPtr, u64, c_int);
+    cublasDgemm_v2(Opaque, c_int, c_int, c_int, c_int, c_int, ScalarPtr, u64, c_int, u64, c_int, ScalarPtr, u64, c_int);
+    cublasSgemmStridedBatched(Opaque, c_int, c_int, c_int, c_int, c_int, ScalarPtr, u64, c_int, i64, u64, c_int, i64, ScalarPtr, u64, c_int, i64, c_int);
+    cublasDgemmStridedBatched(Opaque, c_int, c_int, c_int, c_int, c_int, ScalarPtr, u64, c_int, i64, u64, c_int, i64, ScalarPtr, u64, c_int, i64, c_int);
+    cublasGemmStridedBatchedEx(Opaque, c_int, c_int, c_int, c_int, c_int, ScalarPtr, u64, c_int, c_int, i64, u64, c_int, c_int, i64, ScalarPtr, u64, c_int, c_int, i64, c_int, c_int, c_int);
+    cublasGemmEx(Opaque, c_int, c_int, c_int, c_int, c_int, ScalarPtr, u64, c_int, c_int, u64, c_int, c_int, ScalarPtr, u64, c_int, c_int, c_int, c_int);
     cublasSetAtomicsMode(Opaque, c_int);
-    cublasSgemv_v2, cublasDgemv_v2, cublasCgemv_v2, cublasZgemv_v2(Opaque, c_int, c_int, c_int, Scalar, u64, c_int, u64, c_int, Scalar, u64, c_int);
-    cublasSsymv_v2, cublasDsymv_v2, cublasCsymv_v2, cublasZsymv_v2, cublasChemv_v2, cublasZhemv_v2(Opaque, c_int, c_int, Scalar, u64, c_int, u64, c_int, Scalar, u64, c_int);
+    cublasSgemv_v2, cublasDgemv_v2, cublasCgemv_v2, cublasZgemv_v2(Opaque, c_int, c_int, c_int, ScalarPtr, u64, c_int, u64, c_int, ScalarPtr, u64, c_int);
+    cublasSsymv_v2, cublasDsymv_v2, cublasCsymv_v2, cublasZsymv_v2, cublasChemv_v2, cublasZhemv_v2(Opaque, c_int, c_int, ScalarPtr, u64, c_int, u64, c_int, ScalarPtr, u64, c_int);
     cublasLtMatmulDescCreate(*mut Opaque, c_int, c_int);
     cublasLtMatmulDescSetAttribute(Opaque, c_int, *const c_void, usize);
     cublasLtMatmulDescDestroy(Opaque);
@@ -75,7 +76,7 @@ functions! {
     cublasLtMatmulPreferenceSetAttribute(Opaque, c_int, *const c_void, usize);
     cublasLtMatmulPreferenceDestroy(Opaque);
     cublasLtMatmulAlgoGetHeuristic(Opaque, Opaque, Opaque, Opaque, Opaque, Opaque, Opaque, c_int, *mut cublasLtMatmulHeuristicResult_t, *mut c_int);
-    cublasLtMatmul(Opaque, Opaque, Scalar, u64, Opaque, u64, Opaque, Scalar, u64, Opaque, u64, Opaque, *const cublasLtMatmulAlgo_t, u64, usize, Opaque);
+    cublasLtMatmul(Opaque, Opaque, ScalarPtr, u64, Opaque, u64, Opaque, ScalarPtr, u64, Opaque, u64, Opaque, *const cublasLtMatmulAlgo_t, u64, usize, Opaque);
 }
 
 impl Library {
@@ -109,7 +110,7 @@ impl Library {
             format!("cuBLAS could not be downloaded ({error}). {HOW_TO_GET}")
         };
         let cache = wheels::cache_folder().map_err(|error| failed(&error))?;
-        crate::lab::output::note(format!(
+        output::note(format!(
             "no cuBLAS found: installing NVIDIA's wheel (400 MB) into {}",
             cache.display()
         ));

@@ -1,24 +1,30 @@
 //! The suites that time the rungs of a ladder.
 
-use super::{HALF_SHAPES, HEADLINE_SHAPES, Job, Suite};
+use super::job::Job;
+use super::overrides::{Overrides, or, replace};
 use crate::Precision;
-use crate::lab::case::{Data, Layout, Shape};
-use crate::lab::kernel::Kernel;
-use crate::lab::types::{Dtype, Types};
+use crate::lab::case::{Data, Dtype, Layout, Shape, TypePair};
+use crate::lab::device::Kernel;
+use crate::lab::results::Suite;
+use crate::lab::{LabError, Result};
+
+pub const HEADLINE_SHAPES: [Shape; 3] =
+    [Shape::new(4096, 4096, 4096), Shape::new(10240, 4096, 4096), Shape::new(16384, 16384, 16384)];
+
+/// The suite `half` times every rung on the first.
+const HALF_SHAPES: [Shape; 4] =
+    [Shape::new(8192, 8192, 8192), HEADLINE_SHAPES[0], HEADLINE_SHAPES[1], HEADLINE_SHAPES[2]];
 
 /// Every rung on the headline shapes, and on the first of them in the other layouts the top rung
 /// and the top portable one.
 pub fn fp32() -> Vec<Job> {
-    let (rungs, types) = (Suite::Fp32.rungs(), Types::F32);
+    let (rungs, types) = (Suite::Fp32.rungs(), TypePair::F32);
     let portable = rungs.iter().rfind(|kernel| kernel.rung().is_some_and(|own| own.is_portable()));
     let tops: Vec<_> = portable.into_iter().chain(rungs.last()).copied().collect();
     let ladder = |shape| Job::new(shape, Layout::NN, types, &rungs);
     let transposed = |layout| Job::new(HEADLINE_SHAPES[0], layout, types, &tops);
-    HEADLINE_SHAPES
-        .map(ladder)
-        .into_iter()
-        .chain([Layout::NT, Layout::TN, Layout::TT].map(transposed))
-        .collect()
+    let others = [Layout::NT, Layout::TN, Layout::TT].map(transposed);
+    [HEADLINE_SHAPES.map(ladder), others].concat()
 }
 
 /// The top rung on each shape in both types and in layouts NN and NT, with the other rungs on the
@@ -31,11 +37,11 @@ pub fn half() -> Vec<Job> {
         for layout in [Layout::NN, Layout::NT] {
             let kernels =
                 if (shape, layout) == (HALF_SHAPES[0], Layout::NN) { &rungs } else { top };
-            let job = |&dtype| Job::new(shape, layout, Types::same(dtype), kernels);
+            let job = |&dtype| Job::new(shape, layout, TypePair::same(dtype), kernels);
             jobs.extend(Suite::Half.dtypes().iter().map(job));
         }
     }
-    let types = Types { input: Dtype::F16, output: Dtype::F32 };
+    let types = TypePair { input: Dtype::F16, output: Dtype::F32 };
     jobs.push(Job::new(HALF_SHAPES[0], Layout::NT, types, top));
     jobs
 }
@@ -46,8 +52,8 @@ pub fn split() -> Vec<Job> {
     let rungs = Suite::Split.rungs();
     let (first, top) = (&rungs[..1], &rungs[rungs.len() - 1..]);
     let on = |shape| {
-        let job = |layout, kernels| Job::new(shape, layout, Types::F32, kernels);
-        let top_on = |data| Job { data, ..job(Layout::NN, top) };
+        let job = |layout, kernels| Job::new(shape, layout, TypePair::F32, kernels);
+        let top_on = |data| job(Layout::NN, top).with(|case| case.data = data);
         [
             job(Layout::NN, &rungs),
             top_on(Data::Normal),
@@ -67,6 +73,53 @@ pub fn accuracy() -> Vec<Job> {
         [Data::Uniform].into_iter().chain(Data::hard()).map(|data| (HEADLINE_SHAPES[0], data));
     let (short, long) = (Shape::new(4096, 4096, 1), Shape::new(2048, 1024, 65536));
     let other_k = [(short, Data::Normal), (long, Data::Normal), (long, Data::Constant)];
-    let job = |(shape, data)| Job { data, ..Job::new(shape, Layout::NN, Types::F32, &kernels) };
+    let job = |(shape, data)| {
+        Job::new(shape, Layout::NN, TypePair::F32, &kernels).with(|case| case.data = data)
+    };
     every_kind.chain(other_k).map(job).collect()
+}
+
+/// A type narrows the suite. A shape, a layout, data or an output's type has every rung timed on that.
+pub fn overridden(suite: Suite, mut jobs: Vec<Job>, overrides: &Overrides) -> Result<Vec<Job>> {
+    let Overrides { shapes, layouts, dtypes, out_dtype, data, precision, kernels, .. } = overrides;
+    if let Some(&dtype) = dtypes.iter().find(|dtype| !suite.dtypes().contains(dtype)) {
+        let right = if dtype == Dtype::F64 { Suite::Shapes } else { Suite::of(dtype) };
+        let [right, this] = [right, suite].map(Suite::name);
+        return Err(LabError::Input(format!(
+            "{dtype} is timed in the suite `{right}`, and this is `{this}`"
+        )));
+    }
+    let dtypes = or(dtypes, suite.dtypes());
+    let at_precision = precision.map(Kernel::Auto);
+    kernels.iter().chain(&at_precision).try_for_each(|kernel| kernel.require_dtype(dtypes[0]))?;
+
+    if shapes.is_empty() && layouts.is_empty() && data.is_empty() && out_dtype.is_none() {
+        jobs.retain(|job| dtypes.contains(&job.case.types.input));
+    } else {
+        let types =
+            dtypes.iter().map(|&dtype| TypePair::new(dtype, *out_dtype).map_err(LabError::Input));
+        let usual_shapes = if suite == Suite::Half { &HALF_SHAPES[..] } else { &HEADLINE_SHAPES };
+        jobs = vec![Job::new(usual_shapes[0], Layout::NN, TypePair::F32, &suite.rungs())];
+        replace(&mut jobs, data, |case, data| case.data = data);
+        replace(&mut jobs, &types.collect::<Result<Vec<_>>>()?, |case, types| case.types = types);
+        replace(&mut jobs, layouts, |case, layout| case.layout = layout);
+        replace(&mut jobs, or(shapes, usual_shapes), |case, shape| case.shape = shape);
+    }
+    replace(&mut jobs, &overrides.batches, |case, batch| case.batch = batch);
+    for job in &mut jobs {
+        if !kernels.is_empty() {
+            job.kernels.clone_from(kernels);
+            // A rung that is named is not passed over, as others are on data that they cannot hold.
+            let case = job.case.checked().map_err(LabError::Input)?;
+            kernels.iter().try_for_each(|kernel| kernel.require_case(&case))?;
+        } else if let &Some(precision) = precision {
+            let is_picked = |rung: &Kernel| rung.precision() == precision;
+            // A suite with no such rung lends its problems to the ladder's.
+            if !suite.rungs().iter().any(is_picked) {
+                job.kernels = Kernel::ladder(job.case.types.input);
+            }
+            job.kernels.retain(is_picked);
+        }
+    }
+    jobs.into_iter().filter(|job| !job.kernels.is_empty()).map(Job::narrowed).collect()
 }

@@ -4,12 +4,12 @@ use rand::rngs::SmallRng;
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 
-use super::around;
-use crate::Op;
-use crate::lab::case::{Case, Data, Devices, Layout, Level2, Placement, Routine, Shape, Spacing};
-use crate::lab::device::{Choice, Device};
-use crate::lab::kernel::Kernel;
-use crate::lab::types::{Dtype, Types};
+use super::gemm::around;
+use crate::lab::case::{
+    Case, Data, Devices, Dtype, Layout, Level2, Placement, Routine, Shape, Spacing, TypePair,
+};
+use crate::lab::device::{DeviceId, Kernel, LabDevice};
+use crate::{Op, Precision};
 
 /// Of the fringes, the teams, the warps of a block, the bands and the strips, in one type or another.
 const EDGES: [usize; 10] = [1, 4, 8, 16, 32, 64, 128, 256, 512, 1024];
@@ -18,22 +18,23 @@ const EDGES: [usize; 10] = [1, 4, 8, 16, 32, 64, 128, 256, 512, 1024];
 const SEVERAL_STRIPS: [usize; 2] = [4500, 140_000];
 
 /// Draws cases that one kernel takes.
-struct Maker {
+struct CaseGenerator {
     kernel: Kernel,
     /// The index that stands for the device in a list.
-    own: u8,
+    device_index: u8,
     random: SmallRng,
 }
 
-impl Maker {
-    fn new(device: &Device, kernel: Kernel) -> Self {
-        let own = if let Choice::Gpu(index) = device.setup.choice { index as u8 } else { 0 };
-        Self { kernel, own, random: SmallRng::seed_from_u64(device.setup.seed) }
+impl CaseGenerator {
+    fn new(device: &LabDevice, kernel: Kernel) -> Self {
+        let device_index =
+            if let DeviceId::Gpu(index) = device.setup.choice { index as u8 } else { 0 };
+        Self { kernel, device_index, random: SmallRng::seed_from_u64(device.setup.seed) }
     }
 
     /// Each routine and layout that it takes, on a dense matrix with these lines. A triangle has as
     /// many as they are long.
-    fn forms(&mut self, types: Types, lines: usize, length: usize) -> Vec<Case> {
+    fn forms(&mut self, types: TypePair, lines: usize, length: usize) -> Vec<Case> {
         let (mut all, seed) = (Vec::new(), self.random.random_range(0..1_000_000));
         for routine in Routine::ALL {
             let lines = if routine.triangle().is_some() { length } else { lines };
@@ -42,12 +43,12 @@ impl Maker {
                 all.extend(Case { level2: Some(routine.into()), ..plain }.checked());
             }
         }
-        all.retain(|case| self.kernel.insist_on_case(case).is_ok());
+        all.retain(|case| self.kernel.require_case(case).is_ok());
         all
     }
 
     /// As `forms`, for GEMV alone.
-    fn oblong(&mut self, types: Types, lines: usize, length: usize) -> Vec<Case> {
+    fn oblong(&mut self, types: TypePair, lines: usize, length: usize) -> Vec<Case> {
         let mut all = self.forms(types, lines, length);
         all.retain(|case| matches!(case.routine(), Some(Routine::Gemv(_))));
         all
@@ -84,19 +85,19 @@ impl Maker {
 
     /// Those that can be, over so many devices in runs of `block` columns.
     fn spread(&mut self, cases: Vec<Case>, devices: usize, block: usize) -> Vec<Case> {
-        let devices = Devices::new(&vec![self.own; devices]);
+        let devices = Devices::new(&vec![self.device_index; devices]);
         let mut all = self.varied(cases, usize::MAX);
         for case in &mut all {
             case.placements[0] = Placement::default();
             case.level2 = case.level2.map(|own| Level2 { devices, block, ..own });
         }
-        all.retain(|case| case.checked().is_ok() && self.kernel.insist_on_case(case).is_ok());
+        all.retain(|case| case.checked().is_ok() && self.kernel.require_case(case).is_ok());
         all
     }
 
     /// Up to `count` whose lines are whole cache lines apart, and start within one. Their first
     /// strip is cut short.
-    fn shifted(&mut self, types: Types, count: usize) -> Vec<Case> {
+    fn shifted(&mut self, types: TypePair, count: usize) -> Vec<Case> {
         let length = SEVERAL_STRIPS[0] / 2 / types.input.bytes() as usize + 128;
         let forms = self.forms(types, 70, length);
         let mut all = self.varied(forms, count);
@@ -108,7 +109,7 @@ impl Maker {
         all
     }
 
-    fn quick(&mut self, types: Types) -> Vec<Case> {
+    fn quick(&mut self, types: TypePair) -> Vec<Case> {
         let [wide, long] = SEVERAL_STRIPS.map(|bytes| bytes / types.input.bytes() as usize);
         let (whole, ragged) = (self.forms(types, 160, 128), self.forms(types, 281, wide));
         let (small, oblong) =
@@ -124,7 +125,7 @@ impl Maker {
     }
 
     /// GEMMs with one column: with and without partial sums, at strides that are not aligned.
-    fn batches(&mut self, types: Types) -> Vec<Case> {
+    fn batches(&mut self, types: TypePair) -> Vec<Case> {
         use Spacing::{Broadcast, Interleaved, Padded};
         let long = SEVERAL_STRIPS[1] / types.input.bytes() as usize;
         let mut all = Vec::new();
@@ -148,7 +149,7 @@ impl Maker {
         all
     }
 
-    fn full(&mut self, types: Types) -> Vec<Case> {
+    fn full(&mut self, types: TypePair) -> Vec<Case> {
         let (mut cases, sizes) = (self.quick(types), around(EDGES));
         cases.extend(self.shifted(types, 6));
         // A wider type meets its strip's edges sooner.
@@ -186,14 +187,14 @@ impl Maker {
 }
 
 /// In every type that the kernel takes. None for a kernel of GEMM.
-pub fn suite(device: &Device, kernel: Kernel, is_full: bool) -> Vec<Case> {
-    let mut maker = Maker::new(device, kernel);
+pub fn suite(device: &LabDevice, kernel: Kernel, is_full: bool) -> Vec<Case> {
+    let mut generator = CaseGenerator::new(device, kernel);
     let mut cases = Vec::new();
     // A lower precision changes nothing at level 2.
-    let takes_any = kernel.precision() == crate::Precision::Ieee;
-    for types in Types::all_of(&Dtype::ALL) {
-        if takes_any && !maker.forms(types, 2, 2).is_empty() {
-            cases.extend(if is_full { maker.full(types) } else { maker.quick(types) });
+    let takes_any = kernel.precision() == Precision::Ieee;
+    for types in TypePair::all_of(&Dtype::ALL) {
+        if takes_any && !generator.forms(types, 2, 2).is_empty() {
+            cases.extend(if is_full { generator.full(types) } else { generator.quick(types) });
         }
     }
     cases
@@ -206,7 +207,7 @@ mod tests {
     /// With each type they reach its own entry point, and those of `finish.cu` and `gather.cu`.
     #[test]
     fn the_quick_cases_have_each_type_as_it_is_scaled_and_spread() {
-        let device = Device::open(Choice::Emulator).unwrap();
+        let device = LabDevice::open(DeviceId::Emulator).unwrap();
         for kernel in Kernel::every_level2_kernel() {
             let cases = suite(&device, kernel, false);
             for &dtype in kernel.dtypes() {
@@ -221,7 +222,7 @@ mod tests {
 
     #[test]
     fn the_full_suite_has_every_routine_in_both_orders_and_with_both_signs() {
-        let cases = suite(&Device::open(Choice::Emulator).unwrap(), Kernel::AUTO, true);
+        let cases = suite(&LabDevice::open(DeviceId::Emulator).unwrap(), Kernel::AUTO, true);
         for (routine, by_columns) in
             Routine::ALL.into_iter().flat_map(|own| [(own, true), (own, false)])
         {

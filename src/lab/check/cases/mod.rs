@@ -1,327 +1,35 @@
-//! A kernel's correctness suite. The sizes come from its own tiles and stages, and the SM count.
+//! The cases that a kernel is checked on.
 
+mod gemm;
 mod level2;
 
-use std::collections::BTreeSet;
-
-use rand::rngs::SmallRng;
-use rand::seq::{IndexedRandom, SliceRandom};
-use rand::{Rng, SeedableRng};
-
-use crate::Precision;
 use crate::lab::Result;
-use crate::lab::case::{Case, Data, Layout, Placement, Shape, Spacing};
-use crate::lab::device::Device;
-use crate::lab::kernel::Kernel;
-use crate::lab::types::{Dtype, Types};
-use crate::module::Geometry;
-use crate::plan::MOST_TERMS;
+use crate::lab::case::Case;
+use crate::lab::device::{Kernel, LabDevice};
 
-/// Edges that every kernel has: of a quad, a sector, and a warp or a tile of the packing.
-const SMALL_EDGES: [usize; 3] = [4, 8, 32];
-
-/// A k at which a split product has many runs of sums, and ends within a step.
-const SEVERAL_RUNS: usize = 2100;
-
-/// With about this many in one tile, the planner cuts k.
-const SLICED_MULTIPLY_ADDS: usize = 24 << 20;
-
-/// What the suite must know of a kernel.
-struct Tiling {
-    m: usize,
-    n: usize,
-    k: usize,
-    stages: usize,
-    /// Blocks on the card at one time.
-    wave: usize,
-    /// All that it takes with these tiles.
-    types: Vec<Types>,
-    precision: Precision,
-    /// Whether it may take a batch in one launch, and cut k into slices.
-    takes_pieces: bool,
-}
-
-impl Tiling {
-    /// One for each ladder of GEMM that the kernel may run a rung of.
-    fn all_of(device: &Device, kernel: Kernel) -> Result<Vec<Self>> {
-        let of = |dtypes: &[Dtype]| {
-            let geometry = kernel.geometry(&device.card, dtypes[0])?;
-            let Geometry { tile_m, tile_n, tile_k, shared_bytes, .. } = geometry;
-            let [m, n, k] = [tile_m, tile_n, tile_k].map(|side| side as usize);
-            // As many as its shared memory could hold.
-            let stages =
-                (shared_bytes as usize / ((m + n) * k * dtypes[0].bytes() as usize)).max(1);
-            let wave = geometry.resident_blocks(device.card.sms) as usize;
-            Ok(Self {
-                m,
-                n,
-                k,
-                stages,
-                wave,
-                types: Types::all_of(dtypes),
-                precision: kernel.precision(),
-                takes_pieces: kernel.rung().is_none_or(|rung| rung.launch.takes_pieces()),
-            })
-        };
-        let dtypes = if kernel.is_level2() { &[] } else { kernel.dtypes() };
-        dtypes.chunk_by(|x, y| x.bytes() == y.bytes()).map(of).collect()
-    }
-
-    /// Steps enough for every stage to be used, used again, and the first a third time.
-    fn long_k(&self) -> usize {
-        (2 * self.stages + 1) * self.k
-    }
-
-    /// Neighbouring turns have different inputs.
-    fn types(&self, turn: usize) -> Types {
-        self.types[turn % self.types.len()]
-    }
-
-    /// Whole, aligned tiles, which take the widest copies.
-    fn whole(&self, layout: Layout, turn: usize, seed: u64) -> Case {
-        Case::plain(Shape::new(2 * self.m, self.n, self.long_k()), layout, self.types(turn), seed)
-    }
-
-    fn quick(&self, seed: u64) -> Vec<Case> {
-        let &Self { m, n, k, wave, .. } = self;
-        let misaligned = [Placement { padding: 1, offset: 1 }; 3];
-        let mut cases = Vec::new();
-        for (turn, layout) in Layout::ALL.into_iter().enumerate() {
-            let ragged = Case::plain(
-                Shape::new(m + 1, n - 1, 2 * k + 1),
-                layout,
-                self.types(turn + 1),
-                seed,
-            );
-            cases.push(self.whole(layout, turn, seed));
-            cases.push(Case { beta: 2.0, placements: misaligned, data: Data::Integers, ..ragged });
-        }
-        // A layout in which nothing is packed.
-        let layout = if self.types(0).input.is_half() { Layout::NN } else { Layout::TN };
-        let waves =
-            Case::plain(Shape::new((2 * wave + 1) * m, n, 3 * k), layout, self.types(0), seed);
-        cases.push(Case { beta: 1.0, ..waves });
-        // Ragged, but every line starts and ends on 16 bytes.
-        cases.push(Case { shape: Shape::new(m + 8, n + 8, k + 8), ..waves });
-        let scaled = Case { alpha: 0.0, beta: 3.0, ..cases[1] };
-        let outputs = self.types.iter().filter(|types| types.other_output().is_none());
-        cases.extend(outputs.map(|&types| Case { types, ..scaled }));
-        if self.takes_pieces {
-            cases.extend(self.pieces(seed));
-        }
-        if self.precision == Precision::Split {
-            // The patches and the safer paths, and then a sum of several runs.
-            let ragged = [1, 3, 5, 7].map(|index| cases[index]);
-            cases.extend([Data::Infinity, Data::Opposed].map(|data| Case { data, ..ragged[0] }));
-            cases.extend(ragged.map(|own| Case { data: Data::FullRange, ..own }));
-            cases.push(Case {
-                shape: Shape::new(20, 20, SEVERAL_RUNS),
-                data: Data::Positive,
-                ..waves
-            });
-            // A long k has a splitting kernel of its own.
-            let shape = Shape::new(9, 13, SEVERAL_RUNS + 1);
-            cases.push(Case { shape, data: Data::Opposed, ..ragged[0] });
-            // And a very long one a plain path.
-            let shape = Shape::new(2, 3, MOST_TERMS + 40);
-            cases.extend(ragged.map(|own| Case { shape, data: Data::FullRange, ..own }));
-        }
-        cases
-    }
-
-    /// Batches, slices of k, and copies of every width.
-    fn pieces(&self, seed: u64) -> Vec<Case> {
-        use Spacing::{Broadcast, Interleaved, Padded};
-        let &Self { m, n, k, wave, .. } = self;
-        let plain =
-            |turn: usize, shape| Case::plain(shape, Layout::ALL[turn % 4], self.types(turn), seed);
-        let batch = |turn, shape, batch, spacings| Case { batch, spacings, ..plain(turn, shape) };
-        // Long enough for slices to pay.
-        let long = (SLICED_MULTIPLY_ADDS / (m * n)).clamp(10 * k, 4000);
-        let scaled = Case {
-            alpha: -2.0,
-            beta: 0.5,
-            ..batch(1, Shape::new(m / 2 + 1, 9, k + 3), 3, [Padded(1); 3])
-        };
-
-        let mut cases = vec![
-            batch(0, Shape::new(m - 8, n - 8, 2 * k + 8), wave + 1, [Spacing::DENSE; 3]),
-            batch(1, Shape::new(m + 8, 16, 24), 3, [Broadcast, Padded(8), Interleaved]),
-            batch(2, Shape::new(10, n + 2, k + 2), 2, [Interleaved, Broadcast, Padded(2)]),
-            scaled,
-            Case { alpha: 0.0, ..scaled },
-            Case { shape: Shape::new(7, 5, long), ..scaled },
-            // One row of tiles, each of which starts at another k.
-            plain(3, Shape::new(6, 11 * n + 2, 3 * k + 2)),
-        ];
-        let sliced = |turn| plain(turn, Shape::new(m - 2, n - 2 - turn, long + turn));
-        cases.extend((0..self.types.len().max(2)).map(sliced));
-        cases
-    }
-
-    fn full(&self, seed: u64) -> Vec<Case> {
-        let random = &mut SmallRng::seed_from_u64(seed);
-        let mut cases = self.quick(seed);
-        for (first_turn, layout) in Layout::ALL.into_iter().enumerate() {
-            let shapes = [boundaries(self, random), extremes(self)].concat();
-            let plain = |(shape, turn)| Case::plain(shape, layout, self.types(turn), seed);
-            cases.extend(
-                shapes.into_iter().zip(first_turn..).map(plain).map(|own| vary(own, random)),
-            );
-
-            let mut wholes = (first_turn + 1..).map(|turn| self.whole(layout, turn, seed));
-            let scalars = [(-0.5, 2.0), (0.0, 0.0), (0.0, 1.0), (0.0, 3.0)].into_iter();
-            cases.extend(scalars.zip(&mut wholes).map(|((alpha, beta), whole)| Case {
-                alpha,
-                beta,
-                ..whole
-            }));
-            // Each operand in turn falls out of the widest copies, or is padded and stays in them.
-            let chunk = per_chunk(self.types(0));
-            for operand in 0..3 {
-                for ((padding, offset), whole) in
-                    [(0, 1), (2, 0), (chunk, chunk)].into_iter().zip(&mut wholes)
-                {
-                    let mut case = Case { data: Data::Integers, ..whole };
-                    case.placements[operand] = Placement { padding, offset };
-                    cases.push(case);
-                }
-            }
-        }
-        if self.precision == Precision::Split {
-            cases.extend(self.hard(seed, random));
-        }
-        cases
-    }
-
-    /// Each kind of hard data: with a k of one, of less than a step, of some steps, and of many.
-    fn hard(&self, seed: u64, random: &mut SmallRng) -> Vec<Case> {
-        let &Self { m, n, k, .. } = self;
-        let shapes = [
-            Shape::new(35, 79, 1),
-            Shape::new(m + 3, 9, k - 5),
-            Shape::new(9, n + 3, 5 * k + 1),
-            Shape::new(11, 17, SEVERAL_RUNS / 2 + 1),
-        ];
-        let mut cases = Vec::new();
-        for (data, shape) in Data::hard().flat_map(|data| shapes.map(|shape| (data, shape))) {
-            let layout = Layout::ALL[random.random_range(0..Layout::ALL.len())];
-            cases.push(Case { data, ..vary(Case::plain(shape, layout, Types::F32, seed), random) });
-        }
-        // Patches and the plain path, with more of its tiles than the card has SMs.
-        let waves = Shape::new((2 * self.wave + 1) * m, 7, 2 * k + 1);
-        let waves = Case { beta: 2.0, ..Case::plain(waves, Layout::NN, Types::F32, seed) };
-        cases.extend([Data::Nan, Data::FullRange].map(|data| Case { data, ..waves }));
-        cases
-    }
-}
-
-/// A few cases that reach every entry point and path, for tools that slow a kernel down.
-pub fn quick(device: &Device, kernel: Kernel) -> Result<Vec<Case>> {
-    let of_gemm =
-        Tiling::all_of(device, kernel)?.into_iter().flat_map(|own| own.quick(device.setup.seed));
-    Ok(of_gemm.chain(level2::suite(device, kernel, false)).collect())
-}
-
-pub fn full(device: &Device, kernel: Kernel) -> Result<Vec<Case>> {
-    let of_gemm =
-        Tiling::all_of(device, kernel)?.into_iter().flat_map(|own| own.full(device.setup.seed));
-    Ok(of_gemm.chain(level2::suite(device, kernel, true)).collect())
-}
-
-/// Every mix of one tile's sides with one less and one more. Then every size around an edge, for
-/// each of m, n and k, with the other two drawn.
-fn boundaries(tiling: &Tiling, random: &mut SmallRng) -> Vec<Shape> {
-    let &Tiling { m, n, k, .. } = tiling;
-    let mut shapes = Vec::new();
-    for m in around([m]) {
-        for n in around([n]) {
-            shapes.extend(around([k]).into_iter().map(|k| Shape::new(m, n, k)));
-        }
-    }
-
-    let side = |tile: usize| around([1, tile / 2, tile, 2 * tile].into_iter().chain(SMALL_EDGES));
-    let depths = around((k..=tiling.long_k()).step_by(k).chain([1]).chain(SMALL_EDGES));
-    let mut sizes = [side(m), side(n), depths];
-    sizes.iter_mut().for_each(|list| list.shuffle(random));
-    for i in 0..sizes.iter().map(Vec::len).max().unwrap_or_default() {
-        let [m, n, k] =
-            sizes.each_ref().map(|list| *list.get(i).or(list.choose(random)).unwrap_or(&1));
-        shapes.push(Shape::new(m, n, k));
-    }
-    shapes
-}
-
-fn extremes(&Tiling { m, n, k, wave, .. }: &Tiling) -> Vec<Shape> {
-    vec![
-        Shape::new(1, 1, 1),
-        Shape::new(35, 79, 19),
-        Shape::new(m + 17, n + 72, 2 * k + 8),
-        Shape::new(1, 4 * n + 1, 300),
-        Shape::new(4 * m + 1, 1, 300),
-        Shape::new(3, 5, 5000),
-        Shape::new(0, 5, 7),
-        Shape::new(5, 0, 7),
-        Shape::new(12, 12, 0),
-        // More tiles than a wave: by one, by nearly a wave, and by whole waves.
-        Shape::new(((wave + 1) * m).saturating_sub(3), 7, 7 * k + 1),
-        Shape::new(7, (2 * wave - 1) * n, 3 * k),
-        Shape::new(3 * wave * m, 7, k + 1),
-        // More than a band of the tile order, and too few steps to cut every tile.
-        Shape::new(19 * m - 1, (wave / 8 + 1) * n + 5, k),
-    ]
-}
-
-/// Each edge, with one less and one more.
-fn around(edges: impl IntoIterator<Item = usize>) -> Vec<usize> {
-    let sizes = edges.into_iter().flat_map(|edge| edge.saturating_sub(1).max(1)..=edge + 1);
-    sizes.collect::<BTreeSet<_>>().into_iter().collect()
-}
-
-/// The inputs in 16 bytes, which the widest copies take.
-fn per_chunk(types: Types) -> usize {
-    16 / types.input.bytes() as usize
-}
-
-/// Draws how to store a product that reaches the kernel with this shape and layout.
-fn vary(plain: Case, random: &mut SmallRng) -> Case {
-    // The host turns a column-major product into its transpose, so start from that.
-    let plain = if random.random_ratio(1, 4) { plain.transposed() } else { plain };
-    let Case { shape, layout, types, c_col_major, .. } = plain;
-    let lengths = [
-        if layout.a_transposed { shape.m } else { shape.k },
-        if layout.b_transposed { shape.k } else { shape.n },
-        if c_col_major { shape.m } else { shape.n },
-    ];
-    let per_chunk = per_chunk(types);
-    let placements = lengths.map(|length| match random.random_range(0..4) {
-        0 => Placement::default(),
-        1 => Placement { padding: random.random_range(0..9), offset: random.random_range(0..4) },
-        // Aligned lines with a ragged end, where a wide access could run over.
-        _ => Placement { padding: length.next_multiple_of(per_chunk) - length, offset: 0 },
-    });
-    let (alpha, beta) =
-        [(1.0, 0.0), (-2.0, 0.0), (1.0, 1.0), (0.5, -3.0)][random.random_range(0..4)];
-    let data = if random.random() { Data::Integers } else { Data::Uniform };
-    let seed = random.random_range(0..1_000_000);
-    Case { alpha, beta, placements, data, seed, ..plain }
+/// All of them, or a few that reach every entry point and path, for tools that slow a kernel down.
+pub fn suite(device: &LabDevice, kernel: Kernel, is_full: bool) -> Result<Vec<Case>> {
+    Ok([gemm::suite(device, kernel, is_full)?, level2::suite(device, kernel, is_full)].concat())
 }
 
 #[cfg(test)]
 mod tests {
+    use std::collections::BTreeSet;
+
     use super::*;
-    use crate::lab::check::Trial;
-    use crate::lab::device::Choice;
+    use crate::lab::case::{Layout, Placement};
+    use crate::lab::check::trial::Trial;
+    use crate::lab::device::DeviceId;
     use crate::module::compiled;
     use crate::plan::{self, Plan, Settings, Step};
 
-    fn suite(rung: &str) -> Vec<Case> {
-        full(&Device::open(Choice::Emulator).unwrap(), rung.parse().unwrap()).unwrap()
+    fn full(rung: &str) -> Vec<Case> {
+        suite(&LabDevice::open(DeviceId::Emulator).unwrap(), rung.parse().unwrap(), true).unwrap()
     }
 
     #[test]
     fn every_layout_meets_every_edge_of_a_tile_and_of_the_ring() {
-        let cases = suite("stream-k");
+        let cases = full("stream-k");
         for layout in Layout::ALL {
             // As the kernel gets them.
             let sizes = |case: &Case| {
@@ -342,7 +50,7 @@ mod tests {
     #[test]
     fn every_operand_is_once_aligned_to_16_bytes_and_no_more() {
         for (rung, elements) in [("stream-k", 4), ("wgmma-cluster", 8)] {
-            let (cases, wanted) = (suite(rung), Placement { padding: elements, offset: elements });
+            let (cases, wanted) = (full(rung), Placement { padding: elements, offset: elements });
             for operand in 0..3 {
                 assert!(cases.iter().any(|case| case.placements[operand] == wanted), "{rung}");
             }
@@ -351,11 +59,11 @@ mod tests {
 
     #[test]
     fn the_quick_cases_launch_every_entry_point() {
-        let device = Device::open(Choice::Emulator).unwrap();
+        let device = LabDevice::open(DeviceId::Emulator).unwrap();
         let mut launched = BTreeSet::new();
         for rung in crate::rungs().chain(crate::catalog::tile_kernels()) {
             let mut cuts_k = false;
-            for case in quick(&device, Kernel::Rung(rung)).unwrap() {
+            for case in suite(&device, Kernel::Rung(rung), false).unwrap() {
                 let problem = Trial::problem(&case).unwrap();
                 let settings =
                     Settings { rung: Some(rung), precision: rung.precision(), budget: u64::MAX };
@@ -376,7 +84,7 @@ mod tests {
 
     #[test]
     fn every_case_is_read_back_from_its_text() {
-        for case in [suite("auto"), suite("split-fp16")].concat() {
+        for case in [full("auto"), full("split-fp16")].concat() {
             assert_eq!(case.to_string().parse(), Ok(case));
         }
     }

@@ -1,42 +1,42 @@
 use rand::SeedableRng;
 use rand::rngs::SmallRng;
 
-use super::super::reference;
-use super::super::reference::Terms::{Absolute, Signed};
-use super::super::stored::marker;
 use super::*;
-use crate::lab::case::{Layout, Placement};
-use crate::lab::types::Types;
+use crate::lab::case::{Layout, Placement, TypePair};
+use crate::lab::check::reference;
+use crate::lab::check::reference::Terms::{Absolute, Signed};
+use crate::lab::check::stored::marker;
 
 fn case(data: Data) -> Case {
     let placements = [Placement { padding: 3, offset: 1 }; 3];
-    let plain = Case::plain(Shape::new(20, 17, 2048), Layout::NT, Types::F32, 7);
+    let plain = Case::plain(Shape::new(20, 17, 2048), Layout::NT, TypePair::F32, 7);
     Case { alpha: 2.0, beta: -1.0, placements, data, ..plain }
 }
 
 /// What a GEMM leaves in C, if `gemm` gives an element from A's row, B's column and its old value,
-/// and the judge of it.
-fn run(case: Case, gemm: impl Fn(&[(f64, f64)], f64) -> f64) -> (Host, Expected) {
-    let [a, b, c] = Stored::generate(&case, &mut SmallRng::seed_from_u64(case.seed)).unwrap();
+/// and what verifies it.
+fn run(case: Case, gemm: impl Fn(&[(f64, f64)], f64) -> f64) -> (HostArray, Expected) {
+    let [a, b, c] = TestMatrix::generate(&case, &mut SmallRng::seed_from_u64(case.seed)).unwrap();
     let (mut memory, Shape { m, n, k }) = (copy(&c.memory), case.shape);
-    for (member, row, col) in (0..case.batch * m * n).map(|i| (i / n / m, i / n % m, i % n)) {
-        let terms: Vec<_> = (0..k).map(|p| (a.at(member, row, p), b.at(member, p, col))).collect();
-        let old = if case.beta == 0.0 { 0.0 } else { c.at(member, row, col) };
-        memory.set(c.extent.index_in(member, row, col), gemm(&terms, old));
+    for (batch_index, row, col) in (0..case.batch * m * n).map(|i| (i / n / m, i / n % m, i % n)) {
+        let terms: Vec<_> =
+            (0..k).map(|p| (a.at(batch_index, row, p), b.at(batch_index, p, col))).collect();
+        let old = if case.beta == 0.0 { 0.0 } else { c.at(batch_index, row, col) };
+        memory.set(c.extent.index_in(batch_index, row, col), gemm(&terms, old));
     }
     let [product, magnitudes] =
         [Signed, Absolute].map(|terms| reference::on_cpu(&a, &b, terms).unwrap());
     (memory, Expected { magnitudes, ..Expected::new(case, &a, &b, c, product).unwrap() })
 }
 
-fn copy(host: &Host) -> Host {
-    let mut copy = Host::zeros(host.dtype, host.count()).unwrap();
+fn copy(host: &HostArray) -> HostArray {
+    let mut copy = HostArray::zeros(host.dtype, host.count()).unwrap();
     copy.bytes.copy_from_slice(&host.bytes);
     copy
 }
 
 /// An f32 GEMM whose inputs go through `round`.
-fn multiply(case: Case, round: fn(f32) -> f32) -> (Host, Expected) {
+fn multiply(case: Case, round: fn(f32) -> f32) -> (HostArray, Expected) {
     run(case, |terms, old| {
         let step = |sum, &(a, b): &(f64, f64)| round(a as f32).mul_add(round(b as f32), sum);
         let sum = terms.iter().fold(0.0, step);
@@ -55,7 +55,7 @@ fn an_f64_product_fails_by_any_rounding_to_f32() {
                 let sum = terms.iter().fold(0.0, |sum, &(a, b)| at(0, a).mul_add(b, sum));
                 at(6, at(3, 0.3).mul_add(at(1, sum), at(5, at(4, -0.7) * at(2, old))))
             });
-            assert_eq!(expected.judge(&memory, None).is_ok(), slip == 7, "{text}, step {slip}");
+            assert_eq!(expected.verify(&memory, None).is_ok(), slip == 7, "{text}, step {slip}");
         }
     }
 }
@@ -69,10 +69,10 @@ fn a_batch_is_judged_matrix_by_matrix_and_between_them() {
     ] {
         let case = format!("4x5x6,beta=2,pad=0:0:1,batch=3,stride={strides}").parse().unwrap();
         let (mut memory, expected) = multiply(case, |x| x);
-        assert!(expected.judge(&memory, None).is_ok(), "{case}");
-        let mut verdict_after = |member, (row, col)| {
-            memory.set(expected.c.extent.index_in(member, row, col), 9.0);
-            expected.judge(&memory, None).unwrap_err()
+        assert!(expected.verify(&memory, None).is_ok(), "{case}");
+        let mut verdict_after = |batch_index, (row, col)| {
+            memory.set(expected.c.extent.index_in(batch_index, row, col), 9.0);
+            expected.verify(&memory, None).unwrap_err()
         };
         assert!(verdict_after(2, (3, 4)).starts_with("in matrix 2 of 3, 1 of 20 elements is"));
         assert!(verdict_after(1, (0, 0)).starts_with("2 of 3 matrices are wrong. In matrix 1,"));
@@ -84,10 +84,10 @@ fn a_batch_is_judged_matrix_by_matrix_and_between_them() {
 fn f32_arithmetic_passes() {
     for c_col_major in [false, true] {
         let (memory, expected) = multiply(Case { c_col_major, ..case(Data::Uniform) }, |x| x);
-        assert!((1e-7..2e-6).contains(&expected.judge(&memory, None).unwrap()));
+        assert!((1e-7..2e-6).contains(&expected.verify(&memory, None).unwrap()));
     }
     let (memory, expected) = multiply(case(Data::Integers), |x| x);
-    assert_eq!(expected.judge(&memory, None), Ok(0.0));
+    assert_eq!(expected.verify(&memory, None), Ok(0.0));
 }
 
 #[test]
@@ -96,15 +96,15 @@ fn tf32_fails() {
     for k in [1, 2, 19, 256, 2048, 65536] {
         let case = Case { shape: Shape::new(20, 17, k), ..case(Data::Uniform) };
         let (memory, expected) = multiply(case, tf32);
-        assert!(expected.judge(&memory, None).is_err(), "k = {k}");
+        assert!(expected.verify(&memory, None).is_err(), "k = {k}");
         let (memory, expected) = multiply(case, |x| x);
-        assert!(expected.judge(&memory, None).is_ok(), "k = {k}");
+        assert!(expected.verify(&memory, None).is_ok(), "k = {k}");
     }
 }
 
 /// A 16-bit GEMM whose sums go through `keep` after each 16 of k, and its result through
 /// `store`.
-fn judge_half(
+fn verify_half(
     text: &str,
     keep: impl Fn(f32) -> f32,
     store: impl Fn(f32) -> f32,
@@ -114,7 +114,7 @@ fn judge_half(
         let parts = terms.chunks(16).map(|part| part.iter().map(|(a, b)| a * b).sum::<f64>());
         store(case.alpha as f32 * parts.fold(0.0, |sum, part| keep(sum + part as f32))).into()
     });
-    expected.judge(&memory, None)
+    expected.verify(&memory, None)
 }
 
 #[test]
@@ -124,13 +124,13 @@ fn a_16_bit_product_must_be_summed_in_f32_and_rounded_once_to_the_nearest() {
         let round = |x| dtype.round(x);
         for k in [64, 1024, 16384] {
             let case = format!("20x17x{k},dtype={dtype}");
-            assert!(judge_half(&case, |x| x, round).is_ok(), "{case}");
-            assert!(judge_half(&case, round, round).is_err(), "{case}");
-            assert!(judge_half(&case, |x| x, cut_to(mask)).is_err() || k > 1024, "{case}");
+            assert!(verify_half(&case, |x| x, round).is_ok(), "{case}");
+            assert!(verify_half(&case, round, round).is_err(), "{case}");
+            assert!(verify_half(&case, |x| x, cut_to(mask)).is_err() || k > 1024, "{case}");
 
             let case = format!("{case},out=f32");
-            assert!(judge_half(&case, |x| x, |x| x).is_ok(), "{case}");
-            assert!(judge_half(&case, cut_to(!0xff), |x| x).is_err(), "{case}");
+            assert!(verify_half(&case, |x| x, |x| x).is_ok(), "{case}");
+            assert!(verify_half(&case, cut_to(!0xff), |x| x).is_err(), "{case}");
         }
     }
 }
@@ -138,19 +138,19 @@ fn a_16_bit_product_must_be_summed_in_f32_and_rounded_once_to_the_nearest() {
 #[test]
 fn an_f16_result_is_infinite_only_where_it_must_be() {
     let case = "20x17x64,dtype=f16,alpha=30000";
-    assert!(judge_half(case, |x| x, |x| Dtype::F16.round(x)).unwrap() < 1e-3);
-    assert!(judge_half(case, |x| x, |x| Dtype::F16.round(x.clamp(-65504.0, 65504.0))).is_err());
-    assert!(judge_half(case, |x| x, |x| x * f32::INFINITY).is_err());
+    assert!(verify_half(case, |x| x, |x| Dtype::F16.round(x)).unwrap() < 1e-3);
+    assert!(verify_half(case, |x| x, |x| Dtype::F16.round(x.clamp(-65504.0, 65504.0))).is_err());
+    assert!(verify_half(case, |x| x, |x| x * f32::INFINITY).is_err());
 }
 
 /// The exact product rounded once, with `slip` applied, held to the bounds of a split product.
-fn judge_split(text: &str, slip: impl Fn(f64, f64) -> f64) -> Result<f64, String> {
+fn verify_split(text: &str, slip: impl Fn(f64, f64) -> f64) -> Result<f64, String> {
     let (memory, mut expected) = run(text.parse().unwrap(), |terms, _| {
         let products = terms.iter().map(|(a, b)| a * b);
         slip(products.clone().sum(), products.map(f64::abs).sum())
     });
-    expected.hold_to(Precision::Split);
-    expected.judge(&memory, None)
+    expected.set_precision(Precision::Split);
+    expected.verify(&memory, None)
 }
 
 #[test]
@@ -158,22 +158,22 @@ fn a_split_product_is_held_to_its_promise_on_every_kind_of_data() {
     for data in Data::hard() {
         let case = format!("9x10x16,data={data}");
         assert!(
-            judge_split(&case, |exact, size| exact - 1.8e-6 * size.min(1e38)).is_ok(),
+            verify_split(&case, |exact, size| exact - 1.8e-6 * size.min(1e38)).is_ok(),
             "{case}"
         );
         let off = |exact: f64, size: f64| exact - 2.2e-6 * size - 20.0 * LEAST;
-        assert!(judge_split(&case, off).is_err(), "{case}");
+        assert!(verify_split(&case, off).is_err(), "{case}");
     }
     // Here `ieee` errs by far more, which is no excuse.
     let off_by =
-        |ratio: f64| judge_split("3x3x65536,data=constant", |exact, size| exact + ratio * size);
+        |ratio: f64| verify_split("3x3x65536,data=constant", |exact, size| exact + ratio * size);
     assert!(off_by(1.9e-6).is_ok() && off_by(2.1e-6).is_err());
 }
 
 #[test]
 fn an_infinity_or_a_nan_must_come_out_as_itself() {
     let with = |data, slip: fn(f64) -> f64| {
-        judge_split(&format!("9x10x16,data={data}"), |exact, _| slip(exact))
+        verify_split(&format!("9x10x16,data={data}"), |exact, _| slip(exact))
     };
     assert!(with("infinity", |x| if x.is_infinite() { f64::NAN } else { x }).is_err());
     assert!(with("infinity", |x| if x.is_infinite() { -x } else { x }).is_err());
@@ -199,7 +199,7 @@ fn a_small_error_in_every_element_fails_by_its_norm() {
     for index in (0..20 * 17).map(|i| expected.c.extent.index(i / 17, i % 17)) {
         memory.set(index, memory.at(index) * (1.0 + 1e-5));
     }
-    assert!(expected.judge(&memory, None).unwrap_err().contains("f32 arithmetic stays under"));
+    assert!(expected.verify(&memory, None).unwrap_err().contains("f32 arithmetic stays under"));
 }
 
 #[test]
@@ -208,7 +208,7 @@ fn one_wrong_element_fails_and_is_named() {
         let (mut memory, expected) = multiply(case(data), |x| x);
         let index = expected.c.extent.index(19, 16);
         memory.set(index, memory.at(index) + slip);
-        let verdict = expected.judge(&memory, None).unwrap_err();
+        let verdict = expected.verify(&memory, None).unwrap_err();
         assert!(verdict.starts_with("1 of 340 elements is"), "{verdict}");
         assert!(verdict.contains("(19, 16)"), "{verdict}");
     }
@@ -217,7 +217,7 @@ fn one_wrong_element_fails_and_is_named() {
 #[test]
 fn writing_nothing_fails() {
     let (_, expected) = multiply(Case { beta: 0.0, ..case(Data::Uniform) }, |x| x);
-    let verdict = expected.judge(&expected.c.memory, None).unwrap_err();
+    let verdict = expected.verify(&expected.c.memory, None).unwrap_err();
     assert!(verdict.starts_with("all 340 elements are unwritten"), "{verdict}");
 }
 
@@ -235,7 +235,7 @@ fn writing_outside_c_fails() {
         for bits in [&[0; 4], &added, &marker(0, Dtype::F32)[..]] {
             let mut memory = copy(&memory);
             memory.bytes[4 * index..][..4].copy_from_slice(bits);
-            assert_eq!(expected.judge(&memory, None), Err(format!("it wrote to {place}")));
+            assert_eq!(expected.verify(&memory, None), Err(format!("it wrote to {place}")));
         }
     }
 }
@@ -244,13 +244,13 @@ fn writing_outside_c_fails() {
 fn a_reference_of_nan_passes_nothing() {
     let (memory, mut expected) = multiply(case(Data::Uniform), |x| x);
     expected.product[0] = f64::NAN;
-    assert!(expected.judge(&memory, None).unwrap_err().contains("for NaN"));
+    assert!(expected.verify(&memory, None).unwrap_err().contains("for NaN"));
 }
 
 #[test]
 fn a_wrong_reference_fails_its_spot_check() {
     let random = &mut SmallRng::seed_from_u64(1);
-    let [a, b, _] = Stored::generate(&case(Data::Uniform), random).unwrap();
+    let [a, b, _] = TestMatrix::generate(&case(Data::Uniform), random).unwrap();
     let right = reference::on_cpu(&a, &b, Signed).unwrap();
     let k = a.extent.cols;
     assert!(reference::spot_check(&a, &b, Signed, k, &right, random).is_ok());

@@ -1,0 +1,120 @@
+//! A run of the benchmark, from its header to its saved results.
+
+use super::budget::TimingBudget;
+use super::gpu::Gpu;
+use super::measure::{self, Sampler};
+use super::suite::Job;
+use super::timed::Timed;
+use super::{cublas, pitfalls};
+use crate::lab::case::Dtype;
+use crate::lab::destination::Destination;
+use crate::lab::results::{Binary, FORMAT, Results, Suite};
+use crate::lab::{LabError, Result, output, table};
+
+/// cudarc times events with a call that older drivers lack, and would panic.
+const OLDEST_DRIVER: (u32, u32) = (12, 8);
+
+pub struct Bench {
+    gpu: Gpu,
+    cublas: Option<cublas::Library>,
+    pub effort: TimingBudget,
+    pub(crate) timed: Timed,
+}
+
+impl Bench {
+    /// For products of this type, or of another on its ladder.
+    pub fn new(gpu: Gpu, dtype: Dtype) -> Result<Self> {
+        let driver @ (major, minor) = gpu.device.card.driver;
+        if driver < OLDEST_DRIVER {
+            return Err(LabError::Run(format!(
+                "timing needs driver 570 or later, and this one is for CUDA {major}.{minor}"
+            )));
+        }
+        let mut skipped = Vec::new();
+        let cublas = cublas::Library::find_or_fetch(driver.0)
+            .map_err(|why| skipped.push(format!("cuBLAS: {why}")))
+            .ok();
+        let results = Results {
+            format: FORMAT,
+            gpu: gpu.device.name.clone(),
+            driver: gpu.driver_version(),
+            cublas: cublas.as_ref().map(cublas::Library::version),
+            nvcc: env!("GEMM_LADDER_NVCC").into(),
+            kernels_hash: env!("GEMM_LADDER_KERNELS_HASH").into(),
+            binary: Some(Binary::current()?),
+            peak_tflops: gpu.peak_tflops(dtype),
+            peak_gbps: Some(gpu.peak_gbps()),
+            ptx: gpu.device.card.ptx_only,
+            seed: Some(gpu.device.setup.seed),
+            suite: None,
+            ncu: None,
+            rows: Vec::new(),
+            baselines: Vec::new(),
+        };
+        Ok(Self {
+            gpu,
+            cublas,
+            effort: TimingBudget::Full,
+            timed: Timed { results, wrong: Vec::new(), skipped },
+        })
+    }
+
+    pub fn for_suite(gpu: Gpu, suite: Suite) -> Result<Self> {
+        let mut bench = Self::new(gpu, suite.usual_dtype())?;
+        if suite == Suite::Accuracy {
+            bench.effort = TimingBudget::ShortBursts;
+        } else if suite.is_shape_suite() {
+            bench.effort = TimingBudget::Quick;
+            // Its types have different peaks.
+            bench.timed.results.peak_tflops = None;
+            bench.timed.results.suite = Some(suite.name().into());
+        }
+        Ok(bench)
+    }
+
+    /// Checks and times each job. `sample` is offered each kernel that is right and takes under a
+    /// second. What is wrong or cannot run is noted for [`finish`](Self::finish); only a fault,
+    /// after which the card can do nothing more, is a failure here.
+    pub fn run(
+        mut self,
+        jobs: &[Job],
+        mut sample: impl FnMut(&Job, Sampler) -> Result<()>,
+    ) -> Result<Self> {
+        for job in jobs {
+            let Self { gpu, cublas, effort, timed } = &mut self;
+            measure::run(gpu, cublas.as_ref(), job, *effort, timed, &mut |sampler| {
+                sample(job, sampler)
+            })?;
+        }
+        Ok(self)
+    }
+
+    /// Times the same products in the ways that flatter them.
+    pub fn pitfalls(mut self) -> Result<Self> {
+        let missing = || LabError::Run(self.timed.skipped.join("\n"));
+        self.timed.results.rows =
+            pitfalls::run(&self.gpu, self.cublas.as_ref().ok_or_else(missing)?)?;
+        Ok(self)
+    }
+
+    /// Saves the results, and prints them as the last thing on the screen.
+    pub fn finish(self, destination: Option<Destination>, json: bool) -> Result<()> {
+        self.timed.note_skipped();
+        let Timed { results, wrong, .. } = self.timed;
+        let mut saved = Ok(());
+        if let Some(destination) = destination.filter(|_| !results.rows.is_empty()) {
+            saved = results
+                .save(&destination)
+                .map(|()| output::note(format!("wrote {}\n", destination.path().display())));
+        }
+        let timed = results.all().next().is_some();
+        if timed {
+            output::print(if json { output::json(&results)? } else { table::full(&results) })?;
+        }
+        match (wrong.is_empty(), timed) {
+            (false, _) => Err(LabError::Run(wrong.join("\n"))),
+            (true, false) => Err(LabError::Run("nothing could be timed".into())),
+            (true, true) => saved,
+        }
+    }
+}

@@ -1,0 +1,277 @@
+//! Sets cuBLAS up for one problem, and asks cuBLASLt for its algorithms.
+
+use std::ffi::{c_int, c_void};
+use std::ptr;
+use std::sync::Arc;
+
+use cudarc::cublaslt::sys::cublasLtMatmulDescAttributes_t::{
+    CUBLASLT_MATMUL_DESC_TRANSA, CUBLASLT_MATMUL_DESC_TRANSB,
+};
+use cudarc::cublaslt::sys::cublasLtMatmulPreferenceAttributes_t::{
+    CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK,
+};
+use cudarc::cublaslt::sys::cublasLtMatrixLayoutAttribute_t::{
+    CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET,
+};
+use cudarc::cublaslt::sys::{
+    cublasComputeType_t, cublasLtMatmulAlgo_t, cublasLtMatmulHeuristicResult_t, cublasStatus_t,
+    cudaDataType,
+};
+use cudarc::driver::CudaStream;
+
+use super::library::{Library, Opaque};
+use crate::lab::bench::gpu::Gpu;
+use crate::lab::case::{Dtype, Routine, TypePair};
+use crate::lab::check::Trial;
+use crate::lab::device::DeviceBuffer;
+use crate::lab::{LabError, Result};
+use crate::matrix::{Extent, Order};
+use crate::{Op, Precision};
+
+pub(super) const WORKSPACE_BYTES: usize = 64 << 20;
+const HEURISTICS: usize = 8;
+const NOT_SUPPORTED: c_int = cublasStatus_t::CUBLAS_STATUS_NOT_SUPPORTED as c_int;
+pub(super) const SUMS_IN_F32: c_int = cublasComputeType_t::CUBLAS_COMPUTE_32F as c_int;
+const SUMS_IN_F64: c_int = cublasComputeType_t::CUBLAS_COMPUTE_64F as c_int;
+
+/// These turn TF32 on: as a math mode, and as cuBLASLt's type of arithmetic.
+const TF32_TENSOR_OP_MATH: c_int = 3;
+const INPUTS_IN_TF32: c_int = cublasComputeType_t::CUBLAS_COMPUTE_32F_FAST_TF32 as c_int;
+
+/// Left alone, cuBLAS may split k and add up the parts in the output's 16 bits. These forbid that:
+/// as a math mode, and as cuBLASLt's one way of adding them up.
+const DISALLOW_REDUCED_PRECISION_REDUCTION: c_int = 16;
+const REDUCTION_IN_COMPUTE_TYPE: u32 = 2;
+
+/// One way in which cuBLAS can compute a product.
+#[derive(Clone, Copy)]
+pub enum Method {
+    Plain,
+    /// SYMV or HEMV, with sums in any order.
+    Atomics,
+    /// With its place among the heuristics.
+    Lt(usize, cublasLtMatmulAlgo_t),
+}
+
+impl Method {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Plain | Self::Atomics => "cublas",
+            Self::Lt(..) => "cublasLt",
+        }
+    }
+
+    pub fn heuristic(self) -> Option<usize> {
+        if let Self::Lt(place, _) = self { Some(place) } else { None }
+    }
+}
+
+/// A handle or a descriptor, with the function that destroys it.
+pub(super) struct Owned(pub Opaque, unsafe extern "C" fn(Opaque) -> c_int);
+
+impl Owned {
+    fn new(
+        destroy: unsafe extern "C" fn(Opaque) -> c_int,
+        create: impl FnOnce(*mut Opaque) -> c_int,
+    ) -> Result<Self> {
+        let mut object = ptr::null_mut();
+        succeeded(create(&mut object))?;
+        Ok(Self(object, destroy))
+    }
+
+    /// # Safety
+    /// `set` must be the function for this kind of object, and `T` the attribute's type.
+    unsafe fn set<T>(
+        &self,
+        set: unsafe extern "C" fn(Opaque, c_int, *const c_void, usize) -> c_int,
+        attribute: c_int,
+        value: T,
+    ) -> Result<()> {
+        // SAFETY: the object is live, and the caller vouches for the rest.
+        succeeded(unsafe { set(self.0, attribute, (&raw const value).cast(), size_of::<T>()) })
+    }
+}
+
+impl Drop for Owned {
+    fn drop(&mut self) {
+        // SAFETY: the object is live, and this is its one owner.
+        unsafe { self.1(self.0) };
+    }
+}
+
+/// cuBLAS, set up for the problem of one trial, whose C must be row-major.
+///
+/// cuBLAS is column-major, so it is asked for Cᵀ = Bᵀ·Aᵀ: B is its first operand.
+pub struct Baseline<'a> {
+    pub(super) library: &'a Library,
+    /// cuBLASLt accepts a cuBLAS handle as its own.
+    pub(super) handle: Owned,
+    pub(super) operation: Owned,
+    /// Of A, B and C, as are the extents.
+    pub(super) layouts: [Owned; 3],
+    pub(super) extents: [Extent; 3],
+    pub(super) types: TypePair,
+    pub(super) routine: Option<Routine>,
+    pub precision: Precision,
+    pub(super) workspace: DeviceBuffer<u8>,
+    pub(super) stream: Arc<CudaStream>,
+}
+
+impl<'a> Baseline<'a> {
+    /// `precision` is `Ieee` or `Tf32`.
+    pub fn new(
+        library: &'a Library,
+        gpu: &Gpu,
+        trial: &Trial,
+        precision: Precision,
+    ) -> Result<Self> {
+        let (scalars, routine) = (trial.case.types.input.of_sums(), trial.case.routine());
+        let (mode, arithmetic) = match trial.case.types.output {
+            Dtype::F64 | Dtype::C64 => (0, SUMS_IN_F64),
+            _ if precision == Precision::Tf32 => (TF32_TENSOR_OP_MATH, INPUTS_IN_TF32),
+            Dtype::F16 | Dtype::Bf16 => (DISALLOW_REDUCED_PRECISION_REDUCTION, SUMS_IN_F32),
+            Dtype::F32 | Dtype::C32 => (0, SUMS_IN_F32),
+        };
+        let (stream, extents, types) = (gpu.stream().clone(), trial.extents, trial.case.types);
+        let workspace = DeviceBuffer::zeros(&gpu.device, WORKSPACE_BYTES)?;
+        // SAFETY: each object is made before it is used, each attribute has its documented size,
+        // and the workspace and the stream outlive the handle.
+        unsafe {
+            let handle =
+                Owned::new(library.cublasDestroy_v2, |out| (library.cublasCreate_v2)(out))?;
+            succeeded((library.cublasSetStream_v2)(handle.0, stream.cu_stream().cast()))?;
+            let address = workspace.address();
+            succeeded((library.cublasSetWorkspace_v2)(handle.0, address, WORKSPACE_BYTES))?;
+            succeeded((library.cublasSetMathMode)(handle.0, mode))?;
+
+            let operation = Owned::new(library.cublasLtMatmulDescDestroy, |out| {
+                (library.cublasLtMatmulDescCreate)(out, arithmetic, code(scalars))
+            })?;
+            let [of_a, of_b, _] = transpositions(extents);
+            for (attribute, own) in
+                [(CUBLASLT_MATMUL_DESC_TRANSA, of_b), (CUBLASLT_MATMUL_DESC_TRANSB, of_a)]
+            {
+                let set = library.cublasLtMatmulDescSetAttribute;
+                operation.set(set, attribute as c_int, own)?;
+            }
+            let [a, b, c] = [0, 1, 2].map(|i| layout(library, extents[i], types.each()[i]));
+            Ok(Self {
+                library,
+                handle,
+                operation,
+                layouts: [a?, b?, c?],
+                extents,
+                types,
+                routine,
+                precision,
+                workspace,
+                stream,
+            })
+        }
+    }
+
+    /// Whether it has a second form, with atomics, and none of cuBLASLt.
+    pub fn is_symmetric(&self) -> bool {
+        self.routine.is_some_and(|own| own.triangle().is_some())
+    }
+
+    /// The algorithms that cuBLASLt expects to be fastest.
+    pub fn heuristics(&self) -> Result<Vec<Method>> {
+        // It is asked for a row-major C, and so would have to conjugate without transposing.
+        if self.is_symmetric() || self.routine == Some(Routine::Gemv(Op::ConjugateTransposed)) {
+            return Ok(Vec::new());
+        }
+        let (library, [a, b, c]) = (self.library, self.layouts.each_ref().map(|layout| layout.0));
+        // SAFETY: the objects are live, each attribute has its size, zero is a valid value for
+        // every field of a result, and there is room for as many results as are asked for.
+        unsafe {
+            let preference = Owned::new(library.cublasLtMatmulPreferenceDestroy, |out| {
+                (library.cublasLtMatmulPreferenceCreate)(out)
+            })?;
+            let set = library.cublasLtMatmulPreferenceSetAttribute;
+            let attribute = CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES as c_int;
+            preference.set(set, attribute, WORKSPACE_BYTES as u64)?;
+            if self.types.output.is_half() {
+                let attribute = CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK as c_int;
+                preference.set(set, attribute, REDUCTION_IN_COMPUTE_TYPE)?;
+            }
+
+            let mut found: [cublasLtMatmulHeuristicResult_t; HEURISTICS] = std::mem::zeroed();
+            let (ask, mut count) = (library.cublasLtMatmulAlgoGetHeuristic, 0);
+            let status = ask(
+                self.handle.0,
+                self.operation.0,
+                b,
+                a,
+                c,
+                c,
+                preference.0,
+                HEURISTICS as c_int,
+                found.as_mut_ptr(),
+                &mut count,
+            );
+            // Any other failure would leave a weaker baseline unnoticed.
+            if status != NOT_SUPPORTED {
+                succeeded(status)?;
+            }
+            Ok(found
+                .iter()
+                .take(count as usize)
+                .filter(|result| result.state as c_int == 0)
+                .enumerate()
+                .map(|(place, result)| Method::Lt(place, result.algo))
+                .collect())
+        }
+    }
+}
+
+/// cuBLASLt's description of a matrix or a batch.
+fn layout(library: &Library, extent: Extent, dtype: Dtype) -> Result<Owned> {
+    let ((lines, length), create) = (extent.lines(), library.cublasLtMatrixLayoutCreate);
+    // SAFETY: the layout is made before it is used, and each attribute has its documented type.
+    unsafe {
+        let layout = Owned::new(library.cublasLtMatrixLayoutDestroy, |out| {
+            create(out, code(dtype), length as u64, lines as u64, extent.ld as i64)
+        })?;
+        if extent.batch != 1 {
+            let set = library.cublasLtMatrixLayoutSetAttribute;
+            layout.set(set, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT as c_int, extent.batch as i32)?;
+            let stride = extent.batch_stride as i64;
+            layout.set(set, CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET as c_int, stride)?;
+        }
+        Ok(layout)
+    }
+}
+
+pub(super) fn code(dtype: Dtype) -> c_int {
+    (match dtype {
+        Dtype::F32 => cudaDataType::CUDA_R_32F,
+        Dtype::F16 => cudaDataType::CUDA_R_16F,
+        Dtype::Bf16 => cudaDataType::CUDA_R_16BF,
+        Dtype::F64 => cudaDataType::CUDA_R_64F,
+        Dtype::C32 => cudaDataType::CUDA_C_32F,
+        Dtype::C64 => cudaDataType::CUDA_C_64F,
+    }) as c_int
+}
+
+/// `CUBLAS_OP_N`, `CUBLAS_OP_T` or `CUBLAS_OP_C`.
+pub(super) fn operation(op: Op) -> c_int {
+    match op {
+        Op::Plain => 0,
+        Op::Transposed => 1,
+        Op::ConjugateTransposed => 2,
+    }
+}
+
+/// To cuBLAS a row-major matrix already is its transpose.
+pub(super) fn transpositions(extents: [Extent; 3]) -> [c_int; 3] {
+    extents
+        .map(|own| operation(if own.order == Order::ColMajor { Op::Transposed } else { Op::Plain }))
+}
+
+pub(super) fn succeeded(status: c_int) -> Result<()> {
+    match status {
+        0 => Ok(()),
+        _ => Err(LabError::Run(format!("cuBLAS failed with status {status}"))),
+    }
+}

@@ -1,0 +1,162 @@
+//! One product to check or time.
+
+use serde::{Deserialize, Serialize};
+
+use super::data::Data;
+use super::level2::{Level2, Routine};
+use super::shape::{Layout, Placement, Shape, Spacing};
+use super::types::TypePair;
+use crate::Complex;
+
+pub const DEFAULT_SEED: u64 = 1;
+
+/// As text it is one word for a shell, such as `35x79x19,NT,beta=2,pad=0:1:0,data=integers,seed=7`.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Case {
+    pub shape: Shape,
+    pub layout: Layout,
+    pub types: TypePair,
+    pub c_col_major: bool,
+    /// A product of any type but f64 gets these rounded to f32.
+    pub alpha: f64,
+    pub beta: f64,
+    /// Of A, B and C.
+    pub placements: [Placement; 3],
+    pub batch: usize,
+    /// Of A, B and C.
+    pub spacings: [Spacing; 3],
+    pub data: Data,
+    pub seed: u64,
+    /// None for a GEMM.
+    pub level2: Option<Level2>,
+}
+
+impl Case {
+    /// Alpha and beta as a kernel gets them.
+    #[inline]
+    pub fn scalars(&self) -> (f64, f64) {
+        (self.types.scalar(self.alpha), self.types.scalar(self.beta))
+    }
+
+    /// Refuses data that its type cannot hold, and outputs that would overlap.
+    pub fn checked(self) -> Result<Self, String> {
+        if let Some(level2) = self.level2 {
+            self.check_level2(level2)?;
+        } else if self.types.input.is_complex() {
+            return Err(format!("{} is for GEMV, SYMV and HEMV: name an op", self.types.input));
+        }
+        if self.data.is_hard() && self.types != TypePair::F32 {
+            return Err(format!("the data `{}` is for f32, not {}", self.data, self.types.input));
+        }
+        if self.spacings[2] == Spacing::Broadcast {
+            return Err("C cannot be broadcast: each product needs its own".into());
+        }
+        Ok(self)
+    }
+
+    /// The same product as its transpose, which is how a kernel gets one whose C is column-major.
+    pub fn transposed(self) -> Self {
+        let (Shape { m, n, k }, [a, b, c]) = (self.shape, self.placements);
+        let Layout { a_transposed, b_transposed } = self.layout;
+        Self {
+            shape: Shape::new(n, m, k),
+            layout: Layout { a_transposed: !b_transposed, b_transposed: !a_transposed },
+            c_col_major: !self.c_col_major,
+            placements: [b, a, c],
+            spacings: [1, 0, 2].map(|operand| self.spacings[operand]),
+            ..self
+        }
+    }
+
+    /// `C = A * B` on dense, aligned, uniform data: what the benchmark times.
+    pub fn plain(shape: Shape, layout: Layout, types: TypePair, seed: u64) -> Self {
+        Self {
+            shape,
+            layout,
+            types,
+            c_col_major: false,
+            alpha: 1.0,
+            beta: 0.0,
+            placements: Default::default(),
+            batch: 1,
+            spacings: Default::default(),
+            data: Data::Uniform,
+            seed,
+            level2: None,
+        }
+    }
+}
+
+/// Those of a GEMV, SYMV or HEMV.
+impl Case {
+    /// Why it cannot have these parts of a level-2 case, if it cannot.
+    fn check_level2(
+        &self,
+        Level2 { routine, imaginary, devices, .. }: Level2,
+    ) -> Result<(), String> {
+        let Self { shape, types, layout, placements: [a, x, y], .. } = self;
+        let is_triangle = routine.triangle().is_some();
+        let is_as_gemm =
+            self.batch != 1 || self.spacings != [Spacing::DENSE; 3] || self.c_col_major;
+        Err(if shape.n != 1 || is_as_gemm || layout.b_transposed || x.padding + y.padding > 0 {
+            format!("{routine} takes a shape Mx1xK in layout NN or TN, with inc= for x and y")
+        } else if is_triangle && shape.m != shape.k {
+            format!("{routine} takes a square matrix")
+        } else if is_triangle && types.input.is_half() {
+            format!("{routine} takes f32, f64, c32 or c64, not {}", types.input)
+        } else if self.data.is_hard() {
+            format!("the data `{}` is for GEMM", self.data)
+        } else if imaginary != [0.0; 2] && !types.input.is_complex() {
+            format!("{} has no imaginary parts", types.input)
+        } else if devices.is_some() && !(self.is_column_major() && *a == Placement::default()) {
+            "only a dense column-major matrix is spread over devices".into()
+        } else {
+            return Ok(());
+        })
+    }
+
+    /// As the benchmark times it: on a dense column-major matrix, as in BLAS, whose sides `sides`
+    /// gives as one number or as MxNx1.
+    pub fn of_routine(
+        routine: Routine,
+        sides: Shape,
+        types: TypePair,
+        seed: u64,
+    ) -> Result<Self, String> {
+        if sides.k != 1 && sides.sides() != [sides.m; 3] {
+            return Err(format!(
+                "{routine} takes its matrix's shape as MxNx1, or one number for a square"
+            ));
+        }
+        let (m, k) = routine.lengths(sides.m, sides.n);
+        let layout = if routine.transposes() { Layout::NN } else { Layout::TN };
+        let plain = Self::plain(Shape::new(m, 1, k), layout, types, seed);
+        Self { level2: Some(routine.into()), ..plain }.checked()
+    }
+
+    /// With a routine, that one's case for this shape in place of this.
+    pub fn or_of(self, routine: Option<Routine>) -> Result<Self, String> {
+        routine
+            .map_or(self.checked(), |own| Self::of_routine(own, self.shape, self.types, self.seed))
+    }
+
+    pub fn routine(&self) -> Option<Routine> {
+        Some(self.level2?.routine)
+    }
+
+    pub fn devices(&self) -> Option<Vec<usize>> {
+        Some(self.level2?.devices?.indices())
+    }
+
+    /// Whether A itself is, before a GEMV transposes it.
+    pub fn is_column_major(&self) -> bool {
+        self.layout.a_transposed != self.routine().is_some_and(Routine::transposes)
+    }
+
+    /// Alpha and beta as a level-2 kernel gets them.
+    pub fn complex_scalars(&self) -> [Complex<f64>; 2] {
+        let ((alpha, beta), [x, y]) =
+            (self.scalars(), self.level2.map_or([0.0; 2], |own| own.imaginary));
+        [Complex::new(alpha, self.types.scalar(x)), Complex::new(beta, self.types.scalar(y))]
+    }
+}

@@ -1,0 +1,60 @@
+//! Makes a case's GEMV, SYMV or HEMV call, on one device or spread over several.
+
+use super::stored::TestMatrix;
+use crate::engine::{Call, Shards};
+use crate::lab::case::{Case, Level2, Routine};
+use crate::lab::device::{
+    DeviceArray, DeviceId, HostArray, Kernel, KernelEngine, LabDevice, Setup,
+};
+use crate::lab::{LabError, Result};
+use crate::matrix::{Extent, Strided};
+use crate::{Rung, Workspace};
+
+/// A, distributed over the case's devices if it names any. The first must be `device`.
+pub fn scatter(device: &LabDevice, case: &Case, a: &TestMatrix) -> Result<Option<Shards>> {
+    let Some((indices, level2)) = case.devices().zip(case.level2) else { return Ok(None) };
+    let open = |(place, &index): (usize, &usize)| match device.setup.choice {
+        DeviceId::Gpu(own) if place == 0 && index != own => Err(LabError::Input(format!(
+            "the first of the devices holds x and y, and so must be that of --device, {own}"
+        ))),
+        DeviceId::Gpu(_) if place > 0 => {
+            LabDevice::open(Setup { choice: DeviceId::Gpu(index), ..device.setup })?
+                .engine(Kernel::AUTO)
+        }
+        _ => device.engine(Kernel::AUTO),
+    };
+    let engines = indices.iter().enumerate().map(open).collect::<Result<Vec<_>>>()?;
+    let sides = level2.routine.lengths(case.shape.m, case.shape.k);
+    let elements = (&a.memory.bytes[a.byte_range()], case.types.input);
+    Ok(Some(Shards::scatter(engines.iter().map(|own| &**own), elements, sides, level2.block)?))
+}
+
+/// Where in its memory A first differs from what the devices now hold.
+pub fn first_change(shards: &Shards, a: &TestMatrix) -> Result<Option<usize>> {
+    let mut now = HostArray::zeros(a.memory.dtype, a.byte_range().len() / a.memory.size())?;
+    shards.gather(&mut now.bytes)?;
+    Ok(a.first_change(a.extent.offset, &now.bytes))
+}
+
+/// Makes the call on these buffers, or with `shards` in place of the first.
+pub fn call(
+    engine: &KernelEngine,
+    (case, Level2 { routine, increments, .. }): (&Case, Level2),
+    ([a, x, y], extents): (&mut [DeviceArray; 3], [Extent; 3]),
+    shards: Option<&Shards>,
+    workspace: Option<Workspace>,
+) -> crate::Result<&'static Rung> {
+    let ([alpha, beta], [input, _, output]) = (case.complex_scalars(), case.types.each());
+    let x = Strided { column: x.view_as(input, extents[1])?, is_backwards: increments[0] < 0 };
+    let y = Strided { column: y.view_mut_as(output, extents[2])?, is_backwards: increments[1] < 0 };
+    let call = Call { routine, alpha, x, beta, y };
+    match shards {
+        Some(shards) => shards.multiply(engine.rung, call),
+        None => engine.level2(a.view_as(input, before_op(routine, extents[0]))?, call, workspace),
+    }
+}
+
+/// Of A itself, from that of op(A).
+pub fn before_op(routine: Routine, extent: Extent) -> Extent {
+    if routine.transposes() { extent.transposed() } else { extent }
+}

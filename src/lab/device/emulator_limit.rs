@@ -1,0 +1,85 @@
+//! Refuses products that would take the emulator too long, and says what would not.
+
+use super::kernel::Kernel;
+use super::lab_device::LabDevice;
+use crate::Precision;
+use crate::backend::emulator::limit;
+use crate::lab::case::{Dtype, Shape};
+use crate::lab::{LabError, Result};
+use crate::plan::MOST_IN_TURN;
+
+impl LabDevice {
+    /// Refuses `batch` products, in this many elements of memory, that are too much to emulate.
+    pub fn check_emulator_limit(
+        &self,
+        kernel: Kernel,
+        shape: Shape,
+        dtype: Dtype,
+        alpha: f64,
+        batch: usize,
+        elements: f64,
+    ) -> Result<()> {
+        if !self.is_emulator() {
+            return Ok(());
+        }
+        let sizes = [shape.m, shape.n, if alpha == 0.0 { 0 } else { shape.k }];
+        let cost_of = |own: Kernel| {
+            let precision = own.highest(&self.card, dtype).precision();
+            own.geometry(&self.card, dtype).map(|geometry| limit::Cost {
+                geometry,
+                dtype,
+                precision,
+            })
+        };
+        let share = |cost: &limit::Cost| batch as f64 * cost.share(sizes);
+        let tile_kernels =
+            || Kernel::every_tile_kernel().into_iter().filter(|own| own.takes(dtype));
+        // For a batch the planner takes a tile that suits the products, as the cheapest one here does.
+        let is_tiled = batch > 1 && matches!(kernel, Kernel::Auto(Precision::Ieee));
+        let tiled = tile_kernels().filter(|_| is_tiled).filter_map(|own| cost_of(own).ok());
+        let cheapest = tiled.min_by(|x, y| share(x).total_cmp(&share(y)));
+        // The limit is in elements of f32.
+        let most = limit::MOST_ELEMENTS / (dtype.part().bytes() as f64 / 4.0).max(1.0);
+        let has_vector = kernel.rung().is_none() && batch == 1 && shape.m.min(shape.n) == 1;
+        let mut remedy = "a smaller product".to_owned();
+        let why = if elements > most {
+            format!("its limit is {most} elements in all, and this has {elements}")
+        } else if has_vector || kernel.is_level2() {
+            match batch as f64 * limit::share_of_gemv(sizes) {
+                ..=1.0 => return Ok(()),
+                times => format!(
+                    "its limit is about a minute's work, and this is {:.0} minutes'",
+                    times.ceil()
+                ),
+            }
+        } else if let Some(cost) =
+            cheapest.or(Some(cost_of(kernel)?)).filter(|own| share(own) > 1.0)
+        {
+            let fits = |other: &Kernel| {
+                // A remedy must not be less accurate than what was asked for.
+                [Precision::Ieee, kernel.precision()].contains(&other.precision())
+                    && cost_of(*other).is_ok_and(|own| share(&own) <= 1.0)
+            };
+            let rungs = Kernel::ladder(dtype).into_iter().filter(|_| batch <= MOST_IN_TURN);
+            let other = rungs.chain(tile_kernels()).find(fits);
+            if let Some(rung) = other.filter(|_| kernel.user_kernel().is_none()) {
+                let is_same = rung.precision() == kernel.precision();
+                let precision = if is_same { "" } else { " --precision ieee" };
+                remedy = format!("--rung {rung}{precision}, which is within its limit");
+            }
+            let side = cost.largest_cube();
+            format!(
+                "its limit is about a minute's work, which for {kernel} is {}, and this is {:.1} \
+                 times that",
+                Shape::new(side, side, side),
+                (share(&cost) * 10.0).ceil() / 10.0
+            )
+        } else {
+            return Ok(());
+        };
+        let what = if batch == 1 { shape.to_string() } else { format!("{batch} times {shape}") };
+        Err(LabError::Input(format!(
+            "{what} is too large for the emulator: {why}. Use a GPU, or {remedy}"
+        )))
+    }
+}

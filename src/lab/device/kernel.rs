@@ -1,0 +1,251 @@
+//! What multiplies: a kernel of the catalog, the library's own choice of one, or a reader's own kernel.
+
+use std::ffi::c_void;
+use std::fmt;
+use std::str::FromStr;
+
+use crate::catalog::{self, LaunchStyle};
+use crate::lab::case::{Case, Dtype, Limits, require_dtype};
+use crate::lab::{LabError, Result};
+use crate::module::{Entry, Geometry, Image, Module};
+use crate::plan::{self, Card};
+use crate::{Error, Precision, Rung};
+
+#[derive(Clone, Copy)]
+pub enum Kernel {
+    /// The library's choice, if this precision is allowed.
+    Auto(Precision),
+    Rung(&'static Rung),
+    User(&'static UserKernel),
+}
+
+/// A reader's kernel, loaded into this process.
+pub struct UserKernel {
+    pub(crate) rung: Rung,
+    pub(crate) limits: Limits,
+    /// The entry point that applies the kernel's fused function alone, if it has one.
+    pub(crate) unfused: Option<Entry>,
+    /// The arguments of `ladder` that check it.
+    pub(crate) command: String,
+    /// Is told of the kernel, the case and whether it is running.
+    pub(crate) watcher: fn(&str, Case, bool),
+}
+
+impl Kernel {
+    pub const AUTO: Self = Self::Auto(Precision::Ieee);
+
+    pub fn name(self) -> &'static str {
+        self.rung().map_or("auto", Rung::name)
+    }
+
+    pub fn rung(self) -> Option<&'static Rung> {
+        match self {
+            Self::Auto(_) => None,
+            Self::Rung(rung) => Some(rung),
+            Self::User(own) => Some(&own.rung),
+        }
+    }
+
+    /// The lowest that it may compute at.
+    pub fn precision(self) -> Precision {
+        match self {
+            Self::Auto(precision) => precision,
+            Self::Rung(rung) | Self::User(UserKernel { rung, .. }) => rung.precision(),
+        }
+    }
+
+    /// As `--precision` makes it, which a rung must have already.
+    pub fn at(self, precision: Option<Precision>) -> Result<Self> {
+        match (self.rung(), precision) {
+            (_, None) => Ok(self),
+            (None, Some(precision)) => Ok(Self::Auto(precision)),
+            (Some(rung), Some(precision)) => Ok(rung.insist_on(precision).map(|()| self)?),
+        }
+    }
+
+    pub(crate) fn user_kernel(self) -> Option<&'static UserKernel> {
+        if let Self::User(own) = self { Some(own) } else { None }
+    }
+
+    /// The arguments of `ladder` that check it.
+    pub(crate) fn command(self) -> String {
+        match self {
+            Self::User(own) => own.command.clone(),
+            Self::Auto(Precision::Ieee) | Self::Rung(_) => format!("check --rung {self}"),
+            Self::Auto(precision) => format!("check --rung {self} --precision {precision}"),
+        }
+    }
+
+    /// Does `work`, which runs the kernel and waits for it. A reader's kernel may never come back,
+    /// so its watcher is told before, and after unless the card was lost.
+    pub(crate) fn watch<T>(self, case: Case, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let Some(own) = self.user_kernel() else { return work() };
+        (own.watcher)(self.name(), case, true);
+        let outcome = work();
+        if !matches!(outcome, Err(LabError::Library(Error::Driver { .. }))) {
+            (own.watcher)(self.name(), case, false);
+        }
+        outcome
+    }
+
+    pub fn every_rung() -> Vec<Self> {
+        crate::rungs().map(Self::Rung).collect()
+    }
+
+    /// What the planner chooses from besides the rungs.
+    pub fn every_tile_kernel() -> Vec<Self> {
+        catalog::tile_kernels().map(Self::Rung).collect()
+    }
+
+    /// Those of GEMV, and the SYMV ladder.
+    pub fn every_level2_kernel() -> Vec<Self> {
+        catalog::level2().map(Self::Rung).collect()
+    }
+
+    /// The rungs and all the others.
+    pub fn all() -> Vec<Self> {
+        [Self::every_rung(), Self::every_tile_kernel(), Self::every_level2_kernel()].concat()
+    }
+
+    pub fn is_level2(self) -> bool {
+        self.rung().is_some_and(|own| own.launch.is_level2())
+    }
+
+    /// The rungs of GEMM that take this type.
+    pub fn ladder(dtype: Dtype) -> Vec<Self> {
+        Self::every_rung().into_iter().filter(|rung| rung.takes(dtype)).collect()
+    }
+
+    /// Of A and B.
+    pub fn dtypes(self) -> &'static [Dtype] {
+        let any =
+            if self.precision() == Precision::Ieee { &Dtype::REAL[..] } else { &[Dtype::F32] };
+        self.rung().map_or(any, Rung::dtypes)
+    }
+
+    pub fn takes(self, dtype: Dtype) -> bool {
+        self.dtypes().contains(&dtype)
+    }
+
+    /// Refuses a type that it does not take.
+    pub fn require_dtype(self, dtype: Dtype) -> Result<()> {
+        match self {
+            Self::Auto(own) => require_dtype(format!("precision {own}"), self.dtypes(), dtype),
+            _ => require_dtype(self, self.dtypes(), dtype),
+        }
+    }
+
+    /// Refuses a case whose routine or type it does not take, or whose data it cannot hold.
+    pub fn require_case(self, case: &Case) -> Result<()> {
+        match self.rung() {
+            Some(rung) if !computes(rung.launch, case) => {
+                return Err(LabError::Input(format!("{self} computes only {}", rung.launch.job())));
+            }
+            None if case.level2.is_some() && self.precision() == Precision::Ieee => {}
+            _ => self.require_dtype(case.types.input)?,
+        }
+        if self.precision() == Precision::Tf32 && case.data.is_beyond_tf32() {
+            return Err(LabError::Input(format!(
+                "{self} rounds to TF32, which cannot hold the data `{}`",
+                case.data
+            )));
+        }
+        Ok(())
+    }
+
+    /// Its own rung, or the highest that the library may choose on this card.
+    pub(crate) fn highest(self, card: &Card, dtype: Dtype) -> &'static Rung {
+        let lowered = catalog::contender_at(self.precision(), dtype);
+        let tiles = catalog::tile_kernels().rev().filter(|own| own.dtypes().contains(&dtype));
+        let mut all = lowered.into_iter().chain(catalog::tops(dtype)).chain(tiles);
+        let runnable = || all.find(|own| card.usable_image(own.module).is_some());
+        self.rung().or_else(runnable).unwrap_or_else(|| catalog::smallest_tile(dtype))
+    }
+
+    pub(crate) fn geometry(self, card: &Card, dtype: Dtype) -> crate::Result<Geometry> {
+        Ok(plan::image_of(self.highest(card, dtype), card)?.geometry)
+    }
+
+    /// A rung with other code in place of its Hopper build: `cubin` on a GPU, and on the emulator
+    /// what `twin` gives for an entry point's name. The tests plant faults this way.
+    ///
+    /// # Safety
+    /// The code must have the rung's entry points and geometry. On a GPU it must keep within the
+    /// buffers that it is given.
+    pub unsafe fn rebuilt(
+        rung: &Rung,
+        cubin: &[u8],
+        twin: impl Fn(&str) -> Option<unsafe extern "C" fn(*const c_void)>,
+    ) -> Self {
+        let original = &rung.module.images[0];
+        let entry =
+            |own: &Entry| Entry { emulated: twin(own.name).unwrap_or(own.emulated), ..*own };
+        let image = Image {
+            entries: Vec::leak(original.entries.iter().map(entry).collect()),
+            compressed: miniz_oxide::deflate::compress_to_vec(cubin, 1).leak(),
+            ..*original
+        };
+        let module = Box::leak(Box::new(Module { images: vec![image].leak(), ..*rung.module }));
+        Self::Rung(Box::leak(Box::new(Rung { module, ..*rung })))
+    }
+}
+
+fn computes(style: LaunchStyle, case: &Case) -> bool {
+    let (Case { shape, layout, .. }, routine) = (case, case.routine());
+    let is_triangle = routine.is_some_and(|own| own.triangle().is_some());
+    match style {
+        LaunchStyle::Dots | LaunchStyle::Axpys => {
+            let by_rows = style == LaunchStyle::Dots;
+            let of_a = shape.n == 1 && layout.a_transposed != by_rows;
+            let of_b = shape.m == 1 && layout.b_transposed == by_rows && routine.is_none();
+            !is_triangle && (of_a || of_b)
+        }
+        LaunchStyle::GemvPlain => {
+            let ways = [LaunchStyle::Dots, LaunchStyle::Axpys];
+            ways.into_iter().any(|own| computes(own, case)) && case.devices().is_none()
+        }
+        LaunchStyle::SymvPlain => is_triangle && case.devices().is_none(),
+        LaunchStyle::Symv => is_triangle,
+        _ => routine.is_none(),
+    }
+}
+
+impl FromStr for Kernel {
+    type Err = Error;
+
+    fn from_str(name: &str) -> crate::Result<Self> {
+        match Self::all().into_iter().find(|kernel| kernel.name() == name) {
+            Some(kernel) => Ok(kernel),
+            None if name == "auto" => Ok(Self::AUTO),
+            None => catalog::find(name).map(Self::Rung),
+        }
+    }
+}
+
+impl fmt::Display for Kernel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+impl fmt::Debug for Kernel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+#[cfg(feature = "cli")]
+impl clap::ValueEnum for Precision {
+    fn value_variants<'a>() -> &'a [Self] {
+        &[Self::Ieee, Self::Split, Self::Tf32]
+    }
+
+    fn to_possible_value(&self) -> Option<clap::builder::PossibleValue> {
+        let (name, help) = match self {
+            Self::Ieee => ("ieee", "The inputs as they are, with sums in f32, or for f64 in f64"),
+            Self::Split => ("split", "As accurate, on tensor cores: each f32 in two parts"),
+            Self::Tf32 => ("tf32", "Each f32 rounded to 11 bits"),
+        };
+        Some(clap::builder::PossibleValue::new(name).help(help))
+    }
+}

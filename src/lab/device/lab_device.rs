@@ -1,0 +1,83 @@
+//! An open GPU or emulator.
+
+use std::ops::Deref;
+use std::sync::Arc;
+
+use cudarc::driver::CudaStream;
+
+use super::kernel::Kernel;
+use super::setup::{DeviceId, Setup};
+use crate::backend::Backend;
+use crate::backend::cuda::{Cuda, driver};
+use crate::backend::emulator::{self, Emulator};
+use crate::engine;
+use crate::lab::{LabError, Result};
+use crate::plan::Card;
+
+/// A kernel that is ready to run on a device.
+#[derive(Clone)]
+pub struct KernelEngine {
+    pub kernel: Kernel,
+    inner: engine::Engine,
+}
+
+impl Deref for KernelEngine {
+    type Target = engine::Engine;
+
+    fn deref(&self) -> &Self::Target {
+        &self.inner
+    }
+}
+
+#[derive(Clone)]
+pub struct LabDevice {
+    pub setup: Setup,
+    pub name: String,
+    pub(crate) card: Card,
+    /// None on the emulator.
+    pub(crate) stream: Option<Arc<CudaStream>>,
+}
+
+impl LabDevice {
+    pub fn open(setup: impl Into<Setup>) -> Result<Self> {
+        let setup = setup.into();
+        let emulated = |card: Card| {
+            (format!("the emulator (sm_{})", card.arch), card, emulator::MOST_SMS, None)
+        };
+        let (name, card, most_sms, stream) = match setup.choice {
+            DeviceId::Emulator => emulated(emulator::HOPPER),
+            DeviceId::EmulatorSm80 => emulated(emulator::SM_80),
+            DeviceId::Gpu(index) => {
+                let context = driver::open(index)?;
+                // SAFETY: the lab puts all its work on the one stream, so nothing needs ordering.
+                unsafe { context.disable_event_tracking() };
+                let card = driver::describe(&context)?;
+                (context.name()?, card, card.sms, Some(context.new_stream()?))
+            }
+        };
+        let sms = setup.sms.unwrap_or(card.sms);
+        if !(1..=most_sms).contains(&sms) {
+            return Err(LabError::Input(format!("--sms {sms}: {name} takes 1 to {most_sms}")));
+        }
+        Ok(Self { setup, name, card: Card { sms, ptx_only: setup.ptx, ..card }, stream })
+    }
+
+    pub fn is_emulator(&self) -> bool {
+        self.stream.is_none()
+    }
+
+    /// On a GPU it has a pool of its own, which is freed with it.
+    pub fn engine(&self, kernel: Kernel) -> Result<KernelEngine> {
+        let backend: Arc<dyn Backend> = match &self.stream {
+            Some(stream) => Arc::new(Cuda::new(stream.clone())?),
+            None => Arc::new(Emulator::new(&self.card, self.setup.seed)?),
+        };
+        let auto =
+            engine::Engine::new(backend, self.card).with_budget(self.setup.budget_on(&self.card));
+        let inner = match kernel.rung() {
+            Some(rung) => auto.with_rung(rung)?,
+            None => auto.with_precision(kernel.precision())?,
+        };
+        Ok(KernelEngine { kernel, inner })
+    }
+}

@@ -1,0 +1,27 @@
+//! Where the lab multiplies: a GPU or the emulator, its memory, and the kernels that run on it.
+
+mod array;
+mod buffer;
+mod emulator_limit;
+mod host;
+mod kernel;
+mod lab_device;
+mod route;
+mod setup;
+
+pub use array::DeviceArray;
+pub use buffer::DeviceBuffer;
+pub use host::{HostArray, PARALLEL_CHUNK, Pages, filled};
+pub use kernel::{Kernel, UserKernel};
+pub use lab_device::{KernelEngine, LabDevice};
+pub use route::Route;
+pub use setup::{DeviceId, Setup};
+
+// What the tests need of the library's own types, to make calls on a device.
+pub use crate::engine::{Call, Shards};
+pub use crate::matrix::{AnyMut, AnyRef, Extent, Strided};
+pub use crate::plan::Path;
+
+// SHIM
+pub type Choice = DeviceId;
+pub type Device = LabDevice;

@@ -1,0 +1,75 @@
+//! A kernel that the planner weighed, and why it lost.
+
+use serde::Serialize;
+
+use super::roofline::largest;
+use crate::plan::{Card, Estimate, Problem};
+
+#[derive(Serialize)]
+pub struct Candidate {
+    pub name: &'static str,
+    pub precision: String,
+    pub tile: [u32; 3],
+    pub slices: u32,
+    /// Work tiles for each block that the card holds at once.
+    pub waves: f64,
+    /// The part of its multiply-adds that fall outside the product.
+    pub waste: f64,
+    pub estimated_seconds: f64,
+    /// None for the one that runs.
+    pub lost_because: Option<&'static str>,
+    pub measured_seconds: Option<f64>,
+}
+
+impl Candidate {
+    pub fn new(estimate: &Estimate, problem: &Problem, card: &Card) -> Self {
+        let (&Estimate { rung, geometry, slices, pieces, .. }, (_, _, k)) =
+            (estimate, problem.sizes());
+        let tile = [geometry.tile_m, geometry.tile_n, geometry.tile_k];
+        let depth = k.next_multiple_of(geometry.tile_k as usize) as f64;
+        let done = estimate.tiles() as f64 * f64::from(tile[0] * tile[1]) * depth;
+        Self {
+            name: rung.name(),
+            precision: rung.precision().to_string(),
+            tile,
+            slices,
+            waves: pieces as f64 / f64::from(geometry.resident_blocks(card.sms)),
+            waste: 1.0 - problem.multiply_adds() / done,
+            estimated_seconds: estimate.seconds(),
+            lost_because: None,
+            measured_seconds: None,
+        }
+    }
+
+    /// The part of its waves in which the card is full.
+    fn fullness(&self) -> f64 {
+        self.waves / self.waves.ceil()
+    }
+}
+
+/// By the part of the estimate in which it falls furthest behind. Each pair has the loser first.
+pub fn why_it_lost([lost, won]: [&Estimate; 2], [loser, winner]: [&Candidate; 2]) -> &'static str {
+    if lost.seconds() < 1.02 * won.seconds() {
+        return "a near tie";
+    }
+    let (padding, idling) =
+        ((1.0 - winner.waste) / (1.0 - loser.waste), winner.fullness() / loser.fullness());
+    let idle =
+        if loser.waves < 1.0 { "too few tiles for the card" } else { "a half-empty last wave" };
+    let area = |own: &Candidate| own.tile[0] * own.tile[1];
+    let slow = match area(loser) < area(winner) {
+        true => "more loads for each multiply-add",
+        false => "a slower loop on these operands",
+    };
+    let of_work = largest([
+        (padding, "more of its tiles is padding"),
+        (idling, idle),
+        (lost.work / won.work / padding / idling, slow),
+    ]);
+    largest([
+        (lost.main() - won.main(), of_work),
+        (lost.prepare - won.prepare, "it packs or splits the operands first"),
+        (lost.reduce - won.reduce, "it has partial sums to add up"),
+        (lost.launch - won.launch, "its launches cost more"),
+    ])
+}

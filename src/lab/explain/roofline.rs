@@ -1,0 +1,45 @@
+//! The least time that the card's peaks allow a product.
+
+use serde::Serialize;
+
+use crate::Precision;
+use crate::lab::case::Dtype;
+use crate::plan::{Card, Estimate, Problem};
+
+/// From one kernel to the next in a graph, if it does nothing and uses programmatic dependent
+/// launch.
+pub const LEAST_LAUNCH_SECONDS: f64 = 1e-6;
+
+/// The seconds that no kernel can beat, for each of three reasons.
+#[derive(Serialize)]
+pub struct Roofline {
+    pub compute_seconds: f64,
+    pub memory_seconds: f64,
+    pub launch_seconds: f64,
+    /// The reason that gives the most.
+    pub bound: &'static str,
+    pub least_seconds: f64,
+}
+
+impl Roofline {
+    pub fn new(chosen: &Estimate, problem: &Problem, card: &Card) -> Self {
+        // TF32 runs at half the rate of FP16, and a split product is three of FP16.
+        let (times, dtype) = match chosen.rung.precision() {
+            Precision::Tf32 => (2.0, Dtype::F16),
+            Precision::Split => (3.0, Dtype::F16),
+            Precision::Ieee => (1.0, problem.a.dtype),
+        };
+        let compute_seconds = card.seconds_for(times * problem.multiply_adds(), dtype);
+        let memory_seconds = problem.least_bytes() / card.bytes_per_second;
+        let launch_seconds = LEAST_LAUNCH_SECONDS;
+        let all =
+            [(compute_seconds, "compute"), (memory_seconds, "memory"), (launch_seconds, "launch")];
+        let least_seconds = largest(all.map(|own| (own.0, own.0)));
+        Self { compute_seconds, memory_seconds, launch_seconds, bound: largest(all), least_seconds }
+    }
+}
+
+/// What goes with the largest number.
+pub fn largest<T: Copy, const N: usize>(all: [(f64, T); N]) -> T {
+    all.into_iter().fold(all[0], |most, own| if own.0 > most.0 { own } else { most }).1
+}

@@ -1,0 +1,7 @@
+//! `ladder matmul`: multiplies the user's own arrays by the rules of `numpy.matmul`.
+
+mod npy;
+mod operand;
+mod product;
+
+pub use product::Matmul;

@@ -1,0 +1,190 @@
+//! Takes a request from its timings to its counters.
+
+use std::collections::{HashMap, HashSet};
+use std::env;
+use std::path::{self, Path, PathBuf};
+use std::time::Duration;
+
+use super::ncu::{Depth, Ncu};
+use super::subject::Subject;
+use super::summary::Profile;
+use crate::Precision;
+use crate::lab::case::{Dtype, Layout, Routine, Shape};
+use crate::lab::destination::Destination;
+use crate::lab::device::{DeviceId, Kernel, Setup};
+use crate::lab::results::{self, Results, Row, Suite, baseline_name};
+use crate::lab::user_kernel::Attempt;
+use crate::lab::user_kernel::source::Variant;
+use crate::lab::user_kernel::standing::{Outcome, Standings};
+use crate::lab::{LabError, Result, output, sources};
+
+pub struct Request {
+    pub subjects: Vec<Subject>,
+    pub variants: Vec<Variant>,
+    pub setup: Setup,
+    pub shape: Shape,
+    pub layout: Layout,
+    pub routine: Option<Routine>,
+    /// As for [`Attempt`].
+    pub dtype: Option<Dtype>,
+    pub out_dtype: Option<Dtype>,
+    pub depth: Depth,
+    pub patience: Duration,
+    pub out: Option<PathBuf>,
+}
+
+impl Request {
+    pub fn run(&self) -> Result<Profile> {
+        let columns = self.columns();
+        let names = columns.into_iter().map(|(name, _)| name).collect();
+        let mut profile = Profile { names, ..Profile::default() };
+        if let DeviceId::Gpu(_) = self.setup.choice {
+            // Which files they will be is known only later, but a folder can be refused now.
+            let folder = results::folder(self.out.as_deref())?.unwrap_or(".".into());
+            let timed = self.check_and_time(&mut profile)?;
+            let mut results =
+                timed.ok_or_else(|| LabError::Run("nothing could be timed".into()))?;
+            let destination =
+                results::destination(self.out.as_deref(), results.suite().profile_name())?;
+            profile.missing = match Ncu::find() {
+                Ok(ncu) => {
+                    let reports = self.reports(&results, &folder)?;
+                    self.count(ncu, &mut results, &reports, &mut profile).err()
+                }
+                Err(why) => Some(why),
+            };
+            if let Some(destination) = destination.filter(|_| profile.missing.is_none()) {
+                results.save(&destination)?;
+            }
+            profile.measured = Some(results);
+        } else {
+            self.check_and_time(&mut profile)?;
+            let why = "counters and timings take a GPU. `ladder doctor` says what is missing";
+            profile.missing = Some(why.into());
+        }
+        if profile.missing.is_some() {
+            let implied = || Suite::implied(self.dtype, &self.rungs());
+            let suite = profile.measured.as_ref().map_or_else(implied, Results::suite);
+            let mut recorded = results::recorded(suite.profile_name())?;
+            recorded.rows.retain(|row| profile.names.contains(&row.kernel));
+            recorded.baselines.retain(|row| profile.names.contains(&row.kernel));
+            profile.recorded = Some(recorded);
+        }
+        Ok(profile)
+    }
+
+    /// A script that names a folder must not find it empty, or as an earlier run left it.
+    pub fn verdict(&self, profile: &Profile) -> Result<()> {
+        match self.out.as_ref().filter(|_| profile.missing.is_some()) {
+            Some(out) => Err(LabError::Run(format!("no profile was written to {}", out.display()))),
+            None => Ok(()),
+        }
+    }
+
+    /// Each kernel's name, and the arguments by which `ladder call` knows it.
+    fn columns(&self) -> Vec<(String, Vec<String>)> {
+        let named = |name: &str| vec![(name.to_owned(), vec![name.to_owned()])];
+        let of = |subject: &Subject| match subject {
+            Subject::Kernel(kernel) => named(kernel.name()),
+            &Subject::Cublas(precision) => named(baseline_name(precision)),
+            Subject::File(path) => (self.variants.iter().filter(|own| own.path == *path))
+                .map(|own| (own.label.clone(), own.arguments.clone()))
+                .collect(),
+        };
+        let mut columns: Vec<_> = self.subjects.iter().flat_map(of).collect();
+        columns.dedup();
+        columns
+    }
+
+    fn rungs(&self) -> Vec<Kernel> {
+        let rung = |own: &Subject| match own {
+            &Subject::Kernel(own) => Some(own),
+            // cuBLAS is timed with TF32 on beside a rung of that precision.
+            Subject::Cublas(Precision::Tf32) => {
+                Kernel::every_rung().into_iter().find(|own| own.precision() == Precision::Tf32)
+            }
+            _ => None,
+        };
+        let mut seen = HashSet::new();
+        self.subjects.iter().filter_map(rung).filter(|own| seen.insert(own.name())).collect()
+    }
+
+    /// The emulator only checks the files, and has no results.
+    fn check_and_time(&self, profile: &mut Profile) -> Result<Option<Results>> {
+        let &Self { setup, shape, layout, routine, dtype, out_dtype, patience, .. } = self;
+        let (shape, layout, rungs) = (Some(shape), Some(layout), Some(self.rungs()));
+        let attempt = Attempt {
+            setup,
+            cases: Vec::new(),
+            shape,
+            layout,
+            routine,
+            dtype,
+            out_dtype,
+            rungs,
+            is_hasty: true,
+            patience,
+        };
+        let mut standings: Standings = attempt.run(&self.variants)?;
+        let results = standings.results.take();
+        if standings.variants.iter().any(|variant| variant.outcome != Outcome::Passed) {
+            output::note(standings.summary());
+            standings.verdict()?;
+        }
+        profile.checked = (!self.variants.is_empty()).then(|| standings.summary());
+        Ok(results)
+    }
+
+    /// The file for each timed kernel's report, by its name.
+    fn reports(&self, results: &Results, folder: &Path) -> Result<HashMap<String, Destination>> {
+        let columns = self.columns();
+        let report = |row: &Row| {
+            let is_odd = |c: char| !c.is_alphanumeric() && !"_.=".contains(c);
+            let (stem, problem) =
+                (row.kernel.replace(is_odd, "-"), row.problem().replace(' ', "-"));
+            let path = path::absolute(folder.join(format!("{stem}-{problem}.ncu-rep")));
+            let path = path.map_err(|error| LabError::Run(error.to_string()))?;
+            Ok((row.kernel.clone(), Destination::new(&path)?))
+        };
+        let is_wanted = |row: &&Row| columns.iter().any(|(name, _)| *name == row.kernel);
+        results.all().filter(is_wanted).map(report).collect()
+    }
+
+    /// Adds the counters to the rows, or says why it cannot.
+    fn count(
+        &self,
+        ncu: Ncu,
+        results: &mut Results,
+        reports: &HashMap<String, Destination>,
+        profile: &mut Profile,
+    ) -> std::result::Result<(), String> {
+        let program = env::current_exe().map_err(|error| error.to_string())?;
+        let sources = sources::unpacked().map_err(|error| error.to_string())?;
+        let Self { shape, layout, setup, .. } = self;
+        for (name, arguments) in self.columns() {
+            let mut rows = results.rows.iter_mut().chain(&mut results.baselines);
+            // What the card cannot run has been named already.
+            let Some(row) = rows.find(|row| row.kernel == name) else { continue };
+            let heuristic =
+                row.heuristic.map(|own| format!(" --heuristic {own}")).unwrap_or_default();
+            let types = row.types().options();
+            let form =
+                self.routine.map_or(format!("--layout {layout}"), |own| format!("--op {own}"));
+            let options = format!("--shape {shape} {form} {types} {setup}{heuristic}");
+            let mut target = vec![program.to_string_lossy().into_owned(), "call".into()];
+            target.extend(arguments.into_iter().chain(options.split(' ').map(str::to_owned)));
+
+            let report = &reports[&name];
+            let command = ncu.command(self.depth, &target, &sources, report.path());
+            output::note(format!("profiling {name}"));
+            profile.commands.push(output::shell(&command));
+            row.launches = ncu.profile(self.depth, &target, &sources, report)?;
+            profile.reports.push(report.path().into());
+        }
+        if profile.reports.is_empty() {
+            return Err("none of these kernels could run here".into());
+        }
+        results.ncu = Some(ncu.version);
+        Ok(())
+    }
+}

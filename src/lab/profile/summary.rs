@@ -1,0 +1,61 @@
+//! A profile, and how it is printed.
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use super::measures::{self};
+use crate::lab::results::{Results, Row};
+
+use crate::lab::{list, output, table};
+
+#[derive(Default, Serialize)]
+pub struct Profile {
+    /// On this machine, with counters unless `missing` says why not. None with no GPU.
+    pub measured: Option<Results>,
+    /// Why there are no counters, and how to get them.
+    pub missing: Option<String>,
+    /// In their place, the published ones.
+    pub recorded: Option<Results>,
+    /// The ncu command that makes each report, and the report.
+    pub commands: Vec<String>,
+    pub reports: Vec<PathBuf>,
+    /// In the order of the columns.
+    #[serde(skip)]
+    pub names: Vec<String>,
+    /// The check of the reader's files, with the compiler's figures.
+    #[serde(skip)]
+    pub checked: Option<String>,
+}
+
+impl Profile {
+    pub fn summary(&self) -> String {
+        let mut parts = Vec::new();
+        if let Some(why) = &self.missing {
+            parts.push(format!("No counters were read: {why}."));
+            parts.extend(self.measured.as_ref().map(table::ranking));
+            parts.extend(self.checked.clone());
+            parts.extend(list::summary_of(|name| self.names.iter().any(|own| own == name)));
+            let recorded = self.recorded.as_ref().and_then(|own| Some((own, self.counters(own)?)));
+            parts.extend(
+                recorded.map(|(own, table)| format!("{}\n\n{table}", own.recorded_label())),
+            );
+        } else {
+            parts.extend(self.measured.as_ref().and_then(|results| self.counters(results)));
+        }
+        let mut list = |title: &str, lines: Vec<String>| {
+            parts.extend((!lines.is_empty()).then(|| format!("{title}\n  {}", lines.join("\n  "))));
+        };
+        list("To make the reports again:", self.commands.clone());
+        let open = |report: &PathBuf| output::shell(["ncu-ui", &report.to_string_lossy()]);
+        list("For the GUI:", self.reports.iter().map(open).collect());
+        parts.join("\n\n")
+    }
+
+    fn counters(&self, results: &Results) -> Option<String> {
+        let row = |name: &String| results.all().find(|row| row.kernel == *name);
+        let rows: Vec<&Row> = self.names.iter().filter_map(row).collect();
+        let (problem, caption) = (rows.first()?.problem(), table::caption(results));
+        Some(format!("{problem}; {caption}\n\n{}", measures::side_by_side(&rows)))
+    }
+}
