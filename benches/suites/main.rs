@@ -5,20 +5,18 @@
 //! so `cargo bench -- half`, `-- cp-async` and `-- 16384` all select what they say. The shape suites,
 //! such as `cargo bench -- sweep`, have too many problems for criterion, and get only their table.
 
-use std::collections::{BTreeSet};
+use std::collections::BTreeSet;
+use std::process::{self, Command, ExitCode};
+use std::time::Duration;
 use std::{env, panic};
-use std::process::{Command, ExitCode, self};
-use std::time::{Duration};
 
-use gemm_ladder::lab::results::{baseline_name, Suite, self};
 use criterion::{Criterion, SamplingMode};
-use gemm_ladder::lab::bench::{untimed, Bench, Gpu, Sampler};
-use gemm_ladder::lab::{output, LabError};
-use gemm_ladder::lab::case::{DEFAULT_SEED};
+use gemm_ladder::lab::bench::suite::Job;
+use gemm_ladder::lab::bench::{Bench, Gpu, Sampler, untimed};
+use gemm_ladder::lab::case::DEFAULT_SEED;
 use gemm_ladder::lab::device::{DeviceId, Kernel, LabDevice};
-use gemm_ladder::lab::bench::suite::{Job};
-
-
+use gemm_ladder::lab::results::{self, Suite, baseline_name};
+use gemm_ladder::lab::{LabError, Result, output};
 
 /// The fewest that criterion allows. GPU timings are steady, and a launch may take a second.
 const SAMPLES: usize = 10;

@@ -1,6 +1,5 @@
 //! The error of the planner's choices stops growing with k, however it fills the card.
 
-use gemm_ladder::lab::bench::Gpu;
 use gemm_ladder::lab::case::Dtype;
 use gemm_ladder::lab::device::{DeviceArray, DeviceId, Extent, Kernel, LabDevice, Setup};
 use rand::rngs::SmallRng;
@@ -41,7 +40,7 @@ fn errors(
     let [a, b] = [m, n].map(|rows| numbers(dtype, batch * rows * k, is_constant));
     let of_a = if is_flipped { dense(k, m).transposed() } else { dense(m, k) };
     let (of_b, engine) = (dense(n, k).transposed(), device.engine(kernel).unwrap());
-    let [in_a, in_b] = [&a, &b].map(|own| DeviceArray::holding(device, dtype, own).unwrap());
+    let [in_a, in_b] = [&a, &b].map(|values| DeviceArray::holding(device, dtype, values).unwrap());
     let mut c = DeviceArray::zeros(device, of_c, batch * m * n).unwrap();
     for first in (0..batch).step_by(at_once) {
         let run = |one: Extent, size| one.at(first * size).batched(at_once, size).unwrap();
@@ -82,7 +81,9 @@ fn the_error_stops_growing_with_k(device: &LabDevice) {
 
 fn a_batch_of_gemvs_is_as_accurate_as_a_loop(device: &LabDevice) {
     let (batch, k) = if device.is_emulator() { (6, 1 << 14) } else { (140, 1 << 17) };
-    for data in [Dtype::F32, Dtype::F16].into_iter().flat_map(|own| [(own, true), (own, false)]) {
+    for data in
+        [Dtype::F32, Dtype::F16].into_iter().flat_map(|dtype| [(dtype, true), (dtype, false)])
+    {
         for ([m, n], is_flipped) in [([1, 1], false), ([1, 3], false), ([4, 1], true)] {
             let [together, apart] = [batch, 1].map(|at_once| {
                 largest(errors(device, PLANNED, data, [batch, m, n, k], is_flipped, at_once))
@@ -107,7 +108,7 @@ fn rounding_to_16_bits_hides_the_order_of_a_sum(device: &LabDevice) {
                     true,
                     at_once,
                 );
-                all.iter().map(|own| own * own).sum::<f64>().sqrt()
+                all.iter().map(|x| x * x).sum::<f64>().sqrt()
             });
             assert!(together <= 1.05 * apart, "{dtype}, {is_constant}: {together:e}, {apart:e}");
         }
@@ -124,9 +125,8 @@ fn a_card_full_of_long_sums_is_as_accurate_as_cublas() {
     let (a, b) = (tenths.view(x.transposed()).unwrap(), tenths.view(x).unwrap());
     engine.gemm(1., a, b, 0., c.view_mut(dense(side, side)).unwrap(), None).unwrap();
     let want = f64::from(0.1f32).powi(2) * k as f64;
-    let worst = largest(
-        c.to_vec().unwrap().iter().map(|&own| (f64::from(own) / want - 1.).abs()).collect(),
-    );
+    let worst =
+        largest(c.to_vec().unwrap().iter().map(|&x| (f64::from(x) / want - 1.).abs()).collect());
     let positive = trial(&device, "2048x2048x131072,TN,data=positive").check(&engine).unwrap();
     println!("constant: {worst:e}, positive: {positive:e}");
     assert!(worst <= 2.6e-5 && positive <= 1.9e-6);

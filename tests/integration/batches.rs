@@ -1,7 +1,6 @@
 //! Batches with known answers, and bad ones, on every kernel.
 
 use gemm_ladder::Workspace;
-use gemm_ladder::lab::bench::Gpu;
 use gemm_ladder::lab::case::Dtype;
 use gemm_ladder::lab::device::{Extent, Kernel, LabDevice};
 
@@ -27,7 +26,8 @@ fn stack(count: usize, [rows, cols]: [usize; 2], stride: usize) -> Extent {
 
 /// All of C's buffer after the call.
 fn gemm(rig: &Rig, (alpha, beta): (f64, f64), matrices: [(&[f32], Extent); 3]) -> Vec<f32> {
-    let [(a, of_a), (b, of_b), (mut c, of_c)] = matrices.map(|(own, of)| (rig.holding(own), of));
+    let [(a, of_a), (b, of_b), (mut c, of_c)] =
+        matrices.map(|(values, of)| (rig.holding(values), of));
     let (a, b) = (a.view(of_a).unwrap(), b.view(of_b).unwrap());
     rig.engine.gemm(alpha, a, b, beta, c.view_mut(of_c).unwrap(), None).unwrap();
     c.to_vec().unwrap()

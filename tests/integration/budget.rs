@@ -1,9 +1,7 @@
 //! Products under a workspace budget, and with less room than their best plan wants.
 
-use gemm_ladder::lab::bench::Gpu;
 use gemm_ladder::lab::check::Scope;
 use gemm_ladder::lab::device::{DeviceId, Kernel, LabDevice, Setup};
-use gemm_ladder::lab::profile::Request;
 use gemm_ladder::{Ladder, MatMut, MatRef, Precision, Workspace};
 
 use crate::harness::Hopper;
@@ -83,11 +81,13 @@ fn level2_needs_no_workspace(device: &LabDevice) {
         "300x1x300,op=hemv-u,dtype=c64",
     ];
     for case in cases {
-        let engines = [device, &under(0, device)].map(|own| own.engine(Kernel::AUTO).unwrap());
-        let [wanted, taken] = engines.map(|own| trial(device, case).workspace_bytes(&own).unwrap());
+        let engines =
+            [device, &under(0, device)].map(|device| device.engine(Kernel::AUTO).unwrap());
+        let [wanted, taken] =
+            engines.map(|engine| trial(device, case).workspace_bytes(&engine).unwrap());
         assert!(wanted > 0 && taken == 0, "{case}");
     }
-    let cases = cases.map(|own| own.parse().unwrap()).into();
+    let cases = cases.map(|case| case.parse().unwrap()).into();
     assert_passes(&under(0, device), &[Kernel::AUTO], &Scope::Only(cases), 4);
 }
 
@@ -102,9 +102,10 @@ fn a_rung_gives_the_same_bits_in_panels(Hopper(ref device): Hopper) {
         ("wgmma-cluster", "600x520x41,NT,dtype=f16,data=integers", 80_000),
     ] {
         let trial = &mut trial(device, &format!("{case},beta=2"));
-        let rigs = [device, &under(budget, device)].map(|own| Rig::new(own, rung.parse().unwrap()));
+        let rigs =
+            [device, &under(budget, device)].map(|device| Rig::new(device, rung.parse().unwrap()));
         let [wanted, taken] =
-            rigs.each_ref().map(|own| trial.workspace_bytes(&own.engine).unwrap() as u64);
+            rigs.each_ref().map(|rig| trial.workspace_bytes(&rig.engine).unwrap() as u64);
         assert!(taken <= budget && budget < wanted, "{rung}");
         assert!(rigs[0].checked(trial) == rigs[1].checked(trial), "{rung}");
     }
@@ -128,8 +129,8 @@ fn a_rung_takes_a_long_k_in_slices(Hopper(ref device): Hopper) {
 fn multiply(ladder: &Ladder, room: Option<usize>, while_full: bool) -> Vec<f32> {
     let (stream, [m, n, k]) = (ladder.stream(), [16384, 4096, 4096]);
     let a: Vec<f32> = (0..m * k).map(|i| (i / k % 1000) as f32).collect();
-    let [a, b, mut c] =
-        [a, vec![1.; k * n], vec![f32::NAN; m * n]].map(|own| stream.clone_htod(&own).unwrap());
+    let [a, b, mut c] = [a, vec![1.; k * n], vec![f32::NAN; m * n]]
+        .map(|values| stream.clone_htod(&values).unwrap());
     let (a, b) = (MatRef::row_major(&a, m, k).unwrap(), MatRef::row_major(&b, k, n).unwrap());
     let out = MatMut::row_major(&mut c, m, n).unwrap();
     let mut room = room.map(|bytes| stream.alloc_zeros::<u8>(bytes).unwrap());
@@ -148,7 +149,7 @@ fn multiply(ladder: &Ladder, room: Option<usize>, while_full: bool) -> Vec<f32> 
     .unwrap();
     download(&c)
         .chunks(n)
-        .map(|row| if row.iter().all(|&own| own == row[0]) { row[0] / k as f32 } else { f32::NAN })
+        .map(|row| if row.iter().all(|&x| x == row[0]) { row[0] / k as f32 } else { f32::NAN })
         .collect()
 }
 

@@ -3,7 +3,6 @@
 use gemm_ladder::cudarc::driver::sys::CUgraphInstantiate_flags;
 use gemm_ladder::cudarc::driver::sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_GLOBAL;
 use gemm_ladder::cudarc::driver::{CudaContext, result};
-use gemm_ladder::lab::bench::Gpu;
 use gemm_ladder::{Ladder, MatMut, MatRef, Op, Spread, VecMut, VecRef};
 
 use crate::library::download;

@@ -3,7 +3,6 @@
 use std::process::Command;
 use std::time::Instant;
 
-use gemm_ladder::lab::bench::Gpu;
 use gemm_ladder::lab::device::LabDevice;
 use gemm_ladder::lab::results::{Results, Timing};
 use serde_json::json;

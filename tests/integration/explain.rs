@@ -1,6 +1,5 @@
 //! `ladder explain`.
 
-use gemm_ladder::lab::bench::Gpu;
 use serde_json::Value;
 
 use crate::support::{assert_says, ladder};
@@ -37,7 +36,7 @@ fn it_names_the_kernel_and_why_each_other_lost() {
         assert!(number(&other["estimated_seconds"]) >= number(&first["estimated_seconds"]));
         assert!(other["lost_because"].is_string());
     }
-    let largest = others.iter().find(|own| own["name"] == "dmma-128x128").unwrap();
+    let largest = others.iter().find(|kernel| kernel["name"] == "dmma-128x128").unwrap();
     assert_eq!(largest["lost_because"], "more of its tiles is padding");
 
     let words = ladder("explain --device emulator --shape 300").succeeded();
@@ -61,7 +60,7 @@ fn it_says_what_binds() {
 fn it_says_what_to_change() {
     let changes = |options| -> Vec<String> {
         let all = explained(options)["advice"].as_array().unwrap().clone();
-        all.iter().map(|own| own["change"].as_str().unwrap().into()).collect()
+        all.iter().map(|advice| advice["change"].as_str().unwrap().into()).collect()
     };
     assert_says(&changes("--shape 1001x1003x1005 --dtype f16").concat(), &["1001x1008x1008"]);
     assert_says(&changes("--shape 6000").concat(), &["`split`", "`tf32`", "bf16"]);

@@ -1,7 +1,6 @@
 //! Inputs that have broken other GEMM libraries, on every kernel. What is too large for the
 //! emulator runs there at a smaller size.
 
-use gemm_ladder::lab::bench::Gpu;
 use gemm_ladder::lab::case::{Dtype, TypePair};
 use gemm_ladder::lab::device::{DeviceArray, DeviceBuffer, Extent, LabDevice};
 
@@ -102,14 +101,14 @@ fn alpha_zero_does_not_read_a(device: &LabDevice) {
             [[3.; 8], [6.; 8], [0.; 8]],
             "{rig:?}"
         );
-        assert!(with((f32::MIN_POSITIVE, 1.), 3.).iter().all(|own| own.is_nan()), "{rig:?}");
+        assert!(with((f32::MIN_POSITIVE, 1.), 3.).iter().all(|x| x.is_nan()), "{rig:?}");
     }
 }
 
 /// With no terms the scaling kernel runs, and with one of zero the kernel's own epilogue.
 fn k_zero_scales_c_as_a_term_of_zero_does(device: &LabDevice) {
     let c: Vec<f32> = (0..144).map(|i| (i % 13) as f32).collect();
-    let want: Vec<f32> = c.iter().map(|own| 10. * own).collect();
+    let want: Vec<f32> = c.iter().map(|x| 10. * x).collect();
     for rig in every_kernel(device) {
         for k in [0, 1] {
             let zeros = vec![0.; 12 * k];
@@ -139,7 +138,7 @@ fn f64_keeps_its_bits_and_its_range(device: &LabDevice) {
 fn assert_keeps_f64(Rig { device, engine, .. }: &Rig) {
     let gemm = |alpha, a: [f64; 2], beta, c: f64| {
         let [a, b, mut c] = [a, [1., 2.], [c; 2]]
-            .map(|own| DeviceArray::F64(DeviceBuffer::holding(device, &own).unwrap()));
+            .map(|values| DeviceArray::F64(DeviceBuffer::holding(device, &values).unwrap()));
         let (a, b) = (a.view(dense(1, 2)).unwrap(), b.view(dense(2, 1)).unwrap());
         engine.gemm(alpha, a, b, beta, c.view_mut(dense(1, 1)).unwrap(), None).unwrap();
         let DeviceArray::F64(c) = c else { unreachable!() };

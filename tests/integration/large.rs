@@ -56,7 +56,7 @@ fn blocks_of_one_wide_matrix(device: &LabDevice) {
     let value = |block: usize, row: usize, col: usize| {
         ((block + row * 7 + col * 3 + row * col) % 5) as f32 - 2.0
     };
-    for (dtype, transposed) in SIZES.into_iter().flat_map(|own| [(own, false), (own, true)]) {
+    for (dtype, transposed) in SIZES.into_iter().flat_map(|dtype| [(dtype, false), (dtype, true)]) {
         let mut whole = DeviceArray::zeros(device, dtype, SIDE * PITCH).unwrap();
         for row in 0..SIDE {
             let values: Vec<_> =
@@ -87,7 +87,8 @@ fn blocks_of_one_wide_matrix(device: &LabDevice) {
 fn members_far_apart(device: &LabDevice) {
     const SIDE: usize = 8;
     const ROOM: usize = 1 << 15;
-    for (dtype, stride) in SIZES.into_iter().flat_map(|own| [(own, 1 << 30), (own, (1 << 30) + 1)])
+    for (dtype, stride) in
+        SIZES.into_iter().flat_map(|dtype| [(dtype, 1 << 30), (dtype, (1 << 30) + 1)])
     {
         let mut whole = DeviceArray::zeros(device, dtype, 2 * stride + 3 * ROOM).unwrap();
         for member in 0..3 {
@@ -105,7 +106,7 @@ fn members_far_apart(device: &LabDevice) {
                     let c = unsafe { raw_mut(&whole, start, [SIDE, SIDE, SIDE, 1], (3, stride)) };
                     rig.engine.gemm(alpha, a, b, beta, c, None).unwrap();
                 }
-                let got = [0, 1, 2].map(|own| part(&whole, start + own * stride, SIDE * SIDE));
+                let got = [0, 1, 2].map(|index| part(&whole, start + index * stride, SIDE * SIDE));
                 let want = [1, 4, 9].map(|square| vec![(2 * k * square) as f32; SIDE * SIDE]);
                 assert_eq!(got, want, "{rig:?}, k {k}, stride {stride}");
             }
@@ -117,7 +118,8 @@ fn members_far_apart(device: &LabDevice) {
 fn an_input_past_2_to_the_31() {
     let (device, m, k) = (gpu(), 12347, 174_000);
     let extents = [dense(m, k), dense(k, m).transposed()];
-    for (dtype, extent) in SIZES.into_iter().flat_map(|dtype| extents.map(|own| (dtype, own))) {
+    for (dtype, extent) in SIZES.into_iter().flat_map(|dtype| extents.map(|extent| (dtype, extent)))
+    {
         // Even TF32 holds these.
         let want: Vec<f32> = (0..m).map(|row| dtype.round((row % 2039) as f32)).collect();
         let ones = DeviceArray::holding(&device, dtype, &vec![1.0; k]).unwrap();
@@ -141,7 +143,7 @@ fn an_input_past_2_to_the_31() {
 /// With an odd side, and with one that TMA can store to.
 fn an_output_past_2_to_the_31() {
     let (device, k) = (gpu(), 64);
-    for (dtype, side) in SIZES.into_iter().flat_map(|own| [(own, 46341), (own, 46344)]) {
+    for (dtype, side) in SIZES.into_iter().flat_map(|dtype| [(dtype, 46341), (dtype, 46344)]) {
         let ones = DeviceArray::holding(&device, dtype, &vec![1.0; side * k]).unwrap();
         let (a, b) = (ones.view(dense(side, k)).unwrap(), ones.view(dense(k, side)).unwrap());
         let mut c = DeviceArray::zeros(&device, dtype, side * side).unwrap();

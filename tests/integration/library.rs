@@ -4,8 +4,6 @@ use gemm_ladder::cudarc::driver::sys::CUgraphInstantiate_flags;
 use gemm_ladder::cudarc::driver::sys::CUstreamCaptureMode::*;
 use gemm_ladder::cudarc::driver::{CudaGraph, CudaSlice, DeviceRepr};
 use gemm_ladder::half::{bf16, f16};
-use gemm_ladder::lab::bench::Gpu;
-use gemm_ladder::lab::profile::Request;
 use gemm_ladder::{Element, Error, Ladder, MatMut, MatRef, Precision, ProductOf, Workspace};
 
 use crate::support::refused;
@@ -207,7 +205,7 @@ fn a_graph_outlives_its_handle_and_other_graphs() {
             .iter()
             .rev()
             .take(2)
-            .for_each(|own| assert_multiplies(own, [m, n, 2 * k], 2.));
+            .for_each(|ladder| assert_multiplies(ladder, [m, n, 2 * k], 2.));
         graph.launch().unwrap();
         graph.launch().unwrap();
         assert!(download(&c) == vec![2. * k as f32; m * n]);
@@ -340,8 +338,8 @@ fn the_callers_workspace_may_be_dirty_and_misaligned() {
 fn a_precision_is_taken_only_by_name() {
     let auto = Ladder::open(0).unwrap();
     let [ieee, split, tf32] = [Precision::Ieee, Precision::Split, Precision::Tf32]
-        .map(|own| auto.precision(own).unwrap());
-    [&auto, &ieee, &split].into_iter().for_each(|own| assert_multiplies(own, LARGE, 2049.));
+        .map(|precision| auto.precision(precision).unwrap());
+    [&auto, &ieee, &split].into_iter().for_each(|ladder| assert_multiplies(ladder, LARGE, 2049.));
     let [m, _, k] = LARGE;
     let (a, mut c) = (upload(&auto, &vec![2049.; m * k]), upload(&auto, &vec![0.; m * m]));
     capture(&tf32, &a, &mut c).launch().unwrap();

@@ -2,7 +2,6 @@
 
 use std::fs;
 
-use gemm_ladder::lab::bench::Gpu;
 use gemm_ladder::lab::device::{DeviceId, LabDevice};
 use half::{bf16, f16};
 use npyz::num_complex::Complex32;
@@ -154,7 +153,7 @@ fn shapes_that_do_not_fit_are_named() {
 
 fn types_that_do_not_go_together_are_named() {
     let [single, half, raw] =
-        ["'<f4'", "'<f2'", "'|V2'"].map(|own| npy(own, false, "(1, 1)", &[1.]));
+        ["'<f4'", "'<f2'", "'|V2'"].map(|dtype| npy(dtype, false, "(1, 1)", &[1.]));
     let refused = |files: &[&[u8]], options: &str, words: &[&str]| {
         Files::new(files).refused(&format!("-o c.npy {options}"), words);
     };

@@ -6,7 +6,6 @@ use std::time::Instant;
 use cudarc::driver::{CudaContext, CudaStream, LaunchConfig, PushKernelArg};
 use cudarc::nvrtc::Ptx;
 use gemm_ladder::half::bf16;
-use gemm_ladder::lab::profile::Request;
 use gemm_ladder::{Ladder, MatMut, MatRef};
 
 use crate::support::ladder;

@@ -5,8 +5,6 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::Command;
 
-use gemm_ladder::lab::bench::Gpu;
-use gemm_ladder::lab::profile::Request;
 use gemm_ladder::lab::results::Results;
 
 use crate::support::{CommandOutput, assert_says, ladder, ladder_in, program};

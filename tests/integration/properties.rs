@@ -1,6 +1,5 @@
 //! Seeded property tests. A failure is shrunk to a small case.
 
-use gemm_ladder::lab::bench::Gpu;
 use gemm_ladder::lab::case::{Case, Data, Dtype, Layout, Placement, Shape, Spacing, TypePair};
 use gemm_ladder::lab::check::Trial;
 use gemm_ladder::lab::device::{Extent, LabDevice};
@@ -77,8 +76,8 @@ fn assert_every_kernel_passes(device: &LabDevice, count: u32, cases: impl Strate
     let rigs = every_kernel(device);
     hold(count, cases, |case| {
         let trial = &mut Trial::new(device, case).unwrap();
-        let mut own = rigs.iter().filter(|rig| rig.dtype == case.types.input);
-        own.try_for_each(|rig| Ok(trial.check(&rig.engine).map(drop)?))
+        let mut of_type = rigs.iter().filter(|rig| rig.dtype == case.types.input);
+        of_type.try_for_each(|rig| Ok(trial.check(&rig.engine).map(drop)?))
     });
 }
 

@@ -1,6 +1,5 @@
 //! A bad call is refused by its argument's name before any launch, with the output untouched.
 
-use gemm_ladder::lab::bench::Gpu;
 use gemm_ladder::lab::case::Dtype;
 use gemm_ladder::lab::device::{DeviceArray, DeviceId, Kernel, LabDevice};
 use gemm_ladder::{MatRef, Workspace};
@@ -131,10 +130,10 @@ fn a_workspace_that_is_short_or_overlaps(device: &LabDevice) {
 fn memory_of_the_other_backend() {
     let devices =
         [DeviceId::Gpu(0), DeviceId::Emulator].map(|choice| LabDevice::open(choice).unwrap());
-    for (own, other) in [(&devices[0], &devices[1]), (&devices[1], &devices[0])] {
+    for (home, other) in [(&devices[0], &devices[1]), (&devices[1], &devices[0])] {
         let [a, mut c] =
-            [other, own].map(|device| DeviceArray::holding(device, Dtype::F32, &[7.]).unwrap());
-        let (a, engine) = (a.view(dense(1, 1)).unwrap(), own.engine(Kernel::AUTO).unwrap());
+            [other, home].map(|device| DeviceArray::holding(device, Dtype::F32, &[7.]).unwrap());
+        let (a, engine) = (a.view(dense(1, 1)).unwrap(), home.engine(Kernel::AUTO).unwrap());
         assert_eq!(refused(engine.gemm(1., a, a, 0., c.view_mut(dense(1, 1)).unwrap(), None)), "a");
         assert_eq!(c.to_vec().unwrap(), [7.]);
     }

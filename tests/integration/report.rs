@@ -13,6 +13,7 @@ crate::tests! {
         the_fewest_fields_are_enough_however_they_are_saved,
         text_stays_text,
         other_cards_get_plots_of_their_own,
+        runs_share_a_plot_unless_a_kernel_of_both_differs,
         each_ladder_and_type_is_plotted_apart,
         a_suite_of_many_problems_gets_its_ratios,
         products_with_a_vector_get_their_bandwidth_and_its_model,
@@ -55,7 +56,7 @@ fn published_results_give_tables_plots_and_one_page() {
     // Only runs of the same sources share a plot, and these two need not be published together.
     let same_sources = |text| {
         let mut results: Value = serde_json::from_str(text).unwrap();
-        results["kernels_hash"] = "0".into();
+        (results["kernels_hash"], results["kernel_digests"]) = ("0".into(), Value::Null);
         results.to_string()
     };
     let report = WrittenReport::of(&[
@@ -133,6 +134,22 @@ fn other_cards_get_plots_of_their_own() {
     assert!(!report.read("ladder.svg").contains("tile-2d"));
 }
 
+fn runs_share_a_plot_unless_a_kernel_of_both_differs() {
+    let run = |kernel: &str, digests: Value| {
+        let mut results = fewest("A card", kernel);
+        (results["kernels_hash"], results["kernel_digests"]) = (kernel.into(), digests);
+        results.to_string()
+    };
+    let report = WrittenReport::of(&[
+        ("a.json", run("naive", json!({"naive.cu": "1"}))),
+        ("b.json", run("tile-1d", json!({"pack.cu": "2"}))),
+        ("c.json", run("tile-2d", json!({"pack.cu": "3"}))),
+    ]);
+    assert_says(&report.read("ladder.svg"), &["naive", "tile-1d"]);
+    assert_says(&report.read("ladder-2.svg"), &["tile-2d"]);
+    assert_says(&report.read("report.md"), &["Kernel sources naive, tile-1d."]);
+}
+
 fn each_ladder_and_type_is_plotted_apart() {
     let run = |dtype: &str, kernel| fewest("A card", kernel).to_string().replace("f32", dtype);
     let report = WrittenReport::of(&[
@@ -140,12 +157,12 @@ fn each_ladder_and_type_is_plotted_apart() {
         ("b.json", run("bf16", "mma")),
         ("c.json", run("f16", "wgmma")),
     ]);
-    for (name, own, others) in [
+    for (name, shown, others) in [
         ("ladder.svg", "naive", "mma"),
         ("ladder-2.svg", "mma", "wgmma"),
         ("sizes-2.svg", "mma", "wgmma"),
     ] {
-        assert!(report.read(name).contains(own) && !report.read(name).contains(others), "{name}");
+        assert!(report.read(name).contains(shown) && !report.read(name).contains(others), "{name}");
     }
     assert_says(&report.read("report.md"), &["| 1000x1000x1000 NN f16 | wgmma "]);
 }

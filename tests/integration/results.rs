@@ -3,7 +3,6 @@
 use std::fs;
 use std::path::Path;
 
-use gemm_ladder::lab::bench::Gpu;
 use gemm_ladder::lab::results::{self, Results, Row};
 use serde_json::Value;
 
@@ -14,6 +13,7 @@ crate::tests! {
         files_of_format_1_open_whole,
         a_run_joins_those_of_the_same_card_and_build,
         a_row_that_is_measured_again_keeps_its_place,
+        a_joined_file_names_the_kernels_of_both_runs,
         a_file_that_cannot_be_joined_is_kept,
     ],
     Gpu => [two_benchmarks_share_a_file],
@@ -96,6 +96,21 @@ fn a_row_that_is_measured_again_keeps_its_place() {
     assert_eq!(rows, [("naive", 2.0), ("auto", 1.0), ("auto", 2.0), ("cublas", 2.0)]);
 }
 
+fn a_joined_file_names_the_kernels_of_both_runs() {
+    let folder = tempfile::tempdir().unwrap();
+    let of = |side, file: &str, digest: &str| Results {
+        kernel_digests: Some([(file.into(), digest.into())].into()),
+        ..run(side, &["auto"], 1.0)
+    };
+    let both = saved(folder.path(), &[&of(8, "a.cu", "1"), &of(16, "b.cu", "2")]);
+    assert_eq!(both.rows.len(), 2);
+    assert!(both.kernel_digests.unwrap().keys().eq(["a.cu", "b.cu"]));
+    // Neither another version of a kernel, nor rows of unknown kernels, can join.
+    for other in [of(32, "a.cu", "3"), run(64, &["auto"], 1.0)] {
+        assert_eq!(saved(folder.path(), &[&other]), other);
+    }
+}
+
 fn a_file_that_cannot_be_joined_is_kept() {
     let folder = tempfile::tempdir().unwrap();
     let (file, new) = (folder.path().join("fp32.json"), run(8, &["naive"], 1.0));
@@ -125,4 +140,7 @@ fn two_benchmarks_share_a_file() {
     }
     let results = Results::read(&folder.path().join("fp32.json")).unwrap();
     assert!(results.rows.iter().map(|row| row.m).eq([256, 128]));
+    assert!(results.changed_kernels().is_empty());
+    let files: Vec<_> = results.kernel_digests.unwrap().into_keys().collect();
+    assert!(matches!(&files[..], [file] if file.ends_with("naive.cu")), "{files:?}");
 }

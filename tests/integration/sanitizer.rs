@@ -6,7 +6,6 @@ use std::process::Command;
 
 use gemm_ladder::lab::check::{self, Scope};
 use gemm_ladder::lab::device::{DeviceId, Kernel, LabDevice};
-use gemm_ladder::lab::profile::Request;
 
 use crate::faults;
 use crate::support::{CommandOutput, assert_says, program};

@@ -5,7 +5,6 @@ use gemm_ladder::Precision;
 use gemm_ladder::lab::case::Data;
 use gemm_ladder::lab::device::Path::{self, Fp16Parts, Plain, Tf32Parts};
 use gemm_ladder::lab::device::{DeviceId, Kernel, LabDevice, Setup};
-use gemm_ladder::lab::profile::Request;
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 
@@ -158,7 +157,7 @@ fn each_sum_is_added_once(device: &LabDevice, sizes @ [m, n, k]: [usize; 3], bud
         ([power(-120), f32::MAX], Plain),
     ];
     for ((pair, path), (row, col)) in
-        odd.into_iter().flat_map(|own| [(own, (Some(450), None)), (own, (None, Some(200)))])
+        odd.into_iter().flat_map(|x| [(x, (Some(450), None)), (x, (None, Some(200)))])
     {
         let (mut a, mut b, c) = (values(m * k), values(k * n), values(m * n));
         if let Some(row) = row {
@@ -167,7 +166,7 @@ fn each_sum_is_added_once(device: &LabDevice, sizes @ [m, n, k]: [usize; 3], bud
             (b[col], b[n + col]) = (pair[0], pair[1]);
         }
         assert_eq!(observed(&rig, sizes, &a, &b).1, path);
-        let [got, want] = [&rig, &ieee].map(|own| own.gemm(sizes, (1., 2.), [&a, &b, &c]));
+        let [got, want] = [&rig, &ieee].map(|x| x.gemm(sizes, (1., 2.), [&a, &b, &c]));
         let is_near = |(x, y): (&f32, &f32)| {
             x == y || (x - y).abs() <= 1e-6 * y || (x.is_nan() && y.is_nan())
         };
@@ -213,7 +212,7 @@ fn infinities_and_nans_meet_as_in_ieee(Hopper(ref device): Hopper) {
     let ([m, n, k], ieee) = ([odd.len(), odd.len(), 3], in_order(device));
     let canonical = |values: Vec<f32>| format!("{values:?}");
     for further in [2., f32::INFINITY] {
-        let mut a: Vec<f32> = odd.iter().flat_map(|&own| [own, 1., 1.]).collect();
+        let mut a: Vec<f32> = odd.iter().flat_map(|&x| [x, 1., 1.]).collect();
         let mut b = [&odd[..], &[1.; 6], &[1.; 6]].concat();
         (a[2], b[2 * n + 5]) = (further, -further);
         for rig in split_rigs(device) {
@@ -261,8 +260,8 @@ fn a_sum_that_overflows_in_the_parts_is_that_of_ieee(Hopper(ref device): Hopper)
     for rig in split_rigs(device) {
         // The padding gives each term a step of its own.
         for ((a, b), apart) in dots.into_iter().flat_map(|dot| [(dot, 1), (dot, 32)]) {
-            let spread = |own: [f32; 3]| own.map(|x| [vec![x], vec![0.; apart - 1]].concat());
-            let ([a, b], sizes) = ([a, b].map(|own| spread(own).concat()), [1, 1, 3 * apart]);
+            let spread = |values: [f32; 3]| values.map(|x| [vec![x], vec![0.; apart - 1]].concat());
+            let ([a, b], sizes) = ([a, b].map(|values| spread(values).concat()), [1, 1, 3 * apart]);
             let [got, want] = [&rig, &ieee].map(|rig| rig.product(sizes, &a, &b)[0]);
             let is_kept = got.is_finite() && error_of_dot(&rig, &a, &b) <= 2e-6;
             assert!(got == want || is_kept, "{rig:?}: {got} for {want}");

@@ -1,7 +1,6 @@
 //! Every kernel in the catalog passes the checker's suite, and gives the same bits every time.
 
 use gemm_ladder::Precision;
-use gemm_ladder::lab::bench::Gpu;
 use gemm_ladder::lab::case::Dtype;
 use gemm_ladder::lab::check::{self, Scope};
 use gemm_ladder::lab::device::{DeviceId, Kernel, LabDevice, Setup};

@@ -51,8 +51,8 @@ pub fn assert_says(text: &str, words: &[&str]) {
 
 /// `ladder` lies beside this program or, under cargo, one folder up.
 pub fn program() -> PathBuf {
-    let own = std::env::current_exe().unwrap();
-    let mut places = own.ancestors().skip(1).take(2).map(|folder| folder.join("ladder"));
+    let tests = std::env::current_exe().unwrap();
+    let mut places = tests.ancestors().skip(1).take(2).map(|folder| folder.join("ladder"));
     places.find(|path| path.is_file()).expect("`ladder` is not beside the tests")
 }
 
@@ -89,7 +89,7 @@ pub fn kernels_for(device: &LabDevice, dtype: Dtype) -> Vec<Rig> {
         (_, engine) => Some(Rig { device: device.clone(), kernel, engine: engine.unwrap(), dtype }),
     };
     let mut tile_kernels = Kernel::every_tile_kernel();
-    tile_kernels.retain(|&own| own.takes(dtype) && gets_every_test(device, own));
+    tile_kernels.retain(|&kernel| kernel.takes(dtype) && gets_every_test(device, kernel));
     let all = [Kernel::ladder(dtype), tile_kernels, vec![Kernel::AUTO]].concat();
     all.into_iter().filter_map(rig).collect()
 }

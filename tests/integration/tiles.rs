@@ -1,6 +1,5 @@
 //! The tile kernels, which the automatic choice picks from.
 
-use gemm_ladder::lab::bench::Gpu;
 use gemm_ladder::lab::check::Scope;
 use gemm_ladder::lab::device::{DeviceId, Kernel, LabDevice, Setup};
 

@@ -2,25 +2,23 @@
 
 mod arguments;
 
-use std::process::{ExitCode};
+use std::process::ExitCode;
 
-use gemm_ladder::lab::{explain, doctor, list, output, report, LabError};
 use arguments::{Cli, Command, FormatArgs, InputArgs, SelectionArgs};
-use clap::{Parser};
-use gemm_ladder::lab::bench::{untimed, Bench, Gpu};
-use gemm_ladder::lab::destination::{Destination};
-use gemm_ladder::lab::profile::ncu::{Depth};
-use gemm_ladder::lab::user_kernel::standing::{Standings};
-use gemm_ladder::lab::user_kernel::{Attempt, source, worker};
+use clap::Parser;
+use gemm_ladder::lab::bench::suite::Overrides;
+use gemm_ladder::lab::bench::{Bench, Gpu, untimed};
 use gemm_ladder::lab::case::{Case, Dtype, TypePair};
+use gemm_ladder::lab::check::{self, Scope};
+use gemm_ladder::lab::destination::Destination;
 use gemm_ladder::lab::device::{DeviceId, Kernel, LabDevice, Setup};
-use gemm_ladder::lab::matmul::{Matmul};
-use gemm_ladder::lab::bench::suite::{Overrides};
-use gemm_ladder::lab::profile::{Request, Subject, self};
-use gemm_ladder::lab::check::{Scope, self};
-use gemm_ladder::lab::results::{Suite, self};
-
-
+use gemm_ladder::lab::matmul::Matmul;
+use gemm_ladder::lab::profile::ncu::Depth;
+use gemm_ladder::lab::profile::{self, Request, Subject};
+use gemm_ladder::lab::results::{self, Suite};
+use gemm_ladder::lab::user_kernel::standing::Standings;
+use gemm_ladder::lab::user_kernel::{Attempt, source, worker};
+use gemm_ladder::lab::{LabError, Result, doctor, explain, list, output, report};
 
 fn main() -> ExitCode {
     let Cli { command, device } = Cli::parse();
@@ -98,7 +96,7 @@ fn check(arguments: arguments::CheckArgs, device: Option<DeviceId>) -> Result<()
     let mut kernels = selection.kernels()?;
     if kernels.is_empty() {
         kernels = Kernel::all();
-        kernels.retain(|rung| selection.precision.is_none_or(|own| rung.precision() == own));
+        kernels.retain(|rung| selection.precision.is_none_or(|named| rung.precision() == named));
     }
     let device =
         LabDevice::open(Setup { sms, budget: workspace.budget, ..selected(device, &selection) })?;

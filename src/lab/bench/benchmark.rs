@@ -1,5 +1,7 @@
 //! A run of the benchmark, from its header to its saved results.
 
+use std::collections::BTreeMap;
+
 use super::budget::TimingBudget;
 use super::gpu::Gpu;
 use super::measure::{self, Sampler};
@@ -46,17 +48,11 @@ impl Bench {
             peak_gbps: Some(gpu.peak_gbps()),
             ptx: gpu.device.card.ptx_only,
             seed: Some(gpu.device.setup.seed),
-            suite: None,
-            ncu: None,
-            rows: Vec::new(),
-            baselines: Vec::new(),
+            kernel_digests: Some(BTreeMap::new()),
+            ..Results::default()
         };
-        Ok(Self {
-            gpu,
-            cublas,
-            effort: TimingBudget::Full,
-            timed: Timed { results, wrong: Vec::new(), skipped },
-        })
+        let timed = Timed { results, wrong: Vec::new(), skipped };
+        Ok(Self { gpu, cublas, effort: TimingBudget::Full, timed })
     }
 
     pub fn for_suite(gpu: Gpu, suite: Suite) -> Result<Self> {
@@ -94,6 +90,7 @@ impl Bench {
         let missing = || LabError::Run(self.timed.skipped.join("\n"));
         self.timed.results.rows =
             pitfalls::run(&self.gpu, self.cublas.as_ref().ok_or_else(missing)?)?;
+        self.timed.results.add_kernels(self.gpu.device.launch_log.take());
         Ok(self)
     }
 

@@ -87,7 +87,7 @@ mod tests {
             ("512,dtype=f16,batch=1000", [1.0, 0.1, 1.0]),
         ] {
             let budgets = [TimingBudget::Full, TimingBudget::ShortBursts, TimingBudget::Quick];
-            assert_eq!(budgets.map(|own| burst(own, case)), bursts, "{case}");
+            assert_eq!(budgets.map(|budget| burst(budget, case)), bursts, "{case}");
         }
     }
 }

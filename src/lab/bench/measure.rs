@@ -1,5 +1,6 @@
 //! Measures one problem: prepares it, checks each kernel, then times those that were right.
 
+use crate::module::Module;
 use std::time::Instant;
 
 use rand::SeedableRng;
@@ -39,6 +40,8 @@ struct CheckedKernel<'a> {
     runner: Runner<'a>,
     /// Until it has been timed, with the rough time of one call.
     row: Row,
+    /// All that its call launches.
+    modules: Vec<&'static Module>,
 }
 
 pub fn run(
@@ -51,8 +54,9 @@ pub fn run(
 ) -> Result<()> {
     let case = Case { seed: gpu.device.setup.seed, ..job.case };
     let problem = case.problem();
-    let lowered = job.kernels.iter().map(|own| own.precision()).find(|&own| own != Precision::Ieee);
-    let with_worst = job.kernels.iter().any(|own| own.precision() == Precision::Split);
+    let lowered =
+        job.kernels.iter().map(|kernel| kernel.precision()).find(|&at| at != Precision::Ieee);
+    let with_worst = job.kernels.iter().any(|kernel| kernel.precision() == Precision::Split);
     let mut engines = Vec::new();
     for &kernel in &job.kernels {
         let engine = timed.set_aside(kernel.name(), gpu.device.engine(kernel))?;
@@ -85,7 +89,7 @@ pub fn run(
     progress.set_message(format!("{problem}: finding cuBLAS's best"));
     let mut baselines = Vec::new();
     for (library, precision) in
-        library.iter().flat_map(|own| job.baselines().map(move |at| (own, at)))
+        library.iter().flat_map(|library| job.baselines().map(move |at| (library, at)))
     {
         baselines.extend(timed.set_aside("cuBLAS", Baseline::new(library, gpu, trial, precision))?);
     }
@@ -103,7 +107,7 @@ pub fn run(
 
     let is_short = |kernel: &&mut CheckedKernel| kernel.row.seconds <= LONG_SECONDS;
     let mut short: Vec<_> = checked.iter_mut().filter(is_short).collect();
-    for CheckedKernel { name, runner, row } in &short {
+    for CheckedKernel { name, runner, row, .. } in &short {
         let time = &mut |launches| runner.time(gpu, trial, launches);
         sample(Sampler { name, seconds: row.seconds, time })?;
     }
@@ -128,7 +132,8 @@ pub fn run(
 /// cuBLAS comes last, so the rows that it is the baseline of are there.
 fn record(results: &mut Results, checked: Vec<CheckedKernel>, copies: Option<usize>) {
     let mut rows: Vec<Row> = Vec::new();
-    for CheckedKernel { name, runner, mut row } in checked {
+    for CheckedKernel { name, runner, mut row, modules } in checked {
+        results.add_kernels(modules);
         row.copies = copies;
         let seconds = Some(row.seconds);
         match runner {
@@ -163,14 +168,18 @@ fn check_first_call<'a>(
     with_worst: bool,
 ) -> Result<CheckedKernel<'a>> {
     trial.reset()?;
+    drop(gpu.device.launch_log.take());
     let first_call_seconds = first_call(gpu, trial, &runner)?;
+    let modules = gpu.device.launch_log.take().collect();
     let error = runner.watch(trial.case, || trial.verify())?;
     let (route, worst_ratio) =
         (trial.route(), with_worst.then(|| trial.worst_ratio()).transpose()?);
 
     let seconds = runner.watch(trial.case, || runner.estimate(gpu, trial))?;
     let workspace_bytes = match &runner {
-        Runner::Ladder(engine) if trial.case.level2.is_some_and(|own| own.devices.is_none()) => {
+        Runner::Ladder(engine)
+            if trial.case.level2.is_some_and(|level2| level2.devices.is_none()) =>
+        {
             Some(trial.workspace_bytes(engine)? as u64)
         }
         _ => None,
@@ -186,7 +195,7 @@ fn check_first_call<'a>(
         workspace_bytes,
         ..Row::new(name, &trial.case, seconds, error)
     };
-    Ok(CheckedKernel { name, runner, row })
+    Ok(CheckedKernel { name, runner, row, modules })
 }
 
 /// The seconds that a call takes by the host's clock.

@@ -31,15 +31,16 @@ pub fn rungs(gpu: &Gpu, job: &Job) -> Result<Vec<Kernel>> {
     // A kernel is not ranked against rungs that give up more precision than it does.
     let is_comparable = |rung: &Kernel| {
         let precision = rung.precision();
-        precision == Precision::Ieee || job.kernels.iter().any(|own| own.precision() == precision)
+        precision == Precision::Ieee
+            || job.kernels.iter().any(|kernel| kernel.precision() == precision)
     };
     for rung in Kernel::ladder(case.types.input).into_iter().rev().filter(is_comparable) {
-        let own = match seconds(rung) {
+        let time = match seconds(rung) {
             Err(LabError::Library(Error::Unsupported { .. })) => continue,
-            own => own?,
+            time => time?,
         };
-        timed.push((rung, own));
-        if own > LONG_SECONDS.max(2.0 * best) {
+        timed.push((rung, time));
+        if time > LONG_SECONDS.max(2.0 * best) {
             break;
         }
     }
@@ -49,8 +50,8 @@ pub fn rungs(gpu: &Gpu, job: &Job) -> Result<Vec<Kernel>> {
 /// The next slower and the next faster, of those that there are.
 fn neighbours<T: Copy>(mut timed: Vec<(T, f64)>, seconds: f64) -> Vec<T> {
     timed.sort_by(|x, y| y.1.total_cmp(&x.1));
-    let (slower, faster) = timed.split_at(timed.partition_point(|own| own.1 >= seconds));
-    slower.last().into_iter().chain(faster.first()).map(|own| own.0).collect()
+    let (slower, faster) = timed.split_at(timed.partition_point(|pair| pair.1 >= seconds));
+    slower.last().into_iter().chain(faster.first()).map(|pair| pair.0).collect()
 }
 
 #[cfg(test)]

@@ -29,7 +29,8 @@ pub fn run(gpu: &Gpu, library: &Library) -> Result<Vec<Row>> {
         let plain =
             Case::plain(HEADLINE_SHAPES[1], Layout::NN, TypePair::F32, gpu.device.setup.seed);
         let trial = &mut Trial::new(&gpu.device, Case { data, ..plain })?;
-        let [ieee, tf32] = [Ieee, Tf32].map(|own| Baseline::new(library, gpu, trial, own));
+        let [ieee, tf32] =
+            [Ieee, Tf32].map(|precision| Baseline::new(library, gpu, trial, precision));
         let (ieee, tf32) = (ieee?, tf32?);
         for (kernel, precision, runner) in [
             ("auto", Ieee, &Runner::Ladder(gpu.device.engine(Kernel::AUTO)?)),

@@ -115,7 +115,7 @@ impl Runner<'_> {
 
 /// A driver need not capture a copy from one card to another.
 pub fn can_capture(case: &Case) -> bool {
-    case.devices().is_none_or(|list| list.iter().all(|&own| own == list[0]))
+    case.devices().is_none_or(|list| list.iter().all(|&index| index == list[0]))
 }
 
 pub fn graph_of(stream: &Arc<CudaStream>, work: impl FnOnce() -> Result<()>) -> Result<CudaGraph> {

@@ -29,7 +29,7 @@ pub fn run(device: &LabDevice, kernels: &[Kernel]) -> Result<()> {
                 ),
                 false => table::headline(&recorded, |rung| rung.name().into()),
             };
-            output::print(format!("\n{}\n\n{table}", recorded.recorded_label()))?;
+            output::print(format!("\n{}\n\n{table}", results::recorded_label([&recorded])))?;
         }
     }
     Ok(())

@@ -82,7 +82,7 @@ pub struct ElementPosition {
 
 impl Data {
     pub fn hard() -> impl Iterator<Item = Self> {
-        KINDS.into_iter().map(|kind| kind.0).filter(|own| own.is_hard())
+        KINDS.into_iter().map(|kind| kind.0).filter(|data| data.is_hard())
     }
 
     pub fn is_hard(self) -> bool {

@@ -50,7 +50,7 @@ impl FromStr for Devices {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let list: Option<Vec<_>> =
-            text.split([':', ',']).map(|own| own.trim().parse().ok()).collect();
+            text.split([':', ',']).map(|index| index.trim().parse().ok()).collect();
         let wanted =
             || format!("it takes the indices of 1 to {MOST_DEVICES} GPUs, such as 0:1 or 0:0:0");
         list.as_deref().and_then(Self::new).ok_or_else(wanted)
@@ -96,9 +96,10 @@ impl FromStr for Routine {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let named = Self::ALL.into_iter().find(|own| own.to_string().eq_ignore_ascii_case(text));
+        let named =
+            Self::ALL.into_iter().find(|routine| routine.to_string().eq_ignore_ascii_case(text));
         named.ok_or_else(|| {
-            format!("an op is one of {}", Self::ALL.map(|own| own.to_string()).join(", "))
+            format!("an op is one of {}", Self::ALL.map(|routine| routine.to_string()).join(", "))
         })
     }
 }

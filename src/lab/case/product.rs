@@ -136,8 +136,9 @@ impl Case {
 
     /// With a routine, that one's case for this shape in place of this.
     pub fn or_of(self, routine: Option<Routine>) -> Result<Self, String> {
-        routine
-            .map_or(self.checked(), |own| Self::of_routine(own, self.shape, self.types, self.seed))
+        routine.map_or(self.checked(), |routine| {
+            Self::of_routine(routine, self.shape, self.types, self.seed)
+        })
     }
 
     pub fn routine(&self) -> Option<Routine> {
@@ -156,7 +157,7 @@ impl Case {
     /// Alpha and beta as a level-2 kernel gets them.
     pub fn complex_scalars(&self) -> [Complex<f64>; 2] {
         let ((alpha, beta), [x, y]) =
-            (self.scalars(), self.level2.map_or([0.0; 2], |own| own.imaginary));
+            (self.scalars(), self.level2.map_or([0.0; 2], |level2| level2.imaginary));
         [Complex::new(alpha, self.types.scalar(x)), Complex::new(beta, self.types.scalar(y))]
     }
 }

@@ -31,7 +31,7 @@ impl fmt::Display for Case {
             (self.batch != 1, format!("batch={}", self.batch)),
             (
                 self.spacings != [Spacing::DENSE; 3],
-                format!("stride={}", self.spacings.map(|own| own.to_string()).join(":")),
+                format!("stride={}", self.spacings.map(|spacing| spacing.to_string()).join(":")),
             ),
             (self.data != Data::Uniform, format!("data={}", self.data)),
             (seed != DEFAULT_SEED, format!("seed={seed}")),
@@ -46,7 +46,7 @@ impl Level2 {
     /// Each with whether it differs from the default.
     fn fields(&self) -> [(bool, String); 5] {
         let &Self { routine, increments: [x, y], imaginary: [alpha, beta], devices, block } = self;
-        let list = device_list(&devices.map(|own| own.indices()).unwrap_or_default());
+        let list = device_list(&devices.map(|list| list.indices()).unwrap_or_default());
         [
             (true, format!("op={routine}")),
             ([x, y] != [1; 2], format!("inc={x}:{y}")),
@@ -60,7 +60,8 @@ impl Level2 {
         match name {
             "inc" => self.increments = several(value, "two values, as X:Y", increment)?,
             "imaginary" => {
-                self.imaginary = several(value, "two values, as ALPHA:BETA", |own| Ok(scale(own)?))?
+                self.imaginary =
+                    several(value, "two values, as ALPHA:BETA", |word| Ok(scale(word)?))?
             }
             "devices" => self.devices = Some(value.parse()?),
             _ => self.block = count(value, 1)?,
@@ -97,8 +98,9 @@ impl Case {
             Some(("beta", value)) => self.beta = scale(value)?,
             Some((name @ ("pad" | "offset"), list)) => {
                 let counts: [usize; 3] = several(list, THREE, |word| count(word, 0))?;
-                for (own, count) in self.placements.iter_mut().zip(counts) {
-                    *if name == "pad" { &mut own.padding } else { &mut own.offset } = count;
+                for (placement, count) in self.placements.iter_mut().zip(counts) {
+                    *if name == "pad" { &mut placement.padding } else { &mut placement.offset } =
+                        count;
                 }
             }
             Some(("batch", value)) => self.batch = count(value, 0)?,

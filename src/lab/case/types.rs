@@ -129,7 +129,7 @@ impl TypePair {
 
     /// As `ladder bench` and `ladder call` take them.
     pub fn options(self) -> String {
-        let output = self.other_output().map(|own| format!(" --out-dtype {own}"));
+        let output = self.other_output().map(|dtype| format!(" --out-dtype {dtype}"));
         format!("--dtype {}{}", self.input, output.unwrap_or_default())
     }
 }

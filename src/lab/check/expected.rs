@@ -44,7 +44,7 @@ impl Expected {
         let magnitudes = ReferenceProduct::zeros(0)?;
         let given = case
             .level2
-            .map(|own| level2_reference::expected(&case, own, [a, b, &c]))
+            .map(|level2| level2_reference::expected(&case, level2, [a, b, &c]))
             .transpose()?;
         let given = given.unwrap_or_default();
         Ok(Self { case, bounds, product, magnitudes, a_row_norms, b_col_norms, given, c })
@@ -153,7 +153,7 @@ impl Expected {
         for mismatch in mismatches(wrong[0]) {
             pattern.get_or_insert_with(|| MismatchPattern::new(mismatch)).add(mismatch);
         }
-        let words = pattern.map(|own| own.describe([m, n], tile)).unwrap_or_default();
+        let words = pattern.map(|pattern| pattern.describe([m, n], tile)).unwrap_or_default();
         Err(match (wrong.len(), wrong[0]) {
             _ if batch == 1 => words,
             (1, only) => format!("in matrix {only} of {batch}, {words}"),

@@ -22,7 +22,7 @@ pub struct FusedBounds<'a> {
 impl<'a> FusedBounds<'a> {
     pub fn new(
         device: &LabDevice,
-        own: &'static UserKernel,
+        kernel: &'static UserKernel,
         unfused: &'static Entry,
         expected: &'a Expected,
     ) -> Result<Self> {
@@ -35,8 +35,8 @@ impl<'a> FusedBounds<'a> {
 
         let buffer = DeviceBuffer::holding(device, values.as_flattened())?;
         let (address, count) = (buffer.address(), values.as_flattened().len() as u64);
-        let backend = device.engine(Kernel::User(own))?.backend.clone();
-        let image = plan::image_of(&own.rung, &device.card)?;
+        let backend = device.engine(Kernel::User(kernel))?.backend.clone();
+        let image = plan::image_of(&kernel.rung, &device.card)?;
         let regions = [Region::dense::<f32>(c"the function's arguments", address, 1, count)];
         let arguments = &mut [argument(&address), argument(&count)];
         // SAFETY: FUSES in `kernels/lab/try.h` takes these arguments and any grid, the buffer

@@ -14,8 +14,8 @@ use crate::{Rung, Workspace};
 pub fn scatter(device: &LabDevice, case: &Case, a: &TestMatrix) -> Result<Option<Shards>> {
     let Some((indices, level2)) = case.devices().zip(case.level2) else { return Ok(None) };
     let open = |(place, &index): (usize, &usize)| match device.setup.choice {
-        DeviceId::Gpu(own) if place == 0 && index != own => Err(LabError::Input(format!(
-            "the first of the devices holds x and y, and so must be that of --device, {own}"
+        DeviceId::Gpu(root) if place == 0 && index != root => Err(LabError::Input(format!(
+            "the first of the devices holds x and y, and so must be that of --device, {root}"
         ))),
         DeviceId::Gpu(_) if place > 0 => {
             LabDevice::open(Setup { choice: DeviceId::Gpu(index), ..device.setup })?
@@ -26,7 +26,12 @@ pub fn scatter(device: &LabDevice, case: &Case, a: &TestMatrix) -> Result<Option
     let engines = indices.iter().enumerate().map(open).collect::<Result<Vec<_>>>()?;
     let sides = level2.routine.lengths(case.shape.m, case.shape.k);
     let elements = (&a.memory.bytes[a.byte_range()], case.types.input);
-    Ok(Some(Shards::scatter(engines.iter().map(|own| &**own), elements, sides, level2.block)?))
+    Ok(Some(Shards::scatter(
+        engines.iter().map(|engine| &**engine),
+        elements,
+        sides,
+        level2.block,
+    )?))
 }
 
 /// Where in its memory A first differs from what the devices now hold.

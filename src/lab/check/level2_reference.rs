@@ -96,24 +96,24 @@ impl Operands<'_> {
             along.clone().for_each(|col| add(dot, *row, col));
         }
         for col in 0..x.len() {
-            for (dot, row, _) in all.iter_mut().filter(|own| !own.2.contains(&col)) {
+            for (dot, row, _) in all.iter_mut().filter(|entry| !entry.2.contains(&col)) {
                 add(dot, *row, col);
             }
         }
-        all.into_iter().map(|own| own.0).collect()
+        all.into_iter().map(|entry| entry.0).collect()
     }
 }
 
 /// For each real number of y as it lies: its right value, and how far from that a result may be.
 pub fn expected(case: &Case, level2: Level2, stored: [&TestMatrix; 3]) -> Result<Vec<(f64, f64)>> {
-    let (extents, memories) = (TestMatrix::extents(case)?, stored.map(|own| &own.memory));
+    let (extents, memories) = (TestMatrix::extents(case)?, stored.map(|matrix| &matrix.memory));
     let (all, (m, k)) =
         (Operands { case, level2, extents, memories }, (case.shape.m, case.shape.k));
     let zero = Complex::default();
     let [alpha, beta] = if k == 0 { [zero, 1.0.into()] } else { case.complex_scalars() };
     let terms = if alpha == zero { 0 } else { k };
     let x: Vec<_> = (0..terms).map(|index| all.at(1, all.place(1, index), 0)).collect();
-    let x_norm = x.iter().map(|own| own.re * own.re + own.im * own.im).sum::<f64>().sqrt();
+    let x_norm = x.iter().map(|z| z.re * z.re + z.im * z.im).sum::<f64>().sqrt();
     let rows = |first| first..m.min(first + OUTPUTS_AT_ONCE);
     let firsts = (0..m).into_par_iter().step_by(OUTPUTS_AT_ONCE);
     let dots: Vec<_> = match terms {
@@ -125,7 +125,7 @@ pub fn expected(case: &Case, level2: Level2, stored: [&TestMatrix; 3]) -> Result
     let of_norms = if is_whole { 0.0 } else { Bounds::new(case, Precision::Ieee).element };
     let unit = if case.types.input.accumulates_in_f64() { U64 } else { U };
     let are_quarters =
-        [alpha.re, alpha.im, beta.re, beta.im].iter().all(|own| (4.0 * own).fract() == 0.0);
+        [alpha.re, alpha.im, beta.re, beta.im].iter().all(|part| (4.0 * part).fract() == 0.0);
     let element = |place: usize| {
         let Dot { parts, squares } = dots[all.place(2, place)];
         let [re, im] = parts.map(Sum::total);

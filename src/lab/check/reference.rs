@@ -101,7 +101,10 @@ pub fn on_cpu(a: &TestMatrix, b: &TestMatrix, terms: Terms) -> Result<ReferenceP
                 }
             }
         }
-        matrix.iter_mut().zip(&mut sums).for_each(|(own, sum)| *own = std::mem::take(sum).total());
+        matrix
+            .iter_mut()
+            .zip(&mut sums)
+            .for_each(|(element, sum)| *element = std::mem::take(sum).total());
     }
     Ok(product)
 }
@@ -138,7 +141,8 @@ pub fn on_device(
             let rows = panel_rows.min(m - top);
             let extent = a.extent.members(members.clone()).part(top..top + rows, ..)?;
             let left = Operand { base: a_copy.address(), extent, dtype };
-            let strides = |own: Extent| [own.batch_stride, own.strides().0, own.strides().1];
+            let strides =
+                |extent: Extent| [extent.batch_stride, extent.strides().0, extent.strides().1];
             let params = ReferenceParams {
                 a: left.address(),
                 b: right.address(),
@@ -173,8 +177,8 @@ fn download(panel: &DeviceBuffer<f64>, parts: usize, dtype: Dtype, sums: &mut [f
     }
     let mut all = filled(sums.len() * parts, 0.0)?;
     panel.read(0, &mut all)?;
-    for (own, parts) in sums.iter_mut().zip(all.chunks(parts)) {
-        *own = Sum::of(parts.iter().map(|&part| (part, 1.0)), dtype);
+    for (sum, parts) in sums.iter_mut().zip(all.chunks(parts)) {
+        *sum = Sum::of(parts.iter().map(|&part| (part, 1.0)), dtype);
     }
     Ok(())
 }
@@ -242,7 +246,7 @@ mod tests {
                 let case: Case = case.parse().unwrap();
                 let [a, b, _] = TestMatrix::generate(&case, random).unwrap();
                 let copies =
-                    [&a, &b].map(|own| DeviceArray::copy_of(&device, &own.memory).unwrap());
+                    [&a, &b].map(|matrix| DeviceArray::copy_of(&device, &matrix.memory).unwrap());
                 for terms in [Terms::Signed, Terms::Absolute] {
                     let got =
                         on_device(&device, [(&a, &copies[0]), (&b, &copies[1])], terms, random);
@@ -259,7 +263,7 @@ mod tests {
         let device = LabDevice::open(DeviceId::Emulator).unwrap();
         let case: Case = "8x8x131072,data=constant".parse().unwrap();
         let [a, b, _] = TestMatrix::generate(&case, random).unwrap();
-        let copies = [&a, &b].map(|own| DeviceArray::copy_of(&device, &own.memory).unwrap());
+        let copies = [&a, &b].map(|matrix| DeviceArray::copy_of(&device, &matrix.memory).unwrap());
         let operands = [(&a, &copies[0]), (&b, &copies[1])];
         let product = on_device(&device, operands, Terms::Signed, random).unwrap();
         let exact = 131072.0 * a.at(0, 0, 0) * b.at(0, 0, 0);

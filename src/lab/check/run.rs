@@ -42,7 +42,7 @@ pub fn run(device: &LabDevice, kernels: &[Kernel], scope: &Scope) -> Result<Vec<
                 let refusal = given.iter().find_map(|case| kernel.require_case(case).err());
                 cases
                     .is_empty()
-                    .then(|| refusal.map_or("no case fits it".into(), |own| own.to_string()))
+                    .then(|| refusal.map_or("no case fits it".into(), |why| why.to_string()))
             }
         };
         let (kernel, device) = (kernel.name(), device.name.clone());
@@ -80,8 +80,8 @@ fn select(device: &LabDevice, kernel: Kernel, scope: &Scope) -> Result<Vec<Case>
             cases.iter().copied().filter(|case| kernel.require_case(case).is_ok()).collect()
         }
     };
-    if let (Some(own), Scope::Full | Scope::Quick) = (kernel.user_kernel(), scope) {
-        cases = own.limits.fit(&cases);
+    if let (Some(user), Scope::Full | Scope::Quick) = (kernel.user_kernel(), scope) {
+        cases = user.limits.fit(&cases);
     }
     for case in &cases {
         let (&Case { shape, types, alpha, batch, .. }, elements) = (case, Trial::elements(case)?);

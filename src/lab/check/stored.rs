@@ -53,7 +53,7 @@ impl TestMatrix {
             let (Placement { padding, offset }, spacing) =
                 (case.placements[operand], case.spacings[operand]);
             let padding = match (case.level2, operand) {
-                (Some(own), 1 | 2) => own.increments[operand - 1].unsigned_abs() - 1,
+                (Some(level2), 1 | 2) => level2.increments[operand - 1].unsigned_abs() - 1,
                 _ => padding,
             };
             let (lines, length) = if col_major { (cols, rows) } else { (rows, cols) };
@@ -89,7 +89,7 @@ impl TestMatrix {
             let (dtype, data) = (case.types.each()[operand], is_read.then_some(data));
             Self::new(extents[operand], dtype, operand, data, random.random())
         };
-        let [reads_inputs, reads_c] = case.complex_scalars().map(|own| own != 0.0.into());
+        let [reads_inputs, reads_c] = case.complex_scalars().map(|scalar| scalar != 0.0.into());
         let is_left_alone = case.level2.is_some() && case.shape.k == 0;
         let mut all = [
             matrix(0, reads_inputs)?,
@@ -122,8 +122,8 @@ impl TestMatrix {
             let (start, random) =
                 (number * PARALLEL_CHUNK, &mut SmallRng::seed_from_u64(seed ^ number as u64));
             for Segment { range, line, along } in segments(&extent, start..start + PARALLEL_CHUNK) {
-                let own = &mut chunk[(range.start - start) * size..][..range.len() * size];
-                for (element, along) in own.chunks_exact_mut(size).zip(along..) {
+                let bytes = &mut chunk[(range.start - start) * size..][..range.len() * size];
+                for (element, along) in bytes.chunks_exact_mut(size).zip(along..) {
                     let (row, p) =
                         if order == Order::RowMajor { (line, along) } else { (along, line) };
                     let value = match data == Data::Uniform && dtype.accumulates_in_f64() {
@@ -194,7 +194,7 @@ impl TestMatrix {
             let data = segments(&self.extent, start..end).map(|segment| segment.range);
             data.chain(std::iter::once(end..end)).find_map(|data| {
                 let gap = std::mem::replace(&mut start, data.end) * size..data.start * size;
-                let [before, now] = [&self.memory, now].map(|own| &own.bytes[gap.clone()]);
+                let [before, now] = [&self.memory, now].map(|array| &array.bytes[gap.clone()]);
                 Some((gap.start + first_difference(before, now)?) / size)
             })
         })
@@ -325,7 +325,8 @@ pub fn stored_part(triangle: Triangle, order: Order, line: usize, length: usize)
 
 /// Puts NaN in all of A that the call must not read.
 fn poison_unread(case: &Case, TestMatrix { extent, memory }: &mut TestMatrix) {
-    let Some((routine, triangle)) = case.routine().and_then(|own| Some((own, own.triangle()?)))
+    let Some((routine, triangle)) =
+        case.routine().and_then(|routine| Some((routine, routine.triangle()?)))
     else {
         return;
     };
@@ -361,8 +362,8 @@ mod tests {
                         let index = |i| extent.index_in(i / cols / rows, i / cols % rows, i % cols);
                         let all: BTreeSet<_> = (0..batch * rows * cols).map(index).collect();
                         for start in extent.offset - 9..extent.offset + 99 {
-                            let found =
-                                segments(&extent, start..start + 7).flat_map(|own| own.range);
+                            let found = segments(&extent, start..start + 7)
+                                .flat_map(|segment| segment.range);
                             assert!(found.eq(all.range(start..start + 7).copied()), "{case}");
                         }
                     }

@@ -155,7 +155,7 @@ impl Trial {
     /// From here on, launches get a workspace that is large enough for this engine too.
     pub fn keep_workspace_for(&mut self, engine: &KernelEngine) -> Result<()> {
         let bytes = self.workspace_bytes(engine)?;
-        if self.workspace.as_ref().is_none_or(|own| own.1 < bytes) {
+        if self.workspace.as_ref().is_none_or(|kept| kept.1 < bytes) {
             self.workspace = Some((DeviceBuffer::zeros(&self.device, bytes)?, bytes));
         }
         Ok(())
@@ -165,7 +165,7 @@ impl Trial {
     pub fn keep_copies(&mut self, copies: usize) -> Result<()> {
         while self.copies() < copies {
             let [a, b, c] = [&self.inputs[0], &self.inputs[1], &self.expected.c]
-                .map(|own| DeviceArray::copy_of(&self.device, &own.memory));
+                .map(|matrix| DeviceArray::copy_of(&self.device, &matrix.memory));
             self.spares.push_back([a?, b?, c?]);
             self.shards.extend(level2_call::scatter(&self.device, &self.case, &self.inputs[0])?);
         }
@@ -219,10 +219,16 @@ impl Trial {
         workspace: Option<Workspace>,
         observes: bool,
     ) -> Result<()> {
-        let ran = if let Some(own) = self.case.level2 {
+        let ran = if let Some(level2) = self.case.level2 {
             let operands = (&mut self.buffers, self.extents);
-            level2_call::call(engine, (&self.case, own), operands, self.shards.front(), workspace)
-                .map(Route::of)
+            level2_call::call(
+                engine,
+                (&self.case, level2),
+                operands,
+                self.shards.front(),
+                workspace,
+            )
+            .map(Route::of)
         } else {
             let ([a, b, c], (alpha, beta)) = (&mut self.buffers, self.case.scalars());
             let (a, b, c) =
@@ -291,11 +297,11 @@ impl Trial {
         self.inputs_intact = true;
         self.set_precision(self.arithmetic)?;
         self.buffers[2].download(0, &mut self.downloaded.bytes)?;
-        let own = self.last_call.0.and_then(Kernel::user_kernel);
-        let verdict = match own.and_then(|own| Some((own, own.unfused.as_ref()?))) {
+        let user = self.last_call.0.and_then(Kernel::user_kernel);
+        let verdict = match user.and_then(|user| Some((user, user.unfused.as_ref()?))) {
             None => self.expected.verify(&self.downloaded, self.tile()),
-            Some((own, unfused)) => {
-                let bounds = fused::FusedBounds::new(&self.device, own, unfused, &self.expected)?;
+            Some((user, unfused)) => {
+                let bounds = fused::FusedBounds::new(&self.device, user, unfused, &self.expected)?;
                 self.expected.compare(&self.downloaded, self.tile(), |batch_index, row, col| {
                     bounds.at(batch_index, row, col)
                 })

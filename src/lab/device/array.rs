@@ -36,8 +36,8 @@ impl Extent {
     /// Of the real numbers that a matrix of this type is made of.
     pub(crate) fn in_parts(self, dtype: Dtype) -> Self {
         let ((lines, length), parts) = (self.lines(), dtype.parts());
-        let [length, ld, offset, batch_stride] =
-            [length, self.ld, self.offset, self.batch_stride].map(|own| own.saturating_mul(parts));
+        let [length, ld, offset, batch_stride] = [length, self.ld, self.offset, self.batch_stride]
+            .map(|count| count.saturating_mul(parts));
         let (rows, cols) =
             if self.order == Order::RowMajor { (lines, length) } else { (length, lines) };
         Self { rows, cols, ld, offset, batch_stride, ..self }

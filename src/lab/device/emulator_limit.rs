@@ -23,9 +23,9 @@ impl LabDevice {
             return Ok(());
         }
         let sizes = [shape.m, shape.n, if alpha == 0.0 { 0 } else { shape.k }];
-        let cost_of = |own: Kernel| {
-            let precision = own.highest(&self.card, dtype).precision();
-            own.geometry(&self.card, dtype).map(|geometry| limit::Cost {
+        let cost_of = |kernel: Kernel| {
+            let precision = kernel.highest(&self.card, dtype).precision();
+            kernel.geometry(&self.card, dtype).map(|geometry| limit::Cost {
                 geometry,
                 dtype,
                 precision,
@@ -33,10 +33,10 @@ impl LabDevice {
         };
         let share = |cost: &limit::Cost| batch as f64 * cost.share(sizes);
         let tile_kernels =
-            || Kernel::every_tile_kernel().into_iter().filter(|own| own.takes(dtype));
+            || Kernel::every_tile_kernel().into_iter().filter(|kernel| kernel.takes(dtype));
         // For a batch the planner takes a tile that suits the products, as the cheapest one here does.
         let is_tiled = batch > 1 && matches!(kernel, Kernel::Auto(Precision::Ieee));
-        let tiled = tile_kernels().filter(|_| is_tiled).filter_map(|own| cost_of(own).ok());
+        let tiled = tile_kernels().filter(|_| is_tiled).filter_map(|kernel| cost_of(kernel).ok());
         let cheapest = tiled.min_by(|x, y| share(x).total_cmp(&share(y)));
         // The limit is in elements of f32.
         let most = limit::MOST_ELEMENTS / (dtype.part().bytes() as f64 / 4.0).max(1.0);
@@ -53,12 +53,12 @@ impl LabDevice {
                 ),
             }
         } else if let Some(cost) =
-            cheapest.or(Some(cost_of(kernel)?)).filter(|own| share(own) > 1.0)
+            cheapest.or(Some(cost_of(kernel)?)).filter(|cost| share(cost) > 1.0)
         {
             let fits = |other: &Kernel| {
                 // A remedy must not be less accurate than what was asked for.
                 [Precision::Ieee, kernel.precision()].contains(&other.precision())
-                    && cost_of(*other).is_ok_and(|own| share(&own) <= 1.0)
+                    && cost_of(*other).is_ok_and(|cost| share(&cost) <= 1.0)
             };
             let rungs = Kernel::ladder(dtype).into_iter().filter(|_| batch <= MOST_IN_TURN);
             let other = rungs.chain(tile_kernels()).find(fits);

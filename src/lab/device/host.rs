@@ -70,7 +70,7 @@ impl HostArray {
     pub fn from_fn(dtype: Dtype, len: usize, value: impl Fn(usize) -> f64 + Sync) -> Result<Self> {
         let mut host = Self::zeros(dtype, len)?;
         let elements = host.bytes.par_chunks_mut(dtype.bytes() as usize).enumerate();
-        elements.with_min_len(PARALLEL_CHUNK).for_each(|(i, own)| dtype.store(value(i), own));
+        elements.with_min_len(PARALLEL_CHUNK).for_each(|(i, bytes)| dtype.store(value(i), bytes));
         Ok(host)
     }
 
@@ -124,8 +124,8 @@ impl Dtype {
 #[inline]
 fn to_odd(value: f64) -> f32 {
     let nearest = value as f32;
-    let (size, own) = (f64::from(nearest).abs(), value.abs());
-    f32::from_bits((nearest.to_bits() - u32::from(size > own)) | u32::from(size != own))
+    let (size, exact) = (f64::from(nearest).abs(), value.abs());
+    f32::from_bits((nearest.to_bits() - u32::from(size > exact)) | u32::from(size != exact))
 }
 
 /// `len` copies of `value`, or a failure where `vec!` would abort.
@@ -153,7 +153,7 @@ mod tests {
             assert_eq!(stored(dtype, 1.0 + half_step), 1.0);
             assert_eq!(stored(dtype, -1.0 - half_step - nudge), -1.0 - 2.0 * half_step);
             assert_eq!(stored(dtype, 1.0 + 3.0 * half_step - nudge), 1.0 + 2.0 * half_step);
-            assert_eq!([1e-300, 1e300].map(|own| stored(dtype, own)), [0.0, f64::INFINITY]);
+            assert_eq!([1e-300, 1e300].map(|value| stored(dtype, value)), [0.0, f64::INFINITY]);
             assert!(stored(dtype, f64::NAN).is_nan());
         }
         assert_eq!(stored(Dtype::F64, 0.1), 0.1);

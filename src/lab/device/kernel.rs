@@ -42,7 +42,7 @@ impl Kernel {
         match self {
             Self::Auto(_) => None,
             Self::Rung(rung) => Some(rung),
-            Self::User(own) => Some(&own.rung),
+            Self::User(user) => Some(&user.rung),
         }
     }
 
@@ -64,13 +64,13 @@ impl Kernel {
     }
 
     pub(crate) fn user_kernel(self) -> Option<&'static UserKernel> {
-        if let Self::User(own) = self { Some(own) } else { None }
+        if let Self::User(user) = self { Some(user) } else { None }
     }
 
     /// The arguments of `ladder` that check it.
     pub(crate) fn command(self) -> String {
         match self {
-            Self::User(own) => own.command.clone(),
+            Self::User(user) => user.command.clone(),
             Self::Auto(Precision::Ieee) | Self::Rung(_) => format!("check --rung {self}"),
             Self::Auto(precision) => format!("check --rung {self} --precision {precision}"),
         }
@@ -79,11 +79,11 @@ impl Kernel {
     /// Does `work`, which runs the kernel and waits for it. A reader's kernel may never come back,
     /// so its watcher is told before, and after unless the card was lost.
     pub(crate) fn watch<T>(self, case: Case, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        let Some(own) = self.user_kernel() else { return work() };
-        (own.watcher)(self.name(), case, true);
+        let Some(user) = self.user_kernel() else { return work() };
+        (user.watcher)(self.name(), case, true);
         let outcome = work();
         if !matches!(outcome, Err(LabError::Library(Error::Driver { .. }))) {
-            (own.watcher)(self.name(), case, false);
+            (user.watcher)(self.name(), case, false);
         }
         outcome
     }
@@ -108,7 +108,7 @@ impl Kernel {
     }
 
     pub fn is_level2(self) -> bool {
-        self.rung().is_some_and(|own| own.launch.is_level2())
+        self.rung().is_some_and(|rung| rung.launch.is_level2())
     }
 
     /// The rungs of GEMM that take this type.
@@ -130,7 +130,9 @@ impl Kernel {
     /// Refuses a type that it does not take.
     pub fn require_dtype(self, dtype: Dtype) -> Result<()> {
         match self {
-            Self::Auto(own) => require_dtype(format!("precision {own}"), self.dtypes(), dtype),
+            Self::Auto(precision) => {
+                require_dtype(format!("precision {precision}"), self.dtypes(), dtype)
+            }
             _ => require_dtype(self, self.dtypes(), dtype),
         }
     }
@@ -156,9 +158,9 @@ impl Kernel {
     /// Its own rung, or the highest that the library may choose on this card.
     pub(crate) fn highest(self, card: &Card, dtype: Dtype) -> &'static Rung {
         let lowered = catalog::contender_at(self.precision(), dtype);
-        let tiles = catalog::tile_kernels().rev().filter(|own| own.dtypes().contains(&dtype));
+        let tiles = catalog::tile_kernels().rev().filter(|rung| rung.dtypes().contains(&dtype));
         let mut all = lowered.into_iter().chain(catalog::tops(dtype)).chain(tiles);
-        let runnable = || all.find(|own| card.usable_image(own.module).is_some());
+        let runnable = || all.find(|rung| card.usable_image(rung.module).is_some());
         self.rung().or_else(runnable).unwrap_or_else(|| catalog::smallest_tile(dtype))
     }
 
@@ -178,8 +180,10 @@ impl Kernel {
         twin: impl Fn(&str) -> Option<unsafe extern "C" fn(*const c_void)>,
     ) -> Self {
         let original = &rung.module.images[0];
-        let entry =
-            |own: &Entry| Entry { emulated: twin(own.name).unwrap_or(own.emulated), ..*own };
+        let entry = |entry: &Entry| Entry {
+            emulated: twin(entry.name).unwrap_or(entry.emulated),
+            ..*entry
+        };
         let image = Image {
             entries: Vec::leak(original.entries.iter().map(entry).collect()),
             compressed: miniz_oxide::deflate::compress_to_vec(cubin, 1).leak(),
@@ -192,7 +196,7 @@ impl Kernel {
 
 fn computes(style: LaunchStyle, case: &Case) -> bool {
     let (Case { shape, layout, .. }, routine) = (case, case.routine());
-    let is_triangle = routine.is_some_and(|own| own.triangle().is_some());
+    let is_triangle = routine.is_some_and(|routine| routine.triangle().is_some());
     match style {
         LaunchStyle::Dots | LaunchStyle::Axpys => {
             let by_rows = style == LaunchStyle::Dots;
@@ -202,7 +206,7 @@ fn computes(style: LaunchStyle, case: &Case) -> bool {
         }
         LaunchStyle::GemvPlain => {
             let ways = [LaunchStyle::Dots, LaunchStyle::Axpys];
-            ways.into_iter().any(|own| computes(own, case)) && case.devices().is_none()
+            ways.into_iter().any(|way| computes(way, case)) && case.devices().is_none()
         }
         LaunchStyle::SymvPlain => is_triangle && case.devices().is_none(),
         LaunchStyle::Symv => is_triangle,

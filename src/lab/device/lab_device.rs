@@ -6,8 +6,8 @@ use std::sync::Arc;
 use cudarc::driver::CudaStream;
 
 use super::kernel::Kernel;
+use super::launch_log::LaunchLog;
 use super::setup::{DeviceId, Setup};
-use crate::backend::Backend;
 use crate::backend::cuda::{Cuda, driver};
 use crate::backend::emulator::{self, Emulator};
 use crate::engine;
@@ -36,6 +36,7 @@ pub struct LabDevice {
     pub(crate) card: Card,
     /// None on the emulator.
     pub(crate) stream: Option<Arc<CudaStream>>,
+    pub(crate) launch_log: LaunchLog,
 }
 
 impl LabDevice {
@@ -59,7 +60,8 @@ impl LabDevice {
         if !(1..=most_sms).contains(&sms) {
             return Err(LabError::Input(format!("--sms {sms}: {name} takes 1 to {most_sms}")));
         }
-        Ok(Self { setup, name, card: Card { sms, ptx_only: setup.ptx, ..card }, stream })
+        let card = Card { sms, ptx_only: setup.ptx, ..card };
+        Ok(Self { setup, name, card, stream, launch_log: LaunchLog::default() })
     }
 
     pub fn is_emulator(&self) -> bool {
@@ -68,9 +70,9 @@ impl LabDevice {
 
     /// On a GPU it has a pool of its own, which is freed with it.
     pub fn engine(&self, kernel: Kernel) -> Result<KernelEngine> {
-        let backend: Arc<dyn Backend> = match &self.stream {
-            Some(stream) => Arc::new(Cuda::new(stream.clone())?),
-            None => Arc::new(Emulator::new(&self.card, self.setup.seed)?),
+        let backend = match &self.stream {
+            Some(stream) => self.launch_log.attached_to(Cuda::new(stream.clone())?),
+            None => self.launch_log.attached_to(Emulator::new(&self.card, self.setup.seed)?),
         };
         let auto =
             engine::Engine::new(backend, self.card).with_budget(self.setup.budget_on(&self.card));

@@ -6,6 +6,7 @@ mod emulator_limit;
 mod host;
 mod kernel;
 mod lab_device;
+mod launch_log;
 mod route;
 mod setup;
 

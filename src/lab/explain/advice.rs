@@ -29,8 +29,9 @@ pub fn all(case: &Case, precision: Precision, card: &Card, budget: u64) -> Resul
     // For one product of the batch.
     let seconds = |case: &Case, precision| -> Result<f64> {
         let problem = Trial::problem(case)?;
-        let all =
-            plan::estimates(precision, &problem, card, budget).into_iter().map(|own| own.seconds());
+        let all = plan::estimates(precision, &problem, card, budget)
+            .into_iter()
+            .map(|estimate| estimate.seconds());
         Ok(all.fold(f64::INFINITY, f64::min) / case.batch as f64)
     };
     let (now, mut all) = (seconds(case, precision)?, Vec::new());
@@ -83,5 +84,5 @@ pub fn all(case: &Case, precision: Precision, card: &Card, budget: u64) -> Resul
 fn padded(case: &Case, per_chunk: usize) -> Shape {
     let Layout { a_transposed, b_transposed } = case.layout;
     let is_length = [a_transposed, true, !a_transposed || b_transposed];
-    case.shape.rounded_up(is_length.map(|own| if own { per_chunk } else { 1 }))
+    case.shape.rounded_up(is_length.map(|pads| if pads { per_chunk } else { 1 }))
 }

@@ -56,7 +56,7 @@ pub fn why_it_lost([lost, won]: [&Estimate; 2], [loser, winner]: [&Candidate; 2]
         ((1.0 - winner.waste) / (1.0 - loser.waste), winner.fullness() / loser.fullness());
     let idle =
         if loser.waves < 1.0 { "too few tiles for the card" } else { "a half-empty last wave" };
-    let area = |own: &Candidate| own.tile[0] * own.tile[1];
+    let area = |kernel: &Candidate| kernel.tile[0] * kernel.tile[1];
     let slow = match area(loser) < area(winner) {
         true => "more loads for each multiply-add",
         false => "a slower loop on these operands",

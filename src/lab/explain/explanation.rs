@@ -53,7 +53,7 @@ pub fn explain(case: Case, precision: Precision, setup: Setup) -> Result<Explana
     estimates.sort_by(|x, y| x.seconds().total_cmp(&y.seconds()));
 
     let mut kernels: Vec<_> =
-        estimates.iter().map(|own| Candidate::new(own, &problem, &card)).collect();
+        estimates.iter().map(|estimate| Candidate::new(estimate, &problem, &card)).collect();
     for i in 1..kernels.len() {
         let reason = why_it_lost([&estimates[i], &estimates[0]], [&kernels[i], &kernels[0]]);
         kernels[i].lost_because = Some(reason);

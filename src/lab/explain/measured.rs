@@ -40,7 +40,8 @@ pub fn measure(
     estimates: &[Estimate],
     kernels: &mut [Candidate],
 ) -> Result<Measured> {
-    let timed: Vec<_> = estimates.iter().take(TIMED).map(|own| Kernel::Rung(own.rung)).collect();
+    let timed: Vec<_> =
+        estimates.iter().take(TIMED).map(|estimate| Kernel::Rung(estimate.rung)).collect();
     let job = Job::of(&case, &timed);
     let mut bench = Bench::new(Gpu::new(device.clone())?, case.types.input)?;
     bench.effort = TimingBudget::Quick;

@@ -34,12 +34,12 @@ impl Roofline {
         let launch_seconds = LEAST_LAUNCH_SECONDS;
         let all =
             [(compute_seconds, "compute"), (memory_seconds, "memory"), (launch_seconds, "launch")];
-        let least_seconds = largest(all.map(|own| (own.0, own.0)));
+        let least_seconds = largest(all.map(|limit| (limit.0, limit.0)));
         Self { compute_seconds, memory_seconds, launch_seconds, bound: largest(all), least_seconds }
     }
 }
 
 /// What goes with the largest number.
 pub fn largest<T: Copy, const N: usize>(all: [(f64, T); N]) -> T {
-    all.into_iter().fold(all[0], |most, own| if own.0 > most.0 { own } else { most }).1
+    all.into_iter().fold(all[0], |most, next| if next.0 > most.0 { next } else { most }).1
 }

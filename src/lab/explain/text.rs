@@ -70,7 +70,7 @@ fn ranking(explanation: &Explanation) -> String {
 }
 
 fn advice(explanation: &Explanation) -> String {
-    let line = |own: &Advice| format!("\n  {:>6.1}x  {}", own.gain, own.change);
+    let line = |advice: &Advice| format!("\n  {:>6.1}x  {}", advice.gain, advice.change);
     match explanation.advice.iter().map(line).collect::<String>() {
         lines if lines.is_empty() => {
             "No other padding, layout or precision would gain a tenth.".into()

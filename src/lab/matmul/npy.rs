@@ -210,7 +210,7 @@ pub fn write(
         Dtype::F32 | Dtype::Bf16 => write_as(destination, shape, narrow).map(|()| "float32"),
         Dtype::F64 => write_as(destination, shape, wide).map(|()| "float64"),
         Dtype::C32 => {
-            let narrow = pairs.map(|own| Complex::new(own.re as f32, own.im as f32));
+            let narrow = pairs.map(|z| Complex::new(z.re as f32, z.im as f32));
             write_as(destination, shape, narrow).map(|()| "complex64")
         }
         Dtype::C64 => write_as(destination, shape, pairs).map(|()| "complex128"),

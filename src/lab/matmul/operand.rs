@@ -68,17 +68,17 @@ impl MatrixStack {
 pub fn rounded(
     device: &LabDevice,
     dtype: Dtype,
-    (path, own): (PathBuf, Dtype),
+    (path, stored): (PathBuf, Dtype),
     values: &HostArray,
 ) -> Result<DeviceArray> {
-    if own == dtype {
+    if stored == dtype {
         return DeviceArray::copy_of(device, values);
-    } else if own.is_complex() && !dtype.is_complex() {
+    } else if stored.is_complex() && !dtype.is_complex() {
         return Err(LabError::Input(format!(
-            "{}: it is {own}, and {dtype} has no imaginary part",
+            "{}: it is {stored}, and {dtype} has no imaginary part",
             path.display()
         )));
-    } else if dtype.is_complex() && !own.is_complex() {
+    } else if dtype.is_complex() && !stored.is_complex() {
         let part = |index: usize| if index.is_multiple_of(2) { values.at(index / 2) } else { 0.0 };
         return rounded(
             device,

@@ -66,8 +66,8 @@ impl Matmul {
             if dtype.is_some() || array.dtype == wanted {
                 return Ok(());
             }
-            let (path, own) = (array.path.display(), array.dtype);
-            Err(LabError::Input(format!("{path} is {own}, but {what} is {wanted}. {fix}")))
+            let (path, actual) = (array.path.display(), array.dtype);
+            Err(LabError::Input(format!("{path} is {actual}, but {what} is {wanted}. {fix}")))
         };
         agrees(
             &b.array,
@@ -118,9 +118,10 @@ impl Matmul {
         if let Some(c) =
             c.as_ref().filter(|c| c.shape != shape && !(shape.is_empty() && c.shape == [1]))
         {
-            let (path, own, wanted) = (c.path.display(), shape_text(&c.shape), shape_text(&shape));
+            let (path, actual, wanted) =
+                (c.path.display(), shape_text(&c.shape), shape_text(&shape));
             return Err(LabError::Input(format!(
-                "{path} has shape {own}, but the product has shape {wanted}"
+                "{path} has shape {actual}, but the product has shape {wanted}"
             )));
         }
         Ok(Self { a, b, c, types, batch, shape })
@@ -179,12 +180,13 @@ impl Matmul {
         let (path, shape) = (out.path().display(), shape_text(&shape));
         // Each product of a batch overwrites the guard of the one before.
         let whose = if batch > 1 { "the last product: " } else { "" };
-        let taken = route.path_name().map(|own| results::describe_path(own, route.patches.into()));
+        let taken =
+            route.path_name().map(|name| results::describe_path(name, route.patches.into()));
         Ok(format!(
             "wrote {path}: {saved} {shape}, by {} in {types} at precision {}{} on {}",
             route.rung.name(),
             route.rung.precision(),
-            taken.map(|own| format!(" ({whose}{own})")).unwrap_or_default(),
+            taken.map(|name| format!(" ({whose}{name})")).unwrap_or_default(),
             device.name
         ))
     }

@@ -28,13 +28,13 @@ impl BandwidthModel {
     /// Of a rung of the SYMV ladder on one device. None for any other row.
     pub fn symv_seconds(self, row: &Row) -> Option<f64> {
         let workspace = row.workspace_bytes? as f64;
-        let (launches, bytes) = match catalog::level2().find(|own| own.name() == row.ran())?.launch
-        {
-            LaunchStyle::SymvPlain => (1.0, 2.0 * row.least_bytes()),
-            // A triangle's tiles write half of the workspace, and the second launch reads that.
-            LaunchStyle::Symv => (2.0, row.least_bytes() + workspace),
-            _ => return None,
-        };
+        let (launches, bytes) =
+            match catalog::level2().find(|rung| rung.name() == row.ran())?.launch {
+                LaunchStyle::SymvPlain => (1.0, 2.0 * row.least_bytes()),
+                // A triangle's tiles write half of the workspace, and the second launch reads that.
+                LaunchStyle::Symv => (2.0, row.least_bytes() + workspace),
+                _ => return None,
+            };
         Some(launches * self.launch_seconds + bytes / self.bytes_per_second)
     }
 }
@@ -60,7 +60,7 @@ mod tests {
         let model = BandwidthModel::fit(reads.iter()).unwrap();
         let micros = |kernel, workspace| {
             let seconds = model.symv_seconds(&row(kernel, "999x1x999,op=symv-l", 1.0, workspace));
-            seconds.map(|own| format!("{:.3}", own * 1e6))
+            seconds.map(|seconds| format!("{:.3}", seconds * 1e6))
         };
         assert_eq!(micros("symv-plain", 0).unwrap(), "5.996");
         assert_eq!(micros("symv-once", 50_000).unwrap(), "6.048");

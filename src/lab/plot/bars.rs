@@ -61,8 +61,8 @@ fn draw(data: &PlotData, rows: &[&Row], canvas: &Canvas) -> Drawn {
         .margin_left(16 + room_for(rows.iter().map(|row| &*row.kernel)))
         .x_label_area_size(44)
         .build_cartesian_2d(0.0..right, -0.6..top + 0.5)?;
-    let shown = (0..KINDS.len()).filter(|&own| rows.iter().any(|row| kind(row) == own));
-    let key: Vec<_> = shown.map(|own| KINDS[own]).collect();
+    let shown = (0..KINDS.len()).filter(|&index| rows.iter().any(|row| kind(row) == index));
+    let key: Vec<_> = shown.map(|index| KINDS[index]).collect();
     chart
         .configure_mesh()
         .disable_mesh()
@@ -85,7 +85,7 @@ fn draw(data: &PlotData, rows: &[&Row], canvas: &Canvas) -> Drawn {
         // A figure goes inside a long bar's foot, where no line can cross it.
         let (end, _) = chart.backend_coord(&(tflops, y));
         let (beyond, _) =
-            chart.backend_coord(&(lines.iter().map(|own| own.1).fold(tflops, f64::max), y));
+            chart.backend_coord(&(lines.iter().map(|line| line.1).fold(tflops, f64::max), y));
         let (x, ink, side) = match (is_mixed, end - left > 50) {
             // A longer text goes past the lines: at the bar's tip, or after them.
             (true, _) if tflops > right * 0.7 => (end - 6, WHITE, HPos::Right),

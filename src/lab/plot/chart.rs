@@ -91,10 +91,10 @@ impl Chart {
 
     fn draw(&self, canvas: &Canvas) -> Drawn {
         let anchors = || self.guides.iter().map(|guide| guide.anchor);
-        let all = || self.series.iter().flat_map(|own| own.points.clone()).chain(anchors());
+        let all = || self.series.iter().flat_map(|series| series.points.clone()).chain(anchors());
         let (xs, ys) = (self.x.range(all().map(|at| at.0)), self.y.range(all().map(|at| at.1)));
-        let names = self.series.iter().map(|own| &*own.name);
-        let key_width = 46 + room_for(names.chain(self.guides.iter().map(|own| &*own.name)));
+        let names = self.series.iter().map(|series| &*series.name);
+        let key_width = 46 + room_for(names.chain(self.guides.iter().map(|guide| &*guide.name)));
         let mut chart = ChartBuilder::on(canvas)
             .margin(8)
             .margin_top(44)
@@ -126,7 +126,7 @@ impl Chart {
             |name: &str, y| Text::new(shortened(name), (left + 28, y), font(&INK, HPos::Left));
 
         let values =
-            |axis: &ChartAxis, own: &Range<f64>| axis.value(own.start)..axis.value(own.end);
+            |axis: &ChartAxis, range: &Range<f64>| axis.value(range.start)..axis.value(range.end);
         let spans = (values(&self.x, &xs), values(&self.y, &ys));
         for ((guide, dash), y) in self.guides.iter().zip([9, 2].into_iter().cycle()).zip(&mut lines)
         {

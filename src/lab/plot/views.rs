@@ -155,8 +155,8 @@ pub fn bandwidth(data: &PlotData) -> Result<String> {
 /// one problem, the first counts.
 fn series(data: &PlotData, point: impl Fn(&Row) -> Option<Point>) -> Vec<Series> {
     let of = |(index, name): (usize, &str)| {
-        let own = data.rows.iter().filter(|row| row.kernel == name);
-        let mut points: Vec<_> = own.filter_map(|row| Some((row.shape(), point(row)?))).collect();
+        let rows = data.rows.iter().filter(|row| row.kernel == name);
+        let mut points: Vec<_> = rows.filter_map(|row| Some((row.shape(), point(row)?))).collect();
         points.sort_by(|x, y| x.0.flops().total_cmp(&y.0.flops()));
         points.dedup_by_key(|(shape, _)| *shape);
         let points: Vec<_> = points.into_iter().map(|(_, point)| point).collect();

@@ -36,14 +36,15 @@ pub fn once(
             Some(load(&workshop, variants)?)
         }
     };
-    let precision = if let &Subject::Cublas(own) = subject { own } else { Precision::Ieee };
+    let precision =
+        if let &Subject::Cublas(precision) = subject { precision } else { Precision::Ieee };
     let usual = Suite::implied(None, kernel.as_slice()).usual_dtype();
     let types = TypePair::new(dtype.unwrap_or(usual), out_dtype).map_err(LabError::Input)?;
     let case = Case { types, ..plain }.or_of(routine).map_err(LabError::Input)?;
     Kernel::Auto(precision).require_case(&case)?;
     if let Some(kernel) = kernel {
         kernel.require_case(&case)?;
-        if let Some(why) = kernel.user_kernel().and_then(|own| own.limits.objection(&case)) {
+        if let Some(why) = kernel.user_kernel().and_then(|user| user.limits.objection(&case)) {
             return Err(LabError::Input(format!("{kernel}: {why}")));
         }
     }

@@ -63,7 +63,7 @@ pub fn parse(text: &str) -> Result<Vec<ProfiledLaunch>, String> {
     let mut launches = Vec::new();
     for record in reader.records().skip(1) {
         let record = record.map_err(|error| error.to_string())?;
-        let field = |name| Some(names.iter().zip(&record).find(|(own, _)| *own == name)?.1);
+        let field = |name| Some(names.iter().zip(&record).find(|(column, _)| *column == name)?.1);
         let metrics = names.iter().zip(&record).filter(|(name, _)| name.contains("__"));
         let metrics: BTreeMap<_, _> =
             metrics.filter_map(|(name, value)| Some((name.into(), number(value)?))).collect();

@@ -61,8 +61,9 @@ impl<'a> CallCounters<'a> {
 
     /// Of a share of the time: the mean over the launches, by how long each took.
     fn mean(self, name: &str) -> Option<f64> {
-        let weighted =
-            |own: &ProfiledLaunch| Some(own.metrics.get(name)? * own.metrics.get(NANOSECONDS)?);
+        let weighted = |launch: &ProfiledLaunch| {
+            Some(launch.metrics.get(name)? * launch.metrics.get(NANOSECONDS)?)
+        };
         Some(self.0.iter().map(weighted).sum::<Option<f64>>()? / self.sum(NANOSECONDS)?)
     }
 
@@ -84,8 +85,9 @@ impl<'a> CallCounters<'a> {
             let most = launch.metrics.get(LOAD_REQUESTS).filter(|_| opcode == "LDG");
             Some(launch.opcodes.get(opcode)?.min(*most.unwrap_or(&f64::INFINITY)))
         };
-        let of =
-            |launch: &'a ProfiledLaunch| opcodes.iter().filter_map(move |own| count(launch, own));
+        let of = |launch: &'a ProfiledLaunch| {
+            opcodes.iter().filter_map(move |opcode| count(launch, opcode))
+        };
         Some(self.0.iter().flat_map(of).fold(0.0, |sum, count| sum + count))
     }
 
@@ -117,12 +119,12 @@ pub fn measures(rows: &[&Row], top_stalls: usize) -> Vec<Measure> {
     timed("TFLOP/s", tenths, Row::tflops);
 
     let calls: Vec<_> = rows.iter().map(|row| CallCounters(&row.launches)).collect();
-    let mut add = |label: &str,
-                   show: fn(f64) -> String,
-                   value: &dyn Fn(CallCounters) -> Option<f64>| {
-        let values = calls.iter().map(|&call| value(call).filter(|own| own.is_finite())).collect();
-        all.push(Measure { label: label.into(), values, show });
-    };
+    let mut add =
+        |label: &str, show: fn(f64) -> String, value: &dyn Fn(CallCounters) -> Option<f64>| {
+            let values =
+                calls.iter().map(|&call| value(call).filter(|value| value.is_finite())).collect();
+            all.push(Measure { label: label.into(), values, show });
+        };
     add("duration in the profiler", duration, &|call| Some(call.sum(NANOSECONDS)? / 1e9));
     add("compute throughput", percent, &|call| call.mean(COMPUTE));
     add("multiply-add pipe busy", percent, &|call| call.mean(FMA_PIPE));
@@ -170,11 +172,11 @@ pub fn measures(rows: &[&Row], top_stalls: usize) -> Vec<Measure> {
     worst.sort_by(|x, y| y.1.total_cmp(&x.1));
     for (reason, _) in worst {
         let cycles = |call: CallCounters| call.main().sum(&STALL.join(reason));
-        let awaited = AWAITED.iter().find(|(own, _)| *own == reason);
+        let awaited = AWAITED.iter().find(|(name, _)| *name == reason);
         let gloss = awaited.map(|(_, what)| format!(" ({what})")).unwrap_or_default();
         add(
             &format!("stall: {}{gloss}", reason.replace('_', " ")),
-            |own| format!("{own:.2}"),
+            |cycles| format!("{cycles:.2}"),
             &cycles,
         );
     }

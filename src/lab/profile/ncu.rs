@@ -87,8 +87,9 @@ impl Ncu {
         let [program, sources, report] = [&self.path, sources, report].map(Path::to_string_lossy);
         // ncu reads a percent sign in this name as a macro.
         let paths = ["--source-folders", &sources, "--export", &report.replace('%', "%%")];
-        let own = [&[&*program][..], &OPTIONS, &paths].concat();
-        own.into_iter()
+        let words = [&[&*program][..], &OPTIONS, &paths].concat();
+        words
+            .into_iter()
             .map(str::to_owned)
             .chain(depth.options())
             .chain(target.iter().cloned())

@@ -87,8 +87,8 @@ impl Request {
         let of = |subject: &Subject| match subject {
             Subject::Kernel(kernel) => named(kernel.name()),
             &Subject::Cublas(precision) => named(baseline_name(precision)),
-            Subject::File(path) => (self.variants.iter().filter(|own| own.path == *path))
-                .map(|own| (own.label.clone(), own.arguments.clone()))
+            Subject::File(path) => (self.variants.iter().filter(|variant| variant.path == *path))
+                .map(|variant| (variant.label.clone(), variant.arguments.clone()))
                 .collect(),
         };
         let mut columns: Vec<_> = self.subjects.iter().flat_map(of).collect();
@@ -97,16 +97,16 @@ impl Request {
     }
 
     fn rungs(&self) -> Vec<Kernel> {
-        let rung = |own: &Subject| match own {
-            &Subject::Kernel(own) => Some(own),
+        let rung = |subject: &Subject| match subject {
+            &Subject::Kernel(kernel) => Some(kernel),
             // cuBLAS is timed with TF32 on beside a rung of that precision.
-            Subject::Cublas(Precision::Tf32) => {
-                Kernel::every_rung().into_iter().find(|own| own.precision() == Precision::Tf32)
-            }
+            Subject::Cublas(Precision::Tf32) => Kernel::every_rung()
+                .into_iter()
+                .find(|kernel| kernel.precision() == Precision::Tf32),
             _ => None,
         };
         let mut seen = HashSet::new();
-        self.subjects.iter().filter_map(rung).filter(|own| seen.insert(own.name())).collect()
+        self.subjects.iter().filter_map(rung).filter(|kernel| seen.insert(kernel.name())).collect()
     }
 
     /// The emulator only checks the files, and has no results.
@@ -166,10 +166,11 @@ impl Request {
             // What the card cannot run has been named already.
             let Some(row) = rows.find(|row| row.kernel == name) else { continue };
             let heuristic =
-                row.heuristic.map(|own| format!(" --heuristic {own}")).unwrap_or_default();
+                row.heuristic.map(|index| format!(" --heuristic {index}")).unwrap_or_default();
             let types = row.types().options();
-            let form =
-                self.routine.map_or(format!("--layout {layout}"), |own| format!("--op {own}"));
+            let form = self
+                .routine
+                .map_or(format!("--layout {layout}"), |routine| format!("--op {routine}"));
             let options = format!("--shape {shape} {form} {types} {setup}{heuristic}");
             let mut target = vec![program.to_string_lossy().into_owned(), "call".into()];
             target.extend(arguments.into_iter().chain(options.split(' ').map(str::to_owned)));

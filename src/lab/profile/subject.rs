@@ -23,7 +23,7 @@ impl FromStr for Subject {
     type Err = String;
 
     fn from_str(text: &str) -> std::result::Result<Self, String> {
-        let is_named = |own: &Precision| text.eq_ignore_ascii_case(baseline_name(*own));
+        let is_named = |precision: &Precision| text.eq_ignore_ascii_case(baseline_name(*precision));
         if let Some(precision) = [Precision::Ieee, Precision::Tf32].into_iter().find(is_named) {
             Ok(Self::Cublas(precision))
         } else if source::is_source(text.as_ref()) {
@@ -55,11 +55,11 @@ pub fn variants(subjects: &[Subject], sweeps: &[Sweep]) -> Result<Vec<Variant>> 
     let mut all: Vec<Variant> = Vec::new();
     for subject in subjects {
         let Subject::File(path) = subject else { continue };
-        let own = source::variants(path, sweeps)?;
-        if all.iter().any(|earlier| earlier.label == own[0].label) {
+        let of_file = source::variants(path, sweeps)?;
+        if all.iter().any(|earlier| earlier.label == of_file[0].label) {
             return Err(LabError::Input("the two files need different names".into()));
         }
-        all.extend(own);
+        all.extend(of_file);
     }
     if all.is_empty() && !sweeps.is_empty() {
         let why = "-D sets a constant of a .cu file: `ladder try --from RUNG FILE.cu` writes one";

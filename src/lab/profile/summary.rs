@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::measures::{self};
-use crate::lab::results::{Results, Row};
-
-use crate::lab::{list, output, table};
+use super::measures;
+use crate::lab::results::{self, Results, Row};
+use crate::lab::table;
+use crate::lab::{list, output};
 
 #[derive(Default, Serialize)]
 pub struct Profile {
@@ -35,10 +35,11 @@ impl Profile {
             parts.push(format!("No counters were read: {why}."));
             parts.extend(self.measured.as_ref().map(table::ranking));
             parts.extend(self.checked.clone());
-            parts.extend(list::summary_of(|name| self.names.iter().any(|own| own == name)));
-            let recorded = self.recorded.as_ref().and_then(|own| Some((own, self.counters(own)?)));
+            parts.extend(list::summary_of(|name| self.names.iter().any(|column| column == name)));
+            let recorded = self.recorded.as_ref().and_then(|run| Some((run, self.counters(run)?)));
             parts.extend(
-                recorded.map(|(own, table)| format!("{}\n\n{table}", own.recorded_label())),
+                recorded
+                    .map(|(run, table)| format!("{}\n\n{table}", results::recorded_label([run]))),
             );
         } else {
             parts.extend(self.measured.as_ref().and_then(|results| self.counters(results)));

@@ -23,8 +23,9 @@ pub struct NamedResults {
 
 /// The runs, those nearest the top first, and a sentence on where they come from.
 pub fn runs(folder: Option<&Path>) -> Result<(Vec<NamedResults>, String)> {
-    let own = results::target_folder().filter(|own| files(own).is_ok_and(|all| !all.is_empty()));
-    let Some(folder) = folder.or(own.as_deref()) else { return recorded() };
+    let usual =
+        results::target_folder().filter(|usual| files(usual).is_ok_and(|all| !all.is_empty()));
+    let Some(folder) = folder.or(usual.as_deref()) else { return recorded() };
     let mut runs = Vec::new();
     for file in files(folder)? {
         let path = file.path();
@@ -44,7 +45,7 @@ pub fn runs(folder: Option<&Path>) -> Result<(Vec<NamedResults>, String)> {
         }
         let text = str::from_utf8(&bytes).ok().filter(|text| !text.contains('\0'));
         let text = text.ok_or_else(|| refuse(&"it is not UTF-8. Save it as that"))?;
-        let within = path.strip_prefix(folder).ok().filter(|own| *own != Path::new(""));
+        let within = path.strip_prefix(folder).ok().filter(|name| *name != Path::new(""));
         let name = within.unwrap_or(path).display().to_string();
         let results = Results::parse(&path.display().to_string(), text)?;
         if results.all().next().is_none() {
@@ -108,6 +109,6 @@ fn recorded() -> Result<(Vec<NamedResults>, String)> {
     for (stem, _) in RECORDED {
         runs.push(NamedResults { name: format!("{stem}.json"), results: results::recorded(stem)? });
     }
-    let origin = runs[0].results.recorded_label();
+    let origin = results::recorded_label(runs.iter().map(|run| &run.results));
     Ok((runs, origin))
 }

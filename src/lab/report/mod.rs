@@ -4,6 +4,7 @@ mod escape;
 mod gather;
 mod page;
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use escape::{as_markdown, escaped};
@@ -55,14 +56,15 @@ pub fn write(folder: Option<&Path>, out: &Path) -> Result<String> {
     Ok(told)
 }
 
-/// The runs that can share a plot: of the same suite, and code, on the same card.
+/// The runs that can share a plot: of one suite on one card, with no kernel in two versions.
 fn groups(runs: &[NamedResults]) -> Vec<Vec<&NamedResults>> {
     let mut groups: Vec<Vec<&NamedResults>> = Vec::new();
-    let key = |NamedResults { results, .. }: &NamedResults| {
-        (results.gpu.clone(), results.ptx, results.kernels_hash.clone(), results.suite())
-    };
     for run in runs {
-        match groups.iter_mut().find(|group| key(group[0]) == key(run)) {
+        let fits = |other: &&NamedResults| {
+            let (x, y) = (&run.results, &other.results);
+            (&x.gpu, x.ptx, x.suite()) == (&y.gpu, y.ptx, y.suite()) && x.agrees_on_kernels(y)
+        };
+        match groups.iter_mut().find(|group| group.iter().all(fits)) {
             Some(group) => group.push(run),
             None => groups.push(vec![run]),
         }
@@ -71,7 +73,8 @@ fn groups(runs: &[NamedResults]) -> Vec<Vec<&NamedResults>> {
 }
 
 fn section(group: &[&NamedResults], suffix: &str, files: &mut Vec<ReportFile>) -> Result<String> {
-    let Results { gpu, ptx, kernels_hash, .. } = &group[0].results;
+    let Results { gpu, ptx, .. } = &group[0].results;
+    let hashes: BTreeSet<_> = group.iter().map(|run| escaped(&run.results.kernels_hash)).collect();
     let jit = if *ptx { ", portable PTX through the JIT" } else { "" };
     let suite = group[0].results.suite();
     let (kind, plots) = match suite {
@@ -83,7 +86,7 @@ fn section(group: &[&NamedResults], suffix: &str, files: &mut Vec<ReportFile>) -
         "\n## {}, {kind} {}{jit}\n\nKernel sources {}.\n",
         escaped(gpu),
         suite.name(),
-        escaped(kernels_hash)
+        Vec::from_iter(hashes).join(", ")
     );
     if let Some(data) = PlotData::new(&group.iter().map(|run| &run.results).collect::<Vec<_>>()) {
         for (stem, heading, plot) in plots {

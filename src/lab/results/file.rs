@@ -1,5 +1,6 @@
 //! A results file: what ran, on what, and its rows.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::{env, fs};
 
@@ -12,7 +13,7 @@ use crate::lab::{LabError, Result};
 
 pub const FORMAT: u32 = 1;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Results {
     pub format: u32,
     pub gpu: String,
@@ -23,6 +24,9 @@ pub struct Results {
     pub kernels_hash: String,
     // A file from elsewhere may lack any of the fields from here on, but for its rows.
     pub binary: Option<Binary>,
+    /// The digest of each kernel that the rows launched, by its source file.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kernel_digests: Option<BTreeMap<String, String>>,
     pub peak_tflops: Option<f64>,
     /// Of the card's memory, in gigabytes a second.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -64,21 +68,13 @@ impl Results {
 
     /// The shape suite that it names, or else the ladder which its products belong to.
     pub fn suite(&self) -> Suite {
-        let named =
-            Suite::SHAPE_SUITES.into_iter().find(|own| self.suite.as_deref() == Some(own.name()));
+        let named = Suite::SHAPE_SUITES
+            .into_iter()
+            .find(|suite| self.suite.as_deref() == Some(suite.name()));
         let of =
             |row: &Row| if row.is_level2() { Suite::Level2 } else { Suite::of(row.types().input) };
         let of_first = || self.all().next().map(of);
         named.or_else(of_first).unwrap_or(Suite::Fp32)
-    }
-
-    /// How to introduce published results on another machine.
-    pub fn recorded_label(&self) -> String {
-        let stale = match self.kernels_hash == env!("GEMM_LADDER_KERNELS_HASH") {
-            true => "",
-            false => " The kernels' sources have changed since.",
-        };
-        format!("RECORDED on an {}, not measured on this machine.{stale}", self.gpu)
     }
 
     pub fn read(path: &Path) -> Result<Self> {

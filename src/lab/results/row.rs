@@ -143,7 +143,7 @@ impl Row {
 
             op: op.into(),
             dtype: types.input.to_string(),
-            out_dtype: types.other_output().map(|own| own.to_string()),
+            out_dtype: types.other_output().map(|dtype| dtype.to_string()),
             precision: Precision::Ieee.to_string(),
             m: shape.m,
             n: shape.n,
@@ -173,7 +173,7 @@ impl Row {
             (input, None) => format!(" {input}"),
             (input, Some(output)) => format!(" {input}-{output}"),
         };
-        let data = self.data.as_ref().map(|own| format!(" {own}")).unwrap_or_default();
+        let data = self.data.as_ref().map(|data| format!(" {data}")).unwrap_or_default();
         let batch = if self.batch == 1 { String::new() } else { format!("{} of ", self.batch) };
         if !self.is_level2() {
             return format!("{batch}{} {}{types}{data}", self.shape(), self.layout);
@@ -238,7 +238,7 @@ impl Row {
     /// Of the whole batch, with nothing broadcast. Of a level-2 product, the matrix or its triangle.
     pub fn least_bytes(&self) -> f64 {
         let [m, n, size] =
-            [self.m, self.n, self.types().input.bytes() as usize].map(|own| own as f64);
+            [self.m, self.n, self.types().input.bytes() as usize].map(|count| count as f64);
         match &*self.op {
             "gemv" => m * n * size,
             "symv" | "hemv" => m * (n + 1.0) / 2.0 * size,

@@ -1,5 +1,6 @@
 //! Where a run's results go, and how they join those that are there.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
@@ -48,12 +49,20 @@ impl Results {
 
     /// Whether one header would be true of both runs.
     fn can_join(&self, other: &Self) -> bool {
-        let header =
-            |run: &Self| Self { seed: None, rows: vec![], baselines: vec![], ..run.clone() };
-        header(self) == header(other) && self.suite() == other.suite()
+        let header = |run: &Self| {
+            let kernel_digests = run.kernel_digests.as_ref().map(|_| BTreeMap::new());
+            Self { seed: None, kernel_digests, rows: vec![], baselines: vec![], ..run.clone() }
+        };
+        header(self) == header(other)
+            && self.agrees_on_kernels(other)
+            && self.suite() == other.suite()
     }
 
     fn join(&mut self, earlier: Self) {
+        // One program plans a problem the same way each time, so a replaced row launched no others.
+        if let Some((all, earlier)) = self.kernel_digests.as_mut().zip(earlier.kernel_digests) {
+            all.extend(earlier);
+        }
         let lists = [(earlier.rows, &mut self.rows), (earlier.baselines, &mut self.baselines)];
         for (earlier_rows, new_rows) in lists {
             let mut rows = Vec::new();

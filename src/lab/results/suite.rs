@@ -60,8 +60,8 @@ impl Suite {
 
     /// That of a lower precision among the kernels, or else of the type, or else of the first rung.
     pub fn implied(dtype: Option<Dtype>, kernels: &[Kernel]) -> Self {
-        if kernels.iter().any(|own| own.precision() != Precision::Ieee)
-            && dtype.is_none_or(|own| !own.is_half())
+        if kernels.iter().any(|kernel| kernel.precision() != Precision::Ieee)
+            && dtype.is_none_or(|dtype| !dtype.is_half())
         {
             return Self::Split;
         }

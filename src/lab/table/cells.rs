@@ -15,7 +15,11 @@ pub fn caption(results: &Results) -> String {
         results.cublas.as_ref().map_or("no cuBLAS".into(), |version| format!("cuBLAS {version}"));
     let jit = if results.ptx { ", portable PTX through the JIT" } else { "" };
     let peak = peak_tflops.map(|peak| format!(" (peak {peak:.1} TFLOP/s)")).unwrap_or_default();
-    let ncu = results.ncu.as_ref().map(|own| format!(", Nsight Compute {own}")).unwrap_or_default();
+    let ncu = results
+        .ncu
+        .as_ref()
+        .map(|version| format!(", Nsight Compute {version}"))
+        .unwrap_or_default();
     let distinct = |field: fn(&Row) -> &str| {
         Vec::from_iter(results.all().map(field).collect::<BTreeSet<_>>()).join(" and ")
     };

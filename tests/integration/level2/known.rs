@@ -1,7 +1,6 @@
 //! Inputs whose results are known without the checker, and calls that must be refused.
 
 use gemm_ladder::Triangle::{Lower, Upper};
-use gemm_ladder::lab::bench::Gpu;
 use gemm_ladder::lab::case::Dtype::{self, C32, C64, F32, F64};
 use gemm_ladder::lab::case::Routine::{self, Gemv, Hemv, Symv};
 use gemm_ladder::lab::device::{
@@ -37,7 +36,7 @@ fn engines(device: &LabDevice, routine: Routine) -> Vec<KernelEngine> {
     let names = ["auto", "symv-plain", "symv-once", "symv-buffered"];
     names[..if routine.triangle().is_some() { 4 } else { 1 }]
         .iter()
-        .map(|own| engine(device, own))
+        .map(|name| engine(device, name))
         .collect()
 }
 
@@ -54,7 +53,7 @@ fn assert_gives(device: &LabDevice, routine: Routine, dtype: Dtype, [a, x, want]
     let n = x.len() / dtype.parts();
     for engine in engines(device, routine) {
         let [a, x, mut y] = [a, x, &vec![NAN; x.len()]]
-            .map(|own| DeviceArray::holding(device, dtype, own).unwrap());
+            .map(|values| DeviceArray::holding(device, dtype, values).unwrap());
         let (x, column) =
             (x.view_as(dtype, dense(n, 1)).unwrap(), y.view_mut_as(dtype, dense(n, 1)).unwrap());
         engine
@@ -98,7 +97,7 @@ fn each_complex_routine_conjugates_what_it_should(device: &LabDevice) {
 
 fn a_negative_increment_starts_at_the_far_end(device: &LabDevice) {
     let held = [&[1., 2., 3., 4.][..], &[10., NAN, 1.], &[0., -1., -1., 0.]];
-    let [a, x, mut y] = held.map(|own| DeviceArray::holding(device, F32, own).unwrap());
+    let [a, x, mut y] = held.map(|values| DeviceArray::holding(device, F32, values).unwrap());
     let every = |step| Extent::new(2, 1, step, 1).unwrap();
     let mut call =
         call(Gemv(Op::Plain), x.view(every(2)).unwrap(), 0.0, y.view_mut(every(3)).unwrap());
@@ -118,7 +117,7 @@ fn an_infinity_stays_one(device: &LabDevice) {
 fn an_empty_gemv_leaves_y_alone_but_a_gemm_scales_it(device: &LabDevice) {
     let (auto, [none, mut y]) = (
         engine(device, "auto"),
-        [&[][..], &[1.; 3]].map(|own| DeviceArray::holding(device, F32, own).unwrap()),
+        [&[][..], &[1.; 3]].map(|values| DeviceArray::holding(device, F32, values).unwrap()),
     );
     let (a, x) = (none.view(dense(3, 0)).unwrap(), none.view(dense(0, 1)).unwrap());
     auto.level2(a, call(Gemv(Op::Plain), x, 10.0, y.view_mut(dense(3, 1)).unwrap()), None).unwrap();
@@ -194,9 +193,9 @@ fn lines_and_increments_past_2_to_the_31(device: &LabDevice) {
     let a = whole.view(Extent::new(SIDE, SIDE, PITCH, 1).unwrap()).unwrap();
     let x = whole.view(Extent::new(SIDE, 1, PITCH, 1).unwrap()).unwrap();
     let routines = [Gemv(Op::Plain), Gemv(Op::Transposed), Symv(Upper), Symv(Lower)];
-    let runs = routines
-        .into_iter()
-        .flat_map(|own| engines(device, own).into_iter().map(move |engine| (own, engine)));
+    let runs = routines.into_iter().flat_map(|routine| {
+        engines(device, routine).into_iter().map(move |engine| (routine, engine))
+    });
     for ((routine, engine), col) in runs.zip(SIDE + 1..) {
         // SAFETY: the column lies within `whole`, which outlives the reads below.
         let y = unsafe { raw_mut(&whole, col, [SIDE, 1, PITCH, 1], (1, 0)) };

@@ -3,7 +3,6 @@
 use gemm_ladder::cudarc::driver::sys::CUgraphInstantiate_flags;
 use gemm_ladder::cudarc::driver::sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_GLOBAL;
 use gemm_ladder::half::bf16;
-use gemm_ladder::lab::bench::Gpu;
 use gemm_ladder::{Complex, Ladder, MatRef, Op, Spread, Triangle, VecMut, VecRef, Workspace};
 
 use crate::library::download;
@@ -114,7 +113,7 @@ fn calls_in_a_chain_see_each_others_results() {
         (stream.clone_htod(&host).unwrap(), Spread::scatter(&ladders, &host, n, n, 64).unwrap());
     let a = MatRef::col_major(&whole, n, n).unwrap();
     let mut want = [(0..n).map(|i| i as f64).collect(), vec![1.; n]];
-    let mut vectors = want.each_ref().map(|own| stream.clone_htod(own).unwrap());
+    let mut vectors = want.each_ref().map(|values| stream.clone_htod(values).unwrap());
     for turn in 0..48 {
         let [x, y] = &mut vectors;
         let (x, y) = (VecRef::new(x, n).unwrap(), VecMut::new(y, n).unwrap());

@@ -1,6 +1,5 @@
 //! Every level-2 kernel passes the checker's suite, and gives the same bits every time.
 
-use gemm_ladder::lab::bench::Gpu;
 use gemm_ladder::lab::case::Case;
 use gemm_ladder::lab::check::Scope;
 use gemm_ladder::lab::device::{DeviceId, Kernel, LabDevice, Setup};
@@ -36,8 +35,9 @@ fn bits(device: &LabDevice, side: usize) -> Vec<Vec<u64>> {
     ] {
         let case = format!("{side}x1x{side},{fields},alpha=1.1,beta=-0.7");
         let (trial, case) = (&mut trial(device, &case), case.parse().unwrap());
-        let able =
-            Kernel::every_level2_kernel().into_iter().filter(|own| own.require_case(&case).is_ok());
+        let able = Kernel::every_level2_kernel()
+            .into_iter()
+            .filter(|kernel| kernel.require_case(&case).is_ok());
         all.extend(able.map(|kernel| Rig::new(device, kernel).checked(trial)));
     }
     assert_eq!(all.len(), 13);
@@ -69,16 +69,16 @@ fn a_large_matrix_is_right_on_one_device_and_on_three(device: &LabDevice) {
     ];
     let on = |list: &'static str| forms.map(|form| format!("{n}x1x{n},{form},data=integers{list}"));
     let cases: Vec<Case> =
-        [on(""), on(",devices=0:0:0")].concat().iter().map(|own| own.parse().unwrap()).collect();
+        [on(""), on(",devices=0:0:0")].concat().iter().map(|case| case.parse().unwrap()).collect();
     assert_passes(device, &[Kernel::AUTO], &Scope::Only(cases), 8);
 }
 
 fn the_command_checks_a_case_on_several_devices() {
     let case = "70x1x70,TN,op=hemv-l,dtype=c64,inc=-2:3,devices=0:0:0,block=8";
     let reports = ladder(&format!("check --device emulator --case {case} --json")).json();
-    let passed = reports.as_array().unwrap().iter().filter(|own| own["passed"] == 1);
+    let passed = reports.as_array().unwrap().iter().filter(|report| report["passed"] == 1);
     assert_eq!(
-        passed.map(|own| &own["kernel"]).collect::<Vec<_>>(),
+        passed.map(|report| &report["kernel"]).collect::<Vec<_>>(),
         ["symv-once", "symv-buffered"]
     );
 }

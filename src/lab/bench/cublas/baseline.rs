@@ -148,11 +148,11 @@ impl<'a> Baseline<'a> {
                 (library.cublasLtMatmulDescCreate)(out, arithmetic, code(scalars))
             })?;
             let [of_a, of_b, _] = transpositions(extents);
-            for (attribute, own) in
+            for (attribute, op) in
                 [(CUBLASLT_MATMUL_DESC_TRANSA, of_b), (CUBLASLT_MATMUL_DESC_TRANSB, of_a)]
             {
                 let set = library.cublasLtMatmulDescSetAttribute;
-                operation.set(set, attribute as c_int, own)?;
+                operation.set(set, attribute as c_int, op)?;
             }
             let [a, b, c] = [0, 1, 2].map(|i| layout(library, extents[i], types.each()[i]));
             Ok(Self {
@@ -172,7 +172,7 @@ impl<'a> Baseline<'a> {
 
     /// Whether it has a second form, with atomics, and none of cuBLASLt.
     pub fn is_symmetric(&self) -> bool {
-        self.routine.is_some_and(|own| own.triangle().is_some())
+        self.routine.is_some_and(|routine| routine.triangle().is_some())
     }
 
     /// The algorithms that cuBLASLt expects to be fastest.
@@ -265,8 +265,9 @@ pub(super) fn operation(op: Op) -> c_int {
 
 /// To cuBLAS a row-major matrix already is its transpose.
 pub(super) fn transpositions(extents: [Extent; 3]) -> [c_int; 3] {
-    extents
-        .map(|own| operation(if own.order == Order::ColMajor { Op::Transposed } else { Op::Plain }))
+    extents.map(|extent| {
+        operation(if extent.order == Order::ColMajor { Op::Transposed } else { Op::Plain })
+    })
 }
 
 pub(super) fn succeeded(status: c_int) -> Result<()> {

@@ -37,7 +37,7 @@ impl Baseline<'_> {
         });
         // A real function reads only the first part.
         let wide = trial.case.complex_scalars().map(AlignedScalar);
-        let narrow = wide.each_ref().map(|own| AlignedScalar([own.0.re as f32, own.0.im as f32]));
+        let narrow = wide.each_ref().map(|z| AlignedScalar([z.0.re as f32, z.0.im as f32]));
         let [alpha, beta] = [0, 1].map(|i| match self.types.input.accumulates_in_f64() {
             true => (&raw const wide[i]).cast(),
             false => (&raw const narrow[i]).cast(),
@@ -48,11 +48,13 @@ impl Baseline<'_> {
             // SAFETY: the scalars live on and have their type, and the buffers hold matrices of
             // these extents, as the benchmark lays them out, and are freed in stream order.
             return succeeded(unsafe {
-                let of_level2 = self.routine.and_then(|own| self.level2(own, &operands, atomics));
+                let of_level2 =
+                    self.routine.and_then(|routine| self.level2(routine, &operands, atomics));
                 of_level2.unwrap_or_else(|| self.plain(operands))
             });
         };
-        let ([a, b, c], [of_a, of_b, of_c]) = (addresses, self.layouts.each_ref().map(|own| own.0));
+        let ([a, b, c], [of_a, of_b, of_c]) =
+            (addresses, self.layouts.each_ref().map(|layout| layout.0));
         let (workspace, stream) = (self.workspace.address(), self.stream.cu_stream().cast());
         // SAFETY: as above, and the algorithm was chosen for this much workspace.
         #[rustfmt::skip]
@@ -128,8 +130,8 @@ impl Baseline<'_> {
         Some(unsafe {
             match ((library.cublasSetAtomicsMode)(handle, atomics.into()), routine) {
                 (0, Routine::Gemv(op)) => gemv(handle, operation(op), m, n, alpha, a, lda, x, 1, beta, y, 1),
-                (0, Routine::Symv(own)) => symv(handle, fill(own), n, alpha, a, lda, x, 1, beta, y, 1),
-                (0, Routine::Hemv(own)) => hemv(handle, fill(own), n, alpha, a, lda, x, 1, beta, y, 1),
+                (0, Routine::Symv(triangle)) => symv(handle, fill(triangle), n, alpha, a, lda, x, 1, beta, y, 1),
+                (0, Routine::Hemv(triangle)) => hemv(handle, fill(triangle), n, alpha, a, lda, x, 1, beta, y, 1),
                 (failure, _) => failure,
             }
         })

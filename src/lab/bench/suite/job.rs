@@ -37,7 +37,7 @@ impl Job {
 
     /// The precisions at which cuBLAS is timed.
     pub fn baselines(&self) -> impl Iterator<Item = Precision> + use<> {
-        let has_tf32 = self.kernels.iter().any(|own| own.precision() == Precision::Tf32);
+        let has_tf32 = self.kernels.iter().any(|kernel| kernel.precision() == Precision::Tf32);
         [Precision::Ieee].into_iter().chain(has_tf32.then_some(Precision::Tf32))
     }
 }

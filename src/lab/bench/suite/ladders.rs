@@ -19,7 +19,8 @@ const HALF_SHAPES: [Shape; 4] =
 /// and the top portable one.
 pub fn fp32() -> Vec<Job> {
     let (rungs, types) = (Suite::Fp32.rungs(), TypePair::F32);
-    let portable = rungs.iter().rfind(|kernel| kernel.rung().is_some_and(|own| own.is_portable()));
+    let portable =
+        rungs.iter().rfind(|kernel| kernel.rung().is_some_and(|rung| rung.is_portable()));
     let tops: Vec<_> = portable.into_iter().chain(rungs.last()).copied().collect();
     let ladder = |shape| Job::new(shape, Layout::NN, types, &rungs);
     let transposed = |layout| Job::new(HEADLINE_SHAPES[0], layout, types, &tops);
@@ -67,7 +68,8 @@ pub fn split() -> Vec<Job> {
 /// The split rungs beside plain f32 on every kind of hard data, and then with the least k and a
 /// long one.
 pub fn accuracy() -> Vec<Job> {
-    let split = Suite::Split.rungs().into_iter().filter(|own| own.precision() == Precision::Split);
+    let split =
+        Suite::Split.rungs().into_iter().filter(|rung| rung.precision() == Precision::Split);
     let kernels: Vec<_> = [Kernel::AUTO].into_iter().chain(split).collect();
     let every_kind =
         [Data::Uniform].into_iter().chain(Data::hard()).map(|data| (HEADLINE_SHAPES[0], data));

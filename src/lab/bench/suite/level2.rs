@@ -30,14 +30,14 @@ fn usual_routines(dtype: Dtype) -> [Routine; 4] {
 pub fn jobs(overrides: &Overrides) -> Result<Vec<Job>> {
     let Overrides { shapes, layouts, batches, dtypes, out_dtype, data, precision, .. } = overrides;
     if layouts.len() + batches.len() + data.len() > 0
-        || precision.is_some_and(|own| own != Default::default())
+        || precision.is_some_and(|precision| precision != Default::default())
     {
         let why = "the suite `level2` takes --op in place of --layout, and no --batch, --data or --precision";
         return Err(LabError::Input(why.into()));
     }
     let squares = SIDES.map(|side| Shape::new(side, side, 1));
     let mut matrices: Vec<_> =
-        or(shapes, &squares).iter().map(|&own| (own, Placement::default())).collect();
+        or(shapes, &squares).iter().map(|&shape| (shape, Placement::default())).collect();
     if shapes.is_empty() && overrides.devices.is_none() {
         matrices.push((Shape::new(SUBMATRIX_SIDE, SUBMATRIX_SIDE, 1), SUBMATRIX));
     }

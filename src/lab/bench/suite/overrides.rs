@@ -30,15 +30,15 @@ impl Overrides {
         self.shapes.len() + self.layouts.len() + self.data.len() + self.kernels.len() == 0
             && self.batches.is_empty()
             && !self.are_of_level2()
-            && self.dtypes.iter().chain(&self.out_dtype).all(|&own| own == Dtype::F32)
-            && self.precision.is_none_or(|own| own == Precision::Ieee)
+            && self.dtypes.iter().chain(&self.out_dtype).all(|&dtype| dtype == Dtype::F32)
+            && self.precision.is_none_or(|precision| precision == Precision::Ieee)
     }
 
     pub(super) fn are_of_level2(&self) -> bool {
         !self.routines.is_empty()
             || self.devices.is_some()
-            || self.dtypes.iter().any(|own| own.is_complex())
-            || self.kernels.iter().any(|own| own.is_level2())
+            || self.dtypes.iter().any(|dtype| dtype.is_complex())
+            || self.kernels.iter().any(|kernel| kernel.is_level2())
     }
 
     /// No ladder has batches or f64.

@@ -24,7 +24,9 @@ fn cube(side: usize) -> Shape {
 /// Each problem in each type.
 fn jobs(dtypes: &[Dtype], problems: impl IntoIterator<Item = (Shape, Layout)>) -> Vec<Job> {
     let of = |(shape, layout)| {
-        dtypes.iter().map(move |&own| Job::new(shape, layout, TypePair::same(own), &[Kernel::AUTO]))
+        dtypes
+            .iter()
+            .map(move |&dtype| Job::new(shape, layout, TypePair::same(dtype), &[Kernel::AUTO]))
     };
     problems.into_iter().flat_map(of).collect()
 }
@@ -141,7 +143,7 @@ mod tests {
             jobs.iter().filter(|job| job.case.shape.rounded_up([64; 3]) == job.case.shape).count(),
             100
         );
-        assert!(Layout::ALL.iter().all(|&own| jobs.iter().any(|job| job.case.layout == own)));
+        assert!(Layout::ALL.iter().all(|&layout| jobs.iter().any(|job| job.case.layout == layout)));
     }
 
     #[test]

@@ -112,7 +112,7 @@ impl KernelTiles {
             // The patches and the safer paths, and then a sum of several runs.
             let ragged = [1, 3, 5, 7].map(|index| cases[index]);
             cases.extend([Data::Infinity, Data::Opposed].map(|data| Case { data, ..ragged[0] }));
-            cases.extend(ragged.map(|own| Case { data: Data::FullRange, ..own }));
+            cases.extend(ragged.map(|case| Case { data: Data::FullRange, ..case }));
             cases.push(Case {
                 shape: Shape::new(20, 20, SEVERAL_RUNS),
                 data: Data::Positive,
@@ -123,7 +123,7 @@ impl KernelTiles {
             cases.push(Case { shape, data: Data::Opposed, ..ragged[0] });
             // And a very long one a plain path.
             let shape = Shape::new(2, 3, MOST_TERMS + 40);
-            cases.extend(ragged.map(|own| Case { shape, data: Data::FullRange, ..own }));
+            cases.extend(ragged.map(|case| Case { shape, data: Data::FullRange, ..case }));
         }
         cases
     }
@@ -165,7 +165,7 @@ impl KernelTiles {
             let shapes = [boundaries(self, random), extremes(self)].concat();
             let plain = |(shape, turn)| Case::plain(shape, layout, self.types(turn), seed);
             cases.extend(
-                shapes.into_iter().zip(first_turn..).map(plain).map(|own| vary(own, random)),
+                shapes.into_iter().zip(first_turn..).map(plain).map(|case| vary(case, random)),
             );
 
             let mut wholes = (first_turn + 1..).map(|turn| self.whole(layout, turn, seed));

@@ -75,7 +75,7 @@ impl CaseGenerator {
             [(); 3].map(|()| Placement { padding: 0, offset: random.random_range(0..9) });
         placements[0].padding = random.random_range(0..9);
         let data = if random.random() { Data::Integers } else { Data::Uniform };
-        let level2 = plain.level2.map(|own| Level2 { increments, imaginary, ..own });
+        let level2 = plain.level2.map(|level2| Level2 { increments, imaginary, ..level2 });
         Case { alpha, beta, placements, data, level2, ..plain }
     }
 
@@ -89,7 +89,7 @@ impl CaseGenerator {
         let mut all = self.varied(cases, usize::MAX);
         for case in &mut all {
             case.placements[0] = Placement::default();
-            case.level2 = case.level2.map(|own| Level2 { devices, block, ..own });
+            case.level2 = case.level2.map(|level2| Level2 { devices, block, ..level2 });
         }
         all.retain(|case| case.checked().is_ok() && self.kernel.require_case(case).is_ok());
         all
@@ -116,7 +116,7 @@ impl CaseGenerator {
             (self.forms(types, 75, 75), [self.oblong(types, 2, long), self.oblong(types, 2100, 7)]);
         let mut cases =
             [self.some(whole, 1), self.varied(ragged, 2), self.varied(small.clone(), 1)].concat();
-        cases.extend(oblong.into_iter().flat_map(|own| self.varied(own, 1)));
+        cases.extend(oblong.into_iter().flat_map(|forms| self.varied(forms, 1)));
         let single = self.forms(types, 1, 1);
         cases.extend([self.varied(single, 1), self.shifted(types, 1)].concat());
         let scaled = Case { alpha: 0.0, beta: 3.0, ..cases[0] };
@@ -143,7 +143,7 @@ impl CaseGenerator {
             };
             forms.retain(|case| case.routine() == Some(Routine::Gemv(Op::Plain)));
             let batch =
-                |own| Case { level2: None, batch: 3, spacings, alpha: -2.0, beta: 0.5, ..own };
+                |case| Case { level2: None, batch: 3, spacings, alpha: -2.0, beta: 0.5, ..case };
             all.extend(forms.into_iter().map(batch));
         }
         all
@@ -154,7 +154,7 @@ impl CaseGenerator {
         cases.extend(self.shifted(types, 6));
         // A wider type meets its strip's edges sooner.
         for &length in
-            sizes.iter().filter(|&&own| own * types.input.bytes() as usize <= SEVERAL_STRIPS[0])
+            sizes.iter().filter(|&&size| size * types.input.bytes() as usize <= SEVERAL_STRIPS[0])
         {
             let lines = sizes[self.random.random_range(0..sizes.len())];
             let (across, down) =
@@ -167,11 +167,11 @@ impl CaseGenerator {
         }
         for (alpha, beta) in [(0.0, 0.0), (0.0, 1.0), (0.0, -2.0)] {
             let forms = self.forms(types, 37, 41);
-            cases.extend(self.some(forms, 1).into_iter().map(|own| Case { alpha, beta, ..own }));
+            cases.extend(self.some(forms, 1).into_iter().map(|case| Case { alpha, beta, ..case }));
         }
         for (lines, length) in [(0, 5), (5, 0)] {
             cases.extend(
-                self.forms(types, lines, length).into_iter().map(|own| Case { beta: 2.0, ..own }),
+                self.forms(types, lines, length).into_iter().map(|case| Case { beta: 2.0, ..case }),
             );
         }
         // One device, runs of one column, a ragged last run, and devices that get none.
@@ -212,10 +212,13 @@ mod tests {
             let cases = suite(&device, kernel, false);
             for &dtype in kernel.dtypes() {
                 let has = |is_it: fn(&Case) -> bool| {
-                    cases.iter().any(|own| own.types.input == dtype && is_it(own))
+                    cases.iter().any(|case| case.types.input == dtype && is_it(case))
                 };
-                assert!(has(|own| own.alpha == 0.0) && has(|own| own.alpha != 0.0), "{kernel}");
-                assert_eq!(has(|own| own.devices().is_some()), !kernel.name().ends_with("-plain"));
+                assert!(has(|case| case.alpha == 0.0) && has(|case| case.alpha != 0.0), "{kernel}");
+                assert_eq!(
+                    has(|case| case.devices().is_some()),
+                    !kernel.name().ends_with("-plain")
+                );
             }
         }
     }
@@ -224,13 +227,13 @@ mod tests {
     fn the_full_suite_has_every_routine_in_both_orders_and_with_both_signs() {
         let cases = suite(&LabDevice::open(DeviceId::Emulator).unwrap(), Kernel::AUTO, true);
         for (routine, by_columns) in
-            Routine::ALL.into_iter().flat_map(|own| [(own, true), (own, false)])
+            Routine::ALL.into_iter().flat_map(|routine| [(routine, true), (routine, false)])
         {
-            let own = cases.iter().filter(|own| {
-                own.routine() == Some(routine) && own.is_column_major() == by_columns
+            let matching = cases.iter().filter(|case| {
+                case.routine() == Some(routine) && case.is_column_major() == by_columns
             });
             let signs: std::collections::BTreeSet<_> =
-                own.map(|case| case.level2.unwrap().increments.map(isize::signum)).collect();
+                matching.map(|case| case.level2.unwrap().increments.map(isize::signum)).collect();
             assert_eq!(signs.len(), 4, "{routine}");
         }
     }

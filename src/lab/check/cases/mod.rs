@@ -33,8 +33,8 @@ mod tests {
         for layout in Layout::ALL {
             // As the kernel gets them.
             let sizes = |case: &Case| {
-                let own = if case.c_col_major { case.transposed() } else { *case };
-                (own.layout == layout).then_some(own.shape.sides())
+                let launched = if case.c_col_major { case.transposed() } else { *case };
+                (launched.layout == layout).then_some(launched.shape.sides())
             };
             let edges: [&[usize]; 3] =
                 [&[64, 128, 256], &[128, 256, 512], &[32, 64, 96, 128, 160, 256, 288]];
