@@ -16,7 +16,7 @@ pub struct Listing {
     precision: String,
     idea: &'static str,
     portable: bool,
-    source: &'static str,
+    pub source: &'static str,
     tile: [u32; 3],
     threads: u32,
     registers: u32,
@@ -25,36 +25,38 @@ pub struct Listing {
     stack_bytes: u32,
 }
 
+impl Listing {
+    pub fn of(rung: &Rung) -> Self {
+        let (module, image) = (rung.module, &rung.module.images[0]);
+        let geometry = image.geometry;
+        let Resources { registers, stack_bytes, spill_bytes } =
+            Resources::most(image.entries.iter().filter_map(|entry| entry.resources));
+        Self {
+            name: rung.name(),
+            ladder: module.folder,
+            dtypes: rung.dtypes().iter().map(|dtype| dtype.name()).collect(),
+            precision: rung.precision().to_string(),
+            idea: rung.idea(),
+            portable: rung.is_portable(),
+            source: module.file,
+            tile: [geometry.tile_m, geometry.tile_n, geometry.tile_k],
+            threads: geometry.threads,
+            registers,
+            shared_bytes: geometry.shared_bytes,
+            spill_bytes,
+            stack_bytes,
+        }
+    }
+}
+
 pub fn listings() -> Vec<Listing> {
-    Kernel::all().into_iter().filter_map(Kernel::rung).map(listing).collect()
+    Kernel::all().into_iter().filter_map(Kernel::rung).map(Listing::of).collect()
 }
 
 /// The summary of those whose names are chosen, if there are any.
 pub fn summary_of(is_chosen: impl Fn(&str) -> bool) -> Option<String> {
     let chosen: Vec<_> = listings().into_iter().filter(|kernel| is_chosen(kernel.name)).collect();
     (!chosen.is_empty()).then(|| summary(&chosen))
-}
-
-fn listing(rung: &Rung) -> Listing {
-    let (module, image) = (rung.module, &rung.module.images[0]);
-    let geometry = image.geometry;
-    let Resources { registers, stack_bytes, spill_bytes } =
-        Resources::most(image.entries.iter().filter_map(|entry| entry.resources));
-    Listing {
-        name: rung.name(),
-        ladder: module.folder,
-        dtypes: rung.dtypes().iter().map(|dtype| dtype.name()).collect(),
-        precision: rung.precision().to_string(),
-        idea: rung.idea(),
-        portable: rung.is_portable(),
-        source: module.file,
-        tile: [geometry.tile_m, geometry.tile_n, geometry.tile_k],
-        threads: geometry.threads,
-        registers,
-        shared_bytes: geometry.shared_bytes,
-        spill_bytes,
-        stack_bytes,
-    }
 }
 
 pub fn summary(listings: &[Listing]) -> String {

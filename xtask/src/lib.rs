@@ -1,1 +1,9 @@
-//! Regenerates the tables, plots and excerpts in the docs.
+//! Keeps the docs' figures equal to the published results, and their excerpts to the sources.
+
+mod blocks;
+mod checkout;
+pub mod docs;
+mod plots;
+pub mod results;
+#[cfg(test)]
+mod tests;

@@ -9,7 +9,7 @@ pub mod nearest;
 mod pitfalls;
 pub mod suite;
 mod timed;
-pub mod timer;
+pub(super) mod timer;
 pub mod untimed;
 
 pub use benchmark::Bench;

@@ -1,0 +1,47 @@
+//! Generates what a comment in a page asks for.
+
+mod book;
+mod level2;
+mod python;
+mod suites;
+
+use anyhow::{Result, bail};
+use gemm_ladder::Rung;
+use gemm_ladder::lab::list::Listing;
+use gemm_ladder::lab::table;
+
+use crate::checkout::published;
+
+/// A request is some words, and after a colon a list with semicolons.
+pub fn generate(request: &str) -> Result<String> {
+    let (words, list) = request.split_once(": ").unwrap_or((request, ""));
+    let list: Vec<_> = list.split("; ").collect();
+    let link = |rung: &Rung| format!("[{}]({})", rung.name(), Listing::of(rung).source);
+    Ok(match (&words.split(' ').collect::<Vec<_>>()[..], &list[..]) {
+        (["headline", file], _) => table::headline(&published(file)?, link),
+        (["table", file], _) => table::full(&published(file)?),
+        (["ranking", file], _) => table::ranking(&published(file)?),
+        (["summary", files @ ..], _) => suites::summary(&suites::named_runs(files)?),
+        (["losses", files @ ..], _) => suites::losses(&suites::named_runs(files)?),
+        (["top", rung], _) => suites::top(rung)?,
+        (["lead"], _) => suites::lead()?,
+        (["accuracy"], _) => suites::accuracy()?,
+        (["level2", file], _) => table::level2::summary(&published(file)?),
+        (["bandwidths", file], _) => level2::bandwidths(&published(file)?),
+        (["model"], _) => level2::model()?,
+        (["spread"], _) => level2::spread()?,
+        (["scaling"], _) => level2::spread()?, // SHIM
+        (["calls"], _) => python::calls()?,
+        (["training"], _) => python::training()?,
+        (["models"], _) => python::models()?,
+        (["budgets"], _) => python::budgets()?,
+        (["contents", first], _) => book::contents(first)?,
+        (["roofline"], _) => book::roofline()?,
+        (["lines", file], [first, last]) => book::excerpt(file, first, last)?,
+        (["counters", "all"], labels) => book::all_counters(labels)?,
+        (["counters", kernels @ ..], labels) => book::counters(kernels, labels)?,
+        (["gain", rung], _) => book::gain(rung)?,
+        (["pitfalls", kernels @ ..], conditions) => book::pitfalls(kernels, conditions)?,
+        _ => bail!("nothing generates it"),
+    })
+}

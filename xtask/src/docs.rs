@@ -1,0 +1,57 @@
+//! Brings the pages and the plots up to date, or finds those that are not.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use gemm_ladder::lab::destination::Destination;
+use gemm_ladder::lab::output;
+use regex::Regex;
+
+use crate::checkout::{pages, path, read};
+use crate::{blocks, plots};
+
+pub fn write() -> Result<()> {
+    for (file, text) in stale()? {
+        Destination::new(&path(&file))?.write(|to| to.write_all(text.as_bytes()))?;
+        output::print(format!("wrote {}", file.display()))?;
+    }
+    Ok(())
+}
+
+pub fn check() -> Result<()> {
+    let names: Vec<_> = stale()?.iter().map(|(file, _)| file.display().to_string()).collect();
+    ensure!(
+        names.is_empty(),
+        "run `cargo xtask docs`, since these are stale: {}",
+        names.join(", ")
+    );
+    Ok(())
+}
+
+/// Each with the text that it should have.
+fn stale() -> Result<Vec<(PathBuf, String)>> {
+    let mut all = plots::all()?;
+    for page in pages()? {
+        let fresh = refreshed(&read(&page)?).with_context(|| page.display().to_string())?;
+        all.push((page, fresh));
+    }
+    all.retain(|(file, wanted)| !read(file).is_ok_and(|text| text == *wanted));
+    Ok(all)
+}
+
+/// A block stands between a comment that says what is wanted and `<!-- end -->`.
+pub(crate) fn refreshed(page: &str) -> Result<String> {
+    let block = Regex::new(r"(?s)<!-- ([^\n]+) -->\n.*?<!-- end -->")?;
+    ensure!(
+        2 * block.find_iter(page).count() == page.matches("<!--").count(),
+        "a block has no end"
+    );
+    let mut between = block.split(page);
+    let mut fresh = between.next().unwrap_or_default().to_owned();
+    for (found, after) in block.captures_iter(page).zip(between) {
+        let request = &found[1];
+        let text = blocks::generate(request).with_context(|| format!("<!-- {request} -->"))?;
+        fresh += &format!("<!-- {request} -->\n{text}\n<!-- end -->{after}");
+    }
+    Ok(fresh)
+}
