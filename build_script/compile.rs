@@ -1,52 +1,49 @@
-//! Turns each source into its images: PTX and machine code.
+//! Turns each source into its images: PTX and machine code, each compressed in a fatbin.
 
-use std::path::Path;
-use std::{env, fs};
+use std::fs;
+use std::path::{Path, PathBuf};
 
-use crate::jobs::{in_parallel, with_warnings_shown};
-use crate::sources::{Source, Sources};
+use crate::jobs::{in_parallel, show_warnings};
+use crate::sources::Source;
 use crate::toolchain::cache::{Cache, digest};
-use crate::toolchain::nvcc::{self, HOPPER_ARCH, Nvcc};
-use crate::toolchain::{Result, ptx, setting};
+use crate::toolchain::nvcc::{self, HOPPER_ARCH, LINE_INFO, Nvcc};
+use crate::toolchain::{Result, setting};
 
 /// What the portable kernels' PTX is written for.
 const PORTABLE_ARCH: u32 = 80;
 
-pub struct Module<'a> {
-    pub source: &'a Source,
+/// The file beside each output that holds what nvcc printed.
+const LOG: &str = "log";
+
+pub struct CompiledModule {
+    pub source: Source,
     /// Machine code first, so that a card prefers it.
-    pub images: Vec<Image>,
+    pub images: Vec<CompiledImage>,
 }
 
-pub struct Image {
+pub struct CompiledImage {
     pub arch: u32,
     /// The PTX that the image was assembled from, or that it is.
     pub ptx: String,
-    pub machine_code: Option<MachineCode>,
+    /// What `ptxas -v` said of registers and spills, if the image is machine code.
+    pub report: Option<String>,
+    pub fatbin: PathBuf,
+    // SHIM: for `Image::compressed`.
+    pub deflated: PathBuf,
 }
 
-pub struct MachineCode {
-    pub cubin: Vec<u8>,
-    /// What `ptxas -v` said of registers and spills.
-    pub report: String,
-}
-
-impl Image {
-    /// Whether it was compiled with `HOPPER_BUILD`.
-    pub fn is_hopper_build(&self) -> bool {
-        self.arch == HOPPER_ARCH
-    }
-
-    pub fn entries(&self) -> impl Iterator<Item = &str> {
-        ptx::entries(&self.ptx)
-    }
-}
-
-pub fn all<'a>(nvcc: &Nvcc, sources: &'a Sources, cache: &Cache) -> Result<Vec<Module<'a>>> {
-    let compiler = Compiler { nvcc, include: &sources.root, cache, extra_archs: extra_archs()? };
-    in_parallel(&sources.kernels, |source| {
-        compiler.module(source).map_err(|error| {
-            format!("nvcc {} failed on {}:\n{error}", nvcc.version, source.path.display()).into()
+/// Compiles the `.cu` files among `files`, whose includes start from `root`.
+pub fn all(
+    nvcc: &Nvcc,
+    root: &Path,
+    files: &[PathBuf],
+    cache: &Cache,
+) -> Result<Vec<CompiledModule>> {
+    let compiler = CachedNvcc { nvcc, root, cache, extra_archs: extra_archs()? };
+    let kernels = files.iter().filter(|file| file.extension() == Some("cu".as_ref()));
+    in_parallel(&kernels.collect::<Vec<_>>(), |path| {
+        compiler.module(Source::read(root, path)?).map_err(|error| {
+            format!("nvcc {} failed on {}:\n{error}", nvcc.version, path.display()).into()
         })
     })
 }
@@ -68,54 +65,81 @@ fn extra_archs() -> Result<Vec<u32>> {
     Ok(archs)
 }
 
-struct Compiler<'a> {
+struct CachedNvcc<'a> {
     nvcc: &'a Nvcc,
-    include: &'a Path,
+    root: &'a Path,
     cache: &'a Cache,
     extra_archs: Vec<u32>,
 }
 
-impl Compiler<'_> {
-    fn module<'s>(&self, source: &'s Source) -> Result<Module<'s>> {
-        let hopper = self.ptx(source, HOPPER_ARCH)?;
-        let mut images = vec![self.assemble(source, hopper, HOPPER_ARCH)?];
-        if !source.hopper {
-            let ptx = self.ptx(source, PORTABLE_ARCH)?;
+/// A file in the cache, with a digest that stands for its content.
+struct Artifact {
+    path: PathBuf,
+    digest: String,
+}
+
+impl CachedNvcc<'_> {
+    fn module(&self, source: Source) -> Result<CompiledModule> {
+        let hopper = self.ptx(&source, HOPPER_ARCH)?;
+        let mut images = vec![self.machine_code(&source, &hopper, HOPPER_ARCH)?];
+        if !source.is_hopper_only {
+            let portable = self.ptx(&source, PORTABLE_ARCH)?;
             for &arch in &self.extra_archs {
-                images.push(self.assemble(source, ptx.clone(), arch)?);
+                images.push(self.machine_code(&source, &portable, arch)?);
             }
-            images.push(Image { arch: PORTABLE_ARCH, ptx, machine_code: None });
+            images.push(self.image(&portable, &portable, PORTABLE_ARCH, None)?);
         }
-        Ok(Module { source, images })
+        Ok(CompiledModule { source, images })
     }
 
-    fn ptx(&self, source: &Source, arch: u32) -> Result<String> {
-        let flags = nvcc::ptx_flags(arch, &[self.include]);
-        let (ptx, _) = self.cached(&source.digest, &flags, |_| Ok(source.path.clone()))?;
-        Ok(String::from_utf8(ptx)?)
+    fn ptx(&self, source: &Source, arch: u32) -> Result<Artifact> {
+        let input = Artifact { path: source.path.clone(), digest: source.digest.clone() };
+        let flags = with_line_info(source, nvcc::ptx_flags(arch, &[self.root]));
+        let path = self.run(&flags, &input, "ptx")?.path;
+        // An edit that leaves the PTX as it was then costs no more steps.
+        Ok(Artifact { digest: digest(&[fs::read_to_string(&path)?]), path })
     }
 
-    fn assemble(&self, source: &Source, ptx: String, arch: u32) -> Result<Image> {
-        let (cubin, report) = self.cached(&ptx, &nvcc::cubin_flags(arch), |scratch| {
-            let input = scratch.join(format!("{}.ptx", source.name));
-            fs::write(&input, &ptx)?;
-            Ok(input)
-        })?;
-        Ok(Image { arch, ptx, machine_code: Some(MachineCode { cubin, report }) })
+    fn machine_code(&self, source: &Source, ptx: &Artifact, arch: u32) -> Result<CompiledImage> {
+        let cubin = self.run(&with_line_info(source, nvcc::cubin_flags(arch)), ptx, "cubin")?;
+        let report = fs::read_to_string(cubin.path.with_file_name(LOG))?;
+        self.image(ptx, &cubin, arch, Some(report))
     }
 
-    /// nvcc's output and words for an input with this `content`. `input` is given a scratch folder.
-    fn cached(
+    fn image(
         &self,
-        content: &str,
-        flags: &[String],
-        input: impl FnOnce(&Path) -> Result<std::path::PathBuf>,
-    ) -> Result<(Vec<u8>, String)> {
-        let appended = env::var("NVCC_APPEND_FLAGS").unwrap_or_default();
-        let key = digest(&[content, &flags.join(" "), &self.nvcc.version, &appended]);
-        let (image, words) = self.cache.get(&key, |scratch, output| {
-            self.nvcc.run(flags, &input(scratch)?, output).map(with_warnings_shown)
+        ptx: &Artifact,
+        code: &Artifact,
+        arch: u32,
+        report: Option<String>,
+    ) -> Result<CompiledImage> {
+        let fatbin = self.run(&nvcc::fatbin_flags(arch, report.is_some()), code, "fatbin")?.path;
+        // SHIM: for `Image::compressed`.
+        let deflated = self.cache.get(&digest(&[&code.digest, "deflate"]), |folder| {
+            let bytes = [fs::read(&code.path)?, vec![0; report.is_none().into()]].concat();
+            Ok(fs::write(folder.join("code"), miniz_oxide::deflate::compress_to_vec(&bytes, 1))?)
         })?;
-        Ok((fs::read(image)?, words))
+        let deflated = deflated.join("code");
+        Ok(CompiledImage { arch, ptx: fs::read_to_string(&ptx.path)?, report, fatbin, deflated })
     }
+
+    /// The output is named as the input, with this extension.
+    fn run(&self, flags: &[String], input: &Artifact, extension: &str) -> Result<Artifact> {
+        let name = Path::new(input.path.file_name().unwrap_or_default()).with_extension(extension);
+        let appended = setting("NVCC_APPEND_FLAGS").unwrap_or_default();
+        let command = format!("{} {flags:?} {appended} {name:?}", self.nvcc.version);
+        let key = digest(&[&input.digest, &command]);
+        let folder = self.cache.get(&key, |folder| {
+            let log = self.nvcc.run(flags, &input.path, &folder.join(&name))?;
+            show_warnings(&log);
+            Ok(fs::write(folder.join(LOG), log)?)
+        })?;
+        Ok(Artifact { path: folder.join(name), digest: key })
+    }
+}
+
+/// Line information is three quarters of a cubin, so only the rungs, which people profile, get it.
+fn with_line_info(source: &Source, mut flags: Vec<String>) -> Vec<String> {
+    flags.retain(|flag| source.is_rung || flag != LINE_INFO);
+    flags
 }

@@ -1,81 +1,77 @@
-//! Writes the Rust table of compiled modules that `src/module.rs` includes.
+//! Writes the Rust tables of compiled modules and of sources that the library includes.
 //!
 //! Launch geometry is read from the PTX and resources from the assembler's report, so no tile size
 //! is written twice.
 
 use std::fmt::Write;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use crate::compile::{Image, Module};
-use crate::sources::Sources;
-use crate::toolchain::{Result, ptx, twin};
+use crate::compile::{CompiledImage, CompiledModule};
+use crate::sources::Source;
+use crate::toolchain::{Result, ptx};
 
-pub fn table(modules: &[Module], out: &Path) -> Result<String> {
-    let mut code = String::new();
-    let mut statics = Vec::new();
-    for Module { source, images } in modules {
-        let name = format!("{}_{}", source.folder, source.name).to_uppercase().replace('-', "_");
-        let (folder, file) = (&source.folder, source.path.display().to_string());
-        let digest = &source.code_digest;
+/// A `Module` for each, and `ALL`. Their images are copied into `out`.
+pub fn table(modules: &[CompiledModule], out: &Path) -> Result<String> {
+    let (mut code, mut all) = (String::new(), String::new());
+    for CompiledModule { source, images } in modules {
+        let Source { path: file, folder, name, code_digest, .. } = source;
+        let name = format!("{folder}_{name}").to_uppercase().replace('-', "_");
         writeln!(code, "pub static {name}: Module = Module {{")?;
-        writeln!(code, "folder: {folder:?}, file: {file:?}, digest: {digest:?}, images: &[")?;
+        writeln!(code, "folder: {folder:?}, file: {file:?}, digest: {code_digest:?}, images: &[")?;
         for (index, image) in images.iter().enumerate() {
-            let row = row(image, &out.join(format!("{name}.{index}.deflate")));
-            code += &row.map_err(|error| format!("{file}: {error}"))?;
+            let row = row(file, image, &out.join(format!("{name}.{index}.fatbin")));
+            code += &row.map_err(|error| format!("{}: {error}", file.display()))?;
         }
         writeln!(code, "] }};")?;
-        statics.push(format!("&{name}"));
+        write!(all, "&{name}, ")?;
     }
-    writeln!(code, "pub static ALL: &[&Module] = &[{}];", statics.join(", "))?;
-    Ok(code)
+    Ok(format!("{code}pub static ALL: &[&Module] = &[{all}];\n"))
 }
 
-/// Every file under `kernels/`, as a Rust array of its name there and its text.
-pub fn texts(sources: &Sources) -> Result<String> {
+/// For each file, a pair of its text and its name: `prefix`, then its path from `root`.
+pub fn texts(files: &[PathBuf], root: &Path, prefix: &str) -> Result<String> {
     let mut rows = String::new();
-    for path in &sources.files {
-        let (name, path) = (path.strip_prefix(&sources.root)?, fs::canonicalize(path)?);
-        writeln!(rows, "({name:?}, include_str!({path:?})),")?;
+    for file in files {
+        let name = format!("{prefix}{}", file.strip_prefix(root)?.display());
+        writeln!(rows, "({name:?}, include_str!({:?})),", fs::canonicalize(file)?)?;
     }
-    Ok(format!("[{rows}]"))
+    Ok(rows)
 }
 
-fn row(image: &Image, path: &Path) -> Result<String> {
-    let (kind, bytes) = match &image.machine_code {
-        Some(machine_code) => ("MachineCode", machine_code.cubin.clone()),
-        None => ("Ptx", [image.ptx.as_bytes(), &[0]].concat()),
-    };
-    fs::write(path, miniz_oxide::deflate::compress_to_vec(&bytes, 3))?;
+fn row(file: &Path, image: &CompiledImage, fatbin: &Path) -> Result<String> {
+    let CompiledImage { arch, ptx, report, .. } = image;
+    fs::copy(&image.fatbin, fatbin)?;
+    // SHIM: for `Image::compressed`. `emulated` below is one too.
+    let deflated = fatbin.with_extension("deflate");
+    fs::copy(&image.deflated, &deflated)?;
 
     let mut entries = String::new();
-    for name in image.entries() {
-        let resources = match &image.machine_code {
-            Some(machine_code) => resources(&machine_code.report, name)
-                .ok_or_else(|| format!("ptxas reported no resources for {name}"))?,
-            None => "None".into(),
-        };
-        let symbol = twin::symbol(name, image.is_hopper_build());
+    for name in ptx::entries(ptx) {
+        let resources = report.as_ref().map_or(Ok("None".into()), |log| resources(log, name))?;
         writeln!(
             entries,
-            "Entry {{ name: {name:?}, resources: {resources},\n\
-             #[cfg(feature = \"emulator\")] emulated: emulated!({symbol}) }},"
+            "Entry {{ name: {name:?}, resources: {resources}, \
+             #[cfg(feature = \"emulator\")] twin: None, \
+             #[cfg(feature = \"lab\")] emulated: super::never_called }},"
         )?;
     }
     let geometry =
-        ptx::geometry(&image.ptx).ok_or("it has no SGEMM_RUNG, HGEMM_RUNG or DECLARE_GEOMETRY")?;
+        ptx::geometry(ptx).ok_or("it has no SGEMM_RUNG, HGEMM_RUNG or DECLARE_GEOMETRY")?;
     let field = |(name, value)| format!("{name}: {value}, ");
     let geometry: String = ptx::GEOMETRY.iter().zip(geometry).map(field).collect();
+    let target = if report.is_some() { "MachineCode" } else { "Ptx" };
     Ok(format!(
-        "Image {{ target: Target::{kind}({}), geometry: Geometry {{ {geometry} }},\n\
-         entries: &[{entries}], compressed: include_bytes!({path:?}) }},\n",
-        image.arch
+        "Image {{ target: Target::{target}({arch}), geometry: Geometry {{ {geometry} }},\n\
+         entries: &[{entries}], code: &Aligned(*include_bytes!({fatbin:?})).0,\n\
+         compressed: include_bytes!({deflated:?}), #[cfg(feature = \"emulator\")] file: {file:?} }},\n"
     ))
 }
 
-fn resources(report: &str, entry: &str) -> Option<String> {
-    let [registers, stack, spills] = ptx::resources(report, entry)?;
-    Some(format!(
+fn resources(report: &str, entry: &str) -> Result<String> {
+    let [registers, stack, spills] = ptx::resources(report, entry)
+        .ok_or_else(|| format!("ptxas reported no resources for {entry}"))?;
+    Ok(format!(
         "Some(Resources {{ registers: {registers}, stack_bytes: {stack}, spill_bytes: {spills} }})"
     ))
 }

@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 use std::{env, thread};
 
-use crate::Result;
+use crate::toolchain::Result;
 
 /// `work` on each input, on as many threads as cargo allows. The outputs keep their order.
 pub fn in_parallel<'a, I: Sync, O: Send>(
@@ -20,12 +20,9 @@ pub fn in_parallel<'a, I: Sync, O: Send>(
     outputs.into_iter().collect()
 }
 
-/// Has cargo show the warnings among a compiler's words, and gives the words back.
-pub fn with_warnings_shown(words: String) -> String {
+/// Has cargo show the warnings in a compiler's output.
+pub fn show_warnings(log: &str) {
     // ptxas calls it mere information when it runs a kernel's `wgmma`s one at a time.
     let warns = |line: &&str| line.contains("warning") || line.contains("Performance Loss");
-    for warning in words.lines().filter(warns) {
-        println!("cargo::warning={warning}");
-    }
-    words
+    log.lines().filter(warns).for_each(|warning| println!("cargo::warning={warning}"));
 }

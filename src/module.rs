@@ -7,18 +7,11 @@ use crate::{Error, Result};
 pub mod compiled {
     use super::{Entry, Geometry, Image, Module, Resources, Target};
 
-    #[cfg(feature = "emulator")]
-    macro_rules! emulated {
-        ($symbol:ident) => {{
-            unsafe extern "C" {
-                fn $symbol(launch: *const std::ffi::c_void);
-            }
-            $symbol
-        }};
-    }
+    /// The driver reads a fatbin's header as 64-bit words.
+    #[repr(align(8))]
+    struct Aligned<Bytes>(Bytes);
 
     include!(concat!(env!("OUT_DIR"), "/modules.rs"));
-    include!(concat!(env!("OUT_DIR"), "/toolkit.rs"));
 }
 
 pub struct Module {
@@ -39,8 +32,14 @@ pub struct Image {
     pub target: Target,
     pub geometry: Geometry,
     pub entries: &'static [Entry],
-    /// A cubin, or PTX with its closing NUL, deflated.
+    /// What the driver loads: a fatbin, or for a kernel that is compiled at run time a cubin.
+    #[allow(dead_code)] // SHIM
+    pub code: &'static [u8],
+    // SHIM: the cubin, or PTX with its closing NUL, deflated. The loader is to take `code`.
     pub compressed: &'static [u8],
+    /// Its module's, from which the emulator compiles the twin.
+    #[cfg(feature = "emulator")]
+    pub file: &'static str,
 }
 
 /// An architecture is its compute capability times ten: 90 for the H100.
@@ -52,7 +51,7 @@ pub enum Target {
     Ptx(u32),
 }
 
-/// How a kernel is launched, as its own source declares it.
+/// How a kernel is launched, as its each source declares it.
 #[derive(Clone, Copy, Debug)]
 #[cfg_attr(feature = "lab", derive(serde::Serialize, serde::Deserialize))]
 pub struct Geometry {
@@ -66,7 +65,7 @@ pub struct Geometry {
     pub cluster: u32,
     /// 1 if it waits for earlier launches by itself, and so may overlap them.
     pub starts_early: u32,
-    /// The box in which TMA stores C, if it has one of its own.
+    /// The box in which TMA stores C, if it has one of its each.
     pub box_m: u32,
     pub box_n: u32,
 }
@@ -76,10 +75,21 @@ pub struct Entry {
     /// Unknown for PTX, until a driver has compiled it.
     #[cfg_attr(not(feature = "lab"), allow(dead_code))]
     pub resources: Option<Resources>,
-    /// Runs the same source on the emulator, given the `Launch` of `kernels/emulator/launch.h`.
+    /// Takes the place of the twin that the emulator would compile from the image's file.
     #[cfg(feature = "emulator")]
-    pub emulated: unsafe extern "C" fn(launch: *const std::ffi::c_void),
+    pub twin: Option<Launcher>,
+    // SHIM: only `Kernel::rebuilt` reads it, and `user_kernel::edited` replaces that.
+    #[cfg(feature = "lab")]
+    pub emulated: Launcher,
 }
+
+/// Runs an entry point on the emulator, given a `LaunchRecord`.
+#[cfg(feature = "emulator")]
+pub type Launcher = unsafe extern "C" fn(launch: *const std::ffi::c_void);
+
+// SHIM
+#[cfg(feature = "lab")]
+pub extern "C" fn never_called(_: *const std::ffi::c_void) {}
 
 #[derive(Clone, Copy, Default)]
 #[cfg_attr(feature = "lab", derive(serde::Serialize, serde::Deserialize))]
@@ -111,10 +121,10 @@ impl Image {
 impl Resources {
     /// The most of each that any of these entry points uses.
     pub fn most(all: impl Iterator<Item = Self>) -> Self {
-        all.fold(Self::default(), |most, own| Self {
-            registers: most.registers.max(own.registers),
-            stack_bytes: most.stack_bytes.max(own.stack_bytes),
-            spill_bytes: most.spill_bytes.max(own.spill_bytes),
+        all.fold(Self::default(), |most, each| Self {
+            registers: most.registers.max(each.registers),
+            stack_bytes: most.stack_bytes.max(each.stack_bytes),
+            spill_bytes: most.spill_bytes.max(each.spill_bytes),
         })
     }
 }
@@ -133,48 +143,4 @@ impl Geometry {
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn no_kernel_spills_or_uses_local_memory() {
-        let mut assembled = 0;
-        let mut offenders = Vec::new();
-        for image in compiled::ALL.iter().flat_map(|module| module.images) {
-            for entry in image.entries {
-                let Some(resources) = entry.resources else { continue };
-                assembled += 1;
-                assert!(resources.registers > 0, "{}", entry.name);
-                if resources.stack_bytes + resources.spill_bytes > 0 {
-                    offenders.push((entry.name, image.target, resources.stack_bytes));
-                }
-            }
-        }
-        assert!(assembled >= compiled::ALL.len());
-        assert_eq!(offenders, []);
-    }
-
-    #[test]
-    fn portable_kernels_fit_99_kb_of_shared_memory() {
-        for module in compiled::ALL.iter().filter(|module| module.is_portable()) {
-            for image in module.images.iter().filter(|own| own.target != Target::MachineCode(90)) {
-                assert!(image.geometry.shared_bytes <= 99 * 1024, "{}", module.file);
-            }
-        }
-    }
-
-    /// The kernels' index arithmetic relies on it to stay within an int up to the largest size.
-    /// A tile kernel with other sides is kept from the longest.
-    #[test]
-    fn tile_sides_are_powers_of_two() {
-        for (module, image) in
-            compiled::ALL.iter().flat_map(|&own| own.images.iter().map(move |image| (own, image)))
-        {
-            let Geometry { tile_m, tile_n, tile_k, .. } = image.geometry;
-            let is_exempt =
-                crate::catalog::tile_kernels().any(|own| own.module.file == module.file);
-            let sides = if is_exempt { [tile_k; 3] } else { [tile_m, tile_n, tile_k] };
-            assert!(sides.iter().all(|side| side.is_power_of_two()), "{}", image.entries[0].name);
-        }
-    }
-}
+mod tests;

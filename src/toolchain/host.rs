@@ -8,10 +8,10 @@ pub const PLAIN_LIBC: [&str; 2] = ["-U_GNU_SOURCE", "-D_DEFAULT_SOURCE"];
 pub const ANY_COMPILER: &str = "-allow-unsupported-compiler";
 
 /// What to do about a failure of nvcc that is not the kernel's fault.
-pub fn remedy(words: &str) -> &'static str {
-    let says = |phrase| words.contains(phrase);
+pub fn remedy(log: &str) -> &'static str {
+    let says = |phrase| log.contains(phrase);
     let errs_in = |folder| {
-        let mut files = words.lines().filter_map(|line| Some(line.split_once("): error")?.0));
+        let mut files = log.lines().filter_map(|line| Some(line.split_once("): error")?.0));
         files.any(|file| file.contains(folder))
     };
     if errs_in("/c++/") {

@@ -1,14 +1,22 @@
-//! Finding and driving the compilers. The build uses this for the rungs, and the lab for a reader's
-//! own kernel, so that both are compiled alike.
+//! Finds and runs the compilers. The build uses this for the catalog's kernels, and the emulator
+//! and the lab at run time, so that all are compiled alike.
 
 pub mod cache;
+pub mod gxx;
 pub mod host;
-pub mod includes;
 pub mod nvcc;
 pub mod ptx;
-pub mod scratch;
-pub mod twin;
+pub mod temp_folder;
 pub mod wheels;
+
+// SHIM
+pub mod scratch {
+    #[allow(unused_imports)]
+    pub use super::temp_folder::TempFolder as Scratch;
+}
+// SHIM
+#[allow(unused_imports)]
+pub use {ToolError as Error, printed as words};
 
 use std::env;
 use std::path::{Path, PathBuf};
@@ -16,8 +24,8 @@ use std::process::Output;
 
 use which::which;
 
-pub type Error = Box<dyn std::error::Error + Send + Sync>;
-pub type Result<T> = std::result::Result<T, Error>;
+pub type ToolError = Box<dyn std::error::Error + Send + Sync>;
+pub type Result<T> = std::result::Result<T, ToolError>;
 
 /// Reads an environment variable. Empty is unset.
 pub fn setting(name: &str) -> Option<String> {
@@ -34,7 +42,7 @@ pub fn locate(program: &str) -> Option<PathBuf> {
         .or_else(|| in_toolkit("/usr/local/cuda"))
 }
 
-/// All that a program said.
-pub fn words(output: &Output) -> String {
+/// All that a program printed.
+pub fn printed(output: &Output) -> String {
     String::from_utf8_lossy(&[&output.stdout[..], &output.stderr].concat()).into_owned()
 }

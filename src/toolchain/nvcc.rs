@@ -4,11 +4,14 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::host::{ANY_COMPILER, PLAIN_LIBC, remedy};
-use super::wheels::{self, Wheels};
-use super::{Result, locate, words};
+use super::wheels::Wheels;
+use super::{Result, cache, locate, printed};
 
 /// The one architecture whose own instructions the kernels use.
 pub const HOPPER_ARCH: u32 = 90;
+
+/// Lets a profiler show source lines, and changes no instruction.
+pub const LINE_INFO: &str = "-lineinfo";
 
 const OLDEST_RELEASE: (u32, u32) = (12, 8);
 
@@ -54,17 +57,17 @@ impl Nvcc {
     pub fn run(&self, flags: &[String], input: &Path, output: &Path) -> Result<String> {
         let mut command = Command::new(&self.path);
         let result = command.args(flags).arg(input).arg("-o").arg(output).output()?;
-        let words = words(&result);
+        let log = printed(&result);
         if result.status.success() {
-            return Ok(words);
+            return Ok(log);
         }
-        Err(format!("{words}{}", remedy(&words)).into())
+        Err(format!("{log}{}", remedy(&log)).into())
     }
 }
 
 /// From a source to PTX.
 pub fn ptx_flags(arch: u32, includes: &[&Path]) -> Vec<String> {
-    let fixed = ["-ptx", "-std=c++17", "-lineinfo", ANY_COMPILER].into_iter().chain(PLAIN_LIBC);
+    let fixed = ["-ptx", "-std=c++17", LINE_INFO, ANY_COMPILER].into_iter().chain(PLAIN_LIBC);
     let includes = includes.iter().map(|folder| format!("-I{}", folder.display()));
     let arch = format!("-arch=compute_{}", target(arch));
     fixed.map(str::to_owned).chain(includes).chain([arch]).collect()
@@ -73,7 +76,16 @@ pub fn ptx_flags(arch: u32, includes: &[&Path]) -> Vec<String> {
 /// From PTX to machine code, with a report of registers and spills.
 pub fn cubin_flags(arch: u32) -> Vec<String> {
     let gencode = format!("-gencode=arch=compute_{0},code=sm_{0}", target(arch));
-    ["-cubin", "-lineinfo", "-Xptxas=-v", &gencode].map(str::to_owned).into()
+    ["-cubin", LINE_INFO, "-Xptxas=-v", &gencode].map(str::to_owned).into()
+}
+
+/// From machine code or PTX to a compressed fatbin, which the driver unpacks as it loads it.
+pub fn fatbin_flags(arch: u32, is_machine_code: bool) -> Vec<String> {
+    let kind = if is_machine_code { "sm" } else { "compute" };
+    let gencode = format!("-gencode=arch=compute_{0},code={kind}_{0}", target(arch));
+    ["-fatbin", "--compress-mode=balance", "-Xfatbin=-compress-all", &gencode]
+        .map(str::to_owned)
+        .into()
 }
 
 fn target(arch: u32) -> String {
@@ -96,7 +108,7 @@ fn fetch(announce: impl Fn(&str)) -> Result<PathBuf> {
     if let Some(root) = NVCC_WHEELS.installed() {
         return Ok(root);
     }
-    let cache = wheels::cache_folder()?;
+    let cache = cache::user_folder()?;
     let what = "no nvcc found: installing NVIDIA's nvcc 13.0 wheels (100 MB)";
     announce(&format!("{what} into {}", cache.display()));
     NVCC_WHEELS.install().map_err(|error| {

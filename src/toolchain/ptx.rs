@@ -45,12 +45,11 @@ pub fn geometry(ptx: &str) -> Option<[i32; GEOMETRY.len()]> {
 /// Registers, bytes of stack and bytes of spills, from what `ptxas -v` said.
 pub fn resources(report: &str, entry: &str) -> Option<[u32; 3]> {
     let section = report.split_once(&format!("Function properties for {entry}\n"))?.1;
-    let before = |words: &str| section.split_once(words)?.0.split_whitespace().last()?.parse().ok();
+    let before = |label: &str| section.split_once(label)?.0.split_whitespace().last()?.parse().ok();
     Some([before(" registers")?, before(" bytes stack frame")?, before(" bytes spill stores")?])
 }
 
 /// The bytes of an entry point's `__shared__` variables, if it has any, from the same report.
-#[allow(dead_code, reason = "only a reader's kernel has any")]
 pub fn static_shared_bytes(report: &str, entry: &str) -> Option<u32> {
     let section = report.split_once(&format!("Function properties for {entry}\n"))?.1;
     let used = section.lines().find(|line| line.contains(" registers"))?;

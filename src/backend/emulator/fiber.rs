@@ -1,4 +1,4 @@
-//! The fibers that the emulator's threads run on. `kernels/emulator/scheduler.cpp` drives them.
+//! The fibers that the emulator's threads run on. `scheduler.cpp` drives them.
 
 use std::cell::RefCell;
 
@@ -32,7 +32,7 @@ pub extern "C" fn suspend(suspender: &Suspender) {
 
 pub extern "C" fn discard(mut fiber: Box<Fiber>) {
     // SAFETY: a fiber that has not finished is never resumed, and nothing points into its stack.
-    // All that is lost with it is the memory of a fault's words.
+    // All that is lost with it is the memory of a fault's message.
     unsafe { fiber.force_reset() };
     SPARE_STACKS.with_borrow_mut(|stacks| stacks.push(fiber.into_stack()));
 }

@@ -1,22 +1,32 @@
-//! Runs plans on the CPU. The machine itself is in `kernels/emulator/`; this is its host.
+//! Runs plans on the CPU. The machine itself is the C++ in this folder, and the Rust is its host.
 
 mod fiber;
 pub mod limit;
 mod memory;
 mod report;
+pub mod sources;
 #[cfg(test)]
 mod tests;
+pub mod twin;
 
-use std::ffi::{c_char, c_void};
+// SHIM: src/lib.rs is to declare `toolchain` under the feature `emulator`.
+#[cfg(not(feature = "lab"))]
+#[path = "../../toolchain/mod.rs"]
+mod toolchain;
+// SHIM
+#[cfg(feature = "lab")]
+use crate::toolchain;
+
+use std::ffi::c_void;
 use std::ptr;
 
 use cudarc::driver::CudaStream;
-use fiber::{Fiber, Suspender};
 pub use memory::HostMemory;
 use report::Reports;
+use twin::Twin;
 
 use super::{Backend, EncodedMap, Scratch};
-use crate::module::{Entry, Image};
+use crate::module::{Entry, Image, Launcher};
 use crate::plan::{Card, Region, TensorMap};
 use crate::{Error, Result};
 
@@ -36,38 +46,28 @@ pub struct Emulator {
     seed: u64,
 }
 
-/// `Launch` in `kernels/emulator/launch.h`.
-#[repr(C)]
-struct Launch<'a> {
-    arguments: *const *mut c_void,
-    regions: *const Region,
-    region_count: usize,
-    seed: u64,
-    blocks: u32,
-    resident_blocks: u32,
-    threads: u32,
-    shared_bytes: u32,
-    registers: u32,
-    cluster: u32,
-    starts_early: bool,
-    spawn: extern "C" fn(extern "C" fn(&Suspender)) -> Option<Box<Fiber>>,
-    resume: extern "C" fn(&mut Fiber),
-    suspend: extern "C" fn(&Suspender),
-    discard: extern "C" fn(Box<Fiber>),
-    report: unsafe extern "C" fn(&mut Reports, u32, u32, bool, *const c_char),
-    reports: &'a mut Reports,
+/// The types that `launch.h` declares for both languages.
+#[allow(dead_code, unpredictable_function_pointer_comparisons, reason = "it is generated")]
+mod shared {
+    use std::ffi::c_char;
+
+    use super::fiber::{Fiber, Suspender};
+    use super::report::Reports;
+
+    type Spawn = Option<extern "C" fn(extern "C" fn(&Suspender)) -> Option<Box<Fiber>>>;
+    type Resume = Option<extern "C" fn(&mut Fiber)>;
+    type Suspend = Option<extern "C" fn(&Suspender)>;
+    type Discard = Option<extern "C" fn(Box<Fiber>)>;
+    type AddReport = Option<unsafe extern "C" fn(&mut Reports, u32, u32, bool, *const c_char)>;
+
+    include!(concat!(env!("OUT_DIR"), "/emulator.rs"));
 }
 
-const _: () = assert!(size_of::<Launch>() == 112 && size_of::<Region>() == 64);
+const _: () = assert!(size_of::<Region>() == 64, "`Region` in launch.h must change with it");
 
 impl Emulator {
     /// `seed` picks the order in which threads and blocks run.
     pub fn new(card: &Card, seed: u64) -> Result<Self> {
-        #[cfg(target_arch = "x86_64")]
-        if !is_x86_feature_detected!("fma") {
-            let why = "the emulator needs a processor with FMA instructions, and this has none";
-            return Err(Error::Emulator(why.into()));
-        }
         Ok(Self { sms: card.sms, seed })
     }
 
@@ -129,6 +129,10 @@ impl Backend for Emulator {
         Ok(())
     }
 
+    fn load(&self, image: &'static Image, entry: &'static Entry) -> Result<()> {
+        launcher(image, entry).map(drop)
+    }
+
     unsafe fn launch(
         &self,
         image: &'static Image,
@@ -137,11 +141,11 @@ impl Backend for Emulator {
         arguments: &mut [*mut c_void],
         regions: &[Region],
     ) -> Result<()> {
-        let mut reports = Reports::default();
-        let launch = Launch {
-            arguments: arguments.as_ptr(),
-            regions: regions.as_ptr(),
-            region_count: regions.len(),
+        let (launcher, mut reports) = (launcher(image, entry)?, Reports::default());
+        let launch = shared::LaunchRecord {
+            arguments: arguments.as_ptr() as u64,
+            regions: regions.as_ptr() as u64,
+            region_count: regions.len() as u64,
             seed: self.seed_for(regions),
             blocks,
             resident_blocks: image.geometry.resident_blocks(self.sms),
@@ -149,17 +153,24 @@ impl Backend for Emulator {
             shared_bytes: image.geometry.shared_bytes,
             registers: entry.resources.map_or(0, |resources| resources.registers),
             cluster: image.geometry.cluster,
-            starts_early: image.geometry.starts_early != 0,
-            spawn: fiber::spawn,
-            resume: fiber::resume,
-            suspend: fiber::suspend,
-            discard: fiber::discard,
-            report: report::add,
-            reports: &mut reports,
+            uses_pdl: image.geometry.starts_early != 0,
+            spawn: Some(fiber::spawn),
+            resume: Some(fiber::resume),
+            suspend: Some(fiber::suspend),
+            discard: Some(fiber::discard),
+            report: Some(report::add),
+            reports: &raw mut reports as u64,
         };
         // SAFETY: the struct is the one that the function takes, the caller vouches for the
         // arguments and the regions, and the emulator stops a kernel that would leave them.
-        unsafe { (entry.emulated)((&raw const launch).cast()) };
-        reports.failure(entry.name).map_or(Ok(()), |words| Err(Error::Emulator(words)))
+        unsafe { launcher((&raw const launch).cast()) };
+        reports.failure(entry.name).map_or(Ok(()), |message| Err(Error::Emulator(message)))
     }
+}
+
+/// A twin that cannot be compiled is no fault of the kernel's, so the error is of another kind.
+fn launcher(image: &Image, entry: &Entry) -> Result<Launcher> {
+    let launcher = entry.twin.map_or_else(|| Twin::of(image)?.launcher(entry.name), Ok);
+    launcher
+        .map_err(|error| Error::Unsupported { kernel: "the emulator", reason: error.to_string() })
 }

@@ -1,4 +1,4 @@
-//! Puts what an emulated kernel did wrong into words, with the source lines where it did it.
+//! Puts what an emulated kernel did wrong into a message, with the source lines where it did it.
 
 use std::ffi::{CStr, c_char, c_void};
 use std::fmt::Write;
@@ -13,41 +13,42 @@ const MOST_GROUPS: usize = 8;
 #[derive(Default)]
 pub struct Reports {
     deadlock: bool,
-    groups: Vec<Group>,
+    groups: Vec<ThreadGroup>,
 }
 
 /// Threads of one block that say the same thing from the same place.
-struct Group {
+struct ThreadGroup {
     block: u32,
     threads: Vec<u32>,
-    words: String,
+    message: String,
     frames: Vec<*mut c_void>,
 }
 
 /// Called on the fiber of the thread that reports.
 ///
 /// # Safety
-/// `words` must end in NUL.
+/// `message` must end in NUL.
 pub unsafe extern "C" fn add(
     reports: &mut Reports,
     block: u32,
     thread: u32,
     stuck: bool,
-    words: *const c_char,
+    message: *const c_char,
 ) {
     // SAFETY: the caller vouches for it.
-    let words = unsafe { CStr::from_ptr(words) }.to_string_lossy().into_owned();
+    let message = unsafe { CStr::from_ptr(message) }.to_string_lossy().into_owned();
     let mut frames = Vec::new();
     backtrace::trace(|frame| {
         frames.push(frame.ip());
         frames.len() < FRAMES
     });
     reports.deadlock = stuck;
-    let same =
-        |group: &&mut Group| group.block == block && group.words == words && group.frames == frames;
+    let same = |group: &&mut ThreadGroup| {
+        group.block == block && group.message == message && group.frames == frames
+    };
     match reports.groups.iter_mut().find(same) {
         Some(group) => group.threads.push(thread),
-        None => reports.groups.push(Group { block, threads: vec![thread], words, frames }),
+        None => reports.groups.push(ThreadGroup { block, threads: vec![thread], message, frames }),
     }
 }
 
@@ -56,11 +57,11 @@ impl Reports {
     pub fn failure(&self, entry: &str) -> Option<String> {
         let first = self.groups.first()?;
         if !self.deadlock {
-            return Some(format!("in {entry}, {} {}{}", first.who(), first.words, first.place()));
+            return Some(format!("in {entry}, {} {}{}", first.who(), first.message, first.place()));
         }
         let mut text = format!("{entry} is deadlocked:");
         for group in self.groups.iter().take(MOST_GROUPS) {
-            let _ = write!(text, "\n  {}: waiting {}{}", group.who(), group.words, group.place());
+            let _ = write!(text, "\n  {}: waiting {}{}", group.who(), group.message, group.place());
         }
         if self.groups.len() > MOST_GROUPS {
             let _ = write!(text, "\n  and {} more groups", self.groups.len() - MOST_GROUPS);
@@ -69,7 +70,7 @@ impl Reports {
     }
 }
 
-impl Group {
+impl ThreadGroup {
     /// Such as `threads 0-31, 64 of block 2`.
     fn who(&self) -> String {
         let range = |run: &[u32]| match run {

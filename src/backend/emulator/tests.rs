@@ -10,8 +10,8 @@ fn failure(rung: &str, spoil: impl FnOnce(&mut Plan)) -> String {
     let rung = catalog::find(rung).unwrap();
     let memory = [(); 3].map(|()| HostMemory::new(64 * 64 * 4).unwrap());
     let extent = Extent::new(64, 64, 64, 1).unwrap();
-    let [a, b, c] = memory.each_ref().map(|own| Operand {
-        base: own.address(),
+    let [a, b, c] = memory.each_ref().map(|matrix| Operand {
+        base: matrix.address(),
         extent,
         dtype: rung.dtypes()[0],
     });

@@ -4,21 +4,20 @@ use std::os::unix::fs::symlink;
 use std::path::{self, PathBuf};
 use std::{env, fs};
 
-use libloading::Library;
 use serde::{Deserialize, Serialize};
 
 use super::declared::{Breach, Declared, UNFUSED};
 use super::source::Variant;
-use super::twins::Twins;
 use crate::Rung;
+use crate::backend::emulator::twin::{Twin, TwinSource};
 use crate::lab::case::Case;
 use crate::lab::kernel::{Kernel, Own};
 use crate::lab::{output, sources};
 use crate::module::{Entry, Image, Module, Resources, Target};
 use crate::plan::Card;
 use crate::toolchain::nvcc::{self, HOPPER_ARCH, Nvcc};
-use crate::toolchain::scratch::Scratch;
-use crate::toolchain::{self, ptx, twin};
+use crate::toolchain::temp_folder::TempFolder;
+use crate::toolchain::{self, ToolError, ptx};
 
 /// How nvcc words a `static_assert` that does not hold.
 const ASSERTION: &str = "error: static assertion failed";
@@ -27,10 +26,9 @@ const ASSERTION: &str = "error: static assertion failed";
 pub struct Workshop {
     card: Card,
     nvcc: Nvcc,
-    /// None for a GPU.
-    twins: Option<Twins>,
+    emulated: bool,
     headers: PathBuf,
-    scratch: Scratch,
+    scratch: TempFolder,
 }
 
 /// A variant that has compiled, in a form that another process can load.
@@ -57,7 +55,7 @@ pub enum Rejection {
     Broken(String),
 }
 
-impl<E: Into<toolchain::Error>> From<E> for Rejection {
+impl<E: Into<ToolError>> From<E> for Rejection {
     fn from(error: E) -> Self {
         let words = error.into().to_string().trim_end().to_owned();
         let assertion = words.lines().find_map(|line| Some(line.split_once(ASSERTION)?.1));
@@ -74,9 +72,9 @@ impl Workshop {
         Ok(Self {
             card,
             nvcc: Nvcc::find(|words| output::note(words))?,
-            twins: emulated.then(Twins::new).transpose()?,
+            emulated,
             headers: sources::unpacked()?,
-            scratch: Scratch::new_in(&env::temp_dir())?,
+            scratch: TempFolder::new_in(&env::temp_dir())?,
         })
     }
 
@@ -99,7 +97,7 @@ impl Workshop {
             let words = words.replace(&format!("{}/", beside.display()), &home.to_string_lossy());
             words.replace(&*unit.to_string_lossy(), &variant.path.to_string_lossy())
         };
-        let plainly = |error: toolchain::Error| in_plain(error.to_string());
+        let plainly = |error: ToolError| in_plain(error.to_string());
 
         let flags = nvcc::ptx_flags(arch, &includes);
         let warnings = in_plain(self.nvcc.run(&flags, &unit, &assembly).map_err(plainly)?);
@@ -121,11 +119,15 @@ impl Workshop {
         let resources = Resources::most(used.map(|[registers, stack_bytes, spill_bytes]| {
             Resources { registers, stack_bytes, spill_bytes }
         }));
-        let source = twin::source("unit.cu", declared.launched(), arch == HOPPER_ARCH);
-        let stand_ins = self.headers.join("emulator");
-        let includes = [&*beside, &self.headers, &stand_ins];
-        let library = |twins: &Twins| twins.library(&folder, &source, &includes, twin::CHECKS);
-        let twin = self.twins.as_ref().map(library).transpose().map_err(plainly)?;
+        let source = TwinSource {
+            root: &self.headers,
+            file: "unit.cu",
+            entries: declared.launched().collect(),
+            is_hopper_build: arch == HOPPER_ARCH,
+            has_checks: true,
+        };
+        let twin = self.emulated.then(|| source.compile(&folder, &[&beside]));
+        let twin = twin.transpose().map_err(plainly)?;
         let (label, arguments) = (variant.label.clone(), variant.arguments.clone());
         Ok(Build {
             label,
@@ -149,16 +151,16 @@ impl Build {
     /// else, and whose failure the reader expects.
     pub unsafe fn load(&self, watcher: fn(&str, Case, bool)) -> toolchain::Result<Kernel> {
         // SAFETY: the caller takes the library on trust.
-        let library = self.twin.as_ref().map(|path| unsafe { Library::new(path) }).transpose()?;
-        let library: &Option<Library> = Box::leak(Box::new(library));
+        let twin = self.twin.as_ref().map(|path| unsafe { Twin::load(path) }).transpose()?;
         let entry = |name: &str| -> toolchain::Result<Entry> {
-            let symbol = twin::symbol(name, self.arch == HOPPER_ARCH);
-            let emulated = match library {
-                // SAFETY: `EMULATE` made it a launcher, and the library is never unloaded.
-                Some(library) => *unsafe { library.get(symbol) }?,
-                None => no_twin as unsafe extern "C" fn(_),
-            };
-            Ok(Entry { name: name.to_owned().leak(), resources: Some(self.resources), emulated })
+            let twin = twin.map(|twin| twin.launcher(name)).transpose()?;
+            let emulated = crate::module::never_called; // SHIM
+            Ok(Entry {
+                name: name.to_owned().leak(),
+                resources: Some(self.resources),
+                twin,
+                emulated,
+            })
         };
         let Declared { geometry, limits, launch, entries, fuses } = &self.declared;
         let entries = entries.iter().map(|name| entry(name));
@@ -166,6 +168,9 @@ impl Build {
             target: Target::MachineCode(self.arch),
             geometry: *geometry,
             entries: entries.collect::<toolchain::Result<Vec<_>>>()?.leak(),
+            code: fs::read(&self.cubin)?.leak(),
+            file: "",
+            // SHIM
             compressed: miniz_oxide::deflate::compress_to_vec(&fs::read(&self.cubin)?, 0).leak(),
         };
         let name = self.label.clone().leak();
@@ -184,6 +189,3 @@ impl Build {
         format!("try {}", output::shell(&self.arguments))
     }
 }
-
-/// A build for a GPU is never given to the emulator.
-extern "C" fn no_twin(_: *const std::ffi::c_void) {}

@@ -3,11 +3,11 @@
 pub(super) mod build;
 mod declared;
 pub mod define;
+pub mod edited;
 mod headers;
 pub mod source;
 pub mod standing;
 mod supervisor;
-pub mod twins;
 pub mod worker;
 
 use std::time::Duration;

@@ -125,9 +125,16 @@ fn listen(
             }
         }
     });
+    // While the worker waits for a compiler no call is overdue, and afterwards each starts afresh.
+    let mut compiling = 0;
     loop {
         let left = |oldest: &Running| allowed(oldest).saturating_sub(oldest.since.elapsed());
-        match messages.recv_timeout(running.first().map_or(Duration::MAX, left)) {
+        let oldest = running.first().filter(|_| compiling == 0);
+        match messages.recv_timeout(oldest.map_or(Duration::MAX, left)) {
+            Ok(Message::Compiling { started }) => {
+                compiling += if started { 1 } else { -1 };
+                running.iter_mut().for_each(|call| call.since = Instant::now());
+            }
             Ok(Message::Running { kernel, case, started: true }) => {
                 running.push(Running { kernel, case: *case, since: Instant::now() });
             }

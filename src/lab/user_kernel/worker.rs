@@ -13,6 +13,7 @@ use std::thread;
 use serde::{Deserialize, Serialize};
 
 use super::build::Build;
+use crate::backend::emulator::twin::WAIT_OBSERVER;
 use crate::lab::bench::suite::Job;
 use crate::lab::bench::{Bench, Effort, Gpu, Timed, nearest};
 use crate::lab::case::Case;
@@ -48,10 +49,24 @@ pub enum Work {
 
 #[derive(Serialize, Deserialize)]
 pub enum Message {
-    Running { kernel: String, case: Box<Case>, started: bool },
-    Checked { passed: usize, failures: Vec<String> },
+    Running {
+        kernel: String,
+        case: Box<Case>,
+        started: bool,
+    },
+    /// A kernel of the library that a call needs is being compiled for the emulator.
+    Compiling {
+        started: bool,
+    },
+    Checked {
+        passed: usize,
+        failures: Vec<String>,
+    },
     Timed(Box<Timed>),
-    Failed { words: String, by_input: bool },
+    Failed {
+        words: String,
+        by_input: bool,
+    },
 }
 
 pub fn serve() -> Result<()> {
@@ -86,6 +101,7 @@ fn send(message: &Message) {
 
 fn perform(Task { setup, builds, work }: Task) -> Result<Message> {
     let device = Device::open(setup)?;
+    WAIT_OBSERVER.get_or_init(|| |started| send(&Message::Compiling { started }));
     let watcher = |kernel: &str, case, started| {
         send(&Message::Running { kernel: kernel.into(), case: Box::new(case), started });
     };

@@ -32,8 +32,8 @@ HOOK(memset, fill);
 
 namespace emulator {
 
-struct Launch;
-void run(const Launch& launch, void (*kernel)());
+struct LaunchRecord;
+void run(const LaunchRecord& launch, void (*kernel)());
 void copy_argument(size_t index, void* to, size_t bytes);
 void start_copy(uint32_t destination, const void* source, uint32_t bytes, uint32_t copied);
 void wait_for_copies(int pending_groups);
@@ -66,11 +66,11 @@ struct Launcher<ENTRY> {
 }  // namespace
 }  // namespace emulator
 
-// Defines `symbol`, through which the host launches an entry point.
-#define EMULATE(entry, symbol)                                     \
-    extern "C" __attribute__((visibility("default"))) void symbol( \
-        const emulator::Launch& launch) {                          \
-        emulator::run(launch, emulator::Launcher<entry>::call);    \
+// Defines the function through which the host launches an entry point.
+#define EMULATE(entry)                                                                 \
+    extern "C" __attribute__((visibility("default"))) void gemm_ladder_launch_##entry( \
+        const emulator::LaunchRecord& launch) {                                        \
+        emulator::run(launch, emulator::Launcher<entry>::call);                        \
     }
 
 // The wrappers that are templates. The others are in the .cpp files.

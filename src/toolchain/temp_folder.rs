@@ -11,9 +11,9 @@ use signal_hook::low_level::emulate_default_handler;
 /// The folders that exist. None until the first one starts the thread that waits for a signal.
 static LIVE: Mutex<Option<Vec<PathBuf>>> = Mutex::new(None);
 
-pub struct Scratch(PathBuf);
+pub struct TempFolder(PathBuf);
 
-impl Scratch {
+impl TempFolder {
     /// A hidden, empty folder.
     pub fn new_in(parent: &Path) -> io::Result<Self> {
         let mut live = live();
@@ -38,7 +38,7 @@ impl Scratch {
     }
 }
 
-impl Drop for Scratch {
+impl Drop for TempFolder {
     fn drop(&mut self) {
         let mut live = live();
         remove(&self.0);

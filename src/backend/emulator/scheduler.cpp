@@ -55,14 +55,14 @@ void thread_main(const Suspender* suspender) {
 
     // The next launch waits only for this one, and would overtake the one before.
     Grid& grid = block.grid;
-    if (++grid.ended_blocks == grid.launch.blocks && grid.launch.starts_early &&
+    if (++grid.ended_blocks == grid.launch.blocks && grid.launch.uses_pdl &&
         !grid.waited_for_launches) {
         fault("ends a launch in which no thread has called wait_for_earlier_launches");
     }
 }
 
 void start(Block& block) {
-    const Launch& launch = block.grid.launch;
+    const LaunchRecord& launch = block.grid.launch;
     block.arena.assign(launch.shared_bytes + SHARED_ALIGNMENT, POISON);
     const auto arena = reinterpret_cast<uintptr_t>(block.arena.data());
     block.shared = &block.arena[-arena % SHARED_ALIGNMENT];
@@ -117,7 +117,7 @@ std::vector<size_t> able_to_run(const std::vector<std::unique_ptr<Block>>& resid
 }  // namespace
 
 // Clusters get their places on the SMs in order. Among the blocks that have one, any may run first.
-void run(const Launch& launch, void (*kernel)()) {
+void run(const LaunchRecord& launch, void (*kernel)()) {
     Grid grid{launch, kernel, launch.seed};
     std::vector<std::unique_ptr<Block>> resident;
     for (uint32_t next = 0; !grid.failed;) {

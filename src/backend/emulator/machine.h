@@ -120,7 +120,7 @@ struct Thread {
 };
 
 struct Grid {
-    const Launch& launch;
+    const LaunchRecord& launch;
     void (*kernel)();
     uint64_t random_state;
     Waiters flag_waiters = {};

@@ -78,7 +78,7 @@ uint64_t distance(uintptr_t address, uint64_t start, uint64_t bytes) {
 // Tells the place by whatever lies nearest, which is what the kernel will have meant.
 [[noreturn, gnu::cold]] void out_of_bounds(Use use, uintptr_t address, size_t bytes) {
     const Block& block = *current->block;
-    const Launch& launch = block.grid.launch;
+    const LaunchRecord& launch = block.grid.launch;
     const auto gap = [&](const Region& region) {
         if (holds(region, address, 1)) return uint64_t{0};
         const uint64_t span = (region.count - 1) * region.stride + region.lines * region.pitch;
@@ -206,8 +206,8 @@ DEVICE void use_memory(Use use, const void* pointer, size_t bytes) {
 }  // namespace
 
 void use_global(Use use, uintptr_t address, size_t bytes) {
-    const Launch& launch = current->block->grid.launch;
-    if (launch.starts_early && !current->waited_for_launches) {
+    const LaunchRecord& launch = current->block->grid.launch;
+    if (launch.uses_pdl && !current->waited_for_launches) {
         fault(text("%s global memory before its wait_for_earlier_launches", verb(use)));
     }
     for (size_t i = 0; i < launch.region_count; ++i) {

@@ -4,8 +4,7 @@
 #include <stdint.h>
 #include <string.h>
 
-// Only the launcher in entry.h is compiled, with the whole kernel inside it. So a file's Hopper
-// build and its portable one share no symbol, and can be linked into one program.
+// Only the launcher in entry.h is compiled, with the whole kernel inside it.
 #define __forceinline__ inline __attribute__((always_inline))
 #define __global__ __forceinline__
 #define __constant__ [[maybe_unused]] static

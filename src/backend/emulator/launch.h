@@ -1,8 +1,8 @@
-// What the host gives the emulator for one launch. src/backend/emulator/ holds its side of these.
+// What the host gives the emulator for one launch. The build generates the Rust side of
+// each HOST_TYPE.
 #pragma once
 
-#include <stddef.h>
-#include <stdint.h>
+#include "common/prelude.cuh"
 
 namespace emulator {
 
@@ -34,23 +34,27 @@ struct Fiber;      // A call with a stack of its own, seen from outside,
 struct Suspender;  // and from inside.
 struct Reports;
 
-struct Launch {
-    void* const* arguments;
+using Spawn = Fiber* (*)(void (*body)(const Suspender*));  // Null if there is no room for a stack.
+using Resume = void (*)(Fiber*);
+using Suspend = void (*)(const Suspender*);
+using Discard = void (*)(Fiber*);
+
+// Fails the launch, with what the calling thread did or is stuck on.
+using AddReport = void (*)(Reports*, uint32_t block, uint32_t thread, bool stuck, const char* text);
+
+struct HOST_TYPE LaunchRecord {
+    const void** arguments;
     const Region* regions;
-    size_t region_count;
-    uint64_t seed;
+    uint64_t region_count, seed;
     uint32_t blocks, resident_blocks, threads, shared_bytes, registers, cluster;
-    bool starts_early;
-
-    Fiber* (*spawn)(void (*body)(const Suspender*));  // Null if there is no room for a stack.
-    void (*resume)(Fiber*);
-    void (*suspend)(const Suspender*);
-    void (*discard)(Fiber*);
-
-    // Fails the launch, with what the calling thread did or is stuck on.
-    void (*report)(Reports*, uint32_t block, uint32_t thread, bool stuck, const char* words);
+    bool uses_pdl;  // Programmatic dependent launch: it may start before the last one has ended.
+    Spawn spawn;
+    Resume resume;
+    Suspend suspend;
+    Discard discard;
+    AddReport report;
     Reports* reports;
 };
-static_assert(sizeof(Launch) == 112 && sizeof(Region) == 64, "the host's must change with these");
+static_assert(sizeof(Region) == 64, "the host's must change with it");
 
 }  // namespace emulator

@@ -1,0 +1,11 @@
+// The emulator is compiled as one translation unit, which parses the headers once and inlines
+// across the files.
+
+#include "emulator/arithmetic.cpp"
+#include "emulator/barriers.cpp"
+#include "emulator/copies.cpp"
+#include "emulator/fragments.cpp"
+#include "emulator/memory.cpp"
+#include "emulator/scheduler.cpp"
+#include "emulator/tma.cpp"
+#include "emulator/wgmma.cpp"

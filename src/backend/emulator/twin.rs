@@ -1,0 +1,215 @@
+//! Compiles a kernel's source into a shared library for the CPU, its twin, and loads it. The
+//! catalog's kernels get theirs on first use.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::{env, fs};
+
+use libloading::Library;
+
+use super::sources;
+use super::toolchain::cache::digest;
+use super::toolchain::nvcc::HOPPER_ARCH;
+use super::toolchain::{Result, gxx};
+use crate::module::{Image, Launcher, Target};
+
+/// For the emulator and the kernels alike. Only what the source writes as `fmaf` is fused, so the
+/// results have the same bits as on a GPU.
+const FLAGS: &[&str] = &[
+    "-std=c++17",
+    "-g1",
+    "-fPIC",
+    "-fno-plt",
+    "-ffp-contract=off",
+    "-fno-trapping-math",
+    "-fno-strict-aliasing",
+    "-fno-exceptions",
+    "-Wno-unknown-pragmas",
+];
+
+/// A kernel's time goes to the emulator's checks, and -O3 would take five times as long to compile.
+const KERNEL_FLAGS: &[&str] = &["-O2", "-fvisibility=hidden"];
+const EMULATOR_FLAGS: &[&str] = &["-O3", "-fno-semantic-interposition", "-Wl,-Bsymbolic"];
+const LINK_FLAGS: &[&str] = &["-shared", "-Wl,--no-undefined"];
+
+/// A call before each access, which `memory.cpp` answers. No sanitizer's own library is linked.
+const CHECKS: &[&str] = &[
+    "-fsanitize=thread,alignment,bounds-strict,integer-divide-by-zero",
+    "-fno-sanitize-recover=all",
+    // These keep memcpy and its kin as calls, which can be watched.
+    "-fno-builtin-memcpy",
+    "-fno-builtin-memmove",
+    "-fno-builtin-memset",
+    "-U_FORTIFY_SOURCE",
+    // Or a float4 load is split into four, each with a check of its own.
+    "-fno-tree-sra",
+];
+
+const LIBRARY: &str = "twin.so";
+
+/// Is told when this process starts and stops waiting for a twin of the catalog.
+pub static WAIT_OBSERVER: OnceLock<fn(bool)> = OnceLock::new();
+
+/// What a twin is compiled from.
+pub struct TwinSource<'a> {
+    /// The folder that [`sources::write`] has made, in which files may have been edited since.
+    pub root: &'a Path,
+    /// As an `#include` finds it.
+    pub file: &'a str,
+    /// The entry points to compile.
+    pub entries: Vec<&'a str>,
+    pub is_hopper_build: bool,
+    /// Without them, nothing watches the plain loads and stores.
+    pub has_checks: bool,
+}
+
+impl TwinSource<'_> {
+    /// Makes the library in `folder`, and returns its path. `includes` are searched before the root.
+    pub fn compile(&self, folder: &Path, includes: &[&Path]) -> Result<PathBuf> {
+        let [unit, object, library] = ["twin.cpp", "twin.o", LIBRARY].map(|name| folder.join(name));
+        fs::write(&unit, self.unit())?;
+        // The emulator's folder has a stand-in for cuda_runtime.h.
+        let mut compile = compiler(&[includes, &[self.root, &self.root.join("emulator")]].concat());
+        gxx::run(compile.args(self.flags()).arg("-c").arg(unit).arg("-o").arg(&object))?;
+        let mut link = gxx::command();
+        gxx::run(link.args(LINK_FLAGS).arg(&object).arg(runtime()?).arg("-o").arg(&library))?;
+        fs::remove_file(object)?;
+        Ok(library)
+    }
+
+    /// As [`compile`](Self::compile), unless the cache has the library of the same sources.
+    pub fn cached(&self) -> Result<PathBuf> {
+        let flags = ["-I.", "-include", "emulator/entry.h"];
+        // The name of the emulator's library stands for the compiler and its common flags.
+        let mut parts =
+            vec![format!("{:?} {:?}", runtime()?.file_name(), self.flags()), self.unit()];
+        for file in gxx::with_headers(self.root, self.file.as_ref(), &flags)? {
+            parts.push(fs::read_to_string(self.root.join(file))?);
+        }
+        let make = |folder: &Path| self.compile(folder, &[]).map(drop);
+        Ok(sources::cache()?.get(&digest(&parts), make)?.join(LIBRARY))
+    }
+
+    fn flags(&self) -> Vec<&str> {
+        [KERNEL_FLAGS, if self.has_checks { CHECKS } else { &[] }].concat()
+    }
+
+    fn unit(&self) -> String {
+        let target = if self.is_hopper_build { "#define __CUDA_ARCH_FEAT_SM90_ALL\n" } else { "" };
+        let launchers: String = self.entries.iter().map(|x| format!("EMULATE({x})\n")).collect();
+        format!("{target}#include \"emulator/entry.h\"\n#include \"{}\"\n{launchers}", self.file)
+    }
+}
+
+/// A twin in this process, where it stays.
+#[derive(Clone, Copy)]
+pub struct Twin(&'static Library);
+
+impl Twin {
+    /// # Safety
+    /// A [`TwinSource`] must have made the library, and the caller answers for the source's code.
+    pub unsafe fn load(path: &Path) -> Result<Self> {
+        runtime()?;
+        // SAFETY: the caller vouches for its initializers.
+        Ok(Self(Box::leak(Box::new(unsafe { open(path) }?))))
+    }
+
+    /// The twin of one of the build's images.
+    pub fn of(image: &Image) -> Result<Self> {
+        static TWINS: Mutex<BTreeMap<(&str, bool), Arc<Loaded<Twin>>>> =
+            Mutex::new(BTreeMap::new());
+        let is_hopper_build = image.target == Target::MachineCode(HOPPER_ARCH);
+        let mut twins = TWINS.lock().unwrap_or_else(PoisonError::into_inner);
+        let twin = twins.entry((image.file, is_hopper_build)).or_default().clone();
+        drop(twins);
+
+        let observer = WAIT_OBSERVER.get().filter(|_| twin.get().is_none());
+        observer.inspect(|tell| tell(true));
+        let twin = once(&twin, || {
+            let root = &sources::unpacked()?;
+            let file = image.file.trim_start_matches("kernels/");
+            let entries = image.entries.iter().map(|entry| entry.name).collect();
+            let source = TwinSource { root, file, entries, is_hopper_build, has_checks: true };
+            // SAFETY: it is one of the library's own kernels, which have no initializers.
+            unsafe { Self::load(&source.cached()?) }
+        });
+        observer.inspect(|tell| tell(false));
+        twin.copied()
+    }
+
+    pub fn launcher(self, entry: &str) -> Result<Launcher> {
+        // SAFETY: `EMULATE` has made each such symbol a launcher, and the library is never unloaded.
+        Ok(*unsafe { self.0.get(format!("gemm_ladder_launch_{entry}")) }?)
+    }
+}
+
+/// A failure is kept too, so that a compiler does not fail again for each launch.
+type Loaded<T> = OnceLock<std::result::Result<T, String>>;
+
+fn once<T>(slot: &Loaded<T>, make: impl FnOnce() -> Result<T>) -> Result<&T> {
+    let made = slot.get_or_init(|| make().map_err(|error| error.to_string()));
+    made.as_ref().map_err(|error| error.as_str().into())
+}
+
+/// Compiles and loads the emulator's C++, which every twin links to, and returns its path.
+///
+/// A twin asks for it by a name that holds its digest. That finds the loaded library wherever the
+/// cache has been moved to.
+fn runtime() -> Result<&'static Path> {
+    static RUNTIME: Loaded<(PathBuf, Library)> = OnceLock::new();
+    let (path, _) = once(&RUNTIME, || {
+        #[cfg(target_arch = "x86_64")]
+        if !is_x86_feature_detected!("fma") {
+            return Err("the emulator needs a processor with FMA instructions".into());
+        }
+        let version = gxx::run(gxx::command().arg("--version"))?;
+        // Its alignment check passes over a copy of a whole `float4`.
+        if version.contains("clang") {
+            return Err(format!("the C++ compiler is clang.\n{}", gxx::REMEDY).into());
+        }
+        let flags = format!("{:?} {EMULATOR_FLAGS:?}", compiler(&[]));
+        let root = sources::unpacked()?;
+        let mut parts = vec![version, env::consts::ARCH.into(), flags];
+        for file in gxx::with_headers(&root, "emulator/runtime.cpp".as_ref(), &["-I."])? {
+            parts.push(fs::read_to_string(root.join(file))?);
+        }
+        let key = digest(&parts);
+        let name = format!("libemulator-{key}.so");
+        let folder = sources::cache()?.get(&key, |folder| {
+            let mut compile = compiler(&[&root]);
+            compile.args(EMULATOR_FLAGS).args(LINK_FLAGS).arg(format!("-Wl,-soname,{name}"));
+            compile.arg(root.join("emulator/runtime.cpp")).arg("-o").arg(folder.join(&name));
+            gxx::run(&mut compile).map(drop)
+        })?;
+        let path = folder.join(name);
+        // SAFETY: the emulator has no initializers.
+        let library = unsafe { open(&path) }?;
+        Ok((path, library))
+    })?;
+    Ok(path)
+}
+
+/// # Safety
+/// As for [`Library::new`].
+unsafe fn open(path: &Path) -> Result<Library> {
+    // SAFETY: the caller vouches for it.
+    unsafe { Library::new(path) }.map_err(|error| {
+        let cause = std::error::Error::source(&error).map_or(error.to_string(), |x| x.to_string());
+        format!("cannot load {}: {cause}", path.display()).into()
+    })
+}
+
+fn compiler(includes: &[&Path]) -> Command {
+    let mut command = gxx::command();
+    command.args(FLAGS).args(includes.iter().flat_map(|&folder| [Path::new("-I"), folder]));
+    #[cfg(target_arch = "x86_64")]
+    {
+        // x86-64 has fused multiply-adds and wide vectors only on request.
+        command.arg("-mfma");
+        command.args(is_x86_feature_detected!("avx2").then_some("-mavx2"));
+        command.args(is_x86_feature_detected!("avx512dq").then_some("-mavx512dq"));
+    }
+    command
+}

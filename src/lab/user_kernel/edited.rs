@@ -1,0 +1,56 @@
+//! A kernel of the catalog, compiled again from edited sources. The tests plant faults this way.
+
+use std::fs;
+use std::path::Path;
+
+use crate::Rung;
+use crate::backend::emulator::twin::{Twin, TwinSource};
+use crate::lab::kernel::Kernel;
+use crate::lab::sources;
+use crate::module::{Entry, Image, Module};
+use crate::toolchain::Result;
+use crate::toolchain::nvcc::{self, HOPPER_ARCH, Nvcc};
+
+/// The rung as its Hopper build for the emulator. `root` is what [`sources::write`] returned.
+/// `select` keeps the entry points that get the edits, and the others stay as they were.
+///
+/// # Safety
+/// The edits must leave the geometry and the entry points' parameters alone. Without checks, the
+/// kernel must keep within the buffers that it is given.
+pub unsafe fn for_emulator(
+    rung: &Rung,
+    root: &Path,
+    select: impl FnOnce(&mut Vec<&str>),
+    has_checks: bool,
+) -> Result<Kernel> {
+    let image = &rung.module.images[0];
+    let mut entries = image.entries.iter().map(|entry| entry.name).collect();
+    select(&mut entries);
+    let file = sources::of(rung).0;
+    let source = TwinSource { root, file, entries, is_hopper_build: true, has_checks };
+    // SAFETY: the caller answers for the code.
+    let twin = unsafe { Twin::load(&source.cached()?) }?;
+    let edited = |entry: &Entry| Entry { twin: twin.launcher(entry.name).ok(), ..*entry };
+    let entries = Vec::leak(image.entries.iter().map(edited).collect());
+    Ok(with_image(rung, Image { entries, ..*image }))
+}
+
+/// The same for a Hopper card, with the edits in every entry point.
+///
+/// # Safety
+/// As for [`for_emulator`] without checks.
+pub unsafe fn for_gpu(rung: &Rung, root: &Path) -> Result<Kernel> {
+    let nvcc = Nvcc::find(|_| ())?;
+    let [ptx, cubin] = ["edited.ptx", "edited.cubin"].map(|name| root.join(name));
+    nvcc.run(&nvcc::ptx_flags(HOPPER_ARCH, &[root]), &root.join(sources::of(rung).0), &ptx)?;
+    nvcc.run(&nvcc::cubin_flags(HOPPER_ARCH), &ptx, &cubin)?;
+    let code = fs::read(cubin)?.leak();
+    // SHIM
+    let compressed = miniz_oxide::deflate::compress_to_vec(code, 0).leak();
+    Ok(with_image(rung, Image { code, compressed, ..rung.module.images[0] }))
+}
+
+fn with_image(rung: &Rung, image: Image) -> Kernel {
+    let module = Box::leak(Box::new(Module { images: vec![image].leak(), ..*rung.module }));
+    Kernel::Rung(Box::leak(Box::new(Rung { module, ..*rung })))
+}
