@@ -5,7 +5,7 @@ use gemm_ladder::lab::device::{DeviceArray, DeviceId, Extent, Kernel, LabDevice,
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 
-use crate::support::{dense, trial};
+use crate::support::{AsF32, dense, trial};
 
 crate::tests! {
     Gpu => [

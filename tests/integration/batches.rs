@@ -4,7 +4,7 @@ use gemm_ladder::Workspace;
 use gemm_ladder::lab::case::Dtype;
 use gemm_ladder::lab::device::{Extent, Kernel, LabDevice};
 
-use crate::support::{Rig, dense, every_kernel, kernels_for, raw_mut, refused, trial};
+use crate::support::{AsF32, Rig, dense, every_kernel, kernels_for, raw_mut, refused, trial};
 
 crate::tests! {
     Gpu => [

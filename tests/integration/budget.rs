@@ -12,7 +12,7 @@ use crate::support::{Rig, ladder, trial};
 crate::tests! {
     Nothing => [explain_tells_of_the_panels],
     Gpu => [the_planners_choice_is_right_under_any_budget, level2_needs_no_workspace],
-    Hopper => [a_rung_gives_the_same_bits_in_panels, a_rung_takes_a_long_k_in_slices],
+    Hopper => [a_rung_gives_the_same_bits_in_panels, a_rung_splits_a_long_k],
     Request => [a_short_workspace_serves_as_the_budget, a_call_does_with_the_memory_that_is_free],
 }
 
@@ -112,7 +112,7 @@ fn a_rung_gives_the_same_bits_in_panels(Hopper(ref device): Hopper) {
 }
 
 /// On one SM a rung's tile suits so small a product, and the planner must cut its k.
-fn a_rung_takes_a_long_k_in_slices(Hopper(ref device): Hopper) {
+fn a_rung_splits_a_long_k(Hopper(ref device): Hopper) {
     let open = |choice: DeviceId| LabDevice::open(Setup { sms: Some(1), ..choice.into() }).unwrap();
     let device = &open(device.setup.choice);
     for (precision, case, rung) in [

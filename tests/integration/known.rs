@@ -2,9 +2,9 @@
 //! emulator runs there at a smaller size.
 
 use gemm_ladder::lab::case::{Dtype, TypePair};
-use gemm_ladder::lab::device::{DeviceArray, DeviceBuffer, Extent, LabDevice};
+use gemm_ladder::lab::device::{DeviceArray, Extent, LabDevice};
 
-use crate::support::{Rig, dense, every_kernel, kernels_for, trial};
+use crate::support::{AsF32, Rig, dense, every_kernel, kernels_for, trial};
 
 crate::tests! {
     Gpu => [
@@ -138,11 +138,12 @@ fn f64_keeps_its_bits_and_its_range(device: &LabDevice) {
 fn assert_keeps_f64(Rig { device, engine, .. }: &Rig) {
     let gemm = |alpha, a: [f64; 2], beta, c: f64| {
         let [a, b, mut c] = [a, [1., 2.], [c; 2]]
-            .map(|values| DeviceArray::F64(DeviceBuffer::holding(device, &values).unwrap()));
+            .map(|values| DeviceArray::copy_of(device, Dtype::F64, &values).unwrap());
         let (a, b) = (a.view(dense(1, 2)).unwrap(), b.view(dense(2, 1)).unwrap());
         engine.gemm(alpha, a, b, beta, c.view_mut(dense(1, 1)).unwrap(), None).unwrap();
-        let DeviceArray::F64(c) = c else { unreachable!() };
-        c.to_vec().unwrap()[0]
+        let mut result = [0f64];
+        c.download(0, &mut result).unwrap();
+        result[0]
     };
     let (last, least) = (f64::EPSILON, f64::from_bits(1));
     assert_eq!(gemm(1., [1. + last, last], 0., f64::NAN), 1. + 3. * last);

@@ -3,10 +3,10 @@
 use gemm_ladder::lab::case::Dtype;
 use gemm_ladder::lab::device::{DeviceArray, DeviceId, Extent, LabDevice};
 
-use crate::support::{Rig, dense, kernels_for, raw_mut};
+use crate::support::{AsF32, Rig, dense, kernels_for, raw_mut};
 
 crate::tests! {
-    Memory(18) => [blocks_of_one_wide_matrix, members_far_apart, an_output_past_2_to_the_31],
+    Memory(18) => [blocks_of_one_wide_matrix, a_batch_far_apart, an_output_past_2_to_the_31],
     Memory(26) => [an_input_past_2_to_the_31],
     Memory(52) => [the_longest_side, the_longest_batch],
 }
@@ -25,7 +25,7 @@ fn part(buffer: &DeviceArray, start: usize, len: usize) -> Vec<f32> {
 }
 
 /// Fills an m x n output with NaN, by the kernel that scales.
-fn spoil(rig: &Rig, c: &mut DeviceArray, [m, n]: [usize; 2]) {
+fn fill_with_nan(rig: &Rig, c: &mut DeviceArray, [m, n]: [usize; 2]) {
     let none = rig.holding(&[]);
     let (a, b) = (none.view(dense(m, 0)).unwrap(), none.view(dense(0, n)).unwrap());
     rig.engine.gemm(0.0, a, b, f64::NAN, c.view_mut(dense(m, n)).unwrap(), None).unwrap();
@@ -82,17 +82,17 @@ fn blocks_of_one_wide_matrix(device: &LabDevice) {
     }
 }
 
-/// The third member of A, B and C lies past 2^31. A long k is cut into slices, and an odd stride has
+/// The third matrix of A, B and C lies past 2^31. A long k is split, and an odd stride has
 /// 16-bit operands packed. A second call only scales.
-fn members_far_apart(device: &LabDevice) {
+fn a_batch_far_apart(device: &LabDevice) {
     const SIDE: usize = 8;
     const ROOM: usize = 1 << 15;
     for (dtype, stride) in
         SIZES.into_iter().flat_map(|dtype| [(dtype, 1 << 30), (dtype, (1 << 30) + 1)])
     {
         let mut whole = DeviceArray::zeros(device, dtype, 2 * stride + 3 * ROOM).unwrap();
-        for member in 0..3 {
-            whole.write(member * stride, &vec![member as f32 + 1.0; 2 * ROOM]).unwrap();
+        for batch_index in 0..3 {
+            whole.write(batch_index * stride, &vec![batch_index as f32 + 1.0; 2 * ROOM]).unwrap();
         }
         let batch = |extent: Extent| whole.view(extent.batched(3, stride).unwrap()).unwrap();
         // Each product gets a block of its own, which is still zero.
@@ -148,7 +148,7 @@ fn an_output_past_2_to_the_31() {
         let (a, b) = (ones.view(dense(side, k)).unwrap(), ones.view(dense(k, side)).unwrap());
         let mut c = DeviceArray::zeros(&device, dtype, side * side).unwrap();
         for rig in kernels_for(&device, dtype) {
-            spoil(&rig, &mut c, [side; 2]);
+            fill_with_nan(&rig, &mut c, [side; 2]);
             rig.engine.gemm(1.0, a, b, 0.0, c.view_mut(dense(side, side)).unwrap(), None).unwrap();
             assert!(part(&c, (side - 1) * side, side) == vec![64.0; side], "{rig:?}");
             assert!(row_sums(&rig, &c, [side; 2]) == vec![64.0 * side as f32; side], "{rig:?}");
@@ -177,7 +177,7 @@ fn assert_scales_the_longest(forms: &[(Extent, bool)], takes_it: fn(&Rig) -> boo
             for &(extent, is_left) in forms {
                 let run = long.view(extent).unwrap();
                 let (a, b) = if is_left { (run, three) } else { (three, run) };
-                spoil(&rig, &mut c, [1, LONGEST]);
+                fill_with_nan(&rig, &mut c, [1, LONGEST]);
                 rig.engine.gemm(1.0, a, b, 0.0, c.view_mut(extent).unwrap(), None).unwrap();
                 assert!(row_sums(&rig, &c, [1 << 16, 1 << 15]) == want, "{rig:?}, {extent:?}");
             }
@@ -193,7 +193,7 @@ fn the_longest_side() {
     });
 }
 
-/// It has more pieces than one launch takes.
+/// It has more work tiles than one launch takes.
 fn the_longest_batch() {
     let numbers = dense(1, 1).batched(LONGEST, 1).unwrap();
     assert_scales_the_longest(&[(numbers, true)], |rig| rig.kernel.rung().is_none());

@@ -7,7 +7,7 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed, TestCaseError, TestRunner};
 
-use crate::support::{every_kernel, kernels_for};
+use crate::support::{AsF32, every_kernel, kernels_for};
 
 crate::tests! {
     Gpu => [

@@ -4,7 +4,7 @@ use gemm_ladder::lab::case::Dtype;
 use gemm_ladder::lab::device::{DeviceArray, DeviceId, Kernel, LabDevice};
 use gemm_ladder::{MatRef, Workspace};
 
-use crate::support::{assert_says, dense, every_kernel, kernels_for, raw_mut, refused};
+use crate::support::{AsF32, assert_says, dense, every_kernel, kernels_for, raw_mut, refused};
 
 crate::tests! {
     Nothing => [raw_views_are_checked],

@@ -9,7 +9,7 @@ use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 
 use crate::harness::Hopper;
-use crate::support::{Rig, dense, trial};
+use crate::support::{AsF32, Rig, dense, trial};
 
 crate::tests! {
     Hopper => [
@@ -291,8 +291,8 @@ fn the_promise_holds_for_rows_of_any_range(Hopper(ref device): Hopper) {
     let (rigs, ieee) = (split_rigs(device), in_order(device));
     let random = &mut SmallRng::seed_from_u64(0);
     let mut paths = Vec::new();
-    for turn in 0..if device.is_emulator() { 60 } else { 4000 } {
-        let sizes @ [m, n, k] = [8, 8, [1, 2, 5, 40, 70][turn % 5]];
+    for round in 0..if device.is_emulator() { 60 } else { 4000 } {
+        let sizes @ [m, n, k] = [8, 8, [1, 2, 5, 40, 70][round % 5]];
         let [a, b] = [m * k, k * n].map(|count| {
             let width = random.random_range(0.0..8.1f64).exp2();
             let (least, zeros) =
@@ -314,7 +314,7 @@ fn the_promise_holds_for_rows_of_any_range(Hopper(ref device): Hopper) {
             for (i, got) in product.into_iter().enumerate() {
                 let column: Vec<_> = b.iter().copied().skip(i % n).step_by(n).collect();
                 let is_kept = error_of(got, &a[i / n * k..][..k], &column) <= 2e-6;
-                assert!(is_kept || got.to_bits() == plain[i].to_bits(), "{rig:?}, turn {turn}");
+                assert!(is_kept || got.to_bits() == plain[i].to_bits(), "{rig:?}, round {round}");
             }
         }
     }

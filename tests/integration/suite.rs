@@ -47,7 +47,7 @@ fn the_automatic_choice_passes(device: &LabDevice) {
     );
 }
 
-/// With each count the tiles are dealt out, and cut, in another way.
+/// With each count the tiles are distributed, and split, in another way.
 fn persistent_kernels_pass_on_any_number_of_sms(device: &LabDevice) {
     let cases = ["1100x9x70,TN", "5x3000x33,beta=1", "600x520x130,NT,data=integers"];
     for (dtype, output) in [

@@ -1,5 +1,8 @@
 //! What the tests share: running the command, and running each kernel on a device.
 
+use gemm_ladder::lab;
+use gemm_ladder::lab::device::HostArray;
+use rayon::prelude::*;
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -64,6 +67,53 @@ pub fn ladder(line: &str) -> CommandOutput {
     ladder_in(tempfile::tempdir().unwrap().path(), line)
 }
 
+/// An array's real numbers as f32, rounded on the way in and out.
+pub trait AsF32: Sized {
+    fn holding(device: &LabDevice, dtype: Dtype, values: &[f32]) -> lab::Result<Self>;
+    fn write(&mut self, start: usize, values: &[f32]) -> lab::Result<()>;
+    fn read(&self, start: usize, values: &mut [f32]) -> lab::Result<()>;
+    fn to_vec(&self) -> lab::Result<Vec<f32>>;
+}
+
+/// Converted at a time, so that a large matrix is not held twice.
+const PART: usize = 1 << 24;
+
+impl AsF32 for DeviceArray {
+    fn holding(device: &LabDevice, dtype: Dtype, values: &[f32]) -> lab::Result<Self> {
+        let mut array = Self::zeros(device, dtype, values.len() / dtype.parts())?;
+        array.write(0, values).map(|()| array)
+    }
+
+    fn write(&mut self, start: usize, values: &[f32]) -> lab::Result<()> {
+        // A way through f64 could change the bits of a NaN.
+        if self.dtype.part() == Dtype::F32 {
+            return self.upload(start, values);
+        }
+        for (at, part) in (start..).step_by(PART).zip(values.chunks(PART)) {
+            let host = HostArray::from_fn(self.dtype.part(), part.len(), |i| part[i].into())?;
+            self.upload(at, &host.bytes)?;
+        }
+        Ok(())
+    }
+
+    fn read(&self, start: usize, values: &mut [f32]) -> lab::Result<()> {
+        if self.dtype.part() == Dtype::F32 {
+            return self.download(start, values);
+        }
+        for (at, part) in (start..).step_by(PART).zip(values.chunks_mut(PART)) {
+            let mut host = HostArray::zeros(self.dtype.part(), part.len())?;
+            self.download(at, &mut host.bytes)?;
+            part.par_iter_mut().enumerate().for_each(|(i, value)| *value = host.at(i) as f32);
+        }
+        Ok(())
+    }
+
+    fn to_vec(&self) -> lab::Result<Vec<f32>> {
+        let mut values = vec![0.0; self.len * self.dtype.parts()];
+        self.read(0, &mut values).map(|()| values)
+    }
+}
+
 /// One kernel on one device, for one type.
 pub struct Rig {
     pub device: LabDevice,
@@ -122,11 +172,12 @@ pub unsafe fn raw_mut(
                 .into()
         }};
     }
-    match buffer {
-        DeviceArray::F32(_) => of!(f32),
-        DeviceArray::F16(_) => of!(half::f16),
-        DeviceArray::Bf16(_) => of!(half::bf16),
-        DeviceArray::F64(_) => of!(f64),
+    match buffer.dtype {
+        Dtype::F32 => of!(f32),
+        Dtype::F16 => of!(half::f16),
+        Dtype::Bf16 => of!(half::bf16),
+        Dtype::F64 => of!(f64),
+        Dtype::C32 | Dtype::C64 => panic!("GEMM takes no complex type"),
     }
 }
 

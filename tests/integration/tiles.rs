@@ -11,7 +11,7 @@ crate::tests! {
         every_tile_kernel_passes,
         tall_products_are_right_at_every_width,
         few_rows_are_right_at_every_count,
-        slices_add_up_to_the_same_bits_on_every_run,
+        split_k_gives_the_same_bits_on_every_run,
     ],
     Hopper => [the_emulator_gives_the_bits_of_the_gpu],
 }
@@ -31,7 +31,7 @@ fn every_tile_kernel_passes(device: &LabDevice) {
     }
 }
 
-/// Every count from 1 to 128, or on the emulator those at each tile's edge. The types take turns.
+/// Every count from 1 to 128, or on the emulator those at each tile's edge. The types alternate.
 fn assert_right_at_each_count(device: &LabDevice, case: impl Fn(usize, &str) -> [String; 2]) {
     let counts: Vec<_> = match device.is_emulator() {
         true => vec![1, 2, 15, 16, 17, 31, 33, 50, 51, 56, 57, 64, 65, 100, 127, 128],
@@ -70,7 +70,7 @@ fn bits(device: &LabDevice, kernel: Kernel) -> Vec<u64> {
 }
 
 /// On the emulator, each seed is another order of threads and blocks.
-fn slices_add_up_to_the_same_bits_on_every_run(device: &LabDevice) {
+fn split_k_gives_the_same_bits_on_every_run(device: &LabDevice) {
     let devices = [0, 1].map(|seed| LabDevice::open(Setup { seed, ..device.setup }).unwrap());
     for kernel in runnable(device) {
         assert!(bits(&devices[0], kernel) == bits(&devices[1], kernel), "{kernel}");

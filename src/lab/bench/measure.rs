@@ -209,7 +209,7 @@ fn first_call(gpu: &Gpu, trial: &mut Trial, runner: &Runner) -> Result<f64> {
 }
 
 /// The fastest of plain cuBLAS and cuBLASLt's heuristics. Its figure comes from fresh timings
-/// later, since the best of several flatters itself. The first call is plain cuBLAS's. `pace`
+/// later, since the best of several flatters itself. The first call is plain cuBLAS's. `schedule`
 /// is told whether the calls are replayed from graphs.
 fn best_of<'a>(
     baseline: &'a Baseline,

@@ -61,14 +61,8 @@ fn checked(kernel: &str, runner: &Runner, trial: &mut Trial) -> Result<Row> {
 
 fn timed(gpu: &Gpu, row: Row, condition: &str, samples: &Samples) -> Row {
     let (seconds, spread, clock_mhz) = (samples.median(), samples.spread(), gpu.clock_mhz());
-    Row {
-        seconds,
-        spread,
-        clock_mhz,
-        timing: Timing::Alone,
-        condition: Some(condition.into()),
-        ..row
-    }
+    let condition = Some(condition.into());
+    Row { seconds, spread, clock_mhz, timing: Timing::Alone, condition, ..row }
 }
 
 fn short_bursts(gpu: &Gpu, runner: &Runner, trial: &mut Trial, row: Row) -> Result<Row> {

@@ -7,65 +7,46 @@ use rand::Rng;
 use rand_distr::StandardNormal;
 use serde::{Deserialize, Serialize};
 
-/// The first three serve every type. The others are for f32, and are hard on a split product.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Data {
-    Uniform,
-    Integers,
-    Zeros,
-    Normal,
-    Positive,
-    Constant,
-    Relu,
-    Sparse,
-    LogNormal,
-    HugeColumn,
-    HugeTerm,
-    Smoothed,
-    Softmax,
-    Opposed,
-    ZeroRows,
-    Strays,
-    Subnormal,
-    Underflowing,
-    Largest,
-    NearOverflow,
-    Spikes,
-    Wild,
-    FullRange,
-    Infinity,
-    Nan,
+macro_rules! kinds {
+    ($($kind:ident $name:literal $description:literal)*) => {
+        /// The first three serve every type. The others are for f32, and are hard on a split product.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+        pub enum Data {
+            $($kind),*
+        }
+
+        const KINDS: &[(Data, &str, &str)] = &[$((Data::$kind, $name, $description)),*];
+    };
 }
 
-/// Each with its name and what it is. Unless that says otherwise, values are uniform.
-#[rustfmt::skip]
-const KINDS: [(Data, &str, &str); 25] = [
-    (Data::Uniform,      "uniform",       "in [-1, 1)"),
-    (Data::Integers,     "integers",      "from -2 to 2"),
-    (Data::Zeros,        "zeros",         "all 0"),
-    (Data::Normal,       "normal",        "mean 0, σ = 1"),
-    (Data::Positive,     "positive",      "in [0, 1)"),
-    (Data::Constant,     "constant",      "the same all along k"),
-    (Data::Relu,         "relu",          "normal, but 0 where A is negative"),
-    (Data::Sparse,       "sparse",        "normal, but nine in ten of A are 0"),
-    (Data::LogNormal,    "log-normal",    "σ = 2, either sign"),
-    (Data::HugeColumn,   "huge-column",   "one column of A times 1e8"),
-    (Data::HugeTerm,     "huge-term",     "positive; one term of each sum times 2^24"),
-    (Data::Smoothed,     "smoothed",      "constant, but for a first column of A of 2^16"),
-    (Data::Softmax,      "softmax",       "A's rows, of logits with σ = 4"),
-    (Data::Opposed,      "opposed",       "A times s[p] and B over it, s from 1e-6 to 1e6"),
-    (Data::ZeroRows,     "zero-rows",     "every third row of A and column of B"),
-    (Data::Strays,       "strays",        "a few of 1e-12, each some sums' only term"),
-    (Data::Subnormal,    "subnormal",     "all of A; B times 2^40"),
-    (Data::Underflowing, "underflowing",  "both times 2^-68"),
-    (Data::Largest,      "largest",       "A up to the largest float; B times 2^-40"),
-    (Data::NearOverflow, "near-overflow", "the same A; B over k"),
-    (Data::Spikes,       "spikes",        "some of A are the largest float; B over k"),
-    (Data::Wild,         "wild",          "any size from 2^-55 to 2^55"),
-    (Data::FullRange,    "full-range",    "A of any size that a float has; B over k"),
-    (Data::Infinity,     "infinity",      "one in A, which meets a zero once"),
-    (Data::Nan,          "nan",           "one in B"),
-];
+// Each with its name and what it is. Unless that says otherwise, values are uniform.
+kinds! {
+    Uniform      "uniform"       "in [-1, 1)"
+    Integers     "integers"      "from -2 to 2"
+    Zeros        "zeros"         "all 0"
+    Normal       "normal"        "mean 0, σ = 1"
+    Positive     "positive"      "in [0, 1)"
+    Constant     "constant"      "the same all along k"
+    Relu         "relu"          "normal, but 0 where A is negative"
+    Sparse       "sparse"        "normal, but nine in ten of A are 0"
+    LogNormal    "log-normal"    "σ = 2, either sign"
+    HugeColumn   "huge-column"   "one column of A times 1e8"
+    HugeTerm     "huge-term"     "positive; one term of each sum times 2^24"
+    Smoothed     "smoothed"      "constant, but for a first column of A of 2^16"
+    Softmax      "softmax"       "A's rows, of logits with σ = 4"
+    Opposed      "opposed"       "A times s[p] and B over it, s from 1e-6 to 1e6"
+    ZeroRows     "zero-rows"     "every third row of A and column of B"
+    Strays       "strays"        "a few of 1e-12, each some sums' only term"
+    Subnormal    "subnormal"     "all of A; B times 2^40"
+    Underflowing "underflowing"  "both times 2^-68"
+    Largest      "largest"       "A up to the largest float; B times 2^-40"
+    NearOverflow "near-overflow" "the same A; B over k"
+    Spikes       "spikes"        "some of A are the largest float; B over k"
+    Wild         "wild"          "any size from 2^-55 to 2^55"
+    FullRange    "full-range"    "A of any size that a float has; B over k"
+    Infinity     "infinity"      "one in A, which meets a zero once"
+    Nan          "nan"           "one in B"
+}
 
 /// Of the normal distribution: a tenth of it lies above.
 const LAST_DECILE: f64 = 1.2816;
@@ -82,7 +63,7 @@ pub struct ElementPosition {
 
 impl Data {
     pub fn hard() -> impl Iterator<Item = Self> {
-        KINDS.into_iter().map(|kind| kind.0).filter(|data| data.is_hard())
+        KINDS.iter().map(|kind| kind.0).filter(|data| data.is_hard())
     }
 
     pub fn is_hard(self) -> bool {
@@ -169,8 +150,8 @@ impl FromStr for Data {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let named = KINDS.iter().find(|kind| kind.1.eq_ignore_ascii_case(text));
-        let unknown = || format!("the kinds of data are {}", KINDS.map(|kind| kind.1).join(", "));
-        named.map(|kind| kind.0).ok_or_else(unknown)
+        let names = || Vec::from_iter(KINDS.iter().map(|kind| kind.1)).join(", ");
+        named.map(|kind| kind.0).ok_or_else(|| format!("the kinds of data are {}", names()))
     }
 }
 
@@ -186,7 +167,7 @@ mod tests {
 
     #[test]
     fn each_kind_has_its_own_row_and_is_read_back_from_its_name() {
-        for (data, name, _) in KINDS {
+        for &(data, name, _) in KINDS {
             assert_eq!((data.to_string(), name.parse()), (name.to_owned(), Ok(data)));
         }
     }

@@ -3,59 +3,25 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::data::Data;
 use super::level2::{Level2, Routine, device_list};
 use super::product::{Case, DEFAULT_SEED};
-use super::shape::{Layout, Shape, Spacing, count};
+use super::shape::{Layout, Shape, count};
 use super::types::{Dtype, TypePair};
 
 const THREE: &str = "three values, as A:B:C";
 
+/// It leaves out the fields that have their defaults.
 impl fmt::Display for Case {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { shape, layout, types, alpha, beta, placements: [a, b, c], seed, .. } = *self;
-        let fields = [
-            (types.input != Dtype::F32, format!("dtype={}", types.input)),
-            (types.output != types.input, format!("out={}", types.output)),
-            (self.c_col_major, "c=col".to_owned()),
-            (alpha != 1.0, format!("alpha={alpha}")),
-            (beta != 0.0, format!("beta={beta}")),
-            (
-                a.padding | b.padding | c.padding > 0,
-                format!("pad={}:{}:{}", a.padding, b.padding, c.padding),
-            ),
-            (
-                a.offset | b.offset | c.offset > 0,
-                format!("offset={}:{}:{}", a.offset, b.offset, c.offset),
-            ),
-            (self.batch != 1, format!("batch={}", self.batch)),
-            (
-                self.spacings != [Spacing::DENSE; 3],
-                format!("stride={}", self.spacings.map(|spacing| spacing.to_string()).join(":")),
-            ),
-            (self.data != Data::Uniform, format!("data={}", self.data)),
-            (seed != DEFAULT_SEED, format!("seed={seed}")),
-        ];
-        write!(f, "{shape},{layout}")?;
-        let all = self.level2.iter().flat_map(Level2::fields).chain(fields);
-        all.filter(|(differs, _)| *differs).try_for_each(|(_, text)| write!(f, ",{text}"))
+        let usual = Self { level2: self.routine().map(Level2::from), ..Self::usual(self.shape) };
+        write!(f, "{},{}", self.shape, self.layout)?;
+        self.routine().map_or(Ok(()), |routine| write!(f, ",op={routine}"))?;
+        let mut changed = self.fields().zip(usual.fields()).filter(|(field, usual)| field != usual);
+        changed.try_for_each(|(field, _)| write!(f, ",{field}"))
     }
 }
 
 impl Level2 {
-    /// Each with whether it differs from the default.
-    fn fields(&self) -> [(bool, String); 5] {
-        let &Self { routine, increments: [x, y], imaginary: [alpha, beta], devices, block } = self;
-        let list = device_list(&devices.map(|list| list.indices()).unwrap_or_default());
-        [
-            (true, format!("op={routine}")),
-            ([x, y] != [1; 2], format!("inc={x}:{y}")),
-            ([alpha, beta] != [0.0; 2], format!("imaginary={alpha}:{beta}")),
-            (devices.is_some(), format!("devices={list}")),
-            (block != Self::from(routine).block, format!("block={block}")),
-        ]
-    }
-
     fn set(&mut self, name: &str, value: &str) -> Result<(), String> {
         match name {
             "inc" => self.increments = several(value, "two values, as X:Y", increment)?,
@@ -76,8 +42,7 @@ impl FromStr for Case {
     fn from_str(text: &str) -> Result<Self, String> {
         let mut fields = text.split(',').map(str::trim);
         let shape = Shape::parse(fields.next().unwrap_or_default(), 0)?;
-        let mut case = Self::plain(shape, Layout::NN, TypePair::F32, DEFAULT_SEED);
-        let mut output = None;
+        let (mut case, mut output) = (Self::usual(shape), None);
         // The other fields of a level-2 case need their op.
         let (ops, others): (Vec<_>, Vec<_>) = fields.partition(|field| field.starts_with("op="));
         for field in ops.into_iter().chain(others) {
@@ -88,6 +53,36 @@ impl FromStr for Case {
 }
 
 impl Case {
+    fn usual(shape: Shape) -> Self {
+        Self::plain(shape, Layout::NN, TypePair::F32, DEFAULT_SEED)
+    }
+
+    /// Those after the op.
+    fn fields(&self) -> impl Iterator<Item = String> {
+        let Self { types, placements: [a, b, c], spacings: [to_a, to_b, to_c], .. } = self;
+        let of_level2 = self.level2.map(|Level2 { increments, imaginary, block, .. }| {
+            [
+                format!("inc={}:{}", increments[0], increments[1]),
+                format!("imaginary={}:{}", imaginary[0], imaginary[1]),
+                format!("devices={}", device_list(&self.devices().unwrap_or_default())),
+                format!("block={block}"),
+            ]
+        });
+        of_level2.into_iter().flatten().chain([
+            format!("dtype={}", types.input),
+            format!("out={}", types.other_output().map_or("", Dtype::name)),
+            format!("c={}", if self.c_col_major { "col" } else { "row" }),
+            format!("alpha={}", self.alpha),
+            format!("beta={}", self.beta),
+            format!("pad={}:{}:{}", a.padding, b.padding, c.padding),
+            format!("offset={}:{}:{}", a.offset, b.offset, c.offset),
+            format!("batch={}", self.batch),
+            format!("stride={to_a}:{to_b}:{to_c}"),
+            format!("data={}", self.data),
+            format!("seed={}", self.seed),
+        ])
+    }
+
     fn set(&mut self, field: &str, output: &mut Option<Dtype>) -> Result<(), String> {
         match field.split_once('=') {
             None => self.layout = field.parse()?,

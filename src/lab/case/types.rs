@@ -94,7 +94,12 @@ impl TypePair {
     pub fn new(input: Dtype, output: Option<Dtype>) -> Result<Self, String> {
         let output = output.unwrap_or(input);
         if !output.holds_product_of(input) {
-            let wider = if input.is_half() { " or in f32" } else { "" };
+            let is_wider = |other: &Dtype| *other != input && other.holds_product_of(input);
+            let wider: String = Dtype::ALL
+                .into_iter()
+                .filter(is_wider)
+                .map(|other| format!(" or in {other}"))
+                .collect();
             return Err(format!(
                 "a product of {input} is stored in its own type{wider}, not in {output}"
             ));
@@ -102,13 +107,13 @@ impl TypePair {
         Ok(Self { input, output })
     }
 
-    /// Each of these inputs with its own type as the output, and then the 16-bit ones with f32.
+    /// Each of these inputs with its own type as the output, and then with each other that the
+    /// library allows.
     pub fn all_of(inputs: &[Dtype]) -> Vec<Self> {
-        let widened = inputs
-            .iter()
-            .filter(|input| input.is_half())
-            .map(|&input| Self { input, output: Dtype::F32 });
-        inputs.iter().copied().map(Self::same).chain(widened).collect()
+        let pairs = |&input| Dtype::ALL.map(|output| Self::new(input, Some(output)));
+        let mut all: Vec<_> = inputs.iter().flat_map(pairs).flatten().collect();
+        all.sort_by_key(|types| types.output != types.input);
+        all
     }
 
     /// Alpha or beta as a kernel gets it.

@@ -149,10 +149,7 @@ impl Expected {
         };
         let is_wrong = |&batch_index: &usize| mismatches(batch_index).next().is_some();
         let wrong: Vec<_> = (0..batch).into_par_iter().filter(is_wrong).collect();
-        let mut pattern = None;
-        for mismatch in mismatches(wrong[0]) {
-            pattern.get_or_insert_with(|| MismatchPattern::new(mismatch)).add(mismatch);
-        }
+        let pattern = MismatchPattern::of(mismatches(wrong[0]));
         let words = pattern.map(|pattern| pattern.describe([m, n], tile)).unwrap_or_default();
         Err(match (wrong.len(), wrong[0]) {
             _ if batch == 1 => words,

@@ -4,8 +4,8 @@ use super::bounds::U;
 use super::expected::Expected;
 use crate::backend::argument;
 use crate::lab::Result;
-use crate::lab::case::{Case, Shape};
-use crate::lab::device::{DeviceBuffer, Kernel, LabDevice, UserKernel, filled};
+use crate::lab::case::{Case, Dtype, Shape};
+use crate::lab::device::{DeviceArray, Kernel, LabDevice, UserKernel, filled};
 use crate::module::Entry;
 use crate::plan::{self, Region};
 
@@ -33,7 +33,7 @@ impl<'a> FusedBounds<'a> {
             *bracket = [right, right - tolerance, right + tolerance].map(|value| value as f32);
         }
 
-        let buffer = DeviceBuffer::holding(device, values.as_flattened())?;
+        let buffer = DeviceArray::copy_of(device, Dtype::F32, values.as_flattened())?;
         let (address, count) = (buffer.address(), values.as_flattened().len() as u64);
         let backend = device.engine(Kernel::User(kernel))?.backend.clone();
         let image = plan::image_of(&kernel.rung, &device.card)?;
@@ -42,7 +42,7 @@ impl<'a> FusedBounds<'a> {
         // SAFETY: FUSES in `kernels/lab/try.h` takes these arguments and any grid, the buffer
         // outlives the download below, and making the backend made the context current.
         unsafe { backend.launch(image, unfused, device.card.sms, arguments, &regions) }?;
-        buffer.read(0, values.as_flattened_mut())?;
+        buffer.download(0, values.as_flattened_mut())?;
         Ok(Self { expected, values })
     }
 

@@ -49,13 +49,13 @@ pub fn call(
     shards: Option<&Shards>,
     workspace: Option<Workspace>,
 ) -> crate::Result<&'static Rung> {
-    let ([alpha, beta], [input, _, output]) = (case.complex_scalars(), case.types.each());
-    let x = Strided { column: x.view_as(input, extents[1])?, is_backwards: increments[0] < 0 };
-    let y = Strided { column: y.view_mut_as(output, extents[2])?, is_backwards: increments[1] < 0 };
+    let [alpha, beta] = case.complex_scalars();
+    let x = Strided { column: x.view(extents[1])?, is_backwards: increments[0] < 0 };
+    let y = Strided { column: y.view_mut(extents[2])?, is_backwards: increments[1] < 0 };
     let call = Call { routine, alpha, x, beta, y };
     match shards {
         Some(shards) => shards.multiply(engine.rung, call),
-        None => engine.level2(a.view_as(input, before_op(routine, extents[0]))?, call, workspace),
+        None => engine.level2(a.view(before_op(routine, extents[0]))?, call, workspace),
     }
 }
 

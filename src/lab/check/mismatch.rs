@@ -1,7 +1,5 @@
 //! Sums up which elements of a result are wrong, since their pattern points to the cause.
 
-use std::ops::RangeInclusive;
-
 /// One wrong element.
 #[derive(Clone, Copy)]
 pub struct Mismatch {
@@ -18,25 +16,25 @@ pub struct MismatchPattern {
     count: usize,
     unwritten: usize,
     nan: usize,
-    rows: RangeInclusive<usize>,
-    cols: RangeInclusive<usize>,
+    /// The least and the greatest.
+    rows: [usize; 2],
+    cols: [usize; 2],
 }
 
 impl MismatchPattern {
-    pub fn new(first: Mismatch) -> Self {
-        let (rows, cols) = (first.row..=first.row, first.col..=first.col);
-        Self { first, count: 0, unwritten: 0, nan: 0, rows, cols }
-    }
-
-    /// Takes every miss, the first too.
-    pub fn add(&mut self, mismatch: Mismatch) {
-        let widen = |range: &RangeInclusive<usize>, at: usize| {
-            at.min(*range.start())..=at.max(*range.end())
-        };
-        (self.rows, self.cols) = (widen(&self.rows, mismatch.row), widen(&self.cols, mismatch.col));
-        self.count += 1;
-        self.unwritten += usize::from(mismatch.unwritten);
-        self.nan += usize::from(mismatch.got.is_nan() && !mismatch.unwritten);
+    /// None if there are none.
+    pub fn of(mut all: impl Iterator<Item = Mismatch>) -> Option<Self> {
+        let first @ Mismatch { row, col, .. } = all.next()?;
+        let mut sum =
+            Self { first, count: 0, unwritten: 0, nan: 0, rows: [row; 2], cols: [col; 2] };
+        for Mismatch { row, col, got, unwritten, .. } in [first].into_iter().chain(all) {
+            sum.rows = [row.min(sum.rows[0]), row.max(sum.rows[1])];
+            sum.cols = [col.min(sum.cols[0]), col.max(sum.cols[1])];
+            sum.count += 1;
+            sum.unwritten += usize::from(unwritten);
+            sum.nan += usize::from(got.is_nan() && !unwritten);
+        }
+        Some(sum)
     }
 
     /// For an m x n result that was computed in tiles of this many rows and columns, if known.
@@ -65,8 +63,7 @@ impl MismatchPattern {
     }
 
     fn place(&self, [m, n]: [usize; 2], tile: Option<[usize; 2]>) -> String {
-        let [(top, bottom), (left, right)] =
-            [&self.rows, &self.cols].map(|range| range.clone().into_inner());
+        let ([top, bottom], [left, right]) = (self.rows, self.cols);
         let [every_row, every_col] = [(top, bottom) == (0, m - 1), (left, right) == (0, n - 1)];
         let last = |count: usize, lines: &str| match count {
             1 => format!("in the last {lines}"),
@@ -94,12 +91,9 @@ mod tests {
 
     /// Of a 10x12 result in 4x4 tiles.
     fn describe(got: f64, unwritten: bool, is_wrong: fn(usize, usize) -> bool) -> String {
-        let mut pattern = None;
-        for (row, col) in (0..120).map(|i| (i / 12, i % 12)).filter(|at| is_wrong(at.0, at.1)) {
-            let mismatch = Mismatch { row, col, got, want: 2.0, unwritten };
-            pattern.get_or_insert(MismatchPattern::new(mismatch)).add(mismatch);
-        }
-        pattern.unwrap().describe([10, 12], Some([4, 4]))
+        let wrong = (0..120).map(|i| (i / 12, i % 12)).filter(|at| is_wrong(at.0, at.1));
+        let all = wrong.map(|(row, col)| Mismatch { row, col, got, want: 2.0, unwritten });
+        MismatchPattern::of(all).unwrap().describe([10, 12], Some([4, 4]))
     }
 
     #[test]

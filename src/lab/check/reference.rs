@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use super::stored::TestMatrix;
 use crate::backend::argument;
 use crate::lab::case::Dtype;
-use crate::lab::device::{DeviceArray, DeviceBuffer, Kernel, LabDevice, Pages, filled};
+use crate::lab::device::{DeviceArray, Kernel, LabDevice, Pages, filled};
 use crate::lab::{LabError, Result};
 use crate::matrix::Extent;
 use crate::module::compiled::LAB_REFERENCE;
@@ -122,24 +122,26 @@ pub fn on_device(
     let entry = image.entry(&format!("_{dtype}"))?;
 
     // A panel is some whole matrices, or some rows of one.
-    let (panel_members, panel_rows) = ((PANEL / (m * n)).clamp(1, batch), (PANEL / n).clamp(1, m));
-    let tiles = |members: usize, rows| members * image.geometry.tiles(rows, n) as usize;
+    let (panel_batch, panel_rows) = ((PANEL / (m * n)).clamp(1, batch), (PANEL / n).clamp(1, m));
+    let tiles = |count: usize, rows| count * image.geometry.tiles(rows, n) as usize;
     let room = image.geometry.resident_blocks(device.card.sms) as usize;
-    let parts = (room / tiles(panel_members, panel_rows)).min(k / LEAST_DEPTH).max(1);
+    let parts = (room / tiles(panel_batch, panel_rows)).min(k / LEAST_DEPTH).max(1);
     let depth = k.div_ceil(parts);
-    let panel = DeviceBuffer::<f64>::zeros(device, panel_members * panel_rows * n * parts)?;
+    let panel = DeviceArray::zeros(device, Dtype::F64, panel_batch * panel_rows * n * parts)?;
     let mut product = ReferenceProduct::zeros(batch * m * n)?;
 
-    for (first, matrices) in
-        (0..).step_by(panel_members).zip(product.chunks_mut(panel_members * m * n))
+    for (first, matrices) in (0..).step_by(panel_batch).zip(product.chunks_mut(panel_batch * m * n))
     {
-        let members = first..first + matrices.len() / (m * n);
-        let right =
-            Operand { base: b_copy.address(), extent: b.extent.members(members.clone()), dtype };
-        let panels = matrices.chunks_mut(members.len() * panel_rows * n);
+        let batch_range = first..first + matrices.len() / (m * n);
+        let right = Operand {
+            base: b_copy.address(),
+            extent: b.extent.members(batch_range.clone()),
+            dtype,
+        };
+        let panels = matrices.chunks_mut(batch_range.len() * panel_rows * n);
         for (top, sums) in (0..).step_by(panel_rows).zip(panels) {
             let rows = panel_rows.min(m - top);
-            let extent = a.extent.members(members.clone()).part(top..top + rows, ..)?;
+            let extent = a.extent.members(batch_range.clone()).part(top..top + rows, ..)?;
             let left = Operand { base: a_copy.address(), extent, dtype };
             let strides =
                 |extent: Extent| [extent.batch_stride, extent.strides().0, extent.strides().1];
@@ -153,13 +155,13 @@ pub fn on_device(
                 depth,
                 terms,
             };
-            let (lines, length) = ((members.len() * rows) as u64, (n * parts) as u64);
+            let (lines, length) = ((batch_range.len() * rows) as u64, (n * parts) as u64);
             let regions = [
                 Region::input(c"A", &left),
                 Region::input(c"B", &right),
                 Region::dense::<f64>(c"the product", params.product, lines, length),
             ];
-            let blocks = (tiles(members.len(), rows) * parts) as u32;
+            let blocks = (tiles(batch_range.len(), rows) * parts) as u32;
             // SAFETY: the copies hold A and B whole and the panel this much of the product, all
             // three outlive the download below, and making the backend made the context current.
             unsafe { backend.launch(image, entry, blocks, &mut [argument(&params)], &regions) }?;
@@ -171,12 +173,12 @@ pub fn on_device(
 }
 
 /// Adds up the parts of each sum, which lie side by side.
-fn download(panel: &DeviceBuffer<f64>, parts: usize, dtype: Dtype, sums: &mut [f64]) -> Result<()> {
+fn download(panel: &DeviceArray, parts: usize, dtype: Dtype, sums: &mut [f64]) -> Result<()> {
     if parts == 1 {
-        return panel.read(0, sums);
+        return panel.download(0, sums);
     }
     let mut all = filled(sums.len() * parts, 0.0)?;
-    panel.read(0, &mut all)?;
+    panel.download(0, &mut all)?;
     for (sum, parts) in sums.iter_mut().zip(all.chunks(parts)) {
         *sum = Sum::of(parts.iter().map(|&part| (part, 1.0)), dtype);
     }
@@ -245,8 +247,10 @@ mod tests {
             ] {
                 let case: Case = case.parse().unwrap();
                 let [a, b, _] = TestMatrix::generate(&case, random).unwrap();
-                let copies =
-                    [&a, &b].map(|matrix| DeviceArray::copy_of(&device, &matrix.memory).unwrap());
+                let copies = [&a, &b].map(|matrix| {
+                    DeviceArray::copy_of(&device, matrix.memory.dtype, &matrix.memory.bytes)
+                        .unwrap()
+                });
                 for terms in [Terms::Signed, Terms::Absolute] {
                     let got =
                         on_device(&device, [(&a, &copies[0]), (&b, &copies[1])], terms, random);
@@ -263,7 +267,9 @@ mod tests {
         let device = LabDevice::open(DeviceId::Emulator).unwrap();
         let case: Case = "8x8x131072,data=constant".parse().unwrap();
         let [a, b, _] = TestMatrix::generate(&case, random).unwrap();
-        let copies = [&a, &b].map(|matrix| DeviceArray::copy_of(&device, &matrix.memory).unwrap());
+        let copies = [&a, &b].map(|matrix| {
+            DeviceArray::copy_of(&device, matrix.memory.dtype, &matrix.memory.bytes).unwrap()
+        });
         let operands = [(&a, &copies[0]), (&b, &copies[1])];
         let product = on_device(&device, operands, Terms::Signed, random).unwrap();
         let exact = 131072.0 * a.at(0, 0, 0) * b.at(0, 0, 0);

@@ -84,9 +84,7 @@ fn select(device: &LabDevice, kernel: Kernel, scope: &Scope) -> Result<Vec<Case>
         cases = user.limits.fit(&cases);
     }
     for case in &cases {
-        let (&Case { shape, types, alpha, batch, .. }, elements) = (case, Trial::elements(case)?);
-        let within_limit =
-            device.check_emulator_limit(kernel, shape, types.input, alpha, batch, elements);
+        let within_limit = device.check_emulator_limit(kernel, case, Trial::elements(case)?);
         within_limit.map_err(|failure| match (kernel.user_kernel(), scope) {
             (Some(_), Scope::Full) => LabError::Input(format!(
                 "{failure}. The suite's sizes follow the tile and ONLY_MULTIPLES_OF: make those \

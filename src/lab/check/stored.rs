@@ -154,7 +154,7 @@ impl TestMatrix {
         }
     }
 
-    /// Of matrix `member` of the batch.
+    /// Of one matrix of the batch.
     #[inline]
     pub fn at(&self, batch_index: usize, row: usize, col: usize) -> f64 {
         self.memory.at(self.extent.index_in(batch_index, row, col))
@@ -256,8 +256,8 @@ impl Norms {
             }
             sums
         };
-        let members = values.par_chunks_mut(rows).enumerate();
-        members.with_min_len(PARALLEL_CHUNK.div_ceil(rows * cols.max(1))).for_each(
+        let matrices = values.par_chunks_mut(rows).enumerate();
+        matrices.with_min_len(PARALLEL_CHUNK.div_ceil(rows * cols.max(1))).for_each(
             |(batch_index, norms)| {
                 let blocks = (0..cols.div_ceil(width)).into_par_iter();
                 for sums in blocks.map(|block| squares(batch_index, block)).collect::<Vec<_>>() {
@@ -283,12 +283,12 @@ fn distinct(extent: &Extent) -> usize {
 /// The data that lies in this part of the memory, in order.
 fn segments(extent: &Extent, part: Range<usize>) -> impl Iterator<Item = Segment> + use<> {
     let (&Extent { offset, ld, batch_stride, .. }, (lines, length)) = (extent, extent.lines());
-    let members = if extent.span() == 0 { 0 } else { distinct(extent) };
+    let matrices = if extent.span() == 0 { 0 } else { distinct(extent) };
     // In memory, each line has every matrix if they interleave, and else each matrix every line.
     let interleaves = batch_stride < ld;
     let ((outer_step, outer), (inner_step, inner)) = match interleaves {
-        true => ((ld, lines), (batch_stride, members)),
-        false => ((batch_stride, members), (ld, lines)),
+        true => ((ld, lines), (batch_stride, matrices)),
+        false => ((batch_stride, matrices), (ld, lines)),
     };
     let skipped = part.start.saturating_sub(offset);
     let (major, minor) = (skipped / outer_step.max(1), skipped % outer_step.max(1));
@@ -342,6 +342,18 @@ fn poison_unread(case: &Case, TestMatrix { extent, memory }: &mut TestMatrix) {
                 .copy_from_slice(&nan[..unread.len() * size]);
         }
     });
+}
+
+impl Extent {
+    /// Of the real numbers that a matrix of this type is made of.
+    fn in_parts(self, dtype: Dtype) -> Self {
+        let ((lines, length), parts) = (self.lines(), dtype.parts());
+        let [length, ld, offset, batch_stride] = [length, self.ld, self.offset, self.batch_stride]
+            .map(|count| count.saturating_mul(parts));
+        let (rows, cols) =
+            if self.order == Order::RowMajor { (lines, length) } else { (length, lines) };
+        Self { rows, cols, ld, offset, batch_stride, ..self }
+    }
 }
 
 #[cfg(test)]

@@ -10,10 +10,8 @@ use super::reference::{self, ReferenceProduct, Terms};
 use super::stored::{GUARD, TestMatrix};
 use super::{fused, level2_call};
 use crate::engine::Shards;
-use crate::lab::case::{Case, Shape};
-use crate::lab::device::{
-    DeviceArray, DeviceBuffer, HostArray, Kernel, KernelEngine, LabDevice, Route, filled,
-};
+use crate::lab::case::{Case, Dtype, Shape};
+use crate::lab::device::{DeviceArray, HostArray, Kernel, KernelEngine, LabDevice, Route, filled};
 use crate::lab::{LabError, Result};
 use crate::matrix::Extent;
 use crate::{Error, Precision, Workspace, plan};
@@ -44,8 +42,8 @@ pub struct Trial {
     spares: VecDeque<[DeviceArray; 3]>,
     /// If the case spreads A over devices: a copy for each of those, which rotate likewise.
     shards: VecDeque<Shards>,
-    /// With its size. Without one, a launch takes its workspace from the pool.
-    workspace: Option<(DeviceBuffer<u8>, usize)>,
+    /// Without one, a launch takes its workspace from the pool.
+    workspace: Option<DeviceArray>,
     /// Since the last reset: the kernel that was asked for, and what ran.
     last_call: (Option<Kernel>, Option<Route>),
     /// The precision whose bounds the last call must meet.
@@ -59,9 +57,8 @@ impl Trial {
         // The card's memory comes first, so that a case too large is refused at once.
         let extents = extents(&case)?;
         let dtypes = case.types.each();
-        let [a, b, c] = [0, 1, 2].map(|i| {
-            DeviceArray::zeros(device, dtypes[i].part(), TestMatrix::len(&extents[i], dtypes[i]))
-        });
+        let len = |i: usize| TestMatrix::len(&extents[i], dtypes[i]) / dtypes[i].parts();
+        let [a, b, c] = [0, 1, 2].map(|i| DeviceArray::zeros(device, dtypes[i], len(i)));
         let mut buffers = [a?, b?, c?];
 
         let random = &mut SmallRng::seed_from_u64(case.seed);
@@ -69,16 +66,14 @@ impl Trial {
         buffers[0].upload(0, &a.memory.bytes)?;
         buffers[1].upload(0, &b.memory.bytes)?;
         let product = reference_of(device, &case, [&a, &b], &buffers, Terms::Signed)?;
+        let longest_input = a.memory.count().max(b.memory.count());
         Ok(Self {
             device: device.clone(),
             case,
             extents,
             buffers,
             downloaded: HostArray::zeros(c.memory.dtype, c.memory.count())?,
-            staging: HostArray::zeros(
-                a.memory.dtype,
-                a.memory.count().max(b.memory.count()).min(STAGED),
-            )?,
+            staging: HostArray::zeros(a.memory.dtype, longest_input.min(STAGED))?,
             spares: VecDeque::new(),
             shards: level2_call::scatter(device, &case, &a)?.into_iter().collect(),
             workspace: None,
@@ -122,14 +117,14 @@ impl Trial {
         let bytes = self.workspace_bytes(engine)?;
         let mut values =
             filled(GUARD + bytes.div_ceil(size_of::<u32>()) + GUARD, WORKSPACE_MARKER)?;
-        let scratch = DeviceBuffer::holding(&self.device, &values)?;
+        let scratch = DeviceArray::copy_of(&self.device, Dtype::F32, &values)?;
 
         let start = scratch.address() as usize + GUARD * size_of::<u32>();
         // SAFETY: the bytes lie within `scratch`, which is freed only after the call's work.
         let workspace = unsafe { Workspace::from_raw(start as *mut u8, bytes) }?;
         self.call(engine, Some(workspace), true)?;
         for (side, start) in [("before", 0), ("after", values.len() - GUARD)] {
-            scratch.read(start, &mut values[..GUARD])?;
+            scratch.download(start, &mut values[..GUARD])?;
             if values[..GUARD] != [WORKSPACE_MARKER; GUARD] {
                 return Err(
                     self.failure(&format!("it wrote to the guard zone {side} the workspace"))
@@ -144,8 +139,7 @@ impl Trial {
         if !self.shards.is_empty() {
             return Ok(0);
         } else if let Some(routine) = self.case.routine() {
-            let a = self.buffers[0]
-                .view_as(self.case.types.input, level2_call::before_op(routine, self.extents[0]))?;
+            let a = self.buffers[0].view(level2_call::before_op(routine, self.extents[0]))?;
             return Ok(engine.level2_workspace_bytes(routine, a)?);
         }
         let [a, b, c] = [0, 1, 2].map(|i| self.buffers[i].view(self.extents[i]));
@@ -154,9 +148,9 @@ impl Trial {
 
     /// From here on, launches get a workspace that is large enough for this engine too.
     pub fn keep_workspace_for(&mut self, engine: &KernelEngine) -> Result<()> {
-        let bytes = self.workspace_bytes(engine)?;
-        if self.workspace.as_ref().is_none_or(|kept| kept.1 < bytes) {
-            self.workspace = Some((DeviceBuffer::zeros(&self.device, bytes)?, bytes));
+        let len = self.workspace_bytes(engine)?.div_ceil(size_of::<f32>());
+        if self.workspace.as_ref().is_none_or(|kept| kept.len < len) {
+            self.workspace = Some(DeviceArray::zeros(&self.device, Dtype::F32, len)?);
         }
         Ok(())
     }
@@ -164,8 +158,10 @@ impl Trial {
     /// Has the device hold A, B and C this many times, for [`rotate`](Self::rotate).
     pub fn keep_copies(&mut self, copies: usize) -> Result<()> {
         while self.copies() < copies {
-            let [a, b, c] = [&self.inputs[0], &self.inputs[1], &self.expected.c]
-                .map(|matrix| DeviceArray::copy_of(&self.device, &matrix.memory));
+            let matrices = [&self.inputs[0], &self.inputs[1], &self.expected.c];
+            let [a, b, c] = [0, 1, 2].map(|i| {
+                DeviceArray::copy_of(&self.device, self.buffers[i].dtype, &matrices[i].memory.bytes)
+            });
             self.spares.push_back([a?, b?, c?]);
             self.shards.extend(level2_call::scatter(&self.device, &self.case, &self.inputs[0])?);
         }
@@ -176,7 +172,7 @@ impl Trial {
         1 + self.spares.len()
     }
 
-    /// Turns to the copy that has gone unused the longest.
+    /// Moves on to the copy that has gone unused the longest.
     pub fn rotate(&mut self) {
         if let Some(next) = self.spares.pop_front() {
             self.spares.push_back(std::mem::replace(&mut self.buffers, next));
@@ -207,10 +203,11 @@ impl Trial {
 
     /// For one call.
     fn kept_workspace(&self) -> Result<Option<Workspace<'static>>> {
-        let Some((buffer, bytes)) = &self.workspace else { return Ok(None) };
+        let Some(buffer) = &self.workspace else { return Ok(None) };
+        let bytes = buffer.len * size_of::<f32>();
         // SAFETY: the buffer has these bytes and is freed in stream order, and calls on that one
         // stream are all that use it.
-        Ok(Some(unsafe { Workspace::from_raw(buffer.address() as *mut u8, *bytes) }?))
+        Ok(Some(unsafe { Workspace::from_raw(buffer.address() as *mut u8, bytes) }?))
     }
 
     fn call(
@@ -262,7 +259,7 @@ impl Trial {
         Ok(())
     }
 
-    /// Of the plain product that was last judged: the largest error of an element, less what
+    /// Of the plain product that was last verified: the largest error of an element, less what
     /// underflow may lose, as a fraction of |A|·|B|.
     pub fn worst_ratio(&mut self) -> Result<f64> {
         self.set_precision(Precision::Split)?;
@@ -310,7 +307,7 @@ impl Trial {
         verdict.map_err(|why| self.failure(&why))
     }
 
-    /// The elements of C, matrix after matrix and row after row, as last judged.
+    /// The elements of C, matrix after matrix and row after row, as last verified.
     pub fn output(&self) -> impl Iterator<Item = f64> {
         let extent @ Extent { rows: m, cols: n, .. } = self.expected.c.extent;
         let at = move |i| self.downloaded.at(extent.index_in(i / n / m, i / n % m, i % n));

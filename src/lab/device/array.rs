@@ -1,144 +1,121 @@
-//! A [`DeviceBuffer`] of any element type.
+//! Elements in the memory of a [`LabDevice`], whichever kind that is.
 
-use bytemuck::{cast_slice, cast_slice_mut};
-use half::{bf16, f16};
-use rayon::prelude::*;
+use std::ops::Range;
+use std::sync::Arc;
 
-use super::buffer::DeviceBuffer;
-use super::host::{HostArray, PARALLEL_CHUNK, filled};
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
+use cudarc::driver::{CudaSlice, CudaStream, DevicePtr};
+
 use super::lab_device::LabDevice;
-use crate::lab::Result;
+use crate::Error;
+use crate::backend::Scratch;
+use crate::backend::emulator::HostMemory;
 use crate::lab::case::Dtype;
-use crate::matrix::{AnyMut, AnyRef, Extent, Order};
+use crate::lab::{LabError, Result};
+use crate::matrix::{Address, AnyMut, AnyRef, Extent, Memory, MemoryMut};
 
-/// Converted at a time, so that a large matrix is not held twice.
-const PART: usize = 1 << 24;
-
-pub enum DeviceArray {
-    F32(DeviceBuffer<f32>),
-    F16(DeviceBuffer<f16>),
-    Bf16(DeviceBuffer<bf16>),
-    F64(DeviceBuffer<f64>),
+pub struct DeviceArray {
+    storage: Storage,
+    pub dtype: Dtype,
+    pub len: usize,
 }
 
-macro_rules! on_buffer {
-    ($values:expr, $buffer:ident => $work:expr) => {
-        match $values {
-            DeviceArray::F32($buffer) => $work,
-            DeviceArray::F16($buffer) => $work,
-            DeviceArray::Bf16($buffer) => $work,
-            DeviceArray::F64($buffer) => $work,
-        }
-    };
-}
-
-impl Extent {
-    /// Of the real numbers that a matrix of this type is made of.
-    pub(crate) fn in_parts(self, dtype: Dtype) -> Self {
-        let ((lines, length), parts) = (self.lines(), dtype.parts());
-        let [length, ld, offset, batch_stride] = [length, self.ld, self.offset, self.batch_stride]
-            .map(|count| count.saturating_mul(parts));
-        let (rows, cols) =
-            if self.order == Order::RowMajor { (lines, length) } else { (length, lines) };
-        Self { rows, cols, ld, offset, batch_stride, ..self }
-    }
+enum Storage {
+    Gpu(CudaSlice<u8>),
+    Host(HostMemory),
 }
 
 impl DeviceArray {
-    /// Of a complex type, it has twice as many of its parts.
     pub fn zeros(device: &LabDevice, dtype: Dtype, len: usize) -> Result<Self> {
-        let len = len.saturating_mul(dtype.parts());
-        Ok(match dtype {
-            Dtype::F32 | Dtype::C32 => Self::F32(DeviceBuffer::zeros(device, len)?),
-            Dtype::F16 => Self::F16(DeviceBuffer::zeros(device, len)?),
-            Dtype::Bf16 => Self::Bf16(DeviceBuffer::zeros(device, len)?),
-            Dtype::F64 | Dtype::C64 => Self::F64(DeviceBuffer::zeros(device, len)?),
-        })
+        let storage = match &device.stream {
+            Some(stream) => Storage::Gpu(on_gpu(stream, len as f64 * dtype.bytes() as f64)?),
+            None => Storage::Host(HostMemory::new(len.saturating_mul(dtype.bytes() as usize))?),
+        };
+        Ok(Self { storage, dtype, len })
     }
 
-    pub fn holding(device: &LabDevice, dtype: Dtype, values: &[f32]) -> Result<Self> {
-        let mut buffer = Self::zeros(device, dtype.part(), values.len())?;
-        buffer.write(0, values)?;
-        Ok(buffer)
+    /// With the bits of these values.
+    pub fn copy_of<T: Pod>(device: &LabDevice, dtype: Dtype, values: &[T]) -> Result<Self> {
+        let len = size_of_val(values).div_ceil(dtype.bytes() as usize);
+        let mut array = Self::zeros(device, dtype, len)?;
+        array.upload(0, values)?;
+        Ok(array)
     }
 
     pub fn address(&self) -> u64 {
-        on_buffer!(self, buffer => buffer.address())
-    }
-
-    pub fn copy_of(device: &LabDevice, host: &HostArray) -> Result<Self> {
-        let mut buffer = Self::zeros(device, host.dtype, host.count())?;
-        buffer.upload(0, &host.bytes)?;
-        Ok(buffer)
-    }
-
-    pub fn dtype(&self) -> Dtype {
-        match self {
-            Self::F32(_) => Dtype::F32,
-            Self::F16(_) => Dtype::F16,
-            Self::Bf16(_) => Dtype::Bf16,
-            Self::F64(_) => Dtype::F64,
+        match &self.storage {
+            Storage::Gpu(slice) => slice.device_ptr(slice.stream()).0,
+            Storage::Host(memory) => memory.address(),
         }
     }
 
-    /// As [`DeviceBuffer::write`], from whole elements of a [`HostArray`] of its type.
-    pub(crate) fn upload(&mut self, start: usize, bytes: &[u8]) -> Result<()> {
-        on_buffer!(self, buffer => buffer.write(start, cast_slice(bytes)))
-    }
-
-    /// As [`DeviceBuffer::read`], likewise.
-    pub(crate) fn download(&self, start: usize, bytes: &mut [u8]) -> Result<()> {
-        on_buffer!(self, buffer => buffer.read(start, cast_slice_mut(bytes)))
-    }
-
-    /// As [`DeviceBuffer::write`], with each value rounded to the type.
-    pub fn write(&mut self, start: usize, values: &[f32]) -> Result<()> {
-        if let Self::F32(buffer) = self {
-            return buffer.write(start, values);
-        }
-        for (at, part) in (start..).step_by(PART).zip(values.chunks(PART)) {
-            let host = HostArray::from_fn(self.dtype(), part.len(), |index| part[index].into())?;
-            self.upload(at, &host.bytes)?;
+    /// Overwrites its bits from the real number at `start` on, and waits until that is done.
+    pub fn upload<T: Pod>(&mut self, start: usize, values: &[T]) -> Result<()> {
+        let (range, bytes) = (self.range(start, size_of_val(values))?, cast_slice::<T, u8>(values));
+        match &mut self.storage {
+            Storage::Gpu(slice) => {
+                let stream = slice.stream().clone();
+                stream.memcpy_htod(bytes, &mut slice.slice_mut(range))?;
+                stream.synchronize()?;
+            }
+            Storage::Host(memory) => memory.bytes_mut()[range].copy_from_slice(bytes),
         }
         Ok(())
     }
 
-    /// As [`DeviceBuffer::read`], with each value rounded to f32.
-    pub fn read(&self, start: usize, values: &mut [f32]) -> Result<()> {
-        if let Self::F32(buffer) = self {
-            return buffer.read(start, values);
-        }
-        for (at, part) in (start..).step_by(PART).zip(values.chunks_mut(PART)) {
-            let mut host = HostArray::zeros(self.dtype(), part.len())?;
-            self.download(at, &mut host.bytes)?;
-            let all = part.par_iter_mut().enumerate().with_min_len(PARALLEL_CHUNK);
-            all.for_each(|(index, value)| *value = host.at(index) as f32);
+    /// Waits for the work that is under way, and copies out its bits from there on.
+    pub fn download<T: Pod>(&self, start: usize, values: &mut [T]) -> Result<()> {
+        let (range, bytes) =
+            (self.range(start, size_of_val(values))?, cast_slice_mut::<T, u8>(values));
+        match &self.storage {
+            Storage::Gpu(slice) => {
+                slice.stream().memcpy_dtoh(&slice.slice(range), bytes)?;
+                slice.stream().synchronize()?;
+            }
+            Storage::Host(memory) => bytes.copy_from_slice(&memory.bytes()[range]),
         }
         Ok(())
     }
 
-    pub fn to_vec(&self) -> Result<Vec<f32>> {
-        let mut values = filled(on_buffer!(self, buffer => buffer.len), 0.0)?;
-        self.read(0, &mut values)?;
-        Ok(values)
+    fn range(&self, start: usize, bytes: usize) -> Result<Range<usize>> {
+        let first = start.saturating_mul(self.dtype.part().bytes() as usize);
+        match first.checked_add(bytes) {
+            Some(end) if end <= self.len * self.dtype.bytes() as usize => Ok(first..end),
+            _ => Err(LabError::Run(format!("{bytes} bytes from {start} on lie outside an array"))),
+        }
     }
 
     pub fn view(&self, extent: Extent) -> crate::Result<AnyRef<'_>> {
-        on_buffer!(self, buffer => buffer.view(extent))
+        extent.check_fits(self.len)?;
+        let memory = match &self.storage {
+            Storage::Gpu(slice) => Memory::Buffer(slice),
+            Storage::Host(memory) => Memory::Bare(Address::Host(memory.address())),
+        };
+        Ok(AnyRef { memory, extent, dtype: self.dtype })
     }
 
     pub fn view_mut(&mut self, extent: Extent) -> crate::Result<AnyMut<'_>> {
-        on_buffer!(self, buffer => buffer.view_mut(extent))
+        extent.check_fits(self.len)?;
+        let memory = match &mut self.storage {
+            Storage::Gpu(slice) => MemoryMut::Buffer(slice),
+            Storage::Host(memory) => MemoryMut::Bare(Address::Host(memory.address())),
+        };
+        Ok(AnyMut { memory, extent, dtype: self.dtype })
     }
+}
 
-    /// As elements of its own type, or of the complex one whose parts it holds.
-    pub fn view_as(&self, dtype: Dtype, extent: Extent) -> crate::Result<AnyRef<'_>> {
-        let view = self.view(extent.in_parts(dtype))?;
-        Ok(if dtype.part() == view.dtype { AnyRef { extent, dtype, ..view } } else { view })
+/// Zeroed memory, or a failure that says how much was missing.
+fn on_gpu(stream: &Arc<CudaStream>, bytes: f64) -> Result<CudaSlice<u8>> {
+    let (context, total) = (stream.context(), stream.context().total_mem()? as f64);
+    if bytes < total {
+        match stream.alloc_zeros((bytes as usize).max(1)).map_err(Error::from) {
+            Err(Error::OutOfMemory { .. }) => {}
+            other => return Ok(other?),
+        }
     }
-
-    pub fn view_mut_as(&mut self, dtype: Dtype, extent: Extent) -> crate::Result<AnyMut<'_>> {
-        let view = self.view_mut(extent.in_parts(dtype))?;
-        Ok(if dtype.part() == view.dtype { AnyMut { extent, dtype, ..view } } else { view })
-    }
+    let [bytes, free, total] = [bytes, context.mem_get_info()?.0 as f64, total].map(|b| b / 1e9);
+    Err(LabError::NoRoom(format!(
+        "too little GPU memory: one matrix needs {bytes:.1} GB, and {free:.1} of {total:.1} GB are \
+         left. Close other programs on the card, or use a smaller product"
+    )))
 }

@@ -4,32 +4,22 @@ use super::kernel::Kernel;
 use super::lab_device::LabDevice;
 use crate::Precision;
 use crate::backend::emulator::limit;
-use crate::lab::case::{Dtype, Shape};
+use crate::lab::case::{Case, Shape};
 use crate::lab::{LabError, Result};
 use crate::plan::MOST_IN_TURN;
 
 impl LabDevice {
-    /// Refuses `batch` products, in this many elements of memory, that are too much to emulate.
-    pub fn check_emulator_limit(
-        &self,
-        kernel: Kernel,
-        shape: Shape,
-        dtype: Dtype,
-        alpha: f64,
-        batch: usize,
-        elements: f64,
-    ) -> Result<()> {
+    /// Refuses a case, in this many elements of memory, that is too much to emulate.
+    pub fn check_emulator_limit(&self, kernel: Kernel, case: &Case, elements: f64) -> Result<()> {
+        let (&Case { shape, alpha, batch, .. }, dtype) = (case, case.types.input);
         if !self.is_emulator() {
             return Ok(());
         }
         let sizes = [shape.m, shape.n, if alpha == 0.0 { 0 } else { shape.k }];
         let cost_of = |kernel: Kernel| {
             let precision = kernel.highest(&self.card, dtype).precision();
-            kernel.geometry(&self.card, dtype).map(|geometry| limit::Cost {
-                geometry,
-                dtype,
-                precision,
-            })
+            let geometry = kernel.geometry(&self.card, dtype);
+            geometry.map(|geometry| limit::Cost { geometry, dtype, precision })
         };
         let share = |cost: &limit::Cost| batch as f64 * cost.share(sizes);
         let tile_kernels =

@@ -15,6 +15,8 @@ use crate::lab::destination::Destination;
 use crate::lab::device::HostArray;
 use crate::lab::{LabError, Result};
 
+pub const NAME_A_TYPE: &str = "Name the type to multiply in with --dtype";
+
 /// A file whose header has been read. Its data waits, so that a misfit is refused at once.
 pub struct Array {
     pub path: PathBuf,
@@ -81,8 +83,7 @@ impl Array {
         let dtype = match (&*type_name(&header.dtype()), asked) {
             (_, Some(_)) if integers.is_some() => Dtype::F64,
             (name, None) if integers.is_some() => {
-                let fix = "Name the type to multiply in with --dtype";
-                return Err(refuse(&format!("its type is {name}. {fix}")));
+                return Err(refuse(&format!("its type is {name}. {NAME_A_TYPE}")));
             }
             ("float32", _) => Dtype::F32,
             ("float64", _) => Dtype::F64,

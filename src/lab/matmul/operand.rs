@@ -1,6 +1,6 @@
 //! Takes an array from its file to a device, in the type that is multiplied.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::npy::{Array, shape_text};
 use crate::lab::case::Dtype;
@@ -53,53 +53,42 @@ impl MatrixStack {
     /// Reads the data. With it comes where the matrices lie.
     pub fn upload(self, device: &LabDevice, dtype: Dtype) -> Result<(DeviceArray, Extent)> {
         let Self { array, count, rows, cols } = self;
-        let source = (array.path.clone(), array.dtype);
-        let (first, values) = if array.is_fortran() && count == 1 {
-            (Extent::new(rows, cols, 1, rows)?, array.read()?)
-        } else {
-            (Extent::new(rows, cols, cols, 1)?, array.read_in_c_order()?)
+        let (first, read): (_, fn(Array) -> _) = match array.is_fortran() && count == 1 {
+            true => (Extent::new(rows, cols, 1, rows)?, Array::read),
+            false => (Extent::new(rows, cols, cols, 1)?, Array::read_in_c_order),
         };
-        Ok((rounded(device, dtype, source, &values)?, first.batched(count, rows * cols)?))
+        Ok((upload_as(device, dtype, array, read)?, first.batched(count, rows * cols)?))
     }
 }
 
 /// The values of a file in this type, unless that would make an infinity of one, or drop its
 /// imaginary part.
-pub fn rounded(
+pub fn upload_as(
     device: &LabDevice,
     dtype: Dtype,
-    (path, stored): (PathBuf, Dtype),
-    values: &HostArray,
+    array: Array,
+    read: fn(Array) -> Result<HostArray>,
 ) -> Result<DeviceArray> {
+    let (path, stored, values) = (array.path.clone(), array.dtype, read(array)?);
+    let refuse = |why| Err(LabError::Input(format!("{}: {why}", path.display())));
     if stored == dtype {
-        return DeviceArray::copy_of(device, values);
-    } else if stored.is_complex() && !dtype.is_complex() {
-        return Err(LabError::Input(format!(
-            "{}: it is {stored}, and {dtype} has no imaginary part",
-            path.display()
-        )));
-    } else if dtype.is_complex() && !stored.is_complex() {
-        let part = |index: usize| if index.is_multiple_of(2) { values.at(index / 2) } else { 0.0 };
-        return rounded(
-            device,
-            dtype,
-            (path, Dtype::C64),
-            &HostArray::from_fn(Dtype::F64, 2 * values.count(), part)?,
-        );
+        return DeviceArray::copy_of(device, dtype, &values.bytes);
+    } else if stored.parts() > dtype.parts() {
+        return refuse(format!("it is {stored}, and {dtype} has no imaginary part"));
     }
-    let converted = HostArray::from_fn(dtype.part(), values.count(), |index| values.at(index))?;
-    let overflows =
-        |&index: &usize| converted.at(index).is_infinite() && values.at(index).is_finite();
-    if let Some(value) = (0..values.count()).find(overflows).map(|index| values.at(index)) {
-        let shown = if values.dtype == Dtype::F64 {
-            format!("{value:e}")
-        } else {
-            format!("{:e}", value as f32)
-        };
-        return Err(LabError::Input(format!(
-            "{}: it holds {shown}, which is past the range of {dtype}",
-            path.display()
-        )));
+    // A real value that becomes complex is followed by a zero.
+    let step = dtype.parts() / stored.parts();
+    let value =
+        |index: usize| if index.is_multiple_of(step) { values.at(index / step) } else { 0.0 };
+    let converted = HostArray::from_fn(dtype.part(), step * values.count(), value)?;
+    let overflows = |&index: &usize| converted.at(index).is_infinite() && value(index).is_finite();
+    match (0..converted.count()).find(overflows).map(value) {
+        None => DeviceArray::copy_of(device, dtype, &converted.bytes),
+        Some(value) if stored.accumulates_in_f64() => {
+            refuse(format!("it holds {value:e}, which is past the range of {dtype}"))
+        }
+        Some(value) => {
+            refuse(format!("it holds {:e}, which is past the range of {dtype}", value as f32))
+        }
     }
-    DeviceArray::copy_of(device, &converted)
 }

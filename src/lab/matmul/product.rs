@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use super::npy::{self, Array, shape_text};
-use super::operand::{MatrixStack, rounded};
+use super::npy::{self, Array, NAME_A_TYPE, shape_text};
+use super::operand::{MatrixStack, upload_as};
 use crate::engine::Call;
-use crate::lab::case::{Dtype, Routine, Shape, TypePair};
+use crate::lab::case::{Case, Dtype, Layout, Routine, Shape, TypePair};
 use crate::lab::destination::Destination;
 use crate::lab::device::{DeviceArray, HostArray, Kernel, KernelEngine, LabDevice, Route};
 use crate::lab::{LabError, Result, output, results};
@@ -45,7 +45,7 @@ fn complex_product(
         1 => (Op::Plain, a, b),
         _ => (Op::Transposed, b, AnyRef { extent: a.extent.transposed(), ..a }),
     };
-    let y = c.view_mut_as(a.dtype, Extent::column(a.extent.rows * b.extent.cols)?)?;
+    let y = c.view_mut(Extent::column(a.extent.rows * b.extent.cols)?)?;
     let (x, y) = (Strided::forwards(column), Strided::forwards(y));
     let call = Call { routine: Routine::Gemv(op), alpha: alpha.into(), x, beta: beta.into(), y };
     Ok(engine.level2(matrix, call, None)?)
@@ -69,12 +69,7 @@ impl Matmul {
             let (path, actual) = (array.path.display(), array.dtype);
             Err(LabError::Input(format!("{path} is {actual}, but {what} is {wanted}. {fix}")))
         };
-        agrees(
-            &b.array,
-            types.input,
-            &a.array.path.to_string_lossy(),
-            "Name the type to multiply in with --dtype",
-        )?;
+        agrees(&b.array, types.input, &a.array.path.to_string_lossy(), NAME_A_TYPE)?;
 
         let misfit =
             |why: String| LabError::Input(format!("{} and {}: {why}", a.named(), b.named()));
@@ -107,7 +102,7 @@ impl Matmul {
         // Every 16-bit value is an f32, and every f32 an f64.
         if let Some(c) = c.as_ref().filter(|c| c.dtype.bytes() >= types.output.bytes()) {
             let fix = match c.dtype {
-                Dtype::F64 | Dtype::C32 | Dtype::C64 => "Name the type to multiply in with --dtype",
+                Dtype::F64 | Dtype::C32 | Dtype::C64 => NAME_A_TYPE,
                 Dtype::F32 | Dtype::F16 | Dtype::Bf16 => {
                     "--out-dtype f32 keeps its values, and --dtype rounds them"
                 }
@@ -145,31 +140,23 @@ impl Matmul {
         let (engine, m, n) = (device.engine(kernel)?, a.rows, b.cols);
         let len = batch.saturating_mul(m * n);
         let elements = a.elements() + b.elements() + len as f64;
-        device.check_emulator_limit(
-            kernel,
-            Shape::new(m, n, a.cols),
-            types.input,
-            alpha,
-            batch,
-            elements,
-        )?;
+        let case =
+            Case { alpha, batch, ..Case::plain(Shape::new(m, n, a.cols), Layout::NN, types, 0) };
+        device.check_emulator_limit(kernel, &case, elements)?;
 
         let progress = output::spinner("reading");
         let ((a, a_extent), (b, b_extent)) =
             (a.upload(device, types.input)?, b.upload(device, types.input)?);
         let mut c = match c {
-            Some(c) => {
-                rounded(device, types.output, (c.path.clone(), c.dtype), &c.read_in_c_order()?)?
-            }
+            Some(c) => upload_as(device, types.output, c, Array::read_in_c_order)?,
             None => DeviceArray::zeros(device, types.output, len)?,
         };
 
         progress.set_message(format!("multiplying on {}", device.name));
+        let (a, b) = (a.view(a_extent)?, b.view(b_extent)?);
         let route = if types.input.is_complex() {
-            let (a, b) = (a.view_as(types.input, a_extent)?, b.view_as(types.input, b_extent)?);
             Route::of(complex_product(&engine, (alpha, a, b, beta), &mut c)?)
         } else {
-            let (a, b) = (a.view(a_extent)?, b.view(b_extent)?);
             let all = c.view_mut(Extent::new(m, n, n, 1)?.batched(batch, m * n)?)?;
             engine.gemm_observed((alpha, a, b, beta, all), None)?
         };

@@ -58,8 +58,8 @@ pub struct Row {
     pub seconds: f64,
     pub spread: f64,
     pub error: f64,
-    /// The largest error of an element, as a fraction of |A|·|B|. For a split product and its
-    /// rivals.
+    /// The largest error of an element, as a fraction of |A|·|B|. For a split product and the
+    /// kernels beside it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub worst_ratio: Option<f64>,
     /// Of a split product: the path that its guard took, and how many tiles of C were patched.

@@ -9,7 +9,7 @@ use gemm_ladder::lab::device::{
 };
 use gemm_ladder::{Op, VecRef, Workspace};
 
-use crate::support::{dense, raw_mut, refused};
+use crate::support::{AsF32, dense, raw_mut, refused};
 
 crate::tests! {
     Nothing => [a_zero_increment_is_refused],
@@ -54,11 +54,8 @@ fn assert_gives(device: &LabDevice, routine: Routine, dtype: Dtype, [a, x, want]
     for engine in engines(device, routine) {
         let [a, x, mut y] = [a, x, &vec![NAN; x.len()]]
             .map(|values| DeviceArray::holding(device, dtype, values).unwrap());
-        let (x, column) =
-            (x.view_as(dtype, dense(n, 1)).unwrap(), y.view_mut_as(dtype, dense(n, 1)).unwrap());
-        engine
-            .level2(a.view_as(dtype, dense(n, n)).unwrap(), call(routine, x, 0.0, column), None)
-            .unwrap();
+        let (x, column) = (x.view(dense(n, 1)).unwrap(), y.view_mut(dense(n, 1)).unwrap());
+        engine.level2(a.view(dense(n, n)).unwrap(), call(routine, x, 0.0, column), None).unwrap();
         assert_eq!(y.to_vec().unwrap(), want, "{routine} in {dtype} by {}", engine.kernel);
     }
 }

@@ -114,10 +114,10 @@ fn calls_in_a_chain_see_each_others_results() {
     let a = MatRef::col_major(&whole, n, n).unwrap();
     let mut want = [(0..n).map(|i| i as f64).collect(), vec![1.; n]];
     let mut vectors = want.each_ref().map(|values| stream.clone_htod(values).unwrap());
-    for turn in 0..48 {
+    for round in 0..48 {
         let [x, y] = &mut vectors;
         let (x, y) = (VecRef::new(x, n).unwrap(), VecMut::new(y, n).unwrap());
-        match turn % 4 {
+        match round % 4 {
             0 => ladder.gemv(Op::Plain, 1., a, x, 1., y),
             1 => ladder.symv(Triangle::Lower, 1., a, x, 1., y),
             2 => ladder.gemv(Op::Transposed, 1., a, x, 1., y),

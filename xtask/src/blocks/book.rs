@@ -110,11 +110,11 @@ pub fn gain(rung: &str) -> Result<String> {
             let (ratio, error) = (times(Some(seconds / row.seconds)), scientific(*error));
             Ok(format!("{ratio} cuBLAS with TF32 {tf32}, whose error is {error}"))
         };
-        let mut rivals = beside(BASELINE, "off")?;
+        let mut comparisons = beside(BASELINE, "off")?;
         if row.precision == "tf32" {
-            rivals += &format!("; and {}", beside(BASELINE_TF32, "on")?);
+            comparisons += &format!("; and {}", beside(BASELINE_TF32, "on")?);
         }
-        return Ok(format!("{speed}, with an error of {}: {rivals}.", scientific(row.error)));
+        return Ok(format!("{speed}, with an error of {}: {comparisons}.", scientific(row.error)));
     }
     let over = |below: &Row| {
         let gain = below.seconds / row.seconds;

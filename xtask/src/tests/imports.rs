@@ -36,6 +36,13 @@ impl ParsedFile {
             match token {
                 TokenTree::Group(group) => self.scan(group.stream(), None),
                 TokenTree::Ident(word) if word == "mod" && is(tokens.get(at), "tests") => at += 2,
+                TokenTree::Ident(word) if word == "mod" => {
+                    // To a module within the file, `super` is the file.
+                    let mut inner = Self::default();
+                    inner.scan(tokens.iter().skip(at + 1).take(1).cloned().collect(), None);
+                    self.paths.extend(inner.paths.into_iter().filter(|path| path[0] != "super"));
+                    at += 2;
+                }
                 TokenTree::Ident(word) => {
                     let mut path = prefix.cloned().unwrap_or_default();
                     path.push(word.to_string());
@@ -152,9 +159,12 @@ fn a_cycle_is_found_however_it_is_written() {
 
 #[test]
 fn re_exports_tests_comments_and_other_crates_make_no_cycle() {
-    for a in
-        ["mod tests { use crate::Renamed; }", "/// [`super::b::B`]\nstruct A;", "use std::b::B;"]
-    {
+    for a in [
+        "mod tests { use crate::Renamed; }",
+        "/// [`super::b::B`]\nstruct A;",
+        "use std::b::B;",
+        "struct A; mod inner { use super::InDir; }",
+    ] {
         assert_eq!(cycles(&crate_of(a, "use super::A;")), [].into(), "{a}");
     }
 }

@@ -23,7 +23,7 @@ use super::library::{Library, Opaque};
 use crate::lab::bench::gpu::Gpu;
 use crate::lab::case::{Dtype, Routine, TypePair};
 use crate::lab::check::Trial;
-use crate::lab::device::DeviceBuffer;
+use crate::lab::device::DeviceArray;
 use crate::lab::{LabError, Result};
 use crate::matrix::{Extent, Order};
 use crate::{Op, Precision};
@@ -113,7 +113,7 @@ pub struct Baseline<'a> {
     pub(super) types: TypePair,
     pub(super) routine: Option<Routine>,
     pub precision: Precision,
-    pub(super) workspace: DeviceBuffer<u8>,
+    pub(super) workspace: DeviceArray,
     pub(super) stream: Arc<CudaStream>,
 }
 
@@ -133,7 +133,8 @@ impl<'a> Baseline<'a> {
             Dtype::F32 | Dtype::C32 => (0, SUMS_IN_F32),
         };
         let (stream, extents, types) = (gpu.stream().clone(), trial.extents, trial.case.types);
-        let workspace = DeviceBuffer::zeros(&gpu.device, WORKSPACE_BYTES)?;
+        let workspace =
+            DeviceArray::zeros(&gpu.device, Dtype::F32, WORKSPACE_BYTES / size_of::<f32>())?;
         // SAFETY: each object is made before it is used, each attribute has its documented size,
         // and the workspace and the stream outlive the handle.
         unsafe {

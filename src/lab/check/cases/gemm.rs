@@ -71,28 +71,33 @@ impl KernelTiles {
         (2 * self.stages + 1) * self.k
     }
 
-    /// Neighbouring turns have different inputs.
-    fn types(&self, turn: usize) -> TypePair {
-        self.types[turn % self.types.len()]
+    /// Neighbouring variants have different inputs.
+    fn types(&self, variant: usize) -> TypePair {
+        self.types[variant % self.types.len()]
     }
 
     /// Whole, aligned tiles, which take the widest copies.
-    fn whole(&self, layout: Layout, turn: usize, seed: u64) -> Case {
-        Case::plain(Shape::new(2 * self.m, self.n, self.long_k()), layout, self.types(turn), seed)
+    fn whole(&self, layout: Layout, variant: usize, seed: u64) -> Case {
+        Case::plain(
+            Shape::new(2 * self.m, self.n, self.long_k()),
+            layout,
+            self.types(variant),
+            seed,
+        )
     }
 
     fn quick(&self, seed: u64) -> Vec<Case> {
         let &Self { m, n, k, wave, .. } = self;
         let misaligned = [Placement { padding: 1, offset: 1 }; 3];
         let mut cases = Vec::new();
-        for (turn, layout) in Layout::ALL.into_iter().enumerate() {
+        for (variant, layout) in Layout::ALL.into_iter().enumerate() {
             let ragged = Case::plain(
                 Shape::new(m + 1, n - 1, 2 * k + 1),
                 layout,
-                self.types(turn + 1),
+                self.types(variant + 1),
                 seed,
             );
-            cases.push(self.whole(layout, turn, seed));
+            cases.push(self.whole(layout, variant, seed));
             cases.push(Case { beta: 2.0, placements: misaligned, data: Data::Integers, ..ragged });
         }
         // A layout in which nothing is packed.
@@ -132,9 +137,11 @@ impl KernelTiles {
     fn batches_and_splits(&self, seed: u64) -> Vec<Case> {
         use Spacing::{Broadcast, Interleaved, Padded};
         let &Self { m, n, k, wave, .. } = self;
-        let plain =
-            |turn: usize, shape| Case::plain(shape, Layout::ALL[turn % 4], self.types(turn), seed);
-        let batch = |turn, shape, batch, spacings| Case { batch, spacings, ..plain(turn, shape) };
+        let plain = |variant: usize, shape| {
+            Case::plain(shape, Layout::ALL[variant % 4], self.types(variant), seed)
+        };
+        let batch =
+            |variant, shape, batch, spacings| Case { batch, spacings, ..plain(variant, shape) };
         // Long enough for split-k to pay.
         let long = (SPLIT_K_MULTIPLY_ADDS / (m * n)).clamp(10 * k, 4000);
         let scaled = Case {
@@ -153,7 +160,7 @@ impl KernelTiles {
             // One row of tiles, each of which starts at another k.
             plain(3, Shape::new(6, 11 * n + 2, 3 * k + 2)),
         ];
-        let split_k = |turn| plain(turn, Shape::new(m - 2, n - 2 - turn, long + turn));
+        let split_k = |variant| plain(variant, Shape::new(m - 2, n - 2 - variant, long + variant));
         cases.extend((0..self.types.len().max(2)).map(split_k));
         cases
     }
@@ -161,14 +168,14 @@ impl KernelTiles {
     fn full(&self, seed: u64) -> Vec<Case> {
         let random = &mut SmallRng::seed_from_u64(seed);
         let mut cases = self.quick(seed);
-        for (first_turn, layout) in Layout::ALL.into_iter().enumerate() {
+        for (first_variant, layout) in Layout::ALL.into_iter().enumerate() {
             let shapes = [boundaries(self, random), extremes(self)].concat();
-            let plain = |(shape, turn)| Case::plain(shape, layout, self.types(turn), seed);
+            let plain = |(shape, variant)| Case::plain(shape, layout, self.types(variant), seed);
             cases.extend(
-                shapes.into_iter().zip(first_turn..).map(plain).map(|case| vary(case, random)),
+                shapes.into_iter().zip(first_variant..).map(plain).map(|case| vary(case, random)),
             );
 
-            let mut wholes = (first_turn + 1..).map(|turn| self.whole(layout, turn, seed));
+            let mut wholes = (first_variant + 1..).map(|variant| self.whole(layout, variant, seed));
             let scalars = [(-0.5, 2.0), (0.0, 0.0), (0.0, 1.0), (0.0, 3.0)].into_iter();
             cases.extend(scalars.zip(&mut wholes).map(|((alpha, beta), whole)| Case {
                 alpha,
