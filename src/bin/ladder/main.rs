@@ -153,7 +153,7 @@ fn profile(arguments: arguments::ProfileArgs, device: Option<DeviceId>) -> Resul
         dtype,
         out_dtype,
         depth,
-        patience: time_limit.timeout,
+        timeout: time_limit.timeout,
         out,
     };
     let profile = request.run()?;
@@ -164,10 +164,8 @@ fn profile(arguments: arguments::ProfileArgs, device: Option<DeviceId>) -> Resul
 fn call(arguments: &arguments::CallArgs, device: Option<DeviceId>) -> Result<()> {
     let arguments::CallArgs { subject, product, heuristic } = arguments;
     let variants = profile::variants(std::slice::from_ref(subject), &product.inputs.sweeps)?;
-    let gpu = Gpu::new(LabDevice::open(setup(
-        Some(device.unwrap_or(DeviceId::Gpu(0))),
-        &product.inputs,
-    ))?)?;
+    let device = device.or(Some(DeviceId::Gpu(0)));
+    let gpu = Gpu::new(LabDevice::open(setup(device, &product.inputs))?)?;
     let case = Case::plain(product.shape, product.layout, TypePair::F32, product.inputs.seed);
     let types = [product.types.dtype, product.types.out_dtype];
     let problem = (case, product.routine);
@@ -179,10 +177,8 @@ fn try_file(arguments: arguments::TryArgs, device: Option<DeviceId>) -> Result<(
     if let Some(kernel) = from {
         let no_rung =
             || LabError::Input("--from takes a rung of GEMM: `ladder list` names them".into());
-        return output::print(source::start(
-            kernel.rung().filter(|_| !kernel.is_level2()).ok_or_else(no_rung)?,
-            &file,
-        )?);
+        let rung = kernel.rung().filter(|_| !kernel.is_level2()).ok_or_else(no_rung)?;
+        return output::print(source::start(rung, &file)?);
     }
     let variants = source::variants(&file, &inputs.sweeps)?;
     let setup = setup(device, &inputs);
@@ -191,8 +187,7 @@ fn try_file(arguments: arguments::TryArgs, device: Option<DeviceId>) -> Result<(
         (_, None) => None,
         _ => return Err(LabError::Run("--out takes timings, and the emulator has none".into())),
     };
-    let (rungs, time_limit) =
-        ((!kernels.is_empty()).then_some(kernels), arguments.time_limit.timeout);
+
     let arguments::TypeArgs { dtype, out_dtype } = arguments.types;
     let standings = Attempt {
         setup,
@@ -202,9 +197,9 @@ fn try_file(arguments: arguments::TryArgs, device: Option<DeviceId>) -> Result<(
         routine: None,
         dtype,
         out_dtype,
-        rungs,
+        rungs: (!kernels.is_empty()).then_some(kernels),
         is_hasty: false,
-        patience: time_limit,
+        patience: arguments.time_limit.timeout,
     }
     .run(&variants)?;
     show(&arguments.format, &standings, Standings::summary)?;

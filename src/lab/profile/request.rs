@@ -29,7 +29,7 @@ pub struct Request {
     pub dtype: Option<Dtype>,
     pub out_dtype: Option<Dtype>,
     pub depth: Depth,
-    pub patience: Duration,
+    pub timeout: Duration,
     pub out: Option<PathBuf>,
 }
 
@@ -111,7 +111,7 @@ impl Request {
 
     /// The emulator only checks the files, and has no results.
     fn check_and_time(&self, profile: &mut Profile) -> Result<Option<Results>> {
-        let &Self { setup, shape, layout, routine, dtype, out_dtype, patience, .. } = self;
+        let &Self { setup, shape, layout, routine, dtype, out_dtype, timeout, .. } = self;
         let (shape, layout, rungs) = (Some(shape), Some(layout), Some(self.rungs()));
         let attempt = Attempt {
             setup,
@@ -123,7 +123,7 @@ impl Request {
             out_dtype,
             rungs,
             is_hasty: true,
-            patience,
+            patience: timeout,
         };
         let mut standings: Standings = attempt.run(&self.variants)?;
         let results = standings.results.take();
