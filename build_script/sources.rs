@@ -46,7 +46,7 @@ impl Source {
     /// `root` is the folder that its includes start from.
     pub fn read(root: &Path, path: &Path) -> Result<Self> {
         let flags = ["-D__CUDACC__", &format!("-I{}", root.display())];
-        let files = gxx::with_headers(".".as_ref(), path, &flags)?;
+        let files = gxx::with_headers(".".as_ref(), &[path], &flags)?;
         let texts = files.iter().map(fs::read_to_string).collect::<std::io::Result<Vec<_>>>()?;
         let numbered = stem(path);
         let name = numbered.trim_start_matches(|c: char| c.is_ascii_digit() || c == '_');

@@ -1,5 +1,6 @@
 //! Runs g++: for the headers that a source includes, and to compile for the emulator.
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -22,12 +23,16 @@ pub fn run(command: &mut Command) -> Result<String> {
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }
 
-/// `source` and then its headers, apart from the system's, as the preprocessor's depfile lists them.
+/// Each source and then its headers, apart from the system's, as the preprocessor's depfile lists them.
 /// `flags` give include folders and macros. All paths start from `folder`.
-pub fn with_headers(folder: &Path, source: &Path, flags: &[&str]) -> Result<Vec<PathBuf>> {
+pub fn with_headers(
+    folder: &Path,
+    sources: &[impl AsRef<OsStr>],
+    flags: &[&str],
+) -> Result<Vec<PathBuf>> {
     let mut command = command();
     // With the system's headers out of reach, it takes a tenth of the time.
-    command.args(["-MM", "-MG", "-MT", "rule", "-nostdinc", "-x", "c++"]).args(flags).arg(source);
+    command.args(["-MM", "-MG", "-MT", "rule", "-nostdinc", "-x", "c++"]).args(flags).args(sources);
     let rule = run(command.current_dir(folder))?;
     let paths = shlex::split(&rule).ok_or_else(|| format!("cannot read the depfile `{rule}`"))?;
     // The compiler itself will name a header that is missing.

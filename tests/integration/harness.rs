@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use gemm_ladder::Ladder;
-use gemm_ladder::lab::device::{Choice, Device, Setup};
+use gemm_ladder::lab::device::{DeviceId, LabDevice, Setup};
 use libtest_mimic::{Arguments, Trial};
 
 #[derive(Clone, Copy)]
@@ -30,7 +30,7 @@ impl Test {
 }
 
 /// A test, as one or more runs of it.
-pub trait Expand<Arguments> {
+pub trait Expand<Signature> {
     fn expand(self, name: &str, needs: Needs) -> Vec<Test>;
 }
 
@@ -42,18 +42,18 @@ impl<F: Fn() + Send + 'static> Expand<()> for F {
 
 /// A test that takes a device runs on each: natively and through the JIT on a GPU that meets its
 /// needs, and on the emulator as either card.
-impl<F: Fn(&Device) + Copy + Send + 'static> Expand<Device> for F {
+impl<F: Fn(&LabDevice) + Copy + Send + 'static> Expand<LabDevice> for F {
     fn expand(self, name: &str, needs: Needs) -> Vec<Test> {
-        let gpu = Setup::from(Choice::Gpu(0));
+        let gpu = Setup::from(DeviceId::Gpu(0));
         let devices = [
-            ("on_emulator", Choice::Emulator.into(), Needs::Nothing),
-            ("on_emulator_sm_80", Choice::EmulatorSm80.into(), Needs::Nothing),
+            ("on_emulator", DeviceId::Emulator.into(), Needs::Nothing),
+            ("on_emulator_sm_80", DeviceId::EmulatorSm80.into(), Needs::Nothing),
             ("on_gpu", gpu, needs),
             ("on_gpu_from_ptx", Setup { ptx: true, ..gpu }, needs),
         ];
         let test = |(suffix, setup, needs): (&str, Setup, Needs)| {
             Test::new(&format!("{name}::{suffix}"), needs, move || {
-                self(&Device::open(setup).unwrap())
+                self(&LabDevice::open(setup).unwrap())
             })
         };
         devices.map(test).into()
@@ -61,17 +61,17 @@ impl<F: Fn(&Device) + Copy + Send + 'static> Expand<Device> for F {
 }
 
 /// A device that runs the Hopper kernels.
-pub struct Hopper(pub Device);
+pub struct Hopper(pub LabDevice);
 
 /// A test of those kernels alone runs on the emulator as such a card, and natively on one.
 impl<F: Fn(Hopper) + Copy + Send + 'static> Expand<Hopper> for F {
     fn expand(self, name: &str, needs: Needs) -> Vec<Test> {
-        let test = |(suffix, choice, needs): (&str, Choice, Needs)| {
+        let test = |(suffix, choice, needs): (&str, DeviceId, Needs)| {
             Test::new(&format!("{name}::{suffix}"), needs, move || {
-                self(Hopper(Device::open(choice).unwrap()))
+                self(Hopper(LabDevice::open(choice).unwrap()))
             })
         };
-        [("on_emulator", Choice::Emulator, Needs::Nothing), ("on_gpu", Choice::Gpu(0), needs)]
+        [("on_emulator", DeviceId::Emulator, Needs::Nothing), ("on_gpu", DeviceId::Gpu(0), needs)]
             .map(test)
             .into()
     }

@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 
 use gemm_ladder::toolchain::host;
 
-use crate::support::{Run, program};
+use crate::support::{CommandOutput, program};
 
 crate::tests! {
     Nothing => [
@@ -38,9 +38,9 @@ fn a_failure_of_nvcc_gets_its_own_remedy() {
     ] {
         assert!(host::remedy(words).contains(wanted), "{words}");
     }
-    let the_kernels_own = "kernels/fp32/04_tile_1d.cu(19): error: static assertion failed\n\
+    let in_a_kernel = "kernels/fp32/04_tile_1d.cu(19): error: static assertion failed\n\
                            /usr/include/c++/12/bits/stl_algobase.h(254): note: declared here";
-    assert_eq!(host::remedy(the_kernels_own), "");
+    assert_eq!(host::remedy(in_a_kernel), "");
 }
 
 /// A stand-in for Python says what it was given. `.ci/bindings` does it with the real pip.
@@ -56,7 +56,7 @@ fn pip_runs_outside_a_package_build_s_isolation() {
     ladder.args(["try", "my.cu", "--device", "emulator"]).current_dir(&folder);
     ladder.env("XDG_CACHE_HOME", folder.path()).env("PYO3_PYTHON", python).env("NVCC", "fetch");
     ladder.envs([("PYTHONPATH", "isolated"), ("PYTHONNOUSERSITE", "1"), ("PIP_NO_INDEX", "1")]);
-    Run::of(&mut ladder).failed(1, &["pip failed: pip with []"]);
+    CommandOutput::of(&mut ladder).failed(1, &["pip failed: pip with []"]);
 }
 
 /// Every function of the toolkit's stub returns CUDA_ERROR_STUB_LIBRARY, which is 34.
@@ -72,12 +72,12 @@ fn a_stub_in_front_of_the_driver_is_named() {
         fs::write(folder.path().join("library.cpp"), source).unwrap();
         let mut compiler = Command::new("c++");
         compiler.args(["-shared", "-fPIC", "library.cpp", "-o", name]).current_dir(&folder);
-        Run::of(&mut compiler).succeeded();
+        CommandOutput::of(&mut compiler).succeeded();
     }
     let check = |options: &[&str]| {
         let mut ladder = Command::new(program());
         ladder.args(["check", "--rung", "naive", "--case", "1"]).args(options);
-        Run::of(ladder.env("LD_LIBRARY_PATH", folder.path()))
+        CommandOutput::of(ladder.env("LD_LIBRARY_PATH", folder.path()))
     };
     check(&["--device", "0"]).failed(1, &["stub of libcuda.so", "LD_LIBRARY_PATH"]);
     check(&[]).failed(0, &["Running on the emulator", "stub of libcuda.so"]);

@@ -61,7 +61,7 @@ impl Cost {
         } else if geometry.shared_bytes == 0 {
             m as f64 * n as f64 * (1.0 + 2.0 * GLOBAL_LOAD)
         } else {
-            // Ragged tiles are multiplied whole. A thread with s x s sums loads 2s floats.
+            // Ragged tiles are multiplied whole. A thread with s x s accumulators loads 2s floats.
             let loads = threads * 2.0 * (tile / threads).sqrt();
             tiles * (tile + SHARED_LOAD * loads + COPY * (tile_m + tile_n))
         };

@@ -171,7 +171,7 @@ struct Block {
     }
 };
 
-extern __thread Thread* current __attribute__((tls_model("initial-exec")));
+extern __thread Thread* current;
 
 inline Warp& current_warp() {
     return current->block->warps[current->index / WARP_SIZE];

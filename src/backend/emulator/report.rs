@@ -2,7 +2,10 @@
 
 use std::ffi::{CStr, c_char, c_void};
 use std::fmt::Write;
+use std::mem;
 use std::path::{Path, PathBuf};
+
+use super::twin;
 
 /// Enough to get from a report, through the emulator's own calls, into the kernel.
 const FRAMES: usize = 12;
@@ -16,7 +19,7 @@ pub struct Reports {
     groups: Vec<ThreadGroup>,
 }
 
-/// Threads of one block that say the same thing from the same place.
+/// Threads of one block that say the same thing from the same source_lines.
 struct ThreadGroup {
     block: u32,
     threads: Vec<u32>,
@@ -57,11 +60,22 @@ impl Reports {
     pub fn failure(&self, entry: &str) -> Option<String> {
         let first = self.groups.first()?;
         if !self.deadlock {
-            return Some(format!("in {entry}, {} {}{}", first.who(), first.message, first.place()));
+            return Some(format!(
+                "in {entry}, {} {}{}",
+                first.who(),
+                first.message,
+                first.source_lines()
+            ));
         }
         let mut text = format!("{entry} is deadlocked:");
         for group in self.groups.iter().take(MOST_GROUPS) {
-            let _ = write!(text, "\n  {}: waiting {}{}", group.who(), group.message, group.place());
+            let _ = write!(
+                text,
+                "\n  {}: waiting {}{}",
+                group.who(),
+                group.message,
+                group.source_lines()
+            );
         }
         if self.groups.len() > MOST_GROUPS {
             let _ = write!(text, "\n  and {} more groups", self.groups.len() - MOST_GROUPS);
@@ -83,9 +97,10 @@ impl ThreadGroup {
     }
 
     /// The lines of the kernel and its headers, innermost first. A stripped program has none.
-    fn place(&self) -> String {
+    fn source_lines(&self) -> String {
         let mut lines = String::new();
-        for &frame in &self.frames {
+        // Reading the debug information of the program itself would take far longer.
+        for &frame in self.frames.iter().filter(|&&frame| is_in_twin(frame)) {
             backtrace::resolve(frame, |symbol| {
                 let file = symbol.filename().and_then(kernel_file);
                 if let Some((file, line)) = file.zip(symbol.lineno()) {
@@ -98,11 +113,19 @@ impl ThreadGroup {
     }
 }
 
+fn is_in_twin(code: *mut c_void) -> bool {
+    // SAFETY: zeros are a valid `Dl_info`. If `dladdr` succeeds it has put a C string there, which
+    // lasts as long as its library is loaded.
+    unsafe {
+        let mut info: libc::Dl_info = mem::zeroed();
+        libc::dladdr(code, &mut info) != 0
+            && CStr::from_ptr(info.dli_fname).to_bytes().ends_with(twin::LIBRARY.as_bytes())
+    }
+}
+
 /// Of a kernel or a header: its path from `kernels/` on, or if it is a reader's own its name.
 fn kernel_file(path: &Path) -> Option<PathBuf> {
-    let tail = |parts: usize| -> PathBuf {
-        path.iter().skip(path.iter().count().saturating_sub(parts)).collect()
-    };
-    let parts = if tail(3).starts_with("kernels") { 3 } else { 1 };
-    path.extension().is_some_and(|end| end == "cu" || end == "cuh").then(|| tail(parts))
+    let depth = path.iter().rev().position(|part| part == "kernels").filter(|&depth| depth <= 3);
+    let tail = path.iter().skip(path.iter().count().saturating_sub(1 + depth.unwrap_or(0)));
+    path.extension().is_some_and(|end| end == "cu" || end == "cuh").then(|| tail.collect())
 }

@@ -2,10 +2,11 @@
 //! catalog's kernels get theirs on first use.
 
 use std::collections::BTreeMap;
+use std::env::consts::ARCH;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
-use std::{env, fs};
 
 use libloading::Library;
 
@@ -31,7 +32,8 @@ const FLAGS: &[&str] = &[
 
 /// A kernel's time goes to the emulator's checks, and -O3 would take five times as long to compile.
 const KERNEL_FLAGS: &[&str] = &["-O2", "-fvisibility=hidden"];
-const EMULATOR_FLAGS: &[&str] = &["-O3", "-fno-semantic-interposition", "-Wl,-Bsymbolic"];
+const EMULATOR_FLAGS: &[&str] =
+    &["-O3", "-fno-semantic-interposition", "-ftls-model=initial-exec", "-Wl,-Bsymbolic"];
 const LINK_FLAGS: &[&str] = &["-shared", "-Wl,--no-undefined"];
 
 /// A call before each access, which `memory.cpp` answers. No sanitizer's own library is linked.
@@ -47,7 +49,9 @@ const CHECKS: &[&str] = &[
     "-fno-tree-sra",
 ];
 
-const LIBRARY: &str = "twin.so";
+pub const LIBRARY: &str = "twin.so";
+/// The emulator's C++. A twin asks for it by this name alone, which finds it since it is loaded first.
+const RUNTIME: &str = "libgemm_ladder_emulator.so";
 
 /// Is told when this process starts and stops waiting for a twin of the catalog.
 pub static WAIT_OBSERVER: OnceLock<fn(bool)> = OnceLock::new();
@@ -69,27 +73,23 @@ impl TwinSource<'_> {
     /// Makes the library in `folder`, and returns its path. `includes` are searched before the root.
     pub fn compile(&self, folder: &Path, includes: &[&Path]) -> Result<PathBuf> {
         let [unit, object, library] = ["twin.cpp", "twin.o", LIBRARY].map(|name| folder.join(name));
+        let runtime = runtime()?;
         fs::write(&unit, self.unit())?;
         // The emulator's folder has a stand-in for cuda_runtime.h.
         let mut compile = compiler(&[includes, &[self.root, &self.root.join("emulator")]].concat());
         gxx::run(compile.args(self.flags()).arg("-c").arg(unit).arg("-o").arg(&object))?;
         let mut link = gxx::command();
-        gxx::run(link.args(LINK_FLAGS).arg(&object).arg(runtime()?).arg("-o").arg(&library))?;
+        gxx::run(link.args(LINK_FLAGS).arg(&object).arg(runtime).arg("-o").arg(&library))?;
         fs::remove_file(object)?;
         Ok(library)
     }
 
     /// As [`compile`](Self::compile), unless the cache has the library of the same sources.
     pub fn cached(&self) -> Result<PathBuf> {
-        let flags = ["-I.", "-include", "emulator/entry.h"];
-        // The name of the emulator's library stands for the compiler and its common flags.
-        let mut parts =
-            vec![format!("{:?} {:?}", runtime()?.file_name(), self.flags()), self.unit()];
-        for file in gxx::with_headers(self.root, self.file.as_ref(), &flags)? {
-            parts.push(fs::read_to_string(self.root.join(file))?);
-        }
+        let recipe = format!("{:?} {}", self.flags(), self.unit());
+        let key = key(self.root, &["emulator/entry.h", self.file], recipe)?;
         let make = |folder: &Path| self.compile(folder, &[]).map(drop);
-        Ok(sources::cache()?.get(&digest(&parts), make)?.join(LIBRARY))
+        Ok(sources::cache()?.get(&key, make)?.join(LIBRARY))
     }
 
     fn flags(&self) -> Vec<&str> {
@@ -154,41 +154,44 @@ fn once<T>(slot: &Loaded<T>, make: impl FnOnce() -> Result<T>) -> Result<&T> {
 }
 
 /// Compiles and loads the emulator's C++, which every twin links to, and returns its path.
-///
-/// A twin asks for it by a name that holds its digest. That finds the loaded library wherever the
-/// cache has been moved to.
 fn runtime() -> Result<&'static Path> {
-    static RUNTIME: Loaded<(PathBuf, Library)> = OnceLock::new();
-    let (path, _) = once(&RUNTIME, || {
+    static LOADED: Loaded<(PathBuf, Library)> = OnceLock::new();
+    let (path, _) = once(&LOADED, || {
         #[cfg(target_arch = "x86_64")]
         if !is_x86_feature_detected!("fma") {
-            return Err("the emulator needs a processor with FMA instructions".into());
+            return Err("it needs a processor with FMA instructions".into());
         }
-        let version = gxx::run(gxx::command().arg("--version"))?;
-        // Its alignment check passes over a copy of a whole `float4`.
-        if version.contains("clang") {
-            return Err(format!("the C++ compiler is clang.\n{}", gxx::REMEDY).into());
-        }
-        let flags = format!("{:?} {EMULATOR_FLAGS:?}", compiler(&[]));
-        let root = sources::unpacked()?;
-        let mut parts = vec![version, env::consts::ARCH.into(), flags];
-        for file in gxx::with_headers(&root, "emulator/runtime.cpp".as_ref(), &["-I."])? {
-            parts.push(fs::read_to_string(root.join(file))?);
-        }
-        let key = digest(&parts);
-        let name = format!("libemulator-{key}.so");
+        let (root, file) = (sources::unpacked()?, "emulator/runtime.cpp");
+        let key = key(&root, &[file], format!("{EMULATOR_FLAGS:?}"))?;
         let folder = sources::cache()?.get(&key, |folder| {
             let mut compile = compiler(&[&root]);
-            compile.args(EMULATOR_FLAGS).args(LINK_FLAGS).arg(format!("-Wl,-soname,{name}"));
-            compile.arg(root.join("emulator/runtime.cpp")).arg("-o").arg(folder.join(&name));
-            gxx::run(&mut compile).map(drop)
+            compile.args(EMULATOR_FLAGS).args(LINK_FLAGS).arg(format!("-Wl,-soname,{RUNTIME}"));
+            gxx::run(compile.arg(root.join(file)).arg("-o").arg(folder.join(RUNTIME))).map(drop)
         })?;
-        let path = folder.join(name);
+        let path = folder.join(RUNTIME);
         // SAFETY: the emulator has no initializers.
         let library = unsafe { open(&path) }?;
         Ok((path, library))
     })?;
     Ok(path)
+}
+
+/// Covers the compiler, its common flags, the rest of the `recipe`, the files and their headers.
+fn key(root: &Path, files: &[&str], recipe: String) -> Result<String> {
+    let mut parts = vec![version()?.clone(), format!("{ARCH} {:?}", compiler(&[])), recipe];
+    for file in gxx::with_headers(root, files, &["-I."])? {
+        parts.push(format!("{}\n{}", file.display(), fs::read_to_string(root.join(&file))?));
+    }
+    Ok(digest(&parts))
+}
+
+fn version() -> Result<&'static String> {
+    static VERSION: Loaded<String> = OnceLock::new();
+    once(&VERSION, || match gxx::run(gxx::command().arg("--version"))? {
+        // Its alignment check passes over a copy of a whole `float4`.
+        text if text.contains("clang") => Err(format!("CXX is clang.\n{}", gxx::REMEDY).into()),
+        text => Ok(text),
+    })
 }
 
 /// # Safety

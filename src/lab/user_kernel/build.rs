@@ -6,12 +6,12 @@ use std::{env, fs};
 
 use serde::{Deserialize, Serialize};
 
-use super::declared::{Breach, Declared, UNFUSED};
+use super::declared::{Declared, UNFUSED, Violation};
 use super::source::Variant;
 use crate::Rung;
 use crate::backend::emulator::twin::{Twin, TwinSource};
 use crate::lab::case::Case;
-use crate::lab::kernel::{Kernel, Own};
+use crate::lab::device::{Kernel, UserKernel};
 use crate::lab::{output, sources};
 use crate::module::{Entry, Image, Module, Resources, Target};
 use crate::plan::Card;
@@ -19,17 +19,20 @@ use crate::toolchain::nvcc::{self, HOPPER_ARCH, Nvcc};
 use crate::toolchain::temp_folder::TempFolder;
 use crate::toolchain::{self, ToolError, ptx};
 
-/// How nvcc words a `static_assert` that does not hold.
+/// How nvcc reports a `static_assert` that does not hold.
 const ASSERTION: &str = "error: static assertion failed";
 
 /// Holds the compilers, and for as long as it lives what they have made.
-pub struct Workshop {
+pub struct Compiler {
     card: Card,
     nvcc: Nvcc,
     emulated: bool,
     headers: PathBuf,
     scratch: TempFolder,
 }
+
+// SHIM
+pub type Workshop = Compiler;
 
 /// A variant that has compiled, in a form that another process can load.
 #[derive(Clone, Serialize, Deserialize)]
@@ -51,27 +54,27 @@ pub struct Build {
 pub enum Rejection {
     /// Its constants break a rule, of its own or the card's: in short, and in full.
     Refused(String, String),
-    /// With the compiler's words.
+    /// With the compiler's messages.
     Broken(String),
 }
 
 impl<E: Into<ToolError>> From<E> for Rejection {
     fn from(error: E) -> Self {
-        let words = error.into().to_string().trim_end().to_owned();
-        let assertion = words.lines().find_map(|line| Some(line.split_once(ASSERTION)?.1));
+        let message = error.into().to_string().trim_end().to_owned();
+        let assertion = message.lines().find_map(|line| Some(line.split_once(ASSERTION)?.1));
         match assertion.map(|rest| rest.trim_start_matches(" with ").trim_matches('"')) {
-            Some("") => Self::Refused("a static_assert does not hold".into(), words),
-            Some(rule) => Self::Refused(rule.into(), words),
-            None => Self::Broken(words),
+            Some("") => Self::Refused("a static_assert does not hold".into(), message),
+            Some(rule) => Self::Refused(rule.into(), message),
+            None => Self::Broken(message),
         }
     }
 }
 
-impl Workshop {
+impl Compiler {
     pub fn new(card: Card, emulated: bool) -> toolchain::Result<Self> {
         Ok(Self {
             card,
-            nvcc: Nvcc::find(|words| output::note(words))?,
+            nvcc: Nvcc::find(|message| output::note(message))?,
             emulated,
             headers: sources::unpacked()?,
             scratch: TempFolder::new_in(&env::temp_dir())?,
@@ -85,28 +88,31 @@ impl Workshop {
             return Err(refuse(format!("it needs a Hopper card, and this is sm_{arch}")));
         }
         let folder = tempfile::tempdir_in(self.scratch.path())?.keep();
-        let [unit, assembly, cubin, beside] =
-            ["unit.cu", "unit.ptx", "unit.cubin", "beside"].map(|name| folder.join(name));
+        let [unit, assembly, cubin, neighbours] =
+            ["unit.cu", "unit.ptx", "unit.cubin", "neighbours"].map(|name| folder.join(name));
         fs::write(&unit, &variant.text)?;
         variant.headers.iter().try_for_each(|(name, text)| fs::write(folder.join(name), text))?;
         // nvcc hands its options to a shell, so the reader's folder goes by another name.
         let home = path::absolute(&variant.path)?.with_file_name("");
-        symlink(&home, &beside)?;
-        let includes = [&*beside, &self.headers];
-        let in_plain = |words: String| {
-            let words = words.replace(&format!("{}/", beside.display()), &home.to_string_lossy());
-            words.replace(&*unit.to_string_lossy(), &variant.path.to_string_lossy())
+        symlink(&home, &neighbours)?;
+        let includes = [&*neighbours, &self.headers];
+        let with_real_paths = |message: String| {
+            let message =
+                message.replace(&format!("{}/", neighbours.display()), &home.to_string_lossy());
+            message.replace(&*unit.to_string_lossy(), &variant.path.to_string_lossy())
         };
-        let plainly = |error: ToolError| in_plain(error.to_string());
+        let failure = |error: ToolError| with_real_paths(error.to_string());
 
         let flags = nvcc::ptx_flags(arch, &includes);
-        let warnings = in_plain(self.nvcc.run(&flags, &unit, &assembly).map_err(plainly)?);
+        let warnings = with_real_paths(self.nvcc.run(&flags, &unit, &assembly).map_err(failure)?);
         let code = String::from_utf8_lossy(&fs::read(&assembly)?).into_owned();
-        let declared = Declared::read(&code).map_err(|breach| match breach {
-            Breach::Contract(why) => Rejection::Broken(why),
-            Breach::Range(why) => refuse(why),
+        let declared = Declared::read(&code).map_err(|violation| match violation {
+            Violation::Contract(why) => Rejection::Broken(why),
+            Violation::Range(why) => refuse(why),
         })?;
-        let report = self.nvcc.run(&nvcc::cubin_flags(arch), &assembly, &cubin)?;
+        let mut flags = nvcc::cubin_flags(arch);
+        flags.push(format!("--entries={}", Vec::from_iter(declared.launched()).join(",")));
+        let report = self.nvcc.run(&flags, &assembly, &cubin)?;
         let statics =
             declared.entries.iter().filter_map(|entry| ptx::static_shared_bytes(&report, entry));
         let shared_bytes = declared.geometry.shared_bytes + statics.max().unwrap_or_default();
@@ -126,8 +132,8 @@ impl Workshop {
             is_hopper_build: arch == HOPPER_ARCH,
             has_checks: true,
         };
-        let twin = self.emulated.then(|| source.compile(&folder, &[&beside]));
-        let twin = twin.transpose().map_err(plainly)?;
+        let twin = self.emulated.then(|| source.compile(&folder, &[&neighbours]));
+        let twin = twin.transpose().map_err(failure)?;
         let (label, arguments) = (variant.label.clone(), variant.arguments.clone());
         Ok(Build {
             label,
@@ -144,7 +150,7 @@ impl Workshop {
 }
 
 impl Build {
-    /// The kernel stays loaded for the life of the process. `watcher` is that of [`Own`].
+    /// The kernel stays loaded for the life of the process. `watcher` is that of [`UserKernel`].
     ///
     /// # Safety
     /// This runs the reader's code, which may do anything. It is for a process that does nothing
@@ -175,7 +181,7 @@ impl Build {
         };
         let name = self.label.clone().leak();
         let module = Module { folder: "", file: name, digest: "", images: vec![image].leak() };
-        Ok(Kernel::Own(Box::leak(Box::new(Own {
+        Ok(Kernel::User(Box::leak(Box::new(UserKernel {
             rung: Rung { name, idea: "", module: Box::leak(Box::new(module)), launch: *launch },
             limits: limits.clone(),
             unfused: fuses.then(|| entry(UNFUSED)).transpose()?,

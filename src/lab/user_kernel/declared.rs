@@ -3,8 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::catalog::LaunchStyle;
-use crate::lab::case::Layout;
-use crate::lab::limits::Limits;
+use crate::lab::case::{Layout, Limits};
 use crate::module::Geometry;
 use crate::toolchain::ptx;
 
@@ -38,7 +37,7 @@ pub struct Declared {
     pub fuses: bool,
 }
 
-pub enum Breach {
+pub enum Violation {
     /// The file is wrong whatever its constants are.
     Contract(String),
     /// No card can launch it with these.
@@ -46,10 +45,12 @@ pub enum Breach {
 }
 
 impl Declared {
-    pub fn read(code: &str) -> Result<Self, Breach> {
+    pub fn read(code: &str) -> Result<Self, Violation> {
         let unfinished = || {
             let example = "SGEMM_RUNG(name, BM, BN, BK, THREADS, sizeof(Shared), BLOCKS_PER_SM)";
-            Breach::Contract(format!("it does not say how it is launched: end it with {example}"))
+            Violation::Contract(format!(
+                "it does not say how it is launched: end it with {example}"
+            ))
         };
         let [tile_m, tile_n, tile_k, threads, shared_bytes, blocks_per_sm, cluster, ..] =
             ptx::geometry(code).ok_or_else(unfinished)?;
@@ -116,7 +117,7 @@ fn entries(stem: &str, launch: LaunchStyle, limits: &Limits) -> Vec<String> {
         .collect()
 }
 
-fn limits(code: &str, launch: LaunchStyle) -> Result<Limits, Breach> {
+fn limits(code: &str, launch: LaunchStyle) -> Result<Limits, Violation> {
     let [m, n, k] = ptx::ints(code, "try_multiples").unwrap_or([1; 3]).map(|multiple| {
         within("a number in ONLY_MULTIPLES_OF", multiple, 1, LONGEST_TILE_SIDE).map(|n| n as usize)
     });
@@ -125,21 +126,21 @@ fn limits(code: &str, launch: LaunchStyle) -> Result<Limits, Breach> {
         let list = String::from_utf8_lossy(&bytes).replace(['\0', '"', ' '], "");
         let named = list.split(',').map(str::parse).collect::<Result<Vec<Layout>, _>>();
         let named =
-            named.map_err(|why| Breach::Contract(format!("ONLY_LAYOUTS({list}): {why}")))?;
+            named.map_err(|why| Violation::Contract(format!("ONLY_LAYOUTS({list}): {why}")))?;
         layouts.retain(|layout| named.contains(layout));
     }
     let dense = ptx::constant(code, "try_dense").is_some();
     let mut multiples = [m?, n?, k?];
     if dense && launch.dtypes()[0].is_half() {
         // The host would pad any line that is not whole chunks.
-        multiples = multiples.map(|own| own << 3u32.saturating_sub(own.trailing_zeros()));
+        multiples = multiples.map(|side| side << 3u32.saturating_sub(side.trailing_zeros()));
     }
     Ok(Limits { dtypes: launch.dtypes().into(), multiples, layouts, dense })
 }
 
-fn within(what: &str, value: i32, least: i32, most: i32) -> Result<u32, Breach> {
+fn within(what: &str, value: i32, least: i32, most: i32) -> Result<u32, Violation> {
     if (least..=most).contains(&value) {
         return Ok(value as u32);
     }
-    Err(Breach::Range(format!("{what} is {value}, and must be from {least} to {most}")))
+    Err(Violation::Range(format!("{what} is {value}, and must be from {least} to {most}")))
 }

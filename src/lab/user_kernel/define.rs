@@ -6,7 +6,7 @@ use std::str::FromStr;
 
 use regex::{Captures, Regex};
 
-use crate::lab::{Failure, Result};
+use crate::lab::{LabError, Result};
 
 /// Each takes seconds to compile and to check.
 pub const MOST_VARIANTS: usize = 256;
@@ -58,13 +58,13 @@ pub fn combinations(sweeps: &[Sweep]) -> Result<Vec<Vec<Define<'_>>>> {
     let count: f64 = sweeps.iter().map(|sweep| sweep.values.len() as f64).product();
     if count > MOST_VARIANTS as f64 {
         let why = format!("-D makes {count} combinations, and the limit is {MOST_VARIANTS}");
-        return Err(Failure::Input(why));
+        return Err(LabError::Input(why));
     }
     let mut all = vec![Vec::<Define>::new()];
     for Sweep { name, values } in sweeps {
         if all[0].iter().any(|earlier| earlier.name == name) {
             let why = format!("-D {name} is given twice: list its values once, with commas");
-            return Err(Failure::Input(why));
+            return Err(LabError::Input(why));
         }
         let extended = |start: &Vec<_>, value| [&start[..], &[Define { name, value }]].concat();
         all = (all.iter())

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use crate::Rung;
 use crate::backend::emulator::twin::{Twin, TwinSource};
-use crate::lab::kernel::Kernel;
+use crate::lab::device::Kernel;
 use crate::lab::sources;
 use crate::module::{Entry, Image, Module};
 use crate::toolchain::Result;

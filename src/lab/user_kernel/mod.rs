@@ -4,27 +4,31 @@ pub(super) mod build;
 mod declared;
 pub mod define;
 pub mod edited;
-mod headers;
+mod files;
+pub mod report;
 pub mod source;
-pub mod standing;
 mod supervisor;
 pub mod worker;
 
+// SHIM
+pub mod standing {
+    pub use super::report::{Outcome, TryReport as Standings};
+}
+
 use std::time::Duration;
 
-use build::{Build, Rejection, Workshop};
+use build::{Build, Compiler, Rejection};
 use rayon::prelude::*;
+use report::{Outcome, TryReport, VariantReport};
 use source::Variant;
-use standing::{Outcome, Standing, Standings};
-use supervisor::Casualty;
-use worker::{Message, Task, Work};
+use supervisor::Crash;
+use worker::{Message, Task, WorkerJob};
 
-use super::bench::suite::{HEADLINE_SHAPES, Suite};
-use super::case::{Case, Layout, Routine, Shape};
-use super::device::{Device, Setup};
-use super::kernel::Kernel;
-use super::types::{self, Dtype, Types};
-use super::{Failure, Result, output};
+use super::bench::suite::HEADLINE_SHAPES;
+use super::case::{Case, Dtype, Layout, Routine, Shape, TypePair, require_dtype};
+use super::device::{Kernel, LabDevice, Setup};
+use super::results::Suite;
+use super::{LabError, Result, output};
 
 /// What to do with the variants.
 pub struct Attempt {
@@ -48,42 +52,42 @@ pub struct Attempt {
 }
 
 impl Attempt {
-    pub fn run(&self, variants: &[Variant]) -> Result<Standings> {
+    pub fn run(&self, variants: &[Variant]) -> Result<TryReport> {
         // A card may allow only one context, so this one is gone before a worker starts.
-        let Device { name, card, stream, .. } = Device::open(self.setup)?;
+        let LabDevice { name, card, stream, .. } = LabDevice::open(self.setup)?;
         let emulated = { stream }.is_none();
-        let mut standings = Standings { device: name, variants: vec![], results: None, emulated };
-        let workshop = (!variants.is_empty()).then(|| Workshop::new(card, emulated)).transpose()?;
-        standings.variants.extend(workshop.iter().flat_map(|workshop| compile(workshop, variants)));
+        let mut reports = TryReport { device: name, variants: vec![], results: None, emulated };
+        let compiler = (!variants.is_empty()).then(|| Compiler::new(card, emulated)).transpose()?;
+        reports.variants.extend(compiler.iter().flat_map(|compiler| compile(compiler, variants)));
 
-        let problem = self.problem(&standings)?;
+        let problem = self.problem(&reports)?;
         let timed = (!emulated && self.cases.is_empty()).then_some(problem);
-        let count = standings.variants.len();
-        for (index, standing) in standings.variants.iter_mut().enumerate() {
-            let Some(build) = standing.contender().cloned() else { continue };
+        let count = reports.variants.len();
+        for (index, report) in reports.variants.iter_mut().enumerate() {
+            let Some(build) = report.passing_build().cloned() else { continue };
             let objection = |case| Some((case, build.declared.limits.objection(case)?));
             if let Some((case, why)) = self.cases.iter().chain(&timed).find_map(objection) {
-                standing.rule_out(Outcome::Skipped, format!("it cannot be given {case}: {why}"));
+                report.rule_out(Outcome::Skipped, format!("it cannot be given {case}: {why}"));
             } else {
                 output::note(format!("checking {} ({} of {count})", build.label, index + 1));
-                self.check(build, standing)?;
+                self.check(build, report)?;
             }
         }
         if let Some(case) = timed {
-            self.time(case, &mut standings)?;
+            self.time(case, &mut reports)?;
         }
-        Ok(standings)
+        Ok(reports)
     }
 
     /// The product to time on.
-    fn problem(&self, standings: &Standings) -> Result<Case> {
-        let builds = || standings.variants.iter().filter_map(Standing::contender);
+    fn problem(&self, reports: &TryReport) -> Result<Case> {
+        let builds = || reports.variants.iter().filter_map(VariantReport::passing_build);
         let (plain, mut common) = (HEADLINE_SHAPES[0], [1; 3]);
         for build in builds() {
-            for (common, own) in common.iter_mut().zip(build.declared.limits.multiples) {
+            for (common, multiple) in common.iter_mut().zip(build.declared.limits.multiples) {
                 let mut multiples = (*common..=plain.m).step_by(*common);
                 *common =
-                    multiples.find(|both: &usize| both.is_multiple_of(own)).unwrap_or(*common);
+                    multiples.find(|both: &usize| both.is_multiple_of(multiple)).unwrap_or(*common);
             }
         }
         let layout = self.layout.or_else(|| Some(builds().next()?.declared.limits.layouts[0]));
@@ -92,45 +96,47 @@ impl Attempt {
         let rungs = self.rungs.as_deref().unwrap_or_default();
         let of_build = builds().next().map(|build| build.declared.limits.dtypes[0]);
         let dtype = self.dtype.unwrap_or_else(|| Suite::implied(of_build, rungs).usual_dtype());
-        builds()
-            .try_for_each(|own| types::insist(&own.label, &own.declared.limits.dtypes, dtype))?;
-        let types = Types::new(dtype, self.out_dtype).map_err(Failure::Input)?;
+        builds().try_for_each(|build| {
+            require_dtype(&build.label, &build.declared.limits.dtypes, dtype)
+        })?;
+        let types = TypePair::new(dtype, self.out_dtype).map_err(LabError::Input)?;
         let plain = Case::plain(shape, layout.unwrap_or(Layout::NN), types, self.setup.seed);
-        let case = plain.or_of(self.routine).map_err(Failure::Input)?;
-        rungs.iter().try_for_each(|kernel| kernel.insist_on_case(&case))?;
+        let case = plain.or_of(self.routine).map_err(LabError::Input)?;
+        rungs.iter().try_for_each(|kernel| kernel.require_case(&case))?;
         Ok(case)
     }
 
-    fn check(&self, build: Build, standing: &mut Standing) -> Result<()> {
-        let work = Work::Check(self.cases.clone());
+    fn check(&self, build: Build, report: &mut VariantReport) -> Result<()> {
+        let work = WorkerJob::Check(self.cases.clone());
         match supervisor::run(&Task { setup: self.setup, builds: vec![build], work }, self.patience)
         {
             Ok(Ok(Message::Checked { passed, failures })) => {
-                (standing.passed, standing.failed) = (passed, failures.len());
+                (report.passed, report.failed) = (passed, failures.len());
                 if let Some(first) = failures.into_iter().next() {
-                    standing.rule_out(Outcome::Failed, first);
+                    report.rule_out(Outcome::Failed, first);
                 }
             }
             Ok(Ok(_)) => return Err(unexpected()),
-            Ok(Err(casualty)) => blame(standing, casualty),
-            Err(Failure::Input(why)) => standing.rule_out(Outcome::Skipped, why),
-            Err(failure) => standing.rule_out(Outcome::Failed, failure.to_string()),
+            Ok(Err(crash)) => record_crash(report, crash),
+            Err(LabError::Input(why)) => report.rule_out(Outcome::Skipped, why),
+            Err(failure) => report.rule_out(Outcome::Failed, failure.to_string()),
         }
         Ok(())
     }
 
     /// Times all that have passed in one process, so that they take turns. If one brings it down,
     /// the rest start again.
-    fn time(&self, case: Case, standings: &mut Standings) -> Result<()> {
+    fn time(&self, case: Case, reports: &mut TryReport) -> Result<()> {
         let names = |rungs: &Vec<Kernel>| rungs.iter().map(Kernel::to_string).collect();
-        let work = Work::Time {
+        let work = WorkerJob::Time {
             case: case.into(),
             rungs: self.rungs.as_ref().map(names),
-            is_hasty: self.is_hasty,
+            short_bursts: self.is_hasty,
         };
-        let variants = &mut standings.variants;
+        let variants = &mut reports.variants;
         loop {
-            let builds: Vec<_> = variants.iter().filter_map(Standing::contender).cloned().collect();
+            let builds: Vec<_> =
+                variants.iter().filter_map(VariantReport::passing_build).cloned().collect();
             if builds.is_empty() && !variants.is_empty() {
                 return Ok(());
             }
@@ -139,61 +145,64 @@ impl Attempt {
             let timed = match supervisor::run(&task, self.patience)? {
                 Ok(Message::Timed(timed)) => timed,
                 Ok(_) => return Err(unexpected()),
-                Err(casualty) => {
-                    let own = variants.iter_mut().find(|own| own.kernel == casualty.kernel);
-                    blame(own.ok_or_else(unexpected)?, casualty);
+                Err(crash) => {
+                    let report = variants.iter_mut().find(|report| report.kernel == crash.kernel);
+                    record_crash(report.ok_or_else(unexpected)?, crash);
                     continue;
                 }
             };
             timed.note_skipped();
-            for words in timed.wrong {
-                let is_its =
-                    |own: &&mut Standing| words.starts_with(&format!("{} on ", own.kernel));
+            for message in timed.wrong {
+                let is_its = |report: &&mut VariantReport| {
+                    message.starts_with(&format!("{} on ", report.kernel))
+                };
                 match variants.iter_mut().find(is_its) {
-                    Some(standing) => standing.rule_out(Outcome::Failed, words),
-                    None => return Err(Failure::Run(words)),
+                    Some(report) => report.rule_out(Outcome::Failed, message),
+                    None => return Err(LabError::Run(message)),
                 }
             }
             if timed.results.all().next().is_none() {
-                return Err(Failure::Run("nothing could be timed".into()));
+                return Err(LabError::Run("nothing could be timed".into()));
             }
-            standings.results = Some(timed.results);
+            reports.results = Some(timed.results);
             return Ok(());
         }
     }
 }
 
-fn compile(workshop: &Workshop, variants: &[Variant]) -> Vec<Standing> {
+fn compile(compiler: &Compiler, variants: &[Variant]) -> Vec<VariantReport> {
     let progress = output::progress(variants.len()).with_message("compiling");
     progress.enable_steady_tick(output::TICK);
-    let standing = |variant: &Variant| {
-        let built = workshop.build(variant);
+    let report = |variant: &Variant| {
+        let built = compiler.build(variant);
         progress.inc(1);
-        let mut standing = Standing::new(&variant.label, built.as_ref().ok().cloned());
+        let mut report = VariantReport::new(&variant.label, built.as_ref().ok().cloned());
         match built {
             Ok(_) => {}
             Err(Rejection::Refused(rule, _)) if variants.len() > 1 => {
-                standing.rule_out(Outcome::Skipped, rule);
+                report.rule_out(Outcome::Skipped, rule);
             }
-            Err(Rejection::Refused(_, words) | Rejection::Broken(words)) => {
-                standing.rule_out(Outcome::CompileError, words);
+            Err(Rejection::Refused(_, message) | Rejection::Broken(message)) => {
+                report.rule_out(Outcome::CompileError, message);
             }
         }
-        standing
+        report
     };
-    let standings: Vec<_> = variants.par_iter().map(standing).collect();
+    let reports: Vec<_> = variants.par_iter().map(report).collect();
     drop(progress);
-    let mut builds = standings.iter().filter_map(Standing::contender);
+    let mut builds = reports.iter().filter_map(VariantReport::passing_build);
     if let Some(build) = builds.find(|build| !build.warnings.is_empty()) {
         output::note(build.warnings.trim_end());
     }
-    standings
+    reports
 }
 
-fn blame(standing: &mut Standing, Casualty { hung, words, .. }: Casualty) {
-    standing.rule_out(if hung { Outcome::Hung } else { Outcome::Failed }, words);
+fn record_crash(report: &mut VariantReport, Crash { hung, detail, .. }: Crash) {
+    report.rule_out(if hung { Outcome::Hung } else { Outcome::Failed }, detail);
 }
 
-fn unexpected() -> Failure {
-    Failure::Run("the second process answered another question: has `ladder` been replaced?".into())
+fn unexpected() -> LabError {
+    LabError::Run(
+        "the second process answered another question: has `ladder` been replaced?".into(),
+    )
 }

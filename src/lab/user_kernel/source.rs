@@ -1,15 +1,12 @@
-//! A reader's file: writing one to start from, reading it, and making its variants.
+//! A reader's file: writing one to start from, and making its variants.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::define::{self, Define, Sweep};
-use super::headers::{self, SourceFile};
+use super::files::{SourceFile, copy_name, read, refuse, with_headers};
 use crate::Rung;
 use crate::lab::destination::Destination;
-use crate::lab::{Failure, Result, output, sources};
-
-const MOST_BYTES: u64 = 1 << 20;
+use crate::lab::{Result, output, sources};
 
 /// What closes a starting file.
 const CONTRACT: &str = "
@@ -42,7 +39,7 @@ pub fn is_source(path: &Path) -> bool {
 
 /// Writes a copy of a rung under a name of its own.
 pub fn start(rung: &Rung, path: &Path) -> Result<String> {
-    insist_on_source(path)?;
+    require_source(path)?;
     if path.symlink_metadata().is_ok() {
         return Err(refuse(path, "it exists already. Remove it, or pick another name"));
     }
@@ -60,10 +57,10 @@ pub fn start(rung: &Rung, path: &Path) -> Result<String> {
 }
 
 pub fn variants(path: &Path, sweeps: &[Sweep]) -> Result<Vec<Variant>> {
-    insist_on_source(path)?;
+    require_source(path)?;
     let main = SourceFile { path: path.into(), text: read(path)? };
     let combinations = define::combinations(sweeps)?;
-    let files = if sweeps.is_empty() { vec![main] } else { headers::with_headers(main) };
+    let files = if sweeps.is_empty() { vec![main] } else { with_headers(main) };
     let is_unused = |define: &&Define| !files.iter().any(|file| define.is_used_in(&file.text));
     if let Some(Define { name, .. }) = combinations[0].iter().find(is_unused) {
         return Err(refuse(path, &format!("it has no {name} for -D to set")));
@@ -94,7 +91,7 @@ fn variant(mut files: Vec<SourceFile>, defines: &[Define]) -> Variant {
         arguments.extend(["-D".into(), define.to_string()]);
     }
     let text = head + &under_its_name(&files[0]);
-    let copy = |(index, file)| (headers::copy_name(index), under_its_name(file));
+    let copy = |(index, file)| (copy_name(index), under_its_name(file));
     let headers = files.iter().enumerate().skip(1).map(copy).collect();
     Variant { path, label, arguments, text, headers }
 }
@@ -111,24 +108,7 @@ fn under_its_name(SourceFile { path, text }: &SourceFile) -> String {
     format!("#line 1 \"{name}\"\n{text}\n")
 }
 
-pub(super) fn read(path: &Path) -> Result<String> {
-    let metadata = fs::metadata(path).map_err(|error| {
-        let hint = "`ladder try --from tile-2d FILE.cu` writes a file to start from";
-        refuse(path, &format!("{error}. {hint}"))
-    })?;
-    if !metadata.is_file() || metadata.len() > MOST_BYTES {
-        return Err(refuse(path, "it is not a regular file of at most 1 MiB"));
-    }
-    let bytes = fs::read(path).map_err(|error| refuse(path, &error.to_string()))?;
-    if bytes.contains(&0) {
-        return Err(refuse(path, "it is UTF-16, or not text at all. Save it as UTF-8"));
-    }
-    // Outside its comments and strings, code reads the same in every other encoding.
-    let text = String::from_utf8_lossy(&bytes);
-    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
-}
-
-fn insist_on_source(path: &Path) -> Result<()> {
+fn require_source(path: &Path) -> Result<()> {
     is_source(path).then_some(()).ok_or_else(|| refuse(path, "a kernel's name must end in .cu"))
 }
 
@@ -136,8 +116,4 @@ fn insist_on_source(path: &Path) -> Result<()> {
 fn argument(path: &Path) -> String {
     let text = path.to_string_lossy();
     format!("{}{text}", if text.starts_with('-') { "./" } else { "" })
-}
-
-fn refuse(path: &Path, why: &str) -> Failure {
-    Failure::Input(format!("{}: {why}", path.display()))
 }

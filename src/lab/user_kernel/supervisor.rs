@@ -13,19 +13,19 @@ use super::build::Build;
 use super::worker::{Message, SUBCOMMAND, Task};
 use crate::backend::emulator::limit;
 use crate::lab::case::Case;
-use crate::lab::device::Choice;
-use crate::lab::{Failure, Result};
+use crate::lab::device::DeviceId;
+use crate::lab::{LabError, Result};
 
-/// Added to the patience for a product at the emulator's limit, which is about a minute's work.
+/// Added to the timeout for a product at the emulator's limit, which is about a minute's work.
 const EMULATING: Duration = Duration::from_secs(300);
 
 const SIGSEGV: i32 = 11;
 
 /// A kernel that took its worker with it.
-pub struct Casualty {
+pub struct Crash {
     pub kernel: String,
     pub hung: bool,
-    pub words: String,
+    pub detail: String,
 }
 
 struct Running {
@@ -40,12 +40,12 @@ enum End {
     Died,
 }
 
-/// The worker's last message. It is stopped if one call of a reader's kernel outlasts `patience`.
-pub fn run(task: &Task, patience: Duration) -> Result<std::result::Result<Message, Casualty>> {
-    let broken = |error: io::Error| Failure::Run(format!("cannot run a second process: {error}"));
+/// The worker's last message. It is stopped if one call of a reader's kernel outlasts `timeout`.
+pub fn run(task: &Task, timeout: Duration) -> Result<std::result::Result<Message, Crash>> {
+    let broken = |error: io::Error| LabError::Run(format!("cannot run a second process: {error}"));
     let (mut worker, socket) = start(task).map_err(broken)?;
     let mut running = Vec::new();
-    let allowed = |call: &Running| patience + emulating(task, call);
+    let allowed = |call: &Running| timeout + emulating(task, call);
     let end = listen(socket, &mut running, allowed);
     if matches!(end, End::Hung) {
         worker.kill().map_err(broken)?;
@@ -54,15 +54,15 @@ pub fn run(task: &Task, patience: Duration) -> Result<std::result::Result<Messag
 
     let hung = matches!(end, End::Hung);
     let what = match end {
-        End::Answered(Message::Failed { words, .. }) if !running.is_empty() => words,
-        End::Answered(Message::Failed { words, by_input }) => {
-            return Err(if by_input { Failure::Input(words) } else { Failure::Run(words) });
+        End::Answered(Message::Failed { detail, .. }) if !running.is_empty() => detail,
+        End::Answered(Message::Failed { detail, by_input }) => {
+            return Err(if by_input { LabError::Input(detail) } else { LabError::Run(detail) });
         }
         End::Answered(message) => return Ok(Ok(message)),
         End::Hung => format!(
             "a call did not return within {:.1} s, and was stopped. Look for a loop that never \
              ends or a wait that nobody answers, or allow more with --timeout",
-            running.first().map_or(patience, allowed).as_secs_f64()
+            running.first().map_or(timeout, allowed).as_secs_f64()
         ),
         End::Died if status.signal() == Some(SIGSEGV) => format!(
             "it crashed its process ({status}). On the emulator, a thread has 128 KiB of stack"
@@ -70,18 +70,18 @@ pub fn run(task: &Task, patience: Duration) -> Result<std::result::Result<Messag
         End::Died if status.signal().is_some() => format!("it crashed its process ({status})"),
         End::Died => format!("its process ended early ({status})"),
     };
-    let Some(Running { kernel, .. }) = running.first() else { return Err(Failure::Run(what)) };
-    let mut words = what;
-    if let Some(build) = build_of(task, kernel).filter(|_| !words.contains("To reproduce")) {
+    let Some(Running { kernel, .. }) = running.first() else { return Err(LabError::Run(what)) };
+    let mut detail = what;
+    if let Some(build) = build_of(task, kernel).filter(|_| !detail.contains("To reproduce")) {
         // Several cases run at once on the emulator, and a crash does not say whose it was.
         let suspects = running.iter().take(if hung { 1 } else { usize::MAX });
-        let cases: String = suspects.map(|own| format!(" --case {}", own.case)).collect();
-        words += &format!("\n  To reproduce: ladder {}{cases} {}", build.command(), task.setup);
+        let cases: String = suspects.map(|call| format!(" --case {}", call.case)).collect();
+        detail += &format!("\n  To reproduce: ladder {}{cases} {}", build.command(), task.setup);
         if hung {
-            words += &format!(" --timeout {}", patience.as_secs_f64());
+            detail += &format!(" --timeout {}", timeout.as_secs_f64());
         }
     }
-    Ok(Err(Casualty { kernel: kernel.clone(), hung, words }))
+    Ok(Err(Crash { kernel: kernel.clone(), hung, detail }))
 }
 
 fn build_of<'a>(task: &'a Task, kernel: &str) -> Option<&'a Build> {
@@ -90,7 +90,7 @@ fn build_of<'a>(task: &'a Task, kernel: &str) -> Option<&'a Build> {
 
 /// The time that a call which does not hang may need, only because it is emulated.
 fn emulating(task: &Task, call: &Running) -> Duration {
-    let is_emulated = !matches!(task.setup.choice, Choice::Gpu(_));
+    let is_emulated = !matches!(task.setup.choice, DeviceId::Gpu(_));
     let share = |build: &Build| {
         let (geometry, precision) = (build.declared.geometry, build.declared.launch.precision());
         limit::Cost { geometry, dtype: call.case.types.input, precision }
@@ -139,7 +139,7 @@ fn listen(
                 running.push(Running { kernel, case: *case, since: Instant::now() });
             }
             Ok(Message::Running { kernel, case, .. }) => {
-                running.retain(|own| (&own.kernel, own.case) != (&kernel, *case));
+                running.retain(|call| (&call.kernel, call.case) != (&kernel, *case));
             }
             Ok(message) => return End::Answered(message),
             Err(RecvTimeoutError::Timeout) => return End::Hung,

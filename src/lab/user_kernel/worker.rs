@@ -15,12 +15,11 @@ use serde::{Deserialize, Serialize};
 use super::build::Build;
 use crate::backend::emulator::twin::WAIT_OBSERVER;
 use crate::lab::bench::suite::Job;
-use crate::lab::bench::{Bench, Effort, Gpu, Timed, nearest};
+use crate::lab::bench::{Bench, Gpu, Timed, TimingBudget, nearest};
 use crate::lab::case::Case;
 use crate::lab::check::{self, Scope};
-use crate::lab::device::{Device, Setup};
-use crate::lab::kernel::Kernel;
-use crate::lab::{Failure, Result};
+use crate::lab::device::{Kernel, LabDevice, Setup};
+use crate::lab::{LabError, Result};
 
 /// The subcommand that starts one.
 pub const SUBCOMMAND: &str = "worker";
@@ -36,15 +35,15 @@ unsafe extern "C" {
 pub struct Task {
     pub setup: Setup,
     pub builds: Vec<Build>,
-    pub work: Work,
+    pub work: WorkerJob,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub enum Work {
+pub enum WorkerJob {
     /// These cases, or with none the suite.
     Check(Vec<Case>),
     /// Beside cuBLAS and these rungs, or with None the nearest ones.
-    Time { case: Box<Case>, rungs: Option<Vec<String>>, is_hasty: bool },
+    Time { case: Box<Case>, rungs: Option<Vec<String>>, short_bursts: bool },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -64,13 +63,13 @@ pub enum Message {
     },
     Timed(Box<Timed>),
     Failed {
-        words: String,
+        detail: String,
         by_input: bool,
     },
 }
 
 pub fn serve() -> Result<()> {
-    let unasked = |_| Failure::Input("this subcommand is for `ladder try` to start".into());
+    let unasked = |_| LabError::Input("this subcommand is for `ladder try` to start".into());
     let (task, mut socket) = connect().map_err(unasked)?;
     // A supervisor that is killed must not leave a hung kernel on the card.
     thread::spawn(move || {
@@ -78,8 +77,8 @@ pub fn serve() -> Result<()> {
         _exit(1)
     });
     send(&perform(task).unwrap_or_else(|failure| Message::Failed {
-        words: failure.to_string(),
-        by_input: matches!(failure, Failure::Input(_)),
+        detail: failure.to_string(),
+        by_input: matches!(failure, LabError::Input(_)),
     }));
     Ok(())
 }
@@ -100,7 +99,7 @@ fn send(message: &Message) {
 }
 
 fn perform(Task { setup, builds, work }: Task) -> Result<Message> {
-    let device = Device::open(setup)?;
+    let device = LabDevice::open(setup)?;
     WAIT_OBSERVER.get_or_init(|| |started| send(&Message::Compiling { started }));
     let watcher = |kernel: &str, case, started| {
         send(&Message::Running { kernel: kernel.into(), case: Box::new(case), started });
@@ -109,18 +108,18 @@ fn perform(Task { setup, builds, work }: Task) -> Result<Message> {
     let kernels = builds.iter().map(|build| Ok(unsafe { build.load(watcher) }?));
     let kernels = kernels.collect::<Result<Vec<Kernel>>>()?;
     match work {
-        Work::Check(cases) => {
+        WorkerJob::Check(cases) => {
             let scope = if cases.is_empty() { Scope::Full } else { Scope::Only(cases) };
             let reports = check::run(&device, &kernels, &scope)?;
             if let Some(why) = reports.iter().find_map(|report| report.skipped.clone()) {
-                return Err(Failure::Run(why));
+                return Err(LabError::Run(why));
             }
             Ok(Message::Checked {
                 passed: reports.iter().map(|report| report.passed).sum(),
                 failures: reports.into_iter().flat_map(|report| report.failures).collect(),
             })
         }
-        Work::Time { case, rungs, is_hasty } => {
+        WorkerJob::Time { case, rungs, short_bursts } => {
             let (gpu, mut job) = (Gpu::new(device)?, Job::of(&case, &kernels));
             let rungs = match rungs {
                 Some(names) => names.iter().map(|name| Ok(name.parse()?)).collect::<Result<_>>()?,
@@ -128,7 +127,8 @@ fn perform(Task { setup, builds, work }: Task) -> Result<Message> {
             };
             job.kernels.extend(rungs);
             let mut bench = Bench::new(gpu, case.types.input)?;
-            bench.effort = if is_hasty { Effort::Hasty } else { Effort::Full };
+            bench.effort =
+                if short_bursts { TimingBudget::ShortBursts } else { TimingBudget::Full };
             Ok(Message::Timed(Box::new(bench.run(&[job], |_, _| Ok(()))?.timed)))
         }
     }

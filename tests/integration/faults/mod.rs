@@ -9,15 +9,13 @@ mod variant;
 
 use gemm_ladder::lab::bench::suite::Job;
 use gemm_ladder::lab::bench::{Bench, Gpu};
-use gemm_ladder::lab::case::{Layout, Shape};
+use gemm_ladder::lab::case::{Dtype, Layout, Shape, TypePair};
 use gemm_ladder::lab::check::{self, Scope};
-use gemm_ladder::lab::device::{Choice, Device, Setup};
-use gemm_ladder::lab::kernel::Kernel;
+use gemm_ladder::lab::device::{DeviceId, Kernel, LabDevice, Setup};
 use gemm_ladder::lab::results::{self, Results};
-use gemm_ladder::lab::types::{Dtype, Types};
 pub use table::TRAILING_BARRIER;
 use table::{BLIND, FAULTS, Fault, HARMLESS, Shows};
-use variant::Variant;
+use variant::EditedRung;
 
 use crate::harness::{Needs, Test};
 use crate::support::{assert_says, ladder};
@@ -34,7 +32,7 @@ pub fn tests() -> Vec<Test> {
     {
         let emulated = move |checks, words| {
             Box::new(move || {
-                assert_caught(Choice::Emulator, variant.build_for_emulator(checks), words)
+                assert_caught(DeviceId::Emulator, variant.build_for_emulator(checks), words)
             })
         };
         add(name, "on_emulator", Needs::Nothing, emulated(true, caught_as));
@@ -42,26 +40,26 @@ pub fn tests() -> Vec<Test> {
             add(name, "on_emulator_by_output_alone", Needs::Nothing, emulated(false, words));
         }
         if let Shows::Everywhere(words) = shows {
-            let run = move || assert_caught(Choice::Gpu(0), variant.build_for_gpu(), words);
+            let run = move || assert_caught(DeviceId::Gpu(0), variant.build_for_gpu(), words);
             add(name, "on_gpu", Needs::Request, Box::new(run));
         }
     }
     for &(name, variant) in HARMLESS.iter().chain(half_table::HARMLESS) {
-        let run = move || assert_passes(Choice::Emulator, variant.build_for_emulator(true));
+        let run = move || assert_passes(DeviceId::Emulator, variant.build_for_emulator(true));
         add(name, "passes_on_emulator", Needs::Nothing, Box::new(run));
-        let run = move || assert_passes(Choice::Gpu(0), variant.build_for_gpu());
+        let run = move || assert_passes(DeviceId::Gpu(0), variant.build_for_gpu());
         add(name, "passes_on_gpu", Needs::Request, Box::new(run));
     }
     tests
 }
 
 fn failures(setup: impl Into<Setup>, kernel: Kernel, scope: &Scope) -> Vec<String> {
-    let reports = check::run(&Device::open(setup).unwrap(), &[kernel], scope).unwrap();
+    let reports = check::run(&LabDevice::open(setup).unwrap(), &[kernel], scope).unwrap();
     assert_eq!(check::verdict(&reports).is_ok(), reports[0].failures.is_empty());
     reports.into_iter().flat_map(|report| report.failures).collect()
 }
 
-fn assert_caught(choice: Choice, kernel: Kernel, words: &[&str]) {
+fn assert_caught(choice: DeviceId, kernel: Kernel, words: &[&str]) {
     let failures = failures(choice, kernel, &Scope::Quick);
     let says_all = |failure: &&String| words.iter().all(|word| failure.contains(word));
     let Some(failure) = failures.iter().find(says_all) else {
@@ -70,7 +68,7 @@ fn assert_caught(choice: Choice, kernel: Kernel, words: &[&str]) {
     assert_says(failure, &[&format!("To reproduce: ladder check --rung {kernel} --case ")]);
 }
 
-fn assert_passes(choice: Choice, kernel: Kernel) {
+fn assert_passes(choice: DeviceId, kernel: Kernel) {
     assert_eq!(failures(choice, kernel, &Scope::Quick), [""; 0]);
 }
 
@@ -89,7 +87,7 @@ mod others {
     /// The command has only the right kernels, so the faulty one is given its options here.
     fn the_printed_command_reproduces_a_failure() {
         let racy = TRAILING_BARRIER.build_for_emulator(true);
-        let setup = Setup { seed: 77, sms: Some(2), ..Choice::Emulator.into() };
+        let setup = Setup { seed: 77, sms: Some(2), ..DeviceId::Emulator.into() };
         let failure = failures(setup, racy, &Scope::Quick).pop().unwrap();
         let line = failure.split_once("To reproduce: ladder ").unwrap().1;
         assert_eq!(ladder(&format!("{line} --json")).json()[0]["passed"], 1);
@@ -111,7 +109,7 @@ mod others {
         let case = Scope::Only(vec!["128x128x96".parse().unwrap()]);
         let what_is_wrong = |seed| {
             let failure =
-                failures(Setup { seed, ..Choice::Emulator.into() }, racy, &case).remove(0);
+                failures(Setup { seed, ..DeviceId::Emulator.into() }, racy, &case).remove(0);
             failure.lines().next().unwrap().to_owned()
         };
         assert_eq!(what_is_wrong(1), what_is_wrong(1));
@@ -120,7 +118,7 @@ mod others {
 
     fn an_impossible_tiling_does_not_compile() {
         let edits = &[("BK = 32;", "BK = 8;"), ("TM = 16, TN = 8;", "TM = 24, TN = 8;")];
-        let words = Variant { rung: "cp-async", edits }.compile(true).unwrap_err().to_string();
+        let words = EditedRung { rung: "cp-async", edits }.compile(true).unwrap_err().to_string();
         assert_says(&words, &["the warp tiles must cover the block's tile"]);
         for (rung, edits, rule) in [
             ("mma", &[("WM = 64,", "WM = 48,")], "the warp tiles must cover the block's tile"),
@@ -131,7 +129,10 @@ mod others {
             ("wgmma-persistent", &[("BAND = 16;", "BAND = 0;")], "at least one row of tiles"),
             ("wgmma-cluster", &[("CLUSTER = 2,", "CLUSTER = 3,")], "must share the panels of B"),
         ] {
-            assert_says(&Variant { rung, edits }.compile(true).unwrap_err().to_string(), &[rule]);
+            assert_says(
+                &EditedRung { rung, edits }.compile(true).unwrap_err().to_string(),
+                &[rule],
+            );
         }
     }
 
@@ -139,8 +140,8 @@ mod others {
         let folder = tempfile::tempdir().unwrap();
         let kernels = BLIND.map(|variant| variant.build_for_gpu()).into_iter();
         let kernels: Vec<_> = kernels.chain(["tile-2d".parse().unwrap()]).collect();
-        let job = Job::new(Shape::new(256, 256, 256), Layout::NN, Types::F32, &kernels);
-        let gpu = Gpu::new(Device::open(Choice::Gpu(0)).unwrap()).unwrap();
+        let job = Job::new(Shape::new(256, 256, 256), Layout::NN, TypePair::F32, &kernels);
+        let gpu = Gpu::new(LabDevice::open(DeviceId::Gpu(0)).unwrap()).unwrap();
         let mut offered = Vec::new();
         let bench = Bench::new(gpu, Dtype::F32).unwrap().run(&[job], |_, sampler| {
             offered.push(sampler.name);

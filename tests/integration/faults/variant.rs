@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use gemm_ladder::Rung;
-use gemm_ladder::lab::kernel::Kernel;
+use gemm_ladder::lab::device::Kernel;
 use gemm_ladder::lab::sources;
 use gemm_ladder::lab::user_kernel::edited;
 use gemm_ladder::toolchain::{Result, gxx};
@@ -57,7 +57,7 @@ impl EditedRung {
         let folder = tempfile::tempdir().unwrap();
         let root = sources::write(folder.path()).unwrap();
         let file = Path::new(sources::of(self.rung()).0);
-        let mut files = gxx::with_headers(&root, file, &["-I."]).unwrap();
+        let mut files = gxx::with_headers(&root, &[file], &["-I."]).unwrap();
         files.retain(|path| !path.starts_with("emulator"));
         let distance = |path: &PathBuf| (path != file, path.parent() != file.parent());
         let read = |path: &PathBuf| fs::read_to_string(root.join(path)).unwrap();

@@ -3,8 +3,8 @@
 use std::fs;
 use std::process::Command;
 
-use super::{Desk, MOODS, TEXTBOOK, column};
-use crate::support::{Run, assert_says, ladder, ladder_in, program};
+use super::{MOODS, TEXTBOOK, WorkFolder, column};
+use crate::support::{CommandOutput, assert_says, ladder, ladder_in, program};
 
 crate::tests! {
     Nothing => [
@@ -22,14 +22,14 @@ crate::tests! {
 
 fn every_rung_gives_a_starting_file_under_its_new_name() {
     for rung in gemm_ladder::rungs() {
-        assert_says(&Desk::copy_of(rung.name()).text(), &["_RUNG(my,", "// ONLY_DENSE()"]);
+        assert_says(&WorkFolder::copy_of(rung.name()).text(), &["_RUNG(my,", "// ONLY_DENSE()"]);
     }
 }
 
 fn a_starting_file_replaces_nothing() {
-    let desk = Desk::with("my work");
-    desk.run("--from naive").failed(2, &["exists already"]);
-    assert_eq!(desk.text(), "my work");
+    let folder = WorkFolder::with("my work");
+    folder.run("--from naive").failed(2, &["exists already"]);
+    assert_eq!(folder.text(), "my work");
     ladder("try --from auto my.cu").failed(2, &["takes a rung"]);
     ladder("try --from naive no/such/my.cu").failed(2, &["its folder does not exist"]);
 }
@@ -37,18 +37,18 @@ fn a_starting_file_replaces_nothing() {
 fn the_contract_s_example_passes() {
     let page = include_str!("../../../docs/try.md");
     let example = page.split_once("```cuda").unwrap().1.split_once("```").unwrap().0;
-    let run = Desk::with(example).emulate("--case 35x79x19,TT,beta=2,pad=1:2:3");
+    let run = WorkFolder::with(example).emulate("--case 35x79x19,TT,beta=2,pad=1:2:3");
     assert_says(&run.succeeded(), &["passed 1 case"]);
 }
 
 fn a_compile_error_shows_the_compiler_s_words() {
-    let desk = Desk::with(MOODS);
-    let line = desk.place_of("no such syntax").replace(':', "(");
-    let run = desk.emulate("-D MOOD=RIGHT,LAST -D SLIP");
+    let folder = WorkFolder::with(MOODS);
+    let line = folder.place_of("no such syntax").replace(':', "(");
+    let run = folder.emulate("-D MOOD=RIGHT,LAST -D SLIP");
     assert_eq!((run.status, run.stdout.matches("no such syntax;").count() > 0), (2, true));
     assert_says(&run.stdout, &["DOES NOT COMPILE", &format!("{line}): error")]);
     // Alone, a variant that a static assert refuses has nothing to be skipped for.
-    let run = desk.emulate("-D MOOD=REFUSED");
+    let run = folder.emulate("-D MOOD=REFUSED");
     assert_says(&run.stdout, &["static assertion failed", "this mood is not allowed"]);
     assert_eq!(run.status, 2);
 }
@@ -61,7 +61,7 @@ fn a_broken_contract_is_named() {
         ("OF(4, TN, TN)", "OF(2048, 2048, 2048)", "make those smaller, or check one product"),
         ("textbook, 4,", "textbook, -4,", "height is -4"),
     ] {
-        let run = Desk::with(TEXTBOOK).edit(old, new).emulate("");
+        let run = WorkFolder::with(TEXTBOOK).edit(old, new).emulate("");
         assert_says(&run.stdout, &[words]);
         assert_eq!(run.status, 2);
     }
@@ -80,28 +80,29 @@ fn a_file_works_however_it_is_saved_and_named() {
 
     let mut command = Command::new(program());
     command.arg("try").arg(&file).args("--device emulator --case 4x32x32 -D TN=32".split(' '));
-    assert_says(&Run::of(command.current_dir(&root)).succeeded(), &["passed 1 case"]);
+    assert_says(&CommandOutput::of(command.current_dir(&root)).succeeded(), &["passed 1 case"]);
     assert_eq!(fs::read_dir(&root).unwrap().count(), 1);
 }
 
 /// The file names neither constant, and a header's macro would win over one from the command.
 fn a_sweep_sets_the_constants_of_a_reader_s_headers() {
-    let desk =
-        Desk::with(&format!("#include \"parts/tile.cuh\"\n#include <parts/sides.h>\n{MOODS}"));
-    desk.edit("SGEMM_RUNG(moods, 8, 32, 1,", "SGEMM_RUNG(moods, 8, 32, STEP,");
+    let folder = WorkFolder::with(&format!(
+        "#include \"parts/tile.cuh\"\n#include <parts/sides.h>\n{MOODS}"
+    ));
+    folder.edit("SGEMM_RUNG(moods, 8, 32, 1,", "SGEMM_RUNG(moods, 8, 32, STEP,");
     let (tile, sides) = (
         "#include \"sides.h\"\nconstexpr int STEP = DEEP * WIDE_STEP;\nstatic_assert(STEP < 50, \"too deep\");",
         "#pragma once\nconstexpr int DEEP = 1;\n#define WIDE_STEP 1\n",
     );
-    let parts = desk.0.path().join("parts");
+    let parts = folder.0.path().join("parts");
     fs::create_dir(&parts).unwrap();
     fs::write(parts.join("tile.cuh"), tile).unwrap();
     fs::write(parts.join("sides.h"), sides).unwrap();
 
-    let run = desk.emulate("-D MOOD=RIGHT -D DEEP=2,3 -D WIDE_STEP=5 --case 4 --json");
+    let run = folder.emulate("-D MOOD=RIGHT -D DEEP=2,3 -D WIDE_STEP=5 --case 4 --json");
     assert_eq!(column(&run, "outcome"), ["passed", "passed"]);
     assert!(column(&run, "geometry").iter().map(|geometry| &geometry["tile_k"]).eq([10, 15]));
-    assert_says(&desk.emulate("-D MOOD=RIGHT -D STEP=50").stdout, &["parts/tile.cuh(3): error"]);
+    assert_says(&folder.emulate("-D MOOD=RIGHT -D STEP=50").stdout, &["parts/tile.cuh(3): error"]);
     assert_eq!(fs::read_to_string(parts.join("sides.h")).unwrap(), sides);
 }
 
@@ -109,15 +110,15 @@ fn a_sweep_sets_the_constants_of_a_reader_s_headers() {
 fn shared_variables_count_as_shared_memory() {
     let staged = "\n#ifdef __CUDACC__\n__shared__ volatile float staged[2048];\n\
                   staged[threadIdx.x] = sum, sum = staged[threadIdx.x];\n#endif\nc.store(";
-    let desk = Desk::with(MOODS);
-    desk.edit("c.store(", staged);
-    assert_says(&desk.emulate("-D MOOD=RIGHT --case 4").succeeded(), &[" 8.0 KiB |"]);
-    let run = desk.edit("1 << 20", "95 << 10").run("-D MOOD=GREEDY --device emulator:sm_80");
+    let folder = WorkFolder::with(MOODS);
+    folder.edit("c.store(", staged);
+    assert_says(&folder.emulate("-D MOOD=RIGHT --case 4").succeeded(), &[" 8.0 KiB |"]);
+    let run = folder.edit("1 << 20", "95 << 10").run("-D MOOD=GREEDY --device emulator:sm_80");
     assert_says(&run.stdout, &["it needs 105472 bytes of shared memory"]);
 }
 
 fn bad_input_is_refused_before_any_compiling() {
-    let desk = Desk::with(TEXTBOOK);
+    let folder = WorkFolder::with(TEXTBOOK);
     let many = format!("-D TN={}", (0..300).map(|n| n.to_string()).collect::<Vec<_>>().join(","));
     for (options, cause) in [
         ("-D BLOCK=1", "no BLOCK for -D"),
@@ -127,19 +128,19 @@ fn bad_input_is_refused_before_any_compiling() {
         ("--timeout 0", "from 0.1"),
         ("--from naive -D TN=1", "cannot be used with"),
     ] {
-        desk.emulate(options).failed(2, &[cause]);
+        folder.emulate(options).failed(2, &[cause]);
     }
-    desk.emulate("--out results").failed(1, &["the emulator has none"]);
+    folder.emulate("--out results").failed(1, &["the emulator has none"]);
 
     let wide: Vec<u8> = TEXTBOOK.encode_utf16().flat_map(u16::to_le_bytes).collect();
-    fs::write(desk.0.path().join("wide.cu"), wide).unwrap();
-    fs::create_dir(desk.0.path().join("folder.cu")).unwrap();
+    fs::write(folder.0.path().join("wide.cu"), wide).unwrap();
+    fs::create_dir(folder.0.path().join("folder.cu")).unwrap();
     for (file, cause) in [
         ("wide.cu", "UTF-16"),
         ("folder.cu", "not a regular file"),
         ("missing.cu", "--from tile-2d"),
         ("tile-2d", "must end in .cu"),
     ] {
-        ladder_in(desk.0.path(), &format!("try {file}")).failed(2, &[file, cause]);
+        ladder_in(folder.0.path(), &format!("try {file}")).failed(2, &[file, cause]);
     }
 }

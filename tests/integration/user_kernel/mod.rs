@@ -10,7 +10,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::harness::Test;
-use crate::support::{Run, assert_says, ladder_in, program};
+use crate::support::{CommandOutput, assert_says, ladder_in, program};
 
 const MOODS: &str = include_str!("moods.cu");
 const TEXTBOOK: &str = include_str!("textbook.cu");
@@ -23,20 +23,20 @@ pub fn tests() -> Vec<Test> {
 }
 
 /// A folder with `my.cu`.
-struct Desk(TempDir);
+struct WorkFolder(TempDir);
 
-impl Desk {
+impl WorkFolder {
     fn with(text: &str) -> Self {
-        let desk = Self(tempfile::tempdir().unwrap());
-        fs::write(desk.0.path().join("my.cu"), text).unwrap();
-        desk
+        let folder = Self(tempfile::tempdir().unwrap());
+        fs::write(folder.0.path().join("my.cu"), text).unwrap();
+        folder
     }
 
     fn copy_of(rung: &str) -> Self {
-        let desk = Self(tempfile::tempdir().unwrap());
-        let told = ladder_in(desk.0.path(), &format!("try --from {rung} my.cu")).succeeded();
+        let folder = Self(tempfile::tempdir().unwrap());
+        let told = ladder_in(folder.0.path(), &format!("try --from {rung} my.cu")).succeeded();
         assert_says(&told, &["ladder try my.cu"]);
-        desk
+        folder
     }
 
     fn text(&self) -> String {
@@ -55,17 +55,17 @@ impl Desk {
         format!("my.cu:{}", 1 + self.text().lines().position(|line| line.contains(text)).unwrap())
     }
 
-    fn run(&self, options: &str) -> Run {
+    fn run(&self, options: &str) -> CommandOutput {
         ladder_in(self.0.path(), &format!("try my.cu {options}"))
     }
 
-    fn emulate(&self, options: &str) -> Run {
+    fn emulate(&self, options: &str) -> CommandOutput {
         self.run(&format!("--device emulator {options}"))
     }
 }
 
 /// One field of each variant, from what `--json` printed.
-fn column(run: &Run, field: &str) -> Vec<Value> {
+fn column(run: &CommandOutput, field: &str) -> Vec<Value> {
     let printed: Value =
         serde_json::from_str(&run.stdout).unwrap_or_else(|_| panic!("{}", run.stderr));
     printed["variants"].as_array().unwrap().iter().map(|variant| variant[field].clone()).collect()
@@ -81,7 +81,7 @@ mod runs {
             a_copy_of_each_half_rung_runs,
             a_half_kernel_may_fuse_a_function,
             a_half_kernel_gets_only_what_it_declares,
-            a_sweep_outlives_its_casualties_on_the_emulator,
+            a_sweep_outlives_its_crashes_on_the_emulator,
             declared_limits_are_respected_and_each_is_needed,
             the_emulator_knows_a_textbook_s_habits,
             a_fused_function_is_checked,
@@ -89,7 +89,7 @@ mod runs {
             the_emulator_s_slowness_is_no_hang,
         ],
         Gpu => [
-            a_sweep_outlives_its_casualties_on_a_gpu,
+            a_sweep_outlives_its_crashes_on_a_gpu,
             a_copy_is_ranked_between_its_neighbours,
             a_half_copy_is_ranked_on_its_own_ladder,
             limits_and_a_fused_function_hold_on_a_gpu,
@@ -97,18 +97,18 @@ mod runs {
     }
 
     fn a_copy_is_changed_broken_and_mended() {
-        let desk = Desk::copy_of("vectorized");
-        desk.edit("BM = 128", "BM = 64").edit("// ONLY_LAYOUTS(NN, NT)", "ONLY_LAYOUTS(NN, NT)");
-        desk.edit("sync_block();", "// Gone.");
-        let broken = desk.emulate("");
+        let folder = WorkFolder::copy_of("vectorized");
+        folder.edit("BM = 128", "BM = 64").edit("// ONLY_LAYOUTS(NN, NT)", "ONLY_LAYOUTS(NN, NT)");
+        folder.edit("sync_block();", "// Gone.");
+        let broken = folder.emulate("");
         broken.failed(1, &["did not pass"]);
         assert_says(&broken.stdout, &["FAILED", "no barrier in between", "from my.cu:"]);
 
         let again = broken.stdout.split_once("To reproduce: ladder ").unwrap().1;
-        let again = ladder_in(desk.0.path(), again.lines().next().unwrap());
+        let again = ladder_in(folder.0.path(), again.lines().next().unwrap());
         assert_says(&again.stdout, &["FAILED 1 of 1", "no barrier in between"]);
 
-        let mended = desk.edit("// Gone.", "sync_block();").emulate("--json").json();
+        let mended = folder.edit("// Gone.", "sync_block();").emulate("--json").json();
         let variant = &mended["variants"][0];
         assert_eq!(
             (&variant["outcome"], &variant["geometry"]["tile_m"]),
@@ -118,14 +118,14 @@ mod runs {
     }
 
     fn a_copy_of_a_hopper_rung_runs_on_hopper_alone() {
-        let desk = Desk::copy_of("stream-k");
+        let folder = WorkFolder::copy_of("stream-k");
         // Four tiles on three SMs, so that sums are handed on.
-        let run = desk.emulate("-D STAGES=3,5 --case 512x256x100,NT --json");
+        let run = folder.emulate("-D STAGES=3,5 --case 512x256x100,NT --json");
         assert_eq!(column(&run, "outcome"), ["passed", "skipped"]);
         assert_says(column(&run, "detail")[1].as_str().unwrap(), &["bytes of shared memory"]);
         assert_eq!(run.status, 0);
 
-        let run = desk.run("--device emulator:sm_80");
+        let run = folder.run("--device emulator:sm_80");
         assert_says(&run.stdout, &["needs a Hopper card"]);
         assert_eq!(run.status, 2);
     }
@@ -133,43 +133,44 @@ mod runs {
     /// Several tiles to a block, so that it must be launched as the rung is.
     fn a_copy_of_each_half_rung_runs() {
         for rung in gemm_ladder::rungs().filter(|rung| !rung.takes::<f32>()) {
-            let desk = Desk::copy_of(rung.name());
-            desk.edit("// ONLY_LAYOUTS(NN, NT)", "ONLY_LAYOUTS(NT)");
+            let folder = WorkFolder::copy_of(rung.name());
+            folder.edit("// ONLY_LAYOUTS(NN, NT)", "ONLY_LAYOUTS(NT)");
             let cases = "--case 400x264x70,NT,dtype=f16 --case 9,NT,dtype=bf16,out=f32";
-            assert_says(&desk.emulate(cases).succeeded(), &["passed 2 cases"]);
+            assert_says(&folder.emulate(cases).succeeded(), &["passed 2 cases"]);
         }
     }
 
     fn a_half_kernel_gets_only_what_it_declares() {
-        let desk = Desk::copy_of("mma");
-        desk.edit("// ONLY_LAYOUTS(NN, NT)", "ONLY_LAYOUTS(NN)");
+        let folder = WorkFolder::copy_of("mma");
+        folder.edit("// ONLY_LAYOUTS(NN, NT)", "ONLY_LAYOUTS(NN)");
         let vectors = "--case 9x7x1,dtype=f16 --case 9x1x7,dtype=f16";
-        assert_says(&desk.emulate(vectors).succeeded(), &["passed 2 cases"]);
-        desk.edit("// ONLY_DENSE()", "ONLY_DENSE() ONLY_MULTIPLES_OF(1, 12, 16)");
-        assert_says(&desk.emulate(vectors).stdout, &["only multiples of 8x24x16"]);
-        desk.emulate("--dtype f32").failed(2, &["my.cu takes f16 or bf16, not f32"]);
+        assert_says(&folder.emulate(vectors).succeeded(), &["passed 2 cases"]);
+        folder.edit("// ONLY_DENSE()", "ONLY_DENSE() ONLY_MULTIPLES_OF(1, 12, 16)");
+        assert_says(&folder.emulate(vectors).stdout, &["only multiples of 8x24x16"]);
+        folder.emulate("--dtype f32").failed(2, &["my.cu takes f16 or bf16, not f32"]);
     }
 
     fn a_half_kernel_may_fuse_a_function() {
-        let desk = Desk::copy_of("mma");
+        let folder = WorkFolder::copy_of("mma");
         let declared =
             "ONLY_LAYOUTS(NT)\nDEVICE float relu(float x) { return fmaxf(x, 0); }\nFUSES(relu)";
-        desk.edit("// ONLY_LAYOUTS(NN, NT)", declared);
+        folder.edit("// ONLY_LAYOUTS(NN, NT)", declared);
         let case = "--case 35x79x19,NT,dtype=bf16";
-        assert_says(&desk.emulate(case).stdout, &["FAILED 1 of 1"]);
-        let fused = "for (auto& own : sums[i]) for (float& x : own) x = fmaxf(x, 0); c.store(";
-        assert_says(&desk.edit("c.store(", fused).emulate(case).succeeded(), &["passed 1 case"]);
+        assert_says(&folder.emulate(case).stdout, &["FAILED 1 of 1"]);
+        let fused = "for (auto& row : sums[i]) for (float& x : row) x = fmaxf(x, 0); c.store(";
+        assert_says(&folder.edit("c.store(", fused).emulate(case).succeeded(), &["passed 1 case"]);
     }
 
     fn a_half_copy_is_ranked_on_its_own_ladder() {
-        let printed = Desk::copy_of("mma").run("--shape 512 --out .").succeeded();
+        let printed = WorkFolder::copy_of("mma").run("--shape 512 --out .").succeeded();
         assert_says(&printed, &["512x512x512 NN bf16", "| my.cu ", "| mma ", "| cublas "]);
     }
 
-    /// Runs a sweep with every kind of casualty, and returns what it says of each variant.
-    fn sweep(options: &str, more: &str) -> (Run, Vec<String>) {
+    /// Runs a sweep with every kind of failure, and returns what it says of each variant.
+    fn sweep(options: &str, more: &str) -> (CommandOutput, Vec<String>) {
         let moods = format!("RIGHT,REFUSED,WRONG,STRAY,SPIN,TRAP,WIDE,GREEDY,LAST{more}");
-        let run = Desk::with(MOODS).run(&format!("{options} -D MOOD={moods} --timeout 3 --json"));
+        let run =
+            WorkFolder::with(MOODS).run(&format!("{options} -D MOOD={moods} --timeout 3 --json"));
         run.failed(1, &["variants did not pass"]);
         assert_eq!(
             column(&run, "outcome")[..9],
@@ -188,36 +189,36 @@ mod runs {
         (run, details)
     }
 
-    fn a_sweep_outlives_its_casualties_on_the_emulator() {
+    fn a_sweep_outlives_its_crashes_on_the_emulator() {
         let (_, details) = sweep("--device emulator --case 9x33x5", "");
-        assert_says(&details[3], &["reads 4 bytes", &Desk::with(MOODS).place_of("== STRAY")]);
+        assert_says(&details[3], &["reads 4 bytes", &WorkFolder::with(MOODS).place_of("== STRAY")]);
         assert_says(&details[5], &["crashed", "-D MOOD=TRAP --case 9x33x5"]);
     }
 
-    fn a_sweep_outlives_its_casualties_on_a_gpu() {
+    fn a_sweep_outlives_its_crashes_on_a_gpu() {
         let (run, details) = sweep("--shape 1000 --out .", ",LARGE_ONLY");
         assert_says(&details[3], &["illegal", "-D MOOD=STRAY --case "]);
         assert_says(&details[5], &["CUDA error"]);
         assert_says(&details[9], &["did not return", "--case 1000x1000x1000"]);
         let printed: Value = serde_json::from_str(&run.stdout).unwrap();
         let timed = printed["results"]["rows"].as_array().unwrap().iter().map(|row| &row["kernel"]);
-        let own: Vec<_> =
+        let of_file: Vec<_> =
             timed.filter(|name| name.as_str().unwrap().starts_with("my.cu")).collect();
-        assert_eq!(own, ["my.cu MOOD=RIGHT", "my.cu MOOD=LAST"]);
+        assert_eq!(of_file, ["my.cu MOOD=RIGHT", "my.cu MOOD=LAST"]);
     }
 
     fn a_copy_is_ranked_between_its_neighbours() {
-        let desk = Desk::copy_of("tile-1d");
-        let printed = desk.run("-D TM=8 --shape 2048 --out .").succeeded();
+        let folder = WorkFolder::copy_of("tile-1d");
+        let printed = folder.run("-D TM=8 --shape 2048 --out .").succeeded();
         let ranking = printed.split_once("| rank |").unwrap().1;
         let place = |name| ranking.find(name).unwrap_or_else(|| panic!("no {name} in {printed}"));
         assert!(place("| cublas ") < place("| my.cu TM=8 "));
         assert!(place("| my.cu TM=8 ") < place("| smem-blocking "));
-        assert!(!ranking.contains("naive") && desk.0.path().join("try.json").is_file());
+        assert!(!ranking.contains("naive") && folder.0.path().join("try.json").is_file());
     }
 
     fn declared_limits_are_respected_and_each_is_needed() {
-        let run = Desk::with(TEXTBOOK).emulate("--json");
+        let run = WorkFolder::with(TEXTBOOK).emulate("--json");
         assert_eq!(column(&run, "outcome"), ["passed"]);
         assert!(column(&run, "passed")[0].as_u64().unwrap() > 100);
         for (limit, case, why) in [
@@ -225,25 +226,25 @@ mod runs {
             ("ONLY_LAYOUTS(NN)", "4x32x32,NT", "does not take layout NT"),
             ("ONLY_DENSE()", "4x32x32,pad=4:0:0", "only dense"),
         ] {
-            let (desk, case) = (Desk::with(TEXTBOOK), format!("--case {case}"));
-            let refused = desk.emulate(&case);
+            let (folder, case) = (WorkFolder::with(TEXTBOOK), format!("--case {case}"));
+            let refused = folder.emulate(&case);
             assert_says(&refused.stdout, &["skipped", why]);
-            assert_eq!([refused.status, desk.edit(limit, "").emulate(&case).status], [2, 1]);
+            assert_eq!([refused.status, folder.edit(limit, "").emulate(&case).status], [2, 1]);
         }
     }
 
     fn the_emulator_knows_a_textbook_s_habits() {
-        let desk = Desk::with(&format!("#include <cuda_runtime.h>\n{TEXTBOOK}"));
-        let racy = desk.edit("__syncwarp();", "").emulate("--case 4x32x32");
+        let folder = WorkFolder::with(&format!("#include <cuda_runtime.h>\n{TEXTBOOK}"));
+        let racy = folder.edit("__syncwarp();", "").emulate("--case 4x32x32");
         assert_says(&racy.stdout, &["no barrier in between", "from my.cu:"]);
-        let forgetful = desk.edit("sizeof(Shared)", "0").emulate("--case 4x32x32");
+        let forgetful = folder.edit("sizeof(Shared)", "0").emulate("--case 4x32x32");
         assert_says(&forgetful.stdout, &["its shared_bytes is 0"]);
-        desk.edit("Shared& shared = shared_memory<Shared>();", "__shared__ Shared shared;");
-        assert_says(&desk.emulate("").stdout, &["the emulator has no __shared__"]);
+        folder.edit("Shared& shared = shared_memory<Shared>();", "__shared__ Shared shared;");
+        assert_says(&folder.emulate("").stdout, &["the emulator has no __shared__"]);
     }
 
     fn a_fused_function_is_checked() {
-        let small = || Desk::with(&format!("{FUSED}ONLY_LAYOUTS(NT)\n"));
+        let small = || WorkFolder::with(&format!("{FUSED}ONLY_LAYOUTS(NT)\n"));
         let cases = "--case 130x300x70,NT,beta=2 --case 35x79x19,NT,data=integers";
         assert_says(&small().emulate(cases).succeeded(), &["passed 2 cases"]);
         for (old, new) in [("result = gelu(", "result = 1.0001f * gelu("), ("FUSES(gelu)", "")] {
@@ -252,24 +253,24 @@ mod runs {
     }
 
     fn limits_and_a_fused_function_hold_on_a_gpu() {
-        let fused = Desk::with(FUSED).run("--shape 512 --rung cp-async --out .").succeeded();
+        let fused = WorkFolder::with(FUSED).run("--shape 512 --rung cp-async --out .").succeeded();
         assert_says(&fused, &["| cp-async ", "do not apply the fused function"]);
-        let desk = Desk::with(TEXTBOOK);
-        desk.edit("OF(4,", "OF(12,");
-        assert_says(&desk.run("--out .").succeeded(), &["4104x4096x4096 NN"]);
+        let folder = WorkFolder::with(TEXTBOOK);
+        folder.edit("OF(4,", "OF(12,");
+        assert_says(&folder.run("--out .").succeeded(), &["4104x4096x4096 NN"]);
     }
 
     fn the_emulator_s_slowness_is_no_hang() {
-        let run = Desk::with(MOODS).emulate("-D MOOD=RIGHT --case 400 --timeout 0.1");
+        let run = WorkFolder::with(MOODS).emulate("-D MOOD=RIGHT --case 400 --timeout 0.1");
         assert_says(&run.succeeded(), &["passed 1 case"]);
     }
 
     /// The worker holds the command's standard error, which ends only when both are gone.
     fn a_hung_kernel_does_not_outlive_the_command() {
-        let desk = Desk::with(MOODS);
+        let folder = WorkFolder::with(MOODS);
         let mut command = Command::new(program());
         command.args("try my.cu -D MOOD=SPIN --device emulator --case 1".split(' '));
-        let mut running = command.current_dir(&desk.0).stderr(Stdio::piped()).spawn().unwrap();
+        let mut running = command.current_dir(&folder.0).stderr(Stdio::piped()).spawn().unwrap();
         let mut lines = BufReader::new(running.stderr.take().unwrap()).lines();
         assert!(lines.any(|line| line.unwrap() == "spinning"));
         running.kill().unwrap();

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::build::Build;
 use crate::lab::results::{Results, Row};
-use crate::lab::{Failure, Result, table};
+use crate::lab::{LabError, Result, table};
 use crate::module::{Geometry, Resources};
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
@@ -19,7 +19,7 @@ pub enum Outcome {
 }
 
 #[derive(Serialize)]
-pub struct Standing {
+pub struct VariantReport {
     pub kernel: String,
     pub outcome: Outcome,
     /// Cases of the checker.
@@ -37,16 +37,16 @@ pub struct Standing {
 }
 
 #[derive(Serialize)]
-pub struct Standings {
+pub struct TryReport {
     pub device: String,
-    pub variants: Vec<Standing>,
+    pub variants: Vec<VariantReport>,
     /// None if nothing was timed.
     pub results: Option<Results>,
     #[serde(skip)]
     pub emulated: bool,
 }
 
-impl Standing {
+impl VariantReport {
     pub fn new(kernel: &str, build: Option<Build>) -> Self {
         Self {
             kernel: kernel.into(),
@@ -62,8 +62,8 @@ impl Standing {
         }
     }
 
-    /// Its build, while nothing speaks against it.
-    pub fn contender(&self) -> Option<&Build> {
+    /// Its build, unless it has been ruled out.
+    pub fn passing_build(&self) -> Option<&Build> {
         self.build.as_ref().filter(|_| self.outcome == Outcome::Passed)
     }
 
@@ -96,16 +96,16 @@ impl Standing {
     }
 }
 
-impl Standings {
+impl TryReport {
     pub fn summary(&self) -> String {
         let headings =
             ["kernel", "outcome", ">tile", ">threads", ">registers", ">shared", ">spills, stack"];
-        let table = table::markdown(&headings, self.variants.iter().map(Standing::line));
+        let table = table::markdown(&headings, self.variants.iter().map(VariantReport::line));
         let mut parts = vec![format!("Checked on {}.", self.device), table];
 
         // Variants that say the same, as of a mistake in the syntax, say it once.
         let mut details: Vec<(Vec<&str>, &str)> = Vec::new();
-        for Standing { kernel, detail, .. } in &self.variants {
+        for VariantReport { kernel, detail, .. } in &self.variants {
             let Some(detail) = detail else { continue };
             match details.iter_mut().find(|(_, said)| said == detail) {
                 Some((kernels, _)) => kernels.push(kernel),
@@ -130,11 +130,11 @@ impl Standings {
 
     fn ranking(&self, results: &Results) -> String {
         let mut text = table::ranking(results);
-        let timed = |row: &&Row| self.variants.iter().any(|own| own.kernel == row.kernel);
+        let timed = |row: &&Row| self.variants.iter().any(|variant| variant.kernel == row.kernel);
         if results.rows.iter().filter(timed).count() > 1 {
             text += "\n\nThe best of many timings flatters itself: try the winner again, alone.";
         }
-        if self.variants.iter().any(|own| own.fuses) {
+        if self.variants.iter().any(|variant| variant.fuses) {
             text += "\n\nThe rungs and cuBLAS only multiply. They do not apply the fused function.";
         }
         text
@@ -145,14 +145,16 @@ impl Standings {
     }
 
     pub fn verdict(&self) -> Result<()> {
-        let is_bad = |own: &&Standing| ![Outcome::Passed, Outcome::Skipped].contains(&own.outcome);
+        let is_bad = |variant: &&VariantReport| {
+            ![Outcome::Passed, Outcome::Skipped].contains(&variant.outcome)
+        };
         let (bad, all) = (self.variants.iter().filter(is_bad).count(), self.variants.len());
         if !self.any(&[Outcome::Passed, Outcome::Failed, Outcome::Hung]) {
-            Err(Failure::Input("nothing could be built and run".into()))
+            Err(LabError::Input("nothing could be built and run".into()))
         } else if bad > 0 && all == 1 {
-            Err(Failure::Run("the kernel did not pass".into()))
+            Err(LabError::Run("the kernel did not pass".into()))
         } else if bad > 0 {
-            Err(Failure::Run(format!("{bad} of {all} variants did not pass")))
+            Err(LabError::Run(format!("{bad} of {all} variants did not pass")))
         } else {
             Ok(())
         }

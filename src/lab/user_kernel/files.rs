@@ -1,4 +1,4 @@
-//! A reader's file together with the headers of their own that it includes, for `-D` to change.
+//! Reads a reader's file, and for `-D` to change them the headers of their own that it includes.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 use regex::Captures;
 
 use super::define::{code_only, pattern};
-use super::source;
-use crate::lab::sources;
+use crate::lab::{LabError, Result, sources};
+
+const MOST_BYTES: u64 = 1 << 20;
 
 #[derive(Clone)]
 pub struct SourceFile {
@@ -53,7 +54,28 @@ fn index_of(header: &Path, files: &mut Vec<SourceFile>) -> Option<usize> {
     let identity = fs::canonicalize(header).ok()?;
     let is_it = |file: &SourceFile| fs::canonicalize(&file.path).is_ok_and(|path| path == identity);
     files.iter().position(is_it).or_else(|| {
-        files.push(SourceFile { path: header.into(), text: source::read(header).ok()? });
+        files.push(SourceFile { path: header.into(), text: read(header).ok()? });
         Some(files.len() - 1)
     })
+}
+
+pub fn read(path: &Path) -> Result<String> {
+    let metadata = fs::metadata(path).map_err(|error| {
+        let hint = "`ladder try --from tile-2d FILE.cu` writes a file to start from";
+        refuse(path, &format!("{error}. {hint}"))
+    })?;
+    if !metadata.is_file() || metadata.len() > MOST_BYTES {
+        return Err(refuse(path, "it is not a regular file of at most 1 MiB"));
+    }
+    let bytes = fs::read(path).map_err(|error| refuse(path, &error.to_string()))?;
+    if bytes.contains(&0) {
+        return Err(refuse(path, "it is UTF-16, or not text at all. Save it as UTF-8"));
+    }
+    // Outside its comments and strings, code reads the same in every other encoding.
+    let text = String::from_utf8_lossy(&bytes);
+    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
+}
+
+pub fn refuse(path: &Path, why: &str) -> LabError {
+    LabError::Input(format!("{}: {why}", path.display()))
 }
