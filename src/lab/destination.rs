@@ -7,7 +7,7 @@ use std::os::unix::fs::{MetadataExt, fchown};
 use std::path::{Path, PathBuf};
 
 use super::{LabError, Result};
-use crate::toolchain::scratch::Scratch;
+use crate::toolchain::temp_folder::TempFolder;
 
 /// Also proves that files can be made in it.
 pub fn make_folder(folder: &Path) -> Result<()> {
@@ -15,7 +15,7 @@ pub fn make_folder(folder: &Path) -> Result<()> {
         LabError::Input(format!("cannot {what} the folder {}: {why}", folder.display()))
     };
     fs::create_dir_all(folder).map_err(|error| refuse("make", &error))?;
-    Scratch::new_in(folder).map(drop).map_err(|error| refuse("write in", &error.kind()))
+    TempFolder::new_in(folder).map(drop).map_err(|error| refuse("write in", &error.kind()))
 }
 
 /// A file to be written later. Making one proves that it can be, before long work is spent on it.
@@ -78,8 +78,8 @@ impl Destination {
         File::options().write(true).open(&self.0).map(|_| Some(metadata))
     }
 
-    fn scratch(&self) -> io::Result<Scratch> {
-        Scratch::new_in(self.0.parent().unwrap_or(Path::new(".")))
+    fn scratch(&self) -> io::Result<TempFolder> {
+        TempFolder::new_in(self.0.parent().unwrap_or(Path::new(".")))
     }
 }
 

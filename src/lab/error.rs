@@ -37,8 +37,8 @@ impl From<DriverError> for LabError {
     }
 }
 
-impl From<toolchain::Error> for LabError {
-    fn from(error: toolchain::Error) -> Self {
+impl From<toolchain::ToolError> for LabError {
+    fn from(error: toolchain::ToolError) -> Self {
         Self::Run(error.to_string())
     }
 }

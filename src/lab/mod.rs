@@ -39,26 +39,3 @@ pub mod report;
 pub mod user_kernel;
 
 pub use error::{LabError, Result};
-
-// SHIM
-pub use error::LabError as Failure;
-pub mod kernel {
-    pub use super::device::{Kernel, UserKernel as Own};
-
-    impl Kernel {
-        #[allow(non_snake_case)]
-        pub fn Own(kernel: &'static Own) -> Self {
-            Self::User(kernel)
-        }
-
-        pub fn insist_on_case(self, case: &super::case::Case) -> super::Result<()> {
-            self.require_case(case)
-        }
-    }
-}
-pub mod limits {
-    pub use super::case::Limits;
-}
-pub mod types {
-    pub use super::case::{Dtype, TypePair as Types, require_dtype as insist};
-}

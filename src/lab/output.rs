@@ -38,7 +38,9 @@ pub fn json(value: &impl serde::Serialize) -> Result<String> {
 /// These words as a shell must be given them.
 pub fn shell(words: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     // Quoting fails only for a NUL, which no argument of a program can hold.
-    let quote = |word: &str| shlex::try_quote(word).map_or_else(|_| word.into(), String::from);
+    let quote = |part: &str| shlex::try_quote(part).map_or_else(|_| part.into(), String::from);
+    // shlex would quote `BM=64`, which needs that only as the name of a command.
+    let quote = |word: &str| word.split('=').map(quote).collect::<Vec<_>>().join("=");
     words.into_iter().map(|word| quote(word.as_ref())).collect::<Vec<_>>().join(" ")
 }
 
@@ -58,4 +60,16 @@ pub fn spinner(message: &'static str) -> ProgressBar {
     let spinner = progress(1).with_message(message);
     spinner.enable_steady_tick(TICK);
     spinner
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_shell_reads_the_words_back_and_plain_ones_stay_plain() {
+        assert_eq!(shell(["try", "./my.cu", "-D", "BM=64"]), "try ./my.cu -D BM=64");
+        let words = ["my file.cu", "", "it's", "A=$b=", "regex:^(a|b)$"];
+        assert_eq!(shlex::split(&shell(words)).unwrap(), words);
+    }
 }

@@ -252,6 +252,3 @@ pub fn refused<T: std::fmt::Debug>(result: gemm_ladder::Result<T>) -> &'static s
         other => panic!("not refused as an invalid argument: {other:?}"),
     }
 }
-
-// SHIM
-pub type Run = CommandOutput;

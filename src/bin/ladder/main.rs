@@ -16,7 +16,7 @@ use gemm_ladder::lab::matmul::Matmul;
 use gemm_ladder::lab::profile::ncu::Depth;
 use gemm_ladder::lab::profile::{self, Request, Subject};
 use gemm_ladder::lab::results::{self, Suite};
-use gemm_ladder::lab::user_kernel::standing::Standings;
+use gemm_ladder::lab::user_kernel::report::TryReport;
 use gemm_ladder::lab::user_kernel::{Attempt, source, worker};
 use gemm_ladder::lab::{LabError, Result, doctor, explain, list, output, report};
 
@@ -189,7 +189,7 @@ fn try_file(arguments: arguments::TryArgs, device: Option<DeviceId>) -> Result<(
     };
 
     let arguments::TypeArgs { dtype, out_dtype } = arguments.types;
-    let standings = Attempt {
+    let tried = Attempt {
         setup,
         cases,
         shape,
@@ -202,9 +202,9 @@ fn try_file(arguments: arguments::TryArgs, device: Option<DeviceId>) -> Result<(
         patience: arguments.time_limit.timeout,
     }
     .run(&variants)?;
-    show(&arguments.format, &standings, Standings::summary)?;
-    if let Some((results, destination)) = standings.results.as_ref().zip(destination) {
+    show(&arguments.format, &tried, TryReport::summary)?;
+    if let Some((results, destination)) = tried.results.as_ref().zip(destination) {
         results.save(&destination)?;
     }
-    standings.verdict()
+    tried.verdict()
 }

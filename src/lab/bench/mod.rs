@@ -17,10 +17,3 @@ pub use budget::TimingBudget;
 pub use gpu::Gpu;
 pub use measure::Sampler;
 pub use timed::Timed;
-
-// SHIM
-pub type Effort = TimingBudget;
-#[allow(non_upper_case_globals)]
-impl TimingBudget {
-    pub const Hasty: Self = Self::ShortBursts;
-}

@@ -22,7 +22,3 @@ pub use setup::{DeviceId, Setup};
 pub use crate::engine::{Call, Shards};
 pub use crate::matrix::{AnyMut, AnyRef, Extent, Strided};
 pub use crate::plan::Path;
-
-// SHIM
-pub type Choice = DeviceId;
-pub type Device = LabDevice;

@@ -11,7 +11,7 @@ use crate::lab::case::{Case, Dtype, Routine, TypePair};
 use crate::lab::check::Trial;
 use crate::lab::device::Kernel;
 use crate::lab::results::{Suite, baseline_name};
-use crate::lab::user_kernel::build::{Rejection, Workshop};
+use crate::lab::user_kernel::build::{Compiler, Rejection};
 use crate::lab::user_kernel::source::Variant;
 use crate::lab::{LabError, Result};
 
@@ -26,14 +26,14 @@ pub fn once(
     heuristic: Option<usize>,
 ) -> Result<String> {
     // It lasts until the call is made: the profiler reads a file's own headers through it.
-    let workshop;
+    let compiler;
     let kernel = match (subject, heuristic) {
         (Subject::Cublas(_), _) => None,
         (_, Some(_)) => return Err(LabError::Input("--heuristic is for `cublas`".into())),
         (&Subject::Kernel(kernel), _) => Some(kernel),
         (Subject::File(_), _) => {
-            workshop = Workshop::new(gpu.device.card, false)?;
-            Some(load(&workshop, variants)?)
+            compiler = Compiler::new(gpu.device.card, false)?;
+            Some(load(&compiler, variants)?)
         }
     };
     let precision =
@@ -74,12 +74,12 @@ pub fn once(
     Ok(format!("{name} computed {}, with an error of {error:.1e}", case.problem()))
 }
 
-fn load(workshop: &Workshop, variants: &[Variant]) -> Result<Kernel> {
+fn load(compiler: &Compiler, variants: &[Variant]) -> Result<Kernel> {
     let [variant] = variants else {
         return Err(LabError::Input("one call takes one value for each -D".into()));
     };
     let refuse = |why| LabError::Input(format!("{}: {why}", variant.label));
-    let build = (workshop.build(variant))
+    let build = (compiler.build(variant))
         .map_err(|(Rejection::Refused(_, words) | Rejection::Broken(words))| refuse(words))?;
     // SAFETY: the reader has started this process to run that kernel, and it does nothing else.
     Ok(unsafe { build.load(|_, _, _| ()) }?)

@@ -9,8 +9,8 @@ use super::counters;
 use crate::lab::destination::Destination;
 use crate::lab::output;
 use crate::lab::results::ProfiledLaunch;
-use crate::toolchain::scratch::Scratch;
-use crate::toolchain::{locate, words};
+use crate::toolchain::temp_folder::TempFolder;
+use crate::toolchain::{locate, printed};
 
 const HOW_TO_GET: &str = "Install Nsight Compute, which comes with the CUDA toolkit or on its own \
                           from developer.nvidia.com/nsight-compute, and put ncu on PATH or name it in NCU";
@@ -69,7 +69,7 @@ impl Ncu {
     }
 
     pub fn at(path: PathBuf) -> Result<Self, String> {
-        let said = words(&run(Command::new(&path).arg("--version"))?);
+        let said = printed(&run(Command::new(&path).arg("--version"))?);
         let version =
             said.split_once("Version ").and_then(|(_, rest)| rest.split_whitespace().next());
         let silent = || format!("{} reports no version of ncu. {HOW_TO_GET}", path.display());
@@ -105,7 +105,7 @@ impl Ncu {
         sources: &Path,
         report: &Destination,
     ) -> Result<Vec<ProfiledLaunch>, String> {
-        let scratch = Scratch::new_in(&env::temp_dir()).map_err(|error| error.to_string())?;
+        let scratch = TempFolder::new_in(&env::temp_dir()).map_err(|error| error.to_string())?;
         let draft = scratch.path().join("draft.ncu-rep");
         let command = self.command(depth, target, sources, &draft);
         let progress =
@@ -113,7 +113,7 @@ impl Ncu {
         let profiled = run(Command::new(&self.path).args(&command[1..]))?;
         drop(progress);
         if !profiled.status.success() {
-            return Err(diagnosis(&words(&profiled)));
+            return Err(diagnosis(&printed(&profiled)));
         }
         let mut import = Command::new(&self.path);
         import.env("LC_ALL", "C").arg("--import").arg(&draft);
@@ -122,7 +122,7 @@ impl Ncu {
         let imported = run(&mut import)?;
         let launches =
             counters::parse(&String::from_utf8_lossy(&imported.stdout)).map_err(|why| {
-                let said = diagnosis(&(words(&profiled) + &words(&imported)));
+                let said = diagnosis(&(printed(&profiled) + &printed(&imported)));
                 format!("the report cannot be read, since {why}: {said}")
             })?;
         let copied = report.write(|file| io::copy(&mut File::open(&draft)?, file).map(drop));

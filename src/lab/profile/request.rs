@@ -14,8 +14,8 @@ use crate::lab::destination::Destination;
 use crate::lab::device::{DeviceId, Kernel, Setup};
 use crate::lab::results::{self, Results, Row, Suite, baseline_name};
 use crate::lab::user_kernel::Attempt;
+use crate::lab::user_kernel::report::{Outcome, TryReport};
 use crate::lab::user_kernel::source::Variant;
-use crate::lab::user_kernel::standing::{Outcome, Standings};
 use crate::lab::{LabError, Result, output, sources};
 
 pub struct Request {
@@ -125,13 +125,13 @@ impl Request {
             is_hasty: true,
             patience: timeout,
         };
-        let mut standings: Standings = attempt.run(&self.variants)?;
-        let results = standings.results.take();
-        if standings.variants.iter().any(|variant| variant.outcome != Outcome::Passed) {
-            output::note(standings.summary());
-            standings.verdict()?;
+        let mut tried: TryReport = attempt.run(&self.variants)?;
+        let results = tried.results.take();
+        if tried.variants.iter().any(|variant| variant.outcome != Outcome::Passed) {
+            output::note(tried.summary());
+            tried.verdict()?;
         }
-        profile.checked = (!self.variants.is_empty()).then(|| standings.summary());
+        profile.checked = (!self.variants.is_empty()).then(|| tried.summary());
         Ok(results)
     }
 

@@ -27,7 +27,7 @@ const LAYERS: &[&[&str]] = &[
 const ROOTS: [&str; 2] = ["", "lab"];
 
 // SHIM: modules whose own imports are not checked yet.
-const UNCHECKED: &[&str] = &["error", "engine", "ladder", "matrix", "plan", "lab/user_kernel"];
+const UNCHECKED: &[&str] = &["error", "engine", "ladder", "matrix", "plan"];
 
 fn is_within(module: &str, prefix: &str) -> bool {
     module.strip_prefix(prefix).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))

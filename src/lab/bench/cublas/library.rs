@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use cudarc::cublaslt::sys::{cublasLtMatmulAlgo_t, cublasLtMatmulHeuristicResult_t};
 
 use crate::lab::output;
-use crate::toolchain::wheels;
+use crate::toolchain::{cache, wheels};
 
 const WHEELS: wheels::Wheels = wheels::Wheels {
     name: "cublas-13.1.0.3",
@@ -109,7 +109,7 @@ impl Library {
         let failed = |error: &dyn std::fmt::Display| {
             format!("cuBLAS could not be downloaded ({error}). {HOW_TO_GET}")
         };
-        let cache = wheels::cache_folder().map_err(|error| failed(&error))?;
+        let cache = cache::user_folder().map_err(|error| failed(&error))?;
         output::note(format!(
             "no cuBLAS found: installing NVIDIA's wheel (400 MB) into {}",
             cache.display()

@@ -11,7 +11,7 @@ pub use job::Job;
 pub use ladders::HEADLINE_SHAPES;
 pub use overrides::Overrides;
 
-pub use crate::lab::results::Suite; // SHIM
+use crate::lab::results::Suite;
 
 impl Suite {
     /// Only the sweep depends on `seed`. The suite `pitfalls` has no jobs: it times in its own ways.
