@@ -11,7 +11,6 @@ mod capture;
 mod command;
 mod explain;
 mod faults;
-
 mod harness;
 mod host;
 mod known;

@@ -174,7 +174,6 @@ fn check_first_call<'a>(
     let error = runner.watch(trial.case, || trial.verify())?;
     let (route, worst_ratio) =
         (trial.route(), with_worst.then(|| trial.worst_ratio()).transpose()?);
-
     let seconds = runner.watch(trial.case, || runner.estimate(gpu, trial))?;
     let workspace_bytes = match &runner {
         Runner::Ladder(engine)

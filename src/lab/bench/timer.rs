@@ -72,7 +72,7 @@ impl Runner<'_> {
         }
     }
 
-    /// As [`Kernel::watch`](crate::lab::kernel::Kernel::watch).
+    /// As [`Kernel::watch`](crate::lab::device::Kernel::watch).
     pub fn watch<T>(&self, case: Case, work: impl FnOnce() -> Result<T>) -> Result<T> {
         match self {
             Self::Ladder(engine) => engine.kernel.watch(case, work),

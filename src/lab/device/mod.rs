@@ -1,7 +1,6 @@
 //! Where the lab multiplies: a GPU or the emulator, its memory, and the kernels that run on it.
 
 mod array;
-
 mod emulator_limit;
 mod host;
 mod kernel;
@@ -11,7 +10,6 @@ mod route;
 mod setup;
 
 pub use array::DeviceArray;
-
 pub use host::{HostArray, PARALLEL_CHUNK, Pages, filled};
 pub use kernel::{Kernel, UserKernel};
 pub use lab_device::{KernelEngine, LabDevice};

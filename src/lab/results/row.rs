@@ -140,7 +140,6 @@ impl Row {
         let ld = (shape.m + padding).max(1);
         Self {
             kernel: kernel.into(),
-
             op: op.into(),
             dtype: types.input.to_string(),
             out_dtype: types.other_output().map(|dtype| dtype.to_string()),
@@ -151,7 +150,6 @@ impl Row {
             batch: case.batch,
             layout,
             data: (*data != Data::Uniform).then(|| data.to_string()),
-
             offset: case.level2.filter(|_| offset > 0).map(|_| [offset % ld, offset / ld]),
             devices: case.devices(),
             seconds,

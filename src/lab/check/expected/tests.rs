@@ -61,7 +61,7 @@ fn an_f64_product_fails_by_any_rounding_to_f32() {
 }
 
 #[test]
-fn a_batch_is_judged_matrix_by_matrix_and_between_them() {
+fn a_batch_is_verified_matrix_by_matrix_and_between_them() {
     for (strides, at, place) in [
         ("broadcast:dense:+3", (4, 0), "the gap after matrix 1 of C, at element 24"),
         ("+1:interleaved:dense", (0, 5), "the padding of matrix 1 of C, at (0, 5)"),
