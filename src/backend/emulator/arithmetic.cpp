@@ -10,6 +10,8 @@
 
 #include <float.h>
 
+#include <utility>
+
 namespace emulator {
 namespace {
 
@@ -17,7 +19,7 @@ constexpr double F16_LEAST_NORMAL = 0x1p-14, F16_LARGEST = 65504.0;
 constexpr uint16_t SIGN = 0x8000, F16_INFINITY = 0x7c00, CANONICAL_NAN = 0x7fff;
 constexpr int F16_FRACTION_BITS = 10;
 
-constexpr uint32_t TF32_ULP = 1 << 13;
+constexpr uint32_t TF32_ULP = 1 << 13, F32_INFINITY = 0x7f800000;
 
 // An FP16 has the bits of an f32 that is this much smaller, apart from their place.
 constexpr float REBIAS = 0x1p112f;
@@ -48,35 +50,60 @@ double unit_of(double value, double least_normal) {
     return value == 0.0 ? 0.0 : unit;
 }
 
+float f16_to_float(uint32_t bits) {
+    const uint32_t size = bits & (SIGN - 1);
+    const float finite = same_bits<float>(size << F16_SHIFT) * REBIAS;
+    const float magnitude = size < F16_INFINITY ? finite : size == F16_INFINITY ? INFINITY : NAN;
+    return bits & SIGN ? -magnitude : magnitude;
+}
+
 }  // namespace
 
-void Slab::put(int k, int across, double value, double least_normal) {
-    values[k][across] = value;
-    units[k][across] = unit_of(value, least_normal);
-    is_zero &= value == 0.0;
-    is_finite &= isfinite(value);
+void Slab::classify() {
+    const uint32_t size_bits = format == Format::TF32 ? INT32_MAX & -TF32_ULP : SIGN - 1;
+    const uint32_t infinity = format == Format::F16    ? F16_INFINITY
+                              : format == Format::BF16 ? F32_INFINITY >> 16
+                                                       : F32_INFINITY;
+    const uint32_t* all = bits[0];
+    uint32_t largest = 0;
+    for (int i = 0; i < depth * MMA_N; ++i) largest = std::max(largest, all[i] & size_bits);
+    is_zero = largest == 0;
+    is_finite = largest < infinity;
 }
 
-void Slab::set(int k, int across, uint16_t bits, bool is_bf16) {
-    is_bf16 ? put(k, across, to_float(BF16{bits}), FLT_MIN)
-            : put(k, across, to_float(F16{bits}), F16_LEAST_NORMAL);
-}
-
-void Slab::set(int k, int across, TF32 element) {
-    depth = MMA_K / 2;
-    put(k, across, same_bits<float>(element.bits & -TF32_ULP), FLT_MIN);
+void Slab::decode() {
+    if (std::exchange(is_decoded, true)) return;
+    const auto decode_all = [&](int count, double least_normal, auto to_value) {
+        const uint32_t* __restrict from = bits[0];
+        double* __restrict value = values[0], * __restrict unit = units[0];
+        for (int i = 0; i < count * MMA_N; ++i) {
+            value[i] = to_value(from[i]);
+            unit[i] = unit_of(value[i], least_normal);
+        }
+    };
+    switch (format) {
+        case Format::F16:
+            return decode_all(MMA_K, F16_LEAST_NORMAL, [](uint32_t x) { return f16_to_float(x); });
+        case Format::BF16:
+            return decode_all(MMA_K, FLT_MIN, [](uint32_t x) { return same_bits<float>(x << 16); });
+        case Format::TF32:
+            return decode_all(MMA_K / 2, FLT_MIN,
+                              [](uint32_t x) { return same_bits<float>(x & -TF32_ULP); });
+    }
 }
 
 // The loops over j stay loops, so that the compiler makes vectors of them.
-void add_product(float* sums, size_t pitch, const Slab& a, const Slab& b) {
+void add_product(float* sums, size_t pitch, Slab& a, Slab& b) {
     constexpr double KEPT_BITS = 0x1p25, LEAST_UNIT = 0x1p-133;
     // Most of a ragged tile is zeros, which change nothing but the sign of a zero.
-    const bool adds_zeros = (a.is_zero && b.is_finite) || (b.is_zero && a.is_finite);
-    for (int i = 0; i < MMA_N; ++i, sums += pitch) {
-        if (adds_zeros) {
+    if ((a.is_zero && b.is_finite) || (b.is_zero && a.is_finite)) {
+        for (int i = 0; i < MMA_N; ++i, sums += pitch) {
             for (int j = 0; j < MMA_N; ++j) sums[j] += 0.0f;
-            continue;
         }
+        return;
+    }
+    a.decode(), b.decode();
+    for (int i = 0; i < MMA_N; ++i, sums += pitch) {
         double scales[MMA_N], totals[MMA_N];
         for (int j = 0; j < MMA_N; ++j) scales[j] = std::max(unit_of(sums[j], FLT_MIN), LEAST_UNIT);
         for (int k = 0; k < a.depth; ++k) {
@@ -134,8 +161,5 @@ float to_float(BF16 value) {
 }
 
 float to_float(F16 value) {
-    const uint32_t size = value.bits & ~SIGN;
-    const float finite = same_bits<float>(size << F16_SHIFT) * REBIAS;
-    const float magnitude = size < F16_INFINITY ? finite : size == F16_INFINITY ? INFINITY : NAN;
-    return value.bits & SIGN ? -magnitude : magnitude;
+    return f16_to_float(value.bits);
 }

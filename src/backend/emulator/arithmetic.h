@@ -5,23 +5,27 @@
 
 namespace emulator {
 
+enum class Format { F16, BF16, TF32 };
+
 // 16 of k, or 8 in TF32, by 8 rows of A, or by 8 columns of B.
 struct Slab {
+    explicit Slab(Format format) : format(format) {}
+
+    // To be called once `bits` are all set.
+    void classify();
+    void decode();
+
+    const Format format;
+    const int depth = format == Format::TF32 ? MMA_K / 2 : MMA_K;
+    alignas(64) uint32_t bits[MMA_K][MMA_N];
     double values[MMA_K][MMA_N];
     double units[MMA_K][MMA_N];  // The power of two that each one's exponent stands for.
-    int depth = MMA_K;
-    // Of all that has been set.
-    bool is_zero = true, is_finite = true;
-
-    void set(int k, int across, uint16_t bits, bool is_bf16);
-    void set(int k, int across, TF32 element);
-
-  private:
-    void put(int k, int across, double value, double least_normal);
+    bool is_zero, is_finite, is_decoded = false;
 };
 
-// sums[i * pitch + j] += the product of row i of `a` and column j of `b`, as an H100 rounds it.
-void add_product(float* sums, size_t pitch, const Slab& a, const Slab& b);
+// accumulators[i * pitch + j] += the product of row i of `a` and column j of `b`, as an H100 rounds
+// it. Both have been classified.
+void add_product(float* accumulators, size_t pitch, Slab& a, Slab& b);
 
 // Rounds these floats as TMA does: to the nearest, and a tie to the even one.
 void round_to_tf32(uint8_t* floats, size_t bytes);

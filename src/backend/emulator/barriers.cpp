@@ -9,16 +9,38 @@ namespace {
 constexpr uint64_t BARRIER_TAG = 0xba221e2000000000;
 constexpr int MOST_PER_PHASE = (1 << 20) - 1;  // Of arrivals, and of bytes.
 
+// The clock's times for at least this many actors, shared with no other clock.
+std::vector<uint32_t>& to_change(Clock& clock, size_t actors) {
+    using Times = std::vector<uint32_t>;
+    if (clock.times.use_count() != 1) {
+        clock.times = std::make_shared<Times>(clock.times ? *clock.times : Times());
+    }
+    if (clock.times->size() < actors) clock.times->resize(actors);
+    return *clock.times;
+}
+
 void merge(Clock& clock, const Clock& other) {
-    if (clock.size() < other.size()) clock.resize(other.size());
+    if (!other.times || other.times == clock.times) return;
+    const std::vector<uint32_t>& from = *other.times;
+    std::vector<uint32_t>& to = to_change(clock, from.size());
     const auto later = [](uint32_t x, uint32_t y) { return std::max(x, y); };
-    std::transform(other.begin(), other.end(), clock.begin(), clock.begin(), later);
+    std::transform(from.begin(), from.end(), to.begin(), to.begin(), later);
+}
+
+// Merges `other` into this thread's clock.
+DEVICE void acquire(const Clock& other) {
+    if (!other.times) return;
+    auto& last = current_warp().last_merge;
+    if (last.before.times != current->clock.times || last.other.times != other.times) {
+        last = {current->clock, other, current->clock};
+        merge(last.after, other);
+    }
+    current->clock = last.after;
 }
 
 // Puts all that `actor` has done up to `time` before whoever takes on `clock`.
 void publish(Clock& clock, uint32_t actor, uint32_t time = current->block->cluster->now++) {
-    if (clock.size() <= actor) clock.resize(actor + 1);
-    clock[actor] = time;
+    to_change(clock, actor + 1)[actor] = time;
 }
 
 // Notes an arrival or a delivery, and completes the phase if that was the last.
@@ -49,13 +71,13 @@ NamedBarrier& named(int barrier, int threads) {
     if (barrier < 1 || size_t(barrier) >= all.size() || threads < 1 || threads % WARP_SIZE != 0) {
         fault(text("cannot use named barrier %d for %d threads", barrier, threads));
     }
-    NamedBarrier& own = all[barrier];
-    if (own.arrived > 0 && own.threads != threads) {
+    NamedBarrier& state = all[barrier];
+    if (state.arrived > 0 && state.threads != threads) {
         fault(text("expects %d threads at named barrier %d, and others %d", threads, barrier,
-                   own.threads));
+                   state.threads));
     }
-    own.threads = threads;
-    return own;
+    state.threads = threads;
+    return state;
 }
 
 }  // namespace
@@ -81,14 +103,12 @@ uint64_t exchange(uint32_t mask, uint64_t bits, unsigned source) {
 
     // A lane that waits with another mask is at another shuffle.
     const auto missing = [&] {
-        uint32_t lanes = mask & warp.alive;
-        for (int i = 0; i < WARP_SIZE; ++i) {
-            if (warp.masks[i] == mask) lanes &= ~(warp.waiting & 1u << i);
-        }
-        return lanes;
+        uint32_t with_this_mask = 0;
+        for (int i = 0; i < WARP_SIZE; ++i) with_this_mask |= uint32_t{warp.masks[i] == mask} << i;
+        return mask & warp.alive & ~(warp.waiting & with_this_mask);
     };
     while (warp.waiting >> lane & 1) {
-        if (missing() != 0) {
+        if ((mask & warp.alive & ~warp.waiting) != 0 || missing() != 0) {
             wait_on(warp.waiters, [&] { return text("for lanes %#x of the warp", missing()); });
             continue;
         }
@@ -105,16 +125,19 @@ uint64_t exchange(uint32_t mask, uint64_t bits, unsigned source) {
 }
 
 void sync_warp(uint32_t mask) {
-    Clock& synced = current_warp().synced;
-    merge(synced, current->clock);
-    publish(synced, current->actor);
+    Warp& warp = current_warp();
+    if (warp.last_to_sync.times != current->clock.times) {
+        merge(warp.synced, warp.last_to_sync = current->clock);
+    }
+    publish(warp.synced, current->actor);
     exchange(mask, 0, 0);
-    merge(current->clock, synced);
+    current->clock = warp.synced;
 }
 
 bool gather(const char* instruction, void* operands) {
     Warp& warp = current_warp();
-    if (warp.gathered != 0 && strcmp(warp.instruction, instruction) != 0) {
+    if (warp.gathered != 0 && warp.instruction != instruction &&
+        strcmp(warp.instruction, instruction) != 0) {
         fault(text("is at %s while other lanes are at %s", instruction, warp.instruction));
     }
     warp.instruction = instruction;
@@ -174,7 +197,7 @@ void sync_block() {
         if (has_peers) publish(block.gathered, block.actor(), block.last_sync);
         wake(block.at_sync);
     }
-    merge(current->clock, block.gathered);
+    acquire(block.gathered);
 }
 
 void sync_warp() {
@@ -182,20 +205,20 @@ void sync_warp() {
 }
 
 void named_barrier_arrive(int barrier, int threads) {
-    NamedBarrier& own = named(barrier, threads);
-    if (++own.arrived < threads) return;
-    own.arrived = 0;
-    ++own.openings;
-    wake(own.waiters);
+    NamedBarrier& state = named(barrier, threads);
+    if (++state.arrived < threads) return;
+    state.arrived = 0;
+    ++state.openings;
+    wake(state.waiters);
 }
 
 void named_barrier_wait(int barrier, int threads) {
-    NamedBarrier& own = named(barrier, threads);
-    const uint32_t before = own.openings;
+    NamedBarrier& state = named(barrier, threads);
+    const uint32_t before = state.openings;
     named_barrier_arrive(barrier, threads);
-    while (own.openings == before) {
-        wait_on(own.waiters, [&] {
-            return text("at named barrier %d for %d threads", barrier, threads - own.arrived);
+    while (state.openings == before) {
+        wait_on(state.waiters, [&] {
+            return text("at named barrier %d for %d threads", barrier, threads - state.arrived);
         });
     }
 }
@@ -218,11 +241,13 @@ void sync_cluster() {
         for (Block* block : cluster.blocks) {
             if (block) block->last_sync = cluster.last_sync;
         }
+        for (uint32_t rank = 0; rank < cluster.blocks.size(); ++rank) {
+            const uint32_t actor = current->block->first_block_actor() + rank;
+            publish(cluster.blocks_at_sync, actor, cluster.last_sync);
+        }
         wake(cluster.at_sync);
     }
-    for (uint32_t rank = 0; rank < cluster.blocks.size(); ++rank) {
-        publish(current->clock, current->block->first_block_actor() + rank, cluster.last_sync);
-    }
+    acquire(cluster.blocks_at_sync);
 }
 
 void barrier_init(Barrier& barrier, int arrivals) {
@@ -279,7 +304,7 @@ void barrier_wait(Barrier& barrier, int parity) {
         }
         signal(state, tma);
     }
-    merge(current->clock, state.completed);
+    acquire(state.completed);
 }
 
 // Launches run one after the other here, so all that is left is to see that the thread did wait.
@@ -307,5 +332,5 @@ void flag_wait(const uint32_t* flag, uint32_t count) {
             return text("on a flag that has been raised %u times of %u", *flag, count);
         });
     }
-    merge(current->clock, current->block->raised);
+    acquire(current->block->raised);
 }

@@ -23,19 +23,23 @@ struct Move {
     uint16_t pairs[4][2];
 };
 
+// What each lane has brought to the instruction at which the warp has gathered.
 template <typename Operands>
-Operands& of_lane(int lane) {
-    return *static_cast<Operands*>(current_warp().operands[lane]);
+std::array<Operands*, WARP_SIZE> operands_of_lanes() {
+    std::array<Operands*, WARP_SIZE> lanes;
+    memcpy(&lanes, &current_warp().operands, sizeof(lanes));
+    return lanes;
 }
 
 // Calls visit(in_row, in_pair) on the two places of every element.
 template <typename Visit>
 void for_each_element(bool transpose, Visit visit) {
+    const auto lanes = operands_of_lanes<Move>();
     for (int lane = 0; lane < WARP_SIZE; ++lane) {
         for (int i = 0; i < 4 * 2; ++i) {
             int row = lane / 4, col = lane % 4 * 2 + i % 2;
             if (transpose) std::swap(row, col);
-            visit(of_lane<Move>(i / 2 * 8 + row).row[col], of_lane<Move>(lane).pairs[i / 2][i % 2]);
+            visit(lanes[i / 2 * 8 + row]->row[col], lanes[lane]->pairs[i / 2][i % 2]);
         }
     }
 }
@@ -52,23 +56,26 @@ void multiply_fragments(bool is_bf16, float* sums, const Pair* a, const Pair* b)
     Multiply mine = {sums, a, b};
     if (!gather("mma", &mine)) return;
 
-    Slab upper, lower, right;
+    const auto lanes = operands_of_lanes<Multiply>();
+    const Format format = is_bf16 ? Format::BF16 : Format::F16;
+    Slab upper(format), lower(format), right(format);
     float tile[MMA_M * MMA_N];
     for (int lane = 0; lane < WARP_SIZE; ++lane) {
-        const Multiply& its = of_lane<Multiply>(lane);
+        const Multiply its = *lanes[lane];
         for (int i = 0; i < 4; ++i) {
             const int block = i / 2, shift = i % 2 * 16, k = block * 8 + lane % 4 * 2 + i % 2;
-            upper.set(k, lane / 4, its.a[2 * block] >> shift, is_bf16);
-            lower.set(k, lane / 4, its.a[2 * block + 1] >> shift, is_bf16);
-            right.set(k, lane / 4, its.b[block] >> shift, is_bf16);
+            upper.bits[k][lane / 4] = uint16_t(its.a[2 * block] >> shift);
+            lower.bits[k][lane / 4] = uint16_t(its.a[2 * block + 1] >> shift);
+            right.bits[k][lane / 4] = uint16_t(its.b[block] >> shift);
             tile[place_of_sum(lane, i, MMA_N)] = its.sums[i];
         }
     }
+    upper.classify(), lower.classify(), right.classify();
     add_product(tile, MMA_N, upper, right);
     add_product(tile + 8 * MMA_N, MMA_N, lower, right);
     for (int lane = 0; lane < WARP_SIZE; ++lane) {
         for (int i = 0; i < 4; ++i) {
-            of_lane<Multiply>(lane).sums[i] = tile[place_of_sum(lane, i, MMA_N)];
+            lanes[lane]->sums[i] = tile[place_of_sum(lane, i, MMA_N)];
         }
     }
 }
@@ -89,13 +96,13 @@ using namespace emulator;
 void dmma(double (&sums)[4], const double (&a)[2], double b) {
     DoubleMultiply mine = {sums, a, b};
     if (!gather("dmma", &mine)) return;
+    const auto lanes = operands_of_lanes<DoubleMultiply>();
     for (int lane = 0; lane < WARP_SIZE; ++lane) {
         for (int i = 0; i < 4; ++i) {
-            double& sum = of_lane<DoubleMultiply>(lane).sums[i];
+            double& sum = lanes[lane]->sums[i];
             const int row = lane / 4, col = lane % 4 * 2 + i % 2;
             for (int k = 0; k < DMMA_K; ++k) {
-                sum = fma(of_lane<DoubleMultiply>(row * DMMA_K + k).a[i / 2],
-                          of_lane<DoubleMultiply>(col * DMMA_K + k).b, sum);
+                sum = fma(lanes[row * DMMA_K + k]->a[i / 2], lanes[col * DMMA_K + k]->b, sum);
             }
         }
     }

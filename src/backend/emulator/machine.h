@@ -25,7 +25,15 @@ constexpr uint8_t POISON = 0xff;
 // An actor is a thread of the cluster, a whole block at its sync_block, or the copies that
 // report to one barrier. For each actor, a clock holds the time up to which barriers have put its
 // accesses before the clock's owner.
-using Clock = std::vector<uint32_t>;
+//
+// The threads of a warp mostly have equal clocks, so copies share their times until one changes.
+struct Clock {
+    std::shared_ptr<std::vector<uint32_t>> times = {};
+
+    bool has_seen(uint32_t actor, uint32_t time) const {
+        return times && actor < times->size() && time <= (*times)[actor];
+    }
+};
 
 struct alignas(8) Stamp {
     uint32_t time;
@@ -34,9 +42,9 @@ struct alignas(8) Stamp {
     bool is_async = false;  // Of a thread's read: whether its wgmma or TMA store made it.
 };
 
-// The last accesses to four bytes of shared memory.
+// The last accesses to each word of shared memory.
 struct History {
-    Stamp write, read;
+    std::vector<Stamp> writes, reads;
 };
 
 // ---- Work that is under way ----
@@ -88,7 +96,11 @@ struct Warp {
     uint32_t alive = 0, waiting = 0;  // Masks of lanes.
     std::array<uint64_t, WARP_SIZE> offered, received;
     std::array<uint32_t, WARP_SIZE> masks, sources;
-    Clock synced;  // Of the lanes, when they last came to __syncwarp.
+    Clock synced;        // Of the lanes, when they last came to __syncwarp.
+    Clock last_to_sync;  // It is part of `synced` already.
+    struct {
+        Clock before, other, after;
+    } last_merge;  // Into a lane's clock, which the other lanes are likely to repeat.
     Waiters waiters;
 
     // Of the instruction that takes the whole warp, at which some lanes have arrived.
@@ -102,32 +114,36 @@ struct Warp {
 
 // ---- Threads, blocks and the grid ----
 
-struct Thread {
+// What every turn needs comes first, in one cache line.
+struct alignas(64) Thread {
     Block* block;
+    Fiber* fiber = nullptr;  // From its first turn until it exits.
+    const Suspender* suspender = nullptr;
+    const void* stack_top = nullptr;
     uint32_t index, actor;
     int registers;
-    Fiber* fiber = nullptr;
-    const Suspender* suspender = nullptr;
-    uintptr_t stack_top = 0;
-    bool exited = false;
+    bool exited = false, wgmma_fenced = false, waited_for_launches = false;
+
     Clock clock = {};
     std::vector<AsyncCopy> copies = {};
     std::vector<Loan> store_loans = {};
+    std::vector<uint32_t> proxy_fences = {};  // The times of its fence.proxy.async.
     int committed_groups = 0, store_groups = 0, wgmma_groups = 0;
-    std::vector<uint32_t> proxy_fences = {0};  // The times of its fence.proxy.async, after a zero.
-    bool wgmma_fenced = false;
-    bool waited_for_launches = false;
+
+    uint32_t last_proxy_fence() const { return proxy_fences.empty() ? 0 : proxy_fences.back(); }
 };
 
 struct Grid {
     const LaunchRecord& launch;
     void (*kernel)();
     uint64_t random_state;
+    std::vector<Fiber*> idle_fibers = {};  // Each has run a thread to its end, and can run another.
     Waiters flag_waiters = {};
     uint32_t ended_blocks = 0;
     bool waited_for_launches = false;  // In any of its threads.
     bool change_block = false, failed = false, deadlocked = false;
 
+    ~Grid();
     size_t random_below(size_t bound);
 };
 
@@ -137,6 +153,7 @@ struct Cluster {
     std::vector<Block*> blocks = {};  // By rank. Null once one has exited.
     uint32_t now = 1;                 // It moves on at each arrival on a barrier.
     uint32_t synced = 0, last_sync = 0;
+    Clock blocks_at_sync = {};
     Waiters at_sync = {};
 };
 
@@ -148,7 +165,7 @@ struct Block {
     uint8_t* shared = nullptr;  // Within the arena.
     uint32_t shared_bytes = 0;
     std::vector<uint8_t> arena = {};
-    std::vector<History> history = {};
+    History history = {};
     uint32_t last_sync = 0;  // All accesses up to this time are before all later ones.
     Clock gathered = {};     // Of the block's threads, at sync_block. Kept in a cluster only.
     Clock raised = {};       // Of the block's threads, when they last raised a flag.
@@ -190,14 +207,22 @@ Block& peer(int rank);
 // Gives the other threads a chance to overtake this one.
 void yield();
 
-// Suspends this thread until `wake`. Returns false if that can never come.
-bool sleep_on(Waiters& waiters);
+// Suspends this thread until `wake`. Returns false if that can never come. It is inlined because
+// each return after a change of stacks is mispredicted.
+DEVICE bool sleep_on(Waiters& waiters) {
+    Thread* thread = current;
+    const Grid& grid = thread->block->grid;
+    waiters.push_back(thread);
+    grid.launch.suspend(thread->suspender);
+    return !grid.deadlocked;
+}
+
 void wake(Waiters& waiters);
 void report_stuck(const std::string& words);
 
 // As sleep_on. In a deadlock, `awaited` gives the words that go on from "waiting".
 template <typename Awaited>
-void wait_on(Waiters& waiters, Awaited awaited) {
+DEVICE void wait_on(Waiters& waiters, Awaited awaited) {
     if (!sleep_on(waiters)) report_stuck(awaited());
 }
 

@@ -102,9 +102,9 @@ uint64_t distance(uintptr_t address, uint64_t start, uint64_t bytes) {
     std::string name = region.name;
     if (stride > 0) {
         const int64_t along = stride < pitch ? offset % pitch : offset;
-        const int64_t member = std::clamp<int64_t>(along / stride, 0, region.count - 1);
-        offset -= member * stride;
-        name = text("matrix %" PRId64 " of %s", member, region.name);
+        const int64_t batch_index = std::clamp<int64_t>(along / stride, 0, region.count - 1);
+        offset -= batch_index * stride;
+        name = text("matrix %" PRId64 " of %s", batch_index, region.name);
     }
     std::pair<int64_t, int64_t> at(offset / pitch, offset % pitch / size);
     std::pair<int64_t, int64_t> shape(region.lines, region.length / size);
@@ -116,24 +116,46 @@ uint64_t distance(uintptr_t address, uint64_t start, uint64_t bytes) {
 
 // ---- Races ----
 
-DEVICE bool has_seen(const Thread& thread, uint32_t actor, uint32_t time) {
-    return actor < thread.clock.size() && time <= thread.clock[actor];
+DEVICE uint64_t bits_of(const Stamp& stamp) {
+    uint64_t bits;
+    memcpy(&bits, &stamp, sizeof(bits));
+    return bits;
 }
 
-// Of an access to the thread's own block.
-DEVICE bool is_before(Stamp earlier, const Thread& thread) {
-    return earlier.time <= thread.block->last_sync || has_seen(thread, earlier.actor, earlier.time);
+// Neighbouring words mostly have equal stamps, and then one check serves for them all. So this is
+// std::all_of, but for asking once about each run of equal stamps.
+template <typename Test>
+DEVICE bool all_runs(const std::vector<Stamp>& stamps, size_t offset, size_t bytes, Test test) {
+    const Stamp* first = &stamps[offset / WORD];
+    uint64_t differences = 0;
+    for (size_t i = 1; i < bytes / WORD; ++i) differences |= bits_of(first[i]) ^ bits_of(*first);
+    if (differences == 0) return test(*first);
+    for (size_t i = 0; i < bytes / WORD; ++i) {
+        if ((i == 0 || bits_of(first[i]) != bits_of(first[i - 1])) && !test(first[i])) return false;
+    }
+    return true;
 }
 
-bool is_before(Stamp earlier, const Thread& thread, const Block& block) {
-    if (&block == thread.block) return is_before(earlier, thread);
-    return earlier.time == 0 || has_seen(thread, block.actor(), earlier.time) ||
-           has_seen(thread, earlier.actor, earlier.time);
+// It stores whole stamps, where an assignment would store their fields one by one.
+DEVICE void set_stamps(std::vector<Stamp>& stamps, size_t offset, size_t bytes, Stamp stamp) {
+    const uint64_t bits = bits_of(stamp);
+    void* first = &stamps[offset / WORD];
+    std::fill_n(static_cast<uint64_t*>(first), bytes / WORD, bits);
+}
+
+// Of an access to the shared memory of `block`.
+DEVICE bool is_before(Stamp earlier, const Thread& thread, const Block& block) {
+    const bool by_sync =
+        &block == thread.block
+            ? earlier.time <= block.last_sync
+            : earlier.time == 0 || thread.clock.has_seen(block.actor(), earlier.time);
+    return by_sync || earlier.actor == thread.actor ||
+           thread.clock.has_seen(earlier.actor, earlier.time);
 }
 
 void check_order(const Block& block, Use use, size_t offset, uint8_t bits, Use earlier_use,
                  Stamp earlier) {
-    if (earlier.actor == current->actor || is_before(earlier, *current, block)) return;
+    if (is_before(earlier, *current, block)) return;
     if ((earlier.bytes & bits) == 0) return;
 
     std::string access = text("%s byte %zu of shared memory", verb(use), offset);
@@ -150,31 +172,29 @@ void check_order(const Block& block, Use use, size_t offset, uint8_t bits, Use e
 
 // Nearly every access is to whole words whose history a barrier has settled. For those this does
 // all that use_shared would, and returns true.
-DEVICE bool use_settled_words(Use use, size_t offset, size_t bytes) {
+DEVICE bool use_settled_words(Use use, size_t offset, size_t bytes, Block& block,
+                              bool is_async = false) {
+    if ((offset | bytes) % WORD != 0 || offset + bytes > block.shared_bytes) return false;
     const Thread& thread = *current;
-    Block& block = *thread.block;
-    if ((offset | bytes) % WORD != 0 || offset >= block.shared_bytes) return false;
-    if (offset + bytes > block.shared_bytes) return false;
-    const Stamp stamp = {block.cluster->now, uint16_t(thread.actor), WHOLE_WORD};
-    History* words = &block.history[offset / WORD];
-    for (size_t i = 0; i < bytes / WORD; ++i) {
-        if (!is_before(words[i].write, thread)) return false;
-        if (use == Write && !is_before(words[i].read, thread)) return false;
-        (use == Read ? words[i].read : words[i].write) = stamp;
-    }
+    auto& [writes, reads] = block.history;
+    const auto is_settled = [&](Stamp earlier) { return is_before(earlier, thread, block); };
+    if (!all_runs(writes, offset, bytes, is_settled)) return false;
+    if (use == Write && !all_runs(reads, offset, bytes, is_settled)) return false;
+    const Stamp stamp = {block.cluster->now, uint16_t(thread.actor), WHOLE_WORD, is_async};
+    set_stamps(use == Read ? reads : writes, offset, bytes, stamp);
     return true;
 }
 
-void stamp_as_written(Block& block, size_t offset, size_t bytes, Stamp stamp) {
-    for (size_t word = offset / WORD; word < (offset + bytes) / WORD; ++word) {
-        block.history[word] = {stamp, {}};
-    }
+DEVICE void stamp_as_written(Block& block, size_t offset, size_t bytes, Stamp stamp) {
+    set_stamps(block.history.writes, offset, bytes, stamp);
+    set_stamps(block.history.reads, offset, bytes, {});
 }
 
-void read_async(uint32_t offset, uint32_t bytes) {
+DEVICE void read_async(uint32_t offset, uint32_t bytes) {
+    if (use_settled_words(Read, offset, bytes, *current->block, /*is_async=*/true)) return;
     use_shared(Read, offset, bytes);
     for (uint32_t at = offset; at < offset + bytes; at += WORD) {
-        current->block->history[at / WORD].read.is_async = true;
+        current->block->history.reads[at / WORD].is_async = true;
     }
 }
 
@@ -187,20 +207,18 @@ bool is_fenced(Stamp access, const Block& block) {
         block.threads[access.actor % block.threads.size()].proxy_fences;
     const auto next = std::lower_bound(fences.begin(), fences.end(), access.time);
     if (next == fences.end()) return false;
-    return access.actor == current->actor || has_seen(*current, access.actor, *next);
-}
-
-[[gnu::noinline]] void use_any(Use use, uintptr_t address, size_t bytes) {
-    const uintptr_t offset = address - reinterpret_cast<uintptr_t>(current->block->shared);
-    if (offset < current->block->shared_bytes) return use_shared(use, offset, bytes);
-    const auto stack_bottom = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
-    if (address < stack_bottom || address >= current->stack_top) use_global(use, address, bytes);
+    return access.actor == current->actor || current->clock.has_seen(access.actor, *next);
 }
 
 DEVICE void use_memory(Use use, const void* pointer, size_t bytes) {
+    const Thread& thread = *current;
     const auto address = reinterpret_cast<uintptr_t>(pointer);
-    const uintptr_t offset = address - reinterpret_cast<uintptr_t>(current->block->shared);
-    if (!use_settled_words(use, offset, bytes)) use_any(use, address, bytes);
+    const uintptr_t offset = address - reinterpret_cast<uintptr_t>(thread.block->shared);
+    if (offset < thread.block->shared_bytes) {
+        if (!use_settled_words(use, offset, bytes, *thread.block)) use_shared(use, offset, bytes);
+    } else if (pointer < __builtin_dwarf_cfa() || pointer >= thread.stack_top) {
+        use_global(use, address, bytes);
+    }
 }
 
 }  // namespace
@@ -221,15 +239,15 @@ void use_global(Use use, uintptr_t address, size_t bytes) {
 
 // Only a word's last reader and writer are kept. That can overlook a race, but not invent one.
 void use_shared(Use use, uint32_t offset, size_t bytes, Block& block) {
-    if (&block == current->block && use_settled_words(use, offset, bytes)) return;
+    if (use_settled_words(use, offset, bytes, block)) return;
     if (offset + bytes > block.shared_bytes) outside_shared(use, int32_t(offset), bytes);
+    auto& [writes, reads] = block.history;
     for (size_t at = offset, end = offset + bytes; at < end; at += WORD - at % WORD) {
         const uint8_t bits = ((1 << std::min(end - at, WORD)) - 1) << at % WORD & WHOLE_WORD;
-        History& word = block.history[at / WORD];
-        check_order(block, use, at, bits, Write, word.write);
-        if (use == Write) check_order(block, use, at, bits, Read, word.read);
-        Stamp& last = use == Read ? word.read : word.write;
-        last = {block.cluster->now, uint16_t(current->actor), bits};
+        check_order(block, use, at, bits, Write, writes[at / WORD]);
+        if (use == Write) check_order(block, use, at, bits, Read, reads[at / WORD]);
+        const Stamp stamp = {block.cluster->now, uint16_t(current->actor), bits};
+        (use == Read ? reads : writes)[at / WORD] = stamp;
     }
 }
 
@@ -258,12 +276,17 @@ void land(uint32_t offset, const void* data, size_t bytes, uint32_t actor) {
 // An access that no barrier has ordered at all is left to take_off, which names that fault.
 void check_proxy_fences(uint32_t offset, size_t bytes, const Block& block) {
     const size_t end = std::min<size_t>(offset + bytes, block.shared_bytes);
+    const auto& [writes, reads] = block.history;
+    const auto is_safe = [&](Stamp access) { return is_fenced(access, block); };
+    if (offset >= end) return;
+    if (all_runs(reads, offset, end - offset, is_safe) &&
+        all_runs(writes, offset, end - offset, is_safe))
+        return;
     for (size_t at = offset; at < end; at += WORD) {
         for (const Use use : {Read, Write}) {
-            const History& word = block.history[at / WORD];
-            const Stamp access = use == Read ? word.read : word.write;
+            const Stamp access = (use == Read ? reads : writes)[at / WORD];
             if (is_fenced(access, block)) continue;
-            if (access.actor != current->actor && !is_before(access, *current, block)) return;
+            if (!is_before(access, *current, block)) return;
             fault(
                 text("has TMA overwrite byte %zu of shared memory, which thread %zu %s between "
                      "that and its arrival",
@@ -275,33 +298,40 @@ void check_proxy_fences(uint32_t offset, size_t bytes, const Block& block) {
 }
 
 // The fence may be the writer's, before a barrier, or this thread's after it.
-Loan lend(const char* reader, uint32_t offset, uint32_t bytes, int group) {
+DEVICE Loan lend(const char* reader, uint32_t offset, uint32_t bytes, int group) {
     read_async(offset, bytes);
     const Block& block = *current->block;
-    for (uint32_t at = offset; at < offset + bytes; at += WORD) {
-        const Stamp write = block.history[at / WORD].write;
-        if (write.actor >= block.first_block_actor()) continue;
-        const Thread& writer = block.threads[write.actor % block.threads.size()];
-        if (write.time > std::max(writer.proxy_fences.back(), current->proxy_fences.back())) {
-            fault(
-                text("gives %s byte %u of shared memory, which thread %u wrote with no "
-                     "fence_shared_writes after it",
-                     reader, at, writer.index));
-        }
+    const auto writer = [&](Stamp write) -> auto& {
+        return block.threads[write.actor % block.threads.size()];
+    };
+    const auto is_visible = [&](Stamp write) {
+        return write.actor >= block.first_block_actor() ||
+               write.time <=
+                   std::max(writer(write).last_proxy_fence(), current->last_proxy_fence());
+    };
+    if (!all_runs(block.history.writes, offset, bytes, is_visible)) {
+        const Stamp* write = &block.history.writes[offset / WORD];
+        for (; is_visible(*write); ++write) offset += WORD;
+        fault(
+            text("gives %s byte %u of shared memory, which thread %u wrote with no "
+                 "fence_shared_writes after it",
+                 reader, offset, writer(*write).index));
     }
     return {offset, bytes, block.cluster->now++, group};
 }
 
 void end_loans(const char* reader, std::vector<Loan>& loans, int first_pending) {
+    const std::vector<Stamp>& writes = current->block->history.writes;
     auto loan = loans.begin();
     for (; loan != loans.end() && loan->group < first_pending; ++loan) {
-        for (uint32_t at = loan->offset; at < loan->offset + loan->bytes; at += WORD) {
-            if (current->block->history[at / WORD].write.time > loan->since) {
-                fault(
-                    text("waits for %s too late: byte %u of shared memory, which it reads, has "
-                         "been overwritten",
-                         reader, at));
-            }
+        const auto is_older = [&](Stamp write) { return write.time <= loan->since; };
+        if (!all_runs(writes, loan->offset, loan->bytes, is_older)) {
+            uint32_t at = loan->offset;
+            while (is_older(writes[at / WORD])) at += WORD;
+            fault(
+                text("waits for %s too late: byte %u of shared memory, which it reads, has "
+                     "been overwritten",
+                     reader, at));
         }
         read_async(loan->offset, loan->bytes);
     }

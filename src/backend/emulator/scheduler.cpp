@@ -4,6 +4,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include <utility>
+
 #include "emulator/machine.h"
 
 namespace emulator {
@@ -19,32 +21,24 @@ void suspend() {
     current->block->grid.launch.suspend(current->suspender);
 }
 
-void resume(Thread& thread) {
-    current = &thread;
-    thread.block->grid.launch.resume(thread.fiber);
-}
-
 void report(const Thread& thread, bool stuck, const char* words) {
     Grid& grid = thread.block->grid;
     grid.launch.report(grid.launch.reports, thread.block->index, thread.index, stuck, words);
     grid.failed = true;
 }
 
-void thread_main(const Suspender* suspender) {
-    Thread& thread = *current;
+DEVICE void run_thread(Thread& thread) {
     Block& block = *thread.block;
-    thread.suspender = suspender;
-    thread.stack_top = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
     block.grid.kernel();
 
     // As on a card, sync_block and shuffles stop waiting for a thread that has exited.
     Warp& warp = block.warps[thread.index / WARP_SIZE];
     warp.alive &= ~(1u << thread.index % WARP_SIZE);
     thread.exited = true;
-    wake(warp.waiters);
-    wake(block.at_sync);
     --block.cluster->alive;
-    wake(block.cluster->at_sync);
+    for (Waiters* waiters : {&warp.waiters, &block.at_sync, &block.cluster->at_sync}) {
+        if (!waiters->empty()) wake(*waiters);
+    }
 
     if (!thread.store_loans.empty()) fault("exits with a TMA store that has not been waited for");
     if (!warp.held.empty()) fault("exits with a wgmma that has not been waited for");
@@ -61,27 +55,68 @@ void thread_main(const Suspender* suspender) {
     }
 }
 
+// Runs whichever thread has its first turn when the fiber is resumed.
+void fiber_main(const Suspender* suspender) {
+    for (;;) {
+        Thread& thread = *current;
+        Grid& grid = thread.block->grid;
+        thread.suspender = suspender;
+        thread.stack_top = __builtin_frame_address(0);
+        run_thread(thread);
+        grid.idle_fibers.push_back(std::exchange(thread.fiber, nullptr));
+        grid.launch.suspend(suspender);
+    }
+}
+
+void resume(Grid& grid, Thread& thread) {
+    current = &thread;
+    if (!thread.fiber && grid.idle_fibers.empty()) {
+        thread.fiber = grid.launch.spawn(fiber_main);
+        if (!thread.fiber)
+            return report(thread, false, "cannot start: there is no room for its stack");
+    } else if (!thread.fiber) {
+        thread.fiber = grid.idle_fibers.back();
+        grid.idle_fibers.pop_back();
+    }
+    grid.launch.resume(thread.fiber);
+}
+
+// The large buffers of blocks that have ended. New ones would cost a fault for every page.
+struct Buffers {
+    std::vector<uint8_t> arena;
+    History history;
+    std::vector<Thread> threads;
+};
+thread_local std::vector<Buffers> spare_buffers;
+
 void start(Block& block) {
+    if (!spare_buffers.empty()) {
+        Buffers& spare = spare_buffers.back();
+        block.arena = std::move(spare.arena);
+        block.history = std::move(spare.history);
+        block.threads = std::move(spare.threads);
+        spare_buffers.pop_back();
+    }
     const LaunchRecord& launch = block.grid.launch;
     block.arena.assign(launch.shared_bytes + SHARED_ALIGNMENT, POISON);
     const auto arena = reinterpret_cast<uintptr_t>(block.arena.data());
     block.shared = &block.arena[-arena % SHARED_ALIGNMENT];
     block.shared_bytes = launch.shared_bytes;
-    block.history.resize(launch.shared_bytes / 4 + 1);
+    block.history.writes.assign(launch.shared_bytes / 4 + 1, {});
+    block.history.reads = block.history.writes;
 
     block.warps.resize(ceil_div(launch.threads, WARP_SIZE));
-    block.threads.reserve(launch.threads);
+    block.threads.resize(launch.threads);
+    block.ready.resize(launch.threads);
+    block.alive = launch.threads;
     for (uint32_t index = 0; index < launch.threads; ++index) {
-        const uint32_t actor = block.rank * launch.threads + index;
-        block.threads.push_back(
-            {&block, index, actor, int(launch.registers), launch.spawn(thread_main)});
-        Thread& thread = block.threads.back();
-        if (!thread.fiber) {
-            return report(thread, false, "cannot start: there is no room for its stack");
-        }
+        Thread& thread = block.threads[index];
+        thread.block = &block;
+        thread.index = index;
+        thread.actor = block.rank * launch.threads + index;
+        thread.registers = launch.registers;
         block.warps[index / WARP_SIZE].alive |= 1u << index % WARP_SIZE;
-        block.ready.push_back(&thread);
-        ++block.alive;
+        block.ready[index] = &thread;
     }
 }
 
@@ -93,7 +128,7 @@ void take_turn(Block& block) {
         std::swap(block.ready[grid.random_below(block.ready.size())], block.ready.back());
         Thread& next = *block.ready.back();
         block.ready.pop_back();
-        resume(next);
+        resume(grid, next);
     }
 }
 
@@ -145,16 +180,23 @@ void run(const LaunchRecord& launch, void (*kernel)()) {
     grid.deadlocked = true;
     for (const auto& block : resident) {
         for (Thread& thread : block->threads) {
-            if (!thread.exited) resume(thread);
+            if (!thread.exited) resume(grid, thread);
         }
     }
 }
 
+Grid::~Grid() {
+    for (Fiber* fiber : idle_fibers) launch.discard(fiber);
+}
+
 Block::~Block() {
+    cluster->blocks[rank] = nullptr;
+    if (threads.empty()) return;
     for (const Thread& thread : threads) {
         if (thread.fiber) grid.launch.discard(thread.fiber);
     }
-    cluster->blocks[rank] = nullptr;
+    threads.clear();
+    spare_buffers.push_back({std::move(arena), std::move(history), std::move(threads)});
 }
 
 Block& peer(int rank) {
@@ -178,12 +220,6 @@ size_t Grid::random_below(size_t bound) {
 void yield() {
     current->block->ready.push_back(current);
     suspend();
-}
-
-bool sleep_on(Waiters& waiters) {
-    waiters.push_back(current);
-    suspend();
-    return !current->block->grid.deadlocked;
 }
 
 void wake(Waiters& waiters) {

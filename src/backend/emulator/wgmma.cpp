@@ -10,12 +10,15 @@ namespace {
 constexpr uint32_t CHUNK_BYTES = 16, LINE_BYTES = 128, LINE = LINE_BYTES / sizeof(uint16_t);
 
 // Reads 32 bytes of k by 8 rows of A, or columns of B, from `first` on.
-void read_slab(Slab& slab, uint64_t descriptor, bool across, int first, const Wgmma& wgmma) {
+void read_slab(Slab& slab, uint64_t descriptor, bool across, int first) {
     if (descriptor >> 62 != 1) {
         fault("gives wgmma a swizzle other than 128 bytes, which the emulator lacks");
     }
     const auto field = [&](int bit) { return uint32_t(descriptor >> bit & 0x3fff) * CHUNK_BYTES; };
     const uint32_t start = shared_offset(field(0)), leading = field(16), stride = field(32);
+    std::vector<Loan>& loans = current_warp().wgmma_loans;
+    const uint8_t* shared = current->block->shared;
+    const int group = current->wgmma_groups;
 
     for (int chunk = 0; chunk < MMA_K; ++chunk) {
         // Either way, eight lines in a row make one pattern of the swizzle.
@@ -23,19 +26,21 @@ void read_slab(Slab& slab, uint64_t descriptor, bool across, int first, const Wg
         const uint32_t along = across ? first / LINE * leading + first % LINE * sizeof(uint16_t)
                                       : chunk / 8 * CHUNK_BYTES;
         const uint32_t offset = swizzled(start + pattern * stride + line * LINE_BYTES + along);
-        current_warp().wgmma_loans.push_back(
-            lend("a wgmma", offset, CHUNK_BYTES, current->wgmma_groups));
-        if (wgmma.is_tf32) {
-            const auto* words = reinterpret_cast<const TF32*>(current->block->shared + offset);
-            for (int i = 0; i < QUAD; ++i) slab.set(chunk / 8 * QUAD + i, line, words[i]);
+        loans.push_back(lend("a wgmma", offset, CHUNK_BYTES, group));
+        if (slab.format == Format::TF32) {
+            const auto* words = reinterpret_cast<const uint32_t*>(shared + offset);
+            for (int i = 0; i < QUAD; ++i) slab.bits[chunk / 8 * QUAD + i][line] = words[i];
             continue;
         }
-        const auto* elements = reinterpret_cast<const uint16_t*>(current->block->shared + offset);
-        for (int i = 0; i < CHUNK; ++i) {
-            across ? slab.set(chunk, i, elements[i], wgmma.is_bf16)
-                   : slab.set(chunk / 8 * CHUNK + i, line, elements[i], wgmma.is_bf16);
+        uint16_t elements[CHUNK];
+        memcpy(elements, shared + offset, sizeof(elements));
+        if (across) {
+            std::copy(elements, elements + CHUNK, slab.bits[chunk]);
+        } else {
+            for (int i = 0; i < CHUNK; ++i) slab.bits[chunk / 8 * CHUNK + i][line] = elements[i];
         }
     }
+    slab.classify();
 }
 
 // Calls visit(in_lane, held) on the two places of every sum.
@@ -87,13 +92,14 @@ void start_wgmma(Wgmma wgmma) {
     held.group = current->wgmma_groups;
     if (!wgmma.accumulate) std::fill(held.values.begin(), held.values.end(), 0.0f);
 
-    Slab upper, lower;
+    const Format format = wgmma.is_tf32 ? Format::TF32 : wgmma.is_bf16 ? Format::BF16 : Format::F16;
+    Slab upper(format), lower(format);
     const int top = current->index % WARPGROUP_SIZE / WARP_SIZE * MMA_M;
-    read_slab(upper, wgmma.a, wgmma.a_across, top, wgmma);
-    read_slab(lower, wgmma.a, wgmma.a_across, top + 8, wgmma);
+    read_slab(upper, wgmma.a, wgmma.a_across, top);
+    read_slab(lower, wgmma.a, wgmma.a_across, top + 8);
     for (int left = 0; left < wgmma.cols; left += MMA_N) {
-        Slab right;
-        read_slab(right, wgmma.b, wgmma.b_across, left, wgmma);
+        Slab right(format);
+        read_slab(right, wgmma.b, wgmma.b_across, left);
         add_product(&held.values[left], wgmma.cols, upper, right);
         add_product(&held.values[8 * wgmma.cols + left], wgmma.cols, lower, right);
     }
