@@ -19,8 +19,6 @@ SIZED_HOOKS(16);
 HOOK(__tsan_read_range, read);
 HOOK(__tsan_write_range, write);
 HOOK(__tsan_init, ignore);
-HOOK(__tsan_func_entry, ignore);
-HOOK(__tsan_func_exit, ignore);
 HOOK(__ubsan_handle_type_mismatch_v1_abort, misaligned);
 HOOK(__ubsan_handle_out_of_bounds_abort, bad_index);
 HOOK(__ubsan_handle_divrem_overflow_abort, bad_division);

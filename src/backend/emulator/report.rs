@@ -1,11 +1,10 @@
 //! Puts what an emulated kernel did wrong into a message, with the source lines where it did it.
 
+use std::backtrace::Backtrace;
 use std::ffi::{CStr, c_char, c_void};
 use std::fmt::Write;
-use std::mem;
 use std::path::{Path, PathBuf};
-
-use super::twin;
+use std::ptr;
 
 /// Enough to get from a report, through the emulator's own calls, into the kernel.
 const FRAMES: usize = 12;
@@ -24,7 +23,8 @@ struct ThreadGroup {
     block: u32,
     threads: Vec<u32>,
     message: String,
-    frames: Vec<*mut c_void>,
+    frames: [*mut c_void; FRAMES],
+    backtrace: Backtrace,
 }
 
 /// Called on the fiber of the thread that reports.
@@ -40,18 +40,22 @@ pub unsafe extern "C" fn add(
 ) {
     // SAFETY: the caller vouches for it.
     let message = unsafe { CStr::from_ptr(message) }.to_string_lossy().into_owned();
-    let mut frames = Vec::new();
-    backtrace::trace(|frame| {
-        frames.push(frame.ip());
-        frames.len() < FRAMES
-    });
+    let mut frames = [ptr::null_mut(); FRAMES];
+    // SAFETY: it is told how many addresses the array has room for.
+    unsafe { libc::backtrace(frames.as_mut_ptr(), FRAMES as i32) };
     reports.deadlock = stuck;
     let same = |group: &&mut ThreadGroup| {
         group.block == block && group.message == message && group.frames == frames
     };
     match reports.groups.iter_mut().find(same) {
         Some(group) => group.threads.push(thread),
-        None => reports.groups.push(ThreadGroup { block, threads: vec![thread], message, frames }),
+        None => reports.groups.push(ThreadGroup {
+            block,
+            threads: vec![thread],
+            message,
+            frames,
+            backtrace: Backtrace::force_capture(),
+        }),
     }
 }
 
@@ -96,30 +100,21 @@ impl ThreadGroup {
         format!("thread{plural} {} of block {}", runs.join(", "), self.block)
     }
 
-    /// The lines of the kernel and its headers, innermost first. A stripped program has none.
+    /// The lines of the kernel and its headers, innermost first.
     fn source_lines(&self) -> String {
         let mut lines = String::new();
-        // Reading the debug information of the program itself would take far longer.
-        for &frame in self.frames.iter().filter(|&&frame| is_in_twin(frame)) {
-            backtrace::resolve(frame, |symbol| {
-                let file = symbol.filename().and_then(kernel_file);
-                if let Some((file, line)) = file.zip(symbol.lineno()) {
-                    let link = if lines.is_empty() { "at" } else { "from" };
-                    let _ = write!(lines, "\n    {link} {}:{line}", file.display());
-                }
-            });
+        // A frame's place is printed as `at FILE:LINE`, perhaps with `:COLUMN`.
+        for frame in self.backtrace.to_string().lines() {
+            let Some(place) = frame.trim_start().strip_prefix("at ") else { continue };
+            let file = place.trim_end_matches(|c: char| c == ':' || c.is_ascii_digit());
+            if let Some((file, line)) =
+                kernel_file(file.as_ref()).zip(place[file.len()..].split(':').nth(1))
+            {
+                let link = if lines.is_empty() { "at" } else { "from" };
+                let _ = write!(lines, "\n    {link} {}:{line}", file.display());
+            }
         }
         lines
-    }
-}
-
-fn is_in_twin(code: *mut c_void) -> bool {
-    // SAFETY: zeros are a valid `Dl_info`. If `dladdr` succeeds it has put a C string there, which
-    // lasts as long as its library is loaded.
-    unsafe {
-        let mut info: libc::Dl_info = mem::zeroed();
-        libc::dladdr(code, &mut info) != 0
-            && CStr::from_ptr(info.dli_fname).to_bytes().ends_with(twin::LIBRARY.as_bytes())
     }
 }
 

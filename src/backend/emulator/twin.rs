@@ -21,6 +21,7 @@ use crate::module::{Image, Launcher, Target};
 const FLAGS: &[&str] = &[
     "-std=c++17",
     "-g1",
+    "-pipe",
     "-fPIC",
     "-fno-plt",
     "-ffp-contract=off",
@@ -30,8 +31,14 @@ const FLAGS: &[&str] = &[
     "-Wno-unknown-pragmas",
 ];
 
-/// A kernel's time goes to the emulator's checks, and -O3 would take five times as long to compile.
-const KERNEL_FLAGS: &[&str] = &["-O2", "-fvisibility=hidden"];
+/// Only small loops are unrolled: with the checks in them, -O3 takes five times as long to compile.
+const KERNEL_FLAGS: &[&str] = &[
+    "-O2",
+    "-fpeel-loops",
+    "--param=max-completely-peeled-insns=120",
+    "--param=max-peel-branches=0",
+    "-fvisibility=hidden",
+];
 const EMULATOR_FLAGS: &[&str] =
     &["-O3", "-fno-semantic-interposition", "-ftls-model=initial-exec", "-Wl,-Bsymbolic"];
 const LINK_FLAGS: &[&str] = &["-shared", "-Wl,--no-undefined"];
@@ -47,9 +54,10 @@ const CHECKS: &[&str] = &[
     "-U_FORTIFY_SOURCE",
     // Or a float4 load is split into four, each with a check of its own.
     "-fno-tree-sra",
+    "--param=tsan-instrument-func-entry-exit=0",
 ];
 
-pub const LIBRARY: &str = "twin.so";
+const LIBRARY: &str = "twin.so";
 /// The emulator's C++. A twin asks for it by this name alone, which finds it since it is loaded first.
 const RUNTIME: &str = "libgemm_ladder_emulator.so";
 
@@ -77,6 +85,7 @@ impl TwinSource<'_> {
         fs::write(&unit, self.unit())?;
         // The emulator's folder has a stand-in for cuda_runtime.h.
         let mut compile = compiler(&[includes, &[self.root, &self.root.join("emulator")]].concat());
+        compile.arg("-include").arg(self.system_headers()?);
         gxx::run(compile.args(self.flags()).arg("-c").arg(unit).arg("-o").arg(&object))?;
         let mut link = gxx::command();
         gxx::run(link.args(LINK_FLAGS).arg(&object).arg(runtime).arg("-o").arg(&library))?;
@@ -90,6 +99,18 @@ impl TwinSource<'_> {
         let key = key(self.root, &["emulator/entry.h", self.file], recipe)?;
         let make = |folder: &Path| self.compile(folder, &[]).map(drop);
         Ok(sources::cache()?.get(&key, make)?.join(LIBRARY))
+    }
+
+    /// A header that is precompiled with this twin's flags. Parsing it is much of a twin's time.
+    fn system_headers(&self) -> Result<PathBuf> {
+        let names = ["math.h", "stdint.h", "stdio.h", "string.h", "algorithm", "utility"];
+        let text = names.map(|name| format!("#include <{name}>\n")).concat();
+        let key = digest(&[&compiler_identity()?, &self.flags().join(" "), &text]);
+        let folder = sources::cache()?.get(&key, |folder| {
+            fs::write(folder.join("system.h"), &text)?;
+            gxx::run(compiler(&[]).args(self.flags()).arg(folder.join("system.h"))).map(drop)
+        })?;
+        Ok(folder.join("system.h"))
     }
 
     fn flags(&self) -> Vec<&str> {
@@ -178,20 +199,22 @@ fn runtime() -> Result<&'static Path> {
 
 /// Covers the compiler, its common flags, the rest of the `recipe`, the files and their headers.
 fn key(root: &Path, files: &[&str], recipe: String) -> Result<String> {
-    let mut parts = vec![version()?.clone(), format!("{ARCH} {:?}", compiler(&[])), recipe];
+    let mut parts = vec![compiler_identity()?, recipe];
     for file in gxx::with_headers(root, files, &["-I."])? {
         parts.push(format!("{}\n{}", file.display(), fs::read_to_string(root.join(&file))?));
     }
     Ok(digest(&parts))
 }
 
-fn version() -> Result<&'static String> {
+/// Its version, and the flags that it always gets.
+fn compiler_identity() -> Result<String> {
     static VERSION: Loaded<String> = OnceLock::new();
-    once(&VERSION, || match gxx::run(gxx::command().arg("--version"))? {
-        // Its alignment check passes over a copy of a whole `float4`.
-        text if text.contains("clang") => Err(format!("CXX is clang.\n{}", gxx::REMEDY).into()),
-        text => Ok(text),
-    })
+    let version = once(&VERSION, || gxx::run(gxx::command().arg("--version")))?;
+    // Its alignment check passes over a copy of a whole `float4`.
+    if version.contains("clang") {
+        return Err(format!("the C++ compiler is clang.\n{}", gxx::REMEDY).into());
+    }
+    Ok(format!("{version} {ARCH} {:?}", compiler(&[])))
 }
 
 /// # Safety
@@ -212,7 +235,12 @@ fn compiler(includes: &[&Path]) -> Command {
         // x86-64 has fused multiply-adds and wide vectors only on request.
         command.arg("-mfma");
         command.args(is_x86_feature_detected!("avx2").then_some("-mavx2"));
-        command.args(is_x86_feature_detected!("avx512dq").then_some("-mavx512dq"));
+        if is_x86_feature_detected!("avx512bw")
+            && is_x86_feature_detected!("avx512dq")
+            && is_x86_feature_detected!("avx512vl")
+        {
+            command.args(["-mavx512bw", "-mavx512dq", "-mavx512vl"]);
+        }
     }
     command
 }
