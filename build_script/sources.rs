@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::toolchain::cache::digest;
+use crate::toolchain::cache::{code_digest, digest};
 use crate::toolchain::{Result, gxx, nvcc};
 
 /// Of the kernels and their headers, then of the emulator's sources and headers.
@@ -57,28 +57,9 @@ impl Source {
             is_rung: name != numbered,
             is_hopper_only: nvcc::is_hopper_only(&texts[0]),
             digest: digest(&texts),
-            code_digest: digest(&texts.iter().map(|text| code_only(text)).collect::<Vec<_>>()),
+            code_digest: code_digest(&texts),
         })
     }
-}
-
-/// Without comments, blank space and the backslashes that continue a macro. The kernels' only
-/// strings are includes, assembly and messages, so they get no treatment of their own.
-fn code_only(text: &str) -> String {
-    let (mut code, mut rest) = (String::new(), text);
-    while let Some((before, after)) = rest.split_once('/') {
-        code += before;
-        let skip_past = |end| after[1..].split_once(end).map_or("", |(_, rest)| rest);
-        rest = match after.chars().next() {
-            Some('/') => skip_past("\n"),
-            Some('*') => skip_past("*/"),
-            _ => {
-                code.push('/');
-                after
-            }
-        };
-    }
-    (code + rest).replace("\\\n", "").split_ascii_whitespace().collect()
 }
 
 fn stem(path: &Path) -> String {

@@ -1,12 +1,15 @@
-//! Building and starting on machines with an unusual compiler, C library, Python or driver.
+//! Building and starting on machines with an unusual compiler, C library, Python, cache or
+//! driver.
 
-use std::fs;
 use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
 use std::process::{Command, Stdio};
+use std::{fs, thread};
 
+use gemm_ladder::toolchain::cache::code_digest;
 use gemm_ladder::toolchain::host;
 
-use crate::support::{CommandOutput, program};
+use crate::support::{CommandOutput, assert_says, program};
 
 crate::tests! {
     Nothing => [
@@ -14,6 +17,9 @@ crate::tests! {
         a_failure_of_nvcc_gets_its_own_remedy,
         pip_runs_outside_a_package_build_s_isolation,
         a_stub_in_front_of_the_driver_is_named,
+        a_kernel_s_digest_goes_by_its_code_alone,
+        a_twin_that_cannot_be_compiled_gets_a_remedy,
+        a_twin_is_compiled_once_and_is_no_hang,
     ],
 }
 
@@ -48,8 +54,7 @@ fn pip_runs_outside_a_package_build_s_isolation() {
     let folder = tempfile::tempdir().unwrap();
     let python = folder.path().join("python");
     let script = "#!/bin/sh\necho \"$2 with [$PYTHONPATH$PYTHONNOUSERSITE]\" >&2; exit 1";
-    fs::write(&python, script).unwrap();
-    fs::set_permissions(&python, fs::Permissions::from_mode(0o755)).unwrap();
+    write_script(&python, script);
     fs::write(folder.path().join("my.cu"), "").unwrap();
 
     let mut ladder = Command::new(program());
@@ -81,4 +86,65 @@ fn a_stub_in_front_of_the_driver_is_named() {
     };
     check(&["--device", "0"]).failed(1, &["stub of libcuda.so", "LD_LIBRARY_PATH"]);
     check(&[]).failed(0, &["Running on the emulator", "stub of libcuda.so"]);
+}
+
+fn a_kernel_s_digest_goes_by_its_code_alone() {
+    let plain = code_digest(&["#define HALF(x) x / 2\nf(true);"]);
+    assert_eq!(
+        plain,
+        code_digest(&["// A/B.\n#define HALF(x) \\\n  x/2  // Why.\nf(/*a=*/true);"])
+    );
+    for other in ["#define HALF(x) x * 2\nf(true);", "#define HALF(x) x / 2\n// f(true);"] {
+        assert_ne!(plain, code_digest(&[other]));
+    }
+}
+
+fn a_twin_that_cannot_be_compiled_gets_a_remedy() {
+    let folder = tempfile::tempdir().unwrap();
+    let (clang, file) = (folder.path().join("c++"), folder.path().join("file"));
+    write_script(&clang, "#!/bin/sh\necho clang version 19");
+    fs::write(&file, "").unwrap();
+    for (variable, value, cause) in [
+        ("CXX", folder.path().join("missing"), "cannot run"),
+        ("CXX", clang, "is clang"),
+        ("GEMM_LADDER_EMULATOR_CACHE", file.join("cache"), "cannot write to"),
+    ] {
+        let mut ladder = Command::new(program());
+        ladder.args("check --rung naive --case 4 --device emulator".split(' '));
+        CommandOutput::of(ladder.env(variable, value)).failed(1, &[cause, variable]);
+    }
+}
+
+/// With an empty cache, and a g++ that is slow over each twin and keeps a count of them.
+fn a_twin_is_compiled_once_and_is_no_hang() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = |name| folder.path().join(name);
+    let script = "#!/bin/sh\ncase \"$*\" in *twin.cpp*) echo >>\"$0.count\"; sleep 2;; esac\n\
+                  exec g++ \"$@\"";
+    write_script(&path("slow"), script);
+    let ladder = |line: &str| {
+        let mut ladder = Command::new(program());
+        ladder.args(line.split(' ')).args(["--device", "emulator"]).current_dir(&folder);
+        ladder.env("CXX", path("slow")).env("GEMM_LADDER_EMULATOR_CACHE", path("cache"));
+        CommandOutput::of(&mut ladder).succeeded()
+    };
+    let compiled = || fs::read(path("slow.count")).unwrap().len();
+
+    let check = || assert_says(&ladder("check --rung naive --case 4 --case 5"), &["| ok"]);
+    thread::scope(|scope| [(); 3].map(|()| scope.spawn(check)).map(|run| run.join().unwrap()));
+    check();
+    assert_eq!(compiled(), 1);
+
+    // With alpha 0 the call takes one of the library's kernels, and waits for its twin.
+    fs::write(path("my.cu"), include_str!("user_kernel/moods.cu")).unwrap();
+    assert_says(
+        &ladder("try my.cu -D MOOD=RIGHT --case 4,alpha=0,beta=2 --timeout 1"),
+        &["passed 1 case"],
+    );
+    assert_eq!(compiled(), 3);
+}
+
+fn write_script(path: &Path, text: &str) {
+    fs::write(path, text).unwrap();
+    fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
 }

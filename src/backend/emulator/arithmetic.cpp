@@ -93,19 +93,20 @@ void Slab::decode() {
 }
 
 // The loops over j stay loops, so that the compiler makes vectors of them.
-void add_product(float* sums, size_t pitch, Slab& a, Slab& b) {
+void add_product(float* accumulators, size_t pitch, Slab& a, Slab& b) {
     constexpr double KEPT_BITS = 0x1p25, LEAST_UNIT = 0x1p-133;
     // Most of a ragged tile is zeros, which change nothing but the sign of a zero.
     if ((a.is_zero && b.is_finite) || (b.is_zero && a.is_finite)) {
-        for (int i = 0; i < MMA_N; ++i, sums += pitch) {
-            for (int j = 0; j < MMA_N; ++j) sums[j] += 0.0f;
+        for (int i = 0; i < MMA_N; ++i, accumulators += pitch) {
+            for (int j = 0; j < MMA_N; ++j) accumulators[j] += 0.0f;
         }
         return;
     }
     a.decode(), b.decode();
-    for (int i = 0; i < MMA_N; ++i, sums += pitch) {
+    for (int i = 0; i < MMA_N; ++i, accumulators += pitch) {
         double scales[MMA_N], totals[MMA_N];
-        for (int j = 0; j < MMA_N; ++j) scales[j] = std::max(unit_of(sums[j], FLT_MIN), LEAST_UNIT);
+        for (int j = 0; j < MMA_N; ++j)
+            scales[j] = std::max(unit_of(accumulators[j], FLT_MIN), LEAST_UNIT);
         for (int k = 0; k < a.depth; ++k) {
 #pragma GCC unroll 1
             for (int j = 0; j < MMA_N; ++j) {
@@ -114,7 +115,7 @@ void add_product(float* sums, size_t pitch, Slab& a, Slab& b) {
         }
         for (int j = 0; j < MMA_N; ++j) {
             scales[j] = KEPT_BITS / scales[j];
-            totals[j] = trunc(sums[j] * scales[j]);
+            totals[j] = trunc(accumulators[j] * scales[j]);
         }
         for (int k = 0; k < a.depth; ++k) {
 #pragma GCC unroll 1
@@ -123,7 +124,7 @@ void add_product(float* sums, size_t pitch, Slab& a, Slab& b) {
             }
         }
         for (int j = 0; j < MMA_N; ++j) {
-            sums[j] = cut_to_float(totals[j] / scales[j]) + 0.0f;
+            accumulators[j] = cut_to_float(totals[j] / scales[j]) + 0.0f;
         }
     }
 }

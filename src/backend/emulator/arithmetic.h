@@ -30,8 +30,8 @@ void add_product(float* accumulators, size_t pitch, Slab& a, Slab& b);
 // Rounds these floats as TMA does: to the nearest, and a tie to the even one.
 void round_to_tf32(uint8_t* floats, size_t bytes);
 
-// Where element `index` of a lane's fragments lies among the 16 rows of a warp's sums.
-inline size_t place_of_sum(int lane, int index, size_t pitch) {
+// Where element `index` of a lane's fragments lies among the 16 rows of a warp's accumulators.
+inline size_t accumulator_index(int lane, int index, size_t pitch) {
     return (lane / 4 + index / 2 % 2 * 8) * pitch + index / 4 * MMA_N + lane % 4 * 2 + index % 2;
 }
 

@@ -7,12 +7,12 @@ namespace emulator {
 namespace {
 
 struct Multiply {
-    float* sums;
+    float* accumulators;
     const Pair *a, *b;
 };
 
 struct DoubleMultiply {
-    double* sums;
+    double* accumulators;
     const double* a;
     double b;
 };
@@ -52,22 +52,22 @@ uint8_t* checked_row(Use use, uint32_t address) {
 
 }  // namespace
 
-void multiply_fragments(bool is_bf16, float* sums, const Pair* a, const Pair* b) {
-    Multiply mine = {sums, a, b};
-    if (!gather("mma", &mine)) return;
+void multiply_fragments(bool is_bf16, float* accumulators, const Pair* a, const Pair* b) {
+    Multiply operands = {accumulators, a, b};
+    if (!gather("mma", &operands)) return;
 
     const auto lanes = operands_of_lanes<Multiply>();
     const Format format = is_bf16 ? Format::BF16 : Format::F16;
     Slab upper(format), lower(format), right(format);
     float tile[MMA_M * MMA_N];
     for (int lane = 0; lane < WARP_SIZE; ++lane) {
-        const Multiply its = *lanes[lane];
+        const Multiply theirs = *lanes[lane];
         for (int i = 0; i < 4; ++i) {
             const int block = i / 2, shift = i % 2 * 16, k = block * 8 + lane % 4 * 2 + i % 2;
-            upper.bits[k][lane / 4] = uint16_t(its.a[2 * block] >> shift);
-            lower.bits[k][lane / 4] = uint16_t(its.a[2 * block + 1] >> shift);
-            right.bits[k][lane / 4] = uint16_t(its.b[block] >> shift);
-            tile[place_of_sum(lane, i, MMA_N)] = its.sums[i];
+            upper.bits[k][lane / 4] = uint16_t(theirs.a[2 * block] >> shift);
+            lower.bits[k][lane / 4] = uint16_t(theirs.a[2 * block + 1] >> shift);
+            right.bits[k][lane / 4] = uint16_t(theirs.b[block] >> shift);
+            tile[accumulator_index(lane, i, MMA_N)] = theirs.accumulators[i];
         }
     }
     upper.classify(), lower.classify(), right.classify();
@@ -75,31 +75,31 @@ void multiply_fragments(bool is_bf16, float* sums, const Pair* a, const Pair* b)
     add_product(tile + 8 * MMA_N, MMA_N, lower, right);
     for (int lane = 0; lane < WARP_SIZE; ++lane) {
         for (int i = 0; i < 4; ++i) {
-            lanes[lane]->sums[i] = tile[place_of_sum(lane, i, MMA_N)];
+            lanes[lane]->accumulators[i] = tile[accumulator_index(lane, i, MMA_N)];
         }
     }
 }
 
 void load_blocks(Pair* blocks, uint32_t address, bool transpose) {
-    Move mine;
-    memcpy(mine.row, checked_row(Read, address), sizeof(mine.row));
-    if (gather("ldmatrix", &mine)) {
+    Move operands;
+    memcpy(operands.row, checked_row(Read, address), sizeof(operands.row));
+    if (gather("ldmatrix", &operands)) {
         for_each_element(transpose, [](uint16_t in_row, uint16_t& in_pair) { in_pair = in_row; });
     }
-    memcpy(blocks, mine.pairs, sizeof(mine.pairs));
+    memcpy(blocks, operands.pairs, sizeof(operands.pairs));
 }
 
 }  // namespace emulator
 
 using namespace emulator;
 
-void dmma(double (&sums)[4], const double (&a)[2], double b) {
-    DoubleMultiply mine = {sums, a, b};
-    if (!gather("dmma", &mine)) return;
+void dmma(double (&accumulators)[4], const double (&a)[2], double b) {
+    DoubleMultiply operands = {accumulators, a, b};
+    if (!gather("dmma", &operands)) return;
     const auto lanes = operands_of_lanes<DoubleMultiply>();
     for (int lane = 0; lane < WARP_SIZE; ++lane) {
         for (int i = 0; i < 4; ++i) {
-            double& sum = lanes[lane]->sums[i];
+            double& sum = lanes[lane]->accumulators[i];
             const int row = lane / 4, col = lane % 4 * 2 + i % 2;
             for (int k = 0; k < DMMA_K; ++k) {
                 sum = fma(lanes[row * DMMA_K + k]->a[i / 2], lanes[col * DMMA_K + k]->b, sum);
@@ -109,10 +109,10 @@ void dmma(double (&sums)[4], const double (&a)[2], double b) {
 }
 
 void stmatrix(uint32_t address, const Pair (&blocks)[4]) {
-    Move mine;
-    memcpy(mine.pairs, blocks, sizeof(mine.pairs));
-    if (gather("stmatrix", &mine)) {
+    Move operands;
+    memcpy(operands.pairs, blocks, sizeof(operands.pairs));
+    if (gather("stmatrix", &operands)) {
         for_each_element(false, [](uint16_t& in_row, uint16_t in_pair) { in_row = in_pair; });
     }
-    memcpy(checked_row(Write, address), mine.row, sizeof(mine.row));
+    memcpy(checked_row(Write, address), operands.row, sizeof(operands.row));
 }

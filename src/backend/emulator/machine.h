@@ -67,9 +67,9 @@ struct Loan {
     int group;
 };
 
-// The sums of a warp's wgmmas, which are kept here while the lanes' own hold poison.
-struct HeldSums {
-    std::array<float*, WARP_SIZE> homes;
+// The accumulators of a warp's wgmmas, which are kept here while the lanes' own hold poison.
+struct HeldAccumulators {
+    std::array<float*, WARP_SIZE> registers;
     std::vector<float> values;  // Row after row.
     int group;                  // Of the last wgmma on them.
 };
@@ -109,7 +109,7 @@ struct Warp {
     uint32_t gathered = 0, gatherings = 0;
 
     std::vector<Loan> wgmma_loans;
-    std::vector<HeldSums> held;
+    std::vector<HeldAccumulators> held;
 };
 
 // ---- Threads, blocks and the grid ----
@@ -201,8 +201,8 @@ Block& peer(int rank);
 
 [[gnu::format(printf, 1, 2)]] std::string text(const char* format, ...);
 
-// Ends the launch, with words that go on from "thread 3 of block 0".
-[[noreturn]] void fault(const std::string& words);
+// Ends the launch, with a message that goes on from "thread 3 of block 0".
+[[noreturn]] void fault(const std::string& message);
 
 // Gives the other threads a chance to overtake this one.
 void yield();
@@ -218,9 +218,9 @@ DEVICE bool sleep_on(Waiters& waiters) {
 }
 
 void wake(Waiters& waiters);
-void report_stuck(const std::string& words);
+void report_stuck(const std::string& message);
 
-// As sleep_on. In a deadlock, `awaited` gives the words that go on from "waiting".
+// As sleep_on. In a deadlock, `awaited` gives the message that goes on from "waiting".
 template <typename Awaited>
 DEVICE void wait_on(Waiters& waiters, Awaited awaited) {
     if (!sleep_on(waiters)) report_stuck(awaited());

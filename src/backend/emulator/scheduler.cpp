@@ -21,9 +21,9 @@ void suspend() {
     current->block->grid.launch.suspend(current->suspender);
 }
 
-void report(const Thread& thread, bool stuck, const char* words) {
+void report(const Thread& thread, bool stuck, const char* message) {
     Grid& grid = thread.block->grid;
-    grid.launch.report(grid.launch.reports, thread.block->index, thread.index, stuck, words);
+    grid.launch.report(grid.launch.reports, thread.block->index, thread.index, stuck, message);
     grid.failed = true;
 }
 
@@ -120,7 +120,7 @@ void start(Block& block) {
     }
 }
 
-void take_turn(Block& block) {
+void run_block(Block& block) {
     Grid& grid = block.grid;
     if (block.threads.empty()) start(block);
     grid.change_block = false;
@@ -171,7 +171,7 @@ void run(const LaunchRecord& launch, void (*kernel)()) {
         const bool latest = grid.random_below(4) > 0;
         const size_t pick = latest ? able.back() : able[grid.random_below(able.size())];
         const auto chosen = resident.begin() + pick;
-        take_turn(**chosen);
+        run_block(**chosen);
         if ((*chosen)->alive == 0) resident.erase(chosen);
     }
     if (grid.failed) return;
@@ -227,23 +227,23 @@ void wake(Waiters& waiters) {
     waiters.clear();
 }
 
-void report_stuck(const std::string& words) {
-    report(*current, true, words.c_str());
+void report_stuck(const std::string& message) {
+    report(*current, true, message.c_str());
     suspend();
 }
 
-void fault(const std::string& words) {
-    report(*current, false, words.c_str());
+void fault(const std::string& message) {
+    report(*current, false, message.c_str());
     for (;;) suspend();
 }
 
 std::string text(const char* format, ...) {
-    char words[256];
+    char message[256];
     va_list values;
     va_start(values, format);
-    vsnprintf(words, sizeof(words), format, values);
+    vsnprintf(message, sizeof(message), format, values);
     va_end(values);
-    return words;
+    return message;
 }
 
 void copy_argument(size_t index, void* to, size_t bytes) {

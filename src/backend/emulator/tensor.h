@@ -4,14 +4,14 @@
 namespace emulator {
 
 struct Wgmma {
-    float* sums;
+    float* accumulators;
     uint64_t a, b;
     int cols;
     bool is_bf16, is_tf32, a_across, b_across, accumulate;
 };
 
 uint16_t round_to_half(bool is_bf16, float value);
-void multiply_fragments(bool is_bf16, float* sums, const Pair* a, const Pair* b);
+void multiply_fragments(bool is_bf16, float* accumulators, const Pair* a, const Pair* b);
 void load_blocks(Pair* blocks, uint32_t address, bool transpose);
 void start_wgmma(Wgmma wgmma);
 void wait_for_wgmmas(int pending_groups);
@@ -25,8 +25,8 @@ DEVICE Pair to_pair(float first, float second) {
 }
 
 template <typename T>
-DEVICE void mma(Fragment& sums, const Pair (&a)[4], const Pair (&b)[2]) {
-    emulator::multiply_fragments(IS_BF16<T>, sums, a, b);
+DEVICE void mma(Fragment& accumulators, const Pair (&a)[4], const Pair (&b)[2]) {
+    emulator::multiply_fragments(IS_BF16<T>, accumulators, a, b);
 }
 
 template <bool TRANSPOSE>
@@ -35,9 +35,9 @@ DEVICE void ldmatrix(Pair (&blocks)[4], uint32_t address) {
 }
 
 template <typename T, bool A_ACROSS, bool B_ACROSS, int N>
-DEVICE void wgmma(Fragment (&sums)[N], uint64_t a, uint64_t b, bool accumulate) {
-    emulator::start_wgmma({sums[0], a, b, N * MMA_N, IS_BF16<T>, std::is_same_v<T, TF32>, A_ACROSS,
-                           B_ACROSS, accumulate});
+DEVICE void wgmma(Fragment (&accumulators)[N], uint64_t a, uint64_t b, bool accumulate) {
+    emulator::start_wgmma({accumulators[0], a, b, N * MMA_N, IS_BF16<T>, std::is_same_v<T, TF32>,
+                           A_ACROSS, B_ACROSS, accumulate});
 }
 
 template <int PENDING, int N>

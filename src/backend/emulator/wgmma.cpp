@@ -1,5 +1,5 @@
 // wgmma, of which each warp does its 16 rows by itself. Until it has been waited for, its operands
-// are on loan and its sums hold poison.
+// are on loan and its accumulators hold poison.
 
 #include "emulator/arithmetic.h"
 #include "emulator/machine.h"
@@ -45,38 +45,38 @@ void read_slab(Slab& slab, uint64_t descriptor, bool across, int first) {
 
 // Calls visit(in_lane, held) on the two places of every sum.
 template <typename Visit>
-void for_each_sum(HeldSums& held, Visit visit) {
+void for_each_accumulator(HeldAccumulators& held, Visit visit) {
     const int cols = held.values.size() / MMA_M;
     for (int lane = 0; lane < WARP_SIZE; ++lane) {
         for (int i = 0; i < cols * MMA_M / WARP_SIZE; ++i) {
-            visit(held.homes[lane][i], held.values[place_of_sum(lane, i, cols)]);
+            visit(held.registers[lane][i], held.values[accumulator_index(lane, i, cols)]);
         }
     }
 }
 
-// Takes the sums from the lanes, unless an earlier wgmma still has them.
-HeldSums& hold(const Wgmma& wgmma) {
+// Takes the accumulators from the lanes, unless an earlier wgmma still has them.
+HeldAccumulators& hold(const Wgmma& wgmma) {
     Warp& warp = current_warp();
-    for (HeldSums& held : warp.held) {
-        if (held.homes[lane_id()] == wgmma.sums) return held;
+    for (HeldAccumulators& held : warp.held) {
+        if (held.registers[lane_id()] == wgmma.accumulators) return held;
     }
     if (!current->wgmma_fenced) {
         fault("starts a wgmma with no wgmma_fence since its sums were last free");
     }
-    HeldSums& held = warp.held.emplace_back();
+    HeldAccumulators& held = warp.held.emplace_back();
     for (int lane = 0; lane < WARP_SIZE; ++lane) {
-        held.homes[lane] = static_cast<Wgmma*>(warp.operands[lane])->sums;
+        held.registers[lane] = static_cast<Wgmma*>(warp.operands[lane])->accumulators;
     }
     held.values.resize(MMA_M * wgmma.cols);
-    for_each_sum(held, [](float& in_lane, float& value) {
+    for_each_accumulator(held, [](float& in_lane, float& value) {
         value = in_lane;
         memset(&in_lane, POISON, sizeof(in_lane));
     });
     return held;
 }
 
-void give_back(HeldSums& held) {
-    for_each_sum(held, [](float& in_lane, float value) {
+void release(HeldAccumulators& held) {
+    for_each_accumulator(held, [](float& in_lane, float value) {
         if (!isnan(in_lane)) fault("has written to the sums of a wgmma before waiting for it");
         in_lane = value;
     });
@@ -88,7 +88,7 @@ void give_back(HeldSums& held) {
 
 void start_wgmma(Wgmma wgmma) {
     if (!gather("wgmma", &wgmma)) return;
-    HeldSums& held = hold(wgmma);
+    HeldAccumulators& held = hold(wgmma);
     held.group = current->wgmma_groups;
     if (!wgmma.accumulate) std::fill(held.values.begin(), held.values.end(), 0.0f);
 
@@ -110,9 +110,11 @@ void wait_for_wgmmas(int pending_groups) {
         Warp& warp = current_warp();
         const int first_pending = current->wgmma_groups - pending_groups;
         end_loans("a wgmma", warp.wgmma_loans, first_pending);
-        const auto is_pending = [&](const HeldSums& held) { return held.group >= first_pending; };
+        const auto is_pending = [&](const HeldAccumulators& held) {
+            return held.group >= first_pending;
+        };
         const auto done = std::partition(warp.held.begin(), warp.held.end(), is_pending);
-        std::for_each(done, warp.held.end(), give_back);
+        std::for_each(done, warp.held.end(), release);
         warp.held.erase(done, warp.held.end());
     }
     sync_warp(~0u);  // So that any one lane can hand the operands on.

@@ -31,9 +31,6 @@ pub struct Compiler {
     scratch: TempFolder,
 }
 
-// SHIM
-pub type Workshop = Compiler;
-
 /// A variant that has compiled, in a form that another process can load.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Build {

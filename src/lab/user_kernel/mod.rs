@@ -10,11 +10,6 @@ pub mod source;
 mod supervisor;
 pub mod worker;
 
-// SHIM
-pub mod standing {
-    pub use super::report::{Outcome, TryReport as Standings};
-}
-
 use std::time::Duration;
 
 use build::{Build, Compiler, Rejection};
