@@ -88,23 +88,27 @@ impl Sum {
 pub fn on_cpu(a: &TestMatrix, b: &TestMatrix, terms: Terms) -> Result<ReferenceProduct> {
     let (Extent { rows: m, cols: k, batch, .. }, n) = (a.extent, b.extent.cols);
     let mut product = ReferenceProduct::zeros(batch * m * n)?;
-    let (mut sums, mut b_row) = (filled(m * n, Sum::default())?, filled(n, 0.0)?);
+    // Only f64 needs a `Sum`. The plain loop for the other types is several times as fast.
+    let compensated = if a.memory.dtype.accumulates_in_f64() { m * n } else { 0 };
+    let (mut sums, mut b_row) = (filled(compensated, Sum::default())?, filled(n, 0.0)?);
     for (batch_index, matrix) in product.chunks_mut(m * n).enumerate() {
         for p in 0..k {
             for (col, value) in b_row.iter_mut().enumerate() {
                 *value = terms.of(b.at(batch_index, p, col));
             }
-            for (row, sums) in sums.chunks_mut(n).enumerate() {
+            for (row, elements) in matrix.chunks_mut(n).enumerate() {
                 let a_value = terms.of(a.at(batch_index, row, p));
-                for (sum, &b_value) in sums.iter_mut().zip(&b_row) {
-                    sum.add(a_value, b_value, a.memory.dtype);
+                if sums.is_empty() {
+                    elements.iter_mut().zip(&b_row).for_each(|(sum, b)| *sum += a_value * b);
+                } else {
+                    let terms = sums[row * n..].iter_mut().zip(&b_row);
+                    terms.for_each(|(sum, &b)| sum.add(a_value, b, Dtype::F64));
                 }
             }
         }
-        matrix
-            .iter_mut()
-            .zip(&mut sums)
-            .for_each(|(element, sum)| *element = std::mem::take(sum).total());
+        for (element, sum) in matrix.iter_mut().zip(&mut sums) {
+            *element = std::mem::take(sum).total();
+        }
     }
     Ok(product)
 }
