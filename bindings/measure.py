@@ -54,17 +54,19 @@ def measure(folder: Path, scratch: Path) -> dict[str, Any]:
         steady = {"rust": [1e3 * bench["rows"][0]["seconds"]]}
         cold: dict[str, list[float]] = {}
         for _ in range(ROUNDS):
-            for name, own in examples.items():
+            for name, command in examples.items():
                 steady.setdefault(name, []).append(
-                    example_ms(own, STEADY_SIDE, precision, "steady")
+                    example_ms(command, STEADY_SIDE, precision, "steady")
                 )
-                cold.setdefault(name, []).append(example_ms(own, COLD_SIDE, precision, "first run"))
+                cold.setdefault(name, []).append(
+                    example_ms(command, COLD_SIDE, precision, "first run")
+                )
         products.append({"precision": precision, "steady_ms": steady, "first_ms": cold})
     binaries = [ladder, library, Path(_native.__file__)]
     return {
         **{name: bench[name] for name in ("gpu", "driver", "nvcc")},
         "torch": torch.__version__,
-        "sha256": {own.name: hashlib.sha256(own.read_bytes()).hexdigest() for own in binaries},
+        "sha256": {file.name: hashlib.sha256(file.read_bytes()).hexdigest() for file in binaries},
         "steady_side": STEADY_SIDE,
         "first_side": COLD_SIDE,
         "products": products,

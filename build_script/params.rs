@@ -33,17 +33,15 @@ fn without_comment(line: &str) -> &str {
 /// One declaration, given the text on either side of its mark.
 fn translate(before: &str, after: &str) -> Result<String> {
     let (head, body) = after.split_once('{').ok_or("a HOST_TYPE has no body")?;
-    let derives = "#[derive(Clone, Copy, Debug, Default, PartialEq)]";
-    if before.ends_with("enum class") {
-        let name = head.trim().strip_suffix(": uint32_t").ok_or("an enum must be a uint32_t")?;
+    let (name, derives) = (head.trim(), "Clone, Copy, Debug, Default, PartialEq");
+    if !before.ends_with("struct") {
+        let name = name.strip_suffix(": uint32_t").ok_or("an enum must be a uint32_t")?;
         let variants = body.split_once('}').ok_or("an enum has no end")?.0;
-        return Ok(format!("#[repr(u32)] {derives} pub enum {name} {{ #[default] {variants} }}\n"));
+        let head = format!("#[repr(u32)] #[derive({derives}, Eq)] pub enum {name}");
+        return Ok(format!("{head} {{ #[default] {variants} }}\n"));
     }
-    let (alignment, name) = match head.trim().strip_prefix("alignas") {
-        Some(rest) => rest.split_once(' ').map(|(bytes, name)| (format!(", align{bytes}"), name)),
-        None => Some((String::new(), head.trim())),
-    }
-    .ok_or("a struct has no name")?;
+    let template = before.strip_suffix("> struct").and_then(|text| text.rsplit_once("<typename "));
+    let generics = template.map(|(_, parameter)| format!("<{parameter}>")).unwrap_or_default();
     let mut fields = String::new();
     for member in data_members(body) {
         let member = member.strip_prefix("const ").unwrap_or(&member);
@@ -55,7 +53,7 @@ fn translate(before: &str, after: &str) -> Result<String> {
             }
         }
     }
-    Ok(format!("#[repr(C{alignment})] {derives} pub struct {name} {{ {fields} }}\n"))
+    Ok(format!("#[repr(C)] #[derive({derives})] pub struct {name}{generics} {{ {fields} }}\n"))
 }
 
 /// The declarations of data in a struct's body, which runs to its first unmatched brace.
@@ -77,10 +75,14 @@ fn data_members(body: &str) -> Vec<String> {
 }
 
 /// Any other name is that of a marked type, or else an error when the Rust is compiled.
-fn rust_type(kind: &str) -> &str {
+fn rust_type(kind: &str) -> String {
+    if let Some((template, argument)) = kind.strip_suffix('>').and_then(|x| x.split_once('<')) {
+        return format!("{template}<{}>", rust_type(argument));
+    }
     match kind {
         "int" => "i32",
         "int64_t" => "i64",
+        "uint8_t" => "u8",
         "uint16_t" => "u16",
         "uint32_t" => "u32",
         "uint64_t" => "u64",
@@ -89,4 +91,5 @@ fn rust_type(kind: &str) -> &str {
         pointer if pointer.ends_with('*') => "u64",
         other => other,
     }
+    .into()
 }

@@ -21,11 +21,14 @@ pub enum Error {
     },
 
     /// No rung has this name.
-    #[error("there is no rung `{name}`; the rungs are {}", rung_names())]
+    #[error("there is no rung `{name}`; the rungs are {known}")]
     #[non_exhaustive]
     UnknownRung {
         /// The name that was asked for.
         name: String,
+        /// The names that there are, as a list for the message.
+        #[doc(hidden)]
+        known: String,
     },
 
     /// The kernel cannot run on this card or with this driver.
@@ -85,8 +88,4 @@ impl From<DriverError> for Error {
         };
         Self::Driver { code: error.0 as u32, description }
     }
-}
-
-fn rung_names() -> String {
-    crate::catalog::named().map(crate::Rung::name).collect::<Vec<_>>().join(", ")
 }

@@ -41,6 +41,7 @@ mod error;
 mod ladder;
 mod matrix;
 mod module;
+mod params;
 mod plan;
 mod routine;
 

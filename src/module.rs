@@ -51,7 +51,7 @@ pub enum Target {
     Ptx(u32),
 }
 
-/// How a kernel is launched, as its each source declares it.
+/// How a kernel is launched, as its own source declares it.
 #[derive(Clone, Copy, Debug)]
 #[cfg_attr(feature = "lab", derive(serde::Serialize, serde::Deserialize))]
 pub struct Geometry {
@@ -64,8 +64,8 @@ pub struct Geometry {
     /// Blocks to a cluster, whose tiles lie one below the other.
     pub cluster: u32,
     /// 1 if it waits for earlier launches by itself, and so may overlap them.
-    pub starts_early: u32,
-    /// The box in which TMA stores C, if it has one of its each.
+    pub uses_pdl: u32,
+    /// The box in which TMA stores C, if it has one of its own.
     pub box_m: u32,
     pub box_n: u32,
 }

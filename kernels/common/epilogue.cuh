@@ -1,32 +1,32 @@
 // The view of C, through which a finished sum becomes alpha * sum + beta * C.
 #pragma once
 
+#include "common/epilogue_op.cuh"
 #include "common/matrix.cuh"
 
 // Always row-major: the host turns a column-major product into its transpose.
-struct Output {
+struct Output : EpilogueOp<float> {
     float* data;
     int64_t ld;
     int rows, cols;
-    float alpha, beta;
 
     DEVICE bool contains(int row, int col) const { return row < rows && col < cols; }
 
     // All that lies below and to the right of an element.
     DEVICE Output from(int row, int col) const {
-        return {data + row * ld + col, ld, rows - row, cols - col, alpha, beta};
+        return {*this, data + row * ld + col, ld, rows - row, cols - col};
     }
 
     // Does nothing outside C. With beta = 0 it does not read C, which may hold NaN.
     DEVICE void store(int row, int col, float sum) const {
-        beta == 0.0f ? write<false>(row, col, sum) : write<true>(row, col, sum);
+        !reads_c() ? write<false>(row, col, sum) : write<true>(row, col, sum);
     }
 
     // Stores a thread's sums at the top left, one float to an instruction.
     template <int ROW_GAP = QUAD, int COL_GAP = QUAD, int TM, int TN>
     DEVICE void store_floats(const float (&sums)[TM][TN]) const {
-        beta == 0.0f ? write_patches<false, false, ROW_GAP, COL_GAP>(sums)
-                     : write_patches<false, true, ROW_GAP, COL_GAP>(sums);
+        !reads_c() ? write_patches<false, false, ROW_GAP, COL_GAP>(sums)
+                   : write_patches<false, true, ROW_GAP, COL_GAP>(sums);
     }
 
     // Stores a thread's sums at the top left, as 4x4 patches that start ROW_GAP rows and COL_GAP
@@ -37,8 +37,8 @@ struct Output {
         constexpr int HEIGHT = (TM / QUAD - 1) * ROW_GAP + QUAD;
         constexpr int WIDTH = (TN / QUAD - 1) * COL_GAP + QUAD;
         if (quads_aligned(data, ld) && contains(HEIGHT - 1, WIDTH - 1)) {
-            beta == 0.0f ? write_patches<true, false, ROW_GAP, COL_GAP>(sums)
-                         : write_patches<true, true, ROW_GAP, COL_GAP>(sums);
+            !reads_c() ? write_patches<true, false, ROW_GAP, COL_GAP>(sums)
+                       : write_patches<true, true, ROW_GAP, COL_GAP>(sums);
         } else {
             store_floats<ROW_GAP, COL_GAP>(sums);
         }
@@ -46,22 +46,17 @@ struct Output {
 
   private:
     template <bool READ>
-    DEVICE float result(float sum, const float& old) const {
-        return READ ? fmaf(alpha, sum, beta * old) : alpha * sum;
-    }
-
-    template <bool READ>
     DEVICE void write(int row, int col, float sum) const {
         float* c = data + row * ld + col;
-        if (contains(row, col)) *c = result<READ>(sum, *c);
+        if (contains(row, col)) *c = apply<READ>(sum, *c);
     }
 
     template <bool READ>
     DEVICE void write_quad(int row, int col, const float* sums) const {
         float4& c = *reinterpret_cast<float4*>(data + row * ld + col);
         const float4 old = READ ? c : float4{};
-        c = {result<READ>(sums[0], old.x), result<READ>(sums[1], old.y),
-             result<READ>(sums[2], old.z), result<READ>(sums[3], old.w)};
+        c = {apply<READ>(sums[0], old.x), apply<READ>(sums[1], old.y), apply<READ>(sums[2], old.z),
+             apply<READ>(sums[3], old.w)};
     }
 
     template <bool WHOLE, bool READ, int ROW_GAP, int COL_GAP, int TM, int TN>

@@ -1,5 +1,4 @@
-// What the host and a kernel for FP16 and BF16 agree on: parameters and entry points. The
-// tensor-core rungs for f32 take the same parameters.
+// What the host and a kernel for FP16 and BF16 agree on: parameters and entry points.
 #pragma once
 
 #include "common/half_epilogue.cuh"
@@ -7,8 +6,7 @@
 
 // C = alpha * A * B + beta * C, where A is m x k, B is k x n, and m, n and k are at least 1.
 // Each line of A and B starts on 16 bytes: the host packs an operand whose lines do not.
-// src/plan/params.rs holds the host's side of this struct.
-struct HalfParams {
+struct HOST_TYPE HalfParams {
     const void* a;
     const void* b;
     void* c;
@@ -30,10 +28,9 @@ struct HalfParams {
 
     template <typename T>
     DEVICE HalfOutput<T> output() const {
-        return {c, ldc, m, n, alpha, beta, c_is_f32};
+        return {{alpha, beta}, c, ldc, m, n, c_is_f32};
     }
 };
-static_assert(sizeof(HalfParams) == 72, "the host's HalfParams must change with this one");
 
 #define HGEMM_LAYOUTS(ENTRY, stem, T)       \
     ENTRY(stem##_nn, T, RowMajor, RowMajor) \

@@ -38,13 +38,3 @@ struct TensorMaps {
 // The same, with no more blocks than the card holds at once.
 #define HGEMM_PERSISTENT_RUNG(name, ...) \
     MARK_AS(persistent, name) HGEMM_ENTRIES(HGEMM_TMA_ENTRY, name, __VA_ARGS__)
-
-// Makes a rung of the file's sgemm(p, maps), for f32 operands whose lines run along k. The host
-// packs an operand that does not lie that way, and has TMA round both to TF32.
-#define SGEMM_TF32_RUNG(name, ...)                                      \
-    DECLARE_GEOMETRY(sgemm_##name, __VA_ARGS__)                         \
-    MARK_AS(tf32, name)                                                 \
-    ENTRY_POINT sgemm_##name(const __grid_constant__ HalfParams p,      \
-                             const __grid_constant__ TensorMaps maps) { \
-        sgemm(p, maps);                                                 \
-    }

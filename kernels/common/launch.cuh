@@ -26,7 +26,7 @@ struct HOST_TYPE GemmParams {
         return {b, ldb, k, n, quads_aligned(b, ldb)};
     }
 
-    DEVICE Output output() const { return {c, ldc, m, n, alpha, beta}; }
+    DEVICE Output output() const { return {{alpha, beta}, c, ldc, m, n}; }
 };
 
 // How to launch a kernel. The build reads it from the compiled file, so it is written only here.
@@ -34,9 +34,9 @@ struct Geometry {
     int tile_m, tile_n, tile_k;
     int threads;
     int shared_bytes;
-    int blocks_per_sm;     // The compiler keeps registers low enough for this many.
-    int cluster = 1;       // Blocks to a cluster. Their tiles lie one below the other.
-    int starts_early = 0;  // 1 if it calls wait_for_earlier_launches(), and so may overlap them.
+    int blocks_per_sm;         // The compiler keeps registers low enough for this many.
+    int cluster = 1;           // Blocks to a cluster. Their tiles lie one below the other.
+    int uses_pdl = 0;          // 1 for programmatic dependent launch: see ptx.cuh.
     int box_m = 0, box_n = 0;  // In which TMA stores C, if that is not the half ladder's box.
 };
 

@@ -3,7 +3,7 @@
 
 #include "common/prelude.cuh"
 
-enum Order { RowMajor, ColMajor };
+enum HOST_TYPE Order : uint32_t { RowMajor, ColMajor };
 
 DEVICE constexpr Order transpose(Order order) {
     return order == RowMajor ? ColMajor : RowMajor;

@@ -26,7 +26,7 @@ DEVICE int warp_id() {
 WRAPPER uint4 load_once(const void* source, bool is_wanted);
 
 // Has the L2 cache fetch the line of an address. It reads no value, so it may come before
-// wait_for_earlier_launches().
+// pdl_wait().
 WRAPPER void prefetch_line(const void* address);
 
 // ---- Shared memory ----
@@ -112,14 +112,14 @@ WRAPPER uint32_t atomic_max(uint32_t* word, uint32_t value);
 // What the word holds now, and not what a cache remembers of it.
 WRAPPER uint32_t atomic_load(const uint32_t* word);
 
-// ---- Launches that overlap. Only the Hopper build has them, and elsewhere these do nothing. ----
+// ---- Programmatic dependent launch (PDL). Outside the Hopper build these do nothing. ----
 
-// A kernel whose Geometry says that it starts early may do so while the work before it on the
+// A kernel whose Geometry has uses_pdl may start while the work before it on the
 // stream is still running. A thread must wait for that work before it touches global memory.
-WRAPPER void wait_for_earlier_launches();
+WRAPPER void pdl_wait();
 
 // Lets the next kernel start early, once every block has called this or has exited.
-WRAPPER void let_next_launch_start();
+WRAPPER void pdl_launch_dependents();
 
 // ---- Hopper only ----
 
@@ -201,6 +201,8 @@ WRAPPER void barrier_arrive_at(Barrier& barrier, int rank);
 // As tma_load, but one read fills the same place, and counts on the same barrier, in each block
 // whose rank has its bit set in `blocks`.
 WRAPPER void tma_multicast(uint32_t destination, const TensorMap& map, int row, int col,
+                           Barrier& barrier, uint16_t blocks);
+WRAPPER void tma_multicast(uint32_t destination, const TensorMap& map, int layer, int row, int col,
                            Barrier& barrier, uint16_t blocks);
 
 #ifdef __CUDACC__

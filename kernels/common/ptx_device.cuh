@@ -160,11 +160,11 @@ DEVICE uint32_t atomic_load(const uint32_t* word) {
     return value;
 }
 
-DEVICE void wait_for_earlier_launches() {
+DEVICE void pdl_wait() {
     if constexpr (HOPPER_BUILD) asm volatile("griddepcontrol.wait;" : : : "memory");
 }
 
-DEVICE void let_next_launch_start() {
+DEVICE void pdl_launch_dependents() {
     if constexpr (HOPPER_BUILD) asm volatile("griddepcontrol.launch_dependents;");
 }
 
@@ -283,5 +283,16 @@ DEVICE void tma_multicast(uint32_t destination, const TensorMap& map, int row, i
         :
         : "r"(destination), "l"(&map), "r"(col), "r"(row), "r"(shared_address(&barrier)),
           "h"(blocks)
+        : "memory");
+}
+
+DEVICE void tma_multicast(uint32_t destination, const TensorMap& map, int layer, int row, int col,
+                          Barrier& barrier, uint16_t blocks) {
+    asm volatile(
+        "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
+        ".multicast::cluster [%0], [%1, {%2, %3, %4}], [%5], %6;"
+        :
+        : "r"(destination), "l"(&map), "r"(col), "r"(row), "r"(layer),
+          "r"(shared_address(&barrier)), "h"(blocks)
         : "memory");
 }

@@ -60,13 +60,13 @@ struct Share {
 // flight are enough, and leave the registers to the sums.
 template <int THREADS, Order ORDER, int ROWS, int COLS, int PAD>
 DEVICE void copy_ragged(Tile<ROWS, COLS, PAD>& tile, Matrix<ORDER> source) {
-    using Mine = Share<THREADS, ORDER, ROWS, COLS, 1>;
-    const Coord first = Mine::first(opaque(thread_id()));
-    const Matrix<ORDER> mine = source.from(first.row, first.col);
+    using ThreadMap = Share<THREADS, ORDER, ROWS, COLS, 1>;
+    const Coord first = ThreadMap::first(opaque(thread_id()));
+    const Matrix<ORDER> from_first = source.from(first.row, first.col);
 #pragma unroll 8
-    for (int i = 0; i < Mine::PIECES; ++i) {
-        const auto [row, col] = Mine::offset(i);
-        tile.at[first.row + row][first.col + col] = mine.or_zero(row, col);
+    for (int i = 0; i < ThreadMap::PIECES; ++i) {
+        const auto [row, col] = ThreadMap::offset(i);
+        tile.at[first.row + row][first.col + col] = from_first.or_zero(row, col);
     }
 }
 
@@ -75,38 +75,39 @@ template <int THREADS, Order ORDER, int ROWS, int COLS>
 DEVICE void copy_floats(Tile<ROWS, COLS>& tile, Matrix<ORDER> source) {
     if (!source.covers(ROWS, COLS)) return copy_ragged<THREADS>(tile, source);
 
-    using Mine = Share<THREADS, ORDER, ROWS, COLS, 1>;
-    const Coord first = Mine::first(thread_id());
-    const Matrix<ORDER> mine = source.from(first.row, first.col);
+    using ThreadMap = Share<THREADS, ORDER, ROWS, COLS, 1>;
+    const Coord first = ThreadMap::first(thread_id());
+    const Matrix<ORDER> from_first = source.from(first.row, first.col);
 #pragma unroll
-    for (int i = 0; i < Mine::PIECES; ++i) {
-        const auto [row, col] = Mine::offset(i);
-        tile.at[first.row + row][first.col + col] = mine(row, col);
+    for (int i = 0; i < ThreadMap::PIECES; ++i) {
+        const auto [row, col] = ThreadMap::offset(i);
+        tile.at[first.row + row][first.col + col] = from_first(row, col);
     }
 }
 
 // A thread's share of a tile, on its way from global to shared memory four floats at a time.
 template <int THREADS, Order ORDER, int ROWS, int COLS>
 struct Quads {
-    using Mine = Share<THREADS, ORDER, ROWS, COLS, QUAD>;
-    float4 quads[Mine::PIECES];
+    using ThreadMap = Share<THREADS, ORDER, ROWS, COLS, QUAD>;
+    float4 quads[ThreadMap::PIECES];
 
     DEVICE explicit Quads(Matrix<ORDER> source) {
-        const Coord first = Mine::first(thread_id());
-        const Matrix<ORDER> mine = source.from(first.row, first.col);
+        const Coord first = ThreadMap::first(thread_id());
+        const Matrix<ORDER> from_first = source.from(first.row, first.col);
 #pragma unroll
-        for (int i = 0; i < Mine::PIECES; ++i) {
-            quads[i] = mine.quad(Mine::offset(i).row, Mine::offset(i).col);
+        for (int i = 0; i < ThreadMap::PIECES; ++i) {
+            quads[i] = from_first.quad(ThreadMap::offset(i).row, ThreadMap::offset(i).col);
         }
     }
 
     // A quad of a ColMajor source runs down a column of the tile, and is stored float by float.
     template <int PAD>
     DEVICE void store(Tile<ROWS, COLS, PAD>& tile) const {
-        const Coord first = Mine::first(thread_id());
+        const Coord first = ThreadMap::first(thread_id());
 #pragma unroll
-        for (int i = 0; i < Mine::PIECES; ++i) {
-            const int row = first.row + Mine::offset(i).row, col = first.col + Mine::offset(i).col;
+        for (int i = 0; i < ThreadMap::PIECES; ++i) {
+            const int row = first.row + ThreadMap::offset(i).row,
+                      col = first.col + ThreadMap::offset(i).col;
             if constexpr (ORDER == RowMajor) {
                 *reinterpret_cast<float4*>(&tile.at[row][col]) = quads[i];
             } else {

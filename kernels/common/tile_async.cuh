@@ -14,30 +14,30 @@ struct PaddedStage {
 // One thread's pieces of a padded ROWS x COLS tile, WIDTH floats each.
 template <int THREADS, Order ORDER, int ROWS, int COLS, int WIDTH>
 struct Pieces {
-    using Mine = Share<THREADS, ORDER, ROWS, COLS, WIDTH>;
+    using ThreadMap = Share<THREADS, ORDER, ROWS, COLS, WIDTH>;
 
     Matrix<ORDER> source;  // From this thread's first piece on.
     int first;             // Where that piece goes, in bytes into the tile.
 
     DEVICE Pieces(Matrix<ORDER> tile_source, int thread)
-        : source(tile_source.from(Mine::first(thread).row, Mine::first(thread).col)),
-          first(bytes_to(Mine::first(thread))) {}
+        : source(tile_source.from(ThreadMap::first(thread).row, ThreadMap::first(thread).col)),
+          first(bytes_to(ThreadMap::first(thread))) {}
 
     // One pointer walks from line to line, and within a line the offsets are constants.
     template <bool WHOLE>
     DEVICE void start(Tile<ROWS, COLS, QUAD>& tile) const {
         const float* line = source.data;
 #pragma unroll
-        for (int i = 0; i < Mine::PIECES; ++i) {
-            const Coord at = Mine::offset(i);
+        for (int i = 0; i < ThreadMap::PIECES; ++i) {
+            const Coord at = ThreadMap::offset(i);
             const uint32_t destination = shared_address(&tile) + first + bytes_to(at);
-            const float* piece = line + i % Mine::RUNS * Mine::RUN;
+            const float* piece = line + i % ThreadMap::RUNS * ThreadMap::RUN;
             if constexpr (WIDTH == QUAD) {
                 cp_async_quad(destination, piece);
             } else {
                 cp_async_float(destination, piece, WHOLE || source.contains(at.row, at.col));
             }
-            if ((i + 1) % Mine::RUNS == 0) line += Mine::LINES_AT_ONCE * source.ld;
+            if ((i + 1) % ThreadMap::RUNS == 0) line += ThreadMap::LINES_AT_ONCE * source.ld;
         }
     }
 

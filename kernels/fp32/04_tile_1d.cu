@@ -44,9 +44,9 @@ DEVICE void sgemm(Matrix<A> a, Matrix<B> b, Output c) {
         sync_block();
     }
 
-    const Output mine = c.from(corner.row + row, corner.col + col);
+    const Output column = c.from(corner.row + row, corner.col + col);
 #pragma unroll
-    for (int i = 0; i < TM; ++i) mine.store(i, 0, sums[i]);
+    for (int i = 0; i < TM; ++i) column.store(i, 0, sums[i]);
 }
 
 }  // namespace

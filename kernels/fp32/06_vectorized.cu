@@ -28,13 +28,13 @@ struct Shared {
 // Copies this thread's quads of a tile that is aligned and lies inside `source`.
 template <Order ORDER, int COLS>
 DEVICE void copy_whole(Tile<BK, COLS>& tile, Matrix<ORDER> source) {
-    using Mine = Share<THREADS, ORDER, BK, COLS, QUAD>;
-    const Coord first = Mine::first(thread_id());
-    const Matrix<ORDER> mine = source.from(first.row, first.col);
+    using ThreadMap = Share<THREADS, ORDER, BK, COLS, QUAD>;
+    const Coord first = ThreadMap::first(thread_id());
+    const Matrix<ORDER> from_first = source.from(first.row, first.col);
 #pragma unroll
-    for (int i = 0; i < Mine::PIECES; ++i) {
-        const auto [row, col] = Mine::offset(i);
-        const float4 quad = *reinterpret_cast<const float4*>(mine.address(row, col));
+    for (int i = 0; i < ThreadMap::PIECES; ++i) {
+        const auto [row, col] = ThreadMap::offset(i);
+        const float4 quad = *reinterpret_cast<const float4*>(from_first.address(row, col));
         float* to = &tile.at[first.row + row][first.col + col];
         if constexpr (ORDER == RowMajor) {
             *reinterpret_cast<float4*>(to) = quad;

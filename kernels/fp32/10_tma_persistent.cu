@@ -5,7 +5,7 @@
 // included, and one block stays on each SM and takes tile after tile: the ring fills for the next
 // tile while the consumers store the last.
 //
-// TMA cannot transpose, so the host first packs an operand whose k is contiguous (shapes/pack.cu).
+// TMA cannot transpose, so the host first packs an operand whose k is contiguous (library/pack.cu).
 //
 // Watch in Nsight Compute: the LDGSTS instructions are gone, and the grid is one wave.
 

@@ -43,12 +43,12 @@ struct Shared {
 };
 
 // Steps begin to end of the tile at `corner`.
-struct Piece {
+struct WorkTile {
     Coord corner;
     int begin, end;
 };
 
-// This block's pieces: whole tiles first, then its length of the rest. The grid has no more blocks
+// This block's work: whole tiles first, then its length of the rest. The grid has no more blocks
 // than there are tiles, so a length is at least a tile and no tile is cut twice.
 struct Schedule {
     struct Cut {
@@ -75,9 +75,9 @@ struct Schedule {
 
     DEVICE int last_tile() const { return right.step > 0 ? right.tile : right.tile - 1; }
 
-    DEVICE int pieces() const { return whole_waves + last_tile() - left.tile + 1; }
+    DEVICE int work_tiles() const { return whole_waves + last_tile() - left.tile + 1; }
 
-    DEVICE Piece piece(int i) const {
+    DEVICE WorkTile work_tile(int i) const {
         if (i < whole_waves) return {order.corner(i * gridDim.x + block), 0, steps};
         const int tile = last_tile() - (i - whole_waves);
         return {order.corner(tile), tile == left.tile ? left.step : 0,
@@ -112,8 +112,8 @@ DEVICE void take_over(const GemmParams& p, int block, Sums& sums) {
 DEVICE void produce(Shared& shared, const Schedule& schedule, const TensorMap& a,
                     const TensorMap& b) {
     Cursor cursor(shared.ring);
-    for (int i = 0; i < schedule.pieces(); ++i) {
-        const auto [corner, begin, end] = schedule.piece(i);
+    for (int i = 0; i < schedule.work_tiles(); ++i) {
+        const auto [corner, begin, end] = schedule.work_tile(i);
         for (int step = begin; step < end; ++step, cursor.advance()) {
             Stage& stage = cursor.wait_until_empty();
             barrier_arrive_expecting(cursor.full(), sizeof(stage.a) + sizeof(stage.b));
@@ -125,8 +125,8 @@ DEVICE void produce(Shared& shared, const Schedule& schedule, const TensorMap& a
 
 DEVICE void consume(Shared& shared, const Schedule& schedule, const GemmParams& p) {
     Cursor cursor(shared.ring);
-    for (int i = 0; i < schedule.pieces(); ++i) {
-        const auto [corner, begin, end] = schedule.piece(i);
+    for (int i = 0; i < schedule.work_tiles(); ++i) {
+        const auto [corner, begin, end] = schedule.work_tile(i);
         Sums sums(thread_id());
         if (begin > 0) take_over(p, schedule.block, sums);
         for (int step = begin; step < end; ++step, cursor.advance()) {

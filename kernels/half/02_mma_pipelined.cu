@@ -35,13 +35,13 @@ DEVICE void start_tile(SwizzledTile<SIDE>& tile, Matrix<ORDER, T> source) {
     const int line = thread / CHUNKS_PER_LINE, chunk = thread % CHUNKS_PER_LINE;
 #pragma unroll
     for (int panel = 0; panel < tile.PANELS; ++panel) {
-        const auto mine = source.from(panel * PANEL, 0).as_lines().from(line, chunk * CHUNK);
-        const int bytes = min(max(mine.cols, 0), CHUNK) * sizeof(T);
+        const auto lines = source.from(panel * PANEL, 0).as_lines().from(line, chunk * CHUNK);
+        const int bytes = min(max(lines.cols, 0), CHUNK) * sizeof(T);
         const uint32_t first = tile.panel(panel) + swizzle(line, chunk);
-        const T* from = mine.data;
+        const T* from = lines.data;
 #pragma unroll
-        for (int i = 0; i < PANEL; i += LINES_AT_ONCE, from += LINES_AT_ONCE * mine.ld) {
-            cp_async_chunk(first + i * LINE_BYTES, from, i < mine.rows ? bytes : 0);
+        for (int i = 0; i < PANEL; i += LINES_AT_ONCE, from += LINES_AT_ONCE * lines.ld) {
+            cp_async_chunk(first + i * LINE_BYTES, from, i < lines.rows ? bytes : 0);
         }
     }
 }

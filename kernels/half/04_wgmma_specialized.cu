@@ -25,13 +25,13 @@ static_assert(STAGES >= 2, "a consumer holds two stages at once");
 using Stage = SwizzledStage<BM, BN, BK>;
 using Shared = Ring<Stage, STAGES>;
 
-DEVICE Coord my_corner(const HalfParams& p) {
+DEVICE Coord tile_corner(const HalfParams& p) {
     return BandOrder<BM, BN>(p.m, p.n).corner(blockIdx.x);
 }
 
 template <Order A, Order B>
 DEVICE void produce(Shared& ring, const HalfParams& p, const TensorMaps& maps) {
-    const Coord corner = my_corner(p);
+    const Coord corner = tile_corner(p);
     Cursor cursor(ring);
     for (int step = 0; step < ceil_div(p.k, BK); ++step, cursor.advance()) {
         Stage& stage = cursor.wait_until_empty();
@@ -43,15 +43,15 @@ DEVICE void produce(Shared& ring, const HalfParams& p, const TensorMaps& maps) {
 
 template <typename T, Order A, Order B>
 DEVICE void consume(Shared& ring, const HalfParams& p) {
-    GroupTile<T, A, B, BM, BN> mine;
+    GroupTile<T, A, B, BM, BN> group;
     Cursor cursor(ring);
     for (int step = 0; step < ceil_div(p.k, BK); ++step, cursor.advance()) {
-        mine.start(cursor.wait_until_full(), /*is_first=*/step == 0);
-        wgmma_wait<1>(mine.sums);
+        group.start(cursor.wait_until_full(), /*is_first=*/step == 0);
+        wgmma_wait<1>(group.sums);
         if (step > 0 && lane_id() == 0) barrier_arrive(cursor.last_empty());
     }
-    wgmma_wait<0>(mine.sums);
-    p.output<T>().store(mine.sums, mine.place(my_corner(p)));
+    wgmma_wait<0>(group.sums);
+    p.output<T>().store(group.sums, group.place(tile_corner(p)));
 }
 
 template <typename T, Order A, Order B>

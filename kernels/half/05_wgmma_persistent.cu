@@ -4,15 +4,15 @@
 // starts with an empty ring. Here one block stays on each SM and takes tile after tile, in an order
 // that has each wave start on what the last one left in the L2 cache. The ring fills for the next
 // tile during the last steps of this one, and the results leave during the first steps of the next
-// (common/outbox.cuh).
+// (common/tma_store_epilogue.cuh).
 //
 // Watch in Nsight Compute: the grid is one wave, STG is gone, and the tensor cores hardly rest.
 
 #include "common/group_tile.cuh"
 #include "common/hopper.cuh"
-#include "common/outbox.cuh"
 #include "common/pipeline.cuh"
 #include "common/tile_order.cuh"
+#include "common/tma_store_epilogue.cuh"
 
 namespace {
 
@@ -29,7 +29,7 @@ using Stage = SwizzledStage<BM, BN, BK>;
 using TileOrder = SnakeOrder<BM, BN, BAND>;
 
 struct Shared {
-    Boxes boxes[CONSUMERS / WARP_SIZE];
+    StoreBoxes boxes[CONSUMERS / WARP_SIZE];
     Ring<Stage, STAGES> ring;
 };
 
@@ -55,25 +55,25 @@ DEVICE void produce(Shared& shared, const HalfParams& p, const TensorMaps& maps)
 template <typename T, Order A, Order B>
 DEVICE void consume(Shared& shared, const HalfParams& p, const TensorMaps& maps) {
     const TileOrder order(p.m, p.n);
-    GroupTile<T, A, B, BM, BN> mine;
-    Outbox<T, BN> outbox(shared.boxes[mine.warp], p, maps.c);
+    GroupTile<T, A, B, BM, BN> group;
+    TmaStoreEpilogue<T, BN> epilogue(shared.boxes[group.warp], p, maps.c);
     Cursor cursor(shared.ring);
     const auto release = [&] {
         if (lane_id() == 0) barrier_arrive(cursor.last_empty());
     };
     for (int tile = blockIdx.x; tile < order.tiles(); tile += gridDim.x) {
-        const Coord place = mine.place(order.corner(tile));
+        const Coord place = group.place(order.corner(tile));
         for (int step = 0; step < ceil_div(p.k, BK); ++step, cursor.advance()) {
-            mine.start(cursor.wait_until_full(), /*is_first=*/step == 0);
-            wgmma_wait<1>(mine.sums);
+            group.start(cursor.wait_until_full(), /*is_first=*/step == 0);
+            wgmma_wait<1>(group.sums);
             if (step > 0) release();
-            outbox.send_next();
+            epilogue.store_next_box();
         }
-        wgmma_wait<0>(mine.sums);
+        wgmma_wait<0>(group.sums);
         release();
-        outbox.take(mine.sums, place);
+        epilogue.store(group.sums, place);
     }
-    outbox.finish();
+    epilogue.finish();
 }
 
 template <typename T, Order A, Order B>

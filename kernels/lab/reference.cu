@@ -4,14 +4,15 @@
 #include "common/launch.cuh"
 #include "common/tensor.cuh"
 
-// Element (i, j) of an operand's matrix number `member` lies at member * batch + i * row + j * col.
-struct ReferenceStrides {
+// Element (i, j) of an operand's matrix number `batch_index` lies at batch_index * batch + i * row
+// + j * col.
+struct HOST_TYPE ReferenceStrides {
     int64_t batch, row, col;
 };
 
 // The product is dense. Each of its sums is cut into `parts` of `depth` terms, which lie side by
-// side. src/lab/check/reference.rs holds the host's side of this struct.
-struct ReferenceParams {
+// side.
+struct HOST_TYPE ReferenceParams {
     const void* a;
     const void* b;
     double* product;
@@ -19,8 +20,6 @@ struct ReferenceParams {
     int64_t m, n, k, parts, depth;
     uint32_t is_absolute;  // For |A| * |B|.
 };
-static_assert(sizeof(ReferenceParams) == 120,
-              "the host's ReferenceParams must change with this one");
 
 namespace {
 
@@ -65,9 +64,9 @@ DEVICE void reference(const ReferenceParams& p) {
     Shared& shared = shared_memory<Shared>();
     const int64_t across = (p.n + TILE - 1) / TILE, tiles = (p.m + TILE - 1) / TILE * across;
     const int64_t tile = blockIdx.x % tiles, part = blockIdx.x / tiles % p.parts;
-    const int64_t member = blockIdx.x / tiles / p.parts;
-    const T* a = static_cast<const T*>(p.a) + member * p.a_strides.batch;
-    const T* b = static_cast<const T*>(p.b) + member * p.b_strides.batch;
+    const int64_t batch_index = blockIdx.x / tiles / p.parts;
+    const T* a = static_cast<const T*>(p.a) + batch_index * p.a_strides.batch;
+    const T* b = static_cast<const T*>(p.b) + batch_index * p.b_strides.batch;
     const int y = thread_id() / SIDE, x = thread_id() % SIDE;
     const int64_t top = tile / across * TILE + y, left = tile % across * TILE + x;
     const int64_t start = part * p.depth, end = start + p.depth < p.k ? start + p.depth : p.k;
@@ -97,7 +96,7 @@ DEVICE void reference(const ReferenceParams& p) {
         for (int j = 0; j < EACH; ++j) {
             const int64_t row = top + i * SIDE, col = left + j * SIDE;
             if (row >= p.m || col >= p.n) continue;
-            const int64_t index = (member * p.m + row) * p.n + col;
+            const int64_t index = (batch_index * p.m + row) * p.n + col;
             p.product[index * p.parts + part] = sums[i][j].rounded + sums[i][j].lost;
         }
     }

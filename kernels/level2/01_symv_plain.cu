@@ -12,7 +12,7 @@
 //
 // Watch in Nsight Compute: the bytes from DRAM are those of the whole matrix.
 
-#include "level2/product.cuh"
+#include "level2/params.cuh"
 
 namespace {
 
@@ -23,14 +23,14 @@ template <typename T>
 using Axpys = T[OUTPUTS][WARP_SIZE + 1];
 
 template <typename T>
-DEVICE void symv_plain(const Product& p) {
+DEVICE void symv_plain(const MatVecParams& p) {
     const int first = blockIdx.x * OUTPUTS, warp = thread_id() / WARP_SIZE;
 
     T axpy = {};
     if (const int position = first + lane_id(); position < p.length) {
         // The lines that hold a position are those that the line of that number does not reach.
         const Span lines =
-            p.part == Part::BeforeDiagonal ? Span{position + 1, p.lines} : Span{0, position};
+            p.part == LinePart::BeforeDiagonal ? Span{position + 1, p.lines} : Span{0, position};
 #pragma unroll 4
         for (int line = max(lines.begin - lane_id() - 1, 0) + warp; line < lines.end;
              line += OUTPUTS) {

@@ -17,13 +17,13 @@ constexpr int THREADS = 256, BLOCKS = 2;
 constexpr int CHUNKS = 4;
 
 template <typename T>
-DEVICE void symv_once(const Product& p) {
-    const Tile tile(p);
+DEVICE void symv_once(const MatVecParams& p) {
+    const MatrixTile tile(p);
     if (tile.is_idle(p)) return;
     TriangleLane<T, THREADS, CHUNKS> lane(p, tile);
     tile.prefetch<T>(p);
-    wait_for_earlier_launches();
-    let_next_launch_start();
+    pdl_wait();
+    pdl_launch_dependents();
 
     lane.load_x();
 #pragma unroll 1
@@ -37,5 +37,5 @@ DEVICE void symv_once(const Product& p) {
 }  // namespace
 
 DECLARE_GEOMETRY(symv_once, /*tile_m=*/1, /*tile_n=*/CHUNKS * sizeof(float4), /*tile_k=*/1, THREADS,
-                 TRIANGLE_SHARED_BYTES, BLOCKS, /*cluster=*/1, /*starts_early=*/HOPPER_BUILD)
+                 TRIANGLE_SHARED_BYTES, BLOCKS, /*cluster=*/1, /*uses_pdl=*/HOPPER_BUILD)
 SYMV_ENTRIES(symv_once)

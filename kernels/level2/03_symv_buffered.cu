@@ -15,13 +15,13 @@ constexpr int THREADS = 256, BLOCKS = 2;
 constexpr int CHUNKS = 4;
 
 template <typename T>
-DEVICE void symv_buffered(const Product& p) {
-    const Tile tile(p);
+DEVICE void symv_buffered(const MatVecParams& p) {
+    const MatrixTile tile(p);
     if (tile.is_idle(p)) return;
     TriangleLane<T, THREADS, CHUNKS> lane(p, tile);
     tile.prefetch<T>(p);
-    wait_for_earlier_launches();
-    let_next_launch_start();
+    pdl_wait();
+    pdl_launch_dependents();
 
     auto even = lane.load(lane.whole.begin);
     lane.load_x();
@@ -40,5 +40,5 @@ DEVICE void symv_buffered(const Product& p) {
 
 DECLARE_GEOMETRY(symv_buffered, /*tile_m=*/1, /*tile_n=*/CHUNKS * sizeof(float4), /*tile_k=*/1,
                  THREADS, TRIANGLE_SHARED_BYTES, BLOCKS, /*cluster=*/1,
-                 /*starts_early=*/HOPPER_BUILD)
+                 /*uses_pdl=*/HOPPER_BUILD)
 SYMV_ENTRIES(symv_buffered)

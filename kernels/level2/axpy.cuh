@@ -11,16 +11,16 @@ namespace {
 constexpr int AT_ONCE = 4;
 
 template <typename T, int THREADS>
-DEVICE void add_lines(const Product& all) {
-    const Product p = all.own();
-    const Tile tile(p, p.own_block());
+DEVICE void add_lines(const MatVecParams& batch) {
+    const MatVecParams p = batch.of_this_block();
+    const MatrixTile tile(p, p.block_in_product());
     Lane<T, THREADS, 1> lane(p, tile, Team(p.team));
     tile.prefetch<T>(p);
-    wait_for_earlier_launches();
-    let_next_launch_start();
+    pdl_wait();
+    pdl_launch_dependents();
 
     const int teams = THREADS / p.team;
-    auto* factors = static_cast<SumOf<T>*>(shared_base());
+    auto* factors = static_cast<AccumulatorOf<T>*>(shared_base());
     load_factors<T, THREADS>(p, tile, AT_ONCE * teams, factors);
     sync_block();
 
@@ -36,14 +36,14 @@ DEVICE void add_lines(const Product& all) {
         sync_warp();  // Keeps the compiler from waiting for one before it has started the last.
 #pragma unroll
         for (int r = 0; r < AT_ONCE; ++r) {
-            const SumOf<T> factor = factors[index + r * teams];
+            const AccumulatorOf<T> factor = factors[index + r * teams];
 #pragma unroll
             for (int i = 0; i < lane.ELEMENTS; ++i) {
                 lane.axpys[i] = multiply_add(shares[r][i], factor, lane.axpys[i]);
             }
         }
     }
-    lane.put_axpys(p, tile, /*room=*/factors);
+    lane.put_axpys(p, tile, /*scratch=*/factors);
 }
 
 }  // namespace
@@ -51,10 +51,10 @@ DEVICE void add_lines(const Product& all) {
 // Makes a kernel of it, with an entry point for each type.
 #define AXPY_KERNEL(name, THREADS, BLOCKS)                                                  \
     template <typename T>                                                                   \
-    DEVICE void name(const Product& p) {                                                    \
+    DEVICE void name(const MatVecParams& p) {                                               \
         add_lines<T, THREADS>(p);                                                           \
     }                                                                                       \
     DECLARE_GEOMETRY(name, /*tile_m=*/1, /*tile_n=*/sizeof(float4), /*tile_k=*/1, THREADS,  \
                      std::max<int>(sizeof(float[THREADS][Chunk<F16>::SIZE]), FACTOR_BYTES), \
-                     BLOCKS, /*cluster=*/1, /*starts_early=*/HOPPER_BUILD)                  \
+                     BLOCKS, /*cluster=*/1, /*uses_pdl=*/HOPPER_BUILD)                      \
     GEMV_ENTRIES(name)

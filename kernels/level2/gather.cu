@@ -1,13 +1,13 @@
 // y = x, whatever their increments: a dense x is what one device can send to another.
 
-#include "level2/product.cuh"
+#include "level2/params.cuh"
 
 namespace {
 
 constexpr int THREADS = 256;
 
 template <typename T>
-DEVICE void gather(const Product& p) {
+DEVICE void gather(const MatVecParams& p) {
     const int index = blockIdx.x * THREADS + thread_id();
     if (index < p.outputs) p.y.at<T>(index) = p.x.at<T>(index);
 }

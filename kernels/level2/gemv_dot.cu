@@ -3,7 +3,7 @@
 // A team goes along one line, in 16-byte loads from its first aligned element on. They pass the L1
 // cache by, which leaves that to x.
 
-#include "level2/product.cuh"
+#include "level2/params.cuh"
 
 namespace {
 
@@ -14,12 +14,12 @@ constexpr int CHUNKS = 4;
 
 // A complex one keeps the real and the imaginary parts of A apart until the end, so that nothing
 // is negated or conjugated between the loads, where it would make the later ones wait.
-template <typename Sum>
+template <typename Acc>
 struct Dot {
-    Sum sum = {};
+    Acc sum = {};
 
-    DEVICE void add(Sum a, Sum x) { sum = multiply_add(a, x, sum); }
-    DEVICE Sum total(bool) const { return sum; }
+    DEVICE void add(Acc a, Acc x) { sum = multiply_add(a, x, sum); }
+    DEVICE Acc total(bool) const { return sum; }
 };
 
 template <typename Real>
@@ -40,10 +40,11 @@ struct Dot<Complex<Real>> {
 
 // Adds this thread's share of a line's aligned chunks. `x` starts where `line` does.
 template <typename T, bool X_IN_CHUNKS>
-DEVICE void add_chunks(Dot<SumOf<T>>& dot, Team team, const T* line, Vector x, Span body) {
+DEVICE void add_chunks(Dot<AccumulatorOf<T>>& dot, Team team, const T* line, StridedVector x,
+                       Span body) {
     constexpr int SIZE = Chunk<T>::SIZE;
     const int count = (body.end - body.begin) / SIZE;
-    for (int64_t first = team.member; first < count; first += CHUNKS * team.size) {
+    for (int64_t first = team.rank; first < count; first += CHUNKS * team.size) {
         const int left = count - first;
         const auto at = [&](int i) { return int(body.begin + (first + i * team.size) * SIZE); };
         Chunk<T> of_a[CHUNKS], of_x[CHUNKS] = {};
@@ -68,45 +69,45 @@ DEVICE void add_chunks(Dot<SumOf<T>>& dot, Team team, const T* line, Vector x, S
 }
 
 template <typename T>
-DEVICE void gemv_dot(const Product& all) {
-    const Product p = all.own();
-    const Tile tile(p, p.own_block());
+DEVICE void gemv_dot(const MatVecParams& batch) {
+    const MatVecParams p = batch.of_this_block();
+    const MatrixTile tile(p, p.block_in_product());
     const Team team(p.team);
     const bool has_line = team.index < tile.lines;
-    const int width = has_line ? tile.width : 0, ahead = team.member * (CACHE_LINE / sizeof(T));
+    const int width = has_line ? tile.width : 0, ahead = team.rank * (CACHE_LINE / sizeof(T));
     const T* line = tile.line<T>(p, team.index);
-    const Vector x = {&p.x.at<T>(tile.start), p.x.increment};
-    const Cut cut(line, width);
+    const StridedVector x = {&p.x.at<T>(tile.start), p.x.increment};
+    const ChunkSplit split(line, width);
     if (blockIdx.x < p.wave && ahead < width) prefetch_line(line + ahead);
-    wait_for_earlier_launches();
-    let_next_launch_start();
+    pdl_wait();
+    pdl_launch_dependents();
 
-    Dot<SumOf<T>> dot;
+    Dot<AccumulatorOf<T>> dot;
     if (x.increment == 1 && skew_of(static_cast<const T*>(x.first)) == skew_of(line)) {
-        add_chunks<T, true>(dot, team, line, x, cut.body);
+        add_chunks<T, true>(dot, team, line, x, split.body);
     } else {
-        add_chunks<T, false>(dot, team, line, x, cut.body);
+        add_chunks<T, false>(dot, team, line, x, split.body);
     }
 #pragma unroll 1
-    for (int i = team.member; i < width - (cut.body.end - cut.body.begin); i += team.size) {
-        dot.add(widen(line[cut.fringe(i)]), widen(x.at<T>(cut.fringe(i))));
+    for (int i = team.rank; i < width - (split.body.end - split.body.begin); i += team.size) {
+        dot.add(widen(line[split.fringe(i)]), widen(x.at<T>(split.fringe(i))));
     }
 
-    SumOf<T> sum = sum_over_lanes(dot.total(p.conjugates_dots), 1, team.size);
+    AccumulatorOf<T> sum = sum_over_lanes(dot.total(p.conjugates_dots), 1, team.size);
     if (team.size > WARP_SIZE) {
-        auto& of_warps = shared_memory<SumOf<T>[WARPS]>();
+        auto& of_warps = shared_memory<AccumulatorOf<T>[WARPS]>();
         const int warp = thread_id() / WARP_SIZE;
         if (lane_id() == 0) of_warps[warp] = sum;
         sync_block();
-        if (team.member > 0) return;
+        if (team.rank > 0) return;
         for (int i = 1; i < team.size / WARP_SIZE; ++i) sum = sum + of_warps[warp + i];
     }
-    if (has_line && team.member == 0) tile.put_dot<T>(p, team.index, sum);
+    if (has_line && team.rank == 0) tile.put_dot<T>(p, team.index, sum);
 }
 
 }  // namespace
 
 DECLARE_GEOMETRY(gemv_dot, /*tile_m=*/1, /*tile_n=*/CHUNKS * sizeof(float4), /*tile_k=*/1, THREADS,
                  sizeof(Complex<double>[WARPS]), BLOCKS, /*cluster=*/1,
-                 /*starts_early=*/HOPPER_BUILD)
+                 /*uses_pdl=*/HOPPER_BUILD)
 GEMV_ENTRIES(gemv_dot)

@@ -4,7 +4,7 @@
 // A warp goes along a line either way. For dots that line is one element of y, and for axpys each
 // of its lanes has one.
 
-#include "level2/product.cuh"
+#include "level2/params.cuh"
 
 namespace {
 
@@ -14,24 +14,24 @@ constexpr int OUTPUTS = WARP_SIZE, SHARES = WARP_SIZE, THREADS = OUTPUTS * SHARE
 constexpr int RUN = 4;
 
 // Padded, so that a warp can go down a column with no bank conflicts.
-template <typename Sum>
-using Shares = Total<Sum>[SHARES][OUTPUTS + 1];
+template <typename Acc>
+using Shares = Total<Acc>[SHARES][OUTPUTS + 1];
 
 template <typename T>
-DEVICE void gemv_plain(const Product& all) {
-    using Sum = SumOf<T>;
-    const Product p = all.own();
-    const int warp = thread_id() / WARP_SIZE, first = p.own_block() * OUTPUTS;
+DEVICE void gemv_plain(const MatVecParams& batch) {
+    using Acc = AccumulatorOf<T>;
+    const MatVecParams p = batch.of_this_block();
+    const int warp = thread_id() / WARP_SIZE, first = p.block_in_product() * OUTPUTS;
     const int output = p.takes_dots ? warp : lane_id(), share = p.takes_dots ? lane_id() : warp;
     const int terms = output >= p.outputs - first ? 0 : p.takes_dots ? p.length : p.lines;
     const T* a = p.line<T>(0) + (int64_t{first} + output) * (p.takes_dots ? p.ld : 1);
     const int64_t stride = p.takes_dots ? 1 : p.ld;
 
     // A GEMV conjugates for both uses or for neither.
-    Total<Sum> total = {};
+    Total<Acc> total = {};
 #pragma unroll 1
     for (int64_t start = share; start < terms; start += RUN * SHARES) {
-        Sum sum = {};
+        Acc sum = {};
 #pragma unroll
         for (int i = 0; i < RUN; ++i) {
             const int64_t term = start + i * SHARES;
@@ -40,7 +40,7 @@ DEVICE void gemv_plain(const Product& all) {
         }
         total.add(sum);
     }
-    Shares<Sum>& shares = shared_memory<Shares<Sum>>();
+    Shares<Acc>& shares = shared_memory<Shares<Acc>>();
     shares[share][output] = total;
     sync_block();
 

@@ -10,7 +10,7 @@
 //                  fringe  \-------- chunks --------/  fringe
 #pragma once
 
-#include "level2/product.cuh"
+#include "level2/params.cuh"
 
 // Shared memory holds a tile's factors: the element of x for each of its lines.
 constexpr int FACTOR_BYTES = 8 << 10;
@@ -18,11 +18,12 @@ constexpr int FACTOR_BYTES = 8 << 10;
 // For the whole block, before a sync_block. There are zeros after the last up to a multiple of
 // `step`, which is a power of two.
 template <typename T, int THREADS>
-DEVICE void load_factors(const Product& p, const Tile& tile, int step, SumOf<T>* factors) {
+DEVICE void load_factors(const MatVecParams& p, const MatrixTile& tile, int step,
+                         AccumulatorOf<T>* factors) {
     for (int index = thread_id(); index < ((tile.lines + step - 1) & -step); index += THREADS) {
         factors[index] = index < tile.lines
-                             ? p.for_axpy(p.x.at<T>(p.deal.global(tile.first_line + index)))
-                             : SumOf<T>{};
+                             ? p.for_axpy(p.x.at<T>(p.distribution.global(tile.first_line + index)))
+                             : AccumulatorOf<T>{};
     }
 }
 
@@ -30,7 +31,7 @@ DEVICE void load_factors(const Product& p, const Tile& tile, int step, SumOf<T>*
 template <typename T, int THREADS, int CHUNKS>
 class Lane {
   public:
-    using Sum = SumOf<T>;
+    using Acc = AccumulatorOf<T>;
     static constexpr int SIZE = Chunk<T>::SIZE, IN_CHUNKS = CHUNKS * SIZE;
     static constexpr int ELEMENTS = IN_CHUNKS + (SIZE > 1);
 
@@ -39,20 +40,20 @@ class Lane {
         Chunk<T> chunks[CHUNKS];
         T fringe;
 
-        DEVICE Sum operator[](int i) const {
+        DEVICE Acc operator[](int i) const {
             return widen(i < IN_CHUNKS ? chunks[i / SIZE].at[i % SIZE] : fringe);
         }
     };
 
     const Team team;
-    Sum axpys[ELEMENTS] = {};
+    Acc axpys[ELEMENTS] = {};
 
-    DEVICE Lane(const Product& p, const Tile& tile, Team team) : team(team) {
-        const Cut cut(tile.line<T>(p, team.index), tile.width);
-        first = cut.body.begin +
-                (team.member / WARP_SIZE * WARP_SIZE * CHUNKS + team.member % WARP_SIZE) * SIZE;
-        end = cut.body.end;
-        fringe = cut.fringe(team.member);
+    DEVICE Lane(const MatVecParams& p, const MatrixTile& tile, Team team) : team(team) {
+        const ChunkSplit split(tile.line<T>(p, team.index), tile.width);
+        first = split.body.begin +
+                (team.rank / WARP_SIZE * WARP_SIZE * CHUNKS + team.rank % WARP_SIZE) * SIZE;
+        end = split.body.end;
+        fringe = split.fringe(team.rank);
         has_fringe = fringe < tile.width;
     }
 
@@ -89,24 +90,25 @@ class Lane {
         return share;
     }
 
-    // Adds up the axpys of all the block's teams, in pairs. `room` has space for those of every
+    // Adds up the axpys of all the block's teams, in pairs. `scratch` has space for those of every
     // thread's chunks, and may be in other use until the whole block has called.
-    DEVICE void put_axpys(const Product& p, const Tile& tile, Sum* room) const {
+    DEVICE void put_axpys(const MatVecParams& p, const MatrixTile& tile, Acc* scratch) const {
         const int longest = IN_CHUNKS * team.size;
         sync_block();
 #pragma unroll
         for (int i = 0; i < ELEMENTS; ++i) {
-            if (has(i)) room[team.index * longest + position(i)] = axpys[i];
+            if (has(i)) scratch[team.index * longest + position(i)] = axpys[i];
         }
         sync_block();
         for (int half = THREADS * IN_CHUNKS / 2; half >= longest; half /= 2) {
 #pragma unroll 1
-            for (int i = thread_id(); i < half; i += THREADS) room[i] = room[i] + room[i + half];
+            for (int i = thread_id(); i < half; i += THREADS)
+                scratch[i] = scratch[i] + scratch[i + half];
             sync_block();
         }
 #pragma unroll 1
         for (int at = thread_id(); at < tile.width; at += THREADS) {
-            tile.put_axpy<T>(p, at, room[at]);
+            tile.put_axpy<T>(p, at, scratch[at]);
         }
     }
 

@@ -5,13 +5,14 @@
 #include "level2/strip.cuh"
 
 // Holds a dot for each of a tile's lines and each warp of a team, and afterwards the axpys.
-constexpr int ROOM_BYTES = 4 * FACTOR_BYTES, TRIANGLE_SHARED_BYTES = ROOM_BYTES + FACTOR_BYTES;
+constexpr int SCRATCH_BYTES = 4 * FACTOR_BYTES,
+              TRIANGLE_SHARED_BYTES = SCRATCH_BYTES + FACTOR_BYTES;
 
 // Its team is whole warps.
 template <typename T, int THREADS, int CHUNKS>
 class TriangleLane : public Lane<T, THREADS, CHUNKS> {
     using Base = Lane<T, THREADS, CHUNKS>;
-    static_assert(sizeof(T[THREADS][Base::IN_CHUNKS]) <= ROOM_BYTES,
+    static_assert(sizeof(T[THREADS][Base::IN_CHUNKS]) <= SCRATCH_BYTES,
                   "the axpys must fit shared memory");
 
   public:
@@ -23,15 +24,18 @@ class TriangleLane : public Lane<T, THREADS, CHUNKS> {
     // first of each is this team's.
     Span whole, crossed;
 
-    DEVICE TriangleLane(const Product& p, const Tile& tile)
+    DEVICE TriangleLane(const MatVecParams& p, const MatrixTile& tile)
         : Base(p, tile, Team(p.team, warp_id())), teams(THREADS / p.team), p(p), tile(tile) {
         const auto before = [&](int global) {
-            return min(max(p.deal.before(global) - tile.first_line, 0), tile.lines);
+            return min(max(p.distribution.before(global) - tile.first_line, 0), tile.lines);
         };
-        const auto own = [&](int line) { return line + ((this->team.index - line) & (teams - 1)); };
+        const auto first_from = [&](int line) {
+            return line + ((this->team.index - line) & (teams - 1));
+        };
         const int begin = before(tile.start), end = before(tile.start + tile.width);
-        whole = p.part == Part::BeforeDiagonal ? Span{own(end), tile.lines} : Span{own(0), begin};
-        crossed = {own(begin), end};
+        whole = p.part == LinePart::BeforeDiagonal ? Span{first_from(end), tile.lines}
+                                                   : Span{first_from(0), begin};
+        crossed = {first_from(begin), end};
         source = tile.line<T>(p, whole.begin);
     }
 
@@ -42,7 +46,7 @@ class TriangleLane : public Lane<T, THREADS, CHUNKS> {
             if (this->has(i)) x[i] = p.x.at<T>(tile.start + this->position(i));
         }
 #pragma unroll
-        for (T& own : x) own = p.for_dot(own);
+        for (T& element : x) element = p.for_dot(element);
         load_factors<T, THREADS>(p, tile, 1, factors());
         sync_block();
     }
@@ -103,28 +107,30 @@ class TriangleLane : public Lane<T, THREADS, CHUNKS> {
         sync_block();
         for (int index = thread_id(); index < tile.lines; index += THREADS) {
             if (tile.span(p, index).is_empty()) continue;
-            T dot = room()[index * warps()];
+            T dot = scratch()[index * warps()];
 #pragma unroll 1
-            for (int warp = 1; warp < warps(); ++warp) dot = dot + room()[index * warps() + warp];
+            for (int warp = 1; warp < warps(); ++warp)
+                dot = dot + scratch()[index * warps() + warp];
             tile.put_dot<T>(p, index, dot);
         }
-        this->put_axpys(p, tile, room());
+        this->put_axpys(p, tile, scratch());
     }
 
   private:
-    DEVICE static T* factors() { return room() + ROOM_BYTES / sizeof(T); }
+    DEVICE static T* factors() { return scratch() + SCRATCH_BYTES / sizeof(T); }
 
     // Takes the lane's share of a line's dot. The whole warp calls together.
     DEVICE void keep_dot(int index, T dot, bool exists) const {
         dot = sum_over_lanes(dot);
-        if (lane_id() == 0 && exists) room()[index * warps() + this->team.member / WARP_SIZE] = dot;
+        if (lane_id() == 0 && exists)
+            scratch()[index * warps() + this->team.rank / WARP_SIZE] = dot;
     }
 
     DEVICE int warps() const { return this->team.size / WARP_SIZE; }
-    DEVICE static T* room() { return static_cast<T*>(shared_base()); }
+    DEVICE static T* scratch() { return static_cast<T*>(shared_base()); }
 
-    const Product& p;
-    const Tile tile;
+    const MatVecParams& p;
+    const MatrixTile tile;
     const T* source;
     T x[Base::ELEMENTS] = {};
 };

@@ -6,8 +6,7 @@ use cudarc::driver::sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE;
 use cudarc::driver::{CudaStream, SyncOnDrop};
 
 use super::cuda::capture::Relaxed;
-use crate::matrix::{Address, AnyMut, AnyRef, Memory, MemoryMut};
-use crate::plan::Operand;
+use crate::matrix::{Address, AnyMut, AnyRef, Memory, MemoryMut, Operand};
 use crate::{Error, Result};
 
 /// One call's access to its buffers. While it lives, the call breaks no other thread's capture.
@@ -28,14 +27,21 @@ pub struct Claim<'a> {
 
 impl<'a> Access<'a> {
     pub fn new(stream: Option<&'a CudaStream>) -> Result<Self> {
-        let Some(own) = stream else { return Ok(Self { stream, bystander: None, _relaxed: None }) };
-        let context = own.context();
+        let Some(current) = stream else {
+            return Ok(Self { stream, bystander: None, _relaxed: None });
+        };
+        let context = current.context();
         context.bind_to_thread()?;
         let relaxed = Relaxed::new()?;
         let bystander = (context.is_managing_stream_synchronization()
-            && own.capture_status()? != CU_STREAM_CAPTURE_STATUS_NONE)
+            && current.capture_status()? != CU_STREAM_CAPTURE_STATUS_NONE)
             .then(|| context.new_stream());
         Ok(Self { stream, bystander: bystander.transpose()?, _relaxed: Some(relaxed) })
+    }
+
+    /// Makes the context current again, after code that may have changed it.
+    pub fn rebind(&self) -> Result<()> {
+        Ok(self.stream.map_or(Ok(()), |stream| stream.context().bind_to_thread())?)
     }
 
     /// Where a view that the call reads lies.
@@ -97,14 +103,14 @@ impl<'a> Access<'a> {
     /// The stream that is to wait for a buffer from `home`.
     fn waiter(&self, argument: &'static str, home: &CudaStream) -> Result<&CudaStream> {
         let stream = self.stream.ok_or_else(|| Error::invalid(argument, "it is GPU memory"))?;
-        let (own, other) = (stream.context(), home.context());
+        let (ours, other) = (stream.context(), home.context());
         // Two `CudaContext`s on one GPU are equal, but each tracks only its own streams.
-        if Arc::ptr_eq(own, other) {
+        if Arc::ptr_eq(ours, other) {
             return Ok(self.bystander.as_deref().unwrap_or(stream));
         }
-        let (own, other) = (own.ordinal(), other.ordinal());
+        let (ours, other) = (ours.ordinal(), other.ordinal());
         let reason = format!(
-            "its buffer belongs to another CudaContext (GPU {other}) than the stream (GPU {own})"
+            "its buffer belongs to another CudaContext (GPU {other}) than the stream (GPU {ours})"
         );
         Err(Error::invalid(argument, reason))
     }

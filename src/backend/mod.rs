@@ -1,171 +1,19 @@
-//! Runs plans: on a GPU, or on the emulator.
+//! Runs launches: on a GPU, or on the emulator.
 
 mod access;
+mod card;
 pub mod cuda;
 #[cfg(feature = "emulator")]
 #[cfg_attr(not(feature = "lab"), allow(dead_code))]
 pub mod emulator;
-
-use std::ffi::c_void;
-use std::ptr;
+mod interface;
+mod launch;
+mod region;
 
 pub use access::{Access, Claim};
-use cudarc::driver::CudaStream;
-
-use crate::Result;
-use crate::module::{Entry, Image};
-use crate::plan::{Arguments, Launch, Mapped, Pieces, Plan, Region, Step, TensorMap};
-
-pub trait Backend: Send + Sync {
-    /// None if the work is done on the host, before a call returns.
-    fn stream(&self) -> Option<&CudaStream>;
-
-    fn allocate(&self, bytes: u64) -> Result<Box<dyn Scratch + '_>>;
-
-    /// Memory for as long as it is held, which is then freed in stream order.
-    fn keep(&self, bytes: u64) -> Result<Box<dyn Scratch + Send + Sync>>;
-
-    /// Returns when the copy is done.
-    ///
-    /// # Safety
-    /// The bytes from `address` on must be this backend's memory.
-    unsafe fn upload(&self, address: u64, bytes: &[u8]) -> Result<()>;
-
-    /// # Safety
-    /// As for [`upload`](Self::upload).
-    unsafe fn download(&self, bytes: &mut [u8], address: u64) -> Result<()>;
-
-    /// Starts a copy between the memories of two backends of this kind.
-    ///
-    /// # Safety
-    /// The bytes must be theirs until the copy is done. A GPU's context must be current.
-    unsafe fn copy(
-        &self,
-        to: (&dyn Backend, u64),
-        from: (&dyn Backend, u64),
-        bytes: u64,
-    ) -> Result<()>;
-
-    /// Has later work wait for what `other` has started so far. It makes its own context current.
-    fn wait_for(&self, other: &dyn Backend) -> Result<()> {
-        let Some((own, other)) = self.stream().zip(other.stream()) else { return Ok(()) };
-        let joined = own.join(other);
-        // That ends by dropping an event of `other`, which makes the context of that current.
-        own.context().bind_to_thread()?;
-        Ok(joined?)
-    }
-
-    fn encode(&self, map: &TensorMap) -> Result<EncodedMap>;
-
-    /// Does ahead of its launch all that loading a kernel can fail at.
-    fn load(&self, _: &'static Image, _: &'static Entry) -> Result<()> {
-        Ok(())
-    }
-
-    /// As `TensorMaps` in `kernels/common/hopper.cuh`.
-    fn encode_all(
-        &self,
-        &Mapped { inputs: [a, b], output, .. }: &Mapped,
-    ) -> Result<[EncodedMap; 3]> {
-        Ok([self.encode(&a)?, self.encode(&b)?, self.encode_if(output)?])
-    }
-
-    /// A kernel takes zeros in the place of a map that it will not use.
-    fn encode_if(&self, map: Option<TensorMap>) -> Result<EncodedMap> {
-        map.map_or(Ok(EncodedMap([0; 16])), |map| self.encode(&map))
-    }
-
-    /// # Safety
-    /// As for [`launch`](Self::launch).
-    unsafe fn zero(&self, address: u64, bytes: u64) -> Result<()>;
-
-    /// # Safety
-    /// `arguments` must be those that the entry point takes, and `blocks` blocks must keep within
-    /// `regions`, which must be this backend's memory until they have run. A GPU's context must be
-    /// current.
-    unsafe fn launch(
-        &self,
-        image: &'static Image,
-        entry: &'static Entry,
-        blocks: u32,
-        arguments: &mut [*mut c_void],
-        regions: &[Region],
-    ) -> Result<()>;
-
-    /// Starts the plan's steps in order.
-    ///
-    /// # Safety
-    /// The matrices and the workspace that the plan was made for must stay valid until it has run.
-    /// A GPU's context must be current.
-    unsafe fn run(&self, plan: &Plan) -> Result<()> {
-        // An earlier step may write the output, which a failure must leave as it was.
-        for step in plan.steps.iter().skip(1) {
-            if let Step::Launch(launch) = step {
-                self.load(launch.image, launch.entry)?;
-            }
-        }
-        for step in &plan.steps {
-            match *step {
-                // SAFETY: the bytes lie within the workspace, which the caller vouches for.
-                Step::Zero { address, bytes } => unsafe { self.zero(address, bytes) }?,
-                Step::Launch(Launch { image, entry, blocks, ref arguments }) => {
-                    let (c, maps, all_maps);
-                    let pointers: &mut [_] = match arguments {
-                        Arguments::Gemm(params) => &mut [argument(params)],
-                        Arguments::Half(params) => &mut [argument(params)],
-                        Arguments::Scale(params) => &mut [argument(params)],
-                        Arguments::Pack(params) => &mut [argument(params)],
-                        Arguments::PackHalf(jobs) => &mut [argument(jobs)],
-                        Arguments::Reduce(params) => &mut [argument(params)],
-                        Arguments::Level2(params) => &mut [argument(params)],
-                        Arguments::Pieces(Pieces { params, output, inputs: None }) => {
-                            c = self.encode_if(*output)?;
-                            &mut [argument(params), argument(&c)]
-                        }
-                        Arguments::Pieces(Pieces { params, output, inputs: Some([a, b]) }) => {
-                            (c, maps) =
-                                (self.encode_if(*output)?, [self.encode(a)?, self.encode(b)?]);
-                            &mut [
-                                argument(params),
-                                argument(&c),
-                                argument(&maps[0]),
-                                argument(&maps[1]),
-                            ]
-                        }
-                        Arguments::Split(params) => &mut [argument(params)],
-                        Arguments::Tma(params, [a, b]) => {
-                            maps = [self.encode(a)?, self.encode(b)?];
-                            &mut [argument(params), argument(&maps[0]), argument(&maps[1])]
-                        }
-                        Arguments::HalfTma(mapped) => {
-                            all_maps = self.encode_all(mapped)?;
-                            &mut [argument(&mapped.params), argument(&all_maps)]
-                        }
-                        Arguments::Parts(mapped, split) => {
-                            all_maps = self.encode_all(mapped)?;
-                            &mut [argument(&mapped.params), argument(&all_maps), argument(split)]
-                        }
-                    };
-                    // SAFETY: the planner pairs each entry point with its own arguments and grid,
-                    // and the caller vouches for the addresses.
-                    unsafe { self.launch(image, entry, blocks, pointers, &plan.regions) }?;
-                }
-            }
-        }
-        Ok(())
-    }
-}
-
-/// A workspace that stays valid for all the work that is started before it is dropped.
-pub trait Scratch {
-    fn address(&self) -> u64;
-}
-
-/// `TensorMap` in `kernels/common/ptx.cuh`.
-#[repr(C, align(128))]
-pub struct EncodedMap([u64; 16]);
-
-/// A kernel argument in the form that a launch takes. It is only read through.
-pub fn argument<T>(value: &T) -> *mut c_void {
-    ptr::from_ref(value).cast_mut().cast()
-}
+pub use card::Card;
+#[cfg(feature = "lab")]
+pub use interface::argument;
+pub use interface::{Allocation, Backend, EncodedMap};
+pub use launch::{Arguments, Launch, Step, TensorMap, TensorMaps};
+pub use region::Region;

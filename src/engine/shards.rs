@@ -1,4 +1,4 @@
-//! A matrix whose columns are dealt out over several devices, and its products with a vector.
+//! A matrix whose columns are distributed over several devices, and its products with a vector.
 //!
 //! The first device is the root. It has x and y, and on its stream a call is like any other:
 //!
@@ -8,12 +8,17 @@
 //! others             +-- fetch x -- their sums -- send them --+
 //! ```
 
-use super::{Call, Engine};
-use crate::backend::{Access, Backend, Scratch};
+use std::iter;
+
+use super::entrance::Engine;
+use super::options::CallOptions;
+use super::views::{MatVecArgs, locate};
+use crate::backend::{Access, Allocation, Backend};
 use crate::catalog::Rung;
-use crate::matrix::{Dtype, Extent, Strided};
-use crate::plan::level2::{self, Deal, MatVec};
-use crate::plan::{Operand, Plan, Work};
+use crate::matrix::{Address, AnyRef, Dtype, Extent, Memory, Operand, Strided};
+use crate::params::BlockCyclic;
+use crate::plan::level2::{self, MatVec};
+use crate::plan::{Plan, Problem, Request, Work};
 use crate::{Error, Result};
 
 /// Every device sends the root a whole vector, which soon costs more than its share saves.
@@ -31,9 +36,9 @@ pub struct Shards {
 /// One device's columns, dense and in their order.
 struct Shard {
     engine: Engine,
-    deal: Deal,
+    distribution: BlockCyclic,
     columns: Operand,
-    _memory: Box<dyn Scratch + Send + Sync>,
+    _memory: Box<dyn Allocation + Send + Sync>,
 }
 
 impl Shards {
@@ -54,12 +59,13 @@ impl Shards {
         check_length(Extent::new(rows, cols, 1, rows)?, dtype, elements)?;
 
         let shard = |(engine, device): (&Engine, u32)| {
-            let deal = Deal::new(block, devices as u32, device);
-            let own = deal.runs(if rows == 0 { 0 } else { cols }).map(|run| run.len()).sum();
-            let extent = Extent::new(own, rows, rows, 1)?.transposed();
-            let memory = engine.backend.keep((own * rows) as u64 * dtype.bytes())?;
+            let distribution = BlockCyclic::new(block, devices as u32, device);
+            let count =
+                distribution.runs(if rows == 0 { 0 } else { cols }).map(|run| run.len()).sum();
+            let extent = Extent::new(count, rows, rows, 1)?.transposed();
+            let memory = engine.backend.keep((count * rows) as u64 * dtype.bytes())?;
             let columns = Operand { base: memory.address(), extent, dtype };
-            Ok(Shard { engine: engine.clone(), deal, columns, _memory: memory })
+            Ok(Shard { engine: engine.clone(), distribution, columns, _memory: memory })
         };
         let all = Self { shards: engines.zip(0..).map(shard).collect::<Result<_>>()?, rows, cols };
         all.for_each_run(|backend, address, bytes| {
@@ -84,9 +90,11 @@ impl Shards {
         &self,
         mut copy: impl FnMut(&dyn Backend, u64, std::ops::Range<usize>) -> Result<()>,
     ) -> Result<()> {
-        for Shard { engine, deal, columns, .. } in self.shards.iter().filter(|_| self.rows > 0) {
+        for Shard { engine, distribution, columns, .. } in
+            self.shards.iter().filter(|_| self.rows > 0)
+        {
             let (column, mut address) = (self.rows * columns.dtype.bytes() as usize, columns.base);
-            for run in deal.runs(self.cols) {
+            for run in distribution.runs(self.cols) {
                 copy(&*engine.backend, address, run.start * column..run.end * column)?;
                 address += (run.len() * column) as u64;
             }
@@ -96,19 +104,25 @@ impl Shards {
 
     /// As [`Spread::gemv`](crate::Spread::gemv) and its kin, with the kernel that is named if one is.
     /// Returns the kernel that ran.
-    pub fn multiply(&self, named: Option<&'static Rung>, mut call: Call) -> Result<&'static Rung> {
-        let Shard { engine: root, columns, .. } = &self.shards[0];
+    pub fn multiply(
+        &self,
+        named: Option<&'static Rung>,
+        args: MatVecArgs,
+    ) -> Result<&'static Rung> {
+        let Shard { engine: root, columns, distribution, .. } = &self.shards[0];
         let access = Access::new(root.backend.stream())?;
-        let (problem, _claims) = call.problem(&access, *columns, (self.rows, self.cols))?;
-        let chosen = level2::choose(named, [problem].into_iter());
-        let able = chosen.filter(|(kernel, _)| !kernel.launch.is_plain_level2());
-        let (kernel, _) = able.ok_or_else(|| level2::refusal(named))?;
+        let (routine, memory) = (args.routine, Memory::Bare(Address::Foreign(columns.base)));
+        let mut request =
+            args.with(AnyRef { memory, extent: columns.extent, dtype: columns.dtype });
+        let (Request { alpha, a, b: x, beta, c: y, .. }, _claims) = locate(&access, &mut request)?;
+        let problem = MatVec::new(routine, (self.rows, self.cols), (alpha, a, x), (beta, y))?;
+        let kernel = level2::kernel_for(named, &MatVec { distribution: *distribution, ..problem })?;
         // SAFETY: the plans keep to the shards, and to the views, whose memory is claimed.
         unsafe {
             if self.shards.len() == 1 || problem.work() != Work::Multiply {
-                self.shards[0].run(&access, kernel, &problem)?;
+                self.shards[0].run(&access, named, &problem)?;
             } else {
-                self.share_out(kernel, problem)?;
+                self.share_out((named, kernel), problem)?;
             }
         }
         Ok(kernel)
@@ -116,32 +130,46 @@ impl Shards {
 
     /// # Safety
     /// The problem's vectors must be the root's memory until its stream has done the work.
-    unsafe fn share_out(&self, kernel: &'static Rung, problem: MatVec) -> Result<()> {
+    unsafe fn share_out(
+        &self,
+        (named, kernel): (Option<&'static Rung>, &'static Rung),
+        problem: MatVec,
+    ) -> Result<()> {
         let (root, others) = (&self.shards[0], &self.shards[1..]);
         let (Engine { backend, card, .. }, outputs) = (&root.engine, problem.outputs());
         let (x, x_memory) =
             scratch(&**backend, Extent::column(problem.x.column.extent.rows)?, problem.a.dtype)?;
         let all = Extent::new(self.shards.len(), outputs, outputs, 1)?;
-        let (sums, sums_memory) = scratch(&**backend, all, problem.a.dtype.of_sums())?;
+        let (sums, sums_memory) = scratch(&**backend, all, problem.a.dtype.accumulator())?;
         let share = |shard: &Shard| -> Result<MatVec> {
-            let extent = Extent::column(outputs)?.at(shard.deal.device as usize * outputs);
+            let extent = Extent::column(outputs)?.at(shard.distribution.device as usize * outputs);
             let [x, y] = [x, Operand { extent, ..sums }].map(Strided::forwards);
             let (alpha, beta) = (1.0.into(), 0.0.into());
-            Ok(MatVec { alpha, a: shard.columns, x, beta, y, deal: shard.deal, ..problem })
+            Ok(MatVec {
+                alpha,
+                a: shard.columns,
+                x,
+                beta,
+                y,
+                distribution: shard.distribution,
+                ..problem
+            })
         };
 
         // SAFETY: the caller vouches for x and y. The scratch is freed on the root's stream, after
         // that has waited for every other.
         unsafe {
-            backend.run(&Plan::gathering(problem.x, x, card)?)?;
+            let gathering = Plan::gathering(kernel, &problem, x, card)?;
+            backend.run(&gathering.steps, &gathering.regions)?;
             let started = others
                 .iter()
-                .try_for_each(|own| own.help(&**backend, kernel, share(own)?))
-                .and_then(|()| root.run(&Access::new(backend.stream())?, kernel, &share(root)?));
+                .try_for_each(|shard| shard.help(&**backend, named, share(shard)?))
+                .and_then(|()| root.run(&Access::new(backend.stream())?, named, &share(root)?));
             // Whatever has failed, the work that did start is using the scratch.
-            let joined = others.iter().map(|own| backend.wait_for(&*own.engine.backend));
+            let joined = others.iter().map(|shard| backend.wait_for(&*shard.engine.backend));
             joined.fold(started, Result::and)?;
-            backend.run(&Plan::summing(&problem, sums, card)?)?;
+            let summing = Plan::summing(kernel, &problem, sums, card)?;
+            backend.run(&summing.steps, &summing.regions)?;
         }
         drop((x_memory, sums_memory));
         Ok(())
@@ -151,30 +179,41 @@ impl Shards {
 impl Shard {
     /// # Safety
     /// The problem's vectors must be this device's memory until it has done the work.
-    unsafe fn run(&self, access: &Access, kernel: &'static Rung, problem: &MatVec) -> Result<()> {
-        let plan =
-            |settings, at| Plan::level2_within(settings, (kernel, problem), &self.engine.card, at);
+    unsafe fn run(
+        &self,
+        access: &Access,
+        named: Option<&'static Rung>,
+        problem: &MatVec,
+    ) -> Result<()> {
+        let (mut engine, problem) = (self.engine.clone(), iter::once(Problem::MatVec(*problem)));
+        engine.rung = named;
         // SAFETY: the shard is freed on this stream, and the caller vouches for the rest.
-        unsafe { self.engine.run(access, &[], None, plan, |_, _| ()) }
+        unsafe { engine.start(access, problem.map(Ok), CallOptions::default(), |_| Ok(())) }
+            .map(drop)
     }
 
     /// Computes a share whose dense x and y lie on the root, once the root's work so far is done.
     ///
     /// # Safety
     /// They must stay there until this device has done the work.
-    unsafe fn help(&self, root: &dyn Backend, kernel: &'static Rung, share: MatVec) -> Result<()> {
-        let own = &*self.engine.backend;
-        own.wait_for(root)?;
+    unsafe fn help(
+        &self,
+        root: &dyn Backend,
+        named: Option<&'static Rung>,
+        share: MatVec,
+    ) -> Result<()> {
+        let backend = &*self.engine.backend;
+        backend.wait_for(root)?;
         let [far_x, far_y] = [share.x.column, share.y.column];
-        let (x, _x_memory) = scratch(own, far_x.extent, far_x.dtype)?;
-        let (y, _y_memory) = scratch(own, far_y.extent.at(0), far_y.dtype)?;
+        let (x, _x_memory) = scratch(backend, far_x.extent, far_x.dtype)?;
+        let (y, _y_memory) = scratch(backend, far_y.extent.at(0), far_y.dtype)?;
         // SAFETY: each copy is between two vectors of one size. The near ones are freed in stream
         // order, and the caller vouches for the far ones.
         unsafe {
-            own.copy((own, x.address()), (root, far_x.address()), x.bytes() as u64)?;
+            backend.copy((backend, x.address()), (root, far_x.address()), x.bytes() as u64)?;
             let near = MatVec { x: Strided::forwards(x), y: Strided::forwards(y), ..share };
-            self.run(&Access::new(own.stream())?, kernel, &near)?;
-            own.copy((root, far_y.address()), (own, y.address()), y.bytes() as u64)
+            self.run(&Access::new(backend.stream())?, named, &near)?;
+            backend.copy((root, far_y.address()), (backend, y.address()), y.bytes() as u64)
         }
     }
 }
@@ -184,7 +223,7 @@ fn scratch(
     backend: &dyn Backend,
     extent: Extent,
     dtype: Dtype,
-) -> Result<(Operand, Box<dyn Scratch + '_>)> {
+) -> Result<(Operand, Box<dyn Allocation + '_>)> {
     let memory = backend.allocate(extent.span() as u64 * dtype.bytes())?;
     Ok((Operand { base: memory.address(), extent, dtype }, memory))
 }

@@ -3,11 +3,11 @@
 use super::Ladder;
 #[cfg(doc)]
 use crate::Error;
-use crate::engine::Call;
+use crate::engine::MatVecArgs;
 use crate::routine::Routine::{self, Gemv, Hemv, Symv};
 use crate::{Element, MatRef, Op, ProductOf, Result, Triangle, VecMut, VecRef, Workspace};
 
-impl<'x, 'y> Call<'x, 'y> {
+impl<'x, 'y> MatVecArgs<'x, 'y> {
     pub(crate) fn new<T: Element>(
         routine: Routine,
         (alpha, x): (T::Scalar, VecRef<'x, T>),
@@ -53,7 +53,7 @@ impl Ladder {
         beta: T::Scalar,
         y: VecMut<'_, impl ProductOf<T>>,
     ) -> Result<()> {
-        self.engine.level2(a.into(), Call::new(Gemv(op), (alpha, x), (beta, y)), None).map(drop)
+        self.engine.level2(a.into(), MatVecArgs::new(Gemv(op), (alpha, x), (beta, y)), None)
     }
 
     /// `y = alpha * A * x + beta * y` for a symmetric A of `f32`, `f64` or their
@@ -70,9 +70,7 @@ impl Ladder {
         beta: T,
         y: VecMut<'_, T>,
     ) -> Result<()> {
-        self.engine
-            .level2(a.into(), Call::new(Symv(triangle), (alpha, x), (beta, y)), None)
-            .map(drop)
+        self.engine.level2(a.into(), MatVecArgs::new(Symv(triangle), (alpha, x), (beta, y)), None)
     }
 
     /// [`symv`](Self::symv) for a Hermitian A: the other triangle is the conjugate of this one, and
@@ -89,9 +87,7 @@ impl Ladder {
         beta: T,
         y: VecMut<'_, T>,
     ) -> Result<()> {
-        self.engine
-            .level2(a.into(), Call::new(Hemv(triangle), (alpha, x), (beta, y)), None)
-            .map(drop)
+        self.engine.level2(a.into(), MatVecArgs::new(Hemv(triangle), (alpha, x), (beta, y)), None)
     }
 
     /// The workspace that [`gemv_with`](Self::gemv_with) needs for this matrix, with any vectors. It
@@ -130,8 +126,8 @@ impl Ladder {
         y: VecMut<'_, impl ProductOf<T>>,
         workspace: Workspace<'_>,
     ) -> Result<()> {
-        let call = Call::new(Gemv(op), (alpha, x), (beta, y));
-        self.engine.level2(a.into(), call, Some(workspace)).map(drop)
+        let call = MatVecArgs::new(Gemv(op), (alpha, x), (beta, y));
+        self.engine.level2(a.into(), call, Some(workspace))
     }
 
     /// [`symv`](Self::symv), with [`symv_workspace_bytes`](Self::symv_workspace_bytes).
@@ -145,8 +141,8 @@ impl Ladder {
         y: VecMut<'_, T>,
         workspace: Workspace<'_>,
     ) -> Result<()> {
-        let call = Call::new(Symv(triangle), (alpha, x), (beta, y));
-        self.engine.level2(a.into(), call, Some(workspace)).map(drop)
+        let call = MatVecArgs::new(Symv(triangle), (alpha, x), (beta, y));
+        self.engine.level2(a.into(), call, Some(workspace))
     }
 
     /// [`hemv`](Self::hemv), with [`symv_workspace_bytes`](Self::symv_workspace_bytes).
@@ -160,7 +156,7 @@ impl Ladder {
         y: VecMut<'_, T>,
         workspace: Workspace<'_>,
     ) -> Result<()> {
-        let call = Call::new(Hemv(triangle), (alpha, x), (beta, y));
-        self.engine.level2(a.into(), call, Some(workspace)).map(drop)
+        let call = MatVecArgs::new(Hemv(triangle), (alpha, x), (beta, y));
+        self.engine.level2(a.into(), call, Some(workspace))
     }
 }

@@ -6,11 +6,11 @@ use std::{fmt, slice};
 use super::Ladder;
 #[cfg(doc)]
 use crate::Error;
-use crate::engine::{Call, Shards};
+use crate::engine::{MatVecArgs, Shards};
 use crate::routine::Routine::{Gemv, Hemv, Symv};
 use crate::{Element, Op, ProductOf, Result, Rung, Triangle, VecMut, VecRef};
 
-/// A matrix whose columns are dealt out over several GPUs, block by block and in turn, so that each
+/// A matrix whose columns are distributed over several GPUs, block by block and in turn, so that each
 /// has an even share of either triangle too.
 ///
 /// ```no_run
@@ -53,7 +53,7 @@ impl<T: Element> Spread<T> {
         // SAFETY: no element type has padding.
         let bytes =
             unsafe { slice::from_raw_parts(elements.as_ptr().cast(), size_of_val(elements)) };
-        let engines = ladders.iter().map(|own| &own.engine);
+        let engines = ladders.iter().map(|ladder| &ladder.engine);
         let shards = Shards::scatter(engines, (bytes, T::DTYPE), (rows, cols), block)?;
         Ok(Self { shards, rung: ladders[0].engine.rung, element: PhantomData })
     }
@@ -87,7 +87,7 @@ impl<T: Element> Spread<T> {
         beta: T::Scalar,
         y: VecMut<'_, impl ProductOf<T>>,
     ) -> Result<()> {
-        self.shards.multiply(self.rung, Call::new(Gemv(op), (alpha, x), (beta, y))).map(drop)
+        self.shards.multiply(self.rung, MatVecArgs::new(Gemv(op), (alpha, x), (beta, y))).map(drop)
     }
 }
 
@@ -101,7 +101,9 @@ impl<T: Element<Scalar = T> + ProductOf<T>> Spread<T> {
         beta: T,
         y: VecMut<'_, T>,
     ) -> Result<()> {
-        self.shards.multiply(self.rung, Call::new(Symv(triangle), (alpha, x), (beta, y))).map(drop)
+        self.shards
+            .multiply(self.rung, MatVecArgs::new(Symv(triangle), (alpha, x), (beta, y)))
+            .map(drop)
     }
 
     /// As [`Ladder::hemv`] on the first handle, with this matrix.
@@ -113,7 +115,9 @@ impl<T: Element<Scalar = T> + ProductOf<T>> Spread<T> {
         beta: T,
         y: VecMut<'_, T>,
     ) -> Result<()> {
-        self.shards.multiply(self.rung, Call::new(Hemv(triangle), (alpha, x), (beta, y))).map(drop)
+        self.shards
+            .multiply(self.rung, MatVecArgs::new(Hemv(triangle), (alpha, x), (beta, y)))
+            .map(drop)
     }
 }
 

@@ -5,10 +5,11 @@ use std::fmt;
 use half::{bf16, f16};
 
 use super::Complex;
+use crate::{Error, Result};
 
 /// A type that matrices and vectors can hold: `f64`, `f32`, [`f16`](struct@f16), [`bf16`], and for
 /// products with a vector the [`Complex`] of the first two.
-pub trait Element: Copy + Send + Sync + 'static + sealed::Element {
+pub trait Element: Copy + Send + Sync + 'static + sealed::Typed {
     /// The type of alpha and beta: its own, or `f32` if it has 16 bits.
     type Scalar: Copy;
 
@@ -20,7 +21,7 @@ pub trait Element: Copy + Send + Sync + 'static + sealed::Element {
 pub trait ProductOf<T: Element>: Element {}
 
 mod sealed {
-    pub trait Element {
+    pub trait Typed {
         #[doc(hidden)]
         const DTYPE: super::Dtype;
     }
@@ -28,7 +29,7 @@ mod sealed {
 
 macro_rules! elements {
     ($($element:ty => $dtype:ident, $scalar:ty, $real:ty);*) => {$(
-        impl sealed::Element for $element {
+        impl sealed::Typed for $element {
             const DTYPE: Dtype = Dtype::$dtype;
         }
         impl Element for $element {
@@ -53,8 +54,16 @@ elements! {
     Complex<f64> => C64, Complex<f64>, f64
 }
 
-impl ProductOf<f16> for f32 {}
-impl ProductOf<bf16> for f32 {}
+/// A product is stored in its inputs' type, or as one of these pairs of input and output says.
+macro_rules! wider_outputs {
+    ($($input:ty => $output:ty),*) => {
+        $(impl ProductOf<$input> for $output {})*
+        const WIDER_OUTPUTS: &[(Dtype, Dtype)] =
+            &[$((<$input as sealed::Typed>::DTYPE, <$output as sealed::Typed>::DTYPE)),*];
+    };
+}
+
+wider_outputs!(f16 => f32, bf16 => f32);
 
 /// An [`Element`], as a value. It is not part of the library's interface.
 #[doc(hidden)]
@@ -92,17 +101,37 @@ impl Dtype {
     }
 
     pub fn is_half(self) -> bool {
-        matches!(self, Self::F16 | Self::Bf16)
+        self.accumulator() != self
     }
 
-    /// In which its products are added up.
-    pub(crate) fn of_sums(self) -> Self {
-        if self.is_half() { Self::F32 } else { self }
+    /// The type in which its products are added up, and of alpha and beta.
+    pub fn accumulator(self) -> Self {
+        match self {
+            Self::F16 | Self::Bf16 => Self::F32,
+            Self::F32 | Self::F64 | Self::C32 | Self::C64 => self,
+        }
     }
 
     /// As [`ProductOf`].
     pub fn holds_product_of(self, input: Self) -> bool {
-        self == input || (self == Self::F32 && input.is_half())
+        self == input || WIDER_OUTPUTS.contains(&(input, self))
+    }
+
+    /// Refuses the types of the other input and of the output, under their names, unless they go with
+    /// an A of this type.
+    pub fn check_product(
+        self,
+        input: (&'static str, Self),
+        output: (&'static str, Self),
+    ) -> Result<()> {
+        for ((name, dtype), fits) in
+            [(input, input.1 == self), (output, output.1.holds_product_of(self))]
+        {
+            if !fits {
+                return Err(Error::invalid(name, format!("it is {dtype}, but a is {self}")));
+            }
+        }
+        Ok(())
     }
 
     /// Such as `f16 or bf16`.

@@ -2,16 +2,11 @@
 
 use std::ops::{Bound, Range, RangeBounds};
 
+use crate::params::Order;
 use crate::{Error, Result};
 
 /// The kernels count rows, columns and k in 32-bit integers, as BLAS does. Offsets are 64-bit.
 pub const LONGEST_SIDE: usize = i32::MAX as usize;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Order {
-    RowMajor,
-    ColMajor,
-}
 
 /// Where a matrix's elements lie. A *line* is a row if it is row-major, and else a column.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -75,7 +70,7 @@ impl Extent {
     }
 
     /// A run of its matrices, which must be among them.
-    pub(crate) fn members(self, range: Range<usize>) -> Self {
+    pub(crate) fn batch_range(self, range: Range<usize>) -> Self {
         debug_assert!(range.start <= range.end && range.end <= self.batch);
         let skipped = if range.is_empty() { 0 } else { range.start * self.batch_stride };
         let batch_stride = if range.len() > 1 { self.batch_stride } else { 0 };
@@ -170,11 +165,11 @@ impl Extent {
         self.offset + row * down + col * right
     }
 
-    /// The same for matrix `member` of the batch.
+    /// The same for any matrix of the batch.
     #[cfg(feature = "lab")]
     #[inline]
-    pub fn index_in(&self, member: usize, row: usize, col: usize) -> usize {
-        self.index(row, col) + member * self.batch_stride
+    pub fn index_in(&self, batch_index: usize, row: usize, col: usize) -> usize {
+        self.index(row, col) + batch_index * self.batch_stride
     }
 
     /// The number of lines, and the elements in each.
@@ -277,7 +272,7 @@ mod tests {
     fn transposing_and_cutting_apply_to_each_matrix() {
         let batch = Extent::new(3, 4, 10, 1).unwrap().batched(5, 30).unwrap();
         let part = batch.transposed().part(1.., 2..).unwrap();
-        assert_eq!((part.batch, part.members(3..5).index(1, 0)), (5, 3 * 30 + 2 * 10 + 2));
-        assert_eq!([2..4, 2..3].map(|range| batch.members(range).batch_stride), [30, 0]);
+        assert_eq!((part.batch, part.batch_range(3..5).index(1, 0)), (5, 3 * 30 + 2 * 10 + 2));
+        assert_eq!([2..4, 2..3].map(|range| batch.batch_range(range).batch_stride), [30, 0]);
     }
 }

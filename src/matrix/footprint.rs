@@ -5,7 +5,6 @@
 const MOST_STEPS: u32 = 1 << 12;
 
 /// The bytes that a matrix occupies: `count` runs of `length`, each `pitch` after the one before.
-#[repr(C)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Lines {
     pub start: u64,
@@ -15,7 +14,7 @@ pub struct Lines {
 }
 
 /// The bytes of `count` matrices, each `stride` after the one before.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Footprint {
     /// Of the first.
     pub lines: Lines,
@@ -39,8 +38,8 @@ impl Footprint {
         let ([a, b], [c, d]) = (self.terms(), other.terms());
         let gap =
             i128::from(other.lines.start) + c.most() + d.most() - i128::from(self.lines.start);
-        let [own, theirs] = [self, other].map(|x| i128::from(x.lines.length));
-        reaches([a, b, c, d], gap - own + 1, gap + theirs - 1, &mut { MOST_STEPS })
+        let [length, other_length] = [self, other].map(|x| i128::from(x.lines.length));
+        reaches([a, b, c, d], gap - length + 1, gap + other_length - 1, &mut { MOST_STEPS })
     }
 
     /// Whether two of its matrices share a byte.
@@ -87,8 +86,9 @@ fn reaches(mut terms: [Term; 4], mut low: i128, high: i128, steps_left: &mut u32
     let mut kept = 0;
     for index in 0..terms.len() {
         let term = terms[index];
-        let is_filled_by =
-            |own: &&mut Term| term.step % own.step == 0 && term.step / own.step <= own.times + 1;
+        let is_filled_by = |smaller: &&mut Term| {
+            term.step % smaller.step == 0 && term.step / smaller.step <= smaller.times + 1
+        };
         if term.most() == 0 || term.step <= high - low + 1 {
             // It cannot step over the target, so it only widens it.
             low -= term.most();
@@ -161,7 +161,7 @@ mod tests {
                 Lines { start: below(20), count: below(5), length, pitch: length + below(12) };
             Footprint { lines, count: below(5), stride: below(20) }
         };
-        let all = |own: &Footprint| bits(own).fold(0, |set, matrix| set | matrix);
+        let all = |smaller: &Footprint| bits(smaller).fold(0, |set, matrix| set | matrix);
         for _ in 0..300_000 {
             let (x, y) = (draw(), draw());
             assert_eq!(x.overlaps(&y), all(&x) & all(&y) != 0, "{x:?} {y:?}");

@@ -1,23 +1,30 @@
-//! Remembers the last choices, so that a repeated call need not estimate them all again.
+//! Remembers the last choices and their workspaces, so that a repeated call is planned only once.
 
 use std::collections::VecDeque;
 use std::ptr;
 use std::sync::{Mutex, PoisonError};
 
-use super::{CACHE_LINE, Card, Choice, Operand, Problem, Settings, Work};
+use super::builder::CACHE_LINE;
+use super::choice::{Choice, Settings};
+use super::gemm::Work;
+use super::level2::Uses;
+use super::problem::Problem;
 use crate::Result;
+use crate::backend::Card;
 use crate::catalog::Precision;
-use crate::matrix::{Dtype, Extent};
+use crate::matrix::{Dtype, Extent, Operand};
+use crate::params::BlockCyclic;
 
 /// More than the different products in a layer of a network, forwards and backwards.
 const REMEMBERED: usize = 32;
 
 /// All that a choice depends on but the card.
 #[derive(PartialEq)]
-struct Form {
+struct Key {
     /// Of an address, only how it is aligned.
     operands: [(Extent, Dtype, u64); 3],
     work: Work,
+    mat_vec: Option<(Uses, BlockCyclic)>,
     /// The address of the one that was named.
     rung: Option<usize>,
     precision: Precision,
@@ -26,29 +33,34 @@ struct Form {
 
 /// For one card.
 #[derive(Default)]
-pub struct Choices(Mutex<VecDeque<(Form, Choice)>>);
+pub struct Choices(Mutex<VecDeque<(Key, (Choice, u64))>>);
 
 impl Choices {
-    /// As [`Choice::new`].
-    pub fn get(&self, settings: Settings, problem: &Problem, card: &Card) -> Result<Choice> {
-        let form = |own: Operand| {
-            (Extent { offset: 0, ..own.extent }, own.dtype, own.address() % CACHE_LINE)
+    /// As [`Problem::choose`], with the bytes of workspace that the choice needs.
+    pub fn get(&self, settings: Settings, problem: &Problem, card: &Card) -> Result<(Choice, u64)> {
+        let form = |operand: Operand| {
+            (Extent { offset: 0, ..operand.extent }, operand.dtype, operand.address() % CACHE_LINE)
         };
-        let form = Form {
-            operands: [problem.a, problem.b, problem.c].map(form),
+        let key = Key {
+            operands: problem.operands().map(form),
             work: problem.work(),
+            mat_vec: match problem {
+                Problem::Gemm(_) => None,
+                Problem::MatVec(problem) => Some((problem.uses, problem.distribution)),
+            },
             rung: settings.rung.map(|rung| ptr::from_ref(rung).addr()),
             precision: settings.precision,
             budget: settings.budget,
         };
         // The list is whole between any two statements, so a panic elsewhere does it no harm.
         let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(&(_, choice)) = known.iter().find(|own| own.0 == form) {
-            return Ok(choice);
+        if let Some(&(_, found)) = known.iter().find(|entry| entry.0 == key) {
+            return Ok(found);
         }
-        let choice = Choice::new(settings, problem, card)?;
+        let choice = problem.choose(settings, card)?;
+        let found = (choice, problem.plan(choice, card, 0)?.workspace_bytes);
         known.truncate(REMEMBERED - 1);
-        known.push_front((form, choice));
-        Ok(choice)
+        known.push_front((key, found));
+        Ok(found)
     }
 }

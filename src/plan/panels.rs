@@ -2,68 +2,61 @@
 //! all have the same workspace.
 
 use std::iter;
-use std::ops::Range;
 
-use super::Problem;
+use super::gemm::{Gemm, runs};
 use crate::Result;
 
 /// A block of C, in a run of the batch. Those at the ends may be smaller.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Panel {
-    pub members: usize,
+    pub batch: usize,
     pub rows: usize,
     pub cols: usize,
 }
 
 impl Panel {
-    pub fn whole(problem: &Problem) -> Self {
+    pub fn whole(problem: &Gemm) -> Self {
         let (rows, cols, _) = problem.sizes();
-        Self { members: problem.batch(), rows, cols }
+        Self { batch: problem.batch(), rows, cols }
     }
 
     /// How many of these the problem has.
-    pub fn count(self, problem: &Problem) -> u64 {
+    pub fn count(self, problem: &Gemm) -> u64 {
         self.kinds(problem).map(|(_, count)| count).sum()
     }
 
     /// The start of the problem, as far as this reaches.
-    pub fn first(self, problem: &Problem) -> Result<Problem> {
+    pub fn first(self, problem: &Gemm) -> Result<Gemm> {
         let all = Self::whole(problem);
-        let members = problem.members(0..self.members.min(all.members));
-        members.part(0..self.rows.min(all.rows), 0..self.cols.min(all.cols))
+        let batch = problem.batch_range(0..self.batch.min(all.batch));
+        batch.part(0..self.rows.min(all.rows), 0..self.cols.min(all.cols))
     }
 
     /// All of the problem's, in order.
-    pub fn all(self, problem: &Problem) -> impl Iterator<Item = Result<Problem>> {
+    pub fn all(self, problem: &Gemm) -> impl Iterator<Item = Result<Gemm>> {
         let all = Self::whole(problem);
-        runs(all.members, self.members).flat_map(move |members| {
-            let members = problem.members(members);
+        runs(all.batch, self.batch).flat_map(move |batch| {
+            let batch = problem.batch_range(batch);
             runs(all.rows, self.rows).flat_map(move |rows| {
-                runs(all.cols, self.cols).map(move |cols| members.part(rows.clone(), cols))
+                runs(all.cols, self.cols).map(move |cols| batch.part(rows.clone(), cols))
             })
         })
     }
 
     /// The sizes of the problem's, and how many have each.
-    pub fn kinds(self, problem: &Problem) -> impl Iterator<Item = (Self, u64)> + use<> {
+    pub fn kinds(self, problem: &Gemm) -> impl Iterator<Item = (Self, u64)> + use<> {
         let all = Self::whole(problem);
         let cut = |length: usize, most: usize| {
             let both = [(most, (length / most) as u64), (length % most, 1)];
             both.into_iter().filter(|&(size, count)| size > 0 && count > 0)
         };
-        cut(all.members, self.members).flat_map(move |(members, deep)| {
+        cut(all.batch, self.batch).flat_map(move |(batch, deep)| {
             cut(all.rows, self.rows).flat_map(move |(rows, down)| {
-                let kind =
-                    move |(cols, across)| (Self { members, rows, cols }, deep * down * across);
+                let kind = move |(cols, across)| (Self { batch, rows, cols }, deep * down * across);
                 cut(all.cols, self.cols).map(kind)
             })
         })
     }
-}
-
-/// From 0 to `length`, in runs of at most `most`.
-pub fn runs(length: usize, most: usize) -> impl Iterator<Item = Range<usize>> + Clone {
-    (0..length).step_by(most).map(move |first| first..length.min(first.saturating_add(most)))
 }
 
 /// The sizes that are worth trying for a side, from all of it down to one `unit`. Each cuts it into

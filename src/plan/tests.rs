@@ -2,11 +2,19 @@ mod batches;
 mod budget;
 mod choices;
 
-use super::*;
-use crate::matrix::Dtype;
+use super::builder::{CACHE_LINE, Plan, image_of};
+use super::choice::{Choice, Settings};
+use super::cost::Estimate;
+use super::gemm::{Gemm, Work};
+use super::memo::Choices;
+use super::panels::Panel;
+use super::problem::Problem;
+use super::search;
+use crate::backend::{Arguments, Card, Launch, Step};
+use crate::matrix::{Dtype, Extent, Operand};
 use crate::module::Target;
 use crate::module::compiled::TOOLKIT;
-use crate::{Precision, catalog, rungs};
+use crate::{Error, Precision, Result, Rung, catalog, rungs};
 
 const H100: Card = Card::H100;
 const FLOAT: u64 = 4;
@@ -21,17 +29,17 @@ fn matrix(slot: u64, rows: usize, cols: usize, transposed: bool) -> Operand {
     }
 }
 
-fn product(m: usize, n: usize, k: usize, layout: &str) -> Problem {
+fn product(m: usize, n: usize, k: usize, layout: &str) -> Gemm {
     let a = matrix(1, m, k, layout.starts_with('T'));
     let b = matrix(2, k, n, layout.ends_with('T'));
-    Problem::new(1.0, a, b, 0.0, matrix(3, m, n, false)).unwrap()
+    Gemm::new(1.0, a, b, 0.0, matrix(3, m, n, false)).unwrap()
 }
 
 /// Of bf16.
-fn half_product(m: usize, n: usize, k: usize, layout: &str) -> Problem {
-    let Problem { a, b, c, .. } = product(m, n, k, layout);
-    let [a, b, c] = [a, b, c].map(|own| Operand { dtype: Dtype::Bf16, ..own });
-    Problem::new(1.0, a, b, 0.0, c).unwrap()
+fn half_product(m: usize, n: usize, k: usize, layout: &str) -> Gemm {
+    let Gemm { a, b, c, .. } = product(m, n, k, layout);
+    let [a, b, c] = [a, b, c].map(|operand| Operand { dtype: Dtype::Bf16, ..operand });
+    Gemm::new(1.0, a, b, 0.0, c).unwrap()
 }
 
 fn last_launch(plan: &Plan) -> &Launch {
@@ -40,18 +48,18 @@ fn last_launch(plan: &Plan) -> &Launch {
 }
 
 /// Of a kernel that is named, with no budget.
-fn named(rung: &'static Rung, problem: &Problem, card: &Card, workspace: u64) -> Result<Plan> {
+fn named(rung: &'static Rung, problem: &Gemm, card: &Card, workspace: u64) -> Result<Plan> {
     let settings = Settings { rung: Some(rung), precision: rung.precision(), budget: u64::MAX };
-    Plan::new(Choice::new(settings, problem, card)?, problem, card, workspace)
+    Plan::of_gemm(search::choose(settings, problem, card)?, problem, card, workspace)
 }
 
-fn plan(rung: &str, problem: &Problem) -> Plan {
+fn plan(rung: &str, problem: &Gemm) -> Plan {
     named(catalog::find(rung).unwrap(), problem, &H100, 0).unwrap()
 }
 
 /// The planner's, by default.
-pub(super) fn best(precision: Precision, problem: &Problem, card: &Card) -> Choice {
-    Choice::new(Settings { rung: None, precision, budget: card.default_budget() }, problem, card)
+pub(super) fn best(precision: Precision, problem: &Gemm, card: &Card) -> Choice {
+    search::choose(Settings { rung: None, precision, budget: card.default_budget() }, problem, card)
         .unwrap()
 }
 
@@ -60,13 +68,14 @@ pub(super) fn typed(
     batch: usize,
     (m, n, k): (usize, usize, usize),
     layout: &str,
-) -> Problem {
-    let Problem { a, b, c, .. } = product(m, n, k, layout);
-    let [a, b, c] = [a, b, c].map(|own| {
-        let extent = own.extent.batched(batch, own.extent.rows * own.extent.cols).unwrap();
-        Operand { dtype, extent, ..own }
+) -> Gemm {
+    let Gemm { a, b, c, .. } = product(m, n, k, layout);
+    let [a, b, c] = [a, b, c].map(|operand| {
+        let extent =
+            operand.extent.batched(batch, operand.extent.rows * operand.extent.cols).unwrap();
+        Operand { dtype, extent, ..operand }
     });
-    Problem::new(1.0, a, b, 0.0, c).unwrap()
+    Gemm::new(1.0, a, b, 0.0, c).unwrap()
 }
 
 fn entries(plan: &Plan) -> Vec<&'static str> {
@@ -140,7 +149,10 @@ fn the_workspace_keeps_to_its_bound_and_holds_every_part_at_any_address() {
                         parts.push((pack.packed, pack.rows as u64 * pack.packed_ld as u64 * FLOAT));
                     }
                     Step::Launch(Launch {
-                        arguments: Arguments::Tma(p, _), blocks, image, ..
+                        arguments: Arguments::SgemmTma(p, _),
+                        blocks,
+                        image,
+                        ..
                     }) => {
                         let tile = image.geometry.tile_m * image.geometry.tile_n;
                         parts.extend(
@@ -165,7 +177,7 @@ fn the_workspace_keeps_to_its_bound_and_holds_every_part_at_any_address() {
 #[test]
 fn quick_returns_read_neither_operand() {
     let with = |alpha, beta, k| {
-        entries(&plan("stream-k", &Problem { alpha, beta, ..product(12, 12, k, "NN") }))
+        entries(&plan("stream-k", &Gemm { alpha, beta, ..product(12, 12, k, "NN") }))
     };
     assert_eq!(with(0.0, 2.0, 4), ["scale_f32"]);
     assert_eq!(with(1.0, 0.0, 0), ["scale_f32"]);
@@ -177,7 +189,7 @@ fn quick_returns_read_neither_operand() {
 #[test]
 fn a_column_major_output_becomes_the_transposed_product() {
     let (a, b) = (matrix(1, 3, 5, true), matrix(2, 5, 7, true));
-    let problem = Problem::new(1.0, a, b, 0.0, matrix(3, 3, 7, true)).unwrap();
+    let problem = Gemm::new(1.0, a, b, 0.0, matrix(3, 3, 7, true)).unwrap();
     assert_eq!(problem.sizes(), (7, 3, 5));
     assert_eq!((problem.a.base, problem.b.base), (b.base, a.base));
     assert_eq!(entries(&plan("naive", &problem)), ["sgemm_naive_nn"]);
@@ -186,13 +198,16 @@ fn a_column_major_output_becomes_the_transposed_product() {
 #[test]
 fn bad_problems_name_the_argument() {
     let at = |slot, rows, cols| matrix(slot, rows, cols, false);
-    assert_eq!(refused(Problem::new(1.0, at(1, 3, 5), at(2, 4, 7), 0.0, at(3, 3, 7))), "b");
-    assert_eq!(refused(Problem::new(1.0, at(1, 3, 5), at(2, 5, 7), 0.0, at(3, 7, 3))), "c");
-    assert_eq!(refused(Problem::new(1.0, at(1, 4, 4), at(2, 4, 4), 0.0, at(2, 4, 4))), "c");
+    assert_eq!(refused(Gemm::new(1.0, at(1, 3, 5), at(2, 4, 7), 0.0, at(3, 3, 7))), "b");
+    assert_eq!(refused(Gemm::new(1.0, at(1, 3, 5), at(2, 5, 7), 0.0, at(3, 7, 3))), "c");
+    assert_eq!(refused(Gemm::new(1.0, at(1, 4, 4), at(2, 4, 4), 0.0, at(2, 4, 4))), "c");
 
     let problem = product(4, 4, 4, "NN");
-    assert!(check_workspace(&[problem.c], 4096, 100).is_ok());
-    assert_eq!(refused(check_workspace(&[problem.c], problem.c.base - 99, 100)), "workspace");
+    assert!(Problem::Gemm(problem).check_workspace(4096, 100).is_ok());
+    assert_eq!(
+        refused(Problem::Gemm(problem).check_workspace(problem.c.base - 99, 100)),
+        "workspace"
+    );
 
     let vast = product(1 << 26, 1 << 26, 1, "NN");
     assert_eq!(refused(named(catalog::find("naive").unwrap(), &vast, &H100, 0)), "c");
@@ -242,10 +257,8 @@ fn tma_stores_only_to_rows_that_end_on_16_bytes() {
         let mut problem = half_product(64, n, 64, "NT");
         problem.c.extent.ld = ld;
         let arguments = last_launch(&plan("wgmma-cluster", &problem)).arguments;
-        let Arguments::HalfTma(Mapped { params, output: map, .. }) = arguments else {
-            panic!("no tensor maps")
-        };
-        assert_eq!([params.c_has_map, map.is_some()], [has_map; 2], "{n} of {ld}");
+        let Arguments::HgemmTma(params, maps) = arguments else { panic!("no tensor maps") };
+        assert_eq!([params.c_has_map, maps.c.is_some()], [has_map; 2], "{n} of {ld}");
     }
 }
 
@@ -265,15 +278,16 @@ fn a_persistent_grid_is_whole_clusters_and_takes_no_wave_more_than_it_must() {
 
 #[test]
 fn types_that_do_not_go_together_are_refused() {
-    let Problem { a, b, c, .. } = half_product(8, 8, 8, "NN");
+    let Gemm { a, b, c, .. } = half_product(8, 8, 8, "NN");
     let as_f16 = |operand| Operand { dtype: Dtype::F16, ..operand };
-    assert_eq!(refused(Problem::new(1.0, a, as_f16(b), 0.0, c)), "b");
-    assert_eq!(refused(Problem::new(1.0, a, b, 0.0, as_f16(c))), "c");
-    let [wide_a, wide_b, wide_c] = [a, b, c].map(|own| Operand { dtype: Dtype::F64, ..own });
-    assert!(Problem::new(1.0, wide_a, wide_b, 0.0, wide_c).is_ok());
-    assert_eq!(refused(Problem::new(1.0, a, b, 0.0, wide_c)), "c");
+    assert_eq!(refused(Gemm::new(1.0, a, as_f16(b), 0.0, c)), "b");
+    assert_eq!(refused(Gemm::new(1.0, a, b, 0.0, as_f16(c))), "c");
+    let [wide_a, wide_b, wide_c] =
+        [a, b, c].map(|operand| Operand { dtype: Dtype::F64, ..operand });
+    assert!(Gemm::new(1.0, wide_a, wide_b, 0.0, wide_c).is_ok());
+    assert_eq!(refused(Gemm::new(1.0, a, b, 0.0, wide_c)), "c");
     let narrow_c = Operand { dtype: Dtype::F32, ..c };
-    assert_eq!(refused(Problem::new(1.0, wide_a, wide_b, 0.0, narrow_c)), "c");
+    assert_eq!(refused(Gemm::new(1.0, wide_a, wide_b, 0.0, narrow_c)), "c");
     for (rung, problem) in [("naive", half_product(8, 8, 0, "NN")), ("mma", product(8, 8, 8, "NN"))]
     {
         assert_eq!(refused(named(catalog::find(rung).unwrap(), &problem, &H100, 0)), "a");
@@ -286,7 +300,7 @@ fn a_lower_precision_is_taken_only_where_it_is_allowed_and_pays() {
     let choice = |precision, problem, card| best(precision, &problem, &card).rung.name();
     let large = product(5000, 5000, 3000, "NN");
     assert_eq!(
-        [Ieee, Split, Tf32].map(|own| choice(own, large, H100)),
+        [Ieee, Split, Tf32].map(|precision| choice(precision, large, H100)),
         ["stream-k", "split-fp16", "tf32"]
     );
     for precision in [Split, Tf32] {
@@ -346,4 +360,28 @@ fn f64_is_costed_by_what_the_card_says_of_its_lanes() {
     let (b200, geforce) = (Card { arch: 100, ..H100 }, Card { f64_slowdown: 64, ..RTX_4090 });
     assert_eq!([b200, geforce].map(|card| card.multiply_adds(Dtype::F64)), [64.0, 2.0]);
     assert!(b200.multiply_adds(Dtype::Bf16) > geforce.multiply_adds(Dtype::Bf16));
+}
+
+#[test]
+fn every_type_has_a_rate_of_its_own() {
+    let rates = [Dtype::F32, Dtype::C32, Dtype::F64, Dtype::C64].map(|x| H100.multiply_adds(x));
+    assert_eq!(rates, [128.0, 32.0, 128.0, 32.0]);
+}
+
+#[test]
+fn a_choice_that_is_passed_in_is_planned_as_it_is_or_refused() {
+    let with = |name: &str, k_splits, problem: Gemm| {
+        let kernel = rungs().chain(catalog::tile_kernels()).find(|x| x.name() == name).unwrap();
+        Problem::Gemm(problem).plan(Choice::new(kernel, k_splits), &H100, 0)
+    };
+    let batch = typed(Dtype::F32, 5, (300, 300, 320), "NN");
+    let in_one_launch = ["pack_f32_t", "sgemm_tf32", "reduce_f32"];
+    assert_eq!(entries(&with("tf32", 5, batch).unwrap()), in_one_launch);
+    let in_turn = ["sgemm_cp_async_nn", "sgemm_cp_async_nn", "reduce_f32"];
+    assert_eq!(entries(&with("cp-async", 2, batch).unwrap()), in_turn.repeat(5));
+    // Of ten steps, six parts would leave the last empty.
+    for (name, k_splits) in [("tf32", 0), ("tf32", 6), ("cp-async", 11), ("split-fp16", 2)] {
+        assert_eq!(refused(with(name, k_splits, batch)), "k_splits", "{name}");
+    }
+    assert_eq!(refused(with("wgmma-64x64", 1, batch)), "a");
 }

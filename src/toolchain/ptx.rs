@@ -9,7 +9,7 @@ pub const GEOMETRY: [&str; 10] = [
     "shared_bytes",
     "blocks_per_sm",
     "cluster",
-    "starts_early",
+    "uses_pdl",
     "box_m",
     "box_n",
 ];

@@ -3,8 +3,8 @@
 
 use gemm_ladder::Precision;
 use gemm_ladder::lab::case::Data;
-use gemm_ladder::lab::device::Path::{self, Fp16Parts, Plain, Tf32Parts};
-use gemm_ladder::lab::device::{DeviceId, Kernel, LabDevice, Setup};
+use gemm_ladder::lab::device::SplitPath::{self, Fp16Parts, Plain, Tf32Parts};
+use gemm_ladder::lab::device::{DeviceId, Kernel, LabDevice, Request, Setup};
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 
@@ -54,11 +54,13 @@ fn split_rigs(device: &LabDevice) -> [Rig; 2] {
 }
 
 /// The product of dense matrices, its path, and its patches.
-fn observed(rig: &Rig, [m, n, k]: [usize; 3], a: &[f32], b: &[f32]) -> (Vec<f32>, Path, u32) {
+fn observed(rig: &Rig, [m, n, k]: [usize; 3], a: &[f32], b: &[f32]) -> (Vec<f32>, SplitPath, u32) {
     let [a, b, mut c] = [a, b, &vec![f32::NAN; m * n]].map(|values| rig.holding(values));
     let (a, b) = (a.view(dense(m, k)).unwrap(), b.view(dense(k, n)).unwrap());
-    let route =
-        rig.engine.gemm_observed((1., a, b, 0., c.view_mut(dense(m, n)).unwrap()), None).unwrap();
+    let route = rig
+        .engine
+        .observe(Request::gemm(1., a, b, 0., c.view_mut(dense(m, n)).unwrap()), None.into(), true)
+        .unwrap();
     (c.to_vec().unwrap(), route.path.unwrap(), route.patches)
 }
 

@@ -1,10 +1,13 @@
 //! The tile kernels, which the automatic choice picks from.
 
+use gemm_ladder::lab::case::Dtype;
 use gemm_ladder::lab::check::Scope;
-use gemm_ladder::lab::device::{DeviceId, Kernel, LabDevice, Setup};
+use gemm_ladder::lab::device::{
+    CallOptions, Choice, DeviceArray, DeviceId, Kernel, LabDevice, Request, Setup,
+};
 
 use crate::suite::assert_passes;
-use crate::support::{Rig, gets_every_test, trial};
+use crate::support::{AsF32, Rig, dense, gets_every_test, trial};
 
 crate::tests! {
     Gpu => [
@@ -12,6 +15,7 @@ crate::tests! {
         tall_products_are_right_at_every_width,
         few_rows_are_right_at_every_count,
         split_k_gives_the_same_bits_on_every_run,
+        a_given_choice_runs_with_clusters_batches_and_split_k_at_once,
     ],
     Hopper => [the_emulator_gives_the_bits_of_the_gpu],
 }
@@ -59,14 +63,14 @@ fn few_rows_are_right_at_every_count(device: &LabDevice) {
 }
 
 /// A long k in one tile, which every kernel cuts.
-fn sliced(kernel: Kernel) -> String {
+fn long_k(kernel: Kernel) -> String {
     let dtype = kernel.dtypes()[0];
     let output = if dtype.is_half() { ",out=f32" } else { "" };
     format!("14x30x2500,NT,dtype={dtype}{output},alpha=1.5,beta=-0.5")
 }
 
 fn bits(device: &LabDevice, kernel: Kernel) -> Vec<u64> {
-    Rig::new(device, kernel).checked(&mut trial(device, &sliced(kernel)))
+    Rig::new(device, kernel).checked(&mut trial(device, &long_k(kernel)))
 }
 
 /// On the emulator, each seed is another order of threads and blocks.
@@ -74,6 +78,40 @@ fn split_k_gives_the_same_bits_on_every_run(device: &LabDevice) {
     let devices = [0, 1].map(|seed| LabDevice::open(Setup { seed, ..device.setup }).unwrap());
     for kernel in runnable(device) {
         assert!(bits(&devices[0], kernel) == bits(&devices[1], kernel), "{kernel}");
+    }
+}
+
+/// Three rows of tiles leave one block of a cluster below C, and k ends within a step.
+fn a_given_choice_runs_with_clusters_batches_and_split_k_at_once(device: &LabDevice) {
+    let (batch, m, n, k) = (2, 260, 264, 360);
+    let integers = |len: usize, step| Vec::from_iter((0..len).map(|i| (i * step % 7) as f32 - 3.0));
+    let (a, b, c) = (integers(batch * m * k, 3), integers(k * n, 5), integers(batch * m * n, 2));
+    let element = |index: usize| {
+        let sum: f32 = (0..k).map(|i| a[index / n * k + i] * b[i * n + index % n]).sum();
+        2.0 * sum - c[index]
+    };
+    let expected = Vec::from_iter((0..c.len()).map(element));
+    let auto = device.engine(Kernel::AUTO).unwrap();
+    for (name, dtype) in
+        [("wgmma-128x256-cluster", Dtype::Bf16), ("tf32", Dtype::F32), ("cp-async", Dtype::F32)]
+    {
+        let kernel: Kernel = name.parse().unwrap();
+        if device.engine(kernel).is_err() {
+            continue;
+        }
+        let [a, b] = [&a, &b].map(|values| DeviceArray::holding(device, dtype, values).unwrap());
+        let mut c = DeviceArray::holding(device, Dtype::F32, &c).unwrap();
+        let request = Request::gemm(
+            2.0,
+            a.view(dense(m, k).batched(batch, m * k).unwrap()).unwrap(),
+            b.view(dense(k, n)).unwrap(),
+            -1.0,
+            c.view_mut(dense(m, n).batched(batch, m * n).unwrap()).unwrap(),
+        );
+        let choice = Some(Choice::new(kernel.rung().unwrap(), 3));
+        let options = CallOptions { choice, ..CallOptions::default() };
+        assert_eq!(auto.observe(request, options, false).unwrap().rung.name(), name);
+        assert!(c.to_vec().unwrap() == expected, "{name}");
     }
 }
 

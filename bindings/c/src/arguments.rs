@@ -2,7 +2,7 @@
 
 use std::ffi::{c_int, c_void};
 
-use gemm_ladder::foreign::{Dtype, Extent, LONGEST_SIDE, Matrix};
+use gemm_ladder::foreign::{Dtype, Extent, LONGEST_SIDE, Operand};
 use gemm_ladder::half::f16;
 use gemm_ladder::{Complex, Op};
 
@@ -19,8 +19,8 @@ pub const LADDER_OP_C: ladderOperation_t = 2;
 
 /// What one of the header's constants stands for.
 pub fn named<T: Copy>(name: &'static str, code: c_int, table: &[(c_int, T)]) -> Result<T> {
-    table.iter().find(|own| own.0 == code).map(|own| own.1).ok_or_else(|| {
-        let codes: Vec<_> = table.iter().map(|own| own.0.to_string()).collect();
+    table.iter().find(|row| row.0 == code).map(|row| row.1).ok_or_else(|| {
+        let codes: Vec<_> = table.iter().map(|row| row.0.to_string()).collect();
         invalid(name, format!("it is {code}, but must be one of {}", codes.join(", ")))
     })
 }
@@ -32,7 +32,7 @@ pub fn operation(name: &'static str, code: ladderOperation_t) -> Result<Op> {
 }
 
 pub fn at_least(name: &'static str, value: i64, least: usize) -> Result<usize> {
-    let fitting = usize::try_from(value).ok().filter(|&own| own >= least);
+    let fitting = usize::try_from(value).ok().filter(|&value| value >= least);
     fitting.ok_or_else(|| invalid(name, format!("it is {value}, but must be at least {least}")))
 }
 
@@ -80,7 +80,7 @@ pub fn matrix(
     dtype: Dtype,
     extent: Extent,
     is_touched: bool,
-) -> Result<Matrix> {
+) -> Result<Operand> {
     let address = if is_touched { pointer as u64 } else { dtype.bytes() };
-    Ok(Matrix::new(name, address, dtype, extent)?)
+    Ok(Operand::new(name, address, dtype, extent)?)
 }

@@ -4,7 +4,7 @@ use std::ffi::{c_int, c_void};
 
 use gemm_ladder::Op;
 use gemm_ladder::foreign::Dtype::{self, Bf16, F16, F32, F64};
-use gemm_ladder::foreign::Product;
+use gemm_ladder::foreign::Request;
 
 use crate::arguments::{
     at_least, columns, ladderOperation_t, matrix, named, operation, scalar, size,
@@ -33,7 +33,7 @@ pub const LADDER_GEMM_DEFAULT: ladderGemmAlgo_t = -1;
 pub const LADDER_GEMM_DEFAULT_TENSOR_OP: ladderGemmAlgo_t = 99;
 
 /// Of A and B, of C, and of alpha and beta.
-type Types = [Dtype; 3];
+type GemmTypes = [Dtype; 3];
 
 /// A pointer, a leading dimension and a stride.
 type Placed<T> = (*const T, i64, i64);
@@ -45,7 +45,7 @@ type Placed<T> = (*const T, i64, i64);
 #[allow(clippy::too_many_arguments, reason = "they are those of BLAS")]
 unsafe fn gemm<T>(
     handle: ladderHandle_t,
-    types: impl FnOnce() -> Result<Types>,
+    types: impl FnOnce() -> Result<GemmTypes>,
     [transa, transb]: [ladderOperation_t; 2],
     [m, n, k, count]: [i64; 4],
     [alpha, beta]: [*const T; 2],
@@ -53,7 +53,7 @@ unsafe fn gemm<T>(
     (b, ldb, stride_b): Placed<T>,
     (c, ldc, stride_c): Placed<T>,
 ) -> ladderStatus_t {
-    let product = || {
+    let request = || {
         let [of_inputs, of_c, of_scalars] = types()?;
         let (transa, transb) = (operation("transa", transa)?, operation("transb", transb)?);
         let (m, n, k) = (size("m", m)?, size("n", n)?, size("k", k)?);
@@ -78,27 +78,28 @@ unsafe fn gemm<T>(
         let reads = alpha != 0.0 && m > 0 && n > 0;
         let a = matrix(("a", a.cast()), of_inputs, in_a, reads)?;
         let b = matrix(("b", b.cast()), of_inputs, in_b, reads)?;
-        Ok(Product::Gemm { alpha, a, b, beta, c: matrix(("c", c.cast()), of_c, in_c, true)? })
+        Ok(Request::gemm(alpha, a, b, beta, matrix(("c", c.cast()), of_c, in_c, true)?))
     };
     // SAFETY: the caller vouches for the handle and the matrices.
-    unsafe { multiply(handle, product) }
+    unsafe { multiply(handle, request) }
 }
 
 fn mixed(
     codes: [ladderDataType_t; 3],
     compute_type: ladderComputeType_t,
     algo: ladderGemmAlgo_t,
-) -> Result<Types> {
+) -> Result<GemmTypes> {
     named("algo", algo, &[(LADDER_GEMM_DEFAULT, ()), (LADDER_GEMM_DEFAULT_TENSOR_OP, ())])?;
-    match (codes, compute_type) {
-        ([LADDER_R_64F, LADDER_R_64F, LADDER_R_64F], LADDER_COMPUTE_64F) => Ok([F64; 3]),
-        ([LADDER_R_32F, LADDER_R_32F, LADDER_R_32F], LADDER_COMPUTE_32F) => Ok([F32; 3]),
-        ([LADDER_R_16F, LADDER_R_16F, LADDER_R_16F], LADDER_COMPUTE_32F) => Ok([F16, F16, F32]),
-        ([LADDER_R_16F, LADDER_R_16F, LADDER_R_32F], LADDER_COMPUTE_32F) => Ok([F16, F32, F32]),
-        ([LADDER_R_16BF, LADDER_R_16BF, LADDER_R_16BF], LADDER_COMPUTE_32F) => {
-            Ok([Bf16, Bf16, F32])
+    let dtypes =
+        [(LADDER_R_32F, F32), (LADDER_R_64F, F64), (LADDER_R_16F, F16), (LADDER_R_16BF, Bf16)];
+    let accumulators = [(LADDER_COMPUTE_32F, F32), (LADDER_COMPUTE_64F, F64)];
+    let accumulator = named("compute_type", compute_type, &accumulators);
+    match (codes.map(|code| named("type", code, &dtypes)), accumulator) {
+        ([Ok(a), Ok(b), Ok(c)], Ok(accumulator))
+            if a.check_product(("b", b), ("c", c)).is_ok() && a.accumulator() == accumulator =>
+        {
+            Ok([a, c, accumulator])
         }
-        ([LADDER_R_16BF, LADDER_R_16BF, LADDER_R_32F], LADDER_COMPUTE_32F) => Ok([Bf16, F32, F32]),
         _ => {
             let words = format!(
                 "there is no kernel for the types {codes:?} with compute_type {compute_type}: a and b \

@@ -1,12 +1,12 @@
 //! The handle and its settings.
 
 use std::ffi::{c_int, c_void};
-use std::ptr;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
+use std::{iter, ptr};
 
-use gemm_ladder::Precision;
-use gemm_ladder::foreign::{Device, Drain, Options, Product};
+use gemm_ladder::foreign::{Device, Drain, Operand, QueueSettings, Request};
+use gemm_ladder::{Precision, Workspace};
 
 use crate::arguments::named;
 use crate::status::{
@@ -54,22 +54,31 @@ fn no_handle() -> Failure {
 }
 
 /// # Safety
-/// The handle must be null or live, and all else that `product` names must be as the header says.
+/// The handle must be null or live, and all else that `request` names must be as the header says.
 pub unsafe fn multiply(
     handle: ladderHandle_t,
-    product: impl FnOnce() -> Result<Product>,
+    request: impl FnOnce() -> Result<Request<Operand>>,
 ) -> ladderStatus_t {
     guarded(|| {
         // SAFETY: the caller vouches for the handle.
-        let own = unsafe { handle.as_ref() }.ok_or_else(no_handle)?;
-        let product = product()?;
-        let options =
-            Options { precision: Some(own.precision.1), rung: None, budget: Some(own.budget) };
-        // SAFETY: whoever set the stream has vouched for it.
-        let queue = unsafe { own.device.queue(own.stream.cast(), options) }?;
-        own.most_wanted.fetch_max(queue.workspace_bytes(&product)?, Relaxed);
-        // SAFETY: the caller vouches for the matrices, and whoever set it for the workspace.
-        Ok(unsafe { queue.start(&product, own.workspace) }?)
+        let context = unsafe { handle.as_ref() }.ok_or_else(no_handle)?;
+        let request = request()?;
+        let settings = QueueSettings {
+            precision: Some(context.precision.1),
+            rung: None,
+            budget: Some(context.budget),
+        };
+        // SAFETY: whoever set the stream and the workspace has vouched for them, and the caller does
+        // for the matrices.
+        let wanted = unsafe {
+            let lent = context
+                .workspace
+                .map(|(address, bytes)| Workspace::from_raw(address as *mut u8, bytes));
+            let queue = context.device.queue(context.stream.cast(), settings)?;
+            queue.start(iter::once(request).map(Ok), lent.transpose()?.into())?
+        };
+        context.most_wanted.fetch_max(wanted, Relaxed);
+        Ok(())
     })
 }
 
@@ -92,8 +101,8 @@ unsafe fn get<T>(
 ) -> ladderStatus_t {
     guarded(|| {
         // SAFETY: the caller vouches for both.
-        let (own, to) = unsafe { (handle.as_ref().ok_or_else(no_handle)?, to.as_mut()) };
-        *to.ok_or_else(|| invalid(name, "it is null"))? = value(own);
+        let (context, to) = unsafe { (handle.as_ref().ok_or_else(no_handle)?, to.as_mut()) };
+        *to.ok_or_else(|| invalid(name, "it is null"))? = value(context);
         Ok(())
     })
 }
@@ -144,8 +153,8 @@ pub unsafe extern "C" fn ladderSetStream(
     handle: ladderHandle_t,
     stream: *mut CUstream_st,
 ) -> ladderStatus_t {
-    let change = |own: &mut ladderContext| {
-        (own.stream, own.workspace) = (stream, None);
+    let change = |context: &mut ladderContext| {
+        (context.stream, context.workspace) = (stream, None);
         Ok(())
     };
     // SAFETY: the caller vouches for the handle.
@@ -158,7 +167,7 @@ pub unsafe extern "C" fn ladderGetStream(
     stream: *mut *mut CUstream_st,
 ) -> ladderStatus_t {
     // SAFETY: the caller vouches for both.
-    unsafe { get(handle, ("stream", stream), |own| own.stream) }
+    unsafe { get(handle, ("stream", stream), |context| context.stream) }
 }
 
 /// Later GEMMs of f32 may use this precision. On a card or a size where it does not pay, they
@@ -168,8 +177,8 @@ pub unsafe extern "C" fn ladderSetPrecision(
     handle: ladderHandle_t,
     precision: ladderPrecision_t,
 ) -> ladderStatus_t {
-    let change = |own: &mut ladderContext| {
-        own.precision = (precision, named("precision", precision, &PRECISIONS)?);
+    let change = |context: &mut ladderContext| {
+        context.precision = (precision, named("precision", precision, &PRECISIONS)?);
         Ok(())
     };
     // SAFETY: the caller vouches for the handle.
@@ -182,7 +191,7 @@ pub unsafe extern "C" fn ladderGetPrecision(
     precision: *mut ladderPrecision_t,
 ) -> ladderStatus_t {
     // SAFETY: the caller vouches for both.
-    unsafe { get(handle, ("precision", precision), |own| own.precision.0) }
+    unsafe { get(handle, ("precision", precision), |context| context.precision.0) }
 }
 
 /// Later products use this GPU memory, of any alignment, and allocate nothing. One that wants more
@@ -194,11 +203,11 @@ pub unsafe extern "C" fn ladderSetWorkspace(
     workspace: *mut c_void,
     bytes: usize,
 ) -> ladderStatus_t {
-    let change = |own: &mut ladderContext| {
+    let change = |context: &mut ladderContext| {
         if workspace.is_null() && bytes > 0 || workspace.addr().checked_add(bytes).is_none() {
             return Err(invalid("workspace", format!("{workspace:?} cannot hold {bytes} bytes")));
         }
-        own.workspace = (!workspace.is_null()).then_some((workspace as u64, bytes));
+        context.workspace = (!workspace.is_null()).then_some((workspace as u64, bytes));
         Ok(())
     };
     // SAFETY: the caller vouches for the handle.
@@ -213,7 +222,7 @@ pub unsafe extern "C" fn ladderGetWorkspaceSize(
     bytes: *mut usize,
 ) -> ladderStatus_t {
     // SAFETY: the caller vouches for both.
-    unsafe { get(handle, ("bytes", bytes), |own| own.most_wanted.load(Relaxed)) }
+    unsafe { get(handle, ("bytes", bytes), |context| context.most_wanted.load(Relaxed)) }
 }
 
 /// Later products take at most this many bytes of workspace, from the pool or of the caller's. The
@@ -223,8 +232,8 @@ pub unsafe extern "C" fn ladderSetWorkspaceBudget(
     handle: ladderHandle_t,
     bytes: usize,
 ) -> ladderStatus_t {
-    let change = |own: &mut ladderContext| {
-        own.budget = bytes;
+    let change = |context: &mut ladderContext| {
+        context.budget = bytes;
         Ok(())
     };
     // SAFETY: the caller vouches for the handle.
@@ -237,5 +246,5 @@ pub unsafe extern "C" fn ladderGetWorkspaceBudget(
     bytes: *mut usize,
 ) -> ladderStatus_t {
     // SAFETY: the caller vouches for both.
-    unsafe { get(handle, ("bytes", bytes), |own| own.budget) }
+    unsafe { get(handle, ("bytes", bytes), |context| context.budget) }
 }

@@ -3,7 +3,7 @@
 use std::ffi::{c_int, c_void};
 
 use gemm_ladder::foreign::Dtype::{self, C32, C64, F32, F64};
-use gemm_ladder::foreign::{Extent, Product, Routine, Strided};
+use gemm_ladder::foreign::{Extent, Request, Routine, Strided};
 use gemm_ladder::{Complex, Triangle};
 
 use crate::arguments::{columns, ladderOperation_t, matrix, named, operation, scalar, size};
@@ -18,14 +18,14 @@ pub const LADDER_FILL_MODE_UPPER: ladderFillMode_t = 1;
 
 /// The arguments that come before alpha.
 #[derive(Clone, Copy)]
-enum Form {
+enum RoutineArguments {
     Gemv(ladderOperation_t, i64, i64),
     Symv(ladderFillMode_t, i64),
     Hemv(ladderFillMode_t, i64),
 }
-use Form::*;
+use RoutineArguments::*;
 
-impl Form {
+impl RoutineArguments {
     /// With the sides of A.
     fn routine(self) -> Result<(Routine, (usize, usize))> {
         let square = |routine: fn(Triangle) -> Routine, uplo, n| {
@@ -59,13 +59,13 @@ fn column(len: usize, name: &'static str, increment: i64) -> Result<Extent> {
 unsafe fn level2<T>(
     handle: ladderHandle_t,
     dtype: Dtype,
-    form: Form,
+    form: RoutineArguments,
     [alpha, beta]: [*const T; 2],
     (a, lda): (*const T, i64),
     (x, incx): (*const T, i64),
     (y, incy): (*mut T, i64),
 ) -> ladderStatus_t {
-    let product = || {
+    let request = || {
         let (routine, (m, n)) = form.routine()?;
         let (outputs, terms) = routine.lengths(m, n);
         let in_a = columns((m, n), ("lda", lda))?;
@@ -80,10 +80,10 @@ unsafe fn level2<T>(
         let y = matrix(("y", y.cast()), dtype, in_y, writes)?;
         let [x, y] = [(x, incx), (y, incy)]
             .map(|(column, increment)| Strided { column, is_backwards: increment < 0 });
-        Ok(Product::Level2 { routine, alpha, a, x, beta, y })
+        Ok(Request { routine: Some(routine), alpha, a, b: x, beta, c: y })
     };
     // SAFETY: the caller vouches for the handle and the operands.
-    unsafe { multiply(handle, product) }
+    unsafe { multiply(handle, request) }
 }
 
 /// y = alpha * op(A) * x + beta * y, where A is m x n. As in BLAS, a negative increment takes a vector

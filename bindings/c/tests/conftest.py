@@ -47,9 +47,11 @@ class Api:
             function = getattr(self.library, name)
             function.restype = ctypes.c_char_p if "char" in returns else ctypes.c_int
             function.argtypes = [
-                ctypes.c_void_p if "*" in own else SCALARS.get(own.split()[0], ctypes.c_int)
-                for own in parameters.split(",")
-                if own != "void"
+                ctypes.c_void_p
+                if "*" in parameter
+                else SCALARS.get(parameter.split()[0], ctypes.c_int)
+                for parameter in parameters.split(",")
+                if parameter != "void"
             ]
         self.handle = ctypes.c_void_p()
         assert self.library.ladderCreate(ctypes.byref(self.handle)) == 0, self.error

@@ -163,7 +163,7 @@ def test_the_precision_is_that_of_the_handle(api, on_gpu):
 def test_split_keeps_a_promise_that_ieee_does_not(api, on_gpu):
     """On equal terms every addition of plain f32 rounds the same way."""
     m, n, k = (4096, 4096, 4096) if on_gpu else (384, 256, 1024)
-    a, b, c = (api.put(np.full(own, 0.1, np.float32)) for own in [(k, m), (n, k), (n, m)])
+    a, b, c = (api.put(np.full(shape, 0.1, np.float32)) for shape in [(k, m), (n, k), (n, m)])
     errors = []
     for precision in (api.PRECISION_SPLIT, api.PRECISION_IEEE):
         assert api.SetPrecision(precision) == api.Sgemm(*sgemm(api, a, b, c)) == 0
@@ -214,12 +214,12 @@ def test_a_large_product_does_with_the_workspace_that_cublas_recommends(api, pre
 def test_no_call_breaks_another_threads_capture(api):
     cupy, runtime = api.xp, api.xp.cuda.runtime
     a, c = cupy.ones((4096, 64), np.float32), cupy.zeros((64, 64), np.float32)
-    own, other = (cupy.cuda.Stream(non_blocking=True) for _ in range(2))
+    calling, other = (cupy.cuda.Stream(non_blocking=True) for _ in range(2))
     runtime.deviceSynchronize()
 
     def whole_life():
         statuses = [api.Destroy(), api.library.ladderCreate(ctypes.byref(api.handle))]
-        statuses += [api.SetStream(own.ptr), api.Sgemm(*sgemm(api, a, a.reshape(64, -1), c))]
+        statuses += [api.SetStream(calling.ptr), api.Sgemm(*sgemm(api, a, a.reshape(64, -1), c))]
         return [*statuses, api.Destroy(), api.library.ladderCreate(ctypes.byref(api.handle))]
 
     runtime.streamBeginCapture(other.ptr, runtime.streamCaptureModeGlobal)

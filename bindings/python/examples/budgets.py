@@ -52,8 +52,13 @@ def measure(budgets: list[int | None]) -> list[dict[str, Any]]:
             gemm_ladder.set_workspace_budget(budget)
             times[budget].append(milliseconds(a, b, out, precision, counts[budget]))
         rows += [
-            {"side": SIDE, "precision": precision, "budget": budget, "ms": statistics.median(own)}
-            for budget, own in times.items()
+            {
+                "side": SIDE,
+                "precision": precision,
+                "budget": budget,
+                "ms": statistics.median(rounds),
+            }
+            for budget, rounds in times.items()
         ]
     return rows
 
@@ -65,7 +70,7 @@ def main() -> None:
     arguments = parser.parse_args()
     if not torch.cuda.is_available():
         parser.exit(1, "error: PyTorch finds no GPU\n")
-    rows = measure([None, *(own << 20 for own in arguments.mib)])
+    rows = measure([None, *(mib << 20 for mib in arguments.mib)])
     if arguments.json:
         machine = {"gpu": torch.cuda.get_device_name(), "versions": f"PyTorch {torch.__version__}"}
         print(json.dumps({**machine, "budgets": rows}, indent=1))

@@ -127,7 +127,7 @@ def compare(name: str) -> Figures:
     count = 1 + int(1e3 * ROUND_SECONDS / max(milliseconds(step, 2) for step in steps))
     # They take turns, so that neither has the cooler card.
     rounds = [[milliseconds(step, count) for step in steps] for _ in range(ROUNDS)]
-    stock_ms, converted_ms = (statistics.median(own) for own in zip(*rounds, strict=True))
+    stock_ms, converted_ms = (statistics.median(times) for times in zip(*rounds, strict=True))
     return Figures(name, gemm_ladder.torch.converted_share(converted), stock_ms, converted_ms)
 
 
@@ -139,15 +139,15 @@ def main() -> None:
         parser.exit(1, "error: PyTorch finds no GPU\n")
     figures = [compare(name) for name in CASES]
     if as_json:
-        rows = [asdict(own) for own in figures]
+        rows = [asdict(row) for row in figures]
         versions = f"PyTorch {torch.__version__}, Transformers {transformers.__version__}"
         machine = {"gpu": torch.cuda.get_device_name(), "versions": versions}
         print(json.dumps({**machine, "models": rows}, indent=1))
         return
-    for own in figures:
+    for row in figures:
         print(
-            f"{own.name}: {own.stock_ms:.1f} ms, and {own.converted_ms:.1f} with"
-            f" {own.converted_share:.0%} converted ({own.stock_ms / own.converted_ms:.2f}x)"
+            f"{row.name}: {row.stock_ms:.1f} ms, and {row.converted_ms:.1f} with"
+            f" {row.converted_share:.0%} converted ({row.stock_ms / row.converted_ms:.2f}x)"
         )
 
 

@@ -33,7 +33,7 @@ class Block(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         qkv = self.qkv(self.before_attention(x)).split(WIDTH, -1)
-        q, k, v = (own.unflatten(-1, (HEADS, -1)).transpose(1, 2) for own in qkv)
+        q, k, v = (x.unflatten(-1, (HEADS, -1)).transpose(1, 2) for x in qkv)
         heard = functional.scaled_dot_product_attention(q, k, v, is_causal=True)
         x = x + self.mix(heard.transpose(1, 2).flatten(2))
         wide = functional.gelu(self.up(self.before_mlp(x)), approximate="tanh")
@@ -62,7 +62,7 @@ class Gpt2(nn.Module):
 
 
 def gradients(model: nn.Module, text: Tensor) -> list[Tensor]:
-    return [own.double() for own in torch.autograd.grad(model(text), list(model.parameters()))]
+    return [grad.double() for grad in torch.autograd.grad(model(text), list(model.parameters()))]
 
 
 def errors(got: list[Tensor], want: list[Tensor]) -> list[float]:
@@ -81,7 +81,7 @@ class Trainer:
 
     def linear_ms(self) -> float:
         """All that runs inside the linear layers, forwards and backwards, bias included."""
-        layers = [own for own in self.model.modules() if isinstance(own, nn.Linear)]
+        layers = [layer for layer in self.model.modules() if isinstance(layer, nn.Linear)]
         hooks = [
             register(self._mark)
             for layer in layers
@@ -160,12 +160,12 @@ def main() -> None:
         parser.exit(1, "error: PyTorch finds no GPU\n")
     figures = compare()
     if as_json:
-        print(json.dumps({name: asdict(own) for name, own in figures.items()}))
+        print(json.dumps({name: asdict(row) for name, row in figures.items()}))
         return
-    for name, own in figures.items():
+    for name, row in figures.items():
         print(
-            f"{name}: {own.step_ms:.1f} ms a step, {own.linear_ms:.1f} ms in linear layers;"
-            f" the worst gradient is {max(own.gradient_errors):.1e} from f64"
+            f"{name}: {row.step_ms:.1f} ms a step, {row.linear_ms:.1f} ms in linear layers;"
+            f" the worst gradient is {max(row.gradient_errors):.1e} from f64"
         )
     stock, split = figures["stock"], figures["split"]
     print(

@@ -37,7 +37,7 @@ def join(device: str) -> DeviceMesh:
 
 def own_parts(product: DTensor, whole: Tensor) -> tuple[Tensor, Tensor]:
     """This rank's part of each. `full_tensor` would do, but gloo cannot gather on a GPU."""
-    placements = [Replicate() if own.is_partial() else own for own in product.placements]
+    placements = [Replicate() if place.is_partial() else place for place in product.placements]
     alike = distribute_tensor(whole, product.device_mesh, placements, src_data_rank=None)
     return product.redistribute(placements=placements).to_local(), alike.to_local()
 

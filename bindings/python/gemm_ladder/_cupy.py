@@ -52,7 +52,7 @@ def _check(name: str, x: Any) -> None:
     if not x.dtype.isnative:
         raise TypeError(f"{name} must have the machine's byte order, not that of {x.dtype.str}")
     steps = [stride for stride, length in zip(x.strides, x.shape, strict=True) if length > 1]
-    if x.size > 0 and any(own % x.itemsize for own in (x.data.ptr, *steps)):
+    if x.size > 0 and any(count % x.itemsize for count in (x.data.ptr, *steps)):
         raise ValueError(
             f"{name} has misaligned elements: its address, {x.data.ptr:#x}, and its strides,"
             f" {x.strides}, must be multiples of {x.itemsize} bytes"

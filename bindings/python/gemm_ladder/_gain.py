@@ -77,10 +77,10 @@ def _is_transformed() -> bool:
 def _fits(x: Tensor, weight: Tensor, bias: Tensor | None) -> bool:
     """Whether they are dense, on one device, of one type, and of the right shapes."""
     dtype = _dtype_of(weight)
-    for own in (x, weight) if bias is None else (x, weight, bias):
-        if type(own) not in PLAIN or own.is_nested or own.layout != torch.strided:
+    for tensor in (x, weight) if bias is None else (x, weight, bias):
+        if type(tensor) not in PLAIN or tensor.is_nested or tensor.layout != torch.strided:
             return False
-        if own.device != weight.device or _dtype_of(own) != dtype:
+        if tensor.device != weight.device or _dtype_of(tensor) != dtype:
             return False
     n, k = weight.shape
     return x.dim() >= 2 and x.shape[-1] == k and (bias is None or bias.shape == (n,))

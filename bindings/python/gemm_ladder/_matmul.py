@@ -48,7 +48,7 @@ def matmul(
     elif _are_of("cupy", "ndarray", a, b, out):
         from ._cupy import multiply
     else:
-        kinds = [type(own) for own in ((a, b) if out is None else (a, b, out))]
+        kinds = [type(x) for x in ((a, b) if out is None else (a, b, out))]
         names = " and ".join(f"{kind.__module__}.{kind.__name__}" for kind in kinds)
         raise TypeError(f"the operands must all be PyTorch tensors or all CuPy arrays, not {names}")
 

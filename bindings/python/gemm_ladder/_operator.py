@@ -80,7 +80,7 @@ def _remember(ctx: Any, a: Tensor, b: Tensor, *settings: str | None, order: int)
     linear layer may take one operator at first and the other when it is computed again.
     """
     ctx.settings, ctx.order = settings, order
-    ctx.forms = [(own.shape, own.stride(-2) == 1 and own.stride(-1) != 1) for own in (a, b)]
+    ctx.forms = [(x.shape, x.stride(-2) == 1 and x.stride(-1) != 1) for x in (a, b)]
     # Each is needed for the other's gradient alone.
     saved = (a if b.requires_grad else None, b if a.requires_grad else None)
     ctx.save_for_backward(*saved[::order])
@@ -88,7 +88,7 @@ def _remember(ctx: Any, a: Tensor, b: Tensor, *settings: str | None, order: int)
 
 def _stacks(x: Any) -> bool:
     """Whether a batch can be taken as one tall matrix. Some shards of a DTensor forbid that."""
-    cuts = [own.dim for own in getattr(x, "placements", ()) if own.is_shard()]
+    cuts = [place.dim for place in getattr(x, "placements", ()) if place.is_shard()]
     return all(
         dim == x.ndim - 1 or (dim == 0 and x.shape[0] % x.device_mesh.size() == 0) for dim in cuts
     )
@@ -107,12 +107,14 @@ def _folded(x: Tensor, y: Tensor, shape: torch.Size) -> tuple[Tensor, Tensor]:
     if not summed or (is_sharded and (kept or not (_stacks(x.mT) and _stacks(y)))):
         return x, y
 
-    def stacked(own: Tensor) -> Tensor:
-        if own.dim() < rank:
-            own = own[(None,) * (rank - own.dim())]
-        k = math.prod(own.shape[i] for i in (*summed, -2))
-        sizes = [own.shape[i] for i in kept]
-        return own.permute(*kept, *summed, rank - 2, rank - 1).reshape(*sizes, k, own.shape[-1])
+    def stacked(factor: Tensor) -> Tensor:
+        if factor.dim() < rank:
+            factor = factor[(None,) * (rank - factor.dim())]
+        k = math.prod(factor.shape[i] for i in (*summed, -2))
+        sizes = [factor.shape[i] for i in kept]
+        return factor.permute(*kept, *summed, rank - 2, rank - 1).reshape(
+            *sizes, k, factor.shape[-1]
+        )
 
     return stacked(x.mT).mT, stacked(y)
 
@@ -124,13 +126,13 @@ def _are_bare(*tensors: Tensor | None) -> bool:
     """
     if torch.compiler.is_dynamo_compiling() or torch._C._is_any_autocast_enabled():
         return False
-    for own in tensors:
+    for tensor in tensors:
         # PyTorch's test also finds modes, transforms, and sparse and meta tensors.
-        if own is not None and (
-            type(own) not in PLAIN
-            or torch._C._dispatch_isTensorSubclassLike(own)
-            or own.is_neg()
-            or own._is_zerotensor()
+        if tensor is not None and (
+            type(tensor) not in PLAIN
+            or torch._C._dispatch_isTensorSubclassLike(tensor)
+            or tensor.is_neg()
+            or tensor._is_zerotensor()
         ):
             return False
     return True
@@ -257,7 +259,7 @@ def multiply(
         _register_sharding()
         product: Tensor = MATMUL(a, b, precision, rung)
         return product
-    if torch.is_grad_enabled() and any(own.requires_grad for own in (a, b, out)):
+    if torch.is_grad_enabled() and any(x.requires_grad for x in (a, b, out)):
         raise ValueError("a product with `out` has no gradient, but a tensor requires one")
     MATMUL_OUT(a, b, out, precision, rung)
     return out

@@ -13,7 +13,7 @@ def product_shape(a: Sequence[int], b: Sequence[int]) -> tuple[int, ...]:
     if a[-1] != k:
         raise _misfit(a, b, f"a has {a[-1]} columns, but b has {k} rows")
     depth = max(len(a), len(b))
-    of_a, of_b = [((1,) * (depth - len(own)) + tuple(own))[:-2] for own in (a, b)]
+    of_a, of_b = [((1,) * (depth - len(shape)) + tuple(shape))[:-2] for shape in (a, b)]
     batch = []
     for x, y in zip(of_a, of_b, strict=True):
         if x != 1 and y != 1 and x != y:

@@ -72,11 +72,11 @@ def convert(model: Model, precision: Precision) -> Model:
     alone or the share is under 95%, and else to the logger `gemm_ladder`.
     """
     _native.check_precision(precision)
-    layers = {name: own for name, own in model.named_modules() if isinstance(own, nn.Linear)}
+    layers = {name: layer for name, layer in model.named_modules() if isinstance(layer, nn.Linear)}
     left = [
         name
-        for name, own in layers.items()
-        if type(own) not in (nn.Linear, Linear) or "forward" in vars(own)
+        for name, layer in layers.items()
+        if type(layer) not in (nn.Linear, Linear) or "forward" in vars(layer)
     ]
     for name in layers.keys() - left:
         layers[name].__class__ = Linear
@@ -113,12 +113,12 @@ def _weights(model: nn.Module) -> tuple[int, Counter[str]]:
     for module in model.modules():
         if isinstance(module, nn.Embedding | nn.EmbeddingBag):
             continue
-        for own in module.parameters(recurse=False):
-            if nn.parameter.is_lazy(own) or own.dim() < 2:
+        for weight in module.parameters(recurse=False):
+            if nn.parameter.is_lazy(weight) or weight.dim() < 2:
                 continue
             is_ours = type(module) is Linear and "forward" not in vars(module)
-            if is_ours and type(own) is nn.Parameter:
-                reached += own.numel()
+            if is_ours and type(weight) is nn.Parameter:
+                reached += weight.numel()
             else:
-                missed[type(module).__name__] += own.numel()
+                missed[type(module).__name__] += weight.numel()
     return reached, missed

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::{fmt, slice};
 
-use gemm_ladder::foreign::{Device, Dtype, Extent, LONGEST_SIDE};
+use gemm_ladder::foreign::{Axis, Device, Dtype, LONGEST_SIDE, Tensor};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
@@ -61,41 +61,11 @@ impl fmt::Display for Place {
     }
 }
 
-#[derive(Clone, Copy)]
-pub struct Axis {
-    pub len: usize,
-    /// In elements, and 0 if it is never stepped over.
-    pub stride: usize,
-}
-
-/// A matrix, or a batch of them.
-pub struct Tensor {
-    pub address: u64,
-    pub place: Place,
-    pub dtype: Dtype,
-    pub batch: Vec<Axis>,
-    pub rows: Axis,
-    pub cols: Axis,
-    /// Whether it has a negative stride, which its axis does not show.
-    runs_backwards: bool,
-}
-
-impl Tensor {
-    /// Whether the kernels take it as it lies.
-    pub fn lies_as_in_blas(&self) -> bool {
-        let Self { rows, cols, .. } = self;
-        !self.runs_backwards && Extent::new(rows.len, cols.len, rows.stride, cols.stride).is_ok()
-    }
-
-    pub fn axes(&self) -> impl Iterator<Item = Axis> {
-        self.batch.iter().copied().chain([self.rows, self.cols])
-    }
-}
-
 /// It borrows the tensor. The capsule is never consumed, so its own destructor lets go of that.
 #[pyclass(frozen, module = "gemm_ladder._native")]
 pub struct View {
     pub tensor: Tensor,
+    pub place: Place,
     _capsule: Py<PyAny>,
 }
 
@@ -159,8 +129,8 @@ impl View {
             return Err(PyValueError::new_err(words));
         }
         batch.truncate(ndim - 2);
-        let tensor = Tensor { address, place, dtype, batch, rows, cols, runs_backwards };
-        Ok(Self { tensor, _capsule: capsule.clone().unbind() })
+        let tensor = Tensor { address, dtype, batch, rows, cols, runs_backwards };
+        Ok(Self { tensor, place, _capsule: capsule.clone().unbind() })
     }
 
     #[getter]

@@ -1,15 +1,13 @@
 //! `gemm_ladder._native`: multiplies tensors that come as DLPack capsules. The Python side makes
 //! the outputs and finds the streams. `gemm_ladder/_native.pyi` holds the types.
 
-mod batches;
 mod dlpack;
 mod graph;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use batches::Batches;
 use dlpack::View;
-use gemm_ladder::foreign::Options;
+use gemm_ladder::foreign::{Batches, CallOptions, QueueSettings, WorkspaceSource, invalid};
 use gemm_ladder::{Error, Precision};
 use pyo3::exceptions::{PyMemoryError, PyRuntimeError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
@@ -35,8 +33,8 @@ fn exception(error: Error) -> PyErr {
 
 fn precision_named(name: &str) -> PyResult<Precision> {
     let all = [Precision::Ieee, Precision::Split, Precision::Tf32];
-    all.into_iter().find(|own| own.to_string() == name).ok_or_else(|| {
-        let names = all.map(|own| own.to_string()).join(", ");
+    all.into_iter().find(|precision| precision.to_string() == name).ok_or_else(|| {
+        let names = all.map(|precision| precision.to_string()).join(", ");
         PyValueError::new_err(format!("there is no precision `{name}`; the precisions are {names}"))
     })
 }
@@ -65,10 +63,11 @@ fn expected_seconds(
     precision: &str,
     budget: Option<usize>,
 ) -> PyResult<(f64, f64)> {
-    let options = Options { precision: Some(precision_named(precision)?), rung: None, budget };
+    let settings =
+        QueueSettings { precision: Some(precision_named(precision)?), rung: None, budget };
     let seconds = || {
         // SAFETY: null is the default stream.
-        let queue = unsafe { like.tensor.place.device(0)?.queue(std::ptr::null_mut(), options) }?;
+        let queue = unsafe { like.place.device(0)?.queue(std::ptr::null_mut(), settings) }?;
         queue.expected_seconds(like.tensor.dtype, sizes)
     };
     seconds().map(Into::into).map_err(exception)
@@ -96,49 +95,54 @@ fn matmul(
 ) -> PyResult<()> {
     let (precision, rung) = settings;
     let (py, precision) = (scratch.py(), precision.as_deref().map(precision_named).transpose()?);
-    let (a, b, out) = (&a.tensor, &b.tensor, &out.tensor);
-    for (name, own, fits) in
-        [("b", b, b.dtype == a.dtype), ("out", out, out.dtype.holds_product_of(a.dtype))]
-    {
-        if own.place != a.place {
-            let words = format!("{name} is on {}, but a is on {}", own.place, a.place);
-            return Err(PyValueError::new_err(words));
-        } else if !fits {
-            let words = format!("{name} is {}, but a is {}", own.dtype, a.dtype);
-            return Err(PyTypeError::new_err(words));
-        }
+    let place = a.place;
+    if let Some((name, view)) = [("b", b), ("out", out)].iter().find(|(_, x)| x.place != place) {
+        return Err(PyValueError::new_err(format!(
+            "{name} is on {}, but a is on {place}",
+            view.place
+        )));
     }
+    let (a, b, out) = (&a.tensor, &b.tensor, &out.tensor);
+    // Python has a kind of error for types.
+    a.dtype.check_product(("b", b.dtype), ("out", out.dtype)).map_err(|error| match error {
+        Error::InvalidArgument { argument, reason, .. } => {
+            PyTypeError::new_err(reason.replacen("it", argument, 1))
+        }
+        other => exception(other),
+    })?;
     let batches = Batches::new(a, b, out).map_err(exception)?;
-    // SAFETY: the stream is the framework's current one on that device.
-    let device = unsafe { a.place.device(stream) }.map_err(exception)?;
-    // SAFETY: as above, and the device is that of its context.
-    let queue = |options| unsafe { device.queue(stream as *mut _, options) };
+    let settings = QueueSettings { precision, rung: rung.as_deref(), budget: *budget() };
 
-    // This also refuses a bad product before any has started.
-    let most_needed = |options| -> gemm_ladder::Result<usize> {
-        let queue = queue(options)?;
-        batches.products().try_fold(0, |most, own| Ok(queue.workspace_bytes(&own?)?.max(most)))
-    };
-    let mut options = Options { precision, rung: rung.as_deref(), budget: *budget() };
-    let mut bytes = py.detach(|| most_needed(options)).map_err(exception)?;
-    let capsule = loop {
-        match (bytes > 0).then(|| scratch.call1((bytes,))).transpose() {
-            Err(error) if error.is_instance(py, no_room) => {
-                options.budget = Some(bytes / 2);
-                bytes = py.detach(|| most_needed(options)).map_err(|_| error)?;
+    let (scratch, no_room) = (scratch.as_unbound(), no_room.as_unbound());
+    // The last that `scratch` gave or raised.
+    let mut allocated: Option<PyResult<Py<PyAny>>> = None;
+    let mut allocate = |bytes: u64| {
+        Python::attach(|py| {
+            let capsule = allocated.insert(scratch.call1(py, (bytes,)));
+            match capsule.as_ref().map(|capsule| dlpack::address_of(capsule.bind(py))) {
+                Ok(Ok(address)) => Ok(Some(address)),
+                Err(error) if error.is_instance(py, no_room.bind(py)) => Ok(None),
+                _ => Err(invalid("workspace", "the framework gave none")),
             }
-            outcome => break outcome?,
+        })
+    };
+    let start = || {
+        let options =
+            CallOptions { workspace: WorkspaceSource::Allocator(&mut allocate), choice: None };
+        // SAFETY: the stream is the framework's current one on that device. The capsules keep the
+        // memory alive until the work is on it, and the frameworks reuse that only in stream order.
+        unsafe {
+            place
+                .device(stream)?
+                .queue(stream as *mut _, settings)?
+                .start(batches.requests(), options)
         }
     };
-    let address = capsule.as_ref().map(dlpack::address_of).transpose()?;
-
-    let start = || {
-        let (queue, workspace) = (queue(options)?, address.map(|address| (address, bytes)));
-        // SAFETY: the capsules keep the memory alive until the work is on the stream, and the
-        // frameworks reuse it only in stream order.
-        batches.products().try_for_each(|own| unsafe { queue.start(&own?, workspace) })
-    };
-    py.detach(start).map_err(exception)
+    match (py.detach(start), allocated) {
+        (Ok(_), _) => Ok(()),
+        (Err(_), Some(Err(raised))) => Err(raised),
+        (Err(error), _) => Err(exception(error)),
+    }
 }
 
 #[pymodule]

@@ -86,7 +86,7 @@ def loss_of(model):
 
 
 def weights_of(model):
-    return {name: own.detach() for name, own in model.named_parameters()}
+    return {name: weight.detach() for name, weight in model.named_parameters()}
 
 
 def jagged(model, x, layout=torch.jagged):
@@ -177,7 +177,7 @@ def compiled_backward(model, x):
     loss = model(x).square().sum()
     with torch._dynamo.compiled_autograd._enable(torch.compile(backend="aot_eager")):
         loss.backward()
-    return [own.grad for own in model.parameters()]
+    return [weight.grad for weight in model.parameters()]
 
 
 def dual_gradient(model, x):
@@ -215,7 +215,7 @@ FEATURES = {
     "a negated weight": (with_weight(lambda w: w._neg_view()), True),
     "an empty input": (lambda m, x: gradients(m, x[:0]), True),
     "a column-major weight": (with_weight(lambda w: w.T.contiguous().T), True),
-    "pruning": (changed(lambda own: prune.l1_unstructured(own, "weight", 0.5)), True),
+    "pruning": (changed(lambda layer: prune.l1_unstructured(layer, "weight", 0.5)), True),
     "weight_norm": (changed(parametrizations.weight_norm), True),
     "functional_call": (lambda m, x: loss_of(m)(weights_of(m), x), True),
     "a vectorized jacobian": (

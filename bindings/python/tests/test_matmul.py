@@ -60,7 +60,7 @@ def test_shapes_are_numpys(integers, shapes, dtype):
 @pytest.mark.parametrize("flips", list(itertools.product([False, True], repeat=3)), ids=str)
 def test_blocks_and_transposes_are_taken_as_they_lie(integers, flips):
     wholes = [integers(40, 40) for _ in flips]
-    a, b, out = (own.T if flip else own for own, flip in zip(wholes, flips, strict=True))
+    a, b, out = (x.T if flip else x for x, flip in zip(wholes, flips, strict=True))
     want = out.clone()
     want[3:23, 1:12] = exact(a[1:21, 2:9], b[5:12, 3:14])
     matmul(a[1:21, 2:9], b[5:12, 3:14], out=out[3:23, 1:12])
@@ -81,16 +81,16 @@ def test_any_view_gives_the_product(integers):
         steps = [draw.choice([1, 1, 2]) for _ in shape]
         whole = integers(*(shape[i] * steps[i] + 1 for i in order))
         whole = whole.permute(*np.argsort(order).tolist())
-        own = whole[tuple(slice(1, None, step) for step in steps)]
+        part = whole[tuple(slice(1, None, step) for step in steps)]
         return (
-            own.narrow(draw.randrange(len(shape)), 0, 1).expand(shape)
+            part.narrow(draw.randrange(len(shape)), 0, 1).expand(shape)
             if draw.random() < 0.2
-            else own
+            else part
         )
 
     for _ in range(150):
         m, n, k, *batch = (draw.randint(1, 4) for _ in range(draw.randint(3, 6)))
-        of_a, of_b = ([draw.choice([own, own, 1]) for own in batch] for _ in "ab")
+        of_a, of_b = ([draw.choice([size, size, 1]) for size in batch] for _ in "ab")
         a, b = view(*of_a, m, k), view(*of_b[draw.randint(0, 1) :], k, n)
         assert torch.equal(matmul(a, b), exact(a, b)), (a.shape, a.stride(), b.shape, b.stride())
 
@@ -115,7 +115,7 @@ def test_a_repeated_input_is_copied_once(integers, monkeypatch):
     copied = []
     dense = _operator._Torch.dense
     monkeypatch.setattr(
-        _operator._Torch, "dense", lambda own, x: copied.append(x.shape) or dense(own, x)
+        _operator._Torch, "dense", lambda self, x: copied.append(x.shape) or dense(self, x)
     )
     a, b = integers(6, 8)[::2, ::2].expand(50, 3, 4), integers(50, 4, 2)
     assert torch.equal(matmul(a, b), exact(a, b))
@@ -164,21 +164,21 @@ def test_a_batch_of_dot_products_is_as_accurate_as_a_loop(device, on_gpu, dtype,
     torch.manual_seed(0)
     shape = (256, 1, 2**22) if on_gpu else (6, 1, 2**17)
     x = torch.rand(shape, device=device, dtype=dtype).div_(8)
-    want = torch.stack([own.double().square().sum() for own in x])
+    want = torch.stack([row.double().square().sum() for row in x])
     got = matmul(x, x.mT).flatten()
     assert (got / want - 1).abs().max() <= limit
-    assert torch.equal(got, torch.cat([matmul(own, own.T)[0] for own in x]))
+    assert torch.equal(got, torch.cat([matmul(row, row.T)[0] for row in x]))
 
 
 def scratch_sizes(monkeypatch, most):
     """Those that are asked for, of an allocator that is full beyond `most`."""
     sizes, scratch = [], _operator._Torch.scratch
 
-    def limited(own, beside, size):
+    def limited(self, beside, size):
         sizes.append(size)
         if size > most:
             raise torch.OutOfMemoryError("it is full")
-        return scratch(own, beside, size)
+        return scratch(self, beside, size)
 
     monkeypatch.setattr(_operator._Torch, "scratch", limited)
     return sizes

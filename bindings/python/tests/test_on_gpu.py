@@ -87,7 +87,7 @@ def test_a_model_trains_under_the_compilers_graphs():
 )
 def test_a_layer_takes_the_kernels_where_they_gain(monkeypatch, dtype, sizes, has_bias, is_ours):
     (rows, n, k), calls, multiply = sizes, [], _operator._multiply
-    monkeypatch.setattr(_operator, "_multiply", lambda *own: calls.append(multiply(*own)))
+    monkeypatch.setattr(_operator, "_multiply", lambda *args: calls.append(multiply(*args)))
     stock, x = nn.Linear(k, n, has_bias, "cuda"), torch.randn(rows, k, device="cuda")
     ours = gemm_ladder.torch.convert(copy.deepcopy(stock), "split")
     with torch.autocast("cuda", torch.bfloat16, enabled=dtype == torch.bfloat16):
@@ -100,7 +100,9 @@ def test_a_layers_first_call_may_be_under_a_transform():
     stock, x = nn.Linear(768, 768, device="cuda"), torch.randn(8192, 768, device="cuda")
     ours = gemm_ladder.torch.convert(copy.deepcopy(stock), "split")
     _gain.least_rows.cache_clear()
-    got, want = (torch.func.grad(lambda x, own=own: own(x).sum())(x) for own in (ours, stock))
+    got, want = (
+        torch.func.grad(lambda x, layer=layer: layer(x).sum())(x) for layer in (ours, stock)
+    )
     assert torch.equal(got, want)
     with torch._subclasses.FakeTensorMode(allow_non_fake_inputs=True):
         assert ours(x).shape == x.shape
@@ -204,7 +206,7 @@ def test_a_cupy_graph_keeps_the_memory_that_it_uses(cupy):
         for _ in range(2):
             graph.launch()
         assert (product == 1024 * 128).all()
-        assert not any(own.any() for own in others)
+        assert not any(array.any() for array in others)
         assert is_kept() is not None
         del graph
         gc.collect()

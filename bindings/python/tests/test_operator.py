@@ -21,7 +21,7 @@ SHAPES = [
 
 
 def leaves(device, shapes, dtype=torch.float64):
-    return [torch.randn(own, dtype=dtype, device=device, requires_grad=True) for own in shapes]
+    return [torch.randn(shape, dtype=dtype, device=device, requires_grad=True) for shape in shapes]
 
 
 @pytest.mark.parametrize("shapes", SHAPES, ids=str)
@@ -31,7 +31,7 @@ def test_first_and_second_derivatives_are_right(device, shapes):
 
 
 def test_a_forward_derivative_is_refused(device):
-    a, b = (own.detach() for own in leaves(device, SHAPES[0]))
+    a, b = (x.detach() for x in leaves(device, SHAPES[0]))
 
     def bare(x):
         return torch.ops.gemm_ladder.matmul(x, b, None, None)
@@ -55,15 +55,15 @@ def test_a_forward_derivative_is_refused(device):
     ids=str,
 )
 def test_vmap_is_one_batch(integers, shapes, dims):
-    a, b = (integers(*own) for own in shapes)
+    a, b = (integers(*shape) for shape in shapes)
     assert torch.equal(torch.vmap(matmul, dims)(a, b), torch.vmap(torch.matmul, dims)(a, b))
 
 
 def test_a_jacobian_may_be_vectorized(integers):
     operands = (integers(2, 3, 4), integers(4, 2))
     got, want = (
-        torch.autograd.functional.jacobian(own, operands, vectorize=True)
-        for own in (matmul, torch.matmul)
+        torch.autograd.functional.jacobian(call, operands, vectorize=True)
+        for call in (matmul, torch.matmul)
     )
     torch.testing.assert_close(got, want)
 
@@ -90,7 +90,7 @@ def test_the_gradient_of_a_broadcast_matrix_is_never_a_whole_batch(device, monke
     monkeypatch.setattr(_operator, "_multiply", watched)
     a, b = leaves(device, shapes)
     got, want = (
-        torch.autograd.grad(own(a, b).square().sum(), (a, b)) for own in (matmul, torch.matmul)
+        torch.autograd.grad(call(a, b).square().sum(), (a, b)) for call in (matmul, torch.matmul)
     )
     torch.testing.assert_close(got, want)
     assert max(sizes) == max(a.numel(), b.numel())
@@ -110,8 +110,8 @@ def test_the_registrations_pass_pytorchs_checks(device):
     operators = torch.ops.gemm_ladder
     verdicts = torch.library.opcheck(operators.matmul, (a, b, "split", None))
     verdicts |= {
-        f"addmm {name}": own
-        for name, own in torch.library.opcheck(
+        f"addmm {name}": outcome
+        for name, outcome in torch.library.opcheck(
             operators._addmm, (*leaves(device, [(3, 4), (4, 2), (2,)], torch.float32), "split")
         ).items()
     }

@@ -57,7 +57,7 @@ def matching_shards_need_no_traffic(mesh):
             product = matmul(x, y)
         assert (product.placements, traffic.get_total_counts()) == ((wanted,), 0)
         whole = Replicate() if wanted.is_partial() else wanted
-        weights, spread = (own.detach() for own in sharded(mesh, product.shape, whole))
+        weights, spread = (x.detach() for x in sharded(mesh, product.shape, whole))
         product.backward(spread)
         (a @ b).backward(weights)
         for got, want in [(product, a @ b), (x.grad, a.grad), (y.grad, b.grad)]:

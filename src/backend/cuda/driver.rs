@@ -5,7 +5,7 @@ use std::sync::Arc;
 use cudarc::driver::sys::{self, CUdevice_attribute::*, CUresult};
 use cudarc::driver::{CudaContext, DriverError};
 
-use crate::plan::Card;
+use crate::backend::Card;
 use crate::{Error, Result};
 
 /// Older drivers lack calls that the backend makes.

@@ -43,9 +43,9 @@ pub fn context(ordinal: Option<usize>) -> Result<(Arc<CudaContext>, Restore)> {
         // SAFETY: the pointer is to a live integer.
         unsafe { sys::cuCtxGetDevice(&mut device) }.result()?;
     }
-    let is_wanted = |own: &&Arc<CudaContext>| {
-        own.ordinal() == device as usize
-            && if is_primary { own.is_primary() } else { own.cu_ctx() == current.0 }
+    let is_wanted = |known: &&Arc<CudaContext>| {
+        known.ordinal() == device as usize
+            && if is_primary { known.is_primary() } else { known.cu_ctx() == current.0 }
     };
     if let Some(context) = known.iter().find(is_wanted) {
         return Ok((context.clone(), current));
@@ -66,18 +66,18 @@ pub fn context(ordinal: Option<usize>) -> Result<(Arc<CudaContext>, Restore)> {
 /// # Safety
 /// The driver must have been started, and `stream` must be a default stream or a live one.
 pub unsafe fn enter_context_of(stream: CUstream, ordinal: usize) -> Result<u64> {
-    let (mut own, mut device, mut id) = (ptr::null_mut(), -1, 0);
+    let (mut raw, mut device, mut id) = (ptr::null_mut(), -1, 0);
     // SAFETY: the caller vouches for the stream, and each pointer is to a live variable.
     unsafe {
-        if sys::cuStreamGetCtx(stream, &mut own).result().is_ok() {
-            result::ctx::set_current(own)?;
+        if sys::cuStreamGetCtx(stream, &mut raw).result().is_ok() {
+            result::ctx::set_current(raw)?;
             sys::cuCtxGetDevice(&mut device).result()?;
         }
         if device != ordinal as i32 {
-            own = context(Some(ordinal))?.0.cu_ctx();
-            result::ctx::set_current(own)?;
+            raw = context(Some(ordinal))?.0.cu_ctx();
+            result::ctx::set_current(raw)?;
         }
-        sys::cuCtxGetId(own, &mut id).result()?;
+        sys::cuCtxGetId(raw, &mut id).result()?;
     }
     Ok(id)
 }

@@ -7,8 +7,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use cudarc::driver::sys::{self, CUfunction, CUfunction_attribute, CUlibrary};
 
+use crate::Result;
 use crate::module::Image;
-use crate::{Error, Result};
 
 /// A driver handle that may move between threads.
 #[derive(Clone, Copy)]
@@ -57,14 +57,11 @@ fn library(image: &'static Image) -> Result<CUlibrary> {
     if let Some(library) = libraries.get(&key) {
         return Ok(library.0);
     }
-    let code = miniz_oxide::inflate::decompress_to_vec(image.compressed).map_err(|error| {
-        Error::Unsupported { kernel: "a kernel", reason: format!("its image is damaged: {error}") }
-    })?;
     let mut library = ptr::null_mut();
-    // SAFETY: the code is a whole cubin or NUL-terminated PTX, of which the driver takes a copy,
+    // SAFETY: the code is a whole fatbin or cubin, of which the driver takes a copy,
     // and both lists of options are empty.
     unsafe {
-        let (code, none) = (code.as_ptr().cast(), ptr::null_mut());
+        let (code, none) = (image.code.as_ptr().cast(), ptr::null_mut());
         sys::cuLibraryLoadData(
             &mut library,
             code,

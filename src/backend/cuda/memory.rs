@@ -16,16 +16,16 @@ use super::loader::{Handle, lock};
 static IDLE: Mutex<Vec<(CUdevice, Handle<CUmemoryPool>)>> = Mutex::new(Vec::new());
 
 /// A pool that keeps all its memory until this is dropped.
-pub struct Memory {
+pub struct PoolMemory {
     device: CUdevice,
     pub handle: Handle<CUmemoryPool>,
 }
 
-impl Memory {
+impl PoolMemory {
     pub fn new(device: CUdevice) -> Result<Self, DriverError> {
         let _relaxed = Relaxed::new()?;
-        let idle = lock(&IDLE).extract_if(.., |own| own.0 == device).next();
-        let handle = idle.map_or_else(|| create(device), |own| Ok(own.1))?;
+        let idle = lock(&IDLE).extract_if(.., |pool| pool.0 == device).next();
+        let handle = idle.map_or_else(|| create(device), |pool| Ok(pool.1))?;
         let memory = Self { device, handle };
         memory.keep_up_to(u64::MAX)?;
         Ok(memory)
@@ -40,7 +40,7 @@ impl Memory {
     }
 }
 
-impl Drop for Memory {
+impl Drop for PoolMemory {
     fn drop(&mut self) {
         let _relaxed = Relaxed::new();
         // SAFETY: the pool is live, and this releases only what no work uses any more.

@@ -7,13 +7,13 @@ use cudarc::driver::{CudaStream, DriverError, sys};
 
 use super::capture::Relaxed;
 use super::loader::lock;
-use super::memory::Memory;
-use crate::backend::Scratch;
+use super::memory::PoolMemory;
+use crate::backend::Allocation;
 
 /// Keeps its memory between calls. It is the handle's own, so the device's default pool is left as
 /// the caller set it.
 pub struct Pool {
-    memory: Arc<Memory>,
+    memory: Arc<PoolMemory>,
     stream: Arc<CudaStream>,
     /// The last call's workspace, which spares the next one two calls of the driver. All the work
     /// that uses it is already on the stream.
@@ -31,7 +31,7 @@ struct Block {
 
 /// Free for other work once the stream reaches the point at which it was dropped. Under graph
 /// capture it belongs to the graph.
-pub struct Allocation<'a> {
+pub struct PoolAllocation<'a> {
     block: Block,
     pool: &'a Pool,
     becomes_spare: bool,
@@ -40,7 +40,7 @@ pub struct Allocation<'a> {
 impl Pool {
     pub fn new(stream: Arc<CudaStream>) -> Result<Self, DriverError> {
         let context = stream.context();
-        let memory = Arc::new(Memory::new(context.cu_device())?);
+        let memory = Arc::new(PoolMemory::new(context.cu_device())?);
         let keeps_spare = stream.cu_stream() != context.per_thread_stream().cu_stream();
         Ok(Self { memory, stream, spare: Mutex::default(), keeps_spare })
     }
@@ -50,11 +50,11 @@ impl Pool {
         Self { memory: self.memory.clone(), stream, spare: Mutex::default(), keeps_spare: false }
     }
 
-    pub fn allocate(&self, bytes: u64) -> Result<Allocation<'_>, DriverError> {
+    pub fn allocate(&self, bytes: u64) -> Result<PoolAllocation<'_>, DriverError> {
         let becomes_spare = self.keeps_spare && !self.is_capturing()?;
         match becomes_spare.then(|| lock(&self.spare).take()).flatten() {
             Some(block) if block.bytes >= bytes => {
-                return Ok(Allocation { block, pool: self, becomes_spare });
+                return Ok(PoolAllocation { block, pool: self, becomes_spare });
             }
             too_small => self.free(too_small),
         }
@@ -64,7 +64,7 @@ impl Pool {
             sys::cuMemAllocFromPoolAsync(&mut address, bytes as usize, self.memory.handle.0, stream)
         }
         .result()?;
-        Ok(Allocation { block: Block { address, bytes }, pool: self, becomes_spare })
+        Ok(PoolAllocation { block: Block { address, bytes }, pool: self, becomes_spare })
     }
 
     fn is_capturing(&self) -> Result<bool, DriverError> {
@@ -79,7 +79,7 @@ impl Pool {
     }
 }
 
-impl Scratch for Allocation<'_> {
+impl Allocation for PoolAllocation<'_> {
     fn address(&self) -> u64 {
         self.block.address
     }
@@ -98,7 +98,7 @@ impl Drop for Pool {
     }
 }
 
-impl Drop for Allocation<'_> {
+impl Drop for PoolAllocation<'_> {
     fn drop(&mut self) {
         // Another thread's call may have left a spare meanwhile.
         self.pool.free(match self.becomes_spare {

@@ -308,11 +308,11 @@ void barrier_wait(Barrier& barrier, int parity) {
 }
 
 // Launches run one after the other here, so all that is left is to see that the thread did wait.
-void wait_for_earlier_launches() {
+void pdl_wait() {
     current->waited_for_launches = current->block->grid.waited_for_launches = true;
 }
 
-void let_next_launch_start() {}
+void pdl_launch_dependents() {}
 
 void flag_raise(uint32_t* flag) {
     use_global(Write, reinterpret_cast<uintptr_t>(flag), sizeof(*flag));

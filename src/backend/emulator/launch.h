@@ -11,18 +11,18 @@ enum LinePart : uint8_t { WHOLE, BEFORE_DIAGONAL, AFTER_DIAGONAL };
 
 // Global memory that the launch may use: `lines` runs of `length` bytes, `pitch` bytes apart, and
 // all that `count` times, `stride` bytes apart.
-struct Region {
+struct HOST_TYPE RegionRecord {
     const char* name;
     uint64_t start, lines, length, pitch;
     uint32_t element_bytes;
     bool col_major, writable;
-    LinePart part;
+    uint8_t part;  // A LinePart.
     bool has_real_diagonal;
     uint64_t count, stride;
 };
 
 // What a TensorMap holds here.
-struct MapFields {
+struct HOST_TYPE MapFields {
     uint64_t address, rows, cols, pitch_bytes;
     uint64_t layers, layer_bytes;  // No layers for a map of two dimensions.
     uint32_t box_rows, box_cols;
@@ -44,7 +44,7 @@ using AddReport = void (*)(Reports*, uint32_t block, uint32_t thread, bool stuck
 
 struct HOST_TYPE LaunchRecord {
     const void** arguments;
-    const Region* regions;
+    const RegionRecord* regions;
     uint64_t region_count, seed;
     uint32_t blocks, resident_blocks, threads, shared_bytes, registers, cluster;
     bool uses_pdl;  // Programmatic dependent launch: it may start before the last one has ended.
@@ -55,6 +55,5 @@ struct HOST_TYPE LaunchRecord {
     AddReport report;
     Reports* reports;
 };
-static_assert(sizeof(Region) == 64, "the host's must change with it");
 
 }  // namespace emulator

@@ -27,7 +27,7 @@ constexpr uint64_t FAR = 1 << 30;  // Bytes.
 
 // Of a batch. Its lines lie on a grid, whose longer step is most often that between matrices, and
 // between lines if the matrices interleave. Those of an input may overlap.
-bool batch_holds(const Region& region, uint64_t offset, size_t bytes) {
+bool batch_holds(const RegionRecord& region, uint64_t offset, size_t bytes) {
     std::pair outer(region.stride, region.count), inner(region.pitch, region.lines);
     if (outer.first < inner.first) std::swap(outer, inner);
     const auto [step, count] = inner;
@@ -44,7 +44,7 @@ bool batch_holds(const Region& region, uint64_t offset, size_t bytes) {
     return false;
 }
 
-bool holds(const Region& region, uintptr_t address, size_t bytes) {
+bool holds(const RegionRecord& region, uintptr_t address, size_t bytes) {
     const uint64_t offset = address - region.start, span = region.lines * region.pitch;
     if (region.stride > 0) return batch_holds(region, offset, bytes);
     if (offset >= span) return false;
@@ -53,7 +53,7 @@ bool holds(const Region& region, uintptr_t address, size_t bytes) {
 }
 
 // Of a read that the region holds.
-void check_triangle(const Region& region, uintptr_t address, size_t bytes) {
+void check_triangle(const RegionRecord& region, uintptr_t address, size_t bytes) {
     const uint64_t offset = address - region.start, size = region.element_bytes;
     const uint64_t line = offset / region.pitch, begin = offset % region.pitch, end = begin + bytes;
     const uint64_t diagonal = line * size, after = diagonal + size;
@@ -79,14 +79,14 @@ uint64_t distance(uintptr_t address, uint64_t start, uint64_t bytes) {
 [[noreturn, gnu::cold]] void out_of_bounds(Use use, uintptr_t address, size_t bytes) {
     const Block& block = *current->block;
     const LaunchRecord& launch = block.grid.launch;
-    const auto gap = [&](const Region& region) {
+    const auto gap = [&](const RegionRecord& region) {
         if (holds(region, address, 1)) return uint64_t{0};
         const uint64_t span = (region.count - 1) * region.stride + region.lines * region.pitch;
         return 1 + distance(address, region.start, span);
     };
-    const Region& region =
-        *std::min_element(launch.regions, launch.regions + launch.region_count,
-                          [&](const Region& x, const Region& y) { return gap(x) < gap(y); });
+    const RegionRecord& region = *std::min_element(
+        launch.regions, launch.regions + launch.region_count,
+        [&](const RegionRecord& x, const RegionRecord& y) { return gap(x) < gap(y); });
     if (holds(region, address, bytes)) fault(text("writes to %s, an input", region.name));
 
     const auto shared = reinterpret_cast<uintptr_t>(block.shared);
@@ -226,10 +226,10 @@ DEVICE void use_memory(Use use, const void* pointer, size_t bytes) {
 void use_global(Use use, uintptr_t address, size_t bytes) {
     const LaunchRecord& launch = current->block->grid.launch;
     if (launch.uses_pdl && !current->waited_for_launches) {
-        fault(text("%s global memory before its wait_for_earlier_launches", verb(use)));
+        fault(text("%s global memory before its pdl_wait", verb(use)));
     }
     for (size_t i = 0; i < launch.region_count; ++i) {
-        const Region& region = launch.regions[i];
+        const RegionRecord& region = launch.regions[i];
         if (!holds(region, address, bytes) || (use == Write && !region.writable)) continue;
         if (region.part != WHOLE) check_triangle(region, address, bytes);
         return;

@@ -2,7 +2,7 @@
 
 use memmap2::{Advice, MmapMut, MmapOptions};
 
-use crate::backend::Scratch;
+use crate::backend::Allocation;
 use crate::{Error, Result};
 
 /// Unused bytes at the end, so that an access just past one matrix is not within the next.
@@ -37,7 +37,7 @@ impl HostMemory {
     }
 }
 
-impl Scratch for HostMemory {
+impl Allocation for HostMemory {
     fn address(&self) -> u64 {
         self.0.as_ptr() as u64
     }

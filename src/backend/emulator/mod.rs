@@ -25,9 +25,9 @@ pub use memory::HostMemory;
 use report::Reports;
 use twin::Twin;
 
-use super::{Backend, EncodedMap, Scratch};
+use super::{Allocation, Backend, Card, EncodedMap, Region, TensorMap};
+use crate::matrix::{Footprint, Order};
 use crate::module::{Entry, Image, Launcher};
-use crate::plan::{Card, Region, TensorMap};
 use crate::{Error, Result};
 
 /// With this few SMs, a small product has several waves.
@@ -40,6 +40,7 @@ pub const SM_80: Card = Card { arch: 80, shared_bytes: 99 << 10, ..HOPPER };
 pub const MOST_SMS: u32 = 8;
 
 const POISON: u8 = 0xff;
+const SWIZZLE_BYTES: u16 = 128;
 
 pub struct Emulator {
     sms: u32,
@@ -63,8 +64,6 @@ mod shared {
     include!(concat!(env!("OUT_DIR"), "/emulator.rs"));
 }
 
-const _: () = assert!(size_of::<Region>() == 64, "`Region` in launch.h must change with it");
-
 impl Emulator {
     /// `seed` picks the order in which threads and blocks run.
     pub fn new(card: &Card, seed: u64) -> Result<Self> {
@@ -74,7 +73,9 @@ impl Emulator {
     /// Another order for each shape, but the same one wherever the matrices lie.
     fn seed_for(&self, regions: &[Region]) -> u64 {
         const FNV_PRIME: u64 = 0x100_0000_01b3;
-        let sizes = regions.iter().flat_map(|region| [region.lines.count, region.lines.pitch]);
+        let sizes = regions
+            .iter()
+            .flat_map(|region| [region.footprint.lines.count, region.footprint.lines.pitch]);
         sizes.fold(self.seed, |hash, size| hash.wrapping_mul(FNV_PRIME) ^ size)
     }
 }
@@ -84,13 +85,13 @@ impl Backend for Emulator {
         None
     }
 
-    fn allocate(&self, bytes: u64) -> Result<Box<dyn Scratch + '_>> {
+    fn allocate(&self, bytes: u64) -> Result<Box<dyn Allocation + '_>> {
         let mut memory = HostMemory::new(bytes as usize)?;
         memory.bytes_mut().fill(POISON);
         Ok(Box::new(memory))
     }
 
-    fn keep(&self, bytes: u64) -> Result<Box<dyn Scratch + Send + Sync>> {
+    fn keep(&self, bytes: u64) -> Result<Box<dyn Allocation + Send + Sync>> {
         Ok(Box::new(HostMemory::new(bytes as usize)?))
     }
 
@@ -117,9 +118,23 @@ impl Backend for Emulator {
 
     /// The kernel's `tma_load` checks the fields against the driver's rules.
     fn encode(&self, map: &TensorMap) -> Result<EncodedMap> {
+        let &TensorMap { address, rows, cols, pitch_bytes, layers, layer_bytes, .. } = map;
+        let fields = shared::MapFields {
+            address,
+            rows,
+            cols,
+            pitch_bytes,
+            layers,
+            layer_bytes,
+            box_rows: map.box_rows,
+            box_cols: map.box_cols,
+            element_bytes: map.dtype.bytes() as u16,
+            swizzle_bytes: if map.is_swizzled { SWIZZLE_BYTES } else { 0 },
+            rounds_to_tf32: map.rounds_to_tf32.into(),
+        };
         let mut encoded = EncodedMap([0; 16]);
         // SAFETY: the fields are fewer and less aligned than the words, and have no padding.
-        unsafe { encoded.0.as_mut_ptr().cast::<TensorMap>().write(*map) };
+        unsafe { encoded.0.as_mut_ptr().cast::<shared::MapFields>().write(fields) };
         Ok(encoded)
     }
 
@@ -142,9 +157,10 @@ impl Backend for Emulator {
         regions: &[Region],
     ) -> Result<()> {
         let (launcher, mut reports) = (launcher(image, entry)?, Reports::default());
+        let records: Vec<_> = regions.iter().map(record_of).collect();
         let launch = shared::LaunchRecord {
             arguments: arguments.as_ptr() as u64,
-            regions: regions.as_ptr() as u64,
+            regions: records.as_ptr() as u64,
             region_count: regions.len() as u64,
             seed: self.seed_for(regions),
             blocks,
@@ -153,7 +169,7 @@ impl Backend for Emulator {
             shared_bytes: image.geometry.shared_bytes,
             registers: entry.resources.map_or(0, |resources| resources.registers),
             cluster: image.geometry.cluster,
-            uses_pdl: image.geometry.starts_early != 0,
+            uses_pdl: image.geometry.uses_pdl != 0,
             spawn: Some(fiber::spawn),
             resume: Some(fiber::resume),
             suspend: Some(fiber::suspend),
@@ -165,6 +181,24 @@ impl Backend for Emulator {
         // arguments and the regions, and the emulator stops a kernel that would leave them.
         unsafe { launcher((&raw const launch).cast()) };
         reports.failure(entry.name).map_or(Ok(()), |message| Err(Error::Emulator(message)))
+    }
+}
+
+fn record_of(region: &Region) -> shared::RegionRecord {
+    let Footprint { lines, count, stride } = region.footprint;
+    shared::RegionRecord {
+        name: region.name.as_ptr() as u64,
+        start: lines.start,
+        lines: lines.count,
+        length: lines.length,
+        pitch: lines.pitch,
+        element_bytes: region.element_bytes,
+        col_major: region.order == Order::ColMajor,
+        writable: region.is_writable,
+        part: region.part as u8,
+        has_real_diagonal: region.has_real_diagonal,
+        count,
+        stride,
     }
 }
 

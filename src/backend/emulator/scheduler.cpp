@@ -51,7 +51,7 @@ DEVICE void run_thread(Thread& thread) {
     Grid& grid = block.grid;
     if (++grid.ended_blocks == grid.launch.blocks && grid.launch.uses_pdl &&
         !grid.waited_for_launches) {
-        fault("ends a launch in which no thread has called wait_for_earlier_launches");
+        fault("ends a launch in which no thread has called pdl_wait");
     }
 }
 

@@ -1,9 +1,10 @@
 //! Plans that the planner would never make. The integration tests plant faults in the kernels.
 
 use super::*;
+use crate::backend::{Arguments, Step, TensorMaps};
 use crate::catalog;
-use crate::matrix::Extent;
-use crate::plan::{Arguments, Mapped, Operand, Plan, Problem, Step};
+use crate::matrix::{Extent, Operand};
+use crate::plan::{Choice, Plan, Problem, Request};
 
 /// What the emulator says of a 64x64x64 product in layout TN, once `spoil` has had its plan.
 fn failure(rung: &str, spoil: impl FnOnce(&mut Plan)) -> String {
@@ -15,17 +16,21 @@ fn failure(rung: &str, spoil: impl FnOnce(&mut Plan)) -> String {
         extent,
         dtype: rung.dtypes()[0],
     });
-    let problem = Problem::new(1.0, a.transposed(), b, 0.0, c).unwrap();
-    let mut plan = Plan::new(crate::plan::Choice::uncut(rung), &problem, &HOPPER, 0).unwrap();
+    let problem = Problem::new(Request::gemm(1.0, a.transposed(), b, 0.0, c)).unwrap();
+    let mut plan = problem.plan(Choice::new(rung, 1), &HOPPER, 0).unwrap();
     spoil(&mut plan);
     // SAFETY: the plan needs no workspace, and its regions lie within `memory`.
-    unsafe { Emulator::new(&HOPPER, 1).unwrap().run(&plan) }.unwrap_err().to_string()
+    unsafe { Emulator::new(&HOPPER, 1).unwrap().run(&plan.steps, &plan.regions) }
+        .unwrap_err()
+        .to_string()
 }
 
 fn with_map(spoil: fn(&mut TensorMap)) -> String {
     failure("tma-persistent", |plan| {
         let [Step::Launch(launch)] = &mut plan.steps[..] else { panic!("not one launch") };
-        let Arguments::Tma(_, [map, _]) = &mut launch.arguments else { panic!("no tensor map") };
+        let Arguments::SgemmTma(_, [map, _]) = &mut launch.arguments else {
+            panic!("no tensor map")
+        };
         spoil(map);
     })
 }
@@ -43,7 +48,7 @@ fn an_illegal_tensor_map_is_named_with_its_rule() {
     breaks("sides must be from 1", |map| map.cols = (1 << 32) + 1);
     breaks("box must have sides from 1 to 256", |map| map.box_rows = 257);
     breaks("box must have rows of a multiple of 16", |map| map.box_cols = 2);
-    breaks("box must have rows as long as its swizzle", |map| map.swizzle_bytes = 128);
+    breaks("box must have rows as long as its swizzle", |map| map.is_swizzled = true);
 }
 
 #[test]
@@ -56,11 +61,11 @@ fn a_tensor_map_may_not_reach_past_its_matrix() {
 fn a_tma_store_writes_whole_chunks() {
     let words = failure("wgmma-persistent", |plan| {
         let [Step::Launch(launch)] = &mut plan.steps[..] else { panic!("not one launch") };
-        let Arguments::HalfTma(Mapped { output: Some(map), .. }) = &mut launch.arguments else {
+        let Arguments::HgemmTma(_, TensorMaps { c: Some(map), .. }) = &mut launch.arguments else {
             panic!("no map")
         };
         map.cols -= 1;
-        plan.regions[0].lines.length -= 2;
+        plan.regions[0].footprint.lines.length -= 2;
     });
     assert!(
         words.contains("writes 16 bytes out of bounds") && words.contains(", 56) of C"),
@@ -70,7 +75,7 @@ fn a_tma_store_writes_whole_chunks() {
 
 #[test]
 fn a_fault_names_its_source_lines() {
-    let words = failure("tile-2d", |plan| plan.regions[0].lines.count -= 1);
+    let words = failure("tile-2d", |plan| plan.regions[0].footprint.lines.count -= 1);
     assert!(words.contains("writes 4 bytes out of bounds, at (63, "), "{words}");
     assert!(words.contains("of C, which is 63x64\n    at kernels/common/epilogue.cuh:"), "{words}");
 

@@ -92,6 +92,12 @@ void start_load(const BoxCopy& copy, Barrier& barrier, Block& block) {
     wake(state.waiters);
 }
 
+void start_multicast(const BoxCopy& copy, Barrier& barrier, uint16_t blocks) {
+    for (int rank = 0; blocks >> rank != 0; ++rank) {
+        if (blocks >> rank & 1) start_load(copy, barrier, peer(rank));
+    }
+}
+
 // As on a card, a row that ends within a chunk has the whole chunk written.
 void store(const BoxCopy& copy) {
     current->store_loans.push_back(
@@ -140,10 +146,12 @@ void tma_load(uint32_t destination, const TensorMap& map, int row, int col, Barr
 
 void tma_multicast(uint32_t destination, const TensorMap& map, int row, int col, Barrier& barrier,
                    uint16_t blocks) {
-    const BoxCopy copy = checked_copy(destination, map, row, col);
-    for (int rank = 0; blocks >> rank != 0; ++rank) {
-        if (blocks >> rank & 1) start_load(copy, barrier, peer(rank));
-    }
+    start_multicast(checked_copy(destination, map, row, col), barrier, blocks);
+}
+
+void tma_multicast(uint32_t destination, const TensorMap& map, int layer, int row, int col,
+                   Barrier& barrier, uint16_t blocks) {
+    start_multicast(checked_copy(destination, map, row, col, layer), barrier, blocks);
 }
 
 void tma_load(uint32_t destination, const TensorMap& map, int layer, int row, int col,

@@ -14,7 +14,7 @@ use gemm_ladder::lab::destination::Destination;
 use gemm_ladder::lab::device::{DeviceId, Kernel, LabDevice, Setup};
 use gemm_ladder::lab::matmul::Matmul;
 use gemm_ladder::lab::profile::ncu::Depth;
-use gemm_ladder::lab::profile::{self, Request, Subject};
+use gemm_ladder::lab::profile::{self, ProfileRequest, Subject};
 use gemm_ladder::lab::results::{self, Suite};
 use gemm_ladder::lab::user_kernel::report::TryReport;
 use gemm_ladder::lab::user_kernel::{Attempt, source, worker};
@@ -143,7 +143,7 @@ fn profile(arguments: arguments::ProfileArgs, device: Option<DeviceId>) -> Resul
     } else {
         (subjects, Depth::Full)
     };
-    let request = Request {
+    let request = ProfileRequest {
         variants: profile::variants(&subjects, &product.inputs.sweeps)?,
         subjects,
         setup: setup(device, &product.inputs),

@@ -2,12 +2,13 @@
 
 use super::bounds::U;
 use super::expected::Expected;
+use crate::backend::Region;
 use crate::backend::argument;
 use crate::lab::Result;
 use crate::lab::case::{Case, Dtype, Shape};
 use crate::lab::device::{DeviceArray, Kernel, LabDevice, UserKernel, filled};
 use crate::module::Entry;
-use crate::plan::{self, Region};
+use crate::plan;
 
 /// The function may round this often, and differently in the kernel than on its own.
 const ROUNDINGS: f64 = 4.0;

@@ -1,7 +1,7 @@
 //! Makes a case's GEMV, SYMV or HEMV call, on one device or spread over several.
 
 use super::stored::TestMatrix;
-use crate::engine::{Call, Shards};
+use crate::engine::{MatVecArgs, Shards};
 use crate::lab::case::{Case, Level2, Routine};
 use crate::lab::device::{
     DeviceArray, DeviceId, HostArray, Kernel, KernelEngine, LabDevice, Setup,
@@ -52,10 +52,13 @@ pub fn call(
     let [alpha, beta] = case.complex_scalars();
     let x = Strided { column: x.view(extents[1])?, is_backwards: increments[0] < 0 };
     let y = Strided { column: y.view_mut(extents[2])?, is_backwards: increments[1] < 0 };
-    let call = Call { routine, alpha, x, beta, y };
+    let args = MatVecArgs { routine, alpha, x, beta, y };
     match shards {
-        Some(shards) => shards.multiply(engine.rung, call),
-        None => engine.level2(a.view(before_op(routine, extents[0]))?, call, workspace),
+        Some(shards) => shards.multiply(engine.rung, args),
+        None => {
+            let request = args.with(a.view(before_op(routine, extents[0]))?);
+            Ok(engine.observe(request, workspace.into(), false)?.rung)
+        }
     }
 }
 

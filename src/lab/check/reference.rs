@@ -4,13 +4,14 @@ use rand::Rng;
 use rayon::prelude::*;
 
 use super::stored::TestMatrix;
-use crate::backend::argument;
+use crate::backend::{Region, argument};
 use crate::lab::case::Dtype;
 use crate::lab::device::{DeviceArray, Kernel, LabDevice, Pages, filled};
 use crate::lab::{LabError, Result};
-use crate::matrix::Extent;
+use crate::matrix::{Extent, Operand};
 use crate::module::compiled::LAB_REFERENCE;
-use crate::plan::{Operand, Region, helper_image};
+use crate::params::{ReferenceParams, ReferenceStrides};
+use crate::plan::helper_image;
 
 /// The GPU holds this many elements of the product at a time: 256 MiB.
 const PANEL: usize = 1 << 25;
@@ -24,22 +25,7 @@ const LEAST_DEPTH: usize = 512;
 /// Dense and row-major, one matrix after another.
 pub type ReferenceProduct = Pages<f64>;
 
-/// `ReferenceParams` in `kernels/lab/reference.cu`.
-#[repr(C)]
-struct ReferenceParams {
-    a: u64,
-    b: u64,
-    product: u64,
-    /// Of A and of B: between matrices, rows and columns.
-    strides: [[usize; 3]; 2],
-    sizes: [usize; 3],
-    parts: usize,
-    depth: usize,
-    terms: Terms,
-}
-
 /// Which product: A·B, or |A|·|B|.
-#[repr(u32)]
 #[derive(Clone, Copy)]
 pub enum Terms {
     Signed,
@@ -51,8 +37,6 @@ impl Terms {
         if let Self::Absolute = self { value.abs() } else { value }
     }
 }
-
-const _: () = assert!(size_of::<ReferenceParams>() == 120);
 
 /// A sum of products. For f64 inputs it keeps what each step rounds away, so that it is as if it
 /// had twice their bits. Plain f64 has that for the other types, and lets infinities through.
@@ -139,25 +123,30 @@ pub fn on_device(
         let batch_range = first..first + matrices.len() / (m * n);
         let right = Operand {
             base: b_copy.address(),
-            extent: b.extent.members(batch_range.clone()),
+            extent: b.extent.batch_range(batch_range.clone()),
             dtype,
         };
         let panels = matrices.chunks_mut(batch_range.len() * panel_rows * n);
         for (top, sums) in (0..).step_by(panel_rows).zip(panels) {
             let rows = panel_rows.min(m - top);
-            let extent = a.extent.members(batch_range.clone()).part(top..top + rows, ..)?;
+            let extent = a.extent.batch_range(batch_range.clone()).part(top..top + rows, ..)?;
             let left = Operand { base: a_copy.address(), extent, dtype };
-            let strides =
-                |extent: Extent| [extent.batch_stride, extent.strides().0, extent.strides().1];
+            let strides = |extent: Extent| {
+                let (batch, (row, col)) = (extent.batch_stride as i64, extent.strides());
+                ReferenceStrides { batch, row: row as i64, col: col as i64 }
+            };
             let params = ReferenceParams {
                 a: left.address(),
                 b: right.address(),
                 product: panel.address(),
-                strides: [left.extent, right.extent].map(strides),
-                sizes: [rows, n, k],
-                parts,
-                depth,
-                terms,
+                a_strides: strides(left.extent),
+                b_strides: strides(right.extent),
+                m: rows as i64,
+                n: n as i64,
+                k: k as i64,
+                parts: parts as i64,
+                depth: depth as i64,
+                is_absolute: matches!(terms, Terms::Absolute).into(),
             };
             let (lines, length) = ((batch_range.len() * rows) as u64, (n * parts) as u64);
             let regions = [

@@ -14,6 +14,7 @@ use crate::lab::case::{Case, Dtype, Shape};
 use crate::lab::device::{DeviceArray, HostArray, Kernel, KernelEngine, LabDevice, Route, filled};
 use crate::lab::{LabError, Result};
 use crate::matrix::Extent;
+use crate::plan::Request;
 use crate::{Error, Precision, Workspace, plan};
 
 /// Up to this many operations, the CPU computes the reference sooner than a GPU would.
@@ -87,7 +88,7 @@ impl Trial {
 
     /// A case as the planner gets it, with matrices that lie far apart and nowhere.
     #[cfg(any(test, feature = "cli"))]
-    pub(crate) fn problem(case: &Case) -> Result<plan::Problem> {
+    pub(crate) fn problem(case: &Case) -> Result<plan::Gemm> {
         const APART: u64 = 1 << 60;
         let (extents, (alpha, beta)) = (extents(case)?, case.scalars());
         if Self::elements(case)? * size_of::<f64>() as f64 >= APART as f64 {
@@ -96,12 +97,12 @@ impl Trial {
                 case.problem()
             )));
         }
-        let [a, b, c] = [0, 1, 2].map(|i| plan::Operand {
+        let [a, b, c] = [0, 1, 2].map(|i| crate::matrix::Operand {
             base: i as u64 * APART,
             extent: extents[i],
             dtype: case.types.each()[i],
         });
-        Ok(plan::Problem::new(alpha, a, b, beta, c)?)
+        Ok(plan::Gemm::new(alpha, a, b, beta, c)?)
     }
 
     /// The real numbers of memory that a case takes.
@@ -230,10 +231,7 @@ impl Trial {
             let ([a, b, c], (alpha, beta)) = (&mut self.buffers, self.case.scalars());
             let (a, b, c) =
                 (a.view(self.extents[0])?, b.view(self.extents[1])?, c.view_mut(self.extents[2])?);
-            match observes {
-                true => engine.gemm_observed((alpha, a, b, beta, c), workspace),
-                false => engine.gemm(alpha, a, b, beta, c, workspace).map(Route::of),
-            }
+            engine.observe(Request::gemm(alpha, a, b, beta, c), workspace.into(), observes)
         };
         self.last_call = (Some(engine.kernel), ran.as_ref().ok().copied());
         self.arithmetic = self.route().map_or(Precision::Ieee, |route| route.arithmetic());
@@ -316,7 +314,7 @@ impl Trial {
 
     /// The rows and columns of C that one block computed. It takes a column-major C transposed.
     fn tile(&self) -> Option<[usize; 2]> {
-        let rung = Some(self.route()?.rung).filter(|rung| !rung.launch.is_level2())?;
+        let rung = Some(self.route()?.rung).filter(|rung| !rung.family.mat_vec_kind().is_some())?;
         let geometry = plan::image_of(rung, &self.device.card).ok()?.geometry;
         let [down, across] = [geometry.tile_m, geometry.tile_n].map(|side| side as usize);
         Some(if self.case.c_col_major { [across, down] } else { [down, across] })

@@ -8,7 +8,7 @@ use cudarc::driver::{CudaSlice, CudaStream, DevicePtr};
 
 use super::lab_device::LabDevice;
 use crate::Error;
-use crate::backend::Scratch;
+use crate::backend::Allocation;
 use crate::backend::emulator::HostMemory;
 use crate::lab::case::Dtype;
 use crate::lab::{LabError, Result};

@@ -1,14 +1,14 @@
 //! What multiplies: a kernel of the catalog, the library's own choice of one, or a reader's own kernel.
 
-use std::ffi::c_void;
 use std::fmt;
 use std::str::FromStr;
 
-use crate::catalog::{self, LaunchStyle};
+use crate::backend::Card;
+use crate::catalog::{self, MatVecKind};
 use crate::lab::case::{Case, Dtype, Limits, require_dtype};
 use crate::lab::{LabError, Result};
-use crate::module::{Entry, Geometry, Image, Module};
-use crate::plan::{self, Card};
+use crate::module::{Entry, Geometry};
+use crate::plan;
 use crate::{Error, Precision, Rung};
 
 #[derive(Clone, Copy)]
@@ -59,7 +59,7 @@ impl Kernel {
         match (self.rung(), precision) {
             (_, None) => Ok(self),
             (None, Some(precision)) => Ok(Self::Auto(precision)),
-            (Some(rung), Some(precision)) => Ok(rung.insist_on(precision).map(|()| self)?),
+            (Some(rung), Some(precision)) => Ok(rung.check_precision(precision).map(|()| self)?),
         }
     }
 
@@ -108,7 +108,7 @@ impl Kernel {
     }
 
     pub fn is_level2(self) -> bool {
-        self.rung().is_some_and(|rung| rung.launch.is_level2())
+        self.rung().is_some_and(|rung| rung.family.mat_vec_kind().is_some())
     }
 
     /// The rungs of GEMM that take this type.
@@ -140,8 +140,8 @@ impl Kernel {
     /// Refuses a case whose routine or type it does not take, or whose data it cannot hold.
     pub fn require_case(self, case: &Case) -> Result<()> {
         match self.rung() {
-            Some(rung) if !computes(rung.launch, case) => {
-                return Err(LabError::Input(format!("{self} computes only {}", rung.launch.job())));
+            Some(rung) if !computes(rung.family.mat_vec_kind(), case) => {
+                return Err(LabError::Input(format!("{self} computes only {}", rung.family.job())));
             }
             None if case.level2.is_some() && self.precision() == Precision::Ieee => {}
             _ => self.require_dtype(case.types.input)?,
@@ -167,50 +167,25 @@ impl Kernel {
     pub(crate) fn geometry(self, card: &Card, dtype: Dtype) -> crate::Result<Geometry> {
         Ok(plan::image_of(self.highest(card, dtype), card)?.geometry)
     }
-
-    /// A rung with other code in place of its Hopper build: `cubin` on a GPU, and on the emulator
-    /// what `twin` gives for an entry point's name. The tests plant faults this way.
-    ///
-    /// # Safety
-    /// The code must have the rung's entry points and geometry. On a GPU it must keep within the
-    /// buffers that it is given.
-    pub unsafe fn rebuilt(
-        rung: &Rung,
-        cubin: &[u8],
-        twin: impl Fn(&str) -> Option<unsafe extern "C" fn(*const c_void)>,
-    ) -> Self {
-        let original = &rung.module.images[0];
-        let entry = |entry: &Entry| Entry {
-            emulated: twin(entry.name).unwrap_or(entry.emulated),
-            ..*entry
-        };
-        let image = Image {
-            entries: Vec::leak(original.entries.iter().map(entry).collect()),
-            compressed: miniz_oxide::deflate::compress_to_vec(cubin, 1).leak(),
-            ..*original
-        };
-        let module = Box::leak(Box::new(Module { images: vec![image].leak(), ..*rung.module }));
-        Self::Rung(Box::leak(Box::new(Rung { module, ..*rung })))
-    }
 }
 
-fn computes(style: LaunchStyle, case: &Case) -> bool {
+fn computes(kind: Option<MatVecKind>, case: &Case) -> bool {
     let (Case { shape, layout, .. }, routine) = (case, case.routine());
     let is_triangle = routine.is_some_and(|routine| routine.triangle().is_some());
-    match style {
-        LaunchStyle::Dots | LaunchStyle::Axpys => {
-            let by_rows = style == LaunchStyle::Dots;
+    let Some(kind) = kind else { return routine.is_none() };
+    match kind {
+        MatVecKind::Dots | MatVecKind::Axpys => {
+            let by_rows = kind == MatVecKind::Dots;
             let of_a = shape.n == 1 && layout.a_transposed != by_rows;
             let of_b = shape.m == 1 && layout.b_transposed == by_rows && routine.is_none();
             !is_triangle && (of_a || of_b)
         }
-        LaunchStyle::GemvPlain => {
-            let ways = [LaunchStyle::Dots, LaunchStyle::Axpys];
-            ways.into_iter().any(|way| computes(way, case)) && case.devices().is_none()
+        MatVecKind::GemvPlain => {
+            let ways = [MatVecKind::Dots, MatVecKind::Axpys];
+            ways.into_iter().any(|way| computes(Some(way), case)) && case.devices().is_none()
         }
-        LaunchStyle::SymvPlain => is_triangle && case.devices().is_none(),
-        LaunchStyle::Symv => is_triangle,
-        _ => routine.is_none(),
+        MatVecKind::SymvPlain => is_triangle && case.devices().is_none(),
+        MatVecKind::Symv => is_triangle,
     }
 }
 

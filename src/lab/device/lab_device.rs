@@ -8,11 +8,11 @@ use cudarc::driver::CudaStream;
 use super::kernel::Kernel;
 use super::launch_log::LaunchLog;
 use super::setup::{DeviceId, Setup};
+use crate::backend::Card;
 use crate::backend::cuda::{Cuda, driver};
 use crate::backend::emulator::{self, Emulator};
 use crate::engine;
 use crate::lab::{LabError, Result};
-use crate::plan::Card;
 
 /// A kernel that is ready to run on a device.
 #[derive(Clone)]

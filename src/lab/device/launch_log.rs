@@ -8,9 +8,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use cudarc::driver::CudaStream;
 
 use crate::Result;
-use crate::backend::{Backend, EncodedMap, Scratch};
+use crate::backend::{Allocation, Backend, EncodedMap, Region, Step, TensorMap};
 use crate::module::{Entry, Image, Module, compiled};
-use crate::plan::{Plan, Region, Step, TensorMap};
 
 /// Its clones share one log.
 #[derive(Clone, Default)]
@@ -38,25 +37,25 @@ impl LaunchLog {
 struct LoggedBackend<B>(B, LaunchLog);
 
 impl<B: Backend> Backend for LoggedBackend<B> {
-    unsafe fn run(&self, plan: &Plan) -> Result<()> {
-        for step in &plan.steps {
+    unsafe fn run(&self, steps: &[Step], regions: &[Region]) -> Result<()> {
+        for step in steps {
             if let Step::Launch(launch) = step {
                 self.1.images().insert(ptr::from_ref(launch.image).addr());
             }
         }
         // SAFETY: the caller has met this same method's conditions.
-        unsafe { self.0.run(plan) }
+        unsafe { self.0.run(steps, regions) }
     }
 
     fn stream(&self) -> Option<&CudaStream> {
         self.0.stream()
     }
 
-    fn allocate(&self, bytes: u64) -> Result<Box<dyn Scratch + '_>> {
+    fn allocate(&self, bytes: u64) -> Result<Box<dyn Allocation + '_>> {
         self.0.allocate(bytes)
     }
 
-    fn keep(&self, bytes: u64) -> Result<Box<dyn Scratch + Send + Sync>> {
+    fn keep(&self, bytes: u64) -> Result<Box<dyn Allocation + Send + Sync>> {
         self.0.keep(bytes)
     }
 

@@ -17,6 +17,7 @@ pub use route::Route;
 pub use setup::{DeviceId, Setup};
 
 // What the tests need of the library's own types, to make calls on a device.
-pub use crate::engine::{Call, Shards};
+pub use crate::engine::{CallOptions, MatVecArgs, Shards};
 pub use crate::matrix::{AnyMut, AnyRef, Extent, Strided};
-pub use crate::plan::Path;
+pub use crate::params::SplitPath;
+pub use crate::plan::{Choice, Request};

@@ -1,17 +1,19 @@
 //! Finds out how a call was computed: by which rung, and in a split product by which path.
 
-use cudarc::driver::result::memcpy_dtoh_async;
+use std::slice;
 
 use super::lab_device::KernelEngine;
+use crate::engine::CallOptions;
 use crate::matrix::{AnyMut, AnyRef};
-use crate::plan::{Guard, Path};
-use crate::{Precision, Result, Rung, Workspace};
+use crate::params::{Guard, SplitPath};
+use crate::plan::{Plan, Request};
+use crate::{Error, Precision, Result, Rung};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Route {
     pub rung: &'static Rung,
     /// None unless a split product was waited for.
-    pub path: Option<Path>,
+    pub path: Option<SplitPath>,
     /// The tiles of C that were left to fused multiply-adds, since a sum in them was not finite.
     pub patches: u32,
 }
@@ -24,41 +26,45 @@ impl Route {
 
     pub fn path_name(&self) -> Option<&'static str> {
         self.path.map(|path| match path {
-            Path::Fp16Parts => "fp16 parts",
-            Path::Tf32Parts => "tf32 parts",
-            Path::Plain => "plain f32",
+            SplitPath::Fp16Parts => "fp16 parts",
+            SplitPath::Tf32Parts => "tf32 parts",
+            SplitPath::Plain => "plain f32",
         })
     }
 
     /// The precision whose bounds the result must meet.
     pub fn arithmetic(&self) -> Precision {
-        if self.path == Some(Path::Plain) { Precision::Ieee } else { self.rung.precision() }
+        if self.path == Some(SplitPath::Plain) { Precision::Ieee } else { self.rung.precision() }
     }
 }
 
 impl KernelEngine {
-    /// Makes the call, and waits for it if only the device can tell its path.
-    pub fn gemm_observed(
+    /// Makes the call. If it `waits`, it does so where only the device can tell the path.
+    pub fn observe(
         &self,
-        call: (f64, AnyRef, AnyRef, f64, AnyMut),
-        workspace: Option<Workspace>,
+        request: Request<AnyRef, AnyMut>,
+        options: CallOptions,
+        waits: bool,
     ) -> Result<Route> {
-        self.gemm_then(call, workspace, |rung, plan| {
-            let Some(address) = plan.guard else { return Ok(Route::of(rung)) };
-            let mut guard = [Guard::default()];
-            match self.backend.stream() {
-                Some(stream) => {
-                    // SAFETY: the guard lies in the call's workspace, which is still valid, and any
-                    // bits make one. The copy is done before `guard` is used.
-                    unsafe { memcpy_dtoh_async(&mut guard, address, stream.cu_stream()) }?;
-                    stream.synchronize()?;
-                }
-                // SAFETY: as above. The emulator's memory is the host's, and its work is done.
-                None => guard[0] = unsafe { (address as *const Guard).read() },
-            }
-            let [Guard { patches, taken, .. }] = guard;
-            let paths = [Path::Fp16Parts, Path::Tf32Parts, Path::Plain];
-            Ok(Route { rung, path: paths.get(taken as usize).copied(), patches })
-        })?
+        let mut route = None;
+        self.submit(request, options, |plan| {
+            route = Some(if waits { self.route_of(plan)? } else { Route::of(plan.rung) });
+            Ok(())
+        })?;
+        route.ok_or_else(|| Error::invalid("request", "it was not planned"))
+    }
+
+    /// While the plan's workspace is still valid.
+    fn route_of(&self, plan: &Plan) -> Result<Route> {
+        let Some(address) = plan.guard else { return Ok(Route::of(plan.rung)) };
+        let mut guard = Guard::default();
+        // SAFETY: the guard lies in the workspace, and any bits make one.
+        unsafe {
+            let bytes = slice::from_raw_parts_mut((&raw mut guard).cast(), size_of::<Guard>());
+            self.backend.download(bytes, address)?;
+        }
+        let paths = [SplitPath::Fp16Parts, SplitPath::Tf32Parts, SplitPath::Plain];
+        let path = paths.get(guard.taken as usize).copied();
+        Ok(Route { rung: plan.rung, path, patches: guard.patches })
     }
 }

@@ -6,10 +6,10 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
+use crate::backend::Card;
 use crate::backend::cuda::driver;
 use crate::lab::case::DEFAULT_SEED;
 use crate::lab::output;
-use crate::plan::Card;
 
 /// What `--device` names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -4,10 +4,11 @@ use serde::Serialize;
 
 use super::roofline::LEAST_LAUNCH_SECONDS;
 use crate::Precision;
+use crate::backend::Card;
 use crate::lab::Result;
 use crate::lab::case::{Case, Dtype, Layout, Shape, TypePair};
 use crate::lab::check::Trial;
-use crate::plan::{self, Card};
+use crate::plan;
 
 /// A change is worth a mention from this gain on. The model cannot tell less.
 const LEAST_GAIN: f64 = 1.1;

@@ -3,14 +3,16 @@
 use serde::Serialize;
 
 use super::roofline::largest;
-use crate::plan::{Card, Estimate, Problem};
+use crate::backend::Card;
+use crate::plan::{Estimate, Gemm};
 
 #[derive(Serialize)]
 pub struct Candidate {
     pub name: &'static str,
     pub precision: String,
     pub tile: [u32; 3],
-    pub slices: u32,
+    #[serde(rename = "slices")]
+    pub k_splits: u32,
     /// Work tiles for each block that the card holds at once.
     pub waves: f64,
     /// The part of its multiply-adds that fall outside the product.
@@ -22,8 +24,8 @@ pub struct Candidate {
 }
 
 impl Candidate {
-    pub fn new(estimate: &Estimate, problem: &Problem, card: &Card) -> Self {
-        let (&Estimate { rung, geometry, slices, pieces, .. }, (_, _, k)) =
+    pub fn new(estimate: &Estimate, problem: &Gemm, card: &Card) -> Self {
+        let (&Estimate { rung, geometry, k_splits, work_tiles, .. }, (_, _, k)) =
             (estimate, problem.sizes());
         let tile = [geometry.tile_m, geometry.tile_n, geometry.tile_k];
         let depth = k.next_multiple_of(geometry.tile_k as usize) as f64;
@@ -32,8 +34,8 @@ impl Candidate {
             name: rung.name(),
             precision: rung.precision().to_string(),
             tile,
-            slices,
-            waves: pieces as f64 / f64::from(geometry.resident_blocks(card.sms)),
+            k_splits,
+            waves: work_tiles as f64 / f64::from(geometry.resident_blocks(card.sms)),
             waste: 1.0 - problem.multiply_adds() / done,
             estimated_seconds: estimate.seconds(),
             lost_because: None,

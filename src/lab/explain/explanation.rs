@@ -6,11 +6,12 @@ use super::candidate::{Candidate, why_it_lost};
 use super::roofline::Roofline;
 use super::{advice, measured};
 use crate::Precision;
+use crate::backend::{Card, Step};
 use crate::lab::Result;
 use crate::lab::case::Case;
 use crate::lab::check::Trial;
 use crate::lab::device::{DeviceId, Kernel, LabDevice, Setup};
-use crate::plan::{self, Card, Plan, Settings, Step};
+use crate::plan::{self, Problem, Settings};
 
 #[derive(Serialize)]
 pub struct Explanation {
@@ -47,8 +48,9 @@ pub fn explain(case: Case, precision: Precision, setup: Setup) -> Result<Explana
     };
     let problem = Trial::problem(&case)?;
     let budget = setup.budget_on(&card);
-    let choice = plan::Choice::new(Settings { rung: None, precision, budget }, &problem, &card)?;
-    let plan = Plan::new(choice, &problem, &card, 0)?;
+    let choice =
+        Problem::Gemm(problem).choose(Settings { rung: None, precision, budget }, &card)?;
+    let plan = Problem::Gemm(problem).plan(choice, &card, 0)?;
     let mut estimates = plan::estimates(precision, &problem, &card, budget);
     estimates.sort_by(|x, y| x.seconds().total_cmp(&y.seconds()));
 

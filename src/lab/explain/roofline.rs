@@ -2,9 +2,8 @@
 
 use serde::Serialize;
 
-use crate::Precision;
-use crate::lab::case::Dtype;
-use crate::plan::{Card, Estimate, Problem};
+use crate::backend::Card;
+use crate::plan::{Estimate, Gemm};
 
 /// From one kernel to the next in a graph, if it does nothing and uses programmatic dependent
 /// launch.
@@ -22,14 +21,9 @@ pub struct Roofline {
 }
 
 impl Roofline {
-    pub fn new(chosen: &Estimate, problem: &Problem, card: &Card) -> Self {
-        // TF32 runs at half the rate of FP16, and a split product is three of FP16.
-        let (times, dtype) = match chosen.rung.precision() {
-            Precision::Tf32 => (2.0, Dtype::F16),
-            Precision::Split => (3.0, Dtype::F16),
-            Precision::Ieee => (1.0, problem.a.dtype),
-        };
-        let compute_seconds = card.seconds_for(times * problem.multiply_adds(), dtype);
+    pub fn new(chosen: &Estimate, problem: &Gemm, card: &Card) -> Self {
+        let compute_seconds =
+            card.seconds_for(problem.multiply_adds(), problem.a.dtype, chosen.rung.precision());
         let memory_seconds = problem.least_bytes() / card.bytes_per_second;
         let launch_seconds = LEAST_LAUNCH_SECONDS;
         let all =

@@ -59,7 +59,7 @@ pub fn summary(explanation: &Explanation) -> String {
 fn ranking(explanation: &Explanation) -> String {
     let mut table = Table::of(&explanation.kernels)
         .text("kernel", |kernel| kernel.name)
-        .number("slices", |kernel| kernel.slices)
+        .number("slices", |kernel| kernel.k_splits)
         .number("waves", |kernel| format!("{:.2}", kernel.waves))
         .number("padding", |kernel| percent(Some(kernel.waste)))
         .number("estimate", |kernel| duration(kernel.estimated_seconds));

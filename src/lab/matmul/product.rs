@@ -4,13 +4,14 @@ use std::path::Path;
 
 use super::npy::{self, Array, NAME_A_TYPE, shape_text};
 use super::operand::{MatrixStack, upload_as};
-use crate::engine::Call;
+use crate::engine::{CallOptions, MatVecArgs};
 use crate::lab::case::{Case, Dtype, Layout, Routine, Shape, TypePair};
 use crate::lab::destination::Destination;
-use crate::lab::device::{DeviceArray, HostArray, Kernel, KernelEngine, LabDevice, Route};
+use crate::lab::device::{DeviceArray, HostArray, Kernel, LabDevice};
 use crate::lab::{LabError, Result, output, results};
-use crate::matrix::{AnyRef, Extent, Strided};
-use crate::{Op, Precision, Rung};
+use crate::matrix::{AnyMut, AnyRef, Extent, Strided, broadcast_len};
+use crate::plan::Request;
+use crate::{Op, Precision};
 
 /// A product whose files, by their headers, fit together.
 pub struct Matmul {
@@ -36,19 +37,19 @@ fn scalar(name: &str, value: f64, types: TypePair) -> Result<f64> {
 }
 
 /// Where A has one row or B one column. GEMM has no complex types.
-fn complex_product(
-    engine: &KernelEngine,
-    (alpha, a, b, beta): (f64, AnyRef, AnyRef, f64),
-    c: &mut DeviceArray,
-) -> Result<&'static Rung> {
+fn complex_request<'i, 'o>(
+    (alpha, a, b, beta): (f64, AnyRef<'i>, AnyRef<'i>, f64),
+    c: &'o mut DeviceArray,
+) -> Result<Request<AnyRef<'i>, AnyMut<'o>>> {
     let (op, matrix, column) = match b.extent.cols {
         1 => (Op::Plain, a, b),
         _ => (Op::Transposed, b, AnyRef { extent: a.extent.transposed(), ..a }),
     };
     let y = c.view_mut(Extent::column(a.extent.rows * b.extent.cols)?)?;
     let (x, y) = (Strided::forwards(column), Strided::forwards(y));
-    let call = Call { routine: Routine::Gemv(op), alpha: alpha.into(), x, beta: beta.into(), y };
-    Ok(engine.level2(matrix, call, None)?)
+    let args =
+        MatVecArgs { routine: Routine::Gemv(op), alpha: alpha.into(), x, beta: beta.into(), y };
+    Ok(args.with(matrix))
 }
 
 impl Matmul {
@@ -76,13 +77,9 @@ impl Matmul {
         if a.cols != b.rows {
             return Err(misfit(format!("the inner sizes, {} and {}, differ", a.cols, b.rows)));
         }
-        let batch = match (a.count, b.count) {
-            (1, count) | (count, 1) => count,
-            (left, right) if left == right => left,
-            (left, right) => {
-                return Err(misfit(format!("batches of {left} and {right} do not broadcast")));
-            }
-        };
+        let batch = broadcast_len(a.count, b.count).ok_or_else(|| {
+            misfit(format!("batches of {} and {} do not broadcast", a.count, b.count))
+        })?;
         if types.input.is_complex() && (batch != 1 || a.cols == 0 || (a.rows != 1 && b.cols != 1)) {
             return Err(misfit(format!(
                 "{} is only for one matrix and a vector that is not empty",
@@ -154,12 +151,13 @@ impl Matmul {
 
         progress.set_message(format!("multiplying on {}", device.name));
         let (a, b) = (a.view(a_extent)?, b.view(b_extent)?);
-        let route = if types.input.is_complex() {
-            Route::of(complex_product(&engine, (alpha, a, b, beta), &mut c)?)
+        let request = if types.input.is_complex() {
+            complex_request((alpha, a, b, beta), &mut c)?
         } else {
             let all = c.view_mut(Extent::new(m, n, n, 1)?.batched(batch, m * n)?)?;
-            engine.gemm_observed((alpha, a, b, beta, all), None)?
+            Request::gemm(alpha, a, b, beta, all)
         };
+        let route = engine.observe(request, CallOptions::default(), true)?;
         let mut result = HostArray::zeros(types.output, len)?;
         c.download(0, &mut result.bytes)?;
 

@@ -1,6 +1,6 @@
 //! The time of a kernel that does nothing but wait for the memory.
 
-use crate::catalog::{self, LaunchStyle};
+use crate::catalog::{self, MatVecKind};
 use crate::lab::results::Row;
 
 /// A time for each launch, and a rate for the bytes.
@@ -29,10 +29,10 @@ impl BandwidthModel {
     pub fn symv_seconds(self, row: &Row) -> Option<f64> {
         let workspace = row.workspace_bytes? as f64;
         let (launches, bytes) =
-            match catalog::level2().find(|rung| rung.name() == row.ran())?.launch {
-                LaunchStyle::SymvPlain => (1.0, 2.0 * row.least_bytes()),
+            match catalog::level2().find(|rung| rung.name() == row.ran())?.family.mat_vec_kind()? {
+                MatVecKind::SymvPlain => (1.0, 2.0 * row.least_bytes()),
                 // A triangle's tiles write half of the workspace, and the second launch reads that.
-                LaunchStyle::Symv => (2.0, row.least_bytes() + workspace),
+                MatVecKind::Symv => (2.0, row.least_bytes() + workspace),
                 _ => return None,
             };
         Some(launches * self.launch_seconds + bytes / self.bytes_per_second)

@@ -10,6 +10,6 @@ mod summary;
 #[cfg(test)]
 mod tests;
 
-pub use request::Request;
+pub use request::ProfileRequest;
 pub use subject::{Subject, variants};
 pub use summary::Profile;

@@ -18,7 +18,7 @@ use crate::lab::user_kernel::report::{Outcome, TryReport};
 use crate::lab::user_kernel::source::Variant;
 use crate::lab::{LabError, Result, output, sources};
 
-pub struct Request {
+pub struct ProfileRequest {
     pub subjects: Vec<Subject>,
     pub variants: Vec<Variant>,
     pub setup: Setup,
@@ -33,7 +33,7 @@ pub struct Request {
     pub out: Option<PathBuf>,
 }
 
-impl Request {
+impl ProfileRequest {
     pub fn run(&self) -> Result<Profile> {
         let columns = self.columns();
         let names = columns.into_iter().map(|(name, _)| name).collect();

@@ -9,12 +9,12 @@ use serde::{Deserialize, Serialize};
 use super::declared::{Declared, UNFUSED, Violation};
 use super::source::Variant;
 use crate::Rung;
+use crate::backend::Card;
 use crate::backend::emulator::twin::{Twin, TwinSource};
 use crate::lab::case::Case;
 use crate::lab::device::{Kernel, UserKernel};
 use crate::lab::{output, sources};
 use crate::module::{Entry, Image, Module, Resources, Target};
-use crate::plan::Card;
 use crate::toolchain::nvcc::{self, HOPPER_ARCH, Nvcc};
 use crate::toolchain::temp_folder::TempFolder;
 use crate::toolchain::{self, ToolError, ptx};
@@ -165,7 +165,7 @@ impl Build {
                 emulated,
             })
         };
-        let Declared { geometry, limits, launch, entries, fuses } = &self.declared;
+        let Declared { geometry, limits, family, entries, fuses } = &self.declared;
         let entries = entries.iter().map(|name| entry(name));
         let image = Image {
             target: Target::MachineCode(self.arch),
@@ -179,7 +179,7 @@ impl Build {
         let name = self.label.clone().leak();
         let module = Module { folder: "", file: name, digest: "", images: vec![image].leak() };
         Ok(Kernel::User(Box::leak(Box::new(UserKernel {
-            rung: Rung { name, idea: "", module: Box::leak(Box::new(module)), launch: *launch },
+            rung: Rung { name, idea: "", module: Box::leak(Box::new(module)), family: *family },
             limits: limits.clone(),
             unfused: fuses.then(|| entry(UNFUSED)).transpose()?,
             command: self.command(),

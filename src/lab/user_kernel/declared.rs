@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::catalog::LaunchStyle;
+use crate::catalog::{Family, Precision};
 use crate::lab::case::{Layout, Limits};
 use crate::module::Geometry;
 use crate::toolchain::ptx;
@@ -11,12 +11,12 @@ use crate::toolchain::ptx;
 pub const UNFUSED: &str = "try_unfused";
 
 /// How the constants of `MARK_AS` end.
-const MARKS: [(&str, LaunchStyle); 5] = [
-    ("_is_tma", LaunchStyle::HalfTma),
-    ("_is_persistent", LaunchStyle::HalfPersistent),
-    ("_is_tf32", LaunchStyle::Tf32),
-    ("_is_split_TF32", LaunchStyle::SplitTf32),
-    ("_is_split_F16", LaunchStyle::SplitFp16),
+const MARKS: [(&str, Family); 5] = [
+    ("_is_tma", Family::HGEMM_TMA),
+    ("_is_persistent", Family::HGEMM_PERSISTENT),
+    ("_is_tf32", Family::TF32),
+    ("_is_split_TF32", Family::SPLIT_TF32),
+    ("_is_split_F16", Family::SPLIT_FP16),
 ];
 
 /// The checker's cases are some tiles wide, and some tens of steps deep.
@@ -31,7 +31,7 @@ pub struct Declared {
     pub geometry: Geometry,
     pub limits: Limits,
     /// By the macro that makes it a rung.
-    pub launch: LaunchStyle,
+    pub family: Family,
     /// Those that its limits let the host launch.
     pub entries: Vec<String>,
     pub fuses: bool,
@@ -52,18 +52,18 @@ impl Declared {
                 "it does not say how it is launched: end it with {example}"
             ))
         };
-        let [tile_m, tile_n, tile_k, threads, shared_bytes, blocks_per_sm, cluster, ..] =
+        let [tile_m, tile_n, tile_k, threads, shared_bytes, blocks_per_sm, cluster, uses_pdl, ..] =
             ptx::geometry(code).ok_or_else(unfinished)?;
-        let (stem, launch) = kind(code).ok_or_else(unfinished)?;
-        let limits = limits(code, launch)?;
-        let entries = entries(stem, launch, &limits);
+        let (stem, family) = kind(code).ok_or_else(unfinished)?;
+        let limits = limits(code, family)?;
+        let entries = entries(stem, family, &limits);
 
         let longest =
-            if launch == LaunchStyle::StreamK { LONGEST_TMA_BOX_SIDE } else { LONGEST_TILE_SIDE };
-        let has_clusters =
-            !matches!(launch, LaunchStyle::Direct | LaunchStyle::StreamK | LaunchStyle::Half);
+            if family == Family::STREAM_K { LONGEST_TMA_BOX_SIDE } else { LONGEST_TILE_SIDE };
+        let has_clusters = !matches!(family, Family::SGEMM | Family::STREAM_K | Family::HGEMM);
         let geometry = Geometry {
-            starts_early: 0,
+            // Only the library's main loop is known to wait for the launch before it.
+            uses_pdl: (uses_pdl != 0 && family.precision != Precision::Ieee).into(),
             box_m: 0,
             box_n: 0,
             tile_m: within("the tile's height", tile_m, 1, longest)?,
@@ -80,7 +80,7 @@ impl Declared {
             )?,
         };
         let fuses = ptx::entries(code).any(|entry| entry == UNFUSED);
-        Ok(Self { geometry, limits, launch, entries, fuses })
+        Ok(Self { geometry, limits, family, entries, fuses })
     }
 
     /// Every entry point that is ever launched.
@@ -90,23 +90,22 @@ impl Declared {
 }
 
 /// The name that a rung's geometry and its entry points start with, and how they are launched.
-fn kind(code: &str) -> Option<(&str, LaunchStyle)> {
+fn kind(code: &str) -> Option<(&str, Family)> {
     let stem = |suffix| {
         let mut stems = ptx::entries(code).filter_map(|entry| entry.strip_suffix(suffix));
         stems.find(|stem| code.contains(&format!(" {stem}_geometry[")))
     };
-    let kinds =
-        [("", LaunchStyle::StreamK), ("_nn", LaunchStyle::Direct), ("_f16_nn", LaunchStyle::Half)];
+    let kinds = [("", Family::STREAM_K), ("_nn", Family::SGEMM), ("_f16_nn", Family::HGEMM)];
     let (stem, unmarked) =
-        kinds.into_iter().find_map(|(suffix, launch)| Some((stem(suffix)?, launch)))?;
+        kinds.into_iter().find_map(|(suffix, family)| Some((stem(suffix)?, family)))?;
     let marked = MARKS.into_iter().find(|(mark, _)| ptx::constant(code, mark).is_some());
-    Some((stem, marked.map_or(unmarked, |(_, launch)| launch)))
+    Some((stem, marked.map_or(unmarked, |(_, family)| family)))
 }
 
-fn entries(stem: &str, launch: LaunchStyle, limits: &Limits) -> Vec<String> {
-    let stems = match launch {
-        LaunchStyle::Direct => vec![stem.into()],
-        _ if !launch.dtypes()[0].is_half() => return vec![stem.into()],
+fn entries(stem: &str, family: Family, limits: &Limits) -> Vec<String> {
+    let stems = match family {
+        Family::SGEMM => vec![stem.into()],
+        _ if !family.dtypes()[0].is_half() => return vec![stem.into()],
         _ => limits.dtypes.iter().map(|dtype| format!("{stem}_{dtype}")).collect(),
     };
     let entry =
@@ -117,7 +116,7 @@ fn entries(stem: &str, launch: LaunchStyle, limits: &Limits) -> Vec<String> {
         .collect()
 }
 
-fn limits(code: &str, launch: LaunchStyle) -> Result<Limits, Violation> {
+fn limits(code: &str, family: Family) -> Result<Limits, Violation> {
     let [m, n, k] = ptx::ints(code, "try_multiples").unwrap_or([1; 3]).map(|multiple| {
         within("a number in ONLY_MULTIPLES_OF", multiple, 1, LONGEST_TILE_SIDE).map(|n| n as usize)
     });
@@ -131,11 +130,11 @@ fn limits(code: &str, launch: LaunchStyle) -> Result<Limits, Violation> {
     }
     let dense = ptx::constant(code, "try_dense").is_some();
     let mut multiples = [m?, n?, k?];
-    if dense && launch.dtypes()[0].is_half() {
+    if dense && family.dtypes()[0].is_half() {
         // The host would pad any line that is not whole chunks.
         multiples = multiples.map(|side| side << 3u32.saturating_sub(side.trailing_zeros()));
     }
-    Ok(Limits { dtypes: launch.dtypes().into(), multiples, layouts, dense })
+    Ok(Limits { dtypes: family.dtypes().into(), multiples, layouts, dense })
 }
 
 fn within(what: &str, value: i32, least: i32, most: i32) -> Result<u32, Violation> {

@@ -92,7 +92,7 @@ fn build_of<'a>(task: &'a Task, kernel: &str) -> Option<&'a Build> {
 fn emulating(task: &Task, call: &Running) -> Duration {
     let is_emulated = !matches!(task.setup.choice, DeviceId::Gpu(_));
     let share = |build: &Build| {
-        let (geometry, precision) = (build.declared.geometry, build.declared.launch.precision());
+        let (geometry, precision) = (build.declared.geometry, build.declared.family.precision);
         limit::Cost { geometry, dtype: call.case.types.input, precision }
             .share(call.case.shape.sides())
     };

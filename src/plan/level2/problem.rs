@@ -2,25 +2,26 @@
 
 use std::ops::Range;
 
-use super::params::{Deal, Part, Vector};
-use crate::matrix::{Extent, Order, Strided};
-use crate::plan::{Operand, Problem, Work};
+use crate::matrix::{Extent, Operand, Order, Strided};
+use crate::module::Geometry;
+use crate::params::{BlockCyclic, LinePart, StridedVector};
+use crate::plan::gemm::{Gemm, Work};
 use crate::routine::{Op, Routine, Triangle};
 use crate::{Complex, Error, Result};
 
-/// How the elements of a line serve y. `kernels/level2/product.cuh` explains the words.
+/// How the elements of a line serve y. `kernels/level2/params.cuh` explains the words.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Uses {
     Dots,
     Axpys,
-    Both(Part),
+    Both(LinePart),
 }
 
 /// `y = alpha * A * x + beta * y`, where y shares no element with A or x.
 #[derive(Clone, Copy, Debug)]
 pub struct MatVec {
     pub alpha: Complex<f64>,
-    /// Only the lines that `deal` says.
+    /// Only the lines that `distribution` says.
     pub a: Operand,
     pub x: Strided<Operand>,
     pub beta: Complex<f64>,
@@ -28,7 +29,7 @@ pub struct MatVec {
     pub uses: Uses,
     /// Whether the dots, and the axpys, take the conjugate of each element.
     pub conjugates: [bool; 2],
-    pub deal: Deal,
+    pub distribution: BlockCyclic,
 }
 
 impl MatVec {
@@ -41,31 +42,26 @@ impl MatVec {
     ) -> Result<Self> {
         check_matrix(routine, sides, &a)?;
         let ((rows, cols), (outputs, terms)) = (sides, routine.lengths(sides.0, sides.1));
-        for (name, own, wanted, fits) in [
-            ("x", x.column, terms, x.column.dtype == a.dtype),
-            ("y", y.column, outputs, y.column.dtype.holds_product_of(a.dtype)),
-        ] {
-            let (len, transposed) = (own.extent.rows, routine.transposes());
+        for (name, vector, wanted) in [("x", x.column, terms), ("y", y.column, outputs)] {
+            let (len, transposed) = (vector.extent.rows, routine.transposes());
             if len != wanted {
                 let how = if transposed { " and is transposed" } else { "" };
                 let reason = format!(
                     "it has {len} elements, but a is {rows}x{cols}{how}, so it needs {wanted}"
                 );
                 return Err(Error::invalid(name, reason));
-            } else if !fits {
-                let reason = format!("it is {}, but a is {}", own.dtype, a.dtype);
-                return Err(Error::invalid(name, reason));
             }
         }
+        a.dtype.check_product(("x", x.column.dtype), ("y", y.column.dtype))?;
 
         let is_row_major = a.extent.order == Order::RowMajor;
         let uses = match routine.triangle() {
             None if is_row_major != routine.transposes() => Uses::Dots,
             None => Uses::Axpys,
-            Some(own) if is_row_major == (own == Triangle::Lower) => {
-                Uses::Both(Part::BeforeDiagonal)
+            Some(stored) if is_row_major == (stored == Triangle::Lower) => {
+                Uses::Both(LinePart::BeforeDiagonal)
             }
-            Some(_) => Uses::Both(Part::AfterDiagonal),
+            Some(_) => Uses::Both(LinePart::AfterDiagonal),
         };
         let conjugates = match routine {
             Routine::Gemv(Op::ConjugateTransposed) => [true; 2],
@@ -73,18 +69,14 @@ impl MatVec {
             Routine::Hemv(_) => [!is_row_major, is_row_major],
             _ => [false; 2],
         };
-        let problem = Self { alpha, a, x, beta, y, uses, conjugates, deal: Deal::default() };
-        for (name, input) in [("a", a), ("x", x.column)] {
-            if problem.work() == Work::Multiply && y.column.footprint().overlaps(&input.footprint())
-            {
-                return Err(Error::invalid("y", format!("it overlaps {name}")));
-            }
-        }
+        let problem =
+            Self { alpha, a, x, beta, y, uses, conjugates, distribution: BlockCyclic::whole() };
+        problem.work().check_apart(("y", y.column), [("a", a), ("x", x.column)])?;
         Ok(problem)
     }
 
     /// Each way in which products with one row or one column are GEMVs.
-    pub fn within(&Problem { alpha, a, b, beta, c }: &Problem) -> impl Iterator<Item = Self> {
+    pub fn within(&Gemm { alpha, a, b, beta, c }: &Gemm) -> impl Iterator<Item = Self> {
         let ways = [(a, b, c), (b.transposed(), a.transposed(), c.transposed())];
         let way = move |(a, x, y): (Operand, Operand, Operand)| Self {
             alpha: alpha.into(),
@@ -94,7 +86,7 @@ impl MatVec {
             y: Strided::forwards(y),
             uses: if a.extent.order == Order::RowMajor { Uses::Dots } else { Uses::Axpys },
             conjugates: [false; 2],
-            deal: Deal::default(),
+            distribution: BlockCyclic::whole(),
         };
         let is_gemv = |(_, _, y): &(_, _, Operand)| y.extent.cols == 1;
         ways.into_iter().filter(is_gemv).map(way).flat_map(Self::ways)
@@ -105,7 +97,7 @@ impl MatVec {
     pub fn ways(self) -> impl Iterator<Item = Self> {
         let (extent, (lines, length)) = (self.a.extent, self.a.extent.lines());
         let uses = match self.uses {
-            _ if lines > 1 && extent.ld > 1 => None,
+            _ if (lines > 1 && extent.ld > 1) || self.distribution.devices > 1 => None,
             Uses::Dots => Some(Uses::Axpys),
             Uses::Axpys => Some(Uses::Dots),
             Uses::Both(_) => None,
@@ -117,17 +109,19 @@ impl MatVec {
 
     /// As in BLAS, and unlike a GEMM, one with no terms leaves y alone.
     pub fn work(&self) -> Work {
-        let is_empty = [self.x, self.y].iter().any(|own| own.column.extent.rows == 0);
-        match self.alpha == 0.0.into() {
-            _ if is_empty => Work::Nothing,
-            true if self.beta == 1.0.into() => Work::Nothing,
-            true => Work::ScaleC,
-            false => Work::Multiply,
+        match [self.x, self.y].iter().any(|vector| vector.column.extent.rows == 0) {
+            true => Work::Nothing,
+            false => Work::new(self.alpha == 0.0.into(), self.beta == 1.0.into()),
         }
     }
 
     pub fn outputs(&self) -> usize {
         self.y.column.extent.rows
+    }
+
+    /// For each product, of a kernel whose blocks each take `tile_m` elements of y.
+    pub fn blocks_for_outputs(&self, geometry: Geometry) -> u32 {
+        (self.outputs() as u32).div_ceil(geometry.tile_m)
     }
 
     /// The number of products. Only those of a GEMM are more than one.
@@ -136,8 +130,8 @@ impl MatVec {
     }
 
     /// A run of them.
-    pub fn members(&self, range: Range<usize>) -> Self {
-        let cut = |own: Operand| own.members(range.clone());
+    pub fn batch_range(&self, range: Range<usize>) -> Self {
+        let cut = |operand: Operand| operand.batch_range(range.clone());
         Self { a: cut(self.a), x: self.x.map(cut), y: self.y.map(cut), ..*self }
     }
 
@@ -158,7 +152,7 @@ fn check_matrix(routine: Routine, (rows, cols): (usize, usize), a: &Operand) -> 
     Err(Error::invalid("a", reason))
 }
 
-impl From<Strided<Operand>> for Vector {
+impl From<Strided<Operand>> for StridedVector {
     fn from(Strided { column, is_backwards }: Strided<Operand>) -> Self {
         let (stride, _) = column.extent.strides();
         let skipped = if is_backwards { column.extent.rows.saturating_sub(1) * stride } else { 0 };

@@ -1,6 +1,10 @@
-use super::*;
-use crate::matrix::Extent;
-use crate::plan::Step;
+use super::{MatVec, Tiling, Uses, kernel_for, kernel_within};
+use crate::backend::{Card, Step};
+use crate::matrix::{Dtype, Extent, Operand, Strided};
+use crate::params::BlockCyclic;
+use crate::plan::builder::{Plan, image_of};
+use crate::plan::choice::Choice;
+use crate::plan::gemm::Gemm;
 use crate::plan::tests::{best, typed};
 use crate::routine::Routine::{self, Gemv, Hemv, Symv};
 use crate::{Op, Precision, Triangle};
@@ -20,12 +24,12 @@ fn problem(routine: Routine, (rows, cols): (usize, usize), dtype: Dtype) -> MatV
 }
 
 fn plan(problem: MatVec, card: &Card) -> Plan {
-    let (kernel, problem) = choose(None, problem.ways()).unwrap();
-    Plan::level2(kernel, &problem, card, 0).unwrap()
+    Plan::of_mat_vec(Choice::new(kernel_for(None, &problem).unwrap(), 1), &problem, card, 0)
+        .unwrap()
 }
 
 fn entries(plan: &Plan) -> Vec<&'static str> {
-    let name = |step: &Step| if let Step::Launch(own) = step { own.entry.name } else { "zero" };
+    let name = |step: &Step| if let Step::Launch(each) = step { each.entry.name } else { "zero" };
     plan.steps.iter().map(name).collect()
 }
 
@@ -38,7 +42,7 @@ fn from_4096_up_the_workspace_is_under_3_percent_of_the_matrix() {
     {
         for n in (4096..9000).step_by(127).chain([4097, 16384, 32768, 100_003]) {
             for (dtype, routine) in
-                ALL.into_iter().flat_map(|dtype| routines.map(|own| (dtype, own)))
+                ALL.into_iter().flat_map(|dtype| routines.map(|each| (dtype, each)))
             {
                 if routine.triangle().is_none() || !dtype.is_half() {
                     let bytes = plan(problem(routine, (n, n), dtype), &card).workspace_bytes;
@@ -66,24 +70,26 @@ fn either_triangle_of_either_routine_needs_the_same_workspace() {
 fn every_tiling_of_axpys_suits_its_kernel() {
     let sides = [1, 2, 3, 5, 9, 31, 64, 129, 513, 1024, 1025, 2049, 8191, 40_001];
     for (dtype, routine) in
-        ALL.into_iter().flat_map(|own| [(own, Gemv(Op::Plain)), (own, Symv(Triangle::Upper))])
+        ALL.into_iter().flat_map(|each| [(each, Gemv(Op::Plain)), (each, Symv(Triangle::Upper))])
     {
         let is_triangle = routine.triangle().is_some();
-        for (length, lines) in sides.into_iter().flat_map(|own| sides.map(|other| (own, other))) {
+        for (length, lines) in sides.into_iter().flat_map(|each| sides.map(|other| (each, other))) {
             if is_triangle && (length != lines || dtype.is_half()) {
                 continue;
             }
             let problem = problem(routine, (length, lines), dtype);
-            let Some(problem) = problem.ways().find(|own| own.uses != Uses::Dots) else { continue };
-            let ((kernel, _), (lines, length)) =
-                (choose(None, [problem].into_iter()).unwrap(), problem.a.extent.lines());
+            let Some(problem) = problem.ways().find(|each| each.uses != Uses::Dots) else {
+                continue;
+            };
+            let kernel = kernel_within([problem].into_iter(), |_| true).unwrap();
+            let (lines, length) = problem.a.extent.lines();
             let geometry = image_of(kernel, &Card::H100).unwrap().geometry;
             let tiling @ Tiling { team, band_lines, .. } =
                 Tiling::new(&problem, geometry, &Card::H100);
             let (teams, size) = (geometry.threads as usize / team, dtype.bytes() as usize);
             let is_alike = lines <= teams || (teams * length * size).is_multiple_of(16);
             let has_lanes = team.is_power_of_two() && team * size >= 32;
-            let has_room = band_lines * dtype.of_sums().bytes() as usize <= 8 << 10;
+            let has_room = band_lines * dtype.accumulator().bytes() as usize <= 8 << 10;
             let has_warps = !is_triangle || (32..=128).contains(&team);
             assert!(
                 is_alike && has_lanes && has_room && has_warps,
@@ -118,40 +124,40 @@ fn the_quick_returns_are_those_of_blas() {
 fn a_gemm_with_one_row_or_column_is_a_gemv_along_its_longest_lines() {
     let chosen = |(m, n, k), batch| {
         let [a, b, c] = [(1, m, k), (2, k, n), (3, m, n)].map(|(slot, rows, cols)| {
-            let own = matrix(slot, rows, cols, Dtype::Bf16);
-            Operand { extent: own.extent.batched(batch, rows * cols).unwrap(), ..own }
+            let each = matrix(slot, rows, cols, Dtype::Bf16);
+            Operand { extent: each.extent.batched(batch, rows * cols).unwrap(), ..each }
         });
-        let problem = Problem::new(1.0, a, b, 0.0, c).unwrap();
+        let problem = Gemm::new(1.0, a, b, 0.0, c).unwrap();
         let choice = best(Precision::Ieee, &problem, &Card::H100);
-        assert!(!Plan::new(choice, &problem, &Card::H100, 0).unwrap().steps.is_empty());
+        assert!(!Plan::of_gemm(choice, &problem, &Card::H100, 0).unwrap().steps.is_empty());
         choice.rung.name()
     };
     let longest = i32::MAX as usize;
     assert_eq!(
-        [(900, 1, 700), (1, longest, 1), (longest, 1, 1)].map(|own| chosen(own, 1)),
+        [(900, 1, 700), (1, longest, 1), (longest, 1, 1)].map(|each| chosen(each, 1)),
         ["gemv-axpy"; 3]
     );
-    assert_eq!([(1, 900, 700), (1, 1, longest)].map(|own| chosen(own, 1)), ["gemv-dot"; 2]);
+    assert_eq!([(1, 900, 700), (1, 1, longest)].map(|each| chosen(each, 1)), ["gemv-dot"; 2]);
     assert!(
         !chosen((900, 2, 700), 1).starts_with("gemv")
             && !chosen((900, 1, 32), 2).starts_with("gemv")
     );
-    assert_eq!([(900, 1, 33), (1, 1, 700)].map(|own| chosen(own, 2)), ["gemv-axpy", "gemv-dot"]);
+    assert_eq!([(900, 1, 33), (1, 1, 700)].map(|each| chosen(each, 2)), ["gemv-axpy", "gemv-dot"]);
 }
 
 #[test]
 fn a_batch_of_gemvs_goes_to_a_tile_kernel_only_where_rounding_hides_the_order() {
     use Dtype::{Bf16, F16, F32};
     let is_gemv = |(dtype, of_c), (m, k), layout| {
-        let Problem { a, b, c, .. } = typed(dtype, 4096, (m, 1, k), layout);
-        let problem = Problem::new(1.0, a, b, 0.0, Operand { dtype: of_c, ..c }).unwrap();
-        best(Precision::Ieee, &problem, &Card::H100).rung.launch.is_level2()
+        let Gemm { a, b, c, .. } = typed(dtype, 4096, (m, 1, k), layout);
+        let problem = Gemm::new(1.0, a, b, 0.0, Operand { dtype: of_c, ..c }).unwrap();
+        best(Precision::Ieee, &problem, &Card::H100).rung.family.mat_vec_kind().is_some()
     };
     // Most lanes of a team of axpys have nothing to load from lines so short.
     let types = [(Bf16, Bf16), (F16, F16), (F16, F32), (F32, F32)];
-    assert_eq!(types.map(|own| is_gemv(own, (16, 4096), "TN")), [false, false, true, true]);
-    assert_eq!(types.map(|own| is_gemv(own, (16, 4104), "TN")), [false, true, true, true]);
-    assert_eq!(types.map(|own| is_gemv(own, (1, 4096), "NN")), [true; 4]);
+    assert_eq!(types.map(|each| is_gemv(each, (16, 4096), "TN")), [false, false, true, true]);
+    assert_eq!(types.map(|each| is_gemv(each, (16, 4104), "TN")), [false, true, true, true]);
+    assert_eq!(types.map(|each| is_gemv(each, (1, 4096), "NN")), [true; 4]);
 }
 
 #[test]
@@ -159,7 +165,7 @@ fn a_batch_of_small_matrices_has_small_blocks_and_no_partial_sums() {
     let steps = |(m, k)| {
         let problem = typed(Dtype::F32, 4096, (m, 1, k), "TN");
         let choice = best(Precision::Ieee, &problem, &Card::H100);
-        entries(&Plan::new(choice, &problem, &Card::H100, 0).unwrap())
+        entries(&Plan::of_gemm(choice, &problem, &Card::H100, 0).unwrap())
     };
     assert_eq!([(900, 128), (16, 256)].map(steps), [["gemv_axpy_short_f32"]; 2]);
     assert_eq!([(900, 256), (16, 512)].map(steps), [["gemv_axpy_f32"]; 2]);
@@ -169,7 +175,7 @@ fn a_batch_of_small_matrices_has_small_blocks_and_no_partial_sums() {
 #[test]
 fn no_thread_of_a_dot_takes_more_than_16384_terms() {
     let problem = problem(Gemv(Op::Transposed), (1 << 24, 1000), Dtype::F16);
-    let (kernel, problem) = choose(None, problem.ways()).unwrap();
+    let kernel = kernel_for(None, &problem).unwrap();
     let geometry = image_of(kernel, &Card::H100).unwrap().geometry;
     let Tiling { strip_length, team, .. } = Tiling::new(&problem, geometry, &Card::H100);
     assert!(strip_length / team < 16384);
@@ -180,7 +186,7 @@ fn the_devices_runs_cover_each_line_once() {
     for (block, devices, lines) in [(1, 3, 10), (4, 2, 10), (128, 4, 130), (i32::MAX as u32, 64, 5)]
     {
         let runs = |device| {
-            Deal::new(block as usize, devices, device)
+            BlockCyclic::new(block as usize, devices, device)
                 .runs(lines)
                 .flatten()
                 .map(move |line| (line, device))
@@ -196,11 +202,11 @@ fn the_devices_runs_cover_each_line_once() {
 #[test]
 fn a_batch_of_axpys_over_few_lines_is_one_launch_of_small_blocks() {
     for (dtype, (length, lines)) in
-        ALL.into_iter().flat_map(|own| [(3, 128), (65, 33), (999, 128)].map(|sides| (own, sides)))
+        ALL.into_iter().flat_map(|each| [(3, 128), (65, 33), (999, 128)].map(|sides| (each, sides)))
     {
         let one = problem(Gemv(Op::Plain), (length, lines), dtype);
         let batch =
-            |own: Operand| Operand { extent: own.extent.batched(9, 1 << 20).unwrap(), ..own };
+            |each: Operand| Operand { extent: each.extent.batched(9, 1 << 20).unwrap(), ..each };
         let all = MatVec { a: batch(one.a), x: one.x.map(batch), y: one.y.map(batch), ..one };
         assert_eq!(entries(&plan(all, &Card::H100)), [format!("gemv_axpy_short_{dtype}")]);
     }

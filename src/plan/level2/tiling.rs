@@ -1,9 +1,15 @@
 //! The three tuning parameters of a level-2 kernel: the team, the band and the strip.
 
-use super::{MatVec, Uses};
-use crate::module::Geometry;
-use crate::plan::Card;
-use crate::plan::slices::MOST_TERMS;
+use super::problem::{MatVec, Uses};
+use crate::Result;
+use crate::backend::Card;
+use crate::catalog::{MatVecKind, Rung};
+use crate::module::{Geometry, Image, compiled};
+use crate::plan::builder::{helper_image, image_of};
+use crate::plan::split_k::MOST_TERMS;
+
+/// One block of `gemv_axpy_short.cu` takes so many, with no partial sums.
+const FEW_LINES: usize = 128;
 
 const WARP: usize = 32;
 
@@ -32,7 +38,7 @@ const LEAST_BAND: usize = 64;
 /// `FACTOR_BYTES` in `kernels/level2/strip.cuh`.
 const FACTOR_BYTES: usize = 8 << 10;
 
-/// How the lines of a matrix are cut into tiles. `kernels/level2/product.cuh` draws it.
+/// How the lines of a matrix are cut into tiles. `kernels/level2/params.cuh` draws it.
 #[derive(Clone, Copy, Debug)]
 pub struct Tiling {
     /// The threads that share a line.
@@ -82,9 +88,31 @@ impl Sizes {
 }
 
 impl Tiling {
+    /// With the build of the kernel that it is for. A batch of axpys has one with smaller blocks, for few
+    /// lines or where one such block takes a whole matrix.
+    pub fn with_image(
+        kernel: &Rung,
+        problem: &MatVec,
+        card: &Card,
+    ) -> Result<(&'static Image, Self)> {
+        let kind = kernel.family.mat_vec_kind();
+        if kind == Some(MatVecKind::Axpys) && problem.batch() > 1 {
+            let short = helper_image(&compiled::LEVEL2_GEMV_AXPY_SHORT, card)?;
+            let tiling = Self::new(problem, short.geometry, card);
+            if problem.a.extent.lines().0 <= FEW_LINES || (tiling.bands, tiling.strips) == (1, 1) {
+                return Ok((short, tiling));
+            }
+        }
+        let image = image_of(kernel, card)?;
+        Ok(match kind.is_some_and(MatVecKind::is_plain) {
+            true => (image, Self::plain(problem, image.geometry)),
+            false => (image, Self::new(problem, image.geometry, card)),
+        })
+    }
+
     pub fn new(problem: &MatVec, geometry: Geometry, card: &Card) -> Self {
         let ((lines, length), dtype) = (problem.a.extent.lines(), problem.a.dtype);
-        let [size, sum_size] = [dtype, dtype.of_sums()].map(|own| own.bytes() as usize);
+        let [size, sum_size] = [dtype, dtype.accumulator()].map(|dtype| dtype.bytes() as usize);
         let [threads, at_a_time, wave] =
             [geometry.threads, geometry.tile_n, geometry.resident_blocks(card.sms)]
                 .map(|x| x as usize);
@@ -96,11 +124,14 @@ impl Tiling {
         }
     }
 
-    /// Of `gemv-plain`, whose blocks each take all of the terms of some elements of y.
-    pub fn plain(problem: &MatVec, geometry: Geometry) -> Self {
+    /// Of a plain kernel, whose blocks each take all of the terms of some elements of y.
+    fn plain(problem: &MatVec, geometry: Geometry) -> Self {
         let ((lines, length), outputs) = (problem.a.extent.lines(), geometry.tile_m as usize);
-        let (band_lines, strip_length) =
-            if problem.uses == Uses::Dots { (outputs, length) } else { (lines, outputs) };
+        let (band_lines, strip_length) = if problem.uses == Uses::Dots {
+            (outputs, length.max(1))
+        } else {
+            (lines.max(1), outputs)
+        };
         let (bands, strips) = (lines.div_ceil(band_lines), length.div_ceil(strip_length));
         Self { team: WARP, band_lines, strip_length, bands, strips, shift: 0, wave: 0 }
     }
@@ -120,8 +151,8 @@ impl Tiling {
         Self { team, band_lines, strip_length, bands, strips, shift: 0, wave }
     }
 
-    /// The band is the lowest whose tiles fit into a whole number of waves: a few blocks that are
-    /// left over cannot keep the memory busy.
+    /// Uses the smallest band height that leaves no partial wave: a few blocks that are left over
+    /// cannot keep the memory busy.
     fn of_axpys(sizes: Sizes, problem: &MatVec) -> Self {
         let Sizes { lines, length, size, sum_size, threads, at_a_time, wave } = sizes;
         let (is_triangle, positions) = (problem.uses != Uses::Axpys, at_a_time / size);
@@ -156,7 +187,7 @@ impl Tiling {
         let least = least.max(if problem.batch() > 1 { teams * ONE_BAND_LINES } else { 0 });
         let tiles = busy(most).next_multiple_of(wave);
         let lowest = (elements / strip_length / tiles).next_multiple_of(teams).max(least);
-        let fitting = (lowest..most).step_by(teams).find(|&own| busy(own) <= tiles);
+        let fitting = (lowest..most).step_by(teams).find(|&band| busy(band) <= tiles);
         let band_lines = if is_one_band { lines } else { fitting.unwrap_or(most) };
         let bands = lines.div_ceil(band_lines);
         // A triangle's empty tiles end at once. One of f32 is slower for fetching early.
@@ -172,7 +203,7 @@ impl Tiling {
     pub fn partial_rows(&self, problem: &MatVec) -> [usize; 2] {
         match problem.uses {
             // One device's dots lie apart in y, with zeros between them.
-            Uses::Dots if self.strips > 1 || problem.deal.devices > 1 => [self.strips, 0],
+            Uses::Dots if self.strips > 1 || problem.distribution.devices > 1 => [self.strips, 0],
             Uses::Axpys if self.bands > 1 => [0, self.bands],
             Uses::Dots | Uses::Axpys => [0, 0],
             Uses::Both(_) => [self.strips, self.bands],

@@ -4,9 +4,10 @@ use super::*;
 
 const GIB: u64 = 1 << 30;
 
-fn within(budget: u64, precision: Precision, problem: &Problem) -> (Choice, Plan) {
-    let choice = Choice::new(Settings { rung: None, precision, budget }, problem, &H100).unwrap();
-    (choice, Plan::new(choice, problem, &H100, 0).unwrap())
+fn within(budget: u64, precision: Precision, problem: &Gemm) -> (Choice, Plan) {
+    let choice =
+        search::choose(Settings { rung: None, precision, budget }, problem, &H100).unwrap();
+    (choice, Plan::of_gemm(choice, problem, &H100, 0).unwrap())
 }
 
 #[test]
@@ -38,7 +39,7 @@ fn a_product_whose_packed_operand_is_half_the_card_takes_a_sixteenth() {
     assert!(plan("stream-k", &problem).workspace_bytes > 42 * GIB);
     for precision in [Precision::Ieee, Precision::Split, Precision::Tf32] {
         let choice = best(precision, &problem, &H100);
-        let bytes = Plan::new(choice, &problem, &H100, 0).unwrap().workspace_bytes;
+        let bytes = Plan::of_gemm(choice, &problem, &H100, 0).unwrap().workspace_bytes;
         assert!(bytes <= H100.memory_bytes / 16 && choice.rung.precision() == precision);
     }
 }
@@ -55,8 +56,8 @@ fn the_longest_side_and_the_longest_batch_keep_to_the_default() {
             let (problem, precision) =
                 (typed(dtype, batch, shape, "NN"), rung.map(Rung::precision));
             let settings = Settings { rung, precision: precision.unwrap_or_default(), budget };
-            let choice = Choice::new(settings, &problem, &H100).unwrap();
-            let plan = Plan::new(choice, &problem, &H100, 0).unwrap();
+            let choice = search::choose(settings, &problem, &H100).unwrap();
+            let plan = Plan::of_gemm(choice, &problem, &H100, 0).unwrap();
             assert!(plan.workspace_bytes <= budget, "{shape:?} {dtype}: {choice:?}");
         }
     }
@@ -85,7 +86,7 @@ fn a_row_of_split_panels_splits_its_rows_of_a_once() {
         Step::Launch(Launch { entry, arguments: Arguments::Split(params), .. })
             if entry.name == "split_into_fp16" =>
         {
-            params.operands.map(|own| own.rows as usize)
+            [params.a, params.b].map(|operand| operand.rows as usize)
         }
         _ => [0; 2],
     };
@@ -100,7 +101,7 @@ fn a_named_rung_goes_in_panels_or_says_that_it_cannot() {
     let choose = |name, budget| {
         let rung = catalog::find(name).unwrap();
         let settings = Settings { rung: Some(rung), precision: rung.precision(), budget };
-        Choice::new(settings, &product(5000, 5000, 5000, "TT"), &H100)
+        search::choose(settings, &product(5000, 5000, 5000, "TT"), &H100)
     };
     for name in ["tma-persistent", "stream-k", "split-tf32", "split-fp16", "tf32"] {
         assert!(choose(name, 64 << 20).unwrap().panel.is_some(), "{name}");
@@ -111,7 +112,7 @@ fn a_named_rung_goes_in_panels_or_says_that_it_cannot() {
 #[test]
 fn panels_cover_each_element_once() {
     let (problem, panel) =
-        (typed(Dtype::F32, 5, (7, 9, 2), "NN"), Panel { members: 2, rows: 4, cols: 3 });
+        (typed(Dtype::F32, 5, (7, 9, 2), "NN"), Panel { batch: 2, rows: 4, cols: 3 });
     let mut covered = Vec::new();
     for part in panel.all(&problem) {
         let c = part.unwrap().c.extent;

@@ -4,7 +4,7 @@ use super::table::Shows::{Maybe, OnEmulator};
 use super::table::{Fault, IN_FLIGHT, edit, fault, wrong};
 use super::variant::Variant;
 
-const WAIT_FOR_ALL: &str = "wgmma_wait<0>(mine.sums);";
+const WAIT_FOR_ALL: &str = "wgmma_wait<0>(group.sums);";
 const LATE_RELEASE: &str = "if (step > 0 && lane_id() == 0) barrier_arrive(cursor.last_empty());";
 const TELL_ALL: &str =
     "if (lane_id() < CLUSTER) barrier_arrive_at(cursor.last_empty(), /*rank=*/lane_id());";
@@ -16,7 +16,7 @@ pub const HARMLESS: &[(&str, Variant)] = &[
     ("a_stage_handed_back_at_once", edit("wgmma-specialized", &[("wgmma_wait<1>", "wgmma_wait<0>"),
         (LATE_RELEASE, "if (lane_id() == 0) barrier_arrive(cursor.empty());")])),
     ("a_cluster_that_meets_at_its_end", edit("wgmma-cluster", &[(STAY, ""),
-        ("consume();\n        }", "consume(); } sync_cluster();")])),
+        ("consume<T, A, B>(shared, p, maps);\n    }", "consume<T, A, B>(shared, p, maps); } sync_cluster();")])),
 ];
 
 #[rustfmt::skip]
@@ -29,8 +29,8 @@ pub const FAULTS: &[Fault] = &[
         &["elements are wrong"]),
     wrong("keeps_the_last_tile_s_sums", edit("wgmma-persistent", &[("/*is_first=*/step == 0", "step == 0 && tile < int(gridDim.x)")]),
         &["elements are wrong"]),
-    fault("copies_past_a_ragged_line", edit("mma-pipelined", &[("min(max(mine.cols, 0), CHUNK)", "(mine.cols > 0 ? CHUNK : 0)"),
-            ("i < mine.rows ? bytes : 0", "bytes")]),
+    fault("copies_past_a_ragged_line", edit("mma-pipelined", &[("min(max(lines.cols, 0), CHUNK)", "(lines.cols > 0 ? CHUNK : 0)"),
+            ("i < lines.rows ? bytes : 0", "bytes")]),
         &["reads 16 bytes out of bounds"], Maybe),
 
     // ---- Warps ----
@@ -53,9 +53,9 @@ pub const FAULTS: &[Fault] = &[
     fault("releases_a_stage_under_a_wgmma", edit("wgmma-specialized", &[(LATE_RELEASE, "if (lane_id() == 0) barrier_arrive(cursor.empty());")]),
         &["waits for a wgmma too late", "has been overwritten"], Maybe),
     fault("stores_sums_before_their_wait", edit("wgmma-specialized", &[(WAIT_FOR_ALL, ""),
-            ("my_corner(p)));\n}", "my_corner(p))); wgmma_wait<0>(mine.sums); }")]),
+            ("tile_corner(p)));\n}", "tile_corner(p))); wgmma_wait<0>(group.sums); }")]),
         &["elements are NaN"], OnEmulator(&["elements are NaN"])),
-    fault("writes_sums_before_their_wait", edit("wgmma-specialized", &[(WAIT_FOR_ALL, "mine.sums[0][0] = 0; wgmma_wait<0>(mine.sums);")]),
+    fault("writes_sums_before_their_wait", edit("wgmma-specialized", &[(WAIT_FOR_ALL, "group.sums[0][0] = 0; wgmma_wait<0>(group.sums);")]),
         &["has written to the sums of a wgmma"], Maybe),
     fault("exits_under_a_wgmma", edit("wgmma-specialized", &[(WAIT_FOR_ALL, "")]),
         &["exits with a wgmma that has not been waited for"], Maybe),
@@ -69,7 +69,7 @@ pub const FAULTS: &[Fault] = &[
         &["exits with a TMA store that has not been waited for"], Maybe),
 
     // ---- Clusters ----
-    fault("multicasts_before_the_others_start", edit("wgmma-cluster", &[("        sync_cluster();", "sync_block();")]),
+    fault("multicasts_before_the_others_start", edit("wgmma-cluster", &[("sync_cluster();", "sync_block();")]),
         &["reaches into the block of rank", "may not have started"], Maybe),
     fault("exits_before_the_last_arrival", edit("wgmma-cluster", &[(STAY, "")]),
         &["reaches into the block of rank", "has exited"], Maybe),

@@ -12,11 +12,11 @@ pub const FAULTS: &[Fault] = &[
         &["reads the imaginary part of the diagonal of A"], OnEmulator(&["NaN", "op=hemv"])),
     wrong("forgets_to_conjugate", edit("symv-buffered", &[("return conjugate_if(conjugates_axpys, widen(of_x));", "return widen(of_x);")]),
         &["elements are wrong", "op=hemv", "dtype=c32"]),
-    wrong("reads_y_at_beta_zero", edit("gemv-dot", &[("if (beta.re != 0.0 || beta.im != 0.0) ", "")]),
+    wrong("reads_y_at_beta_zero", edit("gemv-dot", &[("narrow<T>(epilogue.reads_c() ?", "narrow<T>(true ?")]),
         &["elements are NaN", "op=gemv"]),
 
     // ---- Alignment and barriers ----
-    fault("loads_a_chunk_past_the_line", edit("gemv-axpy", &[("end = cut.body.end;", "end = tile.width;")]),
+    fault("loads_a_chunk_past_the_line", edit("gemv-axpy", &[("end = split.body.end;", "end = tile.width;")]),
         &["reads 16 bytes out of bounds", "of A"], Maybe),
     fault("loads_chunks_from_any_element", edit("gemv-dot", &[("-skew_of(first) & (SIZE - 1)", "0")]),
         &["is misaligned"], Maybe),
@@ -24,10 +24,10 @@ pub const FAULTS: &[Fault] = &[
         &["elements are"]),
     wrong("lets_the_first_strip_overlap_the_second", edit("symv-once", &[("(strip == 0 ? p.shift : 0)", "0")]),
         &["elements are wrong"]),
-    fault("reuses_the_room_of_the_dots_too_soon", edit("symv-once", &[("team.size;\n        sync_block();", "team.size;")]),
+    fault("reuses_the_scratch_of_the_dots_too_soon", edit("symv-once", &[("team.size;\n        sync_block();", "team.size;")]),
         &["with no barrier in between"], Maybe),
     fault("ends_with_no_wait_for_the_launch_before", edit("symv-buffered", &[("return blockIdx.x > 0 && span", "return span")]),
-        &["no thread has called wait_for_earlier_launches"], Maybe),
+        &["no thread has called pdl_wait"], Maybe),
 
     wrong("every_product_takes_the_first_x", edit("gemv-dot", &[("moved(x.first, batch.x)", "x.first")]),
         &["elements are wrong", "batch="]),

@@ -4,8 +4,8 @@ use gemm_ladder::Triangle::{Lower, Upper};
 use gemm_ladder::lab::case::Dtype::{self, C32, C64, F32, F64};
 use gemm_ladder::lab::case::Routine::{self, Gemv, Hemv, Symv};
 use gemm_ladder::lab::device::{
-    AnyMut, AnyRef, Call, DeviceArray, DeviceId, Extent, Kernel, KernelEngine, LabDevice, Shards,
-    Strided,
+    AnyMut, AnyRef, DeviceArray, DeviceId, Extent, Kernel, KernelEngine, LabDevice, MatVecArgs,
+    Shards, Strided,
 };
 use gemm_ladder::{Op, VecRef, Workspace};
 
@@ -41,10 +41,10 @@ fn engines(device: &LabDevice, routine: Routine) -> Vec<KernelEngine> {
 }
 
 /// `y = A * x + beta * y`.
-fn call<'x, 'y>(routine: Routine, x: AnyRef<'x>, beta: f64, y: AnyMut<'y>) -> Call<'x, 'y> {
+fn call<'x, 'y>(routine: Routine, x: AnyRef<'x>, beta: f64, y: AnyMut<'y>) -> MatVecArgs<'x, 'y> {
     let (x, y) =
         (Strided { column: x, is_backwards: false }, Strided { column: y, is_backwards: false });
-    Call { routine, alpha: 1.0.into(), x, beta: beta.into(), y }
+    MatVecArgs { routine, alpha: 1.0.into(), x, beta: beta.into(), y }
 }
 
 /// Of a square row-major matrix, on each engine and into NaN. A complex element is two values.

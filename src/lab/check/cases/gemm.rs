@@ -59,7 +59,7 @@ impl KernelTiles {
                 precision: kernel.precision(),
                 takes_batches_and_splits: kernel
                     .rung()
-                    .is_none_or(|rung| rung.launch.takes_pieces()),
+                    .is_none_or(|rung| rung.family.takes_work_tiles()),
             })
         };
         let dtypes = if kernel.is_level2() { &[] } else { kernel.dtypes() };

@@ -17,11 +17,12 @@ mod tests {
     use std::collections::BTreeSet;
 
     use super::*;
+    use crate::backend::Step;
     use crate::lab::case::{Layout, Placement};
     use crate::lab::check::trial::Trial;
     use crate::lab::device::DeviceId;
     use crate::module::compiled;
-    use crate::plan::{self, Plan, Settings, Step};
+    use crate::plan::{Problem, Settings};
 
     fn full(rung: &str) -> Vec<Case> {
         suite(&LabDevice::open(DeviceId::Emulator).unwrap(), rung.parse().unwrap(), true).unwrap()
@@ -67,14 +68,15 @@ mod tests {
                 let problem = Trial::problem(&case).unwrap();
                 let settings =
                     Settings { rung: Some(rung), precision: rung.precision(), budget: u64::MAX };
-                let choice = plan::Choice::new(settings, &problem, &device.card).unwrap();
-                for step in Plan::new(choice, &problem, &device.card, 0).unwrap().steps {
+                let problem = Problem::Gemm(problem);
+                let choice = problem.choose(settings, &device.card).unwrap();
+                for step in problem.plan(choice, &device.card, 0).unwrap().steps {
                     let Step::Launch(launch) = step else { continue };
                     launched.insert(launch.entry.name);
                     cuts_k |= launch.entry.name.starts_with("reduce");
                 }
             }
-            assert_eq!(cuts_k, rung.launch.takes_pieces(), "{rung:?}");
+            assert_eq!(cuts_k, rung.family.is_tile_kernel(), "{rung:?}");
         }
         let modules =
             compiled::ALL.iter().filter(|module| !["lab", "level2"].contains(&module.folder));

@@ -1,0 +1,132 @@
+// The main loop of every library kernel that takes its operands at any alignment: that of the rung
+// `warp-specialized`, for blocks that stay on their SMs. Half of the producers copy A and half B.
+// They never wait for a copy, so every stage can be on its way.
+#pragma once
+
+#include "common/pipeline.cuh"
+#include "library/line_copy.cuh"
+#include "library/scheduler.cuh"
+
+// Multiply is that of fma_multiply.cuh, mma_multiply.cuh or dmma_multiply.cuh. If it needs more
+// registers than a thread starts with, the consumers claim REGISTERS, on Hopper alone.
+template <typename Multiply, int STAGES, int BLOCKS, int REGISTERS = 0,
+          int PRODUCERS = WARPGROUP_SIZE>
+struct CpAsyncMainLoop {
+    static constexpr int BM = Multiply::BM, BN = Multiply::BN, BK = Multiply::BK,
+                         BLOCKS_PER_SM = BLOCKS, CLUSTER = 1;
+    static constexpr int CONSUMERS = Multiply::THREADS, THREADS = CONSUMERS + PRODUCERS;
+
+    using Stage = typename Multiply::Stage;
+    using Epilogue = typename Multiply::Epilogue;
+
+    struct Shared {
+        Ring<Stage, STAGES> ring;
+        Epilogue epilogues[CONSUMERS / WARP_SIZE];
+    };
+
+    static DEVICE void run(const TileParams& p, const TensorMap& c) {
+        Shared& shared = shared_memory<Shared>();
+        if (thread_id() == 0) shared.ring.init(PRODUCERS, CONSUMERS);
+        sync_block();
+
+        if (warp_id() >= CONSUMERS / WARP_SIZE) {
+            if constexpr (MOVE_REGISTERS) give_up_registers<PRODUCER_REGISTERS>();
+            if (warp_id() < (CONSUMERS + TEAM) / WARP_SIZE) {
+                produce<&Stage::a, &Coord::row>(shared, p, p.a, p.m);
+            } else {
+                produce<&Stage::b, &Coord::col>(shared, p, p.b, p.n);
+            }
+        } else {
+            if constexpr (MOVE_REGISTERS) claim_registers<REGISTERS>();
+            consume(shared, p, c);
+        }
+    }
+
+  private:
+    using Scheduler = PersistentScheduler<BM, BN, BK>;
+    using T = typename Multiply::Element;
+    static constexpr int TEAM = PRODUCERS / 2;
+
+    static constexpr bool MOVE_REGISTERS = REGISTERS > 0;
+    static constexpr int PRODUCER_REGISTERS = 40;
+    static_assert(registers_suffice(BLOCKS * THREADS, BLOCKS* CONSUMERS, PRODUCER_REGISTERS,
+                                    REGISTERS) ||
+                      !MOVE_REGISTERS,
+                  "the consumers claim more registers than the block has");
+
+    // The compiler would keep a thread's place in every kind of copy, if it had the registers.
+    static DEVICE unsigned team_thread() {
+        const int producer = thread_id() - CONSUMERS;
+        return unsigned(MOVE_REGISTERS || sizeof(T) == 2 ? opaque(producer) : producer) % TEAM;
+    }
+
+    // TILE is this team's part of a stage, and TOP its side of a tile's corner.
+    template <auto TILE, auto TOP>
+    static DEVICE void produce(Shared& shared, const TileParams& p, const TileInput& input,
+                               int rows) {
+        Cursor cursor(shared.ring);
+        Scheduler::for_each_tile(p, [&](const WorkTile& work) {
+            const T* data = static_cast<const T*>(input.data) + work.batch_index * input.stride;
+            for (int step = 0; step < work.steps; ++step, cursor.advance()) {
+                const int top = work.corner.*TOP, k = work.k<BK>(step);
+                const unsigned thread = team_thread();
+                auto& tile = cursor.wait_until_empty().*TILE;
+                using Tile = std::remove_reference_t<decltype(tile)>;
+                if (input.order == RowMajor) {
+                    const Matrix<RowMajor, T> lines = {data, input.ld, rows, p.k,
+                                                       /*aligned=*/false};
+                    Tile::template AlongK<TEAM>::start(tile.first(), lines.from(top, k),
+                                                       input.alignment, thread, cursor.full());
+                } else {
+                    const Matrix<RowMajor, T> lines = {data, input.ld, p.k, rows,
+                                                       /*aligned=*/false};
+                    Tile::template AcrossK<TEAM>::start(tile.first(), lines.from(k, top),
+                                                        input.alignment, thread, cursor.full());
+                }
+            }
+        });
+        cp_async_commit();
+        cp_async_wait<0>();
+    }
+
+    static DEVICE void consume(Shared& shared, const TileParams& p, const TensorMap& c) {
+        Cursor cursor(shared.ring);
+        Scheduler::for_each_tile(p, [&](const WorkTile& work) {
+            Multiply multiply;
+            pdl_wait();
+            if (p.pdl_trigger) pdl_launch_dependents();
+            // A warp whose accumulators all lie outside C leaves the SM to the others. The shuffle
+            // keeps the compiler from working that out again in every step.
+            const bool has_work = multiply.corner.row < p.m - work.corner.row &&
+                                  multiply.corner.col < p.n - work.corner.col;
+            const int end = __shfl_sync(~0u, has_work ? p.k : 0, 0);
+            Multiply::with_orders(p, [&](auto orders) {
+                for (int step = 0; step < work.steps; ++step, cursor.advance()) {
+                    multiply.add_stage(cursor.wait_until_full(), end - work.k<BK>(step), orders);
+                    barrier_arrive(cursor.empty());
+                }
+            });
+            multiply.store(p, work, shared.epilogues[warp_id()], c);
+        });
+        Epilogue::wait_until_free(p, lane_id());
+    }
+};
+
+// Where this warp's WM x WN accumulators start in a block's tile that is BN wide.
+template <int BN, int WM, int WN>
+DEVICE Coord warp_corner() {
+    const unsigned warp = warp_id();
+    return {int(warp / (BN / WN) * WM), int(warp % (BN / WN) * WN)};
+}
+
+// For a multiply on the tensor cores, which takes tiles in any order and stores from its registers.
+struct FragmentMultiply : AnyOrders {
+    struct Epilogue {
+        static DEVICE void wait_until_free(const TileParams&, unsigned) {}
+    };
+};
+
+#define COPY_ENTRY(entry, Kernel)                                                                  \
+    ENTRY_POINT entry(const __grid_constant__ TileParams p, const __grid_constant__ TensorMap c) { \
+        Kernel::run(p, c);                                                                         \
+    }

@@ -1,0 +1,12 @@
+// f64: the largest tile that every card can hold.
+
+#include "library/dmma_multiply.cuh"
+
+namespace {
+
+using Multiply = DmmaMultiply<32, 64, 32, /*WM, WN=*/16, 32>;
+using Kernel = CpAsyncMainLoop<Multiply, /*STAGES=*/3, /*BLOCKS=*/2>;
+
+}  // namespace
+
+DMMA_KERNEL(dmma_32x64)

@@ -1,0 +1,12 @@
+// f32, for the smallest products and for few rows.
+
+#include "library/fma_multiply.cuh"
+
+namespace {
+
+using Multiply = FmaMultiply<16, 32, 64, /*WM, WN=*/8, 16, /*TM, TN=*/4, 4>;
+using Kernel = CpAsyncMainLoop<Multiply, /*STAGES=*/4, /*BLOCKS=*/3>;
+
+}  // namespace
+
+FMA_KERNEL(fma_16x32)

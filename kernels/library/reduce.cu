@@ -1,0 +1,86 @@
+// Ends a split-k product: adds up the partial sums, and applies the epilogue. The order of the
+// additions is fixed, so the result has the same bits every time. A few splits at a time join a
+// total in f64, so the error does not grow with their number.
+
+#include "common/launch.cuh"
+#include "library/epilogue_params.cuh"
+
+struct HOST_TYPE ReduceParams {
+    const void* partials;  // For each matrix and split, m dense rows of `chunks` times 16 bytes.
+    void* c;
+    int64_t ldc, stride;
+    EpilogueParams epilogue;
+    int m, n, batch;
+    int chunks, k_splits;
+    int team_bits;     // A team of 2 ^ this many lanes shares out the splits of one chunk.
+    bool pdl_trigger;  // As in TileParams.
+};
+
+namespace {
+
+constexpr int THREADS = 128;
+
+// The splits that a lane loads before it waits for one.
+constexpr int AT_ONCE = 8;
+
+template <typename T>
+DEVICE void reduce(const ReduceParams& p) {
+    using Acc = AccumulatorOf<T>;
+    constexpr int SIZE = Chunk<Acc>::SIZE;
+    const unsigned team = 1 << p.team_bits, per_warp = WARP_SIZE >> p.team_bits;
+    const unsigned warp = blockIdx.x * (THREADS / WARP_SIZE) + thread_id() / WARP_SIZE;
+    const unsigned index = warp * per_warp + lane_id() % per_warp, rank = lane_id() / per_warp;
+    const unsigned layer = p.m * p.chunks, batch_index = index / layer, within = index % layer;
+    const int row = within / p.chunks, col = within % p.chunks * SIZE;
+    const int k_splits = int(batch_index) < p.batch ? p.k_splits : 0;
+    const auto* first =
+        static_cast<const Chunk<Acc>*>(p.partials) + batch_index * p.k_splits * layer + within;
+    pdl_wait();
+    if (p.pdl_trigger) pdl_launch_dependents();
+
+    Total<Acc> wide[SIZE] = {};
+    for (int split = rank; split < k_splits; split += AT_ONCE * team) {
+        Chunk<Acc> parts[AT_ONCE] = {};
+#pragma unroll
+        for (int i = 0; i < AT_ONCE; ++i) {
+            if (split + i * int(team) < k_splits) parts[i] = first[(split + i * team) * layer];
+        }
+#pragma unroll
+        for (int j = 0; j < SIZE; ++j) {
+#pragma unroll
+            for (int i = 1; i < AT_ONCE; ++i) parts[0].at[j] += parts[i].at[j];
+            wide[j].add(parts[0].at[j]);
+        }
+    }
+    Chunk<Acc> total;
+#pragma unroll
+    for (int i = 0; i < SIZE; ++i) total.at[i] = wide[i].rounded();
+    for (int apart = per_warp; apart < WARP_SIZE; apart *= 2) {
+#pragma unroll
+        for (int i = 0; i < SIZE; ++i) total.at[i] += __shfl_xor_sync(~0u, total.at[i], apart);
+    }
+    if (rank > 0 || k_splits == 0) return;
+    T* c = static_cast<T*>(p.c) + batch_index * p.stride + row * p.ldc + col;
+#pragma unroll
+    for (int i = 0; i < SIZE; ++i) {
+        if (col + i < p.n) p.epilogue.update(c[i], total.at[i]);
+    }
+}
+
+}  // namespace
+
+DECLARE_GEOMETRY(reduce, /*tile_m=*/1, /*tile_n=*/THREADS, AT_ONCE, THREADS, /*shared_bytes=*/0,
+                 /*blocks_per_sm=*/1, /*cluster=*/1, /*uses_pdl=*/HOPPER_BUILD)
+
+ENTRY_POINT reduce_f64(const ReduceParams p) {
+    reduce<double>(p);
+}
+ENTRY_POINT reduce_f32(const ReduceParams p) {
+    reduce<float>(p);
+}
+ENTRY_POINT reduce_f16(const ReduceParams p) {
+    reduce<F16>(p);
+}
+ENTRY_POINT reduce_bf16(const ReduceParams p) {
+    reduce<BF16>(p);
+}

@@ -1,0 +1,13 @@
+// f16 and bf16, with half the tile of the top rungs.
+
+#include "common/hopper.cuh"
+#include "library/wgmma_multiply.cuh"
+
+namespace {
+
+template <typename T>
+using Kernel = WgmmaKernel<T, 128, 128, /*STAGES=*/6, /*BLOCKS=*/1>;
+
+}  // namespace
+
+WGMMA_KERNEL(wgmma_128x128)

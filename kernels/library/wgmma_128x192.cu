@@ -1,0 +1,13 @@
+// f16 and bf16, for waves that fall between the powers of two.
+
+#include "common/hopper.cuh"
+#include "library/wgmma_multiply.cuh"
+
+namespace {
+
+template <typename T>
+using Kernel = WgmmaKernel<T, 128, 192, /*STAGES=*/4, /*BLOCKS=*/1>;
+
+}  // namespace
+
+WGMMA_KERNEL(wgmma_128x192)

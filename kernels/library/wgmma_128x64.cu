@@ -1,0 +1,13 @@
+// f16 and bf16, for a tall C.
+
+#include "common/hopper.cuh"
+#include "library/wgmma_multiply.cuh"
+
+namespace {
+
+template <typename T>
+using Kernel = WgmmaKernel<T, 128, 64, /*STAGES=*/8, /*BLOCKS=*/1>;
+
+}  // namespace
+
+WGMMA_KERNEL(wgmma_128x64)

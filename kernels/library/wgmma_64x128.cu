@@ -1,0 +1,13 @@
+// f16 and bf16, for a wide C.
+
+#include "common/hopper.cuh"
+#include "library/wgmma_multiply.cuh"
+
+namespace {
+
+template <typename T>
+using Kernel = WgmmaKernel<T, 64, 128, /*STAGES=*/8, /*BLOCKS=*/1>;
+
+}  // namespace
+
+WGMMA_KERNEL(wgmma_64x128)

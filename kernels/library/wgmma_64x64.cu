@@ -1,0 +1,13 @@
+// f16 and bf16: the smallest tile that wgmma takes from swizzled panels.
+
+#include "common/hopper.cuh"
+#include "library/wgmma_multiply.cuh"
+
+namespace {
+
+template <typename T>
+using Kernel = WgmmaKernel<T, 64, 64, /*STAGES=*/6, /*BLOCKS=*/2>;
+
+}  // namespace
+
+WGMMA_KERNEL(wgmma_64x64)

@@ -1,0 +1,215 @@
+// The main loop of every library kernel that TMA feeds: that of the rung `wgmma-cluster`, with
+// batches, split-k and programmatic dependent launch. Its tensor maps have a layer for each matrix
+// of the batch, or one for an operand that the whole batch shares.
+//
+//     Scheduler   which work tile comes next       scheduler.cuh
+//     Multiply    the arithmetic of one stage      wgmma_multiply.cuh, and rungs 12 to 14
+//     Epilogue    how the accumulators reach C     common/tma_store_epilogue.cuh
+#pragma once
+
+#include "common/group_tile.cuh"
+#include "common/hopper.cuh"
+#include "common/pipeline.cuh"
+#include "common/tma_store_epilogue.cuh"
+#include "library/ping_pong.cuh"
+#include "library/scheduler.cuh"
+
+// A step is one swizzled line of k, which holds this many of T.
+template <typename T>
+constexpr int PER_LINE = LINE_BYTES / sizeof(T);
+
+// What the main loop asks of a multiply besides with_orders() and
+//
+//     issue(stage, warp, is_first, orders), which starts a stage's wgmmas as one group.
+//
+// These are the answers of one whose accumulators stay on the tensor cores through all of k.
+template <int BN>
+struct TensorCoreAccumulators {
+    // The groups of wgmmas that may still be at work when a step ends: 1 or 0.
+    static constexpr int IN_FLIGHT = 1;
+
+    // Steps are unrolled so many at a time, and told their phase. Those that make no whole cycle
+    // come first, and have the phase UNROLL.
+    static constexpr int UNROLL = 1;
+
+    Fragment acc[BN / MMA_N];
+
+    // Before a work tile's first step. `place` is where this warp's accumulators belong in C.
+    DEVICE void begin(const void* /*stages*/, int /*warp*/, Coord /*place*/) {}
+
+    // While a step's wgmmas are at work, and after the wait for them.
+    DEVICE void during_step(int /*phase*/) {}
+    DEVICE void after_step(int /*phase*/) {}
+
+    // Calls store(accumulators) if they are to go to C.
+    template <typename Store>
+    DEVICE void finish(Store store) {
+        store(acc);
+    }
+};
+
+// For a C of T or f32. A tile of over 128 rows has no registers to defer its stores in.
+template <typename T, int BM, int BN>
+using TileEpilogue = TmaStoreEpilogue<T, BN, TileParams, /*DEFERS=*/BM <= 128>;
+
+template <typename Scheduler, typename Multiply, typename Epilogue, int STAGES, int BLOCKS = 1>
+struct WgmmaMainLoop {
+    static constexpr int BM = Scheduler::BM, BN = Scheduler::BN, BK = Scheduler::BK;
+    static constexpr int CLUSTER = Scheduler::CLUSTER, BLOCKS_PER_SM = BLOCKS;
+    static constexpr int CONSUMERS = BM / WGMMA_M * WARPGROUP_SIZE;
+
+    // Only the largest multiplies need the registers of a whole warpgroup of producers.
+    static constexpr bool MOVE_REGISTERS = sizeof(Multiply) * CONSUMERS > sizeof(float[128][128]);
+    static constexpr int PRODUCER_REGISTERS = 32, CONSUMER_REGISTERS = BM > 128 ? 160 : 232;
+    static constexpr int THREADS = CONSUMERS + (MOVE_REGISTERS ? WARPGROUP_SIZE : WARP_SIZE);
+    static_assert(registers_suffice(THREADS, CONSUMERS, PRODUCER_REGISTERS, CONSUMER_REGISTERS) ||
+                      !MOVE_REGISTERS,
+                  "the consumers claim more registers than the block has");
+    static_assert(STAGES >= 2, "a consumer holds two stages at once");
+    static_assert(BN % (CLUSTER * PANEL) == 0, "the blocks must share the panels of B evenly");
+
+    using Stage = SwizzledStage<BM, BN, PANEL>;
+
+    struct Shared {
+        StoreBoxes boxes[CONSUMERS / WARP_SIZE];
+        Ring<Stage, STAGES> ring;
+    };
+
+    // `extra` goes to the multiply's begin().
+    template <typename... Extra>
+    static DEVICE void run(const TileParams& p, const TensorMaps& maps, const Extra&... extra) {
+        Shared& shared = shared_memory<Shared>();
+        if (thread_id() == 0) {
+            shared.ring.init(/*producers=*/1, /*consumers=*/CLUSTER * CONSUMERS / WARP_SIZE);
+            fence_barrier_init();
+        } else if (thread_id() == CONSUMERS) {
+            tma_prefetch_map(maps.a), tma_prefetch_map(maps.b);
+            if (p.c_has_map) tma_prefetch_map(maps.c);
+        }
+        CLUSTER > 1 ? sync_cluster() : sync_block();
+
+        if (warp_id() >= CONSUMERS / WARP_SIZE) {
+            if constexpr (MOVE_REGISTERS) give_up_registers<PRODUCER_REGISTERS>();
+            if (thread_id() != CONSUMERS) return;
+            Multiply::with_orders(p, [&](auto orders) { produce(shared, p, maps, orders); });
+        } else {
+            if constexpr (MOVE_REGISTERS) claim_registers<CONSUMER_REGISTERS>();
+            consume(shared, p, maps, extra...);
+        }
+    }
+
+  private:
+    // The blocks of a cluster have the same tile of B. Each fetches a share of it for them all.
+    template <Order ORDER>
+    static DEVICE void load_b(SwizzledTile<BN>& tile, const TensorMap& map, int row, int k,
+                              Barrier& full, int layer) {
+        if constexpr (CLUSTER == 1) {
+            load_tile<ORDER>(tile, map, row, k, full, layer);
+        } else {
+            constexpr int SHARE = BN / PANEL / CLUSTER, EVERY_BLOCK = (1 << CLUSTER) - 1;
+#pragma unroll
+            for (int i = 0; i < SHARE; ++i) {
+                const int panel = cluster_rank() * SHARE + i;
+                const Coord box = box_of<ORDER>(row + panel * PANEL, k);
+                tma_multicast(tile.panel(panel), map, layer, box.row, box.col, full, EVERY_BLOCK);
+            }
+        }
+    }
+
+    template <Order A, Order B>
+    static DEVICE void produce(Shared& shared, const TileParams& p, const TensorMaps& maps,
+                               Orders<A, B>) {
+        Cursor cursor(shared.ring);
+        bool is_first = true;
+        Scheduler::for_each_tile(p, [&](const WorkTile& work) {
+            const int row = work.corner.row, col = work.corner.col;
+            const int layer_a = p.a.stride == 0 ? 0 : work.batch_index;
+            const int layer_b = p.b.stride == 0 ? 0 : work.batch_index;
+            for (int step = 0; is_first && p.prefetches && step < min(2, work.steps); ++step) {
+                prefetch_tile<A, BM>(maps.a, row, work.k<BK>(step), layer_a);
+                prefetch_tile<B, BN>(maps.b, col, work.k<BK>(step), layer_b);
+            }
+            is_first = false;
+            pdl_wait();
+            if (p.pdl_trigger) pdl_launch_dependents();
+            for (int step = 0; step < work.steps; ++step, cursor.advance()) {
+                Stage& stage = cursor.wait_until_empty();
+                barrier_arrive_expecting(cursor.full(), sizeof(stage));
+                const int k = work.k<BK>(step);
+                load_tile<A>(stage.a, maps.a, row, k, cursor.full(), layer_a);
+                load_b<B>(stage.b, maps.b, col, k, cursor.full(), layer_b);
+            }
+        });
+        // This block must stay until the others' consumers have made their last arrival on it.
+        for (int s = 0; CLUSTER > 1 && s < STAGES; ++s, cursor.advance()) cursor.wait_until_empty();
+    }
+
+    // Hands back the stage before the cursor's, to every producer that writes into it.
+    static DEVICE void release(const Cursor<Stage, STAGES>& cursor) {
+        if constexpr (CLUSTER == 1) {
+            if (lane_id() == 0) barrier_arrive(cursor.last_empty());
+        } else {
+            if (lane_id() < CLUSTER) barrier_arrive_at(cursor.last_empty(), /*rank=*/lane_id());
+        }
+    }
+
+    template <typename... Extra>
+    static DEVICE void consume(Shared& shared, const TileParams& p, const TensorMaps& maps,
+                               const Extra&... extra) {
+        constexpr int IN_FLIGHT = Multiply::IN_FLIGHT, UNROLL = Multiply::UNROLL;
+        Multiply multiply;
+        const int warp = warp_id();
+        Epilogue epilogue(shared.boxes[warp], p, maps.c);
+        Cursor cursor(shared.ring);
+        // With nothing left in flight, only another warpgroup can keep the tensor cores busy.
+        const PingPong<IN_FLIGHT == 0 ? BM / WGMMA_M : 1> ping_pong(warp);
+        pdl_wait();
+        Scheduler::for_each_tile(p, [&](const WorkTile& work) {
+            const Coord place = {work.corner.row + warp * MMA_M, work.corner.col};
+            multiply.begin(shared.ring.stages, warp, place, extra...);
+            Multiply::with_orders(p, [&](auto orders) {
+                int step = 0;
+                const auto take_step = [&](int phase) {
+                    const Stage& stage = cursor.wait_until_full();
+                    if constexpr (IN_FLIGHT == 0) cursor.advance();
+                    ping_pong.wait();
+                    multiply.issue(stage, warp, /*is_first=*/step == 0, orders);
+                    ping_pong.pass();
+                    multiply.during_step(phase);
+                    wgmma_wait<IN_FLIGHT>(multiply.acc);
+                    if (IN_FLIGHT == 0 || step > 0) release(cursor);
+                    multiply.after_step(phase);
+                    if constexpr (Epilogue::OVERLAPS) epilogue.store_next_box();
+                    if constexpr (IN_FLIGHT > 0) cursor.advance();
+                    ++step;
+                };
+                const unsigned steps = work.steps;
+#pragma unroll 1
+                for (unsigned i = 0; i < steps % UNROLL; ++i) take_step(UNROLL);
+                // If the loop could be skipped with wgmmas in flight, ptxas would run them one at
+                // a time.
+                if (UNROLL > 1 && steps < UNROLL) return;
+                unsigned cycle = 0;
+                do {
+#pragma unroll
+                    for (int phase = 0; phase < UNROLL; ++phase) take_step(phase);
+                } while (++cycle < steps / UNROLL);
+                if constexpr (IN_FLIGHT > 0) wgmma_wait<0>(multiply.acc);
+            });
+            if constexpr (IN_FLIGHT > 0) release(cursor);
+            multiply.finish([&](auto& acc) { epilogue.store(acc, place, work.layer); });
+        });
+        ping_pong.finish();
+        epilogue.finish();
+    }
+};
+
+// Makes a rung of the file's sgemm(p, maps), for f32 operands whose lines run along k. The host
+// packs an operand that does not lie that way, and has TMA round both to TF32.
+#define SGEMM_TF32_RUNG(name, ...)                                      \
+    DECLARE_GEOMETRY(sgemm_##name, __VA_ARGS__)                         \
+    MARK_AS(tf32, name)                                                 \
+    ENTRY_POINT sgemm_##name(const __grid_constant__ TileParams p,      \
+                             const __grid_constant__ TensorMaps maps) { \
+        sgemm(p, maps);                                                 \
+    }

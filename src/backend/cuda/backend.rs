@@ -1,0 +1,167 @@
+//! The backend of a GPU.
+
+use std::ffi::c_void;
+use std::ptr;
+use std::sync::Arc;
+
+use cudarc::driver::{CudaSlice, CudaStream, DevicePtr, DriverError, result, sys};
+
+use super::capture::Relaxed;
+use super::loader::Functions;
+use super::pool::Pool;
+use super::tensor_map;
+use crate::Result;
+use crate::backend::{Allocation, Backend, EncodedMap, Region, TensorMap};
+use crate::module::{Entry, Geometry, Image};
+
+pub struct Cuda {
+    functions: Arc<Functions>,
+    /// A card without pools can still run every call that needs no workspace or is given one.
+    pool: std::result::Result<Pool, DriverError>,
+    stream: Arc<CudaStream>,
+}
+
+struct Kept {
+    address: u64,
+    memory: Option<CudaSlice<u8>>,
+}
+
+impl Drop for Kept {
+    fn drop(&mut self) {
+        let _relaxed = Relaxed::new();
+        self.memory = None;
+    }
+}
+
+impl Allocation for Kept {
+    fn address(&self) -> u64 {
+        self.address
+    }
+}
+
+impl Cuda {
+    pub fn new(stream: Arc<CudaStream>) -> Result<Self> {
+        stream.context().bind_to_thread()?;
+        Ok(Self { functions: Arc::default(), pool: Pool::new(stream.clone()), stream })
+    }
+
+    /// The same kernels and pool on another stream of the context. Dropping it leaves that alone.
+    pub fn on_lent(&self, stream: Arc<CudaStream>) -> Self {
+        let pool = self.pool.as_ref().map(|pool| pool.on_lent(stream.clone()));
+        Self { functions: self.functions.clone(), pool: pool.map_err(|error| *error), stream }
+    }
+}
+
+impl Backend for Cuda {
+    fn stream(&self) -> Option<&CudaStream> {
+        Some(&self.stream)
+    }
+
+    fn allocate(&self, bytes: u64) -> Result<Box<dyn Allocation + '_>> {
+        let pool = self.pool.as_ref().map_err(|error| *error)?;
+        Ok(Box::new(pool.allocate(bytes)?))
+    }
+
+    fn keep(&self, bytes: u64) -> Result<Box<dyn Allocation + Send + Sync>> {
+        let _relaxed = Relaxed::new()?;
+        // SAFETY: the bytes are never seen but through their address.
+        let memory = unsafe { self.stream.alloc::<u8>(bytes.max(1) as usize) }?;
+        let address = memory.device_ptr(&self.stream).0;
+        Ok(Box::new(Kept { address, memory: Some(memory) }))
+    }
+
+    unsafe fn upload(&self, address: u64, bytes: &[u8]) -> Result<()> {
+        self.stream.context().bind_to_thread()?;
+        let _relaxed = Relaxed::new()?;
+        // SAFETY: the caller vouches for the address, and the copy ends before the borrow does.
+        unsafe { result::memcpy_htod_async(address, bytes, self.stream.cu_stream()) }?;
+        Ok(self.stream.synchronize()?)
+    }
+
+    unsafe fn download(&self, bytes: &mut [u8], address: u64) -> Result<()> {
+        self.stream.context().bind_to_thread()?;
+        let _relaxed = Relaxed::new()?;
+        // SAFETY: as for an upload.
+        unsafe { result::memcpy_dtoh_async(bytes, address, self.stream.cu_stream()) }?;
+        Ok(self.stream.synchronize()?)
+    }
+
+    unsafe fn copy(
+        &self,
+        to: (&dyn Backend, u64),
+        from: (&dyn Backend, u64),
+        bytes: u64,
+    ) -> Result<()> {
+        let context =
+            |backend: &dyn Backend| backend.stream().unwrap_or(&self.stream).context().cu_ctx();
+        let (here, there) = (context(to.0), context(from.0));
+        let (bytes, stream) = (bytes as usize, self.stream.cu_stream());
+        // SAFETY: the caller vouches for the bytes, and each backend keeps its context alive.
+        Ok(unsafe {
+            match here == there {
+                true => result::memcpy_dtod_async(to.1, from.1, bytes, stream),
+                false => result::memcpy_peer_async(here, to.1, there, from.1, bytes, stream),
+            }
+        }?)
+    }
+
+    fn load(&self, image: &'static Image, entry: &'static Entry) -> Result<()> {
+        self.functions.get(image, entry.name).map(drop)
+    }
+
+    unsafe fn zero(&self, address: u64, bytes: u64) -> Result<()> {
+        // SAFETY: the caller vouches for the bytes.
+        Ok(unsafe { result::memset_d8_async(address, 0, bytes as usize, self.stream.cu_stream()) }?)
+    }
+
+    unsafe fn launch(
+        &self,
+        image: &'static Image,
+        entry: &'static Entry,
+        blocks: u32,
+        arguments: &mut [*mut c_void],
+        _: &[Region],
+    ) -> Result<()> {
+        let function = self.functions.get(image, entry.name)?;
+        let Geometry { threads, shared_bytes, cluster, uses_pdl, .. } = image.geometry;
+        // SAFETY: zeros make attributes that are ignored.
+        let mut attributes: [sys::CUlaunchAttribute; 2] = unsafe { std::mem::zeroed() };
+        let mut count = 0;
+        if cluster > 1 {
+            let attribute = &mut attributes[count];
+            attribute.id = sys::CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
+            attribute.value.clusterDim.x = cluster;
+            attribute.value.clusterDim.y = 1;
+            attribute.value.clusterDim.z = 1;
+            count += 1;
+        }
+        if uses_pdl != 0 {
+            let attribute = &mut attributes[count];
+            attribute.id =
+                sys::CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
+            attribute.value.programmaticStreamSerializationAllowed = 1;
+            count += 1;
+        }
+        let config = sys::CUlaunchConfig {
+            gridDimX: blocks,
+            gridDimY: 1,
+            gridDimZ: 1,
+            blockDimX: threads,
+            blockDimY: 1,
+            blockDimZ: 1,
+            sharedMemBytes: shared_bytes,
+            hStream: self.stream.cu_stream(),
+            attrs: attributes.as_mut_ptr(),
+            numAttrs: count as u32,
+        };
+        // SAFETY: the geometry is the kernel's own, and the caller vouches for the rest.
+        let status = unsafe {
+            sys::cuLaunchKernelEx(&config, function, arguments.as_mut_ptr(), ptr::null_mut())
+        };
+        Ok(status.result()?)
+    }
+
+    fn encode(&self, map: &TensorMap) -> Result<EncodedMap> {
+        tensor_map::encode(map)
+    }
+}

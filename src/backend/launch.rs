@@ -1,0 +1,68 @@
+//! The steps that a backend runs.
+
+use crate::matrix::Dtype;
+use crate::module::{Entry, Image};
+use crate::params::*;
+
+#[allow(clippy::large_enum_variant, reason = "nearly every step is a launch")]
+pub enum Step {
+    Zero { address: u64, bytes: u64 },
+    Launch(Launch),
+}
+
+pub struct Launch {
+    pub image: &'static Image,
+    pub entry: &'static Entry,
+    pub blocks: u32,
+    pub arguments: Arguments,
+}
+
+/// A kernel's arguments, in order.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Arguments {
+    Sgemm(GemmParams),
+    SgemmTma(GemmParams, [TensorMap; 2]),
+    Hgemm(HalfParams),
+    HgemmTma(HalfParams, TensorMaps),
+    /// With a map if TMA is to write C.
+    CpAsyncTiles(TileParams, Option<TensorMap>),
+    TmaTiles(TileParams, TensorMaps),
+    /// Of the parts, and of the product that they come from.
+    SplitParts(TileParams, TensorMaps, SplitParams),
+    Split(SplitParams),
+    Pack(PackParams),
+    PackHalf(PackHalfParams),
+    Scale(ScaleParams),
+    Reduce(ReduceParams),
+    MatVec(MatVecParams),
+}
+
+/// A row-major matrix, or a batch of them, and the box that one TMA copy cuts from it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct TensorMap {
+    pub address: u64,
+    pub dtype: Dtype,
+    pub rows: u64,
+    pub cols: u64,
+    pub pitch_bytes: u64,
+    /// Of a batch, or 0 for a map of two dimensions.
+    pub layers: u64,
+    pub layer_bytes: u64,
+    pub box_rows: u32,
+    pub box_cols: u32,
+    /// With the pattern of 128 bytes.
+    pub is_swizzled: bool,
+    /// Whether a load rounds each f32 to TF32.
+    pub rounds_to_tf32: bool,
+    /// Whether the L2 cache fetches 256 bytes at a time, and not 128.
+    pub reads_ahead: bool,
+}
+
+/// Of a product on the tensor cores.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct TensorMaps {
+    pub a: TensorMap,
+    pub b: TensorMap,
+    /// If TMA can write C as it lies.
+    pub c: Option<TensorMap>,
+}

@@ -1,0 +1,192 @@
+//! What the host must know of a kernel: four independent things, which many kernels have in common.
+
+use std::fmt;
+
+use crate::matrix::Dtype;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "lab", derive(serde::Serialize, serde::Deserialize))]
+pub struct Family {
+    pub inputs: InputTypes,
+    pub precision: Precision,
+    pub convention: Convention,
+    /// None for a GEMM kernel that the planner never chooses.
+    pub costs: Option<CostFamily>,
+}
+
+/// Of A and B.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "lab", derive(serde::Serialize, serde::Deserialize))]
+pub enum InputTypes {
+    F32,
+    F64,
+    Half,
+    AllButHalf,
+    All,
+}
+
+/// The arithmetic with which a product is computed. `f16` and `bf16` have only `Ieee`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "lab", derive(serde::Serialize, serde::Deserialize))]
+#[non_exhaustive]
+pub enum Precision {
+    /// The inputs are taken as they are, and summed in f32: with fused multiply-adds if they are
+    /// f32, and else on tensor cores.
+    #[default]
+    Ieee,
+    /// The accuracy of `Ieee` at several times its speed: each f32 is cut into two parts, and
+    /// tensor cores multiply those. A guard on the device takes a safer path where the parts cannot
+    /// hold the data, so it is safe on any. `docs/split.md` gives the bounds.
+    Split,
+    /// Each f32 is rounded to 11 bits, which leaves about three digits of the result. The fastest.
+    Tf32,
+}
+
+/// A kernel's calling convention: its arguments, its entry points and its grid.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "lab", derive(serde::Serialize, serde::Deserialize))]
+pub enum Convention {
+    /// `GemmParams`, an entry point for each layout, and a block for each tile.
+    Sgemm,
+    /// `GemmParams` and tensor maps of operands with k as the row, and no more blocks than the card
+    /// holds at once. For stream-k, also scratch through which blocks hand on unfinished tiles.
+    SgemmTma { stream_k: bool },
+    /// `HalfParams` of operands whose lines start on 16 bytes, an entry point for each type and
+    /// layout, and a block for each tile.
+    Hgemm,
+    /// As `Hgemm`, with tensor maps. If it is persistent, no more blocks than the card holds at once.
+    HgemmTma { persistent: bool },
+    /// `TileParams` for the `cp.async` main loop: a whole batch and its splits of k, at any alignment.
+    CpAsyncTiles,
+    /// The same for the `wgmma` main loop, with tensor maps of operands whose lines start on 16 bytes.
+    TmaTiles,
+    /// As `TmaTiles`, on the FP16 or TF32 parts of one product, among a split product's other launches.
+    SplitParts { fp16: bool },
+    /// `MatVecParams`.
+    MatVec(MatVecKind),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "lab", derive(serde::Serialize, serde::Deserialize))]
+pub enum MatVecKind {
+    /// GEMV where x runs along the matrix's lines.
+    Dots,
+    /// GEMV where y does.
+    Axpys,
+    /// Either GEMV, with a block for each run of y.
+    GemvPlain,
+    /// SYMV and HEMV, with a block for each run of y.
+    SymvPlain,
+    /// The same, with a block for each tile, and partial sums.
+    Symv,
+}
+
+/// Which constants of the cost model describe a kernel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "lab", derive(serde::Serialize, serde::Deserialize))]
+pub enum CostFamily {
+    Fma,
+    Dmma,
+    Mma,
+    Wgmma,
+    WgmmaCluster,
+    CpAsync,
+    StreamK,
+    MmaPipelined,
+    Split,
+}
+
+#[rustfmt::skip]
+impl Family {
+    pub const SGEMM: Self            = Self::new(InputTypes::F32, Convention::Sgemm);
+    pub const SGEMM_TMA: Self        = Self::new(InputTypes::F32, Convention::SgemmTma { stream_k: false });
+    pub const STREAM_K: Self         = Self::new(InputTypes::F32, Convention::SgemmTma { stream_k: true }).costed(CostFamily::StreamK);
+    pub const TF32: Self             = Self::new(InputTypes::F32, Convention::TmaTiles).at(Precision::Tf32).costed(CostFamily::WgmmaCluster);
+    pub const SPLIT_TF32: Self       = Self::new(InputTypes::F32, Convention::SplitParts { fp16: false }).at(Precision::Split);
+    pub const SPLIT_FP16: Self       = Self::new(InputTypes::F32, Convention::SplitParts { fp16: true }).at(Precision::Split).costed(CostFamily::Split);
+    pub const HGEMM: Self            = Self::new(InputTypes::Half, Convention::Hgemm);
+    pub const HGEMM_TMA: Self        = Self::new(InputTypes::Half, Convention::HgemmTma { persistent: false });
+    pub const HGEMM_PERSISTENT: Self = Self::new(InputTypes::Half, Convention::HgemmTma { persistent: true });
+    pub const FMA: Self              = Self::new(InputTypes::F32, Convention::CpAsyncTiles).costed(CostFamily::Fma);
+    pub const DMMA: Self             = Self::new(InputTypes::F64, Convention::CpAsyncTiles).costed(CostFamily::Dmma);
+    pub const MMA: Self              = Self::new(InputTypes::Half, Convention::CpAsyncTiles).costed(CostFamily::Mma);
+    pub const WGMMA: Self            = Self::new(InputTypes::Half, Convention::TmaTiles).costed(CostFamily::Wgmma);
+}
+
+impl Family {
+    const fn new(inputs: InputTypes, convention: Convention) -> Self {
+        Self { inputs, precision: Precision::Ieee, convention, costs: None }
+    }
+
+    pub(super) const fn mat_vec(inputs: InputTypes, kind: MatVecKind) -> Self {
+        Self::new(inputs, Convention::MatVec(kind))
+    }
+
+    const fn at(self, precision: Precision) -> Self {
+        Self { precision, ..self }
+    }
+
+    pub(super) const fn costed(self, costs: CostFamily) -> Self {
+        Self { costs: Some(costs), ..self }
+    }
+
+    pub fn dtypes(self) -> &'static [Dtype] {
+        use Dtype::*;
+        match self.inputs {
+            InputTypes::F32 => &[F32],
+            InputTypes::F64 => &[F64],
+            InputTypes::Half => &[F16, Bf16],
+            InputTypes::AllButHalf => &[F32, F64, C32, C64],
+            InputTypes::All => &[F32, F16, Bf16, F64, C32, C64],
+        }
+    }
+
+    /// None for a kernel of GEMM.
+    pub fn mat_vec_kind(self) -> Option<MatVecKind> {
+        if let Convention::MatVec(kind) = self.convention { Some(kind) } else { None }
+    }
+
+    /// What its kernels compute.
+    pub fn job(self) -> &'static str {
+        match self.mat_vec_kind() {
+            None => "GEMM",
+            Some(MatVecKind::Dots) => "GEMV where the rows of op(A) are contiguous",
+            Some(MatVecKind::Axpys) => "GEMV where the columns of op(A) are contiguous",
+            Some(MatVecKind::GemvPlain) => "GEMV on one device",
+            Some(MatVecKind::SymvPlain) => "SYMV and HEMV on one device",
+            Some(MatVecKind::Symv) => "SYMV and HEMV",
+        }
+    }
+
+    /// Whether one launch takes the work tiles of a whole batch, and of all its splits of k.
+    pub fn takes_work_tiles(self) -> bool {
+        matches!(self.convention, Convention::CpAsyncTiles | Convention::TmaTiles)
+    }
+
+    /// Whether one launch takes a whole batch. The others take its products one by one.
+    pub fn takes_batches(self) -> bool {
+        self.takes_work_tiles() || self.mat_vec_kind().is_some()
+    }
+
+    /// Whether it is that of a tile kernel, which unlike a rung splits k even when it is named.
+    pub fn is_tile_kernel(self) -> bool {
+        self.takes_work_tiles() && self.precision == Precision::Ieee
+    }
+}
+
+impl MatVecKind {
+    /// Whether it leaves no partial sums. It then needs all of the matrix.
+    pub fn is_plain(self) -> bool {
+        matches!(self, Self::GemvPlain | Self::SymvPlain)
+    }
+}
+
+impl fmt::Display for Precision {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Ieee => "ieee",
+            Self::Split => "split",
+            Self::Tf32 => "tf32",
+        })
+    }
+}

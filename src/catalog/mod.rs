@@ -1,0 +1,12 @@
+//! Every kernel, and what the host must know of it.
+
+mod family;
+mod rung;
+mod table;
+
+#[cfg(feature = "lab")]
+pub use family::Family;
+pub use family::{Convention, CostFamily, MatVecKind, Precision};
+pub use rung::Rung;
+pub use table::rungs;
+pub(crate) use table::*;

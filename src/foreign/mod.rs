@@ -1,0 +1,16 @@
+//! The library as another language sees it: types are values, matrices are addresses, and each call
+//! brings a stream that someone else owns.
+
+mod batches;
+mod device;
+mod tensor;
+
+pub use batches::Batches;
+pub use device::{Device, Queue, QueueSettings, invalid};
+pub use tensor::{Axis, Tensor};
+
+pub use crate::backend::cuda::foreign::Drain;
+pub use crate::engine::{CallOptions, WorkspaceSource};
+pub use crate::matrix::{Dtype, Extent, LONGEST_SIDE, Operand, Strided};
+pub use crate::plan::Request;
+pub use crate::routine::Routine;

@@ -1,0 +1,187 @@
+//! The library's handle.
+
+use std::fmt;
+use std::sync::Arc;
+
+use cudarc::driver::CudaStream;
+
+#[cfg(doc)]
+use crate::Error;
+use crate::backend::cuda::{Cuda, driver};
+use crate::engine::Engine;
+use crate::matrix::{Element, MatMut, MatRef, ProductOf, Workspace};
+use crate::{Precision, Result, catalog};
+
+/// Multiplies matrices on one CUDA stream.
+///
+/// A clone is cheap, and shares the stream and the pool that workspaces come from. Kernels load
+/// when they are first used.
+#[derive(Clone)]
+pub struct Ladder {
+    pub(super) engine: Engine,
+    stream: Arc<CudaStream>,
+}
+
+impl Ladder {
+    /// A handle whose calls run on `stream`.
+    ///
+    /// # Errors
+    /// If the driver fails or is too old.
+    pub fn new(stream: Arc<CudaStream>) -> Result<Self> {
+        let card = driver::describe(stream.context())?;
+        let backend = Arc::new(Cuda::new(stream.clone())?);
+        Ok(Self { engine: Engine::new(backend, card), stream })
+    }
+
+    /// A handle on a new stream of the GPU with this index.
+    ///
+    /// # Errors
+    /// [`Error::NoDevice`] if there is no driver or no such GPU, where cudarc alone would panic.
+    pub fn open(device: usize) -> Result<Self> {
+        let context = driver::open(device)?;
+        // For a first stream cudarc would wait for the whole card, which breaks any capture on it.
+        // SAFETY: the context is new, so it has no buffers whose use could go untracked.
+        unsafe { context.disable_event_tracking() };
+        let stream = context.new_stream()?;
+        // SAFETY: as above.
+        unsafe { context.enable_event_tracking() };
+        Self::new(stream)
+    }
+
+    /// The stream that calls run on.
+    pub fn stream(&self) -> &Arc<CudaStream> {
+        &self.stream
+    }
+
+    /// A handle that multiplies with the rung of this name, at that rung's
+    /// [precision](crate::Rung::precision), and never with another. The SYMV ladder's rungs,
+    /// `symv-plain`, `symv-once` and `symv-buffered`, serve [`symv`](Self::symv) and
+    /// [`hemv`](Self::hemv).
+    ///
+    /// # Errors
+    /// [`Error::UnknownRung`]; [`Error::Unsupported`] if the card cannot run it; or
+    /// [`Error::InvalidArgument`] if this handle was given another precision.
+    pub fn rung(&self, name: &str) -> Result<Self> {
+        let engine = self.engine.with_rung(catalog::find(name)?)?;
+        Ok(Self { engine, stream: self.stream.clone() })
+    }
+
+    /// A handle that may multiply `f32` at this precision. On a card or a size where that does not
+    /// pay, and for the other types, it computes at [`Precision::Ieee`].
+    ///
+    /// ```no_run
+    /// use gemm_ladder::{Ladder, Precision};
+    ///
+    /// let fast = Ladder::open(0)?.precision(Precision::Split)?;
+    /// # Ok::<(), gemm_ladder::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Error::InvalidArgument`] if this handle has a [rung](Self::rung) of another precision.
+    pub fn precision(&self, precision: Precision) -> Result<Self> {
+        Ok(Self { engine: self.engine.with_precision(precision)?, stream: self.stream.clone() })
+    }
+
+    /// A handle whose calls take at most this many bytes of workspace. The default is a sixteenth of
+    /// the card's memory.
+    ///
+    /// A product that would need more goes in panels, or to a kernel that needs less, down to one that
+    /// needs none. That may change the order of its sums, but the same budget gives the same bits.
+    ///
+    /// ```no_run
+    /// let frugal = gemm_ladder::Ladder::open(0)?.workspace_budget(256 << 20);
+    /// # Ok::<(), gemm_ladder::Error>(())
+    /// ```
+    #[must_use]
+    pub fn workspace_budget(&self, bytes: usize) -> Self {
+        Self { engine: self.engine.with_budget(bytes as u64), stream: self.stream.clone() }
+    }
+
+    /// `C = alpha * A * B + beta * C`. To transpose an operand, pass its [`t`](MatRef::t).
+    ///
+    /// - Any size, layout, leading dimension and alignment will do, and every real [`Element`].
+    /// - `f16` and `bf16` are multiplied on tensor cores, with sums, alpha and beta in `f32`. C
+    ///   has their type, to which it is rounded once, or is `f32`.
+    /// - A product with one row or one column is computed as a [`gemv`](Self::gemv).
+    /// - Unless a rung is named, no `f32` accumulator takes more than 16384 terms, and the error grows
+    ///   no further with k.
+    /// - `f64` has sums, alpha and beta in `f64`.
+    /// - If C is a [batch](MatRef::batched), each of its matrices gets a product. An input is a
+    ///   batch of the same count, or one matrix that serves them all.
+    /// - As in BLAS, `beta = 0` never reads C, `alpha = 0` never reads A or B, and `k = 0` scales C.
+    /// - The same call on the same card gives the same bits every time.
+    /// - The call returns once the work is on the stream. It never synchronizes, and can be
+    ///   captured in a CUDA graph, which then owns its workspace.
+    /// - A workspace, if one is needed, comes from a pool that keeps its memory until the handle
+    ///   and its clones are dropped. It keeps to the [budget](Self::workspace_budget). If the card has
+    ///   less free, the call goes on as with a lower budget.
+    ///
+    /// Buffers may belong to other streams of the same `CudaContext`: the call waits for their
+    /// work as cudarc's own launches do. A captured call waits for nothing outside its graph,
+    /// and as with any launch through cudarc, the graph holds bare addresses: keep the matrices,
+    /// and a workspace of your own, for as long as it may be launched.
+    ///
+    /// # Errors
+    /// [`Error::InvalidArgument`] if the shapes or batches do not fit, C overlaps A, B or itself, a
+    /// buffer belongs to another context, or the handle's rung does not [take](crate::Rung::takes)
+    /// the type or is given a batch of more than 65536 that it would launch one by one, or
+    /// cannot keep to the budget; [`Error::Unsupported`] on a card before sm_80; and
+    /// [`Error::OutOfMemory`] if there is no room for the least workspace of the handle's rung. C is then
+    /// untouched.
+    pub fn gemm<T: Element<Scalar: Into<f64>>>(
+        &self,
+        alpha: T::Scalar,
+        a: MatRef<'_, T>,
+        b: MatRef<'_, T>,
+        beta: T::Scalar,
+        c: MatMut<'_, impl ProductOf<T>>,
+    ) -> Result<()> {
+        let (alpha, beta) = (alpha.into(), beta.into());
+        self.engine.gemm(alpha, a.into(), b.into(), beta, c.into(), None)
+    }
+
+    /// [`gemm`](Self::gemm) with the caller's own workspace, so that the call allocates nothing. One
+    /// that is smaller than [`workspace_bytes`](Self::workspace_bytes) serves as the budget.
+    ///
+    /// # Errors
+    /// As for `gemm`, and if the workspace overlaps a matrix.
+    pub fn gemm_with<T: Element<Scalar: Into<f64>>>(
+        &self,
+        alpha: T::Scalar,
+        a: MatRef<'_, T>,
+        b: MatRef<'_, T>,
+        beta: T::Scalar,
+        c: MatMut<'_, impl ProductOf<T>>,
+        workspace: Workspace<'_>,
+    ) -> Result<()> {
+        let (alpha, beta) = (alpha.into(), beta.into());
+        self.engine.gemm(alpha, a.into(), b.into(), beta, c.into(), Some(workspace))
+    }
+
+    /// The workspace that a product of these views takes, for any alpha and beta. It depends on
+    /// their layout and alignment, and is within the [budget](Self::workspace_budget).
+    ///
+    /// # Errors
+    /// As for [`gemm`](Self::gemm).
+    pub fn workspace_bytes<T: Element<Scalar: Into<f64>>>(
+        &self,
+        a: MatRef<'_, T>,
+        b: MatRef<'_, T>,
+        c: &MatMut<'_, impl ProductOf<T>>,
+    ) -> Result<usize> {
+        self.engine.workspace_bytes(a.into(), b.into(), c.as_read())
+    }
+}
+
+impl fmt::Debug for Ladder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let device = self.stream().context().ordinal();
+        let Engine { rung, precision, budget, .. } = &self.engine;
+        f.debug_struct("Ladder")
+            .field("device", &device)
+            .field("rung", rung)
+            .field("precision", precision)
+            .field("workspace_budget", budget)
+            .finish()
+    }
+}

@@ -1,0 +1,101 @@
+//! The cost model's constants, and the costs of moving data.
+
+use crate::backend::Card;
+use crate::catalog::CostFamily;
+use crate::matrix::Dtype;
+
+/// A family of kernels' costs, in cycles of an SM where nothing else is said.
+pub struct Costs {
+    /// Seconds, for a launch with next to nothing to do.
+    pub launch: f64,
+    /// Times what the multiply-adds take at the peak.
+    pub math: f64,
+    /// For a byte that is copied into a stage: 16 at a time, fewer, or an element at a time.
+    pub copy: [f64; 3],
+    /// The part of the shorter of those two that the longer does not hide.
+    pub exposed: f64,
+    pub step: f64,
+    pub work_tile: f64,
+    /// For a byte that is stored, in rows that are aligned and in others.
+    pub store: [f64; 2],
+}
+
+#[rustfmt::skip]
+mod families {
+    use super::Costs;
+    pub const FMA: Costs   = Costs { launch: 1.45e-6, math: 1.02, copy: [0.025, 0.029, 0.040], exposed: 0.80, step:  60.0, work_tile: 350.0, store: [0.041, 0.061] };
+    pub const DMMA: Costs  = Costs { launch: 1.30e-6, math: 1.03, copy: [0.005, 0.020, 0.020], exposed: 0.00, step: 200.0, work_tile:   0.0, store: [0.054, 0.092] };
+    pub const MMA: Costs   = Costs { launch: 1.35e-6, math: 2.20, copy: [0.028, 0.034, 0.055], exposed: 0.45, step: 160.0, work_tile: 200.0, store: [0.050, 0.113] };
+    pub const WGMMA: Costs = Costs { launch: 1.50e-6, math: 1.10, copy: [0.014, 0.014, 0.014], exposed: 0.00, step:  15.0, work_tile: 680.0, store: [0.026, 0.085] };
+}
+pub use families::*;
+
+/// The rungs cannot overlap the launch before them, and are at their best in a long loop.
+pub const RUNG: Costs = Costs { launch: 3e-6, copy: [0.0; 3], step: 0.0, ..FMA };
+/// The FP32 ones store from their registers, which into rows that are not aligned is scattered.
+pub const STREAM_K: Costs =
+    Costs { math: 1.10, work_tile: 4000.0, store: [FMA.store[0], 0.28], ..RUNG };
+pub const CP_ASYNC: Costs = Costs { math: 1.25, ..STREAM_K };
+pub const MMA_PIPELINED: Costs = Costs { math: 1.35, store: MMA.store, ..RUNG };
+pub const WGMMA_CLUSTER: Costs =
+    Costs { launch: RUNG.launch, math: 0.98 * WGMMA.math, store: [WGMMA.store[0], 0.15], ..WGMMA };
+
+/// Three products at the power limit, with the additions between them.
+pub const SPLIT: Costs = Costs { math: 1.63, ..RUNG };
+
+impl Costs {
+    pub fn of(family: CostFamily) -> &'static Self {
+        match family {
+            CostFamily::Fma => &FMA,
+            CostFamily::Dmma => &DMMA,
+            CostFamily::Mma => &MMA,
+            CostFamily::Wgmma => &WGMMA,
+            CostFamily::WgmmaCluster => &WGMMA_CLUSTER,
+            CostFamily::CpAsync => &CP_ASYNC,
+            CostFamily::StreamK => &STREAM_K,
+            CostFamily::MmaPipelined => &MMA_PIPELINED,
+            CostFamily::Split => &SPLIT,
+        }
+    }
+}
+
+/// A block that is built to share its SM takes this much longer without another.
+pub const ALONE: f64 = 0.1;
+
+/// A kernel with totals has given them the registers of some producers, or of another block.
+pub const WITH_TOTALS: f64 = 1.3;
+
+/// `wgmma` holds the card at its power limit, and then the time is that of the energy, shared evenly
+/// among the SMs. These parts of the cycles count: of the multiply-adds, of those again times the
+/// rows of A that a warpgroup reads for each column of B, and of the copies.
+pub const HEAT: [f64; 3] = [1.02, 0.73, 0.3];
+pub const WGMMA_ROWS: f64 = 64.0;
+
+/// What kernels reach of the memory's peak.
+pub const OF_PEAK_BANDWIDTH: f64 = 0.88;
+
+/// Partial sums are written and read, mostly within the L2 cache: so many times their bytes count.
+pub const PARTIAL_PASSES: f64 = 1.4;
+
+/// Seconds, for a launch that packs or reduces, before it moves a byte.
+pub const HELPER_LAUNCH: f64 = 1.3e-6;
+
+/// A strip that is split takes as long as one of this much of k, however short it is.
+pub const LEAST_SPLIT_DEPTH: usize = 1024;
+
+/// Beside the one that multiplies: in a whole split product, and in each panel of one.
+pub const SPLIT_LAUNCHES: f64 = 5.0;
+pub const PANEL_LAUNCHES: f64 = 13.0;
+
+/// The kernels' ints hold up to the longest side only for a tile that divides 2^31.
+pub const LONGEST_FOR_ANY_TILE: usize = 1 << 30;
+
+/// Of this many rows of A and columns of B.
+pub fn splitting(launches: f64, rows: f64, k: usize, card: &Card) -> f64 {
+    let elements = rows * k.max(LEAST_SPLIT_DEPTH) as f64;
+    launches * RUNG.launch + moving(2.0 * Dtype::F32.bytes() as f64 * elements, card)
+}
+
+pub fn moving(bytes: f64, card: &Card) -> f64 {
+    bytes / (OF_PEAK_BANDWIDTH * card.bytes_per_second)
+}

@@ -1,0 +1,120 @@
+//! Takes a GEMM through its panels, and each panel to its kernel's calling convention.
+
+use crate::backend::{Arguments, Card, Region};
+use crate::catalog::{Convention, Rung};
+use crate::matrix::Operand;
+use crate::module::compiled;
+use crate::params::{EpilogueParams, ScaleParams};
+use crate::plan::builder::{
+    MOST_IN_TURN, MOST_TILES, Plan, Planner, helper_image, image_of, tiles,
+};
+use crate::plan::choice::Choice;
+use crate::plan::gemm::{Gemm, Work, runs};
+use crate::plan::panels::Panel;
+use crate::{Error, Result};
+
+impl Plan {
+    /// As [`Problem::plan`](crate::plan::Problem::plan).
+    pub fn of_gemm(choice: Choice, problem: &Gemm, card: &Card, workspace: u64) -> Result<Self> {
+        choice.rung.check_dtype(problem.a.dtype)?;
+        let mut planner = Planner::new(card, workspace);
+        planner.regions.push(Region::output(c"C", &problem.c));
+        match problem.work() {
+            Work::Nothing => {}
+            Work::ScaleC => planner.scale(problem)?,
+            Work::Multiply => {
+                let inputs = [Region::input(c"A", &problem.a), Region::input(c"B", &problem.b)];
+                planner.regions.extend(inputs);
+                planner.panels(choice, problem)?;
+            }
+        }
+        Ok(planner.into_plan(choice.rung))
+    }
+}
+
+impl Planner<'_> {
+    fn panels(&mut self, choice: Choice, problem: &Gemm) -> Result<()> {
+        let (whole, step) =
+            (Panel::whole(problem), image_of(choice.rung, self.card)?.geometry.tile_k);
+        let mut each = choice.panel.unwrap_or(whole);
+        each.batch = each.batch.min(products_at_once(choice, problem)?);
+        let mut steps = (problem.sizes().2 as u64).div_ceil(step.into());
+        match choice.rung.family.convention {
+            // It goes through its panels itself, since they have parts in common.
+            Convention::SplitParts { .. } => {
+                (each, steps) = (Panel { batch: each.batch, ..whole }, 1)
+            }
+            Convention::MatVec(_) => steps = 1,
+            _ => {}
+        }
+        choice.check_k_splits(steps)?;
+        let start = self.next_free;
+        for panel in each.all(problem) {
+            // The stream runs one after another, so each can have the same workspace.
+            self.next_free = start;
+            self.product(choice, &panel?)?;
+        }
+        Ok(())
+    }
+
+    fn product(&mut self, choice: Choice, problem: &Gemm) -> Result<()> {
+        let Choice { rung, k_splits, panel } = choice;
+        match rung.family.convention {
+            Convention::CpAsyncTiles | Convention::TmaTiles => self.tiles(rung, problem, k_splits),
+            Convention::MatVec(_) => self.gemv(rung, problem),
+            Convention::SplitParts { fp16 } => self.split(rung, fp16, problem, panel),
+            _ if k_splits > 1 => self.splits_in_turn(rung, problem, k_splits),
+            Convention::Sgemm => self.sgemm(rung, problem),
+            Convention::SgemmTma { stream_k } => self.sgemm_tma(rung, stream_k, problem),
+            Convention::Hgemm | Convention::HgemmTma { .. } => self.hgemm(rung, problem),
+        }
+    }
+
+    /// For a rung, which has a launch for each split of the one product.
+    fn splits_in_turn(&mut self, rung: &'static Rung, problem: &Gemm, k_splits: u32) -> Result<()> {
+        let ((_, n, k), step) = (problem.sizes(), image_of(rung, self.card)?.geometry.tile_k);
+        let length = k.div_ceil(k_splits as usize).next_multiple_of(step as usize);
+        let (partials, after_partials) = (self.partials(problem, k_splits)?, self.next_free);
+        for (split, terms) in runs(k, length).enumerate() {
+            let extent = partials.extent.batch_range(split..split + 1).part(.., ..n)?;
+            let (terms, c) = (problem.terms(terms)?, Operand { extent, ..partials });
+            self.next_free = after_partials;
+            self.product(Choice::new(rung, 1), &Gemm { alpha: 1.0, beta: 0.0, c, ..terms })?;
+        }
+        self.reduce(problem, &partials, k_splits, false)
+    }
+
+    fn scale(&mut self, problem: &Gemm) -> Result<()> {
+        let image = helper_image(&compiled::LIBRARY_SCALE, self.card)?;
+        let (tiles, (m, n, _)) = (tiles(image, &problem.c.extent)?, problem.sizes());
+        for run in runs(problem.batch(), (MOST_TILES / u64::from(tiles)) as usize) {
+            let Gemm { c, beta, .. } = problem.batch_range(run);
+            let params = ScaleParams {
+                c: c.address(),
+                ld: c.extent.ld as i64,
+                stride: c.extent.batch_stride as i64,
+                epilogue: EpilogueParams::real(0.0, beta),
+                rows: m as i32,
+                cols: n as i32,
+            };
+            let blocks = tiles * c.extent.batch as u32;
+            self.launch(image, &format!("_{}", c.dtype), blocks, Arguments::Scale(params))?;
+        }
+        Ok(())
+    }
+}
+
+/// Most rungs take the products of a batch one after another, and every other kernel all together.
+fn products_at_once(Choice { rung, k_splits, .. }: Choice, problem: &Gemm) -> Result<usize> {
+    let (batch, most) = (problem.batch(), MOST_IN_TURN / k_splits.max(1) as usize);
+    if rung.family.takes_batches() {
+        return Ok(usize::MAX);
+    } else if batch <= most {
+        return Ok(1);
+    }
+    let reason = format!(
+        "it is a batch of {batch}, but {} launches each product on its own and takes at most {most}",
+        rung.name()
+    );
+    Err(Error::invalid("c", reason))
+}

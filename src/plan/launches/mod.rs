@@ -1,0 +1,9 @@
+//! The launches of a GEMM, for each calling convention.
+
+mod gemm;
+mod hints;
+mod pack;
+mod reduce;
+mod rungs;
+mod split;
+mod tiles;

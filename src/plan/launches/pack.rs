@@ -1,0 +1,73 @@
+//! Packing: copies of operands that TMA cannot take as they lie.
+
+use crate::backend::Arguments;
+use crate::matrix::{Extent, Operand, Order};
+use crate::module::compiled;
+use crate::params::{PackHalfParams, PackParams};
+use crate::plan::builder::{CACHE_LINE, Planner, helper_image, tiles};
+use crate::plan::tensor_maps::TMA_ALIGNMENT;
+use crate::{Error, Result};
+
+impl Planner<'_> {
+    /// An f32 operand, or a row-major copy if TMA cannot take its rows as they lie.
+    pub(super) fn row_major(&mut self, operand: Operand) -> Result<Operand> {
+        if !operand.needs_packing() {
+            return Ok(operand);
+        }
+        let form = if operand.extent.order == Order::RowMajor { "_n" } else { "_t" };
+        let image = helper_image(&compiled::LIBRARY_PACK, self.card)?;
+        let blocks = grid(u64::from(tiles(image, &operand.extent)?) * operand.distinct())?;
+        let (packed, params) = self.reserve_packed(operand);
+        self.launch(image, form, blocks, Arguments::Pack(params))?;
+        Ok(packed)
+    }
+
+    /// Each 16-bit operand, or if its lines do not start on 16 bytes a copy in the same order.
+    pub(super) fn aligned(&mut self, mut operands: [Operand; 2]) -> Result<[Operand; 2]> {
+        let mut params = PackHalfParams::default();
+        for (i, operand) in operands.iter_mut().enumerate().filter(|(_, x)| !x.is_aligned()) {
+            let is_col_major = operand.extent.order == Order::ColMajor;
+            let by_lines =
+                |matrix: Operand| if is_col_major { matrix.transposed() } else { matrix };
+            let (lines, packed) = (operand.lines(), self.reserve_packed(by_lines(*operand)));
+            params.chunks[i] =
+                (operand.distinct() * lines.count * lines.length.div_ceil(TMA_ALIGNMENT)) as i64;
+            (*operand, params.operands[i]) = (by_lines(packed.0), packed.1);
+        }
+        let chunks = params.chunks.iter().sum::<i64>() as u64;
+        if chunks > 0 {
+            let image = helper_image(&compiled::LIBRARY_PACK_HALF, self.card)?;
+            let blocks = grid(chunks.div_ceil(image.geometry.threads.into()))?;
+            self.launch(image, "", blocks, Arguments::PackHalf(params))?;
+        }
+        Ok(operands)
+    }
+
+    /// Finds room for a row-major copy whose rows are aligned, and says how to make it.
+    fn reserve_packed(&mut self, source: Operand) -> (Operand, PackParams) {
+        let (Extent { rows, cols, ld, .. }, size) = (source.extent, source.dtype.bytes());
+        let length = cols as u64 * size;
+        let pitch =
+            length.next_multiple_of(length.next_power_of_two().clamp(TMA_ALIGNMENT, CACHE_LINE));
+        let all_rows = source.distinct() * rows as u64;
+        let params = PackParams {
+            source: source.address(),
+            packed: self.reserve::<u8>(c"the bytes of a packed operand", all_rows, pitch),
+            source_ld: ld as i64,
+            packed_ld: (pitch / size) as i64,
+            stride: source.extent.batch_stride as i64,
+            rows: rows as i32,
+            cols: cols as i32,
+        };
+        let ld = (pitch / size) as usize;
+        let batch_stride = if source.distinct() > 1 { rows * ld } else { 0 };
+        let extent =
+            Extent { order: Order::RowMajor, ld, offset: 0, batch_stride, ..source.extent };
+        (Operand { base: params.packed, extent, ..source }, params)
+    }
+}
+
+/// More blocks than a grid can have would take a workspace that no card has.
+fn grid(blocks: u64) -> Result<u32> {
+    i32::try_from(blocks).map(i32::cast_unsigned).map_err(|_| Error::OutOfMemory {})
+}

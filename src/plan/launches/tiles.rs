@@ -1,0 +1,137 @@
+//! The launches of the library's main loops. `kernels/library/scheduler.cuh` says how they share out
+//! their work.
+
+use super::hints::{BAND, LaunchHints};
+use crate::backend::{Arguments, TensorMap, TensorMaps};
+use crate::catalog::{Convention, Precision, Rung};
+use crate::matrix::{Dtype, Operand};
+use crate::module::Geometry;
+use crate::params::{Divisor, EpilogueParams, TileInput, TileParams};
+use crate::plan::builder::{MOST_TILES, Planner, image_of, tiles};
+use crate::plan::cost::Estimate;
+use crate::plan::gemm::{Gemm, runs};
+use crate::plan::tensor_maps::swizzled_maps;
+use crate::{Error, Result};
+
+impl Planner<'_> {
+    pub(super) fn tiles(
+        &mut self,
+        kernel: &'static Rung,
+        problem: &Gemm,
+        k_splits: u32,
+    ) -> Result<()> {
+        let image = image_of(kernel, self.card)?;
+        let tiles = tiles(image, &problem.c.extent)?;
+        let estimate = Estimate::split(kernel, problem, self.card, k_splits).ok_or_else(|| {
+            Error::invalid("c", format!("a side is too long for the tile of {}", kernel.name()))
+        })?;
+        let hints = LaunchHints::new(&estimate, problem, self.card.sms);
+        let (is_tma, is_tf32) = (
+            kernel.family.convention == Convention::TmaTiles,
+            kernel.precision() == Precision::Tf32,
+        );
+        let Gemm { a, b, .. } = *problem;
+        let [a, b] = match (is_tma, is_tf32) {
+            // The tensor cores take TF32 along k alone.
+            (_, true) => [self.row_major(a)?, self.row_major(b.transposed())?.transposed()],
+            (true, _) => self.aligned([a, b])?,
+            _ => [a, b],
+        };
+        let suffix = if is_tf32 { String::new() } else { format!("_{}", a.dtype) };
+        let launch = |planner: &mut Self, problem: &Gemm, hints| {
+            let launch = TileLaunch { problem, geometry: image.geometry, k_splits, hints };
+            let (blocks, arguments) = if is_tma {
+                let (blocks, params, mut maps) = launch.by_tma();
+                (maps.a.rounds_to_tf32, maps.b.rounds_to_tf32) = (is_tf32, is_tf32);
+                (blocks, Arguments::TmaTiles(params, maps))
+            } else {
+                launch.by_cp_async()
+            };
+            planner.launch(image, &suffix, blocks, arguments)
+        };
+
+        if k_splits > 1 {
+            let partials = self.partials(problem, k_splits)?;
+            let splits = Gemm { alpha: 1.0, a, b, beta: 0.0, c: partials };
+            launch(self, &splits, LaunchHints { pdl_trigger: true, ..hints })?;
+            return self.reduce(problem, &partials, k_splits, hints.pdl_trigger);
+        }
+        let at_once = (MOST_TILES / u64::from(tiles)) as usize;
+        runs(problem.batch(), at_once)
+            .try_for_each(|run| launch(self, &Gemm { a, b, ..*problem }.batch_range(run), hints))
+    }
+}
+
+/// One launch, which writes to `problem.c`. That has a layer for each split of each product.
+pub struct TileLaunch<'a> {
+    pub problem: &'a Gemm,
+    pub geometry: Geometry,
+    pub k_splits: u32,
+    pub hints: LaunchHints,
+}
+
+impl TileLaunch<'_> {
+    /// The blocks and the arguments of the `wgmma` main loop, for inputs whose lines are aligned.
+    pub fn by_tma(&self) -> (u32, TileParams, TensorMaps) {
+        let &Gemm { a, b, c, .. } = self.problem;
+        // Products without clusters are the more often bound by memory, which likes longer reads.
+        let reads_ahead = self.geometry.cluster == 1;
+        let maps = swizzled_maps([a, b, c], |of, map| of.layered(TensorMap { reads_ahead, ..map }));
+        let (blocks, params) = self.params(a.per_line(), maps.c.is_some());
+        (blocks, params, maps)
+    }
+
+    fn by_cp_async(&self) -> (u32, Arguments) {
+        let (&Gemm { beta, c, .. }, Geometry { tile_k, box_m, box_n, .. }) =
+            (self.problem, self.geometry);
+        let map = || c.layered(TensorMap { reads_ahead: true, ..c.tensor_map(box_m, box_n) });
+        let map = (c.takes_tma_stores() && box_m > 0 && beta == 0.0).then(map);
+        let (blocks, params) = self.params(tile_k, map.is_some());
+        (blocks, Arguments::CpAsyncTiles(params, map))
+    }
+
+    /// For a loop that takes `step` of k at a time. The casts lose nothing: `Extent` has checked the
+    /// sides, the views their spans, and the caller the count of the work tiles.
+    fn params(&self, step: u32, c_has_map: bool) -> (u32, TileParams) {
+        let &Self { problem, geometry: Geometry { tile_m, tile_n, cluster, .. }, k_splits, hints } =
+            self;
+        let (&Gemm { alpha, a, b, beta, c }, (m, n, k)) = (problem, problem.sizes());
+        let (down, across) = ((m as u32).div_ceil(tile_m * cluster), (n as u32).div_ceil(tile_n));
+        let height = down.min(if across <= BAND { hints.low_band } else { BAND });
+        let last_band = (down - 1) / height;
+        let input = |operand: Operand| TileInput {
+            data: operand.address(),
+            ld: operand.extent.ld as i64,
+            stride: operand.extent.batch_stride as i64,
+            alignment: operand.alignment() as i32,
+            order: operand.extent.order,
+        };
+        let work_tiles = down * across * c.extent.batch as u32;
+        let params = TileParams {
+            a: input(a),
+            b: input(b.transposed()),
+            c: c.address(),
+            ldc: c.extent.ld as i64,
+            layer_stride: c.extent.batch_stride as i64,
+            epilogue: EpilogueParams::real(alpha, beta),
+            m: m as i32,
+            // The partial sums are wider than C, by columns that B does not have.
+            n: b.extent.cols as i32,
+            k: k as i32,
+            work_tiles: work_tiles as i32,
+            tiles: Divisor::new(down * across),
+            k_splits: Divisor::new(k_splits),
+            band_tiles: Divisor::new(height * across),
+            height: Divisor::new(height),
+            last_height: Divisor::new(down - last_band * height),
+            last_band: last_band as i32,
+            split_steps: (k as u32).div_ceil(step).div_ceil(k_splits) as i32,
+            c_is_f32: c.dtype == Dtype::F32,
+            c_has_map,
+            pdl_trigger: hints.pdl_trigger,
+            staggers: hints.staggers,
+            prefetches: hints.prefetches,
+        };
+        ((work_tiles * cluster).min(hints.most_blocks), params)
+    }
+}
