@@ -28,8 +28,6 @@ pub struct CompiledImage {
     /// What `ptxas -v` said of registers and spills, if the image is machine code.
     pub report: Option<String>,
     pub fatbin: PathBuf,
-    // SHIM: for `Image::compressed`.
-    pub deflated: PathBuf,
 }
 
 /// Compiles the `.cu` files among `files`, whose includes start from `root`.
@@ -114,13 +112,7 @@ impl CachedNvcc<'_> {
         report: Option<String>,
     ) -> Result<CompiledImage> {
         let fatbin = self.run(&nvcc::fatbin_flags(arch, report.is_some()), code, "fatbin")?.path;
-        // SHIM: for `Image::compressed`.
-        let deflated = self.cache.get(&digest(&[&code.digest, "deflate"]), |folder| {
-            let bytes = [fs::read(&code.path)?, vec![0; report.is_none().into()]].concat();
-            Ok(fs::write(folder.join("code"), miniz_oxide::deflate::compress_to_vec(&bytes, 1))?)
-        })?;
-        let deflated = deflated.join("code");
-        Ok(CompiledImage { arch, ptx: fs::read_to_string(&ptx.path)?, report, fatbin, deflated })
+        Ok(CompiledImage { arch, ptx: fs::read_to_string(&ptx.path)?, report, fatbin })
     }
 
     /// The output is named as the input, with this extension.

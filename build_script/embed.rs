@@ -42,9 +42,6 @@ pub fn texts(files: &[PathBuf], root: &Path, prefix: &str) -> Result<String> {
 fn row(file: &Path, image: &CompiledImage, fatbin: &Path) -> Result<String> {
     let CompiledImage { arch, ptx, report, .. } = image;
     fs::copy(&image.fatbin, fatbin)?;
-    // SHIM: for `Image::compressed`. `emulated` below is one too.
-    let deflated = fatbin.with_extension("deflate");
-    fs::copy(&image.deflated, &deflated)?;
 
     let mut entries = String::new();
     for name in ptx::entries(ptx) {
@@ -52,8 +49,7 @@ fn row(file: &Path, image: &CompiledImage, fatbin: &Path) -> Result<String> {
         writeln!(
             entries,
             "Entry {{ name: {name:?}, resources: {resources}, \
-             #[cfg(feature = \"emulator\")] twin: None, \
-             #[cfg(feature = \"lab\")] emulated: super::never_called }},"
+             #[cfg(feature = \"emulator\")] twin: None }},"
         )?;
     }
     let geometry =
@@ -64,7 +60,7 @@ fn row(file: &Path, image: &CompiledImage, fatbin: &Path) -> Result<String> {
     Ok(format!(
         "Image {{ target: Target::{target}({arch}), geometry: Geometry {{ {geometry} }},\n\
          entries: &[{entries}], code: &Aligned(*include_bytes!({fatbin:?})).0,\n\
-         compressed: include_bytes!({deflated:?}), #[cfg(feature = \"emulator\")] file: {file:?} }},\n"
+         #[cfg(feature = \"emulator\")] file: {file:?} }},\n"
     ))
 }
 

@@ -53,7 +53,7 @@ pub mod foreign;
 #[doc(hidden)]
 pub mod lab;
 /// Finds and runs the compilers. It is not part of the library's interface.
-#[cfg(feature = "lab")]
+#[cfg(feature = "emulator")]
 #[doc(hidden)]
 pub mod toolchain;
 

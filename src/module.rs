@@ -33,10 +33,7 @@ pub struct Image {
     pub geometry: Geometry,
     pub entries: &'static [Entry],
     /// What the driver loads: a fatbin, or for a kernel that is compiled at run time a cubin.
-    #[allow(dead_code)] // SHIM
     pub code: &'static [u8],
-    // SHIM: the cubin, or PTX with its closing NUL, deflated. The loader is to take `code`.
-    pub compressed: &'static [u8],
     /// Its module's, from which the emulator compiles the twin.
     #[cfg(feature = "emulator")]
     pub file: &'static str,
@@ -78,18 +75,11 @@ pub struct Entry {
     /// Takes the place of the twin that the emulator would compile from the image's file.
     #[cfg(feature = "emulator")]
     pub twin: Option<Launcher>,
-    // SHIM: only `Kernel::rebuilt` reads it, and `user_kernel::edited` replaces that.
-    #[cfg(feature = "lab")]
-    pub emulated: Launcher,
 }
 
 /// Runs an entry point on the emulator, given a `LaunchRecord`.
 #[cfg(feature = "emulator")]
 pub type Launcher = unsafe extern "C" fn(launch: *const std::ffi::c_void);
-
-// SHIM
-#[cfg(feature = "lab")]
-pub extern "C" fn never_called(_: *const std::ffi::c_void) {}
 
 #[derive(Clone, Copy, Default)]
 #[cfg_attr(feature = "lab", derive(serde::Serialize, serde::Deserialize))]

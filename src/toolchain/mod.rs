@@ -9,15 +9,6 @@ pub mod ptx;
 pub mod temp_folder;
 pub mod wheels;
 
-// SHIM
-pub mod scratch {
-    #[allow(unused_imports)]
-    pub use super::temp_folder::TempFolder as Scratch;
-}
-// SHIM
-#[allow(unused_imports)]
-pub use {ToolError as Error, printed as words};
-
 use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Output;

@@ -7,9 +7,6 @@ use std::process::Command;
 use std::{fs, io};
 
 use super::cache::user_folder;
-// SHIM
-#[allow(unused_imports)]
-pub use super::cache::user_folder as cache_folder;
 use super::setting;
 use super::temp_folder::TempFolder;
 

@@ -9,14 +9,6 @@ pub mod sources;
 mod tests;
 pub mod twin;
 
-// SHIM: src/lib.rs is to declare `toolchain` under the feature `emulator`.
-#[cfg(not(feature = "lab"))]
-#[path = "../../toolchain/mod.rs"]
-mod toolchain;
-// SHIM
-#[cfg(feature = "lab")]
-use crate::toolchain;
-
 use std::ffi::c_void;
 use std::ptr;
 

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use super::toolchain::cache::{self, Cache, digest};
-use super::toolchain::{Result, setting};
+use crate::toolchain::cache::{self, Cache, digest};
+use crate::toolchain::{Result, setting};
 
 /// Every file, by the name that an `#include` gives it.
 pub const FILES: &[(&str, &str)] = &include!(concat!(env!("OUT_DIR"), "/sources.rs"));

@@ -11,10 +11,10 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use libloading::Library;
 
 use super::sources;
-use super::toolchain::cache::digest;
-use super::toolchain::nvcc::HOPPER_ARCH;
-use super::toolchain::{Result, gxx};
 use crate::module::{Image, Launcher, Target};
+use crate::toolchain::cache::digest;
+use crate::toolchain::nvcc::HOPPER_ARCH;
+use crate::toolchain::{Result, gxx};
 
 /// For the emulator and the kernels alike. Only what the source writes as `fmaf` is fused, so the
 /// results have the same bits as on a GPU.

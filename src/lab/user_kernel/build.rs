@@ -157,13 +157,7 @@ impl Build {
         let twin = self.twin.as_ref().map(|path| unsafe { Twin::load(path) }).transpose()?;
         let entry = |name: &str| -> toolchain::Result<Entry> {
             let twin = twin.map(|twin| twin.launcher(name)).transpose()?;
-            let emulated = crate::module::never_called; // SHIM
-            Ok(Entry {
-                name: name.to_owned().leak(),
-                resources: Some(self.resources),
-                twin,
-                emulated,
-            })
+            Ok(Entry { name: name.to_owned().leak(), resources: Some(self.resources), twin })
         };
         let Declared { geometry, limits, family, entries, fuses } = &self.declared;
         let entries = entries.iter().map(|name| entry(name));
@@ -173,8 +167,6 @@ impl Build {
             entries: entries.collect::<toolchain::Result<Vec<_>>>()?.leak(),
             code: fs::read(&self.cubin)?.leak(),
             file: "",
-            // SHIM
-            compressed: miniz_oxide::deflate::compress_to_vec(&fs::read(&self.cubin)?, 0).leak(),
         };
         let name = self.label.clone().leak();
         let module = Module { folder: "", file: name, digest: "", images: vec![image].leak() };

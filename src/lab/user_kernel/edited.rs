@@ -45,9 +45,7 @@ pub unsafe fn for_gpu(rung: &Rung, root: &Path) -> Result<Kernel> {
     nvcc.run(&nvcc::ptx_flags(HOPPER_ARCH, &[root]), &root.join(sources::of(rung).0), &ptx)?;
     nvcc.run(&nvcc::cubin_flags(HOPPER_ARCH), &ptx, &cubin)?;
     let code = fs::read(cubin)?.leak();
-    // SHIM
-    let compressed = miniz_oxide::deflate::compress_to_vec(code, 0).leak();
-    Ok(with_image(rung, Image { code, compressed, ..rung.module.images[0] }))
+    Ok(with_image(rung, Image { code, ..rung.module.images[0] }))
 }
 
 fn with_image(rung: &Rung, image: Image) -> Kernel {

@@ -1,8 +1,8 @@
 //! The faults planted in the half ladder, and the words in which each must be caught.
 
+use super::edited_rung::EditedRung;
 use super::table::Shows::{Maybe, OnEmulator};
 use super::table::{Fault, IN_FLIGHT, edit, fault, wrong};
-use super::variant::Variant;
 
 const WAIT_FOR_ALL: &str = "wgmma_wait<0>(group.sums);";
 const LATE_RELEASE: &str = "if (step > 0 && lane_id() == 0) barrier_arrive(cursor.last_empty());";
@@ -12,7 +12,7 @@ const STAY: &str = "for (int s = 0; s < STAGES; ++s, cursor.advance()) cursor.wa
 
 /// Edits that are right, and must not raise an alarm.
 #[rustfmt::skip]
-pub const HARMLESS: &[(&str, Variant)] = &[
+pub const HARMLESS: &[(&str, EditedRung)] = &[
     ("a_stage_handed_back_at_once", edit("wgmma-specialized", &[("wgmma_wait<1>", "wgmma_wait<0>"),
         (LATE_RELEASE, "if (lane_id() == 0) barrier_arrive(cursor.empty());")])),
     ("a_cluster_that_meets_at_its_end", edit("wgmma-cluster", &[(STAY, ""),

@@ -1,12 +1,13 @@
 //! Proof that the checker and the emulator can fail: faults planted in the real kernels' sources.
 
+mod edited_rung;
 mod half_table;
 mod level2_table;
 mod split_table;
 mod table;
 mod tile_table;
-mod variant;
 
+use edited_rung::EditedRung;
 use gemm_ladder::lab::bench::suite::Job;
 use gemm_ladder::lab::bench::{Bench, Gpu};
 use gemm_ladder::lab::case::{Dtype, Layout, Shape, TypePair};
@@ -15,7 +16,6 @@ use gemm_ladder::lab::device::{DeviceId, Kernel, LabDevice, Setup};
 use gemm_ladder::lab::results::{self, Results};
 pub use table::TRAILING_BARRIER;
 use table::{BLIND, FAULTS, Fault, HARMLESS, Shows};
-use variant::EditedRung;
 
 use crate::harness::{Needs, Test};
 use crate::support::{assert_says, ladder};

@@ -2,7 +2,7 @@
 
 use Shows::{Everywhere, Maybe, OnEmulator};
 
-use super::variant::Variant;
+use super::edited_rung::EditedRung;
 
 type Words = &'static [&'static str];
 type Edits = &'static [(&'static str, &'static str)];
@@ -10,7 +10,7 @@ type Edits = &'static [(&'static str, &'static str)];
 #[derive(Clone, Copy)]
 pub struct Fault {
     pub name: &'static str,
-    pub variant: Variant,
+    pub variant: EditedRung,
     /// On the emulator.
     pub caught_as: Words,
     pub shows: Shows,
@@ -26,29 +26,34 @@ pub enum Shows {
     Everywhere(Words),
 }
 
-pub const fn edit(rung: &'static str, edits: Edits) -> Variant {
-    Variant { rung, edits }
+pub const fn edit(rung: &'static str, edits: Edits) -> EditedRung {
+    EditedRung { rung, edits }
 }
 
-pub const fn fault(name: &'static str, variant: Variant, caught_as: Words, shows: Shows) -> Fault {
+pub const fn fault(
+    name: &'static str,
+    variant: EditedRung,
+    caught_as: Words,
+    shows: Shows,
+) -> Fault {
     Fault { name, variant, caught_as, shows }
 }
 
 /// A fault that only the result gives away.
-pub const fn wrong(name: &'static str, variant: Variant, words: Words) -> Fault {
+pub const fn wrong(name: &'static str, variant: EditedRung, words: Words) -> Fault {
     fault(name, variant, words, Everywhere(words))
 }
 
 const STORE: &str = "c.store(row, col, sum);";
 
 /// Kernels that write NaN, nothing, and one wrong element.
-pub const BLIND: [Variant; 3] = [
+pub const BLIND: [EditedRung; 3] = [
     edit("naive", &[(STORE, "c.store(row, col, NAN);")]),
     edit("naive", &[(STORE, "")]),
     edit("naive", &[(STORE, "c.store(row, col, row == 33 && col == 5 ? sum + 1e-3f : sum);")]),
 ];
 
-pub const TRAILING_BARRIER: Variant = edit("tile-2d", &[("sync_block();\n    }", "}")]);
+pub const TRAILING_BARRIER: EditedRung = edit("tile-2d", &[("sync_block();\n    }", "}")]);
 
 /// Turns rung 8 into the textbook's two-stage pipeline: copy, wait, barrier, multiply.
 const TEXTBOOK: [(&str, &str); 3] = [
@@ -70,7 +75,7 @@ pub const IN_FLIGHT: Words = &["where an asynchronous copy has not been waited f
 
 /// Edits that are right, and must not raise an alarm.
 #[rustfmt::skip]
-pub const HARMLESS: &[(&str, Variant)] = &[
+pub const HARMLESS: &[(&str, EditedRung)] = &[
     ("textbook_pipeline", edit("cp-async", &[
         TEXTBOOK[0], TEXTBOOK[1], TEXTBOOK[2],
         (MULTIPLY, "sums.multiply(stage.a, stage.b); sync_block();"),

@@ -30,7 +30,6 @@ pub fn generate(request: &str) -> Result<String> {
         (["bandwidths", file], _) => level2::bandwidths(&published(file)?),
         (["model"], _) => level2::model()?,
         (["spread"], _) => level2::spread()?,
-        (["scaling"], _) => level2::spread()?, // SHIM
         (["calls"], _) => python::calls()?,
         (["training"], _) => python::training()?,
         (["models"], _) => python::models()?,

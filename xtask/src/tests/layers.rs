@@ -5,10 +5,11 @@ use crate::checkout::{files, read};
 
 /// From the bottom up. A module is in the layer of its longest prefix here.
 const LAYERS: &[&[&str]] = &[
-    &["error", "matrix", "routine", "toolchain"],
+    &["toolchain"],
+    &["error", "matrix", "params", "routine"],
     &["module", "catalog"],
+    &["backend"],
     &["plan"],
-    &["backend", "emulator"],
     &["engine"],
     &["ladder", "foreign"],
     &["lab/error", "lab/output", "lab/destination", "lab/sources"],
@@ -25,9 +26,6 @@ const LAYERS: &[&[&str]] = &[
 
 /// They only declare and re-export.
 const ROOTS: [&str; 2] = ["", "lab"];
-
-// SHIM: modules whose own imports are not checked yet.
-const UNCHECKED: &[&str] = &["error", "engine", "ladder", "matrix", "plan"];
 
 fn is_within(module: &str, prefix: &str) -> bool {
     module.strip_prefix(prefix).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
@@ -53,11 +51,7 @@ fn imports_of(root: &str) -> Imports {
         let is_left_out = module.split('/').any(|part| part == "tests" || part == "bin");
         (!is_left_out).then(|| (module.to_owned(), read(file).unwrap()))
     };
-    let mut all = imports(files(root, "rs").unwrap().iter().filter_map(source));
-    for (module, imported) in &mut all {
-        imported.retain(|_| !UNCHECKED.iter().any(|prefix| is_within(module, prefix)));
-    }
-    all
+    imports(files(root, "rs").unwrap().iter().filter_map(source))
 }
 
 #[test]

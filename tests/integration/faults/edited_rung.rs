@@ -10,9 +10,6 @@ use gemm_ladder::lab::user_kernel::edited;
 use gemm_ladder::toolchain::{Result, gxx};
 use tempfile::TempDir;
 
-// SHIM
-pub type Variant = EditedRung;
-
 #[derive(Clone, Copy)]
 pub struct EditedRung {
     pub rung: &'static str,
