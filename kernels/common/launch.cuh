@@ -41,15 +41,26 @@ struct Geometry {
 };
 
 #define DECLARE_GEOMETRY(name, ...)                   \
-    namespace {                                       \
     constexpr Geometry GEOMETRY = {__VA_ARGS__};      \
-    }                                                 \
     extern "C" {                                      \
     __constant__ Geometry name##_geometry = GEOMETRY; \
     }
 
 #define ENTRY_POINT \
     extern "C" __global__ void __launch_bounds__(GEOMETRY.threads, GEOMETRY.blocks_per_sm)
+
+// An entry point for the file's function<...>(p).
+#define TEMPLATE_ENTRY(entry, Params, function, ...)      \
+    ENTRY_POINT entry(const __grid_constant__ Params p) { \
+        function<__VA_ARGS__>(p);                         \
+    }
+
+// One for each real type, named such as reduce_bf16.
+#define REAL_ENTRIES(name, Params, function)             \
+    TEMPLATE_ENTRY(name##_f32, Params, function, float)  \
+    TEMPLATE_ENTRY(name##_f64, Params, function, double) \
+    TEMPLATE_ENTRY(name##_f16, Params, function, F16)    \
+    TEMPLATE_ENTRY(name##_bf16, Params, function, BF16)
 
 #define SGEMM_LAYOUT(entry, ORDER_A, ORDER_B)                            \
     ENTRY_POINT entry(const GemmParams p) {                              \

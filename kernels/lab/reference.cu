@@ -4,8 +4,7 @@
 #include "common/launch.cuh"
 #include "common/tensor.cuh"
 
-// Element (i, j) of an operand's matrix number `batch_index` lies at batch_index * batch + i * row
-// + j * col.
+// In elements: to the next matrix of the batch, to the next row, and to the next column.
 struct HOST_TYPE ReferenceStrides {
     int64_t batch, row, col;
 };
@@ -105,16 +104,4 @@ DEVICE void reference(const ReferenceParams& p) {
 }  // namespace
 
 DECLARE_GEOMETRY(reference, TILE, TILE, SIDE, THREADS, sizeof(Shared), /*blocks_per_sm=*/2)
-
-ENTRY_POINT reference_f32(const ReferenceParams p) {
-    reference<float>(p);
-}
-ENTRY_POINT reference_f16(const ReferenceParams p) {
-    reference<F16>(p);
-}
-ENTRY_POINT reference_bf16(const ReferenceParams p) {
-    reference<BF16>(p);
-}
-ENTRY_POINT reference_f64(const ReferenceParams p) {
-    reference<double>(p);
-}
+REAL_ENTRIES(reference, ReferenceParams, reference)

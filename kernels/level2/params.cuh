@@ -231,19 +231,14 @@ struct MatrixTile {
     }
 };
 
-#define LEVEL2_ENTRY(entry, function, T)                        \
-    ENTRY_POINT entry(const __grid_constant__ MatVecParams p) { \
-        function<T>(p);                                         \
-    }
+#define COMPLEX_ENTRIES(function)                                          \
+    TEMPLATE_ENTRY(function##_c32, MatVecParams, function, Complex<float>) \
+    TEMPLATE_ENTRY(function##_c64, MatVecParams, function, Complex<double>)
 
 // Entry points such as symv_once_c64, for the file's function<T>(p).
-#define SYMV_ENTRIES(function)                             \
-    LEVEL2_ENTRY(function##_f32, function, float)          \
-    LEVEL2_ENTRY(function##_f64, function, double)         \
-    LEVEL2_ENTRY(function##_c32, function, Complex<float>) \
-    LEVEL2_ENTRY(function##_c64, function, Complex<double>)
-
-#define GEMV_ENTRIES(function)                  \
-    SYMV_ENTRIES(function)                      \
-    LEVEL2_ENTRY(function##_f16, function, F16) \
-    LEVEL2_ENTRY(function##_bf16, function, BF16)
+#define GEMV_ENTRIES(function) \
+    REAL_ENTRIES(function, MatVecParams, function) COMPLEX_ENTRIES(function)
+#define SYMV_ENTRIES(function)                                     \
+    TEMPLATE_ENTRY(function##_f32, MatVecParams, function, float)  \
+    TEMPLATE_ENTRY(function##_f64, MatVecParams, function, double) \
+    COMPLEX_ENTRIES(function)

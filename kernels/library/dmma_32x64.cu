@@ -2,11 +2,6 @@
 
 #include "library/dmma_multiply.cuh"
 
-namespace {
-
 using Multiply = DmmaMultiply<32, 64, 32, /*WM, WN=*/16, 32>;
-using Kernel = CpAsyncMainLoop<Multiply, /*STAGES=*/3, /*BLOCKS=*/2>;
 
-}  // namespace
-
-DMMA_KERNEL(dmma_32x64)
+DMMA_KERNEL(dmma_32x64, /*STAGES=*/3, /*BLOCKS=*/2)

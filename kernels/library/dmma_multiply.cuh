@@ -96,7 +96,8 @@ struct DmmaMultiply : FragmentMultiply {
     }
 };
 
-// Makes a tile kernel of the file's Kernel, a CpAsyncMainLoop.
-#define DMMA_KERNEL(name)                                         \
+// Makes a tile kernel of the file's Multiply. After the name come CpAsyncMainLoop's arguments.
+#define DMMA_KERNEL(name, ...)                                    \
+    using Kernel = CpAsyncMainLoop<Multiply, __VA_ARGS__>;        \
     DECLARE_TILE_GEOMETRY(name, Kernel, /*box_m=*/0, /*box_n=*/0) \
     COPY_ENTRY(name##_f64, Kernel)

@@ -3,11 +3,6 @@
 #include "common/hopper.cuh"
 #include "library/fma_multiply.cuh"
 
-namespace {
-
 using Multiply = FmaMultiply<128, 256, 32, /*WM, WN=*/64, 64, /*TM, TN=*/16, 8>;
-using Kernel = CpAsyncMainLoop<Multiply, /*STAGES=*/2, /*BLOCKS=*/1, /*REGISTERS=*/232>;
 
-}  // namespace
-
-FMA_KERNEL(fma_128x256)
+FMA_KERNEL(fma_128x256, /*STAGES=*/2, /*BLOCKS=*/1, /*REGISTERS=*/232)

@@ -2,11 +2,6 @@
 
 #include "library/fma_multiply.cuh"
 
-namespace {
-
 using Multiply = FmaMultiply<16, 32, 64, /*WM, WN=*/8, 16, /*TM, TN=*/4, 4>;
-using Kernel = CpAsyncMainLoop<Multiply, /*STAGES=*/4, /*BLOCKS=*/3>;
 
-}  // namespace
-
-FMA_KERNEL(fma_16x32)
+FMA_KERNEL(fma_16x32, /*STAGES=*/4, /*BLOCKS=*/3)

@@ -2,11 +2,6 @@
 
 #include "library/fma_multiply.cuh"
 
-namespace {
-
 using Multiply = FmaMultiply<32, 32, 32, /*WM, WN=*/16, 16, /*TM, TN=*/4, 4>;
-using Kernel = CpAsyncMainLoop<Multiply, /*STAGES=*/6, /*BLOCKS=*/3>;
 
-}  // namespace
-
-FMA_KERNEL(fma_32x32)
+FMA_KERNEL(fma_32x32, /*STAGES=*/6, /*BLOCKS=*/3)

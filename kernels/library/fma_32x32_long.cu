@@ -3,11 +3,6 @@
 #include "library/fma_multiply.cuh"
 #include "library/long_multiply.cuh"
 
-namespace {
-
 using Multiply = LongMultiply<FmaMultiply<32, 32, 32, /*WM, WN=*/16, 16, /*TM, TN=*/4, 4>>;
-using Kernel = CpAsyncMainLoop<Multiply, /*STAGES=*/6, /*BLOCKS=*/2>;
 
-}  // namespace
-
-FMA_KERNEL(fma_32x32_long)
+FMA_KERNEL(fma_32x32_long, /*STAGES=*/6, /*BLOCKS=*/2)

@@ -3,11 +3,6 @@
 #include "common/hopper.cuh"
 #include "library/fma_multiply.cuh"
 
-namespace {
-
 using Multiply = FmaMultiply<64, 128, 32, /*WM, WN=*/32, 64, /*TM, TN=*/8, 8>;
-using Kernel = CpAsyncMainLoop<Multiply, /*STAGES=*/3, /*BLOCKS=*/2>;
 
-}  // namespace
-
-FMA_KERNEL(fma_64x128)
+FMA_KERNEL(fma_64x128, /*STAGES=*/3, /*BLOCKS=*/2)

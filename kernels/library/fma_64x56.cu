@@ -3,11 +3,6 @@
 #include "common/hopper.cuh"
 #include "library/fma_multiply.cuh"
 
-namespace {
-
 using Multiply = FmaMultiply<64, 56, 64, /*WM, WN=*/16, 56, /*TM, TN=*/8, 14>;
-using Kernel = CpAsyncMainLoop<Multiply, /*STAGES=*/2, /*BLOCKS=*/2, /*REGISTERS=*/216>;
 
-}  // namespace
-
-FMA_KERNEL(fma_64x56)
+FMA_KERNEL(fma_64x56, /*STAGES=*/2, /*BLOCKS=*/2, /*REGISTERS=*/216)

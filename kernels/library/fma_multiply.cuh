@@ -203,8 +203,10 @@ struct FmaMultiply : Orders<ColMajor, ColMajor> {
     Fragments loaded = {};
 };
 
-// Makes a tile kernel of the file's Kernel, a CpAsyncMainLoop. Only Hopper has TMA to store a box.
-#define FMA_KERNEL(name)                                                             \
+// Makes a tile kernel of the file's Multiply. After the name come CpAsyncMainLoop's arguments. Only
+// Hopper has TMA to store a box.
+#define FMA_KERNEL(name, ...)                                                        \
+    using Kernel = CpAsyncMainLoop<Multiply, __VA_ARGS__>;                           \
     DECLARE_TILE_GEOMETRY(name, Kernel, HOPPER_BUILD ? Kernel::Epilogue::HEIGHT : 0, \
                           Kernel::Epilogue::LENGTH)                                  \
     COPY_ENTRY(name##_f32, Kernel)

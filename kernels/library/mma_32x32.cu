@@ -2,14 +2,7 @@
 
 #include "library/mma_multiply.cuh"
 
-namespace {
-
 template <typename T>
 using Multiply = MmaMultiply<T, 32, 32, 128, /*WM, WN=*/16, 16>;
-template <typename T>
-using Kernel =
-    CpAsyncMainLoop<Multiply<T>, /*STAGES=*/4, /*BLOCKS=*/2, /*REGISTERS=*/0, /*PRODUCERS=*/256>;
 
-}  // namespace
-
-MMA_KERNEL(mma_32x32)
+MMA_KERNEL(mma_32x32, /*STAGES=*/4, /*BLOCKS=*/2, /*REGISTERS=*/0, /*PRODUCERS=*/256)

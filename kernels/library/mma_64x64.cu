@@ -2,15 +2,8 @@
 
 #include "library/mma_multiply.cuh"
 
-namespace {
-
 template <typename T>
 using Multiply = MmaMultiply<T, 64, 64, 128, /*WM, WN=*/32, 32>;
-template <typename T>
-using Kernel =
-    CpAsyncMainLoop<Multiply<T>, /*STAGES=*/HOPPER_BUILD ? 4 : 2, /*BLOCKS=*/1, /*REGISTERS=*/0,
-                    /*PRODUCERS=*/512>;
 
-}  // namespace
-
-MMA_KERNEL(mma_64x64)
+MMA_KERNEL(mma_64x64, /*STAGES=*/HOPPER_BUILD ? 4 : 2, /*BLOCKS=*/1, /*REGISTERS=*/0,
+           /*PRODUCERS=*/512)

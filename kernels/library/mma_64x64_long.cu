@@ -3,15 +3,8 @@
 #include "library/long_multiply.cuh"
 #include "library/mma_multiply.cuh"
 
-namespace {
-
 template <typename T>
 using Multiply = LongMultiply<MmaMultiply<T, 64, 64, 128, /*WM, WN=*/32, 32>>;
-template <typename T>
-using Kernel =
-    CpAsyncMainLoop<Multiply<T>, /*STAGES=*/HOPPER_BUILD ? 4 : 2, /*BLOCKS=*/1, /*REGISTERS=*/0,
-                    /*PRODUCERS=*/256>;
 
-}  // namespace
-
-MMA_KERNEL(mma_64x64_long)
+MMA_KERNEL(mma_64x64_long, /*STAGES=*/HOPPER_BUILD ? 4 : 2, /*BLOCKS=*/1, /*REGISTERS=*/0,
+           /*PRODUCERS=*/256)

@@ -66,9 +66,10 @@ struct MmaMultiply : FragmentMultiply {
     }
 };
 
-// Makes a tile kernel of the file's Kernel<T>, a CpAsyncMainLoop, with an entry point for each
-// type.
-#define MMA_KERNEL(name)                                               \
+// Makes a tile kernel of the file's Multiply<T>. After the name come CpAsyncMainLoop's arguments.
+#define MMA_KERNEL(name, ...)                                          \
+    template <typename T>                                              \
+    using Kernel = CpAsyncMainLoop<Multiply<T>, __VA_ARGS__>;          \
     DECLARE_TILE_GEOMETRY(name, Kernel<F16>, /*box_m=*/0, /*box_n=*/0) \
     COPY_ENTRY(name##_f16, Kernel<F16>)                                \
     COPY_ENTRY(name##_bf16, Kernel<BF16>)

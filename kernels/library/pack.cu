@@ -45,10 +45,5 @@ DEVICE void pack(const PackParams& p) {
 }  // namespace
 
 DECLARE_GEOMETRY(pack_f32, ROWS, COLS, /*tile_k=*/1, THREADS, sizeof(Shared), /*blocks_per_sm=*/1)
-
-ENTRY_POINT pack_f32_n(const PackParams p) {
-    pack<RowMajor>(p);
-}
-ENTRY_POINT pack_f32_t(const PackParams p) {
-    pack<ColMajor>(p);
-}
+TEMPLATE_ENTRY(pack_f32_n, PackParams, pack, RowMajor)
+TEMPLATE_ENTRY(pack_f32_t, PackParams, pack, ColMajor)

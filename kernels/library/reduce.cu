@@ -71,16 +71,4 @@ DEVICE void reduce(const ReduceParams& p) {
 
 DECLARE_GEOMETRY(reduce, /*tile_m=*/1, /*tile_n=*/THREADS, AT_ONCE, THREADS, /*shared_bytes=*/0,
                  /*blocks_per_sm=*/1, /*cluster=*/1, /*uses_pdl=*/HOPPER_BUILD)
-
-ENTRY_POINT reduce_f64(const ReduceParams p) {
-    reduce<double>(p);
-}
-ENTRY_POINT reduce_f32(const ReduceParams p) {
-    reduce<float>(p);
-}
-ENTRY_POINT reduce_f16(const ReduceParams p) {
-    reduce<F16>(p);
-}
-ENTRY_POINT reduce_bf16(const ReduceParams p) {
-    reduce<BF16>(p);
-}
+REAL_ENTRIES(reduce, ReduceParams, reduce)

@@ -28,16 +28,4 @@ DEVICE void scale_c(const ScaleParams& p) {
 }  // namespace
 
 DECLARE_GEOMETRY(scale, BM, BN, /*tile_k=*/1, THREADS, /*shared_bytes=*/0, /*blocks_per_sm=*/1)
-
-ENTRY_POINT scale_f64(const ScaleParams p) {
-    scale_c<double>(p);
-}
-ENTRY_POINT scale_f32(const ScaleParams p) {
-    scale_c<float>(p);
-}
-ENTRY_POINT scale_f16(const ScaleParams p) {
-    scale_c<F16>(p);
-}
-ENTRY_POINT scale_bf16(const ScaleParams p) {
-    scale_c<BF16>(p);
-}
+REAL_ENTRIES(scale, ScaleParams, scale_c)

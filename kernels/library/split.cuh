@@ -31,9 +31,8 @@ constexpr int DEEPEST = 114;
 // as zeros, and each word only grows, so the order in which the blocks come does not matter.
 struct HOST_TYPE OperandStats {
     // For FP16 parts, which blur the tiny elements of a row.
-    uint32_t tiny;  // How many those are.
-    uint32_t
-        density_deficit;  // The places that hold no large element, and many more for each tiny one.
+    uint32_t tiny;             // How many those are.
+    uint32_t density_deficit;  // The places with no large element, and many for each tiny one.
     // For TF32 parts, whose products can underflow.
     uint32_t depth;           // No element but zero is under 2^-depth.
     uint32_t unraised_depth;  // The same, of the rows that were not scaled up.

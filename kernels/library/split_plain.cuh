@@ -76,19 +76,12 @@ struct PlainPath {
     }
 };
 
-#define PLAIN_LAYOUT(entry, A, B)                              \
-    ENTRY_POINT entry(const __grid_constant__ SplitParams p) { \
-        Kernel::multiply<A, B>(p);                             \
-    }
-
 // Makes a kernel of a PlainPath, with an entry point for each layout.
-#define PLAIN_KERNEL(name, BM, BN, TM, TN, HAS_TOTALS)                        \
-    namespace {                                                               \
-    using Kernel = PlainPath<BM, BN, TM, TN, HAS_TOTALS>;                     \
-    }                                                                         \
-    DECLARE_GEOMETRY(name, BM, BN, Kernel::BK, Kernel::Accumulators::THREADS, \
-                     sizeof(Kernel::Shared), /*blocks_per_sm=*/1)             \
-    PLAIN_LAYOUT(name##_nn, RowMajor, RowMajor)                               \
-    PLAIN_LAYOUT(name##_nt, RowMajor, ColMajor)                               \
-    PLAIN_LAYOUT(name##_tn, ColMajor, RowMajor)                               \
-    PLAIN_LAYOUT(name##_tt, ColMajor, ColMajor)
+#define PLAIN_KERNEL(name, BM, BN, TM, TN, HAS_TOTALS)                           \
+    using Kernel = PlainPath<BM, BN, TM, TN, HAS_TOTALS>;                        \
+    DECLARE_GEOMETRY(name, BM, BN, Kernel::BK, Kernel::Accumulators::THREADS,    \
+                     sizeof(Kernel::Shared), /*blocks_per_sm=*/1)                \
+    TEMPLATE_ENTRY(name##_nn, SplitParams, Kernel::multiply, RowMajor, RowMajor) \
+    TEMPLATE_ENTRY(name##_nt, SplitParams, Kernel::multiply, RowMajor, ColMajor) \
+    TEMPLATE_ENTRY(name##_tn, SplitParams, Kernel::multiply, ColMajor, RowMajor) \
+    TEMPLATE_ENTRY(name##_tt, SplitParams, Kernel::multiply, ColMajor, ColMajor)

@@ -198,12 +198,9 @@ struct Splitter {
 };
 
 // Makes a kernel of a Splitter, with an entry point for each kind of parts.
-#define SPLITTING_KERNEL(name, ROWS, THREADS, KEPT, BLOCKS_PER_SM)                 \
-    DECLARE_GEOMETRY(name, ROWS, /*tile_n=*/1, SPLIT_K, THREADS,                   \
-                     sizeof(Splitter<ROWS, THREADS, KEPT>::Shared), BLOCKS_PER_SM) \
-    ENTRY_POINT name##_into_fp16(const __grid_constant__ SplitParams p) {          \
-        Splitter<ROWS, THREADS, KEPT>::split<F16>(p);                              \
-    }                                                                              \
-    ENTRY_POINT name##_into_tf32(const __grid_constant__ SplitParams p) {          \
-        Splitter<ROWS, THREADS, KEPT>::split<TF32>(p);                             \
-    }
+#define SPLITTING_KERNEL(name, ROWS, THREADS, KEPT, BLOCKS_PER_SM)                       \
+    using Kernel = Splitter<ROWS, THREADS, KEPT>;                                        \
+    DECLARE_GEOMETRY(name, ROWS, /*tile_n=*/1, SPLIT_K, THREADS, sizeof(Kernel::Shared), \
+                     BLOCKS_PER_SM)                                                      \
+    TEMPLATE_ENTRY(name##_into_fp16, SplitParams, Kernel::split, F16)                    \
+    TEMPLATE_ENTRY(name##_into_tf32, SplitParams, Kernel::split, TF32)

@@ -3,11 +3,4 @@
 #include "common/hopper.cuh"
 #include "library/wgmma_multiply.cuh"
 
-namespace {
-
-template <typename T>
-using Kernel = WgmmaKernel<T, 128, 128, /*STAGES=*/6, /*BLOCKS=*/1>;
-
-}  // namespace
-
-WGMMA_KERNEL(wgmma_128x128)
+WGMMA_KERNEL(wgmma_128x128, 128, 128, /*STAGES=*/6, /*BLOCKS=*/1)

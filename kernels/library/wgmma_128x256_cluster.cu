@@ -3,11 +3,4 @@
 #include "common/hopper.cuh"
 #include "library/wgmma_multiply.cuh"
 
-namespace {
-
-template <typename T>
-using Kernel = WgmmaKernel<T, 128, 256, /*STAGES=*/4, /*BLOCKS=*/1, /*CLUSTER=*/2>;
-
-}  // namespace
-
-WGMMA_KERNEL(wgmma_128x256_cluster)
+WGMMA_KERNEL(wgmma_128x256_cluster, 128, 256, /*STAGES=*/4, /*BLOCKS=*/1, /*CLUSTER=*/2)

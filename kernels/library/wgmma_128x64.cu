@@ -3,11 +3,4 @@
 #include "common/hopper.cuh"
 #include "library/wgmma_multiply.cuh"
 
-namespace {
-
-template <typename T>
-using Kernel = WgmmaKernel<T, 128, 64, /*STAGES=*/8, /*BLOCKS=*/1>;
-
-}  // namespace
-
-WGMMA_KERNEL(wgmma_128x64)
+WGMMA_KERNEL(wgmma_128x64, 128, 64, /*STAGES=*/8, /*BLOCKS=*/1)

@@ -3,11 +3,4 @@
 #include "common/hopper.cuh"
 #include "library/wgmma_multiply.cuh"
 
-namespace {
-
-template <typename T>
-using Kernel = WgmmaKernel<T, 192, 192, /*STAGES=*/3, /*BLOCKS=*/1>;
-
-}  // namespace
-
-WGMMA_KERNEL(wgmma_192x192)
+WGMMA_KERNEL(wgmma_192x192, 192, 192, /*STAGES=*/3, /*BLOCKS=*/1)

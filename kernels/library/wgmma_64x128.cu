@@ -3,11 +3,4 @@
 #include "common/hopper.cuh"
 #include "library/wgmma_multiply.cuh"
 
-namespace {
-
-template <typename T>
-using Kernel = WgmmaKernel<T, 64, 128, /*STAGES=*/8, /*BLOCKS=*/1>;
-
-}  // namespace
-
-WGMMA_KERNEL(wgmma_64x128)
+WGMMA_KERNEL(wgmma_64x128, 64, 128, /*STAGES=*/8, /*BLOCKS=*/1)

@@ -3,11 +3,4 @@
 #include "common/hopper.cuh"
 #include "library/wgmma_multiply.cuh"
 
-namespace {
-
-template <typename T>
-using Kernel = WgmmaKernel<T, 64, 64, /*STAGES=*/6, /*BLOCKS=*/2>;
-
-}  // namespace
-
-WGMMA_KERNEL(wgmma_64x64)
+WGMMA_KERNEL(wgmma_64x64, 64, 64, /*STAGES=*/6, /*BLOCKS=*/2)

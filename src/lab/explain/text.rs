@@ -12,12 +12,11 @@ const MOST_NAMED: usize = 8;
 pub fn summary(explanation: &Explanation) -> String {
     let Explanation { problem, card, sms, kernels, launches, workspace_bytes, limits, .. } =
         explanation;
-    let Candidate { name, precision, tile: [m, n, k], slices, waves, waste, .. } = &kernels[0];
+    let Candidate { name, precision, tile: [m, n, k], k_splits, waves, waste, .. } = &kernels[0];
     let Roofline { compute_seconds, memory_seconds, launch_seconds, bound, least_seconds } =
         *limits;
     let [compute, memory, launch] = [compute_seconds, memory_seconds, launch_seconds].map(duration);
-    let cut =
-        if *slices == 1 { String::new() } else { format!(", with k cut into {slices} slices") };
+    let cut = if *k_splits == 1 { String::new() } else { format!(", with {k_splits} splits of k") };
     let launches =
         if launches.len() <= MOST_NAMED { launches.join(", ") } else { launches.len().to_string() };
     let workspace = match *workspace_bytes as f64 {
@@ -59,7 +58,7 @@ pub fn summary(explanation: &Explanation) -> String {
 fn ranking(explanation: &Explanation) -> String {
     let mut table = Table::of(&explanation.kernels)
         .text("kernel", |kernel| kernel.name)
-        .number("slices", |kernel| kernel.k_splits)
+        .number("splits of k", |kernel| kernel.k_splits)
         .number("waves", |kernel| format!("{:.2}", kernel.waves))
         .number("padding", |kernel| percent(Some(kernel.waste)))
         .number("estimate", |kernel| duration(kernel.estimated_seconds));

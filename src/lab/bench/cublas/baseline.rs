@@ -125,7 +125,7 @@ impl<'a> Baseline<'a> {
         trial: &Trial,
         precision: Precision,
     ) -> Result<Self> {
-        let (scalars, routine) = (trial.case.types.input.of_sums(), trial.case.routine());
+        let (scalars, routine) = (trial.case.types.input.accumulator(), trial.case.routine());
         let (mode, arithmetic) = match trial.case.types.output {
             Dtype::F64 | Dtype::C64 => (0, SUMS_IN_F64),
             _ if precision == Precision::Tf32 => (TF32_TENSOR_OP_MATH, INPUTS_IN_TF32),
