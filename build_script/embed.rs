@@ -54,11 +54,9 @@ fn row(file: &Path, image: &CompiledImage, fatbin: &Path) -> Result<String> {
     }
     let geometry =
         ptx::geometry(ptx).ok_or("it has no SGEMM_RUNG, HGEMM_RUNG or DECLARE_GEOMETRY")?;
-    let field = |(name, value)| format!("{name}: {value}, ");
-    let geometry: String = ptx::GEOMETRY.iter().zip(geometry).map(field).collect();
     let target = if report.is_some() { "MachineCode" } else { "Ptx" };
     Ok(format!(
-        "Image {{ target: Target::{target}({arch}), geometry: Geometry {{ {geometry} }},\n\
+        "Image {{ target: Target::{target}({arch}), geometry: Geometry::new({geometry:?}),\n\
          entries: &[{entries}], code: &Aligned(*include_bytes!({fatbin:?})).0,\n\
          #[cfg(feature = \"emulator\")] file: {file:?} }},\n"
     ))

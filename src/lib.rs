@@ -39,6 +39,7 @@ mod catalog;
 mod engine;
 mod error;
 mod ladder;
+mod lock;
 mod matrix;
 mod module;
 mod params;

@@ -120,6 +120,13 @@ impl Resources {
 }
 
 impl Geometry {
+    /// From the fields of its namesake in `kernels/common/launch.cuh`, in order.
+    #[rustfmt::skip]
+    const fn new(fields: [u32; 10]) -> Self {
+        let [tile_m, tile_n, tile_k, threads, shared_bytes, blocks_per_sm, cluster, uses_pdl, box_m, box_n] = fields;
+        Self { tile_m, tile_n, tile_k, threads, shared_bytes, blocks_per_sm, cluster, uses_pdl, box_m, box_n }
+    }
+
     /// The tiles that cover an m x n output, in whole clusters.
     pub fn tiles(&self, m: usize, n: usize) -> u64 {
         let down = (m as u64).div_ceil(self.tile_m.into()).next_multiple_of(self.cluster.into());

@@ -71,7 +71,7 @@ fn run() -> Result<()> {
     let sets_time = !has("--measurement-time");
     let mut done = Vec::new();
     for &(suite, ref jobs) in &suites {
-        let destination = results::destination(None, suite.name())?;
+        let destination = results::destination(None, &suite.name())?;
         let bench =
             Bench::for_suite(Gpu::new(device.clone())?, suite)?.run(jobs, |job, sampler| {
                 if suite.is_shape_suite() {

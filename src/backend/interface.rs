@@ -9,6 +9,9 @@ use super::{Arguments, Launch, Region, Step, TensorMap, TensorMaps};
 use crate::Result;
 use crate::module::{Entry, Image};
 
+/// An address, and the backend whose memory is there.
+pub type Location<'a> = (&'a dyn Backend, u64);
+
 pub trait Backend: Send + Sync {
     /// None if the work is done on the host, before a call returns.
     fn stream(&self) -> Option<&CudaStream>;
@@ -32,12 +35,7 @@ pub trait Backend: Send + Sync {
     ///
     /// # Safety
     /// The bytes must be theirs until the copy is done. A GPU's context must be current.
-    unsafe fn copy(
-        &self,
-        to: (&dyn Backend, u64),
-        from: (&dyn Backend, u64),
-        bytes: u64,
-    ) -> Result<()>;
+    unsafe fn copy(&self, to: Location, from: Location, bytes: u64) -> Result<()>;
 
     /// Has later work wait for what `other` has started so far. It makes its own context current.
     fn wait_for(&self, other: &dyn Backend) -> Result<()> {

@@ -1,8 +1,10 @@
-//! The steps that a backend runs.
+//! The steps that a backend runs, and the memory that they may use.
 
-use crate::matrix::Dtype;
+use std::ffi::CStr;
+
+use crate::matrix::{Dtype, Footprint, Lines, Operand, Order};
 use crate::module::{Entry, Image};
-use crate::params::*;
+use crate::params::{LinePart, *};
 
 #[allow(clippy::large_enum_variant, reason = "nearly every step is a launch")]
 pub enum Step {
@@ -65,4 +67,46 @@ pub struct TensorMaps {
     pub b: TensorMap,
     /// If TMA can write C as it lies.
     pub c: Option<TensorMap>,
+}
+
+/// A GPU takes it on trust that the steps keep to their regions. The emulator holds them to it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Region {
+    pub name: &'static CStr,
+    pub footprint: Footprint,
+    pub element_bytes: u32,
+    pub order: Order,
+    pub is_writable: bool,
+    /// Of each line, with the diagonal or only its real parts.
+    pub part: LinePart,
+    pub has_real_diagonal: bool,
+}
+
+impl Region {
+    /// The elements of a matrix or a batch, without what lies between its lines.
+    pub fn input(name: &'static CStr, matrix: &Operand) -> Self {
+        let (footprint, order) = (matrix.footprint(), matrix.extent.order);
+        let (element_bytes, whole) =
+            (matrix.dtype.bytes() as u32, Self::dense::<u8>(name, 0, 0, 0));
+        Self { footprint, element_bytes, order, is_writable: false, ..whole }
+    }
+
+    pub fn output(name: &'static CStr, matrix: &Operand) -> Self {
+        Self { is_writable: true, ..Self::input(name, matrix) }
+    }
+
+    /// Rows of elements of `T` with nothing between them, to write and to read.
+    pub fn dense<T>(name: &'static CStr, start: u64, rows: u64, cols: u64) -> Self {
+        let length = cols * size_of::<T>() as u64;
+        let lines = Lines { start, count: rows, length, pitch: length };
+        Self {
+            name,
+            footprint: Footprint { lines, count: 1, stride: 0 },
+            element_bytes: size_of::<T>() as u32,
+            order: Order::RowMajor,
+            is_writable: true,
+            part: LinePart::Whole,
+            has_real_diagonal: false,
+        }
+    }
 }

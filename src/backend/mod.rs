@@ -8,12 +8,10 @@ pub mod cuda;
 pub mod emulator;
 mod interface;
 mod launch;
-mod region;
 
 pub use access::{Access, Claim};
 pub use card::Card;
 #[cfg(feature = "lab")]
 pub use interface::argument;
-pub use interface::{Allocation, Backend, EncodedMap};
-pub use launch::{Arguments, Launch, Step, TensorMap, TensorMaps};
-pub use region::Region;
+pub use interface::{Allocation, Backend, EncodedMap, Location};
+pub use launch::{Arguments, Launch, Region, Step, TensorMap, TensorMaps};

@@ -28,6 +28,7 @@ pub enum InputTypes {
 /// The arithmetic with which a product is computed. `f16` and `bf16` have only `Ieee`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "lab", derive(serde::Serialize, serde::Deserialize))]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[non_exhaustive]
 pub enum Precision {
     /// The inputs are taken as they are, and summed in f32: with fused multiply-adds if they are

@@ -2,18 +2,49 @@
 
 use std::sync::Arc;
 
-use super::options::{CallOptions, WorkspaceSource};
 use crate::backend::{Access, Backend, Card};
 use crate::catalog::{Precision, Rung};
+use crate::matrix::Workspace;
 use crate::plan::{self, Choice, Choices, Plan, Problem, Settings};
 use crate::{Error, Result};
+
+#[doc(hidden)]
+#[derive(Default)]
+pub struct CallOptions<'w> {
+    pub workspace: WorkspaceSource<'w>,
+    /// Takes the place of the cost model's.
+    pub choice: Option<Choice>,
+}
+
+#[doc(hidden)]
+#[derive(Default)]
+pub enum WorkspaceSource<'w> {
+    /// The backend's own, which is ordered on its stream.
+    #[default]
+    Pool,
+    /// If it is too small, its size becomes the budget.
+    Lent(Workspace<'w>),
+    /// Gives the address of so many bytes that are reused only in stream order, or None if it has no
+    /// room for them.
+    Allocator(&'w mut dyn FnMut(u64) -> Result<Option<u64>>),
+}
+
+impl<'w> From<Option<Workspace<'w>>> for CallOptions<'w> {
+    fn from(workspace: Option<Workspace<'w>>) -> Self {
+        Self { workspace: workspace.map(WorkspaceSource::Lent).unwrap_or_default(), choice: None }
+    }
+}
+
+type Observer = Arc<dyn Fn(&Plan) + Send + Sync>;
 
 /// What is behind a [`Ladder`](crate::Ladder), on either backend.
 #[derive(Clone)]
 pub struct Engine {
     pub(crate) backend: Arc<dyn Backend>,
     pub(crate) card: Card,
-    choices: Arc<Choices>,
+    pub(crate) choices: Arc<Choices>,
+    /// Is shown every plan that runs.
+    pub(crate) observer: Option<Observer>,
     /// None leaves the choice to the planner.
     pub(crate) rung: Option<&'static Rung>,
     /// None if nobody has named one: then it is the rung's own, or `ieee`.
@@ -26,12 +57,7 @@ impl Engine {
     /// It leaves the choice of kernel to the planner, at `ieee`.
     pub(crate) fn new(backend: Arc<dyn Backend>, card: Card) -> Self {
         let (choices, budget) = (Arc::default(), card.default_budget());
-        Self { backend, card, choices, rung: None, precision: None, budget }
-    }
-
-    /// With another backend for the same card.
-    pub(crate) fn with_backend(&self, backend: Arc<dyn Backend>) -> Self {
-        Self { backend, ..self.clone() }
+        Self { backend, card, choices, observer: None, rung: None, precision: None, budget }
     }
 
     pub(crate) fn with_rung(&self, rung: &'static Rung) -> Result<Self> {
@@ -43,10 +69,6 @@ impl Engine {
     pub(crate) fn with_precision(&self, precision: Precision) -> Result<Self> {
         self.rung.map_or(Ok(()), |rung| rung.check_precision(precision))?;
         Ok(Self { precision: Some(precision), ..self.clone() })
-    }
-
-    pub(crate) fn with_budget(&self, budget: u64) -> Self {
-        Self { budget, ..self.clone() }
     }
 
     pub(crate) fn settings(&self) -> Settings {
@@ -105,11 +127,9 @@ impl Engine {
                     settings.budget = lent.bytes as u64;
                     needed = most_needed(settings)?;
                 }
-                let address =
-                    _lent.insert(access.write("workspace", lent.memory.reborrow())?).address;
-                problems
-                    .clone()
-                    .try_for_each(|problem| problem?.check_workspace(address, needed))?;
+                let claim = access.write("workspace", lent.memory.reborrow())?;
+                let address = _lent.insert(claim).address;
+                problems.clone().try_for_each(|each| each?.check_workspace(address, needed))?;
                 address
             }
             source => loop {
@@ -130,13 +150,21 @@ impl Engine {
 
         for problem in problems.clone() {
             let problem = problem?;
-            let plan =
-                problem.plan(self.choose(settings, choice, &problem)?.0, &self.card, address)?;
+            let (choice, _) = self.choose(settings, choice, &problem)?;
+            let plan = problem.plan(choice, &self.card, address)?;
             // SAFETY: the plan keeps to the operands, which the caller vouches for, and to the
             // workspace, which is given back in stream order. `Access` made the context current.
-            unsafe { self.backend.run(&plan.steps, &plan.regions) }?;
+            unsafe { self.run(&plan) }?;
             started(&plan)?;
         }
         Ok(wanted)
+    }
+
+    /// # Safety
+    /// As for [`Backend::run`].
+    pub(super) unsafe fn run(&self, plan: &Plan) -> Result<()> {
+        self.observer.iter().for_each(|observer| observer(plan));
+        // SAFETY: the caller has met those conditions.
+        unsafe { self.backend.run(&plan.steps, &plan.regions) }
     }
 }

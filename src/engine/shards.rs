@@ -10,8 +10,7 @@
 
 use std::iter;
 
-use super::entrance::Engine;
-use super::options::CallOptions;
+use super::entrance::{CallOptions, Engine};
 use super::views::{MatVecArgs, locate};
 use crate::backend::{Access, Allocation, Backend};
 use crate::catalog::Rung;
@@ -23,6 +22,9 @@ use crate::{Error, Result};
 
 /// Every device sends the root a whole vector, which soon costs more than its share saves.
 const MOST_DEVICES: usize = 64;
+
+/// None leaves the choice to the planner.
+type NamedKernel = Option<&'static Rung>;
 
 /// What is behind a [`Spread`](crate::Spread), on either backend.
 #[doc(hidden)]
@@ -90,11 +92,9 @@ impl Shards {
         &self,
         mut copy: impl FnMut(&dyn Backend, u64, std::ops::Range<usize>) -> Result<()>,
     ) -> Result<()> {
-        for Shard { engine, distribution, columns, .. } in
-            self.shards.iter().filter(|_| self.rows > 0)
-        {
+        for Shard { engine, distribution, columns, .. } in &self.shards {
             let (column, mut address) = (self.rows * columns.dtype.bytes() as usize, columns.base);
-            for run in distribution.runs(self.cols) {
+            for run in distribution.runs(self.cols).filter(|_| self.rows > 0) {
                 copy(&*engine.backend, address, run.start * column..run.end * column)?;
                 address += (run.len() * column) as u64;
             }
@@ -104,11 +104,7 @@ impl Shards {
 
     /// As [`Spread::gemv`](crate::Spread::gemv) and its kin, with the kernel that is named if one is.
     /// Returns the kernel that ran.
-    pub fn multiply(
-        &self,
-        named: Option<&'static Rung>,
-        args: MatVecArgs,
-    ) -> Result<&'static Rung> {
+    pub fn multiply(&self, named: NamedKernel, args: MatVecArgs) -> Result<&'static Rung> {
         let Shard { engine: root, columns, distribution, .. } = &self.shards[0];
         let access = Access::new(root.backend.stream())?;
         let (routine, memory) = (args.routine, Memory::Bare(Address::Foreign(columns.base)));
@@ -120,9 +116,9 @@ impl Shards {
         // SAFETY: the plans keep to the shards, and to the views, whose memory is claimed.
         unsafe {
             if self.shards.len() == 1 || problem.work() != Work::Multiply {
-                self.shards[0].run(&access, named, &problem)?;
+                self.shards[0].run(named, problem)?;
             } else {
-                self.share_out((named, kernel), problem)?;
+                self.share_out(named, kernel, problem)?;
             }
         }
         Ok(kernel)
@@ -132,76 +128,54 @@ impl Shards {
     /// The problem's vectors must be the root's memory until its stream has done the work.
     unsafe fn share_out(
         &self,
-        (named, kernel): (Option<&'static Rung>, &'static Rung),
+        named: NamedKernel,
+        kernel: &'static Rung,
         problem: MatVec,
     ) -> Result<()> {
         let (root, others) = (&self.shards[0], &self.shards[1..]);
         let (Engine { backend, card, .. }, outputs) = (&root.engine, problem.outputs());
-        let (x, x_memory) =
+        let (x, _x_memory) =
             scratch(&**backend, Extent::column(problem.x.column.extent.rows)?, problem.a.dtype)?;
         let all = Extent::new(self.shards.len(), outputs, outputs, 1)?;
-        let (sums, sums_memory) = scratch(&**backend, all, problem.a.dtype.accumulator())?;
+        let (sums, _sums_memory) = scratch(&**backend, all, problem.a.dtype.accumulator())?;
         let share = |shard: &Shard| -> Result<MatVec> {
             let extent = Extent::column(outputs)?.at(shard.distribution.device as usize * outputs);
             let [x, y] = [x, Operand { extent, ..sums }].map(Strided::forwards);
-            let (alpha, beta) = (1.0.into(), 0.0.into());
-            Ok(MatVec {
-                alpha,
-                a: shard.columns,
-                x,
-                beta,
-                y,
-                distribution: shard.distribution,
-                ..problem
-            })
+            let &Shard { columns: a, distribution, .. } = shard;
+            Ok(MatVec { alpha: 1.0.into(), a, x, beta: 0.0.into(), y, distribution, ..problem })
         };
 
         // SAFETY: the caller vouches for x and y. The scratch is freed on the root's stream, after
         // that has waited for every other.
         unsafe {
-            let gathering = Plan::gathering(kernel, &problem, x, card)?;
-            backend.run(&gathering.steps, &gathering.regions)?;
+            root.engine.run(&Plan::gathering(kernel, &problem, x, card)?)?;
             let started = others
                 .iter()
                 .try_for_each(|shard| shard.help(&**backend, named, share(shard)?))
-                .and_then(|()| root.run(&Access::new(backend.stream())?, named, &share(root)?));
+                .and_then(|()| root.run(named, share(root)?));
             // Whatever has failed, the work that did start is using the scratch.
             let joined = others.iter().map(|shard| backend.wait_for(&*shard.engine.backend));
             joined.fold(started, Result::and)?;
-            let summing = Plan::summing(kernel, &problem, sums, card)?;
-            backend.run(&summing.steps, &summing.regions)?;
+            root.engine.run(&Plan::summing(kernel, &problem, sums, card)?)
         }
-        drop((x_memory, sums_memory));
-        Ok(())
     }
 }
 
 impl Shard {
     /// # Safety
     /// The problem's vectors must be this device's memory until it has done the work.
-    unsafe fn run(
-        &self,
-        access: &Access,
-        named: Option<&'static Rung>,
-        problem: &MatVec,
-    ) -> Result<()> {
-        let (mut engine, problem) = (self.engine.clone(), iter::once(Problem::MatVec(*problem)));
-        engine.rung = named;
+    unsafe fn run(&self, rung: NamedKernel, problem: MatVec) -> Result<()> {
+        let (engine, options) = (Engine { rung, ..self.engine.clone() }, CallOptions::default());
+        let (access, only) = (Access::new(engine.backend.stream())?, Problem::MatVec(problem));
         // SAFETY: the shard is freed on this stream, and the caller vouches for the rest.
-        unsafe { engine.start(access, problem.map(Ok), CallOptions::default(), |_| Ok(())) }
-            .map(drop)
+        unsafe { engine.start(&access, iter::once(only).map(Ok), options, |_| Ok(())) }.map(drop)
     }
 
     /// Computes a share whose dense x and y lie on the root, once the root's work so far is done.
     ///
     /// # Safety
     /// They must stay there until this device has done the work.
-    unsafe fn help(
-        &self,
-        root: &dyn Backend,
-        named: Option<&'static Rung>,
-        share: MatVec,
-    ) -> Result<()> {
+    unsafe fn help(&self, root: &dyn Backend, named: NamedKernel, share: MatVec) -> Result<()> {
         let backend = &*self.engine.backend;
         backend.wait_for(root)?;
         let [far_x, far_y] = [share.x.column, share.y.column];
@@ -211,8 +185,7 @@ impl Shard {
         // order, and the caller vouches for the far ones.
         unsafe {
             backend.copy((backend, x.address()), (root, far_x.address()), x.bytes() as u64)?;
-            let near = MatVec { x: Strided::forwards(x), y: Strided::forwards(y), ..share };
-            self.run(&Access::new(backend.stream())?, named, &near)?;
+            self.run(named, MatVec { x: Strided::forwards(x), y: Strided::forwards(y), ..share })?;
             backend.copy((root, far_y.address()), (backend, y.address()), y.bytes() as u64)
         }
     }

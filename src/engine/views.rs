@@ -2,8 +2,7 @@
 
 use std::iter;
 
-use super::entrance::Engine;
-use super::options::CallOptions;
+use super::entrance::{CallOptions, Engine};
 use crate::backend::{Access, Claim};
 use crate::matrix::{AnyMut, AnyRef, Extent, Operand, Strided, Workspace};
 use crate::plan::level2::MatVec;

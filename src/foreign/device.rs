@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::ffi::c_void;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use cudarc::driver::CudaContext;
 
@@ -11,6 +11,7 @@ use crate::backend::Access;
 use crate::backend::cuda::foreign::{Drain, Restore, context, enter_context_of};
 use crate::backend::cuda::{Cuda, driver};
 use crate::engine::{CallOptions, Engine};
+use crate::lock::lock;
 use crate::matrix::{Dtype, Extent, Operand};
 use crate::plan::{Estimate, Gemm, Problem, Request};
 use crate::{Error, Precision, Result, catalog};
@@ -46,8 +47,7 @@ impl Device {
     /// `stream` must be a default stream, or a live `CUstream`.
     pub unsafe fn of_stream(ordinal: usize, stream: *mut c_void) -> Result<Arc<Self>> {
         static BY_CONTEXT: Mutex<BTreeMap<u64, Arc<Device>>> = Mutex::new(BTreeMap::new());
-        // The map is whole between any two statements, so a panic elsewhere does it no harm.
-        let mut known = BY_CONTEXT.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut known = lock(&BY_CONTEXT);
         if known.is_empty() {
             driver::find(ordinal)?;
         }
@@ -72,9 +72,10 @@ impl Device {
 
     /// For the bindings' tests: addresses are the host's, and streams mean nothing.
     #[cfg(feature = "emulator")]
-    pub fn emulated() -> Result<Self> {
+    pub fn emulated() -> Self {
         use crate::backend::emulator::{Emulator, HOPPER};
-        Ok(Self { engine: Engine::new(Arc::new(Emulator::new(&HOPPER, 1)?), HOPPER), gpu: None })
+        let backend = Arc::new(Emulator { sms: HOPPER.sms, seed: 1 });
+        Self { engine: Engine::new(backend, HOPPER), gpu: None }
     }
 
     /// Refuses what [`Ladder::precision`](crate::Ladder::precision) and `rung` do.
@@ -86,14 +87,12 @@ impl Device {
         stream: *mut c_void,
         QueueSettings { precision, rung, budget }: QueueSettings,
     ) -> Result<Queue> {
-        let (mut engine, restore) = match &self.gpu {
-            Some((context, cuda)) => {
-                // SAFETY: the caller vouches for the stream, and orders its own work on it.
-                let stream = unsafe { context.wrap_borrowed_stream(stream.cast()) };
-                (self.engine.with_backend(Arc::new(cuda.on_lent(stream))), Some(Restore::new()?))
-            }
-            None => (self.engine.clone(), None),
-        };
+        let (mut engine, mut restore) = (self.engine.clone(), None);
+        if let Some((context, cuda)) = &self.gpu {
+            // SAFETY: the caller vouches for the stream, and orders its own work on it.
+            let stream = unsafe { context.wrap_borrowed_stream(stream.cast()) };
+            (engine.backend, restore) = (Arc::new(cuda.on_lent(stream)), Some(Restore::new()?));
+        }
         engine.precision = precision;
         engine.budget = budget.map_or(engine.budget, |bytes| bytes as u64);
         if let Some(name) = rung {

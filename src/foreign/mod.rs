@@ -3,11 +3,9 @@
 
 mod batches;
 mod device;
-mod tensor;
 
-pub use batches::Batches;
+pub use batches::{Axis, Batches, Tensor};
 pub use device::{Device, Queue, QueueSettings, invalid};
-pub use tensor::{Axis, Tensor};
 
 pub use crate::backend::cuda::foreign::Drain;
 pub use crate::engine::{CallOptions, WorkspaceSource};

@@ -32,21 +32,12 @@ pub fn examine(index: usize) -> Vec<Finding> {
     let nvcc = Ok(format!("{} compiled the kernels in this program", env!("GEMM_LADDER_NVCC")));
     let major = gpu.as_ref().map_or(cublas::WHEEL_MAJOR, |gpu| gpu.device.card.driver.0);
     let cublas = cublas::Library::find(major).map(|library| library.version());
-    [
-        ("driver", driver),
-        ("card", card),
-        ("nvcc", nvcc),
-        ("cublas", cublas),
-        ("profiler", profiler()),
-        ("emulator", emulator()),
-    ]
-    .into_iter()
-    .map(|(item, diagnosis)| Finding {
-        item,
-        ok: diagnosis.is_ok(),
-        detail: diagnosis.unwrap_or_else(|why| why),
-    })
-    .collect()
+    let items = ["driver", "card", "nvcc", "cublas", "profiler", "emulator"].into_iter();
+    let finding = |(item, diagnosis): (_, Diagnosis)| {
+        let ok = diagnosis.is_ok();
+        Finding { item, ok, detail: diagnosis.unwrap_or_else(|why| why) }
+    };
+    items.zip([driver, card, nvcc, cublas, profiler(), emulator()]).map(finding).collect()
 }
 
 fn card(gpu: &Gpu) -> Diagnosis {

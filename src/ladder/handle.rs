@@ -62,8 +62,7 @@ impl Ladder {
     /// [`Error::UnknownRung`]; [`Error::Unsupported`] if the card cannot run it; or
     /// [`Error::InvalidArgument`] if this handle was given another precision.
     pub fn rung(&self, name: &str) -> Result<Self> {
-        let engine = self.engine.with_rung(catalog::find(name)?)?;
-        Ok(Self { engine, stream: self.stream.clone() })
+        Ok(Self { engine: self.engine.with_rung(catalog::find(name)?)?, ..self.clone() })
     }
 
     /// A handle that may multiply `f32` at this precision. On a card or a size where that does not
@@ -94,7 +93,7 @@ impl Ladder {
     /// ```
     #[must_use]
     pub fn workspace_budget(&self, bytes: usize) -> Self {
-        Self { engine: self.engine.with_budget(bytes as u64), stream: self.stream.clone() }
+        Self { engine: Engine { budget: bytes as u64, ..self.engine.clone() }, ..self.clone() }
     }
 
     /// `C = alpha * A * B + beta * C`. To transpose an operand, pass its [`t`](MatRef::t).
@@ -136,8 +135,7 @@ impl Ladder {
         beta: T::Scalar,
         c: MatMut<'_, impl ProductOf<T>>,
     ) -> Result<()> {
-        let (alpha, beta) = (alpha.into(), beta.into());
-        self.engine.gemm(alpha, a.into(), b.into(), beta, c.into(), None)
+        self.engine.gemm(alpha.into(), a.into(), b.into(), beta.into(), c.into(), None)
     }
 
     /// [`gemm`](Self::gemm) with the caller's own workspace, so that the call allocates nothing. One
@@ -154,8 +152,7 @@ impl Ladder {
         c: MatMut<'_, impl ProductOf<T>>,
         workspace: Workspace<'_>,
     ) -> Result<()> {
-        let (alpha, beta) = (alpha.into(), beta.into());
-        self.engine.gemm(alpha, a.into(), b.into(), beta, c.into(), Some(workspace))
+        self.engine.gemm(alpha.into(), a.into(), b.into(), beta.into(), c.into(), Some(workspace))
     }
 
     /// The workspace that a product of these views takes, for any alpha and beta. It depends on

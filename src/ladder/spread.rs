@@ -87,7 +87,11 @@ impl<T: Element> Spread<T> {
         beta: T::Scalar,
         y: VecMut<'_, impl ProductOf<T>>,
     ) -> Result<()> {
-        self.shards.multiply(self.rung, MatVecArgs::new(Gemv(op), (alpha, x), (beta, y))).map(drop)
+        self.multiply(MatVecArgs::new(Gemv(op), (alpha, x), (beta, y)))
+    }
+
+    fn multiply(&self, args: MatVecArgs) -> Result<()> {
+        self.shards.multiply(self.rung, args).map(drop)
     }
 }
 
@@ -101,9 +105,7 @@ impl<T: Element<Scalar = T> + ProductOf<T>> Spread<T> {
         beta: T,
         y: VecMut<'_, T>,
     ) -> Result<()> {
-        self.shards
-            .multiply(self.rung, MatVecArgs::new(Symv(triangle), (alpha, x), (beta, y)))
-            .map(drop)
+        self.multiply(MatVecArgs::new(Symv(triangle), (alpha, x), (beta, y)))
     }
 
     /// As [`Ladder::hemv`] on the first handle, with this matrix.
@@ -115,9 +117,7 @@ impl<T: Element<Scalar = T> + ProductOf<T>> Spread<T> {
         beta: T,
         y: VecMut<'_, T>,
     ) -> Result<()> {
-        self.shards
-            .multiply(self.rung, MatVecArgs::new(Hemv(triangle), (alpha, x), (beta, y)))
-            .map(drop)
+        self.multiply(MatVecArgs::new(Hemv(triangle), (alpha, x), (beta, y)))
     }
 }
 

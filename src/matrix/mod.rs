@@ -7,7 +7,6 @@ mod element;
 mod extent;
 mod footprint;
 mod operand;
-mod untyped;
 mod vector;
 mod views;
 
@@ -20,8 +19,7 @@ pub use complex::Complex;
 pub use element::{Dtype, Element, ProductOf};
 pub use extent::{Extent, LONGEST_SIDE};
 pub(crate) use footprint::{Footprint, Lines};
-pub use operand::Operand;
-pub use untyped::{AnyMut, AnyRef};
+pub use operand::{AnyMut, AnyRef, Operand};
 pub use vector::{Strided, VecMut, VecRef};
 pub use views::{MatMut, MatRef};
 

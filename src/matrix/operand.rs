@@ -1,9 +1,42 @@
-//! A view whose address is known, as a plan takes it.
+//! Views whose element type is a value: as the engine takes them, and with an address for a plan.
 
 use std::ops::Range;
 
-use super::{Dtype, Extent, Footprint, Lines};
+use super::{Dtype, Element, Extent, Footprint, Lines, MatMut, MatRef, Memory, MemoryMut};
 use crate::Result;
+
+/// A [`MatRef`] of any type.
+#[derive(Clone, Copy)]
+pub struct AnyRef<'a> {
+    pub(crate) memory: Memory<'a>,
+    pub(crate) extent: Extent,
+    pub(crate) dtype: Dtype,
+}
+
+/// A [`MatMut`] of any type.
+pub struct AnyMut<'a> {
+    pub(crate) memory: MemoryMut<'a>,
+    pub(crate) extent: Extent,
+    pub(crate) dtype: Dtype,
+}
+
+impl<'a, T: Element> From<MatRef<'a, T>> for AnyRef<'a> {
+    fn from(view: MatRef<'a, T>) -> Self {
+        Self { memory: view.memory, extent: view.extent, dtype: T::DTYPE }
+    }
+}
+
+impl<'a, T: Element> From<MatMut<'a, T>> for AnyMut<'a> {
+    fn from(view: MatMut<'a, T>) -> Self {
+        Self { memory: view.memory, extent: view.extent, dtype: T::DTYPE }
+    }
+}
+
+impl<T: Element> MatMut<'_, T> {
+    pub(crate) fn as_read(&self) -> AnyRef<'_> {
+        AnyRef { memory: self.memory.as_read(), extent: self.extent, dtype: T::DTYPE }
+    }
+}
 
 /// A matrix, or a batch of them, at a known address.
 #[doc(hidden)]

@@ -22,6 +22,7 @@ const MOST_REGIONS: usize = 10;
 
 pub struct Plan {
     /// The kernel that was chosen.
+    #[cfg_attr(not(feature = "lab"), allow(dead_code))]
     pub rung: &'static Rung,
     /// To run in order on one stream.
     pub steps: Vec<Step>,

@@ -18,6 +18,7 @@ pub struct Settings {
 /// How a product is computed. The cost model makes one, and a caller can pass one in its place.
 #[derive(Clone, Copy, Debug)]
 pub struct Choice {
+    /// The kernel.
     pub rung: &'static Rung,
     /// Into how many parts k is split.
     pub k_splits: u32,
@@ -26,6 +27,7 @@ pub struct Choice {
 }
 
 impl Choice {
+    /// Without panels.
     pub fn new(rung: &'static Rung, k_splits: u32) -> Self {
         Self { rung, k_splits, panel: None }
     }

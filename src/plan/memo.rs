@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::ptr;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use super::builder::CACHE_LINE;
 use super::choice::{Choice, Settings};
@@ -12,6 +12,7 @@ use super::problem::Problem;
 use crate::Result;
 use crate::backend::Card;
 use crate::catalog::Precision;
+use crate::lock::lock;
 use crate::matrix::{Dtype, Extent, Operand};
 use crate::params::BlockCyclic;
 
@@ -52,8 +53,7 @@ impl Choices {
             precision: settings.precision,
             budget: settings.budget,
         };
-        // The list is whole between any two statements, so a panic elsewhere does it no harm.
-        let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut known = lock(&self.0);
         if let Some(&(_, found)) = known.iter().find(|entry| entry.0 == key) {
             return Ok(found);
         }

@@ -13,7 +13,6 @@ pub mod level2;
 mod memo;
 mod panels;
 mod problem;
-mod request;
 mod search;
 mod split_k;
 mod tensor_maps;
@@ -25,10 +24,11 @@ pub use builder::{MOST_IN_TURN, helper_image};
 pub use builder::{Plan, image_of};
 pub use choice::{Choice, Settings};
 pub use cost::Estimate;
+#[cfg(feature = "lab")]
+pub use gemm::runs;
 pub use gemm::{Gemm, Work};
 pub use memo::Choices;
-pub use problem::Problem;
-pub use request::Request;
+pub use problem::{Problem, Request};
 #[cfg(feature = "cli")]
 pub use search::estimates;
 #[cfg(feature = "lab")]

@@ -3,7 +3,6 @@
 
 pub mod cache;
 pub mod gxx;
-pub mod host;
 pub mod nvcc;
 pub mod ptx;
 pub mod temp_folder;

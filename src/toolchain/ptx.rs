@@ -1,19 +1,5 @@
 //! Reads what a kernel declares from its PTX, and what it uses from the assembler's report.
 
-/// The fields of `Geometry` in `kernels/common/launch.cuh`, in order.
-pub const GEOMETRY: [&str; 10] = [
-    "tile_m",
-    "tile_n",
-    "tile_k",
-    "threads",
-    "shared_bytes",
-    "blocks_per_sm",
-    "cluster",
-    "uses_pdl",
-    "box_m",
-    "box_n",
-];
-
 pub fn entries(ptx: &str) -> impl Iterator<Item = &str> {
     ptx.split(".entry ").skip(1).filter_map(|declaration| declaration.split('(').next())
 }
@@ -38,7 +24,8 @@ pub fn ints<const N: usize>(ptx: &str, suffix: &str) -> Option<[i32; N]> {
     values.try_into().ok()
 }
 
-pub fn geometry(ptx: &str) -> Option<[i32; GEOMETRY.len()]> {
+/// The fields of `Geometry` in `kernels/common/launch.cuh`, in order.
+pub fn geometry(ptx: &str) -> Option<[i32; 10]> {
     ints(ptx, "_geometry")
 }
 

@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 use std::{fs, thread};
 
 use gemm_ladder::toolchain::cache::code_digest;
-use gemm_ladder::toolchain::host;
+use gemm_ladder::toolchain::nvcc;
 
 use crate::support::{CommandOutput, assert_says, program};
 
@@ -32,7 +32,7 @@ fn glibc_does_not_declare_rsqrt() {
         String::from_utf8_lossy(&text).contains(" exp10 (")
     };
     assert!(declares_them(&[]));
-    assert!(!declares_them(&host::PLAIN_LIBC));
+    assert!(!declares_them(&nvcc::PLAIN_LIBC));
 }
 
 fn a_failure_of_nvcc_gets_its_own_remedy() {
@@ -42,11 +42,11 @@ fn a_failure_of_nvcc_gets_its_own_remedy() {
         ("nvcc fatal   : Failed to preprocess host compiler properties.", "install g++"),
         ("nvcc fatal   : Unsupported gpu architecture 'compute_999'", "GEMM_LADDER_ARCHS"),
     ] {
-        assert!(host::remedy(words).contains(wanted), "{words}");
+        assert!(nvcc::remedy(words).contains(wanted), "{words}");
     }
     let in_a_kernel = "kernels/fp32/04_tile_1d.cu(19): error: static assertion failed\n\
                            /usr/include/c++/12/bits/stl_algobase.h(254): note: declared here";
-    assert_eq!(host::remedy(in_a_kernel), "");
+    assert_eq!(nvcc::remedy(in_a_kernel), "");
 }
 
 /// A stand-in for Python says what it was given. `.ci/bindings` does it with the real pip.

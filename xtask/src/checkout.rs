@@ -7,7 +7,6 @@ use anyhow::{Context, Result, ensure};
 use gemm_ladder::Rung;
 use gemm_ladder::lab::list::Listing;
 use gemm_ladder::lab::results::Results;
-use serde::de::DeserializeOwned;
 use walkdir::WalkDir;
 
 /// The results that the docs show.
@@ -53,7 +52,7 @@ pub fn published(file: &str) -> Result<Results> {
 }
 
 /// A published file that a Python program printed.
-pub fn printed<T: DeserializeOwned>(file: &str) -> Result<T> {
+pub fn printed(file: &str) -> Result<serde_json::Value> {
     serde_json::from_str(&read(Path::new(H100).join(file))?).context(file.to_owned())
 }
 

@@ -50,17 +50,17 @@ pub fn columns((rows, cols): (usize, usize), (name, ld): (&'static str, i64)) ->
 }
 
 /// # Safety
-/// The pointer must be null, or to such a number in the host's memory.
-pub unsafe fn scalar(
-    name: &'static str,
-    pointer: *const c_void,
+/// Each pointer must be null, or to such a number in the host's memory.
+pub unsafe fn scalars<T>(
+    alpha: *const T,
+    beta: *const T,
     dtype: Dtype,
-) -> Result<Complex<f64>> {
-    if pointer.is_null() {
-        return Err(invalid(name, "it is null"));
+) -> Result<[Complex<f64>; 2]> {
+    if alpha.is_null() || beta.is_null() {
+        return Err(invalid(if alpha.is_null() { "alpha" } else { "beta" }, "it is null"));
     }
-    // SAFETY: the caller vouches for the number, which Fortran may have aligned to its parts only.
-    Ok(unsafe {
+    // SAFETY: the caller vouches for the numbers, which Fortran may have aligned to their parts only.
+    Ok([alpha, beta].map(|pointer| unsafe {
         match dtype {
             Dtype::F16 => pointer.cast::<f16>().read_unaligned().to_f64().into(),
             Dtype::F32 | Dtype::Bf16 => f64::from(pointer.cast::<f32>().read_unaligned()).into(),
@@ -71,7 +71,7 @@ pub unsafe fn scalar(
             }
             Dtype::C64 => pointer.cast::<Complex<f64>>().read_unaligned(),
         }
-    })
+    }))
 }
 
 /// A matrix that the product does not touch may be anywhere, NULL included.

@@ -6,9 +6,7 @@ use gemm_ladder::Op;
 use gemm_ladder::foreign::Dtype::{self, Bf16, F16, F32, F64};
 use gemm_ladder::foreign::Request;
 
-use crate::arguments::{
-    at_least, columns, ladderOperation_t, matrix, named, operation, scalar, size,
-};
+use crate::arguments::{at_least, columns, ladderOperation_t, matrix, named, operation, scalars, size};
 use crate::handle::{ladderHandle_t, multiply};
 use crate::status::{Failure, LADDER_STATUS_NOT_SUPPORTED, Result, ladderStatus_t};
 
@@ -69,12 +67,7 @@ unsafe fn gemm<T>(
         let in_b = extent(transb, (k, n), ("ldb", ldb), ("stride_b", stride_b))?;
         let in_c = extent(Op::Plain, (m, n), ("ldc", ldc), ("stride_c", stride_c))?;
         // SAFETY: the caller vouches for both.
-        let (alpha, beta) = unsafe {
-            (
-                scalar("alpha", alpha.cast(), of_scalars)?.re,
-                scalar("beta", beta.cast(), of_scalars)?.re,
-            )
-        };
+        let [alpha, beta] = unsafe { scalars(alpha, beta, of_scalars) }?.map(|z| z.re);
         let reads = alpha != 0.0 && m > 0 && n > 0;
         let a = matrix(("a", a.cast()), of_inputs, in_a, reads)?;
         let b = matrix(("b", b.cast()), of_inputs, in_b, reads)?;
@@ -113,7 +106,6 @@ fn mixed(
 
 /// C = alpha * op(A) * op(B) + beta * C, where op(A) is m x k and op(B) is k x n. As in BLAS, beta = 0
 /// never reads C, and alpha = 0 never reads A or B. C may not overlap them.
-#[rustfmt::skip]
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ladderSgemm(
     handle: ladderHandle_t, transa: ladderOperation_t, transb: ladderOperation_t, m: i64, n: i64, k: i64,
@@ -125,7 +117,6 @@ pub unsafe extern "C" fn ladderSgemm(
     unsafe { gemm(handle, || Ok([F32; 3]), [transa, transb], [m, n, k, 1], [alpha, beta], a, b, c) }
 }
 
-#[rustfmt::skip]
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ladderDgemm(
     handle: ladderHandle_t, transa: ladderOperation_t, transb: ladderOperation_t, m: i64, n: i64, k: i64,
@@ -138,7 +129,6 @@ pub unsafe extern "C" fn ladderDgemm(
 }
 
 /// Of __half, as are alpha and beta. The sums are f32.
-#[rustfmt::skip]
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ladderHgemm(
     handle: ladderHandle_t, transa: ladderOperation_t, transb: ladderOperation_t, m: i64, n: i64, k: i64,
@@ -152,7 +142,6 @@ pub unsafe extern "C" fn ladderHgemm(
 
 /// A and B have one type. C has the same, or is f32 if they have 16 bits. alpha and beta are floats,
 /// or with LADDER_COMPUTE_64F doubles.
-#[rustfmt::skip]
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ladderGemmEx(
     handle: ladderHandle_t, transa: ladderOperation_t, transb: ladderOperation_t, m: i64, n: i64, k: i64,
@@ -169,7 +158,6 @@ pub unsafe extern "C" fn ladderGemmEx(
 
 /// `count` GEMMs, whose matrices lie a stride of elements apart. A stride of 0 repeats an input.
 /// The matrices of C may interleave, but not overlap.
-#[rustfmt::skip]
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ladderSgemmStridedBatched(
     handle: ladderHandle_t, transa: ladderOperation_t, transb: ladderOperation_t, m: i64, n: i64, k: i64,
@@ -182,7 +170,6 @@ pub unsafe extern "C" fn ladderSgemmStridedBatched(
     unsafe { gemm(handle, || Ok([F32; 3]), [transa, transb], [m, n, k, count], [alpha, beta], a, b, c) }
 }
 
-#[rustfmt::skip]
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ladderDgemmStridedBatched(
     handle: ladderHandle_t, transa: ladderOperation_t, transb: ladderOperation_t, m: i64, n: i64, k: i64,
@@ -195,7 +182,6 @@ pub unsafe extern "C" fn ladderDgemmStridedBatched(
     unsafe { gemm(handle, || Ok([F64; 3]), [transa, transb], [m, n, k, count], [alpha, beta], a, b, c) }
 }
 
-#[rustfmt::skip]
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ladderHgemmStridedBatched(
     handle: ladderHandle_t, transa: ladderOperation_t, transb: ladderOperation_t, m: i64, n: i64, k: i64,
@@ -208,7 +194,6 @@ pub unsafe extern "C" fn ladderHgemmStridedBatched(
     unsafe { gemm(handle, || Ok([F16; 3]), [transa, transb], [m, n, k, count], [alpha, beta], a, b, c) }
 }
 
-#[rustfmt::skip]
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ladderGemmStridedBatchedEx(
     handle: ladderHandle_t, transa: ladderOperation_t, transb: ladderOperation_t, m: i64, n: i64, k: i64,

@@ -40,7 +40,7 @@ pub struct ladderContext {
     device: Device,
     stream: *mut CUstream_st,
     precision: (ladderPrecision_t, Precision),
-    workspace: Option<(u64, usize)>,
+    workspace: Option<(*mut u8, usize)>,
     budget: usize,
     most_wanted: AtomicUsize,
 }
@@ -63,17 +63,12 @@ pub unsafe fn multiply(
         // SAFETY: the caller vouches for the handle.
         let context = unsafe { handle.as_ref() }.ok_or_else(no_handle)?;
         let request = request()?;
-        let settings = QueueSettings {
-            precision: Some(context.precision.1),
-            rung: None,
-            budget: Some(context.budget),
-        };
+        let (precision, budget) = (Some(context.precision.1), Some(context.budget));
+        let settings = QueueSettings { precision, rung: None, budget };
         // SAFETY: whoever set the stream and the workspace has vouched for them, and the caller does
         // for the matrices.
         let wanted = unsafe {
-            let lent = context
-                .workspace
-                .map(|(address, bytes)| Workspace::from_raw(address as *mut u8, bytes));
+            let lent = context.workspace.map(|(first, bytes)| Workspace::from_raw(first, bytes));
             let queue = context.device.queue(context.stream.cast(), settings)?;
             queue.start(iter::once(request).map(Ok), lent.transpose()?.into())?
         };
@@ -116,7 +111,7 @@ pub unsafe extern "C" fn ladderCreate(handle: *mut ladderHandle_t) -> ladderStat
         let handle = unsafe { handle.as_mut() }.ok_or_else(|| invalid("handle", "it is null"))?;
         *handle = ptr::null_mut();
         #[cfg(feature = "emulator")]
-        let device = Device::emulated()?;
+        let device = Device::emulated();
         #[cfg(not(feature = "emulator"))]
         let device = Device::open()?;
         *handle = Box::into_raw(Box::new(ladderContext {
@@ -207,7 +202,7 @@ pub unsafe extern "C" fn ladderSetWorkspace(
         if workspace.is_null() && bytes > 0 || workspace.addr().checked_add(bytes).is_none() {
             return Err(invalid("workspace", format!("{workspace:?} cannot hold {bytes} bytes")));
         }
-        context.workspace = (!workspace.is_null()).then_some((workspace as u64, bytes));
+        context.workspace = (!workspace.is_null()).then_some((workspace.cast(), bytes));
         Ok(())
     };
     // SAFETY: the caller vouches for the handle.

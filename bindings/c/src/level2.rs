@@ -4,9 +4,9 @@ use std::ffi::{c_int, c_void};
 
 use gemm_ladder::foreign::Dtype::{self, C32, C64, F32, F64};
 use gemm_ladder::foreign::{Extent, Request, Routine, Strided};
-use gemm_ladder::{Complex, Triangle};
+use gemm_ladder::{Complex, Triangle::{self, Lower, Upper}};
 
-use crate::arguments::{columns, ladderOperation_t, matrix, named, operation, scalar, size};
+use crate::arguments::{columns, ladderOperation_t, matrix, named, operation, scalars, size};
 use crate::handle::{ladderHandle_t, multiply};
 use crate::status::{Result, invalid, ladderStatus_t};
 
@@ -29,10 +29,7 @@ impl RoutineArguments {
     /// With the sides of A.
     fn routine(self) -> Result<(Routine, (usize, usize))> {
         let square = |routine: fn(Triangle) -> Routine, uplo, n| {
-            let all = [
-                (LADDER_FILL_MODE_LOWER, Triangle::Lower),
-                (LADDER_FILL_MODE_UPPER, Triangle::Upper),
-            ];
+            let all = [(LADDER_FILL_MODE_LOWER, Lower), (LADDER_FILL_MODE_UPPER, Upper)];
             Ok((routine(named("uplo", uplo, &all)?), size("n", n).map(|n| (n, n))?))
         };
         match self {
@@ -71,8 +68,7 @@ unsafe fn level2<T>(
         let in_a = columns((m, n), ("lda", lda))?;
         let (in_x, in_y) = (column(terms, "incx", incx)?, column(outputs, "incy", incy)?);
         // SAFETY: the caller vouches for both.
-        let (alpha, beta) =
-            unsafe { (scalar("alpha", alpha.cast(), dtype)?, scalar("beta", beta.cast(), dtype)?) };
+        let [alpha, beta] = unsafe { scalars(alpha, beta, dtype) }?;
         let writes = m > 0 && n > 0;
         let reads = writes && alpha != Complex::default();
         let a = matrix(("a", a.cast()), dtype, in_a, reads)?;
@@ -88,7 +84,6 @@ unsafe fn level2<T>(
 
 /// y = alpha * op(A) * x + beta * y, where A is m x n. As in BLAS, a negative increment takes a vector
 /// in reverse, and y is left alone if m or n is 0. It may not overlap A or x.
-#[rustfmt::skip]
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ladderSgemv(
     handle: ladderHandle_t, trans: ladderOperation_t, m: i64, n: i64, alpha: *const f32,
@@ -98,7 +93,6 @@ pub unsafe extern "C" fn ladderSgemv(
     unsafe { level2(handle, F32, Gemv(trans, m, n), [alpha, beta], (a, lda), (x, incx), (y, incy)) }
 }
 
-#[rustfmt::skip]
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ladderDgemv(
     handle: ladderHandle_t, trans: ladderOperation_t, m: i64, n: i64, alpha: *const f64,
@@ -109,7 +103,6 @@ pub unsafe extern "C" fn ladderDgemv(
 }
 
 /// Of cuComplex, or any other pair of floats. On the GPU it must be aligned to 8 bytes.
-#[rustfmt::skip]
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ladderCgemv(
     handle: ladderHandle_t, trans: ladderOperation_t, m: i64, n: i64, alpha: *const c_void,
@@ -120,7 +113,6 @@ pub unsafe extern "C" fn ladderCgemv(
 }
 
 /// Of cuDoubleComplex, or any other pair of doubles. On the GPU it must be aligned to 16 bytes.
-#[rustfmt::skip]
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ladderZgemv(
     handle: ladderHandle_t, trans: ladderOperation_t, m: i64, n: i64, alpha: *const c_void,
@@ -131,7 +123,6 @@ pub unsafe extern "C" fn ladderZgemv(
 }
 
 /// y = alpha * A * x + beta * y for a symmetric A, of which only the triangle `uplo` is read.
-#[rustfmt::skip]
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ladderSsymv(
     handle: ladderHandle_t, uplo: ladderFillMode_t, n: i64, alpha: *const f32,
@@ -141,7 +132,6 @@ pub unsafe extern "C" fn ladderSsymv(
     unsafe { level2(handle, F32, Symv(uplo, n), [alpha, beta], (a, lda), (x, incx), (y, incy)) }
 }
 
-#[rustfmt::skip]
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ladderDsymv(
     handle: ladderHandle_t, uplo: ladderFillMode_t, n: i64, alpha: *const f64,
@@ -151,7 +141,6 @@ pub unsafe extern "C" fn ladderDsymv(
     unsafe { level2(handle, F64, Symv(uplo, n), [alpha, beta], (a, lda), (x, incx), (y, incy)) }
 }
 
-#[rustfmt::skip]
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ladderCsymv(
     handle: ladderHandle_t, uplo: ladderFillMode_t, n: i64, alpha: *const c_void,
@@ -161,7 +150,6 @@ pub unsafe extern "C" fn ladderCsymv(
     unsafe { level2(handle, C32, Symv(uplo, n), [alpha, beta], (a, lda), (x, incx), (y, incy)) }
 }
 
-#[rustfmt::skip]
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ladderZsymv(
     handle: ladderHandle_t, uplo: ladderFillMode_t, n: i64, alpha: *const c_void,
@@ -172,7 +160,6 @@ pub unsafe extern "C" fn ladderZsymv(
 }
 
 /// The same for a Hermitian A, whose diagonal's imaginary parts are never read.
-#[rustfmt::skip]
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ladderChemv(
     handle: ladderHandle_t, uplo: ladderFillMode_t, n: i64, alpha: *const c_void,
@@ -182,7 +169,6 @@ pub unsafe extern "C" fn ladderChemv(
     unsafe { level2(handle, C32, Hemv(uplo, n), [alpha, beta], (a, lda), (x, incx), (y, incy)) }
 }
 
-#[rustfmt::skip]
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ladderZhemv(
     handle: ladderHandle_t, uplo: ladderFillMode_t, n: i64, alpha: *const c_void,

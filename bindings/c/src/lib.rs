@@ -5,10 +5,14 @@
 #![allow(clippy::missing_safety_doc, reason = "the header's preamble holds for every function")]
 
 mod arguments;
-mod gemm;
 mod handle;
-mod level2;
 mod status;
+
+// The signatures of BLAS are easier to compare with several arguments to a line.
+#[rustfmt::skip]
+mod gemm;
+#[rustfmt::skip]
+mod level2;
 
 #[cfg(test)]
 mod tests {

@@ -46,7 +46,7 @@ impl Place {
             // SAFETY: the caller vouches for the stream.
             Self::Gpu(ordinal) => unsafe { Device::of_stream(ordinal, stream as *mut _) },
             #[cfg(feature = "emulator")]
-            Self::Emulator => Device::emulated().map(Arc::new),
+            Self::Emulator => Ok(Arc::new(Device::emulated())),
         }
     }
 }

@@ -4,7 +4,7 @@ use std::ffi::c_void;
 use std::ptr::null_mut;
 
 use gemm_ladder::cudarc::driver::DriverError;
-use gemm_ladder::cudarc::driver::sys::{self, CUstreamCaptureStatus};
+use gemm_ladder::cudarc::driver::sys::{self, CUstreamCaptureStatus::*};
 use pyo3::prelude::*;
 
 /// Has the graph that `stream` is capturing, and all that is made of it, hold on to `object`.
@@ -12,24 +12,15 @@ use pyo3::prelude::*;
 /// # Safety
 /// `stream` must be a live `CUstream`.
 pub unsafe fn keep(stream: usize, object: Py<PyAny>) -> Result<(), DriverError> {
-    let (mut status, mut graph) =
-        (CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE, null_mut());
-    let mut holder = null_mut();
+    let (mut status, mut graph, mut holder) =
+        (CU_STREAM_CAPTURE_STATUS_NONE, null_mut(), null_mut());
     // SAFETY: the caller vouches for the stream, and each pointer is null or to a live variable. The
     // graph takes over the one reference to the holder, whose end drops the box.
     unsafe {
         let (id, nodes, edges, count) = (null_mut(), null_mut(), null_mut(), null_mut());
-        sys::cuStreamGetCaptureInfo_v3(
-            stream as _,
-            &mut status,
-            id,
-            &mut graph,
-            nodes,
-            edges,
-            count,
-        )
-        .result()?;
-        if status != CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_ACTIVE {
+        let ask = sys::cuStreamGetCaptureInfo_v3;
+        ask(stream as _, &mut status, id, &mut graph, nodes, edges, count).result()?;
+        if status != CU_STREAM_CAPTURE_STATUS_ACTIVE {
             return Ok(());
         }
         let no_sync = sys::CUuserObject_flags::CU_USER_OBJECT_NO_DESTRUCTOR_SYNC as u32;

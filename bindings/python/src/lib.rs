@@ -97,10 +97,8 @@ fn matmul(
     let (py, precision) = (scratch.py(), precision.as_deref().map(precision_named).transpose()?);
     let place = a.place;
     if let Some((name, view)) = [("b", b), ("out", out)].iter().find(|(_, x)| x.place != place) {
-        return Err(PyValueError::new_err(format!(
-            "{name} is on {}, but a is on {place}",
-            view.place
-        )));
+        let words = format!("{name} is on {}, but a is on {place}", view.place);
+        return Err(PyValueError::new_err(words));
     }
     let (a, b, out) = (&a.tensor, &b.tensor, &out.tensor);
     // Python has a kind of error for types.
@@ -127,15 +125,12 @@ fn matmul(
         })
     };
     let start = || {
-        let options =
-            CallOptions { workspace: WorkspaceSource::Allocator(&mut allocate), choice: None };
+        let workspace = WorkspaceSource::Allocator(&mut allocate);
         // SAFETY: the stream is the framework's current one on that device. The capsules keep the
         // memory alive until the work is on it, and the frameworks reuse that only in stream order.
         unsafe {
-            place
-                .device(stream)?
-                .queue(stream as *mut _, settings)?
-                .start(batches.requests(), options)
+            let queue = place.device(stream)?.queue(stream as *mut _, settings)?;
+            queue.start(batches.requests(), CallOptions { workspace, choice: None })
         }
     };
     match (py.detach(start), allocated) {
@@ -146,13 +141,12 @@ fn matmul(
 }
 
 #[pymodule]
-fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    module.add("__version__", env!("CARGO_PKG_VERSION"))?;
-    module.add_class::<View>()?;
-    module.add_function(wrap_pyfunction!(check_precision, module)?)?;
-    module.add_function(wrap_pyfunction!(expected_seconds, module)?)?;
-    module.add_function(wrap_pyfunction!(get_budget, module)?)?;
-    module.add_function(wrap_pyfunction!(keep_for_graph, module)?)?;
-    module.add_function(wrap_pyfunction!(set_budget, module)?)?;
-    module.add_function(wrap_pyfunction!(matmul, module)?)
+mod _native {
+    #[pymodule_export]
+    use super::{
+        View, check_precision, expected_seconds, get_budget, keep_for_graph, matmul, set_budget,
+    };
+    #[pymodule_export]
+    #[allow(non_upper_case_globals, reason = "the name is Python's")]
+    const __version__: &str = env!("CARGO_PKG_VERSION");
 }

@@ -4,6 +4,7 @@ use std::ffi::c_void;
 use std::ptr;
 use std::sync::Arc;
 
+use cudarc::driver::sys::CUlaunchAttributeID::*;
 use cudarc::driver::{CudaSlice, CudaStream, DevicePtr, DriverError, result, sys};
 
 use super::capture::Relaxed;
@@ -11,7 +12,7 @@ use super::loader::Functions;
 use super::pool::Pool;
 use super::tensor_map;
 use crate::Result;
-use crate::backend::{Allocation, Backend, EncodedMap, Region, TensorMap};
+use crate::backend::{Allocation, Backend, EncodedMap, Location, Region, TensorMap};
 use crate::module::{Entry, Geometry, Image};
 
 pub struct Cuda {
@@ -86,12 +87,7 @@ impl Backend for Cuda {
         Ok(self.stream.synchronize()?)
     }
 
-    unsafe fn copy(
-        &self,
-        to: (&dyn Backend, u64),
-        from: (&dyn Backend, u64),
-        bytes: u64,
-    ) -> Result<()> {
+    unsafe fn copy(&self, to: Location, from: Location, bytes: u64) -> Result<()> {
         let context =
             |backend: &dyn Backend| backend.stream().unwrap_or(&self.stream).context().cu_ctx();
         let (here, there) = (context(to.0), context(from.0));
@@ -124,24 +120,14 @@ impl Backend for Cuda {
     ) -> Result<()> {
         let function = self.functions.get(image, entry.name)?;
         let Geometry { threads, shared_bytes, cluster, uses_pdl, .. } = image.geometry;
-        // SAFETY: zeros make attributes that are ignored.
-        let mut attributes: [sys::CUlaunchAttribute; 2] = unsafe { std::mem::zeroed() };
-        let mut count = 0;
-        if cluster > 1 {
-            let attribute = &mut attributes[count];
-            attribute.id = sys::CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
-            attribute.value.clusterDim.x = cluster;
-            attribute.value.clusterDim.y = 1;
-            attribute.value.clusterDim.z = 1;
-            count += 1;
-        }
-        if uses_pdl != 0 {
-            let attribute = &mut attributes[count];
-            attribute.id =
-                sys::CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
-            attribute.value.programmaticStreamSerializationAllowed = 1;
-            count += 1;
-        }
+        // SAFETY: zeros make valid attributes.
+        let [mut clusters, mut pdl]: [sys::CUlaunchAttribute; 2] = unsafe { std::mem::zeroed() };
+        clusters.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
+        clusters.value.clusterDim.x = cluster;
+        (clusters.value.clusterDim.y, clusters.value.clusterDim.z) = (1, 1);
+        pdl.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
+        pdl.value.programmaticStreamSerializationAllowed = 1;
+        let attributes = &mut [clusters, pdl][usize::from(cluster == 1)..1 + uses_pdl as usize];
         let config = sys::CUlaunchConfig {
             gridDimX: blocks,
             gridDimY: 1,
@@ -152,13 +138,12 @@ impl Backend for Cuda {
             sharedMemBytes: shared_bytes,
             hStream: self.stream.cu_stream(),
             attrs: attributes.as_mut_ptr(),
-            numAttrs: count as u32,
+            numAttrs: attributes.len() as u32,
         };
+        let arguments = arguments.as_mut_ptr();
         // SAFETY: the geometry is the kernel's own, and the caller vouches for the rest.
-        let status = unsafe {
-            sys::cuLaunchKernelEx(&config, function, arguments.as_mut_ptr(), ptr::null_mut())
-        };
-        Ok(status.result()?)
+        Ok(unsafe { sys::cuLaunchKernelEx(&config, function, arguments, ptr::null_mut()) }
+            .result()?)
     }
 
     fn encode(&self, map: &TensorMap) -> Result<EncodedMap> {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use cudarc::driver::sys::{self, CUdevice_attribute::*, CUresult};
-use cudarc::driver::{CudaContext, DriverError};
+use cudarc::driver::{CudaContext, DriverError, result};
 
 use crate::backend::Card;
 use crate::{Error, Result};
@@ -21,9 +21,8 @@ pub fn find(ordinal: usize) -> Result<()> {
     let count = start()?;
     if ordinal >= count {
         let fix = "`nvidia-smi -L` lists the cards, and CUDA_VISIBLE_DEVICES may hide some";
-        return Err(no_device(format!(
-            "there is no GPU {ordinal}: the driver sees {count}. {fix}"
-        )));
+        let reason = format!("there is no GPU {ordinal}: the driver sees {count}. {fix}");
+        return Err(no_device(reason));
     }
     Ok(())
 }
@@ -34,8 +33,7 @@ pub fn start() -> Result<usize> {
     let _keep_loaded = unsafe { libloading::Library::new("libcuda.so.1") }.map_err(|_| {
         no_device(
             "no NVIDIA driver: libcuda.so.1 could not be loaded. Install driver 580 or later (under \
-             WSL, on Windows), or start the container with `--gpus all`"
-                .into(),
+             WSL, on Windows), or start the container with `--gpus all`",
         )
     })?;
     // cudarc tries `libcuda.so` first, which need not be the same file.
@@ -43,8 +41,7 @@ pub fn start() -> Result<usize> {
         Err(Error::Driver { code, .. }) if code == CUresult::CUDA_ERROR_STUB_LIBRARY as u32 => {
             return Err(no_device(
                 "the CUDA toolkit's stub of libcuda.so is found before the NVIDIA driver. Take \
-                 its folder, usually `stubs`, out of LD_LIBRARY_PATH and /etc/ld.so.conf.d"
-                    .into(),
+                 its folder, usually `stubs`, out of LD_LIBRARY_PATH and /etc/ld.so.conf.d",
             ));
         }
         outcome => outcome?,
@@ -59,8 +56,8 @@ pub fn start() -> Result<usize> {
     }
 }
 
-fn no_device(reason: String) -> Error {
-    Error::NoDevice { reason }
+fn no_device(reason: impl Into<String>) -> Error {
+    Error::NoDevice { reason: reason.into() }
 }
 
 /// The newest CUDA release that the loaded driver supports.
@@ -79,24 +76,20 @@ fn version() -> Result<(u32, u32)> {
 
 pub fn describe(context: &CudaContext) -> Result<Card> {
     let (major, minor) = context.compute_capability()?;
-    let hertz = |clock| context.attribute(clock).map(|kilohertz| 1e3 * f64::from(kilohertz));
-    let bus_bytes =
-        f64::from(context.attribute(CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH)?) / 8.0;
+    let count = |attribute| context.attribute(attribute).map(i32::cast_unsigned);
+    let hertz = |clock| count(clock).map(|kilohertz| 1e3 * f64::from(kilohertz));
+    let bus_bytes = f64::from(count(CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH)?) / 8.0;
     Ok(Card {
         clock_hz: hertz(CU_DEVICE_ATTRIBUTE_CLOCK_RATE)?,
         // Two transfers in each cycle.
         bytes_per_second: 2.0 * bus_bytes * hertz(CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE)?,
         // SAFETY: the device is that of a live context.
-        memory_bytes: unsafe { cudarc::driver::result::device::total_mem(context.cu_device()) }?
-            as u64,
-        f64_slowdown: context
-            .attribute(CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO)?
-            as u32,
+        memory_bytes: unsafe { result::device::total_mem(context.cu_device()) }? as u64,
+        f64_slowdown: count(CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO)?,
         driver: version()?,
         arch: (major * 10 + minor) as u32,
-        sms: context.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)? as u32,
-        shared_bytes: context.attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?
-            as u32,
+        sms: count(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
+        shared_bytes: count(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?,
         ptx_only: false,
     })
 }

@@ -8,8 +8,8 @@ use cudarc::driver::{CudaContext, DriverError, result};
 
 use super::capture::Relaxed;
 use super::driver;
-use super::loader::lock;
 use crate::Result;
+use crate::lock::lock;
 
 /// They stay for the life of the process, since cudarc destroys a context that it lets go of.
 static CONTEXTS: Mutex<Vec<Arc<CudaContext>>> = Mutex::new(Vec::new());

@@ -2,12 +2,13 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::ffi::CString;
-use std::ptr;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::ptr::{self, null_mut};
+use std::sync::Mutex;
 
 use cudarc::driver::sys::{self, CUfunction, CUfunction_attribute, CUlibrary};
 
 use crate::Result;
+use crate::lock::lock;
 use crate::module::Image;
 
 /// A driver handle that may move between threads.
@@ -36,15 +37,15 @@ impl Functions {
             return Ok(function.0);
         }
         let (library, name) = (library(image)?, CString::new(entry).unwrap_or_default());
-        let (mut kernel, mut function) = (ptr::null_mut(), ptr::null_mut());
+        let (mut kernel, mut function) = (null_mut(), null_mut());
+        let bytes = image.geometry.shared_bytes as i32;
         let limit = CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
         // SAFETY: the library is never unloaded, the name ends in NUL, and each call fills in the
         // handle that the next one takes.
         unsafe {
             sys::cuLibraryGetKernel(&mut kernel, library, name.as_ptr()).result()?;
             sys::cuKernelGetFunction(&mut function, kernel).result()?;
-            sys::cuFuncSetAttribute(function, limit, image.geometry.shared_bytes as i32)
-                .result()?;
+            sys::cuFuncSetAttribute(function, limit, bytes).result()?;
         }
         functions.insert(key, Handle(function));
         Ok(function)
@@ -57,28 +58,11 @@ fn library(image: &'static Image) -> Result<CUlibrary> {
     if let Some(library) = libraries.get(&key) {
         return Ok(library.0);
     }
-    let mut library = ptr::null_mut();
-    // SAFETY: the code is a whole fatbin or cubin, of which the driver takes a copy,
-    // and both lists of options are empty.
-    unsafe {
-        let (code, none) = (image.code.as_ptr().cast(), ptr::null_mut());
-        sys::cuLibraryLoadData(
-            &mut library,
-            code,
-            ptr::null_mut(),
-            none,
-            0,
-            ptr::null_mut(),
-            none,
-            0,
-        )
-    }
-    .result()?;
+    let (mut library, code, none) = (null_mut(), image.code.as_ptr().cast(), null_mut());
+    // SAFETY: the code is a whole fatbin or cubin, of which the driver takes a copy, and both lists
+    // of options are empty.
+    unsafe { sys::cuLibraryLoadData(&mut library, code, null_mut(), none, 0, null_mut(), none, 0) }
+        .result()?;
     libraries.insert(key, Handle(library));
     Ok(library)
-}
-
-/// For what is whole between any two statements, so that a panic elsewhere does it no harm.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -10,7 +10,8 @@ use cudarc::driver::DriverError;
 use cudarc::driver::sys::{self, CUdevice, CUmemPoolProps, CUmemoryPool};
 
 use super::capture::Relaxed;
-use super::loader::{Handle, lock};
+use super::loader::Handle;
+use crate::lock::lock;
 
 /// A pool belongs to its device, and outlives any context.
 static IDLE: Mutex<Vec<(CUdevice, Handle<CUmemoryPool>)>> = Mutex::new(Vec::new());

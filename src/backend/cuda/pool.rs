@@ -6,9 +6,9 @@ use cudarc::driver::sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE;
 use cudarc::driver::{CudaStream, DriverError, sys};
 
 use super::capture::Relaxed;
-use super::loader::lock;
 use super::memory::PoolMemory;
 use crate::backend::Allocation;
+use crate::lock::lock;
 
 /// Keeps its memory between calls. It is the handle's own, so the device's default pool is left as
 /// the caller set it.

@@ -2,11 +2,13 @@
 
 use std::cell::RefCell;
 use std::mem;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Mutex, PoisonError};
 
 use corosensei::stack::{DefaultStack, Stack, StackPointer};
 use corosensei::{Coroutine, Yielder};
+
+use crate::lock::lock;
 
 /// A kernel's locals take a few kilobytes, and reporting a fault a few more.
 const STACK_BYTES: usize = 128 << 10;
@@ -51,15 +53,13 @@ struct SpareStacks(Vec<OffsetStack>);
 static LEFT_BY_THREADS: Mutex<Vec<Vec<OffsetStack>>> = Mutex::new(Vec::new());
 
 thread_local! {
-    static SPARE: RefCell<SpareStacks> = {
-        let left = LEFT_BY_THREADS.lock().unwrap_or_else(PoisonError::into_inner).pop();
-        RefCell::new(SpareStacks(left.unwrap_or_default()))
-    };
+    static SPARE: RefCell<SpareStacks> =
+        RefCell::new(SpareStacks(lock(&LEFT_BY_THREADS).pop().unwrap_or_default()));
 }
 
 impl Drop for SpareStacks {
     fn drop(&mut self) {
-        LEFT_BY_THREADS.lock().unwrap_or_else(PoisonError::into_inner).push(mem::take(&mut self.0));
+        lock(&LEFT_BY_THREADS).push(mem::take(&mut self.0));
     }
 }
 

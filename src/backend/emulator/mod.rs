@@ -17,7 +17,7 @@ pub use memory::HostMemory;
 use report::Reports;
 use twin::Twin;
 
-use super::{Allocation, Backend, Card, EncodedMap, Region, TensorMap};
+use super::{Allocation, Backend, Card, EncodedMap, Location, Region, TensorMap};
 use crate::matrix::{Footprint, Order};
 use crate::module::{Entry, Image, Launcher};
 use crate::{Error, Result};
@@ -35,8 +35,9 @@ const POISON: u8 = 0xff;
 const SWIZZLE_BYTES: u16 = 128;
 
 pub struct Emulator {
-    sms: u32,
-    seed: u64,
+    pub sms: u32,
+    /// Picks the order in which threads and blocks run.
+    pub seed: u64,
 }
 
 /// The types that `launch.h` declares for both languages.
@@ -57,17 +58,11 @@ mod shared {
 }
 
 impl Emulator {
-    /// `seed` picks the order in which threads and blocks run.
-    pub fn new(card: &Card, seed: u64) -> Result<Self> {
-        Ok(Self { sms: card.sms, seed })
-    }
-
     /// Another order for each shape, but the same one wherever the matrices lie.
     fn seed_for(&self, regions: &[Region]) -> u64 {
         const FNV_PRIME: u64 = 0x100_0000_01b3;
-        let sizes = regions
-            .iter()
-            .flat_map(|region| [region.footprint.lines.count, region.footprint.lines.pitch]);
+        let all = regions.iter().map(|region| region.footprint.lines);
+        let sizes = all.flat_map(|lines| [lines.count, lines.pitch]);
         sizes.fold(self.seed, |hash, size| hash.wrapping_mul(FNV_PRIME) ^ size)
     }
 }
@@ -97,12 +92,7 @@ impl Backend for Emulator {
         unsafe { self.copy((self, bytes.as_mut_ptr() as u64), (self, address), bytes.len() as u64) }
     }
 
-    unsafe fn copy(
-        &self,
-        to: (&dyn Backend, u64),
-        from: (&dyn Backend, u64),
-        bytes: u64,
-    ) -> Result<()> {
+    unsafe fn copy(&self, to: Location, from: Location, bytes: u64) -> Result<()> {
         // SAFETY: the caller vouches for the bytes.
         unsafe { ptr::copy(from.1 as *const u8, to.1 as *mut u8, bytes as usize) };
         Ok(())

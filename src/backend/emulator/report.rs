@@ -18,7 +18,7 @@ pub struct Reports {
     groups: Vec<ThreadGroup>,
 }
 
-/// Threads of one block that say the same thing from the same source_lines.
+/// Threads of one block that say the same thing from the same source lines.
 struct ThreadGroup {
     block: u32,
     threads: Vec<u32>,
@@ -47,39 +47,26 @@ pub unsafe extern "C" fn add(
     let same = |group: &&mut ThreadGroup| {
         group.block == block && group.message == message && group.frames == frames
     };
-    match reports.groups.iter_mut().find(same) {
-        Some(group) => group.threads.push(thread),
-        None => reports.groups.push(ThreadGroup {
-            block,
-            threads: vec![thread],
-            message,
-            frames,
-            backtrace: Backtrace::force_capture(),
-        }),
+    if let Some(group) = reports.groups.iter_mut().find(same) {
+        return group.threads.push(thread);
     }
+    let (threads, backtrace) = (vec![thread], Backtrace::force_capture());
+    reports.groups.push(ThreadGroup { block, threads, message, frames, backtrace });
 }
 
 impl Reports {
     /// None if the launch went well.
     pub fn failure(&self, entry: &str) -> Option<String> {
         let first = self.groups.first()?;
+        let tell = |group: &ThreadGroup, link: &str| {
+            format!("{}{link}{}{}", group.who(), group.message, group.source_lines())
+        };
         if !self.deadlock {
-            return Some(format!(
-                "in {entry}, {} {}{}",
-                first.who(),
-                first.message,
-                first.source_lines()
-            ));
+            return Some(format!("in {entry}, {}", tell(first, " ")));
         }
         let mut text = format!("{entry} is deadlocked:");
         for group in self.groups.iter().take(MOST_GROUPS) {
-            let _ = write!(
-                text,
-                "\n  {}: waiting {}{}",
-                group.who(),
-                group.message,
-                group.source_lines()
-            );
+            let _ = write!(text, "\n  {}", tell(group, ": waiting "));
         }
         if self.groups.len() > MOST_GROUPS {
             let _ = write!(text, "\n  and {} more groups", self.groups.len() - MOST_GROUPS);
@@ -107,9 +94,8 @@ impl ThreadGroup {
         for frame in self.backtrace.to_string().lines() {
             let Some(place) = frame.trim_start().strip_prefix("at ") else { continue };
             let file = place.trim_end_matches(|c: char| c == ':' || c.is_ascii_digit());
-            if let Some((file, line)) =
-                kernel_file(file.as_ref()).zip(place[file.len()..].split(':').nth(1))
-            {
+            let line = place[file.len()..].split(':').nth(1);
+            if let Some((file, line)) = kernel_file(file.as_ref()).zip(line) {
                 let link = if lines.is_empty() { "at" } else { "from" };
                 let _ = write!(lines, "\n    {link} {}:{line}", file.display());
             }

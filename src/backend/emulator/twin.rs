@@ -6,11 +6,12 @@ use std::env::consts::ARCH;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use libloading::Library;
 
 use super::sources;
+use crate::lock::lock;
 use crate::module::{Image, Launcher, Target};
 use crate::toolchain::cache::digest;
 use crate::toolchain::nvcc::HOPPER_ARCH;
@@ -139,13 +140,10 @@ impl Twin {
 
     /// The twin of one of the build's images.
     pub fn of(image: &Image) -> Result<Self> {
-        static TWINS: Mutex<BTreeMap<(&str, bool), Arc<Loaded<Twin>>>> =
-            Mutex::new(BTreeMap::new());
+        type Twins = BTreeMap<(&'static str, bool), Arc<Loaded<Twin>>>;
+        static TWINS: Mutex<Twins> = Mutex::new(BTreeMap::new());
         let is_hopper_build = image.target == Target::MachineCode(HOPPER_ARCH);
-        let mut twins = TWINS.lock().unwrap_or_else(PoisonError::into_inner);
-        let twin = twins.entry((image.file, is_hopper_build)).or_default().clone();
-        drop(twins);
-
+        let twin = lock(&TWINS).entry((image.file, is_hopper_build)).or_default().clone();
         let observer = WAIT_OBSERVER.get().filter(|_| twin.get().is_none());
         observer.inspect(|tell| tell(true));
         let twin = once(&twin, || {
@@ -233,12 +231,9 @@ fn compiler(includes: &[&Path]) -> Command {
     #[cfg(target_arch = "x86_64")]
     {
         // x86-64 has fused multiply-adds and wide vectors only on request.
-        command.arg("-mfma");
-        command.args(is_x86_feature_detected!("avx2").then_some("-mavx2"));
-        if is_x86_feature_detected!("avx512bw")
-            && is_x86_feature_detected!("avx512dq")
-            && is_x86_feature_detected!("avx512vl")
-        {
+        use std::is_x86_feature_detected as has;
+        command.arg("-mfma").args(has!("avx2").then_some("-mavx2"));
+        if has!("avx512bw") && has!("avx512dq") && has!("avx512vl") {
             command.args(["-mavx512bw", "-mavx512dq", "-mavx512vl"]);
         }
     }

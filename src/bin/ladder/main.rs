@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use arguments::{Cli, Command, FormatArgs, InputArgs, SelectionArgs};
 use clap::Parser;
 use gemm_ladder::lab::bench::suite::Overrides;
-use gemm_ladder::lab::bench::{Bench, Gpu, untimed};
+use gemm_ladder::lab::bench::{Bench, Gpu, TimingBudget, untimed};
 use gemm_ladder::lab::case::{Case, Dtype, TypePair};
 use gemm_ladder::lab::check::{self, Scope};
 use gemm_ladder::lab::destination::Destination;
@@ -79,7 +79,7 @@ fn bench(arguments: arguments::BenchArgs, device: Option<DeviceId>) -> Result<()
         return untimed::run(&device, &jobs[0].kernels);
     }
     let gpu = Gpu::new(device)?;
-    let destination = results::destination(out.as_deref(), suite.name())?;
+    let destination = results::destination(out.as_deref(), &suite.name())?;
     let bench = Bench::for_suite(gpu, suite)?;
     let done =
         if suite == Suite::Pitfalls { bench.pitfalls() } else { bench.run(&jobs, |_, _| Ok(())) };
@@ -123,10 +123,8 @@ fn explain(arguments: &arguments::ExplainArgs, device: Option<DeviceId>) -> Resu
     let &arguments::ExplainArgs { shape, layout, dtype, out_dtype, batch, precision, .. } =
         arguments;
     let types = TypePair::new(dtype, out_dtype).map_err(LabError::Input)?;
-    let setup = Setup {
-        budget: arguments.workspace.budget,
-        ..device.unwrap_or_else(|| DeviceId::detect().0).into()
-    };
+    let choice = device.unwrap_or_else(|| DeviceId::detect().0);
+    let setup = Setup { budget: arguments.workspace.budget, ..choice.into() };
     let case = Case { batch, ..Case::plain(shape, layout, types, setup.seed) };
     show(&arguments.format, &explain::explain(case, precision, setup)?, explain::summary)
 }
@@ -138,24 +136,17 @@ fn setup(device: Option<DeviceId>, inputs: &InputArgs) -> Setup {
 fn profile(arguments: arguments::ProfileArgs, device: Option<DeviceId>) -> Result<()> {
     let arguments::ProfileArgs { subjects, all, product, time_limit, out, format } = arguments;
     let arguments::TypeArgs { dtype, out_dtype } = product.types;
-    let (subjects, depth) = if all {
-        (Subject::all(dtype.unwrap_or(Dtype::F32)), Depth::Table)
-    } else {
-        (subjects, Depth::Full)
-    };
-    let request = ProfileRequest {
-        variants: profile::variants(&subjects, &product.inputs.sweeps)?,
-        subjects,
-        setup: setup(device, &product.inputs),
-        shape: product.shape,
-        layout: product.layout,
+    let every_rung = || (Subject::all(dtype.unwrap_or(Dtype::F32)), Depth::Table);
+    let (subjects, depth) = if all { every_rung() } else { (subjects, Depth::Full) };
+    let variants = profile::variants(&subjects, &product.inputs.sweeps)?;
+    let attempt = Attempt {
+        shape: Some(product.shape),
+        layout: Some(product.layout),
         routine: product.routine,
-        dtype,
-        out_dtype,
-        depth,
-        timeout: time_limit.timeout,
-        out,
+        budget: TimingBudget::ShortBursts,
+        ..Attempt::new(setup(device, &product.inputs), [dtype, out_dtype], time_limit.timeout)
     };
+    let request = ProfileRequest { subjects, variants, attempt, depth, out };
     let profile = request.run()?;
     show(&format, &profile, profile::Profile::summary)?;
     request.verdict(&profile)
@@ -189,19 +180,9 @@ fn try_file(arguments: arguments::TryArgs, device: Option<DeviceId>) -> Result<(
     };
 
     let arguments::TypeArgs { dtype, out_dtype } = arguments.types;
-    let tried = Attempt {
-        setup,
-        cases,
-        shape,
-        layout,
-        routine: None,
-        dtype,
-        out_dtype,
-        rungs: (!kernels.is_empty()).then_some(kernels),
-        is_hasty: false,
-        patience: arguments.time_limit.timeout,
-    }
-    .run(&variants)?;
+    let usual = Attempt::new(setup, [dtype, out_dtype], arguments.time_limit.timeout);
+    let rungs = (!kernels.is_empty()).then_some(kernels);
+    let tried = Attempt { cases, shape, layout, rungs, ..usual }.run(&variants)?;
     show(&arguments.format, &tried, TryReport::summary)?;
     if let Some((results, destination)) = tried.results.as_ref().zip(destination) {
         results.save(&destination)?;

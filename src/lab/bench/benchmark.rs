@@ -19,13 +19,13 @@ const OLDEST_DRIVER: (u32, u32) = (12, 8);
 pub struct Bench {
     gpu: Gpu,
     cublas: Option<cublas::Library>,
-    pub effort: TimingBudget,
-    pub(crate) timed: Timed,
+    budget: TimingBudget,
+    timed: Timed,
 }
 
 impl Bench {
     /// For products of this type, or of another on its ladder.
-    pub fn new(gpu: Gpu, dtype: Dtype) -> Result<Self> {
+    fn new(gpu: Gpu, dtype: Dtype, budget: TimingBudget) -> Result<Self> {
         let driver @ (major, minor) = gpu.device.card.driver;
         if driver < OLDEST_DRIVER {
             return Err(LabError::Run(format!(
@@ -52,18 +52,22 @@ impl Bench {
             ..Results::default()
         };
         let timed = Timed { results, wrong: Vec::new(), skipped };
-        Ok(Self { gpu, cublas, effort: TimingBudget::Full, timed })
+        Ok(Self { gpu, cublas, budget, timed })
+    }
+
+    pub(crate) fn one_job(gpu: Gpu, job: Job, budget: TimingBudget) -> Result<Timed> {
+        Ok(Self::new(gpu, job.case.types.input, budget)?.run(&[job], |_, _| Ok(()))?.timed)
     }
 
     pub fn for_suite(gpu: Gpu, suite: Suite) -> Result<Self> {
-        let mut bench = Self::new(gpu, suite.usual_dtype())?;
+        let mut bench = Self::new(gpu, suite.usual_dtype(), TimingBudget::Full)?;
         if suite == Suite::Accuracy {
-            bench.effort = TimingBudget::ShortBursts;
+            bench.budget = TimingBudget::ShortBursts;
         } else if suite.is_shape_suite() {
-            bench.effort = TimingBudget::Quick;
+            bench.budget = TimingBudget::Quick;
             // Its types have different peaks.
             bench.timed.results.peak_tflops = None;
-            bench.timed.results.suite = Some(suite.name().into());
+            bench.timed.results.suite = Some(suite.name());
         }
         Ok(bench)
     }
@@ -76,11 +80,9 @@ impl Bench {
         jobs: &[Job],
         mut sample: impl FnMut(&Job, Sampler) -> Result<()>,
     ) -> Result<Self> {
+        let Self { gpu, cublas, budget, timed } = &mut self;
         for job in jobs {
-            let Self { gpu, cublas, effort, timed } = &mut self;
-            measure::run(gpu, cublas.as_ref(), job, *effort, timed, &mut |sampler| {
-                sample(job, sampler)
-            })?;
+            measure::run(gpu, cublas.as_ref(), job, *budget, timed, &mut |one| sample(job, one))?;
         }
         Ok(self)
     }

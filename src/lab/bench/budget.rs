@@ -7,7 +7,7 @@ use crate::lab::case::{Case, Dtype};
 /// A call with fewer operations leaves the tensor cores too many pauses to hold a power limit.
 const LONG_CALL_FLOPS: f64 = 1e11;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum TimingBudget {
     Full,
     /// The usual short bursts at the power limit too, where a few percent do not matter.
@@ -40,31 +40,23 @@ impl Load {
 impl TimingBudget {
     /// For the figures that are reported.
     pub(super) fn for_timing(self, load: Load, as_graphs: bool) -> BurstSchedule {
-        match (self, load) {
-            (Self::Full, Load::TensorCores | Load::BusyTensorCores)
-            | (Self::Quick, Load::BusyTensorCores)
-                if !as_graphs =>
-            {
-                BurstSchedule::AT_THE_POWER_LIMIT
-            }
-            (Self::Quick, _) => BurstSchedule::QUICK,
+        match (self, load, as_graphs) {
+            (Self::Full, Load::TensorCores | Load::BusyTensorCores, false)
+            | (Self::Quick, Load::BusyTensorCores, false) => BurstSchedule::AT_THE_POWER_LIMIT,
+            (Self::Quick, ..) => BurstSchedule::QUICK,
             _ => BurstSchedule::USUAL,
         }
     }
 
     /// For finding which of cuBLAS's candidates gets timed.
     pub(super) fn for_ranking(self, load: Load, as_graphs: bool) -> BurstSchedule {
-        let schedule = match (self, load) {
-            (Self::Quick, Load::BusyTensorCores) => BurstSchedule::QUICK,
-            (Self::Quick, _) => {
-                BurstSchedule { lead_in: 0.002, burst: 0.005, ..BurstSchedule::QUICK }
-            }
-            _ => BurstSchedule {
-                burst: self.for_timing(load, as_graphs).burst,
-                ..BurstSchedule::USUAL
-            },
+        let quick = BurstSchedule::QUICK;
+        let (lead_in, burst) = match (self, load) {
+            (Self::Quick, Load::BusyTensorCores) => (quick.lead_in, quick.burst),
+            (Self::Quick, _) => (0.002, 0.005),
+            _ => (BurstSchedule::USUAL.lead_in, self.for_timing(load, as_graphs).burst),
         };
-        BurstSchedule { rounds: 1, ..schedule }
+        BurstSchedule { lead_in, burst, rounds: 1 }
     }
 }
 

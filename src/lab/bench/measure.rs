@@ -1,6 +1,5 @@
 //! Measures one problem: prepares it, checks each kernel, then times those that were right.
 
-use crate::module::Module;
 use std::time::Instant;
 
 use rand::SeedableRng;
@@ -11,13 +10,15 @@ use super::cublas::{Baseline, Library, Method};
 use super::gpu::Gpu;
 use super::suite::Job;
 use super::timed::Timed;
-use super::timer::{BurstSchedule, Interleaving, Runner, Samples, can_capture};
+use super::timer::{BurstSchedule, Interleaving, Runner, can_capture};
 use crate::Precision;
 use crate::lab::case::Case;
 use crate::lab::check::Trial;
 use crate::lab::device::Kernel;
 use crate::lab::results::{BASELINE_ATOMICS, Results, Row, Timing, baseline_name};
+use crate::lab::table::median;
 use crate::lab::{LabError, Result, output};
+use crate::module::Module;
 
 /// A longer launch is timed once.
 const LONG_SECONDS: f64 = 1.0;
@@ -59,8 +60,7 @@ pub fn run(
     let with_worst = job.kernels.iter().any(|kernel| kernel.precision() == Precision::Split);
     let mut engines = Vec::new();
     for &kernel in &job.kernels {
-        let engine = timed.set_aside(kernel.name(), gpu.device.engine(kernel))?;
-        engines.extend(engine);
+        engines.extend(timed.set_aside(kernel.name(), gpu.device.engine(kernel))?);
     }
     if engines.is_empty() && !job.kernels.is_empty() {
         return Ok(());
@@ -88,9 +88,7 @@ pub fn run(
     }
     progress.set_message(format!("{problem}: finding cuBLAS's best"));
     let mut baselines = Vec::new();
-    for (library, precision) in
-        library.iter().flat_map(|library| job.baselines().map(move |at| (library, at)))
-    {
+    for (library, precision) in job.baselines().filter_map(|at| Some((library?, at))) {
         baselines.extend(timed.set_aside("cuBLAS", Baseline::new(library, gpu, trial, precision))?);
     }
     for baseline in &baselines {
@@ -121,9 +119,7 @@ pub fn run(
     let samples = Interleaving { gpu, schedule, as_graphs, random }
         .run(trial, &runners, || progress.inc(1))?;
     for (CheckedKernel { row, .. }, samples) in short.iter_mut().zip(samples) {
-        (row.seconds, row.spread, row.clock_mhz) =
-            (samples.median(), samples.spread(), samples.clock_mhz);
-        row.timing = if as_graphs { Timing::Graph } else { Timing::Interleaved };
+        samples.record(row, if as_graphs { Timing::Graph } else { Timing::Interleaved });
     }
     record(&mut timed.results, checked, copies);
     Ok(())
@@ -175,12 +171,9 @@ fn check_first_call<'a>(
     let (route, worst_ratio) =
         (trial.route(), with_worst.then(|| trial.worst_ratio()).transpose()?);
     let seconds = runner.watch(trial.case, || runner.estimate(gpu, trial))?;
+    let is_on_one = trial.case.level2.is_some_and(|level2| level2.devices.is_none());
     let workspace_bytes = match &runner {
-        Runner::Ladder(engine)
-            if trial.case.level2.is_some_and(|level2| level2.devices.is_none()) =>
-        {
-            Some(trial.workspace_bytes(engine)? as u64)
-        }
+        Runner::Ladder(engine) if is_on_one => Some(trial.workspace_bytes(engine)? as u64),
         _ => None,
     };
     let row = Row {
@@ -201,7 +194,10 @@ fn check_first_call<'a>(
 fn first_call(gpu: &Gpu, trial: &mut Trial, runner: &Runner) -> Result<f64> {
     runner.watch(trial.case, || {
         let start = Instant::now();
-        runner.launch_observed(trial)?;
+        match runner {
+            Runner::Ladder(engine) => trial.launch_observed(engine),
+            Runner::Cublas(..) => runner.launch(trial),
+        }?;
         gpu.stream().synchronize()?;
         Ok(start.elapsed().as_secs_f64())
     })
@@ -233,8 +229,8 @@ fn best_of<'a>(
     let candidates: Vec<_> = runners.iter().map(|runner| (runner, seconds)).collect();
     let as_graphs = seconds < SHORT_SECONDS;
     let interleaving = Interleaving { gpu, schedule: schedule(as_graphs), as_graphs, random };
-    let samples = interleaving.run(trial, &candidates, || ())?;
-    let mut ranked: Vec<_> = samples.iter().map(Samples::median).zip(runners).collect();
+    let samples = interleaving.run(trial, &candidates, || ())?.into_iter();
+    let mut ranked: Vec<_> = samples.map(|mut all| median(&mut all.seconds)).zip(runners).collect();
     ranked.sort_by(|x, y| x.0.total_cmp(&y.0));
     let mut ranked = ranked.into_iter().map(|(_, runner)| runner);
     let mut best = loop {

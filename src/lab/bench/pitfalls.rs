@@ -1,7 +1,7 @@
 //! The suite `pitfalls`: what a figure gains when a rule of the method is broken.
 
-use std::thread;
 use std::time::Duration;
+use std::{iter, thread};
 
 use super::cublas::{Baseline, Library, Method};
 use super::gpu::Gpu;
@@ -39,7 +39,11 @@ pub fn run(gpu: &Gpu, library: &Library) -> Result<Vec<Row>> {
         ] {
             let row = Row { precision: precision.to_string(), ..checked(kernel, runner, trial)? };
             if data == Data::Uniform {
-                rows.push(short_bursts(gpu, runner, trial, row.clone())?);
+                rows.push(timed(gpu, row.clone(), "short burst after a rest", || {
+                    thread::sleep(SETTLE);
+                    runner.launch(trial)?;
+                    Ok(runner.time(gpu, trial, SHORT_BURST_CALLS)? / SHORT_BURST_CALLS as f64)
+                })?);
             }
             let condition = if data == Data::Zeros { "sustained, on zeros" } else { "sustained" };
             rows.push(sustained(gpu, row, condition, |calls| runner.time(gpu, trial, calls))?);
@@ -59,20 +63,11 @@ fn checked(kernel: &str, runner: &Runner, trial: &mut Trial) -> Result<Row> {
     Ok(Row::new(kernel, &trial.case, 0.0, error))
 }
 
-fn timed(gpu: &Gpu, row: Row, condition: &str, samples: &Samples) -> Row {
-    let (seconds, spread, clock_mhz) = (samples.median(), samples.spread(), gpu.clock_mhz());
-    let condition = Some(condition.into());
-    Row { seconds, spread, clock_mhz, timing: Timing::Alone, condition, ..row }
-}
-
-fn short_bursts(gpu: &Gpu, runner: &Runner, trial: &mut Trial, row: Row) -> Result<Row> {
-    let mut samples = Samples::default();
-    for _ in 0..SAMPLES {
-        thread::sleep(SETTLE);
-        runner.launch(trial)?;
-        samples.add(runner.time(gpu, trial, SHORT_BURST_CALLS)? / SHORT_BURST_CALLS as f64);
-    }
-    Ok(timed(gpu, row, "short burst after a rest", &samples))
+/// `sample` gives the seconds of one call.
+fn timed(gpu: &Gpu, mut row: Row, how: &str, sample: impl FnMut() -> Result<f64>) -> Result<Row> {
+    let seconds = iter::repeat_with(sample).take(SAMPLES).collect::<Result<_>>()?;
+    Samples { seconds, clock_mhz: gpu.clock_mhz() }.record(&mut row, Timing::Alone);
+    Ok(Row { condition: Some(how.into()), ..row })
 }
 
 /// `time` makes that many calls, and returns the seconds that they took together.
@@ -87,11 +82,8 @@ fn sustained(
     while busy < 2 * SETTLE {
         busy += Duration::from_secs_f64(time(calls)?);
     }
-    let mut samples = Samples::default();
-    for _ in 0..SAMPLES {
-        samples.add(time(calls)? / calls as f64);
-    }
-    Ok(Row { watts: gpu.watts(), ..timed(gpu, row, condition, &samples) })
+    let row = timed(gpu, row, condition, || Ok(time(calls)? / calls as f64))?;
+    Ok(Row { watts: gpu.watts(), ..row })
 }
 
 /// cuBLAS on one set of operands, and on so many in turn that each has left the L2 by its next.
@@ -114,8 +106,6 @@ fn cached_or_not(gpu: &Gpu, library: &Library) -> Result<Vec<Row>> {
         let row = sustained(gpu, row.clone(), condition, replay)?;
         Ok(Row { seconds: row.seconds / calls as f64, ..row })
     };
-    [("on the same operands", 1), ("on operands in rotation", copies)]
-        .into_iter()
-        .map(measure)
-        .collect()
+    let conditions = [("on the same operands", 1), ("on operands in rotation", copies)];
+    conditions.into_iter().map(measure).collect()
 }

@@ -12,6 +12,8 @@ use super::gpu::Gpu;
 use crate::lab::case::Case;
 use crate::lab::check::Trial;
 use crate::lab::device::KernelEngine;
+use crate::lab::results::{Row, Timing};
+use crate::lab::table::median;
 use crate::lab::{LabError, Result};
 
 /// Long enough for the card's power and clocks to follow the work.
@@ -61,14 +63,6 @@ impl Runner<'_> {
         match self {
             Self::Ladder(engine) => trial.launch(engine),
             Self::Cublas(baseline, method) => baseline.launch(*method, trial),
-        }
-    }
-
-    /// As [`Trial::launch_observed`].
-    pub fn launch_observed(&self, trial: &mut Trial) -> Result<()> {
-        match self {
-            Self::Ladder(engine) => trial.launch_observed(engine),
-            Self::Cublas(..) => self.launch(trial),
         }
     }
 
@@ -143,25 +137,18 @@ pub fn elapsed(stream: &CudaStream, work: impl FnOnce() -> Result<()>) -> Result
 /// One kernel's bursts.
 #[derive(Clone, Debug, Default)]
 pub struct Samples {
-    /// For one call, in ascending order.
-    seconds: Vec<f64>,
+    /// For one call.
+    pub seconds: Vec<f64>,
     /// At the end of the last burst.
     pub clock_mhz: Option<u32>,
 }
 
 impl Samples {
-    pub fn add(&mut self, seconds: f64) {
-        self.seconds.insert(self.seconds.partition_point(|&less| less < seconds), seconds);
-    }
-
-    pub fn median(&self) -> f64 {
-        let count = self.seconds.len();
-        (self.seconds[(count - 1) / 2] + self.seconds[count / 2]) / 2.0
-    }
-
-    /// The range, as a fraction of the median.
-    pub fn spread(&self) -> f64 {
-        (self.seconds[self.seconds.len() - 1] - self.seconds[0]) / self.median()
+    /// Gives the row their median, and as its spread their range over that.
+    pub fn record(mut self, row: &mut Row, timing: Timing) {
+        (row.seconds, row.clock_mhz) = (median(&mut self.seconds), self.clock_mhz);
+        row.spread = (self.seconds[self.seconds.len() - 1] - self.seconds[0]) / row.seconds;
+        row.timing = timing;
     }
 }
 
@@ -204,7 +191,8 @@ impl<R: Rng> Interleaving<'_, R> {
                     Ok(elapsed(gpu.stream(), replay)? / (replays * per_graph) as f64)
                 };
                 *estimate = runner.watch(case, || burst(self.schedule.lead_in, *estimate))?;
-                samples[*index].add(runner.watch(case, || burst(self.schedule.burst, *estimate))?);
+                let seconds = runner.watch(case, || burst(self.schedule.burst, *estimate))?;
+                samples[*index].seconds.push(seconds);
                 samples[*index].clock_mhz = gpu.clock_mhz();
                 on_burst();
             }
@@ -219,14 +207,13 @@ mod tests {
 
     #[test]
     fn median_and_spread_do_not_depend_on_the_order() {
-        let mut samples = Samples::default();
-        samples.add(5.0);
-        assert_eq!((samples.median(), samples.spread()), (5.0, 0.0));
-        samples.add(3.0);
-        assert_eq!((samples.median(), samples.spread()), (4.0, 0.5));
-        samples.add(4.0);
-        samples.add(11.0);
-        samples.add(1.0);
-        assert_eq!((samples.median(), samples.spread()), (4.0, 2.5));
+        let recorded = |seconds: &[f64]| {
+            let mut row = Row::default();
+            Samples { seconds: seconds.into(), clock_mhz: None }.record(&mut row, Timing::Graph);
+            (row.seconds, row.spread)
+        };
+        assert_eq!(recorded(&[5.0]), (5.0, 0.0));
+        assert_eq!(recorded(&[5.0, 3.0]), (4.0, 0.5));
+        assert_eq!(recorded(&[5.0, 3.0, 4.0, 11.0, 1.0]), (4.0, 2.5));
     }
 }

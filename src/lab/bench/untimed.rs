@@ -18,15 +18,12 @@ pub fn run(device: &LabDevice, kernels: &[Kernel]) -> Result<()> {
     }
 
     for suite in Suite::benchmarked() {
-        let mut recorded = results::recorded(suite.name())?;
+        let mut recorded = results::recorded(&suite.name())?;
         recorded.rows.retain(|row| is_chosen(&row.kernel));
         if !recorded.rows.is_empty() {
+            let name = suite.name();
             let table = match suite.is_shape_suite() {
-                true => format!(
-                    "The suite `{}`:\n\n{}",
-                    suite.name(),
-                    table::shapes::summary(&recorded)
-                ),
+                true => format!("The suite `{name}`:\n\n{}", table::shapes::summary(&recorded)),
                 false => table::headline(&recorded, |rung| rung.name().into()),
             };
             output::print(format!("\n{}\n\n{table}", results::recorded_label([&recorded])))?;

@@ -20,16 +20,11 @@ pub struct Limits {
 impl Limits {
     /// Why the kernel cannot be given this case, if it cannot.
     pub fn objection(&self, case: &Case) -> Option<String> {
-        let case = as_launched(case);
-        let [m, n, k] = self.multiples;
+        let (case, dtype, [m, n, k]) = (as_launched(case), case.types.input, self.multiples);
         if case.level2.is_some() {
             Some("it computes only GEMM".into())
-        } else if !self.dtypes.contains(&case.types.input) {
-            Some(format!(
-                "it takes dtype={}, not {}",
-                Dtype::either(&self.dtypes),
-                case.types.input
-            ))
+        } else if !self.dtypes.contains(&dtype) {
+            Some(format!("it takes dtype={}, not {dtype}", Dtype::either(&self.dtypes)))
         } else if case.alpha == 0.0 || case.batch == 0 || case.shape.sides().contains(&0) {
             Some("with nothing to multiply, the host does not launch it".into())
         } else if case.shape.rounded_up(self.multiples) != case.shape {

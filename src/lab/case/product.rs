@@ -90,10 +90,8 @@ impl Case {
 /// Those of a GEMV, SYMV or HEMV.
 impl Case {
     /// Why it cannot have these parts of a level-2 case, if it cannot.
-    fn check_level2(
-        &self,
-        Level2 { routine, imaginary, devices, .. }: Level2,
-    ) -> Result<(), String> {
+    fn check_level2(&self, level2: Level2) -> Result<(), String> {
+        let Level2 { routine, imaginary, devices, .. } = level2;
         let Self { shape, types, layout, placements: [a, x, y], .. } = self;
         let is_triangle = routine.triangle().is_some();
         let is_as_gemm =

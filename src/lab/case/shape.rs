@@ -24,12 +24,9 @@ impl Shape {
         [self.m, self.n, self.k]
     }
 
-    pub fn rounded_up(self, [m, n, k]: [usize; 3]) -> Self {
-        Self::new(
-            self.m.next_multiple_of(m),
-            self.n.next_multiple_of(n),
-            self.k.next_multiple_of(k),
-        )
+    pub fn rounded_up(self, multiples: [usize; 3]) -> Self {
+        let [m, n, k] = [0, 1, 2].map(|i| self.sides()[i].next_multiple_of(multiples[i]));
+        Self { m, n, k }
     }
 
     /// A and B read once, and C written once.

@@ -37,10 +37,7 @@ impl Dtype {
     /// Whether its products are accumulated and scaled in f64, and not in f32.
     #[inline]
     pub fn accumulates_in_f64(self) -> bool {
-        match self {
-            Self::F64 | Self::C64 => true,
-            Self::F32 | Self::F16 | Self::Bf16 | Self::C32 => false,
-        }
+        self.part().accumulator() == Self::F64
     }
 
     /// The nearest value of this type.
@@ -69,10 +66,8 @@ impl FromStr for Dtype {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let named = |dtype: &Self| dtype.name().eq_ignore_ascii_case(text);
-        Self::ALL
-            .into_iter()
-            .find(named)
-            .ok_or("a type is f32, f16, bf16 or f64, or for a product with a vector c32 or c64")
+        let all = "a type is f32, f16, bf16 or f64, or for a product with a vector c32 or c64";
+        Self::ALL.into_iter().find(named).ok_or(all)
     }
 }
 
@@ -94,12 +89,8 @@ impl TypePair {
     pub fn new(input: Dtype, output: Option<Dtype>) -> Result<Self, String> {
         let output = output.unwrap_or(input);
         if !output.holds_product_of(input) {
-            let is_wider = |other: &Dtype| *other != input && other.holds_product_of(input);
-            let wider: String = Dtype::ALL
-                .into_iter()
-                .filter(is_wider)
-                .map(|other| format!(" or in {other}"))
-                .collect();
+            let wider = Dtype::ALL.into_iter().filter(|x| *x != input && x.holds_product_of(input));
+            let wider: String = wider.map(|other| format!(" or in {other}")).collect();
             return Err(format!(
                 "a product of {input} is stored in its own type{wider}, not in {output}"
             ));
@@ -130,12 +121,6 @@ impl TypePair {
     /// The output's type, if it is not the input's.
     pub fn other_output(self) -> Option<Dtype> {
         (self.output != self.input).then_some(self.output)
-    }
-
-    /// As `ladder bench` and `ladder call` take them.
-    pub fn options(self) -> String {
-        let output = self.other_output().map(|dtype| format!(" --out-dtype {dtype}"));
-        format!("--dtype {}{}", self.input, output.unwrap_or_default())
     }
 }
 

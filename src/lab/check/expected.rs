@@ -39,14 +39,14 @@ impl Expected {
         product: ReferenceProduct,
     ) -> crate::lab::Result<Self> {
         let bounds = Bounds::new(&case, Precision::Ieee);
-        let (a_row_norms, b_col_norms) =
-            if product.is_empty() { Default::default() } else { (a.row_norms()?, b.col_norms()?) };
+        let (mut a_row_norms, mut b_col_norms) = Default::default();
+        if !product.is_empty() {
+            a_row_norms = Norms::of_rows(a.extent, &a.memory)?;
+            b_col_norms = Norms::of_rows(b.extent.transposed(), &b.memory)?;
+        }
         let magnitudes = ReferenceProduct::zeros(0)?;
-        let given = case
-            .level2
-            .map(|level2| level2_reference::expected(&case, level2, [a, b, &c]))
-            .transpose()?;
-        let given = given.unwrap_or_default();
+        let of_level2 = |level2| level2_reference::expected(&case, level2, [a, b, &c]);
+        let given = case.level2.map(of_level2).transpose()?.unwrap_or_default();
         Ok(Self { case, bounds, product, magnitudes, a_row_norms, b_col_norms, given, c })
     }
 
@@ -179,18 +179,14 @@ impl Expected {
             let (index, Bounds { scale, element, .. }) =
                 (self.index(batch_index, row, col), self.bounds);
             new = alpha * self.product[index];
-            tolerance = alpha.abs()
-                * match scale {
-                    _ if is_whole => 0.0,
-                    ErrorScale::Norms => {
-                        element
-                            * self.a_row_norms.at(batch_index, row)
-                            * self.b_col_norms.at(batch_index, col)
-                    }
-                    ErrorScale::Magnitudes => {
-                        element * self.magnitudes[index] + shape.k as f64 * LEAST
-                    }
-                };
+            let norms =
+                || self.a_row_norms.at(batch_index, row) * self.b_col_norms.at(batch_index, col);
+            let of_product = match scale {
+                _ if is_whole => 0.0,
+                ErrorScale::Norms => element * norms(),
+                ErrorScale::Magnitudes => element * self.magnitudes[index] + shape.k as f64 * LEAST,
+            };
+            tolerance = alpha.abs() * of_product;
         }
         if beta != 0.0 {
             old = beta * self.c.at(batch_index, row, col);

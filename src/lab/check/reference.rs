@@ -6,12 +6,12 @@ use rayon::prelude::*;
 use super::stored::TestMatrix;
 use crate::backend::{Region, argument};
 use crate::lab::case::Dtype;
-use crate::lab::device::{DeviceArray, Kernel, LabDevice, Pages, filled};
+use crate::lab::device::{DeviceArray, LabDevice, Pages, filled};
 use crate::lab::{LabError, Result};
 use crate::matrix::{Extent, Operand};
 use crate::module::compiled::LAB_REFERENCE;
 use crate::params::{ReferenceParams, ReferenceStrides};
-use crate::plan::helper_image;
+use crate::plan::{helper_image, runs};
 
 /// The GPU holds this many elements of the product at a time: 256 MiB.
 const PANEL: usize = 1 << 25;
@@ -105,7 +105,7 @@ pub fn on_device(
     random: &mut impl Rng,
 ) -> Result<ReferenceProduct> {
     let (Extent { rows: m, cols: k, batch, .. }, n) = (a.extent, b.extent.cols);
-    let (backend, dtype) = (device.engine(Kernel::AUTO)?.backend.clone(), a.memory.dtype);
+    let (backend, dtype) = (device.backend()?, a.memory.dtype);
     let image = helper_image(&LAB_REFERENCE, &device.card)?;
     let entry = image.entry(&format!("_{dtype}"))?;
 
@@ -118,14 +118,11 @@ pub fn on_device(
     let panel = DeviceArray::zeros(device, Dtype::F64, panel_batch * panel_rows * n * parts)?;
     let mut product = ReferenceProduct::zeros(batch * m * n)?;
 
-    for (first, matrices) in (0..).step_by(panel_batch).zip(product.chunks_mut(panel_batch * m * n))
+    for (batch_range, matrices) in
+        runs(batch, panel_batch).zip(product.chunks_mut(panel_batch * m * n))
     {
-        let batch_range = first..first + matrices.len() / (m * n);
-        let right = Operand {
-            base: b_copy.address(),
-            extent: b.extent.batch_range(batch_range.clone()),
-            dtype,
-        };
+        let extent = b.extent.batch_range(batch_range.clone());
+        let right = Operand { base: b_copy.address(), extent, dtype };
         let panels = matrices.chunks_mut(batch_range.len() * panel_rows * n);
         for (top, sums) in (0..).step_by(panel_rows).zip(panels) {
             let rows = panel_rows.min(m - top);

@@ -44,8 +44,6 @@ pub fn summary(reports: &[CheckReport]) -> String {
     let device = reports.first().map_or("nothing", |report| &report.device);
     let first =
         |report: &CheckReport| Some(format!("\n\n{}: {}", report.kernel, report.failures.first()?));
-    format!(
-        "Checked on {device}.\n\n{table}{}",
-        reports.iter().filter_map(first).collect::<String>()
-    )
+    let failures: String = reports.iter().filter_map(first).collect();
+    format!("Checked on {device}.\n\n{table}{failures}")
 }

@@ -91,13 +91,9 @@ impl TestMatrix {
         };
         let [reads_inputs, reads_c] = case.complex_scalars().map(|scalar| scalar != 0.0.into());
         let is_left_alone = case.level2.is_some() && case.shape.k == 0;
-        let mut all = [
-            matrix(0, reads_inputs)?,
-            matrix(1, reads_inputs)?,
-            matrix(2, reads_c || is_left_alone)?,
-        ];
-        poison_unread(case, &mut all[0]);
-        Ok(all)
+        let (mut a, b) = (matrix(0, reads_inputs)?, matrix(1, reads_inputs)?);
+        poison_unread(case, &mut a);
+        Ok([a, b, matrix(2, reads_c || is_left_alone)?])
     }
 
     /// `operand` is 0 for A, 1 for B and 2 for C. With no `data` the elements are NaN too.
@@ -166,14 +162,6 @@ impl TestMatrix {
         start * size..(start + self.extent.reach() as usize) * size
     }
 
-    pub fn row_norms(&self) -> Result<Norms> {
-        Norms::of_rows(self.extent, &self.memory)
-    }
-
-    pub fn col_norms(&self) -> Result<Norms> {
-        Norms::of_rows(self.extent.transposed(), &self.memory)
-    }
-
     /// Where `now`, which was a copy of the memory from element `start` on, first has other bits.
     pub fn first_change(&self, start: usize, now: &[u8]) -> Option<usize> {
         let size = self.memory.size();
@@ -210,9 +198,8 @@ impl TestMatrix {
             return format!("the guard zone after {name}, at element {within}");
         }
         let mut name = name.to_owned();
-        if let Some(batch_index) =
-            (if stride < ld { within % ld } else { within }).checked_div(stride)
-        {
+        let along_batch = if stride < ld { within % ld } else { within };
+        if let Some(batch_index) = along_batch.checked_div(stride) {
             let batch_index = batch_index.min(extent.batch - 1);
             (within, name) =
                 (within - batch_index * stride, format!("matrix {batch_index} of {name}"));
@@ -237,7 +224,7 @@ pub struct Norms {
 
 impl Norms {
     /// The batch must have rows.
-    fn of_rows(extent: Extent, memory: &HostArray) -> Result<Self> {
+    pub fn of_rows(extent: Extent, memory: &HostArray) -> Result<Self> {
         let Extent { rows, cols, order, .. } = extent;
         let mut values = filled(distinct(&extent) * rows, 0.0)?;
         // Each thread takes some columns of one matrix, and reads them as they lie.
@@ -316,18 +303,13 @@ fn first_difference(before: &[u8], now: &[u8]) -> Option<usize> {
 
 /// The positions of a line that belong to the triangle, with the diagonal.
 pub fn stored_part(triangle: Triangle, order: Order, line: usize, length: usize) -> Range<usize> {
-    if (triangle == Triangle::Lower) == (order == Order::RowMajor) {
-        0..line + 1
-    } else {
-        line..length
-    }
+    let is_before = (triangle == Triangle::Lower) == (order == Order::RowMajor);
+    if is_before { 0..line + 1 } else { line..length }
 }
 
 /// Puts NaN in all of A that the call must not read.
 fn poison_unread(case: &Case, TestMatrix { extent, memory }: &mut TestMatrix) {
-    let Some((routine, triangle)) =
-        case.routine().and_then(|routine| Some((routine, routine.triangle()?)))
-    else {
+    let Some(routine @ (Routine::Symv(triangle) | Routine::Hemv(triangle))) = case.routine() else {
         return;
     };
     let (n, parts, size) = (case.shape.m, case.types.input.parts(), memory.size());
@@ -392,7 +374,9 @@ mod tests {
         assert_eq!(numbers.count(), 2 * 3 * 800_000);
         let norm =
             |at: &dyn Fn(usize) -> f64| (0..800_000).map(|p| at(p).powi(2)).sum::<f64>().sqrt();
-        assert!((a.row_norms().unwrap().at(1, 2) - norm(&|p| a.at(1, 2, p))).abs() < 1e-9);
-        assert!((b.col_norms().unwrap().at(1, 0) - norm(&|p| b.at(1, p, 0))).abs() < 1e-9);
+        let rows = Norms::of_rows(a.extent, &a.memory).unwrap();
+        let cols = Norms::of_rows(b.extent.transposed(), &b.memory).unwrap();
+        assert!((rows.at(1, 2) - norm(&|p| a.at(1, 2, p))).abs() < 1e-9);
+        assert!((cols.at(1, 0) - norm(&|p| b.at(1, p, 0))).abs() < 1e-9);
     }
 }

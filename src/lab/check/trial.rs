@@ -8,12 +8,12 @@ use rand::rngs::SmallRng;
 use super::expected::Expected;
 use super::reference::{self, ReferenceProduct, Terms};
 use super::stored::{GUARD, TestMatrix};
-use super::{fused, level2_call};
-use crate::engine::Shards;
-use crate::lab::case::{Case, Dtype, Shape};
+use super::{bounds, spread};
+use crate::engine::{MatVecArgs, Shards};
+use crate::lab::case::{Case, Dtype, Routine};
 use crate::lab::device::{DeviceArray, HostArray, Kernel, KernelEngine, LabDevice, Route, filled};
 use crate::lab::{LabError, Result};
-use crate::matrix::Extent;
+use crate::matrix::{Extent, Strided};
 use crate::plan::Request;
 use crate::{Error, Precision, Workspace, plan};
 
@@ -76,7 +76,7 @@ impl Trial {
             downloaded: HostArray::zeros(c.memory.dtype, c.memory.count())?,
             staging: HostArray::zeros(a.memory.dtype, longest_input.min(STAGED))?,
             spares: VecDeque::new(),
-            shards: level2_call::scatter(device, &case, &a)?.into_iter().collect(),
+            shards: spread::scatter(device, &case, &a)?.into_iter().collect(),
             workspace: None,
             expected: Expected::new(case, &a, &b, c, product)?,
             inputs: [a, b],
@@ -92,16 +92,12 @@ impl Trial {
         const APART: u64 = 1 << 60;
         let (extents, (alpha, beta)) = (extents(case)?, case.scalars());
         if Self::elements(case)? * size_of::<f64>() as f64 >= APART as f64 {
-            return Err(LabError::Input(format!(
-                "{} is more than any memory holds",
-                case.problem()
-            )));
+            let why = format!("{} is more than any memory holds", case.problem());
+            return Err(LabError::Input(why));
         }
-        let [a, b, c] = [0, 1, 2].map(|i| crate::matrix::Operand {
-            base: i as u64 * APART,
-            extent: extents[i],
-            dtype: case.types.each()[i],
-        });
+        let place = |base, extent, dtype| crate::matrix::Operand { base, extent, dtype };
+        let [a, b, c] =
+            [0, 1, 2].map(|i| place(i as u64 * APART, extents[i], case.types.each()[i]));
         Ok(plan::Gemm::new(alpha, a, b, beta, c)?)
     }
 
@@ -127,9 +123,8 @@ impl Trial {
         for (side, start) in [("before", 0), ("after", values.len() - GUARD)] {
             scratch.download(start, &mut values[..GUARD])?;
             if values[..GUARD] != [WORKSPACE_MARKER; GUARD] {
-                return Err(
-                    self.failure(&format!("it wrote to the guard zone {side} the workspace"))
-                );
+                let why = format!("it wrote to the guard zone {side} the workspace");
+                return Err(self.failure(&why));
             }
         }
         self.verify()
@@ -140,7 +135,7 @@ impl Trial {
         if !self.shards.is_empty() {
             return Ok(0);
         } else if let Some(routine) = self.case.routine() {
-            let a = self.buffers[0].view(level2_call::before_op(routine, self.extents[0]))?;
+            let a = self.buffers[0].view(before_op(routine, self.extents[0]))?;
             return Ok(engine.level2_workspace_bytes(routine, a)?);
         }
         let [a, b, c] = [0, 1, 2].map(|i| self.buffers[i].view(self.extents[i]));
@@ -164,7 +159,7 @@ impl Trial {
                 DeviceArray::copy_of(&self.device, self.buffers[i].dtype, &matrices[i].memory.bytes)
             });
             self.spares.push_back([a?, b?, c?]);
-            self.shards.extend(level2_call::scatter(&self.device, &self.case, &self.inputs[0])?);
+            self.shards.extend(spread::scatter(&self.device, &self.case, &self.inputs[0])?);
         }
         Ok(())
     }
@@ -217,21 +212,17 @@ impl Trial {
         workspace: Option<Workspace>,
         observes: bool,
     ) -> Result<()> {
-        let ran = if let Some(level2) = self.case.level2 {
-            let operands = (&mut self.buffers, self.extents);
-            level2_call::call(
-                engine,
-                (&self.case, level2),
-                operands,
-                self.shards.front(),
-                workspace,
-            )
-            .map(Route::of)
+        let ([a, b, c], [of_a, of_b, of_c]) = (&mut self.buffers, self.extents);
+        let ([alpha, beta], routine) = (self.case.complex_scalars(), self.case.routine());
+        let [along_x, along_y] = self.case.level2.map_or([1; 2], |level2| level2.increments);
+        let a = a.view(routine.map_or(of_a, |routine| before_op(routine, of_a)))?;
+        let x = Strided { column: b.view(of_b)?, is_backwards: along_x < 0 };
+        let y = Strided { column: c.view_mut(of_c)?, is_backwards: along_y < 0 };
+        let ran = if let Some((shards, routine)) = self.shards.front().zip(routine) {
+            shards.multiply(engine.rung, MatVecArgs { routine, alpha, x, beta, y }).map(Route::of)
         } else {
-            let ([a, b, c], (alpha, beta)) = (&mut self.buffers, self.case.scalars());
-            let (a, b, c) =
-                (a.view(self.extents[0])?, b.view(self.extents[1])?, c.view_mut(self.extents[2])?);
-            engine.observe(Request::gemm(alpha, a, b, beta, c), workspace.into(), observes)
+            let request = Request { routine, alpha, a, b: x, beta, c: y };
+            engine.observe(request, workspace.into(), observes)
         };
         self.last_call = (Some(engine.kernel), ran.as_ref().ok().copied());
         self.arithmetic = self.route().map_or(Precision::Ieee, |route| route.arithmetic());
@@ -276,7 +267,7 @@ impl Trial {
             }
         }
         if let Some(shards) = self.shards.front()
-            && let Some(index) = level2_call::first_change(shards, &self.inputs[0])?
+            && let Some(index) = spread::first_change(shards, &self.inputs[0])?
         {
             return Err(self.failure(&format!("it wrote to {}", self.inputs[0].locate("A", index))));
         }
@@ -296,10 +287,9 @@ impl Trial {
         let verdict = match user.and_then(|user| Some((user, user.unfused.as_ref()?))) {
             None => self.expected.verify(&self.downloaded, self.tile()),
             Some((user, unfused)) => {
-                let bounds = fused::FusedBounds::new(&self.device, user, unfused, &self.expected)?;
-                self.expected.compare(&self.downloaded, self.tile(), |batch_index, row, col| {
-                    bounds.at(batch_index, row, col)
-                })
+                let bounds = bounds::FusedBounds::new(&self.device, user, unfused, &self.expected)?;
+                let element = |batch_index, row, col| bounds.at(batch_index, row, col);
+                self.expected.compare(&self.downloaded, self.tile(), element)
             }
         };
         verdict.map_err(|why| self.failure(&why))
@@ -314,7 +304,7 @@ impl Trial {
 
     /// The rows and columns of C that one block computed. It takes a column-major C transposed.
     fn tile(&self) -> Option<[usize; 2]> {
-        let rung = Some(self.route()?.rung).filter(|rung| !rung.family.mat_vec_kind().is_some())?;
+        let rung = Some(self.route()?.rung).filter(|rung| rung.family.mat_vec_kind().is_none())?;
         let geometry = plan::image_of(rung, &self.device.card).ok()?.geometry;
         let [down, across] = [geometry.tile_m, geometry.tile_n].map(|side| side as usize);
         Some(if self.case.c_col_major { [across, down] } else { [down, across] })
@@ -323,19 +313,12 @@ impl Trial {
     /// What went wrong in the last call, and the command that makes the same call again.
     pub(super) fn failure(&self, why: &str) -> LabError {
         let (case, setup) = (self.case, self.device.setup);
-        let (Shape { m, k, .. }, types) = (case.shape, case.types.options());
-        let command = match (self.last_call.0, case.routine()) {
-            (Some(kernel), _) => format!("{} --case {case}", kernel.command()),
-            (None, Some(routine)) => {
-                let (rows, cols) = routine.lengths(m, k);
-                format!("bench --op {routine} --shape {rows}x{cols}x1 {types}")
-            }
-            (None, None) => {
-                let Case { shape, batch, layout, data, .. } = case;
-                let batch = if batch == 1 { String::new() } else { format!(" --batch {batch}") };
-                let options = format!("{types} --data {data} --precision {}", self.arithmetic);
-                format!("bench --shape {shape}{batch} --layout {layout} {options}")
-            }
+        let (problem, Case { batch, data, .. }) = (case.as_row().options(), case);
+        let batch = if batch == 1 { String::new() } else { format!(" --batch {batch}") };
+        let command = match self.last_call.0 {
+            Some(kernel) => format!("{} --case {case}", kernel.command()),
+            None if case.level2.is_some() => format!("bench {problem}"),
+            None => format!("bench {problem}{batch} --data {data} --precision {}", self.arithmetic),
         };
         LabError::Run(format!("{why}\n  To reproduce: ladder {command} {setup}"))
     }
@@ -349,10 +332,8 @@ fn reference_of(
     copies: &[DeviceArray],
     terms: Terms,
 ) -> Result<ReferenceProduct> {
-    if case.level2.is_some()
-        || case.alpha == 0.0
-        || [case.batch, case.shape.m, case.shape.n].contains(&0)
-    {
+    let is_empty = [case.batch, case.shape.m, case.shape.n].contains(&0);
+    if case.level2.is_some() || case.alpha == 0.0 || is_empty {
         ReferenceProduct::zeros(0)
     } else if device.is_emulator() || case.flops() <= CPU_REFERENCE_FLOPS {
         reference::on_cpu(a, b, terms)
@@ -360,6 +341,11 @@ fn reference_of(
         let random = &mut SmallRng::seed_from_u64(case.seed);
         reference::on_device(device, [(a, &copies[0]), (b, &copies[1])], terms, random)
     }
+}
+
+/// Of A itself, from that of op(A).
+pub fn before_op(routine: Routine, extent: Extent) -> Extent {
+    if routine.transposes() { extent.transposed() } else { extent }
 }
 
 fn extents(case: &Case) -> Result<[Extent; 3]> {

@@ -60,10 +60,8 @@ pub struct HostArray {
 impl HostArray {
     /// Of a complex type, it has twice as many of its parts.
     pub fn zeros(dtype: Dtype, len: usize) -> Result<Self> {
-        Ok(Self {
-            dtype: dtype.part(),
-            bytes: Pages::zeros(len.saturating_mul(dtype.bytes() as usize))?,
-        })
+        let bytes = Pages::zeros(len.saturating_mul(dtype.bytes() as usize))?;
+        Ok(Self { dtype: dtype.part(), bytes })
     }
 
     /// Of what `value` gives for each index, rounded to the type.

@@ -147,10 +147,8 @@ impl Kernel {
             _ => self.require_dtype(case.types.input)?,
         }
         if self.precision() == Precision::Tf32 && case.data.is_beyond_tf32() {
-            return Err(LabError::Input(format!(
-                "{self} rounds to TF32, which cannot hold the data `{}`",
-                case.data
-            )));
+            let why = format!("{self} rounds to TF32, which cannot hold the data `{}`", case.data);
+            return Err(LabError::Input(why));
         }
         Ok(())
     }
@@ -210,21 +208,5 @@ impl fmt::Display for Kernel {
 impl fmt::Debug for Kernel {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(self, f)
-    }
-}
-
-#[cfg(feature = "cli")]
-impl clap::ValueEnum for Precision {
-    fn value_variants<'a>() -> &'a [Self] {
-        &[Self::Ieee, Self::Split, Self::Tf32]
-    }
-
-    fn to_possible_value(&self) -> Option<clap::builder::PossibleValue> {
-        let (name, help) = match self {
-            Self::Ieee => ("ieee", "The inputs as they are, with sums in f32, or for f64 in f64"),
-            Self::Split => ("split", "As accurate, on tensor cores: each f32 in two parts"),
-            Self::Tf32 => ("tf32", "Each f32 rounded to 11 bits"),
-        };
-        Some(clap::builder::PossibleValue::new(name).help(help))
     }
 }

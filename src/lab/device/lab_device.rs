@@ -8,21 +8,21 @@ use cudarc::driver::CudaStream;
 use super::kernel::Kernel;
 use super::launch_log::LaunchLog;
 use super::setup::{DeviceId, Setup};
-use crate::backend::Card;
 use crate::backend::cuda::{Cuda, driver};
 use crate::backend::emulator::{self, Emulator};
-use crate::engine;
+use crate::backend::{Backend, Card};
+use crate::engine::Engine;
 use crate::lab::{LabError, Result};
 
 /// A kernel that is ready to run on a device.
 #[derive(Clone)]
 pub struct KernelEngine {
     pub kernel: Kernel,
-    inner: engine::Engine,
+    inner: Engine,
 }
 
 impl Deref for KernelEngine {
-    type Target = engine::Engine;
+    type Target = Engine;
 
     fn deref(&self) -> &Self::Target {
         &self.inner
@@ -68,14 +68,18 @@ impl LabDevice {
         self.stream.is_none()
     }
 
-    /// On a GPU it has a pool of its own, which is freed with it.
+    /// On a GPU it has a pool of its own, which is freed with it, and makes the context current.
+    pub(crate) fn backend(&self) -> Result<Arc<dyn Backend>> {
+        Ok(match &self.stream {
+            Some(stream) => Arc::new(Cuda::new(stream.clone())?),
+            None => Arc::new(Emulator { sms: self.card.sms, seed: self.setup.seed }),
+        })
+    }
+
     pub fn engine(&self, kernel: Kernel) -> Result<KernelEngine> {
-        let backend = match &self.stream {
-            Some(stream) => self.launch_log.attached_to(Cuda::new(stream.clone())?),
-            None => self.launch_log.attached_to(Emulator::new(&self.card, self.setup.seed)?),
-        };
-        let auto =
-            engine::Engine::new(backend, self.card).with_budget(self.setup.budget_on(&self.card));
+        let (mut auto, log) = (Engine::new(self.backend()?, self.card), self.launch_log.clone());
+        auto.budget = self.setup.budget_on(&self.card);
+        auto.observer = Some(Arc::new(move |plan| log.add(plan)));
         let inner = match kernel.rung() {
             Some(rung) => auto.with_rung(rung)?,
             None => auto.with_precision(kernel.precision())?,

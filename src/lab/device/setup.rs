@@ -91,16 +91,9 @@ impl From<DeviceId> for Setup {
 
 impl fmt::Display for Setup {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "--device {}", self.choice)?;
-        if self.ptx {
-            f.write_str(" --ptx")?;
-        }
-        if let Some(sms) = self.sms {
-            write!(f, " --sms {sms}")?;
-        }
-        if let Some(bytes) = self.budget {
-            write!(f, " --workspace-budget {bytes}")?;
-        }
+        write!(f, "--device {}{}", self.choice, if self.ptx { " --ptx" } else { "" })?;
+        self.sms.map_or(Ok(()), |sms| write!(f, " --sms {sms}"))?;
+        self.budget.map_or(Ok(()), |bytes| write!(f, " --workspace-budget {bytes}"))?;
         write!(f, " --seed {}", self.seed)
     }
 }

@@ -2,13 +2,13 @@
 
 use serde::Serialize;
 
-use super::roofline::LEAST_LAUNCH_SECONDS;
+use super::explanation::LEAST_LAUNCH_SECONDS;
 use crate::Precision;
 use crate::backend::Card;
 use crate::lab::Result;
 use crate::lab::case::{Case, Dtype, Layout, Shape, TypePair};
 use crate::lab::check::Trial;
-use crate::plan;
+use crate::plan::{self, Estimate};
 
 /// A change is worth a mention from this gain on. The model cannot tell less.
 const LEAST_GAIN: f64 = 1.1;
@@ -29,11 +29,8 @@ pub struct Advice {
 pub fn all(case: &Case, precision: Precision, card: &Card, budget: u64) -> Result<Vec<Advice>> {
     // For one product of the batch.
     let seconds = |case: &Case, precision| -> Result<f64> {
-        let problem = Trial::problem(case)?;
-        let all = plan::estimates(precision, &problem, card, budget)
-            .into_iter()
-            .map(|estimate| estimate.seconds());
-        Ok(all.fold(f64::INFINITY, f64::min) / case.batch as f64)
+        let all = plan::estimates(precision, &Trial::problem(case)?, card, budget);
+        Ok(all.iter().map(Estimate::seconds).fold(f64::INFINITY, f64::min) / case.batch as f64)
     };
     let (now, mut all) = (seconds(case, precision)?, Vec::new());
     let mut consider = |kind, change: String, other: Case, precision| {
@@ -45,12 +42,10 @@ pub fn all(case: &Case, precision: Precision, card: &Card, budget: u64) -> Resul
     };
 
     let per_chunk = 16 / case.types.input.bytes() as usize;
-    let padded = Case { shape: padded(case, per_chunk), ..*case };
-    let change = format!(
-        "pad it with zeros to {}, so that every line starts and ends on 16 bytes",
-        padded.shape
-    );
-    consider("padding", change, padded, precision);
+    let shape = padded(case, per_chunk);
+    let change =
+        format!("pad it with zeros to {shape}, so that every line starts and ends on 16 bytes");
+    consider("padding", change, Case { shape, ..*case }, precision);
 
     let in_layout = |layout| Case { layout, ..*case };
     let time_in =

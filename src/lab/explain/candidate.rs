@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::roofline::largest;
+use super::explanation::largest;
 use crate::backend::Card;
 use crate::plan::{Estimate, Gemm};
 

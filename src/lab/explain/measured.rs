@@ -42,10 +42,8 @@ pub fn measure(
 ) -> Result<Measured> {
     let timed: Vec<_> =
         estimates.iter().take(TIMED).map(|estimate| Kernel::Rung(estimate.rung)).collect();
-    let job = Job::of(&case, &timed);
-    let mut bench = Bench::new(Gpu::new(device.clone())?, case.types.input)?;
-    bench.effort = TimingBudget::Quick;
-    let outcome = bench.run(&[job], |_, _| Ok(()))?.timed;
+    let (gpu, job) = (Gpu::new(device.clone())?, Job::of(&case, &timed));
+    let outcome = Bench::one_job(gpu, job, TimingBudget::Quick)?;
     outcome.note_skipped();
     let results = outcome.results;
     if !outcome.wrong.is_empty() {
@@ -58,11 +56,8 @@ pub fn measure(
         kernel.measured_seconds = Some(row.seconds);
     }
     let Row { seconds, baseline_seconds, .. } = results.rows[0];
-    Ok(Measured {
-        seconds,
-        baseline_seconds,
-        host_seconds: host_seconds(&device, case, precision, seconds)?,
-    })
+    let host_seconds = host_seconds(&device, case, precision, seconds)?;
+    Ok(Measured { seconds, baseline_seconds, host_seconds })
 }
 
 fn host_seconds(device: &LabDevice, case: Case, precision: Precision, seconds: f64) -> Result<f64> {

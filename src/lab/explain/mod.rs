@@ -4,7 +4,6 @@ mod advice;
 mod candidate;
 mod explanation;
 mod measured;
-mod roofline;
 mod text;
 
 pub use explanation::explain;

@@ -2,8 +2,7 @@
 
 use super::advice::Advice;
 use super::candidate::Candidate;
-use super::explanation::Explanation;
-use super::roofline::Roofline;
+use super::explanation::{Explanation, Roofline};
 use crate::lab::table::{Table, duration, kibibytes, or_dash, percent};
 
 /// More launches than this are counted, not named.
@@ -48,11 +47,8 @@ pub fn summary(explanation: &Explanation) -> String {
     }
     let facts: String =
         facts.iter().map(|(name, words)| format!("  {name:<12}{words}\n")).collect();
-    format!(
-        "{problem}, on {card} with {sms} SMs\n\n{facts}\n{}\n\n{}",
-        ranking(explanation),
-        advice(explanation)
-    )
+    let (ranking, advice) = (ranking(explanation), advice(explanation));
+    format!("{problem}, on {card} with {sms} SMs\n\n{facts}\n{ranking}\n\n{advice}")
 }
 
 fn ranking(explanation: &Explanation) -> String {
@@ -70,10 +66,8 @@ fn ranking(explanation: &Explanation) -> String {
 
 fn advice(explanation: &Explanation) -> String {
     let line = |advice: &Advice| format!("\n  {:>6.1}x  {}", advice.gain, advice.change);
-    match explanation.advice.iter().map(line).collect::<String>() {
-        lines if lines.is_empty() => {
-            "No other padding, layout or precision would gain a tenth.".into()
-        }
+    match &*explanation.advice.iter().map(line).collect::<String>() {
+        "" => "No other padding, layout or precision would gain a tenth.".into(),
         lines => format!("What would make it faster, by the cost model:\n{lines}"),
     }
 }

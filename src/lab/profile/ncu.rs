@@ -22,17 +22,8 @@ pub const FORBIDDEN: &str = "the driver lets only administrators read the counte
     machine often allows what a container does not";
 
 /// Only the region that `ladder call` marks, at the clocks that the card has.
-const OPTIONS: [&str; 9] = [
-    "--profile-from-start",
-    "off",
-    "--target-processes",
-    "application-only",
-    "--clock-control",
-    "none",
-    "--import-source",
-    "yes",
-    "--force-overwrite",
-];
+const OPTIONS: &str = "--profile-from-start off --target-processes application-only \
+                       --clock-control none --import-source yes --force-overwrite";
 
 /// What a report holds. Each group of counters costs one more replay of the call.
 #[derive(Clone, Copy)]
@@ -41,20 +32,6 @@ pub enum Depth {
     Full,
     /// What the table shows.
     Table,
-}
-
-impl Depth {
-    fn options(self) -> Vec<String> {
-        let pairs = match self {
-            Self::Full => {
-                vec![("--set", "full".into()), ("--metrics", counters::DRAM_BYTES.into())]
-            }
-            Self::Table => (counters::SECTIONS.iter().map(|&name| ("--section", name.to_owned())))
-                .chain([("--metrics", counters::beyond_sections())])
-                .collect(),
-        };
-        pairs.into_iter().flat_map(|(option, value)| [option.to_owned(), value]).collect()
-    }
 }
 
 pub struct Ncu {
@@ -87,13 +64,14 @@ impl Ncu {
         let [program, sources, report] = [&self.path, sources, report].map(Path::to_string_lossy);
         // ncu reads a percent sign in this name as a macro.
         let paths = ["--source-folders", &sources, "--export", &report.replace('%', "%%")];
-        let words = [&[&*program][..], &OPTIONS, &paths].concat();
-        words
-            .into_iter()
-            .map(str::to_owned)
-            .chain(depth.options())
-            .chain(target.iter().cloned())
-            .collect()
+        let sections = counters::SECTIONS.map(|name| ["--section", name]);
+        let (pages, metrics) = match depth {
+            Depth::Full => (&["--set", "full"][..], counters::DRAM_BYTES.into()),
+            Depth::Table => (sections.as_flattened(), counters::beyond_sections()),
+        };
+        let words = [&*program].into_iter().chain(OPTIONS.split(' ')).chain(paths);
+        let words = words.chain(pages.iter().copied()).chain(["--metrics", &metrics]);
+        words.map(str::to_owned).chain(target.iter().cloned()).collect()
     }
 
     /// Runs a [`command`](Self::command), and reads the report that it wrote. ncu would write over

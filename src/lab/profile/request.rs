@@ -3,42 +3,33 @@
 use std::collections::{HashMap, HashSet};
 use std::env;
 use std::path::{self, Path, PathBuf};
-use std::time::Duration;
 
 use super::ncu::{Depth, Ncu};
 use super::subject::Subject;
 use super::summary::Profile;
 use crate::Precision;
-use crate::lab::case::{Dtype, Layout, Routine, Shape};
 use crate::lab::destination::Destination;
-use crate::lab::device::{DeviceId, Kernel, Setup};
+use crate::lab::device::{DeviceId, Kernel};
 use crate::lab::results::{self, Results, Row, Suite, baseline_name};
 use crate::lab::user_kernel::Attempt;
-use crate::lab::user_kernel::report::{Outcome, TryReport};
+use crate::lab::user_kernel::report::Outcome;
 use crate::lab::user_kernel::source::Variant;
 use crate::lab::{LabError, Result, output, sources};
 
 pub struct ProfileRequest {
     pub subjects: Vec<Subject>,
     pub variants: Vec<Variant>,
-    pub setup: Setup,
-    pub shape: Shape,
-    pub layout: Layout,
-    pub routine: Option<Routine>,
-    /// As for [`Attempt`].
-    pub dtype: Option<Dtype>,
-    pub out_dtype: Option<Dtype>,
+    /// What is checked and timed, beside the rungs among the subjects.
+    pub attempt: Attempt,
     pub depth: Depth,
-    pub timeout: Duration,
     pub out: Option<PathBuf>,
 }
 
 impl ProfileRequest {
     pub fn run(&self) -> Result<Profile> {
-        let columns = self.columns();
-        let names = columns.into_iter().map(|(name, _)| name).collect();
+        let names = self.columns().into_iter().map(|(name, _)| name).collect();
         let mut profile = Profile { names, ..Profile::default() };
-        if let DeviceId::Gpu(_) = self.setup.choice {
+        if let DeviceId::Gpu(_) = self.attempt.setup.choice {
             // Which files they will be is known only later, but a folder can be refused now.
             let folder = results::folder(self.out.as_deref())?.unwrap_or(".".into());
             let timed = self.check_and_time(&mut profile)?;
@@ -63,7 +54,7 @@ impl ProfileRequest {
             profile.missing = Some(why.into());
         }
         if profile.missing.is_some() {
-            let implied = || Suite::implied(self.dtype, &self.rungs());
+            let implied = || Suite::implied(self.attempt.dtype, &self.rungs());
             let suite = profile.measured.as_ref().map_or_else(implied, Results::suite);
             let mut recorded = results::recorded(suite.profile_name())?;
             recorded.rows.retain(|row| profile.names.contains(&row.kernel));
@@ -100,9 +91,7 @@ impl ProfileRequest {
         let rung = |subject: &Subject| match subject {
             &Subject::Kernel(kernel) => Some(kernel),
             // cuBLAS is timed with TF32 on beside a rung of that precision.
-            Subject::Cublas(Precision::Tf32) => Kernel::every_rung()
-                .into_iter()
-                .find(|kernel| kernel.precision() == Precision::Tf32),
+            Subject::Cublas(Precision::Tf32) => "tf32".parse().ok(),
             _ => None,
         };
         let mut seen = HashSet::new();
@@ -111,21 +100,8 @@ impl ProfileRequest {
 
     /// The emulator only checks the files, and has no results.
     fn check_and_time(&self, profile: &mut Profile) -> Result<Option<Results>> {
-        let &Self { setup, shape, layout, routine, dtype, out_dtype, timeout, .. } = self;
-        let (shape, layout, rungs) = (Some(shape), Some(layout), Some(self.rungs()));
-        let attempt = Attempt {
-            setup,
-            cases: Vec::new(),
-            shape,
-            layout,
-            routine,
-            dtype,
-            out_dtype,
-            rungs,
-            is_hasty: true,
-            patience: timeout,
-        };
-        let mut tried: TryReport = attempt.run(&self.variants)?;
+        let attempt = Attempt { rungs: Some(self.rungs()), cases: Vec::new(), ..self.attempt };
+        let mut tried = attempt.run(&self.variants)?;
         let results = tried.results.take();
         if tried.variants.iter().any(|variant| variant.outcome != Outcome::Passed) {
             output::note(tried.summary());
@@ -160,18 +136,13 @@ impl ProfileRequest {
     ) -> std::result::Result<(), String> {
         let program = env::current_exe().map_err(|error| error.to_string())?;
         let sources = sources::unpacked().map_err(|error| error.to_string())?;
-        let Self { shape, layout, setup, .. } = self;
         for (name, arguments) in self.columns() {
             let mut rows = results.rows.iter_mut().chain(&mut results.baselines);
             // What the card cannot run has been named already.
             let Some(row) = rows.find(|row| row.kernel == name) else { continue };
             let heuristic =
                 row.heuristic.map(|index| format!(" --heuristic {index}")).unwrap_or_default();
-            let types = row.types().options();
-            let form = self
-                .routine
-                .map_or(format!("--layout {layout}"), |routine| format!("--op {routine}"));
-            let options = format!("--shape {shape} {form} {types} {setup}{heuristic}");
+            let options = format!("{} {}{heuristic}", row.options(), self.attempt.setup);
             let mut target = vec![program.to_string_lossy().into_owned(), "call".into()];
             target.extend(arguments.into_iter().chain(options.split(' ').map(str::to_owned)));
 

@@ -29,10 +29,8 @@ impl FromStr for Subject {
         } else if source::is_source(text.as_ref()) {
             Ok(Self::File(text.into()))
         } else {
-            let more = |error| {
-                format!("{error}. It may also be `auto`, `cublas`, `cublas-tf32` or a .cu file")
-            };
-            text.parse().map(Self::Kernel).map_err(more)
+            let more = "It may also be `auto`, `cublas`, `cublas-tf32` or a .cu file";
+            text.parse().map(Self::Kernel).map_err(|error| format!("{error}. {more}"))
         }
     }
 }
@@ -42,11 +40,8 @@ impl Subject {
     pub fn all(dtype: Dtype) -> Vec<Self> {
         let cublas =
             [Precision::Ieee].into_iter().chain((dtype == Dtype::F32).then_some(Precision::Tf32));
-        Kernel::ladder(dtype)
-            .into_iter()
-            .map(Self::Kernel)
-            .chain(cublas.map(Self::Cublas))
-            .collect()
+        let rungs = Kernel::ladder(dtype).into_iter().map(Self::Kernel);
+        rungs.chain(cublas.map(Self::Cublas)).collect()
     }
 }
 

@@ -5,9 +5,8 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use super::measures;
-use crate::lab::results::{self, Results, Row};
-use crate::lab::table;
-use crate::lab::{list, output};
+use crate::lab::results::{Results, Row, recorded_label};
+use crate::lab::{list, output, table};
 
 #[derive(Default, Serialize)]
 pub struct Profile {
@@ -38,8 +37,7 @@ impl Profile {
             parts.extend(list::summary_of(|name| self.names.iter().any(|column| column == name)));
             let recorded = self.recorded.as_ref().and_then(|run| Some((run, self.counters(run)?)));
             parts.extend(
-                recorded
-                    .map(|(run, table)| format!("{}\n\n{table}", results::recorded_label([run]))),
+                recorded.into_iter().flat_map(|(run, table)| [recorded_label([run]), table]),
             );
         } else {
             parts.extend(self.measured.as_ref().and_then(|results| self.counters(results)));

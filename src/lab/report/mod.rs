@@ -1,15 +1,13 @@
 //! `ladder report`: a folder of results as Markdown, SVG plots and one HTML page.
 
-mod escape;
 mod gather;
-mod page;
+mod markup;
 
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use escape::{as_markdown, escaped};
 use gather::NamedResults;
-use page::ReportFile;
+use markup::{ReportFile, as_markdown, escaped};
 
 use super::Result;
 use super::destination::{Destination, make_folder};
@@ -42,7 +40,7 @@ pub fn write(folder: Option<&Path>, out: &Path) -> Result<String> {
         let suffix = if index == 0 { String::new() } else { format!("-{}", index + 1) };
         markdown += &section(group, &suffix, &mut files)?;
     }
-    let page = page::render(&markdown, &files);
+    let page = markup::html_page(&markdown, &files);
     files.extend([("report.md".into(), markdown), ("report.html".into(), page)]);
 
     make_folder(out)?;

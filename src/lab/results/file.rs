@@ -68,9 +68,7 @@ impl Results {
 
     /// The shape suite that it names, or else the ladder which its products belong to.
     pub fn suite(&self) -> Suite {
-        let named = Suite::SHAPE_SUITES
-            .into_iter()
-            .find(|suite| self.suite.as_deref() == Some(suite.name()));
+        let named = Suite::SHAPE_SUITES.into_iter().find(|suite| self.suite == Some(suite.name()));
         let of =
             |row: &Row| if row.is_level2() { Suite::Level2 } else { Suite::of(row.types().input) };
         let of_first = || self.all().next().map(of);

@@ -2,17 +2,15 @@
 
 mod file;
 mod provenance;
-mod recorded;
 mod row;
 mod store;
 mod suite;
 
 pub use file::{Binary, FORMAT, Results};
 pub use provenance::recorded_label;
-pub use recorded::{RECORDED, recorded};
 pub use row::{
     BASELINE, BASELINE_ATOMICS, BASELINE_TF32, ProfiledLaunch, Row, Timing, baseline_name,
     describe_path,
 };
-pub use store::{destination, folder, target_folder};
+pub use store::{RECORDED, destination, folder, recorded, target_folder};
 pub use suite::Suite;

@@ -178,12 +178,20 @@ impl Row {
         }
         let at = self.offset.map(|[row, col]| format!(" at {row},{col}")).unwrap_or_default();
         let on = self.devices.as_ref().map(|list| format!(" on {}", device_list(list)));
+        let (routine, on) = (self.routine(), on.unwrap_or_default());
+        format!("{routine} {}x{}{types}{data}{at}{on}", self.m, self.n)
+    }
+
+    /// Its problem, as `ladder bench` and `ladder call` take it.
+    pub fn options(&self) -> String {
+        let Self { dtype, layout, .. } = self;
+        let (name, form) =
+            if self.is_level2() { ("op", &self.routine()) } else { ("layout", layout) };
+        let output = self.out_dtype.iter().map(|dtype| format!(" --out-dtype {dtype}"));
         format!(
-            "{} {}x{}{types}{data}{at}{}",
-            self.routine(),
-            self.m,
-            self.n,
-            on.unwrap_or_default()
+            "--shape {} --{name} {form} --dtype {dtype}{}",
+            self.shape(),
+            String::from_iter(output)
         )
     }
 
@@ -199,11 +207,7 @@ impl Row {
 
     /// The precision of the cuBLAS that it is compared with.
     pub fn baseline_precision(&self) -> Precision {
-        if self.precision == Precision::Tf32.to_string() {
-            Precision::Tf32
-        } else {
-            Precision::Ieee
-        }
+        if self.precision == "tf32" { Precision::Tf32 } else { Precision::Ieee }
     }
 
     pub fn is_ieee(&self) -> bool {
@@ -218,10 +222,8 @@ impl Row {
     /// Those that this release does not know count as f32.
     pub fn types(&self) -> TypePair {
         let dtype = |name: &str| name.parse().unwrap_or(TypePair::F32.input);
-        TypePair {
-            input: dtype(&self.dtype),
-            output: dtype(self.out_dtype.as_ref().unwrap_or(&self.dtype)),
-        }
+        let output = self.out_dtype.as_ref().unwrap_or(&self.dtype);
+        TypePair { input: dtype(&self.dtype), output: dtype(output) }
     }
 
     pub fn shape(&self) -> Shape {
@@ -254,11 +256,8 @@ impl Row {
 
     /// What a call read and wrote of the card's memory, if Nsight Compute has counted it.
     pub fn dram_bytes(&self) -> Option<f64> {
-        self.launches
-            .iter()
-            .map(ProfiledLaunch::dram_bytes)
-            .sum::<Option<f64>>()
-            .filter(|&bytes| bytes > 0.0)
+        let all: Option<f64> = self.launches.iter().map(ProfiledLaunch::dram_bytes).sum();
+        all.filter(|&bytes| bytes > 0.0)
     }
 
     /// Above 1 is faster than cuBLAS.
@@ -301,7 +300,7 @@ impl Case {
         self.as_row().least_bytes()
     }
 
-    fn as_row(&self) -> Row {
+    pub fn as_row(&self) -> Row {
         Row::new("", self, 0.0, 0.0)
     }
 }

@@ -100,10 +100,34 @@ fn back_up(path: &Path, bytes: &[u8]) -> Result<()> {
     }
     let backup = Destination::new(&numbered(number))?;
     backup.write(|file| file.write_all(bytes))?;
-    output::note(format!(
-        "{} was not of this card, build and ladder, and is kept as {}",
-        path.display(),
-        backup.path().display()
-    ));
+    let (path, backup) = (path.display(), backup.path().display());
+    output::note(format!("{path} was not of this card, build and ladder, and is kept as {backup}"));
     Ok(())
+}
+
+macro_rules! published {
+    ($($name:literal),*) => {
+        [$(($name, include_str!(concat!("../../../results/h100-80gb-hbm3/", $name, ".json")))),*]
+    };
+}
+
+/// Each file's name without `.json`, and its text.
+pub const RECORDED: &[(&str, &str)] = &published![
+    "fp32",
+    "profile",
+    "half",
+    "profile-half",
+    "split",
+    "shapes",
+    "batched",
+    "tall",
+    "sweep",
+    "level2"
+];
+
+/// By the name of a suite, or of a ladder's profile.
+pub fn recorded(name: &str) -> Result<Results> {
+    let found = RECORDED.iter().find(|file| file.0 == name);
+    let (_, text) = found.ok_or_else(|| LabError::Run(format!("`{name}` is not recorded")))?;
+    Results::parse(&format!("the recorded {name}.json"), text)
 }

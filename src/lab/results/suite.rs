@@ -69,19 +69,8 @@ impl Suite {
         dtype.or_else(of_rung).map_or(Self::Fp32, Self::of)
     }
 
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Fp32 => "fp32",
-            Self::Half => "half",
-            Self::Split => "split",
-            Self::Shapes => "shapes",
-            Self::Batched => "batched",
-            Self::Tall => "tall",
-            Self::Sweep => "sweep",
-            Self::Level2 => "level2",
-            Self::Accuracy => "accuracy",
-            Self::Pitfalls => "pitfalls",
-        }
+    pub fn name(self) -> String {
+        format!("{self:?}").to_lowercase()
     }
 
     pub fn dtypes(self) -> &'static [Dtype] {

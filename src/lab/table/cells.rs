@@ -15,11 +15,7 @@ pub fn caption(results: &Results) -> String {
         results.cublas.as_ref().map_or("no cuBLAS".into(), |version| format!("cuBLAS {version}"));
     let jit = if results.ptx { ", portable PTX through the JIT" } else { "" };
     let peak = peak_tflops.map(|peak| format!(" (peak {peak:.1} TFLOP/s)")).unwrap_or_default();
-    let ncu = results
-        .ncu
-        .as_ref()
-        .map(|version| format!(", Nsight Compute {version}"))
-        .unwrap_or_default();
+    let ncu: String = results.ncu.iter().map(|ncu| format!(", Nsight Compute {ncu}")).collect();
     let distinct = |field: fn(&Row) -> &str| {
         Vec::from_iter(results.all().map(field).collect::<BTreeSet<_>>()).join(" and ")
     };
@@ -59,4 +55,12 @@ pub fn duration(seconds: f64) -> String {
         1e-3.. => format!("{:.2} ms", seconds * 1e3),
         _ => format!("{:.1} µs", seconds * 1e6),
     }
+}
+
+/// It sorts them. NaN if there are none.
+pub fn median(values: &mut [f64]) -> f64 {
+    values.sort_by(f64::total_cmp);
+    let middle =
+        &values[values.len().saturating_sub(1) / 2..values.len().min(values.len() / 2 + 1)];
+    middle.iter().sum::<f64>() / middle.len() as f64
 }

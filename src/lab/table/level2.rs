@@ -2,7 +2,7 @@
 
 use super::cells::{duration, percent, scientific, spread, times};
 use super::markdown::{Table, grouped};
-use super::ratios::Ratios;
+use super::shapes::Ratios;
 use crate::lab::results::{Results, Row};
 
 /// A line for each of these rows.

@@ -5,13 +5,10 @@ mod headline;
 mod ladder;
 pub mod level2;
 mod markdown;
-mod ratios;
 pub mod shapes;
 
-pub use cells::{
-    caption, duration, kibibytes, or_dash, percent, scientific, speed_and_ratio, spread, times,
-};
+pub use cells::*;
 pub use headline::headline;
 pub use ladder::{conditions, full, ranking, rung_below};
 pub use markdown::{Table, grouped, markdown};
-pub use ratios::Ratios;
+pub use shapes::Ratios;

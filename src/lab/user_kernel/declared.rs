@@ -61,6 +61,7 @@ impl Declared {
         let longest =
             if family == Family::STREAM_K { LONGEST_TMA_BOX_SIDE } else { LONGEST_TILE_SIDE };
         let has_clusters = !matches!(family, Family::SGEMM | Family::STREAM_K | Family::HGEMM);
+        let largest_cluster = if has_clusters { LARGEST_CLUSTER } else { 1 };
         let geometry = Geometry {
             // Only the library's main loop is known to wait for the launch before it.
             uses_pdl: (uses_pdl != 0 && family.precision != Precision::Ieee).into(),
@@ -72,12 +73,7 @@ impl Declared {
             threads: within("the number of threads", threads, 1, MOST_THREADS)?,
             shared_bytes: within("the size of shared memory", shared_bytes, 0, i32::MAX)?,
             blocks_per_sm: within("blocks per SM", blocks_per_sm, 1, MOST_BLOCKS_PER_SM)?,
-            cluster: within(
-                "the size of a cluster",
-                cluster,
-                1,
-                if has_clusters { LARGEST_CLUSTER } else { 1 },
-            )?,
+            cluster: within("the size of a cluster", cluster, 1, largest_cluster)?,
         };
         let fuses = ptx::entries(code).any(|entry| entry == UNFUSED);
         Ok(Self { geometry, limits, family, entries, fuses })
@@ -110,10 +106,7 @@ fn entries(stem: &str, family: Family, limits: &Limits) -> Vec<String> {
     };
     let entry =
         |stem: &String, layout: &Layout| format!("{stem}_{}", layout.to_string().to_lowercase());
-    stems
-        .iter()
-        .flat_map(|stem| limits.layouts.iter().map(move |layout| entry(stem, layout)))
-        .collect()
+    stems.iter().flat_map(|stem| limits.layouts.iter().map(move |at| entry(stem, at))).collect()
 }
 
 fn limits(code: &str, family: Family) -> Result<Limits, Violation> {

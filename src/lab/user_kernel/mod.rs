@@ -19,6 +19,7 @@ use source::Variant;
 use supervisor::Crash;
 use worker::{Message, Task, WorkerJob};
 
+use super::bench::TimingBudget;
 use super::bench::suite::HEADLINE_SHAPES;
 use super::case::{Case, Dtype, Layout, Routine, Shape, TypePair, require_dtype};
 use super::device::{Kernel, LabDevice, Setup};
@@ -40,13 +41,18 @@ pub struct Attempt {
     pub out_dtype: Option<Dtype>,
     /// To time beside them. With None, the nearest in speed.
     pub rungs: Option<Vec<Kernel>>,
-    /// Whether short bursts will do, as they do beside counters.
-    pub is_hasty: bool,
+    pub budget: TimingBudget,
     /// How long one call may take.
     pub patience: Duration,
 }
 
 impl Attempt {
+    pub fn new(setup: Setup, [dtype, out_dtype]: [Option<Dtype>; 2], patience: Duration) -> Self {
+        let ((cases, shape, layout, routine, rungs), budget) =
+            (Default::default(), TimingBudget::Full);
+        Self { setup, cases, shape, layout, routine, dtype, out_dtype, rungs, budget, patience }
+    }
+
     pub fn run(&self, variants: &[Variant]) -> Result<TryReport> {
         // A card may allow only one context, so this one is gone before a worker starts.
         let LabDevice { name, card, stream, .. } = LabDevice::open(self.setup)?;
@@ -91,9 +97,8 @@ impl Attempt {
         let rungs = self.rungs.as_deref().unwrap_or_default();
         let of_build = builds().next().map(|build| build.declared.limits.dtypes[0]);
         let dtype = self.dtype.unwrap_or_else(|| Suite::implied(of_build, rungs).usual_dtype());
-        builds().try_for_each(|build| {
-            require_dtype(&build.label, &build.declared.limits.dtypes, dtype)
-        })?;
+        builds()
+            .try_for_each(|one| require_dtype(&one.label, &one.declared.limits.dtypes, dtype))?;
         let types = TypePair::new(dtype, self.out_dtype).map_err(LabError::Input)?;
         let plain = Case::plain(shape, layout.unwrap_or(Layout::NN), types, self.setup.seed);
         let case = plain.or_of(self.routine).map_err(LabError::Input)?;
@@ -103,8 +108,8 @@ impl Attempt {
 
     fn check(&self, build: Build, report: &mut VariantReport) -> Result<()> {
         let work = WorkerJob::Check(self.cases.clone());
-        match supervisor::run(&Task { setup: self.setup, builds: vec![build], work }, self.patience)
-        {
+        let task = Task { setup: self.setup, builds: vec![build], work };
+        match supervisor::run(&task, self.patience) {
             Ok(Ok(Message::Checked { passed, failures })) => {
                 (report.passed, report.failed) = (passed, failures.len());
                 if let Some(first) = failures.into_iter().next() {
@@ -123,11 +128,8 @@ impl Attempt {
     /// the rest start again.
     fn time(&self, case: Case, reports: &mut TryReport) -> Result<()> {
         let names = |rungs: &Vec<Kernel>| rungs.iter().map(Kernel::to_string).collect();
-        let work = WorkerJob::Time {
-            case: case.into(),
-            rungs: self.rungs.as_ref().map(names),
-            short_bursts: self.is_hasty,
-        };
+        let rungs = self.rungs.as_ref().map(names);
+        let work = WorkerJob::Time { case: case.into(), rungs, budget: self.budget };
         let variants = &mut reports.variants;
         loop {
             let builds: Vec<_> =
@@ -148,10 +150,8 @@ impl Attempt {
             };
             timed.note_skipped();
             for message in timed.wrong {
-                let is_its = |report: &&mut VariantReport| {
-                    message.starts_with(&format!("{} on ", report.kernel))
-                };
-                match variants.iter_mut().find(is_its) {
+                let is_its = |kernel: &str| message.starts_with(&format!("{kernel} on "));
+                match variants.iter_mut().find(|report| is_its(&report.kernel)) {
                     Some(report) => report.rule_out(Outcome::Failed, message),
                     None => return Err(LabError::Run(message)),
                 }
@@ -197,7 +197,5 @@ fn record_crash(report: &mut VariantReport, Crash { hung, detail, .. }: Crash) {
 }
 
 fn unexpected() -> LabError {
-    LabError::Run(
-        "the second process answered another question: has `ladder` been replaced?".into(),
-    )
+    LabError::Run("the worker answered another question: has `ladder` been replaced?".into())
 }

@@ -104,18 +104,12 @@ impl TryReport {
         let mut parts = vec![format!("Checked on {}.", self.device), table];
 
         // Variants that say the same, as of a mistake in the syntax, say it once.
-        let mut details: Vec<(Vec<&str>, &str)> = Vec::new();
-        for VariantReport { kernel, detail, .. } in &self.variants {
-            let Some(detail) = detail else { continue };
-            match details.iter_mut().find(|(_, said)| said == detail) {
-                Some((kernels, _)) => kernels.push(kernel),
-                None => details.push((vec![kernel], detail)),
-            }
+        let detailed =
+            self.variants.iter().filter_map(|one| Some((&*one.kernel, one.detail.as_ref()?)));
+        for alike in table::grouped(detailed, |&(_, detail)| detail) {
+            let kernels: Vec<_> = alike.iter().map(|(kernel, _)| *kernel).collect();
+            parts.push(format!("{}:\n  {}", kernels.join(",\n"), alike[0].1));
         }
-        let told =
-            |(kernels, detail): &(Vec<&str>, &str)| format!("{}:\n  {detail}", kernels.join(",\n"));
-        parts.extend(details.iter().map(told));
-
         if !self.emulated && self.any(&[Outcome::Failed, Outcome::Hung]) {
             let hint = "With --device emulator, a race, a stray access or a deadlock is reported \
                         with its source line.";

@@ -19,8 +19,6 @@ use crate::lab::{LabError, Result};
 /// Added to the timeout for a product at the emulator's limit, which is about a minute's work.
 const EMULATING: Duration = Duration::from_secs(300);
 
-const SIGSEGV: i32 = 11;
-
 /// A kernel that took its worker with it.
 pub struct Crash {
     pub kernel: String,
@@ -47,12 +45,11 @@ pub fn run(task: &Task, timeout: Duration) -> Result<std::result::Result<Message
     let mut running = Vec::new();
     let allowed = |call: &Running| timeout + emulating(task, call);
     let end = listen(socket, &mut running, allowed);
-    if matches!(end, End::Hung) {
+    let hung = matches!(end, End::Hung);
+    if hung {
         worker.kill().map_err(broken)?;
     }
     let status = worker.wait().map_err(broken)?;
-
-    let hung = matches!(end, End::Hung);
     let what = match end {
         End::Answered(Message::Failed { detail, .. }) if !running.is_empty() => detail,
         End::Answered(Message::Failed { detail, by_input }) => {
@@ -64,7 +61,7 @@ pub fn run(task: &Task, timeout: Duration) -> Result<std::result::Result<Message
              ends or a wait that nobody answers, or allow more with --timeout",
             running.first().map_or(timeout, allowed).as_secs_f64()
         ),
-        End::Died if status.signal() == Some(SIGSEGV) => format!(
+        End::Died if status.signal() == Some(libc::SIGSEGV) => format!(
             "it crashed its process ({status}). On the emulator, a thread has 128 KiB of stack"
         ),
         End::Died if status.signal().is_some() => format!("it crashed its process ({status})"),

@@ -7,7 +7,7 @@
 use std::io::{self, BufRead, BufReader, Write};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, OnceLock};
 use std::thread;
 
 use serde::{Deserialize, Serialize};
@@ -20,16 +20,12 @@ use crate::lab::case::Case;
 use crate::lab::check::{self, Scope};
 use crate::lab::device::{Kernel, LabDevice, Setup};
 use crate::lab::{LabError, Result};
+use crate::lock::lock;
 
 /// The subcommand that starts one.
 pub const SUBCOMMAND: &str = "worker";
 
 static SUPERVISOR: OnceLock<Mutex<UnixStream>> = OnceLock::new();
-
-unsafe extern "C" {
-    /// Ends the process without the driver's exit handlers, which would wait for a hung kernel.
-    safe fn _exit(status: i32) -> !;
-}
 
 #[derive(Serialize, Deserialize)]
 pub struct Task {
@@ -43,7 +39,7 @@ pub enum WorkerJob {
     /// These cases, or with none the suite.
     Check(Vec<Case>),
     /// Beside cuBLAS and these rungs, or with None the nearest ones.
-    Time { case: Box<Case>, rungs: Option<Vec<String>>, short_bursts: bool },
+    Time { case: Box<Case>, rungs: Option<Vec<String>>, budget: TimingBudget },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -74,7 +70,8 @@ pub fn serve() -> Result<()> {
     // A supervisor that is killed must not leave a hung kernel on the card.
     thread::spawn(move || {
         let _ = io::copy(&mut socket, &mut io::sink());
-        _exit(1)
+        // SAFETY: it only ends the process, without the driver's exit handlers, which would wait.
+        unsafe { libc::_exit(1) }
     });
     send(&perform(task).unwrap_or_else(|failure| Message::Failed {
         detail: failure.to_string(),
@@ -93,8 +90,7 @@ fn connect() -> io::Result<(Task, BufReader<UnixStream>)> {
 
 fn send(message: &Message) {
     if let (Some(socket), Ok(line)) = (SUPERVISOR.get(), serde_json::to_string(message)) {
-        let mut socket = socket.lock().unwrap_or_else(PoisonError::into_inner);
-        let _ = socket.write_all((line + "\n").as_bytes());
+        let _ = lock(socket).write_all((line + "\n").as_bytes());
     }
 }
 
@@ -119,17 +115,14 @@ fn perform(Task { setup, builds, work }: Task) -> Result<Message> {
                 failures: reports.into_iter().flat_map(|report| report.failures).collect(),
             })
         }
-        WorkerJob::Time { case, rungs, short_bursts } => {
+        WorkerJob::Time { case, rungs, budget } => {
             let (gpu, mut job) = (Gpu::new(device)?, Job::of(&case, &kernels));
             let rungs = match rungs {
                 Some(names) => names.iter().map(|name| Ok(name.parse()?)).collect::<Result<_>>()?,
                 None => nearest::rungs(&gpu, &job)?,
             };
             job.kernels.extend(rungs);
-            let mut bench = Bench::new(gpu, case.types.input)?;
-            bench.effort =
-                if short_bursts { TimingBudget::ShortBursts } else { TimingBudget::Full };
-            Ok(Message::Timed(Box::new(bench.run(&[job], |_, _| Ok(()))?.timed)))
+            Ok(Message::Timed(Box::new(Bench::one_job(gpu, job, budget)?)))
         }
     }
 }

@@ -187,7 +187,7 @@ fn region_of_a(&MatVec { a, uses, conjugates, distribution, .. }: &MatVec) -> Re
     match uses {
         // One device's lines have their diagonal elsewhere.
         Uses::Both(part) if distribution.devices == 1 => {
-            whole.only(part, is_complex && conjugates != [false; 2])
+            Region { part, has_real_diagonal: is_complex && conjugates != [false; 2], ..whole }
         }
         _ => whole,
     }

@@ -10,10 +10,10 @@ mod tile_table;
 use edited_rung::EditedRung;
 use gemm_ladder::lab::bench::suite::Job;
 use gemm_ladder::lab::bench::{Bench, Gpu};
-use gemm_ladder::lab::case::{Dtype, Layout, Shape, TypePair};
+use gemm_ladder::lab::case::{Layout, Shape, TypePair};
 use gemm_ladder::lab::check::{self, Scope};
 use gemm_ladder::lab::device::{DeviceId, Kernel, LabDevice, Setup};
-use gemm_ladder::lab::results::{self, Results};
+use gemm_ladder::lab::results::{self, Results, Suite};
 pub use table::TRAILING_BARRIER;
 use table::{BLIND, FAULTS, Fault, HARMLESS, Shows};
 
@@ -143,7 +143,7 @@ mod others {
         let job = Job::new(Shape::new(256, 256, 256), Layout::NN, TypePair::F32, &kernels);
         let gpu = Gpu::new(LabDevice::open(DeviceId::Gpu(0)).unwrap()).unwrap();
         let mut offered = Vec::new();
-        let bench = Bench::new(gpu, Dtype::F32).unwrap().run(&[job], |_, sampler| {
+        let bench = Bench::for_suite(gpu, Suite::Fp32).unwrap().run(&[job], |_, sampler| {
             offered.push(sampler.name);
             Ok(())
         });

@@ -10,7 +10,7 @@ use crate::checkout::{path, published, read, results_files};
 #[test]
 fn each_published_run_is_its_whole_suite() {
     let runs = Suite::benchmarked().map(|suite| {
-        let run = recorded(suite.name()).unwrap();
+        let run = recorded(&suite.name()).unwrap();
         (suite.jobs(run.seed.unwrap()), run)
     });
     for (jobs, run) in

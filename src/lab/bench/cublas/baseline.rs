@@ -4,15 +4,9 @@ use std::ffi::{c_int, c_void};
 use std::ptr;
 use std::sync::Arc;
 
-use cudarc::cublaslt::sys::cublasLtMatmulDescAttributes_t::{
-    CUBLASLT_MATMUL_DESC_TRANSA, CUBLASLT_MATMUL_DESC_TRANSB,
-};
-use cudarc::cublaslt::sys::cublasLtMatmulPreferenceAttributes_t::{
-    CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK,
-};
-use cudarc::cublaslt::sys::cublasLtMatrixLayoutAttribute_t::{
-    CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET,
-};
+use cudarc::cublaslt::sys::cublasLtMatmulDescAttributes_t::*;
+use cudarc::cublaslt::sys::cublasLtMatmulPreferenceAttributes_t::*;
+use cudarc::cublaslt::sys::cublasLtMatrixLayoutAttribute_t::*;
 use cudarc::cublaslt::sys::{
     cublasComputeType_t, cublasLtMatmulAlgo_t, cublasLtMatmulHeuristicResult_t, cublasStatus_t,
     cudaDataType,
@@ -21,7 +15,7 @@ use cudarc::driver::CudaStream;
 
 use super::library::{Library, Opaque};
 use crate::lab::bench::gpu::Gpu;
-use crate::lab::case::{Dtype, Routine, TypePair};
+use crate::lab::case::{Case, Dtype, Routine};
 use crate::lab::check::Trial;
 use crate::lab::device::DeviceArray;
 use crate::lab::{LabError, Result};
@@ -110,8 +104,7 @@ pub struct Baseline<'a> {
     /// Of A, B and C, as are the extents.
     pub(super) layouts: [Owned; 3],
     pub(super) extents: [Extent; 3],
-    pub(super) types: TypePair,
-    pub(super) routine: Option<Routine>,
+    pub(super) case: Case,
     pub precision: Precision,
     pub(super) workspace: DeviceArray,
     pub(super) stream: Arc<CudaStream>,
@@ -125,7 +118,7 @@ impl<'a> Baseline<'a> {
         trial: &Trial,
         precision: Precision,
     ) -> Result<Self> {
-        let (scalars, routine) = (trial.case.types.input.accumulator(), trial.case.routine());
+        let scalars = trial.case.types.input.accumulator();
         let (mode, arithmetic) = match trial.case.types.output {
             Dtype::F64 | Dtype::C64 => (0, SUMS_IN_F64),
             _ if precision == Precision::Tf32 => (TF32_TENSOR_OP_MATH, INPUTS_IN_TF32),
@@ -149,21 +142,18 @@ impl<'a> Baseline<'a> {
                 (library.cublasLtMatmulDescCreate)(out, arithmetic, code(scalars))
             })?;
             let [of_a, of_b, _] = transpositions(extents);
-            for (attribute, op) in
-                [(CUBLASLT_MATMUL_DESC_TRANSA, of_b), (CUBLASLT_MATMUL_DESC_TRANSB, of_a)]
-            {
-                let set = library.cublasLtMatmulDescSetAttribute;
-                operation.set(set, attribute as c_int, op)?;
-            }
+            let set = library.cublasLtMatmulDescSetAttribute;
+            operation.set(set, CUBLASLT_MATMUL_DESC_TRANSA as c_int, of_b)?;
+            operation.set(set, CUBLASLT_MATMUL_DESC_TRANSB as c_int, of_a)?;
             let [a, b, c] = [0, 1, 2].map(|i| layout(library, extents[i], types.each()[i]));
+            let (layouts, case) = ([a?, b?, c?], trial.case);
             Ok(Self {
                 library,
                 handle,
                 operation,
-                layouts: [a?, b?, c?],
+                layouts,
                 extents,
-                types,
-                routine,
+                case,
                 precision,
                 workspace,
                 stream,
@@ -173,13 +163,15 @@ impl<'a> Baseline<'a> {
 
     /// Whether it has a second form, with atomics, and none of cuBLASLt.
     pub fn is_symmetric(&self) -> bool {
-        self.routine.is_some_and(|routine| routine.triangle().is_some())
+        self.case.routine().is_some_and(|routine| routine.triangle().is_some())
     }
 
     /// The algorithms that cuBLASLt expects to be fastest.
     pub fn heuristics(&self) -> Result<Vec<Method>> {
         // It is asked for a row-major C, and so would have to conjugate without transposing.
-        if self.is_symmetric() || self.routine == Some(Routine::Gemv(Op::ConjugateTransposed)) {
+        if self.is_symmetric()
+            || self.case.routine() == Some(Routine::Gemv(Op::ConjugateTransposed))
+        {
             return Ok(Vec::new());
         }
         let (library, [a, b, c]) = (self.library, self.layouts.each_ref().map(|layout| layout.0));
@@ -192,22 +184,23 @@ impl<'a> Baseline<'a> {
             let set = library.cublasLtMatmulPreferenceSetAttribute;
             let attribute = CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES as c_int;
             preference.set(set, attribute, WORKSPACE_BYTES as u64)?;
-            if self.types.output.is_half() {
+            if self.case.types.output.is_half() {
                 let attribute = CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK as c_int;
                 preference.set(set, attribute, REDUCTION_IN_COMPUTE_TYPE)?;
             }
 
             let mut found: [cublasLtMatmulHeuristicResult_t; HEURISTICS] = std::mem::zeroed();
             let (ask, mut count) = (library.cublasLtMatmulAlgoGetHeuristic, 0);
+            let (handle, operation, room) = (self.handle.0, self.operation.0, HEURISTICS as c_int);
             let status = ask(
-                self.handle.0,
-                self.operation.0,
+                handle,
+                operation,
                 b,
                 a,
                 c,
                 c,
                 preference.0,
-                HEURISTICS as c_int,
+                room,
                 found.as_mut_ptr(),
                 &mut count,
             );
@@ -215,13 +208,8 @@ impl<'a> Baseline<'a> {
             if status != NOT_SUPPORTED {
                 succeeded(status)?;
             }
-            Ok(found
-                .iter()
-                .take(count as usize)
-                .filter(|result| result.state as c_int == 0)
-                .enumerate()
-                .map(|(place, result)| Method::Lt(place, result.algo))
-                .collect())
+            let usable = found.iter().take(count as usize).filter(|one| one.state as c_int == 0);
+            Ok(usable.enumerate().map(|(place, result)| Method::Lt(place, result.algo)).collect())
         }
     }
 }

@@ -27,18 +27,18 @@ struct CallOperands {
 
 impl Baseline<'_> {
     pub fn launch(&self, method: Method, trial: &mut Trial) -> Result<()> {
-        if (trial.extents, trial.case.types) != (self.extents, self.types) {
+        if (trial.extents, trial.case.types) != (self.extents, self.case.types) {
             return Err(LabError::Run("the baseline was set up for another problem".into()));
         }
         trial.arithmetic = self.precision;
         let addresses = [0, 1, 2].map(|i| {
             trial.buffers[i].address()
-                + self.extents[i].offset as u64 * self.types.each()[i].bytes()
+                + self.extents[i].offset as u64 * self.case.types.each()[i].bytes()
         });
         // A real function reads only the first part.
         let wide = trial.case.complex_scalars().map(AlignedScalar);
         let narrow = wide.each_ref().map(|z| AlignedScalar([z.0.re as f32, z.0.im as f32]));
-        let [alpha, beta] = [0, 1].map(|i| match self.types.input.accumulates_in_f64() {
+        let [alpha, beta] = [0, 1].map(|i| match self.case.types.input.accumulates_in_f64() {
             true => (&raw const wide[i]).cast(),
             false => (&raw const narrow[i]).cast(),
         });
@@ -48,8 +48,10 @@ impl Baseline<'_> {
             // SAFETY: the scalars live on and have their type, and the buffers hold matrices of
             // these extents, as the benchmark lays them out, and are freed in stream order.
             return succeeded(unsafe {
-                let of_level2 =
-                    self.routine.and_then(|routine| self.level2(routine, &operands, atomics));
+                let of_level2 = self
+                    .case
+                    .routine()
+                    .and_then(|routine| self.level2(routine, &operands, atomics));
                 of_level2.unwrap_or_else(|| self.plain(operands))
             });
         };
@@ -78,8 +80,8 @@ impl Baseline<'_> {
         let [op_a, op_b, _] = transpositions(self.extents);
         let [lda, ldb, ldc] = self.extents.map(|extent| extent.ld as c_int);
         let [to_a, to_b, to_c] = self.extents.map(|extent| extent.batch_stride as i64);
-        let [_, input, output] = self.types.each().map(code);
-        let typed = match self.types.input {
+        let [_, input, output] = self.case.types.each().map(code);
+        let typed = match self.case.types.input {
             Dtype::F32 => Some((library.cublasSgemm_v2, library.cublasSgemmStridedBatched)),
             Dtype::F64 => Some((library.cublasDgemm_v2, library.cublasDgemmStridedBatched)),
             Dtype::F16 | Dtype::Bf16 | Dtype::C32 | Dtype::C64 => None,
@@ -114,7 +116,7 @@ impl Baseline<'_> {
     #[rustfmt::skip]
     unsafe fn level2(&self, routine: Routine, operands: &CallOperands, atomics: bool) -> Option<c_int> {
         let (library, handle) = (self.library, self.handle.0);
-        let (gemv, symv, hemv) = match self.types.input {
+        let (gemv, symv, hemv) = match self.case.types.input {
             Dtype::F32 => (library.cublasSgemv_v2, library.cublasSsymv_v2, library.cublasSsymv_v2),
             Dtype::F64 => (library.cublasDgemv_v2, library.cublasDsymv_v2, library.cublasDsymv_v2),
             Dtype::C32 => (library.cublasCgemv_v2, library.cublasCsymv_v2, library.cublasChemv_v2),

@@ -52,29 +52,20 @@ macro_rules! functions {
 
 functions! {
     cublasGetProperty(c_int, *mut c_int);
-    cublasCreate_v2(*mut Opaque);
-    cublasDestroy_v2(Opaque);
+    cublasCreate_v2, cublasLtMatmulPreferenceCreate(*mut Opaque);
+    cublasDestroy_v2, cublasLtMatmulDescDestroy, cublasLtMatrixLayoutDestroy, cublasLtMatmulPreferenceDestroy(Opaque);
     cublasSetStream_v2(Opaque, Opaque);
-    cublasSetMathMode(Opaque, c_int);
+    cublasSetMathMode, cublasSetAtomicsMode(Opaque, c_int);
     cublasSetWorkspace_v2(Opaque, u64, usize);
-    cublasSgemm_v2(Opaque, c_int, c_int, c_int, c_int, c_int, ScalarPtr, u64, c_int, u64, c_int, ScalarPtr, u64, c_int);
-    cublasDgemm_v2(Opaque, c_int, c_int, c_int, c_int, c_int, ScalarPtr, u64, c_int, u64, c_int, ScalarPtr, u64, c_int);
-    cublasSgemmStridedBatched(Opaque, c_int, c_int, c_int, c_int, c_int, ScalarPtr, u64, c_int, i64, u64, c_int, i64, ScalarPtr, u64, c_int, i64, c_int);
-    cublasDgemmStridedBatched(Opaque, c_int, c_int, c_int, c_int, c_int, ScalarPtr, u64, c_int, i64, u64, c_int, i64, ScalarPtr, u64, c_int, i64, c_int);
+    cublasSgemm_v2, cublasDgemm_v2(Opaque, c_int, c_int, c_int, c_int, c_int, ScalarPtr, u64, c_int, u64, c_int, ScalarPtr, u64, c_int);
+    cublasSgemmStridedBatched, cublasDgemmStridedBatched(Opaque, c_int, c_int, c_int, c_int, c_int, ScalarPtr, u64, c_int, i64, u64, c_int, i64, ScalarPtr, u64, c_int, i64, c_int);
     cublasGemmStridedBatchedEx(Opaque, c_int, c_int, c_int, c_int, c_int, ScalarPtr, u64, c_int, c_int, i64, u64, c_int, c_int, i64, ScalarPtr, u64, c_int, c_int, i64, c_int, c_int, c_int);
     cublasGemmEx(Opaque, c_int, c_int, c_int, c_int, c_int, ScalarPtr, u64, c_int, c_int, u64, c_int, c_int, ScalarPtr, u64, c_int, c_int, c_int, c_int);
-    cublasSetAtomicsMode(Opaque, c_int);
     cublasSgemv_v2, cublasDgemv_v2, cublasCgemv_v2, cublasZgemv_v2(Opaque, c_int, c_int, c_int, ScalarPtr, u64, c_int, u64, c_int, ScalarPtr, u64, c_int);
     cublasSsymv_v2, cublasDsymv_v2, cublasCsymv_v2, cublasZsymv_v2, cublasChemv_v2, cublasZhemv_v2(Opaque, c_int, c_int, ScalarPtr, u64, c_int, u64, c_int, ScalarPtr, u64, c_int);
     cublasLtMatmulDescCreate(*mut Opaque, c_int, c_int);
-    cublasLtMatmulDescSetAttribute(Opaque, c_int, *const c_void, usize);
-    cublasLtMatmulDescDestroy(Opaque);
+    cublasLtMatmulDescSetAttribute, cublasLtMatrixLayoutSetAttribute, cublasLtMatmulPreferenceSetAttribute(Opaque, c_int, *const c_void, usize);
     cublasLtMatrixLayoutCreate(*mut Opaque, c_int, u64, u64, i64);
-    cublasLtMatrixLayoutSetAttribute(Opaque, c_int, *const c_void, usize);
-    cublasLtMatrixLayoutDestroy(Opaque);
-    cublasLtMatmulPreferenceCreate(*mut Opaque);
-    cublasLtMatmulPreferenceSetAttribute(Opaque, c_int, *const c_void, usize);
-    cublasLtMatmulPreferenceDestroy(Opaque);
     cublasLtMatmulAlgoGetHeuristic(Opaque, Opaque, Opaque, Opaque, Opaque, Opaque, Opaque, c_int, *mut cublasLtMatmulHeuristicResult_t, *mut c_int);
     cublasLtMatmul(Opaque, Opaque, ScalarPtr, u64, Opaque, u64, Opaque, ScalarPtr, u64, Opaque, u64, Opaque, *const cublasLtMatmulAlgo_t, u64, usize, Opaque);
 }

@@ -1,7 +1,6 @@
 //! The suites that time the rungs of a ladder.
 
-use super::job::Job;
-use super::overrides::{Overrides, or, replace};
+use super::job::{Job, Overrides, or, replace};
 use crate::Precision;
 use crate::lab::case::{Data, Dtype, Layout, Shape, TypePair};
 use crate::lab::device::Kernel;

@@ -1,7 +1,6 @@
 //! The suite that times GEMV, SYMV and HEMV.
 
-use super::job::Job;
-use super::overrides::{Overrides, or};
+use super::job::{Job, Overrides, or};
 use crate::lab::case::{Case, Dtype, Level2, Placement, Routine, Shape, TypePair};
 use crate::lab::device::Kernel;
 use crate::lab::results::Suite;

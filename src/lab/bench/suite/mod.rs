@@ -3,13 +3,11 @@
 mod job;
 mod ladders;
 mod level2;
-mod overrides;
 mod shapes;
 
 use crate::lab::{LabError, Result};
-pub use job::Job;
+pub use job::{Job, Overrides};
 pub use ladders::HEADLINE_SHAPES;
-pub use overrides::Overrides;
 
 use crate::lab::results::Suite;
 

@@ -3,8 +3,7 @@
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 
-use super::job::Job;
-use super::overrides::{Overrides, or, replace};
+use super::job::{Job, Overrides, or, replace};
 use crate::lab::case::Dtype::{self, Bf16, F16, F32, F64};
 use crate::lab::case::{Layout, Shape, TypePair};
 use crate::lab::device::Kernel;

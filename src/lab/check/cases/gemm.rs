@@ -33,9 +33,8 @@ struct KernelTiles {
     wave: usize,
     /// All that it takes with these tiles.
     types: Vec<TypePair>,
-    precision: Precision,
-    /// Whether it may take a batch in one launch, and split k.
-    takes_batches_and_splits: bool,
+    kernel: Kernel,
+    seed: u64,
 }
 
 impl KernelTiles {
@@ -49,18 +48,8 @@ impl KernelTiles {
             let stages =
                 (shared_bytes as usize / ((m + n) * k * dtypes[0].bytes() as usize)).max(1);
             let wave = geometry.resident_blocks(device.card.sms) as usize;
-            Ok(Self {
-                m,
-                n,
-                k,
-                stages,
-                wave,
-                types: TypePair::all_of(dtypes),
-                precision: kernel.precision(),
-                takes_batches_and_splits: kernel
-                    .rung()
-                    .is_none_or(|rung| rung.family.takes_work_tiles()),
-            })
+            let (types, seed) = (TypePair::all_of(dtypes), device.setup.seed);
+            Ok(Self { m, n, k, stages, wave, types, kernel, seed })
         };
         let dtypes = if kernel.is_level2() { &[] } else { kernel.dtypes() };
         dtypes.chunk_by(|x, y| x.bytes() == y.bytes()).map(of).collect()
@@ -72,57 +61,43 @@ impl KernelTiles {
     }
 
     /// Neighbouring variants have different inputs.
-    fn types(&self, variant: usize) -> TypePair {
-        self.types[variant % self.types.len()]
+    fn plain(&self, shape: Shape, layout: Layout, variant: usize) -> Case {
+        Case::plain(shape, layout, self.types[variant % self.types.len()], self.seed)
     }
 
     /// Whole, aligned tiles, which take the widest copies.
-    fn whole(&self, layout: Layout, variant: usize, seed: u64) -> Case {
-        Case::plain(
-            Shape::new(2 * self.m, self.n, self.long_k()),
-            layout,
-            self.types(variant),
-            seed,
-        )
+    fn whole(&self, layout: Layout, variant: usize) -> Case {
+        self.plain(Shape::new(2 * self.m, self.n, self.long_k()), layout, variant)
     }
 
-    fn quick(&self, seed: u64) -> Vec<Case> {
+    fn quick(&self) -> Vec<Case> {
         let &Self { m, n, k, wave, .. } = self;
         let misaligned = [Placement { padding: 1, offset: 1 }; 3];
         let mut cases = Vec::new();
         for (variant, layout) in Layout::ALL.into_iter().enumerate() {
-            let ragged = Case::plain(
-                Shape::new(m + 1, n - 1, 2 * k + 1),
-                layout,
-                self.types(variant + 1),
-                seed,
-            );
-            cases.push(self.whole(layout, variant, seed));
+            let ragged = self.plain(Shape::new(m + 1, n - 1, 2 * k + 1), layout, variant + 1);
+            cases.push(self.whole(layout, variant));
             cases.push(Case { beta: 2.0, placements: misaligned, data: Data::Integers, ..ragged });
         }
         // A layout in which nothing is packed.
-        let layout = if self.types(0).input.is_half() { Layout::NN } else { Layout::TN };
-        let waves =
-            Case::plain(Shape::new((2 * wave + 1) * m, n, 3 * k), layout, self.types(0), seed);
+        let layout = if self.types[0].input.is_half() { Layout::NN } else { Layout::TN };
+        let waves = self.plain(Shape::new((2 * wave + 1) * m, n, 3 * k), layout, 0);
         cases.push(Case { beta: 1.0, ..waves });
         // Ragged, but every line starts and ends on 16 bytes.
         cases.push(Case { shape: Shape::new(m + 8, n + 8, k + 8), ..waves });
         let scaled = Case { alpha: 0.0, beta: 3.0, ..cases[1] };
         let outputs = self.types.iter().filter(|types| types.other_output().is_none());
         cases.extend(outputs.map(|&types| Case { types, ..scaled }));
-        if self.takes_batches_and_splits {
-            cases.extend(self.batches_and_splits(seed));
+        if self.kernel.rung().is_none_or(|rung| rung.family.takes_work_tiles()) {
+            cases.extend(self.batches_and_splits());
         }
-        if self.precision == Precision::Split {
+        if self.kernel.precision() == Precision::Split {
             // The patches and the safer paths, and then a sum of several runs.
             let ragged = [1, 3, 5, 7].map(|index| cases[index]);
             cases.extend([Data::Infinity, Data::Opposed].map(|data| Case { data, ..ragged[0] }));
             cases.extend(ragged.map(|case| Case { data: Data::FullRange, ..case }));
-            cases.push(Case {
-                shape: Shape::new(20, 20, SEVERAL_RUNS),
-                data: Data::Positive,
-                ..waves
-            });
+            let shape = Shape::new(20, 20, SEVERAL_RUNS);
+            cases.push(Case { shape, data: Data::Positive, ..waves });
             // A long k has a splitting kernel of its own.
             let shape = Shape::new(9, 13, SEVERAL_RUNS + 1);
             cases.push(Case { shape, data: Data::Opposed, ..ragged[0] });
@@ -134,21 +109,16 @@ impl KernelTiles {
     }
 
     /// Batches, split-k, and copies of every width.
-    fn batches_and_splits(&self, seed: u64) -> Vec<Case> {
+    fn batches_and_splits(&self) -> Vec<Case> {
         use Spacing::{Broadcast, Interleaved, Padded};
         let &Self { m, n, k, wave, .. } = self;
-        let plain = |variant: usize, shape| {
-            Case::plain(shape, Layout::ALL[variant % 4], self.types(variant), seed)
-        };
+        let plain = |variant: usize, shape| self.plain(shape, Layout::ALL[variant % 4], variant);
         let batch =
             |variant, shape, batch, spacings| Case { batch, spacings, ..plain(variant, shape) };
         // Long enough for split-k to pay.
         let long = (SPLIT_K_MULTIPLY_ADDS / (m * n)).clamp(10 * k, 4000);
-        let scaled = Case {
-            alpha: -2.0,
-            beta: 0.5,
-            ..batch(1, Shape::new(m / 2 + 1, 9, k + 3), 3, [Padded(1); 3])
-        };
+        let padded = batch(1, Shape::new(m / 2 + 1, 9, k + 3), 3, [Padded(1); 3]);
+        let scaled = Case { alpha: -2.0, beta: 0.5, ..padded };
 
         let mut cases = vec![
             batch(0, Shape::new(m - 8, n - 8, 2 * k + 8), wave + 1, [Spacing::DENSE; 3]),
@@ -165,43 +135,36 @@ impl KernelTiles {
         cases
     }
 
-    fn full(&self, seed: u64) -> Vec<Case> {
-        let random = &mut SmallRng::seed_from_u64(seed);
-        let mut cases = self.quick(seed);
+    fn full(&self) -> Vec<Case> {
+        let (random, mut cases) = (&mut SmallRng::seed_from_u64(self.seed), self.quick());
         for (first_variant, layout) in Layout::ALL.into_iter().enumerate() {
             let shapes = [boundaries(self, random), extremes(self)].concat();
-            let plain = |(shape, variant)| Case::plain(shape, layout, self.types(variant), seed);
-            cases.extend(
-                shapes.into_iter().zip(first_variant..).map(plain).map(|case| vary(case, random)),
-            );
+            let varied = |(shape, variant)| vary(self.plain(shape, layout, variant), random);
+            cases.extend(shapes.into_iter().zip(first_variant..).map(varied));
 
-            let mut wholes = (first_variant + 1..).map(|variant| self.whole(layout, variant, seed));
+            let mut wholes = (first_variant + 1..).map(|variant| self.whole(layout, variant));
             let scalars = [(-0.5, 2.0), (0.0, 0.0), (0.0, 1.0), (0.0, 3.0)].into_iter();
-            cases.extend(scalars.zip(&mut wholes).map(|((alpha, beta), whole)| Case {
-                alpha,
-                beta,
-                ..whole
-            }));
+            let scaled = |((alpha, beta), whole)| Case { alpha, beta, ..whole };
+            cases.extend(scalars.zip(&mut wholes).map(scaled));
             // Each operand in turn falls out of the widest copies, or is padded and stays in them.
-            let chunk = per_chunk(self.types(0));
+            let chunk = per_chunk(self.types[0]);
             for operand in 0..3 {
-                for ((padding, offset), whole) in
-                    [(0, 1), (2, 0), (chunk, chunk)].into_iter().zip(&mut wholes)
-                {
+                let placements = [(0, 1), (2, 0), (chunk, chunk)].into_iter();
+                for ((padding, offset), whole) in placements.zip(&mut wholes) {
                     let mut case = Case { data: Data::Integers, ..whole };
                     case.placements[operand] = Placement { padding, offset };
                     cases.push(case);
                 }
             }
         }
-        if self.precision == Precision::Split {
-            cases.extend(self.hard(seed, random));
+        if self.kernel.precision() == Precision::Split {
+            cases.extend(self.hard(random));
         }
         cases
     }
 
     /// Each kind of hard data: with a k of one, of less than a step, of some steps, and of many.
-    fn hard(&self, seed: u64, random: &mut SmallRng) -> Vec<Case> {
+    fn hard(&self, random: &mut SmallRng) -> Vec<Case> {
         let &Self { m, n, k, .. } = self;
         let shapes = [
             Shape::new(35, 79, 1),
@@ -212,14 +175,11 @@ impl KernelTiles {
         let mut cases = Vec::new();
         for (data, shape) in Data::hard().flat_map(|data| shapes.map(|shape| (data, shape))) {
             let layout = Layout::ALL[random.random_range(0..Layout::ALL.len())];
-            cases.push(Case {
-                data,
-                ..vary(Case::plain(shape, layout, TypePair::F32, seed), random)
-            });
+            cases.push(Case { data, ..vary(self.plain(shape, layout, 0), random) });
         }
         // Patches and the plain path, with more of its tiles than the card has SMs.
         let waves = Shape::new((2 * self.wave + 1) * m, 7, 2 * k + 1);
-        let waves = Case { beta: 2.0, ..Case::plain(waves, Layout::NN, TypePair::F32, seed) };
+        let waves = Case { beta: 2.0, ..self.plain(waves, Layout::NN, 0) };
         cases.extend([Data::Nan, Data::FullRange].map(|data| Case { data, ..waves }));
         cases
     }
@@ -228,10 +188,7 @@ impl KernelTiles {
 /// None for a kernel of GEMV or SYMV.
 pub fn suite(device: &LabDevice, kernel: Kernel, is_full: bool) -> Result<Vec<Case>> {
     let cases = if is_full { KernelTiles::full } else { KernelTiles::quick };
-    Ok(KernelTiles::all_of(device, kernel)?
-        .iter()
-        .flat_map(|tiles| cases(tiles, device.setup.seed))
-        .collect())
+    Ok(KernelTiles::all_of(device, kernel)?.iter().flat_map(cases).collect())
 }
 
 /// Every mix of one tile's sides with one less and one more. Then every size around an edge, for

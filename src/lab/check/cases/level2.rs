@@ -136,11 +136,10 @@ impl CaseGenerator {
             (250, 9, [Padded(2), Padded(1), Padded(1)]),
             (2100, 7, [Padded(1), Broadcast, Padded(5)]),
         ] {
-            let mut forms = if types.input.is_complex() {
-                Vec::new()
-            } else {
-                self.oblong(types, lines, length)
-            };
+            if types.input.is_complex() {
+                break;
+            }
+            let mut forms = self.oblong(types, lines, length);
             forms.retain(|case| case.routine() == Some(Routine::Gemv(Op::Plain)));
             let batch =
                 |case| Case { level2: None, batch: 3, spacings, alpha: -2.0, beta: 0.5, ..case };
@@ -153,9 +152,8 @@ impl CaseGenerator {
         let (mut cases, sizes) = (self.quick(types), around(EDGES));
         cases.extend(self.shifted(types, 6));
         // A wider type meets its strip's edges sooner.
-        for &length in
-            sizes.iter().filter(|&&size| size * types.input.bytes() as usize <= SEVERAL_STRIPS[0])
-        {
+        let longest = SEVERAL_STRIPS[0] / types.input.bytes() as usize;
+        for &length in sizes.iter().filter(|&&size| size <= longest) {
             let lines = sizes[self.random.random_range(0..sizes.len())];
             let (across, down) =
                 (self.forms(types, lines, length), self.oblong(types, length, lines));
@@ -170,9 +168,8 @@ impl CaseGenerator {
             cases.extend(self.some(forms, 1).into_iter().map(|case| Case { alpha, beta, ..case }));
         }
         for (lines, length) in [(0, 5), (5, 0)] {
-            cases.extend(
-                self.forms(types, lines, length).into_iter().map(|case| Case { beta: 2.0, ..case }),
-            );
+            let empty = self.forms(types, lines, length);
+            cases.extend(empty.into_iter().map(|case| Case { beta: 2.0, ..case }));
         }
         // One device, runs of one column, a ragged last run, and devices that get none.
         for (devices, block, side) in

@@ -1,4 +1,6 @@
-//! Keeps the text of a results file from being read as Markdown.
+//! Markdown in and out: a results file's text stays text, and the report becomes one HTML page.
+
+use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd, html};
 
 use crate::lab::results::{Results, Row};
 
@@ -9,20 +11,9 @@ pub fn as_markdown(results: &Results) -> Results {
     let mut texts: Vec<&mut String> =
         [gpu, driver, nvcc].into_iter().chain(cublas).chain(ncu).collect();
     for row in rows.iter_mut().chain(baselines) {
-        let Row {
-            kernel,
-            op,
-            layout,
-            dtype,
-            precision,
-            condition,
-            out_dtype,
-            data,
-            path,
-            chosen,
-            ..
-        } = row;
+        let Row { kernel, op, layout, dtype, precision, .. } = row;
         texts.extend([kernel, op, layout, dtype, precision]);
+        let Row { condition, out_dtype, data, path, chosen, .. } = row;
         texts.extend([condition, out_dtype, data, path, chosen].into_iter().flatten());
         for launch in &mut row.launches {
             launch.metrics.retain(|name, _| !name.contains(is_markup));
@@ -49,3 +40,28 @@ pub fn escaped(text: &str) -> String {
     };
     chars.iter().enumerate().map(one).collect()
 }
+
+const HEAD: &str = include_str!("head.html");
+
+pub fn html_page(markdown: &str, plots: &[ReportFile]) -> String {
+    let mut in_image = false;
+    let events =
+        Parser::new_ext(markdown, Options::ENABLE_TABLES).filter_map(|event| match event {
+            Event::Start(Tag::Image { dest_url, .. }) => {
+                in_image = true;
+                let (_, svg) = plots.iter().find(|(name, _)| **name == *dest_url)?;
+                Some(Event::Html(svg.as_str().into()))
+            }
+            Event::End(TagEnd::Image) => {
+                in_image = false;
+                None
+            }
+            other => (!in_image).then_some(other),
+        });
+    let mut page = HEAD.to_owned();
+    html::push_html(&mut page, events);
+    page + "</body>\n</html>\n"
+}
+
+/// A file's name and its text.
+pub type ReportFile = (String, String);
