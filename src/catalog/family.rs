@@ -35,9 +35,8 @@ pub enum Precision {
     /// f32, and else on tensor cores.
     #[default]
     Ieee,
-    /// The accuracy of `Ieee` at several times its speed: each f32 is cut into two parts, and
-    /// tensor cores multiply those. A guard on the device takes a safer path where the parts cannot
-    /// hold the data, so it is safe on any. `docs/split.md` gives the bounds.
+    /// FP32's accuracy at several times its speed: each f32 is cut into two parts, and tensor cores
+    /// multiply those. A guard on the device keeps that safe on any data.
     Split,
     /// Each f32 is rounded to 11 bits, which leaves about three digits of the result. The fastest.
     Tf32,

@@ -33,7 +33,7 @@ impl Listing {
             Resources::most(image.entries.iter().filter_map(|entry| entry.resources));
         Self {
             name: rung.name(),
-            ladder: module.folder,
+            ladder: if module.folder == "library" { "shapes" } else { module.folder },
             dtypes: rung.dtypes().iter().map(|dtype| dtype.name()).collect(),
             precision: rung.precision().to_string(),
             idea: rung.idea(),

@@ -23,6 +23,12 @@ pub fn run(command: &mut Command) -> Result<String> {
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }
 
+/// A line of `FILE:LINE` for each of these offsets in a library, and for each call that was inlined there.
+pub fn places(library: &Path, offsets: impl Iterator<Item = usize>) -> Result<String> {
+    let mut tool = Command::new(run(command().arg("-print-prog-name=addr2line"))?.trim_end());
+    run(tool.args(["--inlines", "--exe"]).arg(library).args(offsets.map(|at| format!("{at:#x}"))))
+}
+
 /// Each source and then its headers, apart from the system's, as the preprocessor's depfile lists them.
 /// `flags` give include folders and macros. All paths start from `folder`.
 pub fn with_headers(

@@ -135,12 +135,9 @@ fn a_twin_is_compiled_once_and_is_no_hang() {
     check();
     assert_eq!(compiled(), 1);
 
-    // With alpha 0 the call takes one of the library's kernels, and waits for its twin.
-    fs::write(path("my.cu"), include_str!("user_kernel/moods.cu")).unwrap();
-    assert_says(
-        &ladder("try my.cu -D MOOD=RIGHT --case 4,alpha=0,beta=2 --timeout 1"),
-        &["passed 1 case"],
-    );
+    // Lines of five elements are packed first. That takes one of the library's kernels, and its twin.
+    ladder("try --from mma my.cu");
+    assert_says(&ladder("try my.cu --case 5,dtype=bf16 --timeout 1"), &["passed 1 case"]);
     assert_eq!(compiled(), 3);
 }
 

@@ -1,13 +1,16 @@
 //! Puts what an emulated kernel did wrong into a message, with the source lines where it did it.
 
-use std::backtrace::Backtrace;
-use std::ffi::{CStr, c_char, c_void};
+use std::ffi::{CStr, OsStr, c_char, c_void};
 use std::fmt::Write;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::ptr;
+use std::{mem, ptr};
 
-/// Enough to get from a report, through the emulator's own calls, into the kernel.
-const FRAMES: usize = 12;
+use super::twin::LIBRARY;
+use crate::toolchain::gxx;
+
+/// Enough to get from a report, through the emulator's own calls, to the kernel's entry point.
+const FRAMES: usize = 32;
 
 /// A deadlock names this many groups of threads.
 const MOST_GROUPS: usize = 8;
@@ -23,8 +26,8 @@ struct ThreadGroup {
     block: u32,
     threads: Vec<u32>,
     message: String,
-    frames: [*mut c_void; FRAMES],
-    backtrace: Backtrace,
+    /// Innermost first.
+    calls: Vec<(&'static Path, usize)>,
 }
 
 /// Called on the fiber of the thread that reports.
@@ -43,15 +46,25 @@ pub unsafe extern "C" fn add(
     let mut frames = [ptr::null_mut(); FRAMES];
     // SAFETY: it is told how many addresses the array has room for.
     unsafe { libc::backtrace(frames.as_mut_ptr(), FRAMES as i32) };
+    let calls: Vec<_> = frames.into_iter().filter_map(call_in_twin).collect();
     reports.deadlock = stuck;
-    let same = |group: &&mut ThreadGroup| {
-        group.block == block && group.message == message && group.frames == frames
-    };
-    if let Some(group) = reports.groups.iter_mut().find(same) {
-        return group.threads.push(thread);
+    let mut groups = reports.groups.iter_mut();
+    match groups.find(|one| (one.block, &one.message, &one.calls) == (block, &message, &calls)) {
+        Some(group) => group.threads.push(thread),
+        None => reports.groups.push(ThreadGroup { block, threads: vec![thread], message, calls }),
     }
-    let (threads, backtrace) = (vec![thread], Backtrace::force_capture());
-    reports.groups.push(ThreadGroup { block, threads, message, frames, backtrace });
+}
+
+/// The twin that a return address lies in, and the offset there of the call before it.
+fn call_in_twin(address: *mut c_void) -> Option<(&'static Path, usize)> {
+    // SAFETY: zeros are a valid `Dl_info`. A library's name ends in NUL, and no twin is unloaded.
+    let (name, base) = unsafe {
+        let mut info: libc::Dl_info = mem::zeroed();
+        (libc::dladdr(address, &mut info) != 0).then_some(())?;
+        (CStr::from_ptr(info.dli_fname), info.dli_fbase)
+    };
+    let path = Path::new(OsStr::from_bytes(name.to_bytes()));
+    path.ends_with(LIBRARY).then(|| (path, address.addr() - base.addr() - 1))
 }
 
 impl Reports {
@@ -87,26 +100,25 @@ impl ThreadGroup {
         format!("thread{plural} {} of block {}", runs.join(", "), self.block)
     }
 
-    /// The lines of the kernel and its headers, innermost first.
+    /// The lines of the kernel and its headers, innermost first. Rust's own backtraces will not do:
+    /// they know only the libraries that were loaded before the process took its first.
     fn source_lines(&self) -> String {
+        let offsets = self.calls.iter().map(|&(_, offset)| offset);
+        let places = self.calls.first().and_then(|(twin, _)| gxx::places(twin, offsets).ok());
         let mut lines = String::new();
-        // A frame's place is printed as `at FILE:LINE`, perhaps with `:COLUMN`.
-        for frame in self.backtrace.to_string().lines() {
-            let Some(place) = frame.trim_start().strip_prefix("at ") else { continue };
-            let file = place.trim_end_matches(|c: char| c == ':' || c.is_ascii_digit());
-            let line = place[file.len()..].split(':').nth(1);
-            if let Some((file, line)) = kernel_file(file.as_ref()).zip(line) {
-                let link = if lines.is_empty() { "at" } else { "from" };
-                let _ = write!(lines, "\n    {link} {}:{line}", file.display());
-            }
+        for (file, line) in places.iter().flat_map(|all| all.lines()).filter_map(kernel_line) {
+            let link = if lines.is_empty() { "at" } else { "from" };
+            let _ = write!(lines, "\n    {link} {}:{line}", file.display());
         }
         lines
     }
 }
 
-/// Of a kernel or a header: its path from `kernels/` on, or if it is a reader's own its name.
-fn kernel_file(path: &Path) -> Option<PathBuf> {
+/// Of a place in a kernel or a header: its path from `kernels/` on, or if it is a reader's own its name.
+fn kernel_line(place: &str) -> Option<(PathBuf, &str)> {
+    let (path, rest) = place.rsplit_once(':')?;
+    let (path, line) = (Path::new(path), rest.split(' ').next()?);
     let depth = path.iter().rev().position(|part| part == "kernels").filter(|&depth| depth <= 3);
     let tail = path.iter().skip(path.iter().count().saturating_sub(1 + depth.unwrap_or(0)));
-    path.extension().is_some_and(|end| end == "cu" || end == "cuh").then(|| tail.collect())
+    path.extension().is_some_and(|end| end == "cu" || end == "cuh").then(|| (tail.collect(), line))
 }

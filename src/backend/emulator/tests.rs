@@ -75,6 +75,8 @@ fn a_tma_store_writes_whole_chunks() {
 
 #[test]
 fn a_fault_names_its_source_lines() {
+    // The twin is loaded after this, as it is in a program that has caught a panic.
+    assert!(!std::backtrace::Backtrace::force_capture().to_string().is_empty());
     let words = failure("tile-2d", |plan| plan.regions[0].footprint.lines.count -= 1);
     assert!(words.contains("writes 4 bytes out of bounds, at (63, "), "{words}");
     assert!(words.contains("of C, which is 63x64\n    at kernels/common/epilogue.cuh:"), "{words}");

@@ -58,7 +58,7 @@ const CHECKS: &[&str] = &[
     "--param=tsan-instrument-func-entry-exit=0",
 ];
 
-const LIBRARY: &str = "twin.so";
+pub const LIBRARY: &str = "twin.so";
 /// The emulator's C++. A twin asks for it by this name alone, which finds it since it is loaded first.
 const RUNTIME: &str = "libgemm_ladder_emulator.so";
 

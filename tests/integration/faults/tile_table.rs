@@ -8,7 +8,7 @@ pub const FAULTS: &[Fault] = &[
     // ---- Batches and split-k ----
     wrong("every_product_takes_the_first_inputs", edit("dmma-32x32", &[(" + work.batch_index * input.stride", "")]),
         &["elements are wrong", "batch="]),
-    wrong("every_split_starts_at_the_first_step", edit("fma-32x32", &[("return (begin + step", "return (step")]),
+    wrong("every_split_starts_at_the_first_step", edit("fma-32x32", &[("return (begin + step + (", "return (step + (")]),
         &["elements are wrong"]),
     wrong("f64_sums_pass_through_f32", edit("dmma-32x32", &[("next.b[j] = stage", "next.b[j] = (float)stage")]),
         &["elements are wrong", "dtype=f64"]),
