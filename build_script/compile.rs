@@ -78,7 +78,8 @@ struct Artifact {
 
 impl CachedNvcc<'_> {
     fn module(&self, source: Source) -> Result<CompiledModule> {
-        let hopper = self.ptx(&source, HOPPER_ARCH)?;
+        let has_own_ptx = source.is_hopper_only || source.has_two_builds;
+        let hopper = self.ptx(&source, if has_own_ptx { HOPPER_ARCH } else { PORTABLE_ARCH })?;
         let mut images = vec![self.machine_code(&source, &hopper, HOPPER_ARCH)?];
         if !source.is_hopper_only {
             let portable = self.ptx(&source, PORTABLE_ARCH)?;

@@ -19,6 +19,8 @@ pub struct Source {
     /// Whether its name starts with a number.
     pub is_rung: bool,
     pub is_hopper_only: bool,
+    /// Whether it, or a header outside `common/`, asks which build this is. If not, one PTX serves both.
+    pub has_two_builds: bool,
     /// Of the file and the headers that it includes.
     pub digest: String,
     /// The same, without comments and blank space.
@@ -48,14 +50,16 @@ impl Source {
         let flags = ["-D__CUDACC__", &format!("-I{}", root.display())];
         let files = gxx::with_headers(".".as_ref(), &[path], &flags)?;
         let texts = files.iter().map(fs::read_to_string).collect::<std::io::Result<Vec<_>>>()?;
-        let numbered = stem(path);
+        let (numbered, common) = (stem(path), root.join("common"));
         let name = numbered.trim_start_matches(|c: char| c.is_ascii_digit() || c == '_');
+        let mut own = files.iter().zip(&texts).filter(|(file, _)| !file.starts_with(&common));
         Ok(Self {
             path: path.into(),
             folder: stem(path.parent().unwrap_or(root)),
             name: name.into(),
             is_rung: name != numbered,
             is_hopper_only: nvcc::is_hopper_only(&texts[0]),
+            has_two_builds: own.any(|(_, text)| text.contains("HOPPER_BUILD")),
             digest: digest(&texts),
             code_digest: code_digest(&texts),
         })
