@@ -54,11 +54,12 @@ fn row(file: &Path, image: &CompiledImage, fatbin: &Path) -> Result<String> {
     }
     let geometry =
         ptx::geometry(ptx).ok_or("it has no SGEMM_RUNG, HGEMM_RUNG or DECLARE_GEOMETRY")?;
+    let is_hopper_build = ptx.contains(".target sm_90a");
     let target = if report.is_some() { "MachineCode" } else { "Ptx" };
     Ok(format!(
         "Image {{ target: Target::{target}({arch}), geometry: Geometry::new({geometry:?}),\n\
          entries: &[{entries}], code: &Aligned(*include_bytes!({fatbin:?})).0,\n\
-         #[cfg(feature = \"emulator\")] file: {file:?} }},\n"
+         #[cfg(feature = \"emulator\")] source: ({file:?}, {is_hopper_build}) }},\n"
     ))
 }
 

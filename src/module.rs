@@ -34,9 +34,9 @@ pub struct Image {
     pub entries: &'static [Entry],
     /// What the driver loads: a fatbin, or for a kernel that is compiled at run time a cubin.
     pub code: &'static [u8],
-    /// Its module's, from which the emulator compiles the twin.
+    /// What the emulator compiles its twin from: the module's file, and whether as the Hopper build.
     #[cfg(feature = "emulator")]
-    pub file: &'static str,
+    pub source: (&'static str, bool),
 }
 
 /// An architecture is its compute capability times ten: 90 for the H100.

@@ -30,14 +30,7 @@ struct HOST_TYPE MapFields {
     uint32_t rounds_to_tf32;
 };
 
-struct Fiber;      // A call with a stack of its own, seen from outside,
-struct Suspender;  // and from inside.
 struct Reports;
-
-using Spawn = Fiber* (*)(void (*body)(const Suspender*));  // Null if there is no room for a stack.
-using Resume = void (*)(Fiber*);
-using Suspend = void (*)(const Suspender*);
-using Discard = void (*)(Fiber*);
 
 // Fails the launch, with what the calling thread did or is stuck on.
 using AddReport = void (*)(Reports*, uint32_t block, uint32_t thread, bool stuck, const char* text);
@@ -48,10 +41,6 @@ struct HOST_TYPE LaunchRecord {
     uint64_t region_count, seed;
     uint32_t blocks, resident_blocks, threads, shared_bytes, registers, cluster;
     bool uses_pdl;  // Programmatic dependent launch: it may start before the last one has ended.
-    Spawn spawn;
-    Resume resume;
-    Suspend suspend;
-    Discard discard;
     AddReport report;
     Reports* reports;
 };

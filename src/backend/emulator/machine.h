@@ -112,14 +112,29 @@ struct Warp {
     std::vector<HeldAccumulators> held;
 };
 
+// ---- fiber.cpp ----
+
+struct Stacks {
+    std::vector<void**> idle;  // Their tops.
+
+    Stacks();
+    ~Stacks();
+    void** take();  // Null if there is no room for another.
+};
+
+// Makes a stack look suspended at the start of `body`, which must never return.
+void* first_frame(void** top, void (*body)());
+
+// Suspends the caller, leaves word of where, and goes on with what is suspended at `other`.
+extern "C" [[gnu::visibility("hidden")]] void change_stack(void*& suspended_at, void* other);
+
 // ---- Threads, blocks and the grid ----
 
 // What every turn needs comes first, in one cache line.
 struct alignas(64) Thread {
     Block* block;
-    Fiber* fiber = nullptr;  // From its first turn until it exits.
-    const Suspender* suspender = nullptr;
-    const void* stack_top = nullptr;
+    void** stack_top = nullptr;  // From its first turn until it exits.
+    void* suspended_at = nullptr;
     uint32_t index, actor;
     int registers;
     bool exited = false, wgmma_fenced = false, waited_for_launches = false;
@@ -137,13 +152,13 @@ struct Grid {
     const LaunchRecord& launch;
     void (*kernel)();
     uint64_t random_state;
-    std::vector<Fiber*> idle_fibers = {};  // Each has run a thread to its end, and can run another.
+    Stacks stacks = {};
+    void* scheduler = nullptr;  // Where it is suspended while a block runs.
     Waiters flag_waiters = {};
     uint32_t ended_blocks = 0;
     bool waited_for_launches = false;  // In any of its threads.
     bool change_block = false, failed = false, deadlocked = false;
 
-    ~Grid();
     size_t random_below(size_t bound);
 };
 
@@ -207,15 +222,8 @@ Block& peer(int rank);
 // Gives the other threads a chance to overtake this one.
 void yield();
 
-// Suspends this thread until `wake`. Returns false if that can never come. It is inlined because
-// each return after a change of stacks is mispredicted.
-DEVICE bool sleep_on(Waiters& waiters) {
-    Thread* thread = current;
-    const Grid& grid = thread->block->grid;
-    waiters.push_back(thread);
-    grid.launch.suspend(thread->suspender);
-    return !grid.deadlocked;
-}
+// Suspends this thread until `wake`. Returns false if that can never come.
+bool sleep_on(Waiters& waiters);
 
 void wake(Waiters& waiters);
 void report_stuck(const std::string& message);

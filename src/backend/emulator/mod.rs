@@ -1,6 +1,5 @@
 //! Runs plans on the CPU. The machine itself is the C++ in this folder, and the Rust is its host.
 
-mod fiber;
 pub mod limit;
 mod memory;
 mod report;
@@ -45,13 +44,8 @@ pub struct Emulator {
 mod shared {
     use std::ffi::c_char;
 
-    use super::fiber::{Fiber, Suspender};
     use super::report::Reports;
 
-    type Spawn = Option<extern "C" fn(extern "C" fn(&Suspender)) -> Option<Box<Fiber>>>;
-    type Resume = Option<extern "C" fn(&mut Fiber)>;
-    type Suspend = Option<extern "C" fn(&Suspender)>;
-    type Discard = Option<extern "C" fn(Box<Fiber>)>;
     type AddReport = Option<unsafe extern "C" fn(&mut Reports, u32, u32, bool, *const c_char)>;
 
     include!(concat!(env!("OUT_DIR"), "/emulator.rs"));
@@ -152,10 +146,6 @@ impl Backend for Emulator {
             registers: entry.resources.map_or(0, |resources| resources.registers),
             cluster: image.geometry.cluster,
             uses_pdl: image.geometry.uses_pdl != 0,
-            spawn: Some(fiber::spawn),
-            resume: Some(fiber::resume),
-            suspend: Some(fiber::suspend),
-            discard: Some(fiber::discard),
             report: Some(report::add),
             reports: &raw mut reports as u64,
         };

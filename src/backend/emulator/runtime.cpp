@@ -4,6 +4,7 @@
 #include "emulator/arithmetic.cpp"
 #include "emulator/barriers.cpp"
 #include "emulator/copies.cpp"
+#include "emulator/fiber.cpp"
 #include "emulator/fragments.cpp"
 #include "emulator/memory.cpp"
 #include "emulator/scheduler.cpp"

@@ -17,10 +17,6 @@ namespace {
 // As on a card, where swizzled tiles rely on it.
 constexpr size_t SHARED_ALIGNMENT = 1024;
 
-void suspend() {
-    current->block->grid.launch.suspend(current->suspender);
-}
-
 void report(const Thread& thread, bool stuck, const char* message) {
     Grid& grid = thread.block->grid;
     grid.launch.report(grid.launch.reports, thread.block->index, thread.index, stuck, message);
@@ -55,30 +51,47 @@ DEVICE void run_thread(Thread& thread) {
     }
 }
 
-// Runs whichever thread has its first turn when the fiber is resumed.
-void fiber_main(const Suspender* suspender) {
-    for (;;) {
-        Thread& thread = *current;
-        Grid& grid = thread.block->grid;
-        thread.suspender = suspender;
-        thread.stack_top = __builtin_frame_address(0);
-        run_thread(thread);
-        grid.idle_fibers.push_back(std::exchange(thread.fiber, nullptr));
-        grid.launch.suspend(suspender);
-    }
+// The thread of this block whose turn is next, or null if it is the scheduler's.
+DEVICE Thread* next_of(Block& block) {
+    Grid& grid = block.grid;
+    if (block.ready.empty() || grid.change_block || grid.failed || grid.deadlocked) return nullptr;
+    std::swap(block.ready[grid.random_below(block.ready.size())], block.ready.back());
+    Thread* next = block.ready.back();
+    return block.ready.pop_back(), next;
 }
 
-void resume(Grid& grid, Thread& thread) {
-    current = &thread;
-    if (!thread.fiber && grid.idle_fibers.empty()) {
-        thread.fiber = grid.launch.spawn(fiber_main);
-        if (!thread.fiber)
-            return report(thread, false, "cannot start: there is no room for its stack");
-    } else if (!thread.fiber) {
-        thread.fiber = grid.idle_fibers.back();
-        grid.idle_fibers.pop_back();
+void fiber_main();
+
+// Threads hand the turn straight to one another. Most wait at the same place, so the processor then
+// predicts the returns that follow.
+DEVICE void pass_turn(void*& suspended_at, Grid& grid, Thread* next) {
+    if (next && !next->stack_top) {
+        next->stack_top = grid.stacks.take();
+        if (next->stack_top) next->suspended_at = first_frame(next->stack_top, fiber_main);
+        if (!next->stack_top) report(*next, false, "cannot start: there is no room for its stack");
     }
-    grid.launch.resume(thread.fiber);
+    void*& other = next && next->stack_top ? (current = next)->suspended_at : grid.scheduler;
+    if (&other != &suspended_at) change_stack(suspended_at, other);
+}
+
+DEVICE void suspend() {
+    pass_turn(current->suspended_at, current->block->grid, next_of(*current->block));
+}
+
+// A thread that exits leaves its stack to the next, if that has yet to start.
+void fiber_main() {
+    for (;;) {
+        Thread& thread = *current;
+        run_thread(thread);
+        Thread* next = next_of(*thread.block);
+        void** stack = std::exchange(thread.stack_top, nullptr);
+        if (next && !next->stack_top) {
+            (current = next)->stack_top = stack;
+            continue;
+        }
+        thread.block->grid.stacks.idle.push_back(stack);
+        pass_turn(thread.suspended_at, thread.block->grid, next);
+    }
 }
 
 // The large buffers of blocks that have ended. New ones would cost a fault for every page.
@@ -124,12 +137,7 @@ void run_block(Block& block) {
     Grid& grid = block.grid;
     if (block.threads.empty()) start(block);
     grid.change_block = false;
-    while (!block.ready.empty() && !grid.change_block && !grid.failed) {
-        std::swap(block.ready[grid.random_below(block.ready.size())], block.ready.back());
-        Thread& next = *block.ready.back();
-        block.ready.pop_back();
-        resume(grid, next);
-    }
+    pass_turn(grid.scheduler, grid, next_of(block));
 }
 
 // Which of them may take a turn. CUDA promises a cluster no company, so if all that have started
@@ -180,20 +188,16 @@ void run(const LaunchRecord& launch, void (*kernel)()) {
     grid.deadlocked = true;
     for (const auto& block : resident) {
         for (Thread& thread : block->threads) {
-            if (!thread.exited) resume(grid, thread);
+            if (!thread.exited) pass_turn(grid.scheduler, grid, &thread);
         }
     }
-}
-
-Grid::~Grid() {
-    for (Fiber* fiber : idle_fibers) launch.discard(fiber);
 }
 
 Block::~Block() {
     cluster->blocks[rank] = nullptr;
     if (threads.empty()) return;
     for (const Thread& thread : threads) {
-        if (thread.fiber) grid.launch.discard(thread.fiber);
+        if (thread.stack_top) grid.stacks.idle.push_back(thread.stack_top);
     }
     threads.clear();
     spare_buffers.push_back({std::move(arena), std::move(history), std::move(threads)});
@@ -220,6 +224,12 @@ size_t Grid::random_below(size_t bound) {
 void yield() {
     current->block->ready.push_back(current);
     suspend();
+}
+
+bool sleep_on(Waiters& waiters) {
+    waiters.push_back(current);
+    suspend();
+    return !current->block->grid.deadlocked;
 }
 
 void wake(Waiters& waiters) {

@@ -12,9 +12,8 @@ use libloading::Library;
 
 use super::sources;
 use crate::lock::lock;
-use crate::module::{Image, Launcher, Target};
+use crate::module::{Image, Launcher};
 use crate::toolchain::cache::digest;
-use crate::toolchain::nvcc::HOPPER_ARCH;
 use crate::toolchain::{Result, gxx};
 
 /// For the emulator and the kernels alike. Only what the source writes as `fmaf` is fused, so the
@@ -142,13 +141,12 @@ impl Twin {
     pub fn of(image: &Image) -> Result<Self> {
         type Twins = BTreeMap<(&'static str, bool), Arc<Loaded<Twin>>>;
         static TWINS: Mutex<Twins> = Mutex::new(BTreeMap::new());
-        let is_hopper_build = image.target == Target::MachineCode(HOPPER_ARCH);
-        let twin = lock(&TWINS).entry((image.file, is_hopper_build)).or_default().clone();
+        let twin = lock(&TWINS).entry(image.source).or_default().clone();
         let observer = WAIT_OBSERVER.get().filter(|_| twin.get().is_none());
         observer.inspect(|tell| tell(true));
         let twin = once(&twin, || {
-            let root = &sources::unpacked()?;
-            let file = image.file.trim_start_matches("kernels/");
+            let (root, (file, is_hopper_build)) = (&sources::unpacked()?, image.source);
+            let file = file.trim_start_matches("kernels/");
             let entries = image.entries.iter().map(|entry| entry.name).collect();
             let source = TwinSource { root, file, entries, is_hopper_build, has_checks: true };
             // SAFETY: it is one of the library's own kernels, which have no initializers.

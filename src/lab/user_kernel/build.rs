@@ -166,7 +166,7 @@ impl Build {
             geometry: *geometry,
             entries: entries.collect::<toolchain::Result<Vec<_>>>()?.leak(),
             code: fs::read(&self.cubin)?.leak(),
-            file: "",
+            source: ("", false),
         };
         let name = self.label.clone().leak();
         let module = Module { folder: "", file: name, digest: "", images: vec![image].leak() };
