@@ -3,7 +3,6 @@
 mod build_script {
     pub mod compile;
     pub mod embed;
-    pub mod jobs;
     pub mod params;
     pub mod sources;
 }
@@ -16,7 +15,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use build_script::{compile, embed, jobs, params, sources};
+use build_script::{compile, embed, params, sources};
 use src::toolchain;
 use toolchain::Result;
 use toolchain::cache::{Cache, digest};

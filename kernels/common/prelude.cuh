@@ -17,7 +17,7 @@
 // Marks a type that the host fills in. The build generates its Rust side.
 #define HOST_TYPE
 
-// A portable kernel is compiled twice: for the H100, and as PTX for every other card.
+// A portable kernel that asks for this is compiled twice: for the H100, and for every other card.
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
 constexpr bool HOPPER_BUILD = true;
 #else

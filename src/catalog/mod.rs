@@ -4,7 +4,7 @@ mod family;
 mod rung;
 mod table;
 
-#[cfg(feature = "lab")]
+#[cfg(feature = "cli")]
 pub use family::Family;
 pub use family::{Convention, CostFamily, MatVecKind, Precision};
 pub use rung::Rung;

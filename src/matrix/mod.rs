@@ -2,7 +2,6 @@
 
 mod broadcast;
 mod buffer;
-mod complex;
 mod element;
 mod extent;
 mod footprint;
@@ -15,8 +14,7 @@ pub use broadcast::broadcast_len;
 pub use broadcast::broadcast_stride;
 pub(crate) use buffer::{Address, Memory, MemoryMut};
 pub use buffer::{Buffer, BufferMut, Workspace};
-pub use complex::Complex;
-pub use element::{Dtype, Element, ProductOf};
+pub use element::{Complex, Dtype, Element, ProductOf};
 pub use extent::{Extent, LONGEST_SIDE};
 pub(crate) use footprint::{Footprint, Lines};
 pub use operand::{AnyMut, AnyRef, Operand};

@@ -55,7 +55,7 @@ impl Bench {
         Ok(Self { gpu, cublas, budget, timed })
     }
 
-    pub(crate) fn one_job(gpu: Gpu, job: Job, budget: TimingBudget) -> Result<Timed> {
+    pub fn one_job(gpu: Gpu, job: Job, budget: TimingBudget) -> Result<Timed> {
         Ok(Self::new(gpu, job.case.types.input, budget)?.run(&[job], |_, _| Ok(()))?.timed)
     }
 

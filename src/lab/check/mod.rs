@@ -3,16 +3,15 @@
 mod bounds;
 mod cases;
 mod expected;
+mod fused;
 mod level2_reference;
 mod mismatch;
 mod reference;
-mod report;
 mod run;
 mod spread;
 mod stored;
 mod trial;
 
-pub use report::{CheckReport, summary, verdict};
-pub use run::{Scope, run};
+pub use run::{CheckReport, Scope, run, summary, verdict};
 pub use trial::Trial;
 pub(crate) use trial::before_op;

@@ -8,7 +8,7 @@ use rand::rngs::SmallRng;
 use super::expected::Expected;
 use super::reference::{self, ReferenceProduct, Terms};
 use super::stored::{GUARD, TestMatrix};
-use super::{bounds, spread};
+use super::{fused, spread};
 use crate::engine::{MatVecArgs, Shards};
 use crate::lab::case::{Case, Dtype, Routine};
 use crate::lab::device::{DeviceArray, HostArray, Kernel, KernelEngine, LabDevice, Route, filled};
@@ -287,7 +287,7 @@ impl Trial {
         let verdict = match user.and_then(|user| Some((user, user.unfused.as_ref()?))) {
             None => self.expected.verify(&self.downloaded, self.tile()),
             Some((user, unfused)) => {
-                let bounds = bounds::FusedBounds::new(&self.device, user, unfused, &self.expected)?;
+                let bounds = fused::FusedBounds::new(&self.device, user, unfused, &self.expected)?;
                 let element = |batch_index, row, col| bounds.at(batch_index, row, col);
                 self.expected.compare(&self.downloaded, self.tile(), element)
             }

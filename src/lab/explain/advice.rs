@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::explanation::LEAST_LAUNCH_SECONDS;
+use super::roofline::LEAST_LAUNCH_SECONDS;
 use crate::Precision;
 use crate::backend::Card;
 use crate::lab::Result;

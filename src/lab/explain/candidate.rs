@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::explanation::largest;
+use super::roofline::largest;
 use crate::backend::Card;
 use crate::plan::{Estimate, Gemm};
 

@@ -1,8 +1,10 @@
-//! Gathers the plan for a product, the planner's other candidates, and its limits.
+//! The plan for a product, the planner's other candidates and its limits, and how they are printed.
 
 use serde::Serialize;
 
+use super::advice::Advice;
 use super::candidate::{Candidate, why_it_lost};
+use super::roofline::Roofline;
 use super::{advice, measured};
 use crate::Precision;
 use crate::backend::{Card, Step};
@@ -10,40 +12,8 @@ use crate::lab::Result;
 use crate::lab::case::Case;
 use crate::lab::check::Trial;
 use crate::lab::device::{DeviceId, Kernel, LabDevice, Setup};
-use crate::plan::{self, Estimate, Gemm, Problem, Settings};
-
-/// From one kernel to the next in a graph, if it does nothing and uses programmatic dependent
-/// launch.
-pub const LEAST_LAUNCH_SECONDS: f64 = 1e-6;
-
-/// The seconds that no kernel can beat, for each of three reasons.
-#[derive(Serialize)]
-pub struct Roofline {
-    pub compute_seconds: f64,
-    pub memory_seconds: f64,
-    pub launch_seconds: f64,
-    /// The reason that gives the most.
-    pub bound: &'static str,
-    pub least_seconds: f64,
-}
-
-impl Roofline {
-    pub fn new(chosen: &Estimate, problem: &Gemm, card: &Card) -> Self {
-        let compute_seconds =
-            card.seconds_for(problem.multiply_adds(), problem.a.dtype, chosen.rung.precision());
-        let memory_seconds = problem.least_bytes() / card.bytes_per_second;
-        let launch_seconds = LEAST_LAUNCH_SECONDS;
-        let all =
-            [(compute_seconds, "compute"), (memory_seconds, "memory"), (launch_seconds, "launch")];
-        let least_seconds = largest(all.map(|limit| (limit.0, limit.0)));
-        Self { compute_seconds, memory_seconds, launch_seconds, bound: largest(all), least_seconds }
-    }
-}
-
-/// What goes with the largest number.
-pub fn largest<T: Copy, const N: usize>(all: [(f64, T); N]) -> T {
-    all.into_iter().fold(all[0], |most, next| if next.0 > most.0 { next } else { most }).1
-}
+use crate::lab::table::{Table, duration, kibibytes, or_dash, percent};
+use crate::plan::{self, Problem, Settings};
 
 #[derive(Serialize)]
 pub struct Explanation {
@@ -113,4 +83,71 @@ pub fn explain(case: Case, precision: Precision, setup: Setup) -> Result<Explana
         limits,
         measured,
     })
+}
+
+/// More launches than this are counted, not named.
+const MOST_NAMED: usize = 8;
+
+pub fn summary(explanation: &Explanation) -> String {
+    let Explanation { problem, card, sms, kernels, launches, workspace_bytes, limits, .. } =
+        explanation;
+    let Candidate { name, precision, tile: [m, n, k], k_splits, waves, waste, .. } = &kernels[0];
+    let Roofline { compute_seconds, memory_seconds, launch_seconds, bound, least_seconds } =
+        *limits;
+    let [compute, memory, launch] = [compute_seconds, memory_seconds, launch_seconds].map(duration);
+    let cut = if *k_splits == 1 { String::new() } else { format!(", with {k_splits} splits of k") };
+    let launches =
+        if launches.len() <= MOST_NAMED { launches.join(", ") } else { launches.len().to_string() };
+    let workspace = match *workspace_bytes as f64 {
+        0.0 => "none".into(),
+        bytes @ ..1e6 => kibibytes(bytes),
+        bytes => format!("{:.1} MiB", bytes / f64::from(1 << 20)),
+    };
+    let mut facts = vec![
+        ("kernel", format!("{name}, at precision {precision}")),
+        ("tile", format!("{m}x{n}x{k}{cut}; {} of it is padding", percent(Some(*waste)))),
+        ("waves", format!("{waves:.2}")),
+        ("launches", launches),
+        ("workspace", workspace),
+        ("bound by", format!("{bound} (compute {compute}, memory {memory}, launch {launch})")),
+        ("least time", format!("{}, at the card's peaks", duration(least_seconds))),
+        ("estimate", format!("{}, by the cost model", duration(kernels[0].estimated_seconds))),
+    ];
+    if let Some(measured) = &explanation.measured {
+        let beside =
+            |theirs| format!("; cuBLAS {} ({:.2}x)", duration(theirs), theirs / measured.seconds);
+        let beside = measured.baseline_seconds.map(beside).unwrap_or_default();
+        facts.push(("measured", format!("{}{beside}", duration(measured.seconds))));
+        facts.push(("host", format!("{} for a call to return", duration(measured.host_seconds))));
+    }
+    if explanation.panels > 1 {
+        let budget = explanation.workspace_budget as f64 / f64::from(1 << 20);
+        let words = format!("{}, for a workspace budget of {budget:.1} MiB", explanation.panels);
+        facts.insert(2, ("panels", words));
+    }
+    let facts: String =
+        facts.iter().map(|(name, words)| format!("  {name:<12}{words}\n")).collect();
+    let (ranking, advice) = (ranking(explanation), advice(explanation));
+    format!("{problem}, on {card} with {sms} SMs\n\n{facts}\n{ranking}\n\n{advice}")
+}
+
+fn ranking(explanation: &Explanation) -> String {
+    let mut table = Table::of(&explanation.kernels)
+        .text("kernel", |kernel| kernel.name)
+        .number("splits of k", |kernel| kernel.k_splits)
+        .number("waves", |kernel| format!("{:.2}", kernel.waves))
+        .number("padding", |kernel| percent(Some(kernel.waste)))
+        .number("estimate", |kernel| duration(kernel.estimated_seconds));
+    if explanation.measured.is_some() {
+        table = table.number("measured", |kernel| or_dash(kernel.measured_seconds.map(duration)));
+    }
+    table.text("why it lost", |kernel| kernel.lost_because.unwrap_or("-")).to_string()
+}
+
+fn advice(explanation: &Explanation) -> String {
+    let line = |advice: &Advice| format!("\n  {:>6.1}x  {}", advice.gain, advice.change);
+    match &*explanation.advice.iter().map(line).collect::<String>() {
+        "" => "No other padding, layout or precision would gain a tenth.".into(),
+        lines => format!("What would make it faster, by the cost model:\n{lines}"),
+    }
 }

@@ -4,7 +4,6 @@ mod advice;
 mod candidate;
 mod explanation;
 mod measured;
-mod text;
+mod roofline;
 
-pub use explanation::explain;
-pub use text::summary;
+pub use explanation::{explain, summary};

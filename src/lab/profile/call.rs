@@ -2,7 +2,7 @@
 
 use cudarc::driver::{profiler_start, profiler_stop};
 
-use super::subject::Subject;
+use super::request::Subject;
 use crate::Precision;
 use crate::lab::bench::Gpu;
 use crate::lab::bench::cublas::{Baseline, Library, Method};

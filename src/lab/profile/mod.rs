@@ -5,11 +5,9 @@ mod counters;
 pub mod measures;
 pub mod ncu;
 mod request;
-mod subject;
 mod summary;
 #[cfg(test)]
 mod tests;
 
-pub use request::ProfileRequest;
-pub use subject::{Subject, variants};
+pub use request::{ProfileRequest, Subject, variants};
 pub use summary::Profile;

@@ -2,7 +2,7 @@
 
 use super::cells::{duration, percent, scientific, spread, times};
 use super::markdown::{Table, grouped};
-use super::shapes::Ratios;
+use super::ratios::Ratios;
 use crate::lab::results::{Results, Row};
 
 /// A line for each of these rows.

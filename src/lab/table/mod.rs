@@ -5,10 +5,11 @@ mod headline;
 mod ladder;
 pub mod level2;
 mod markdown;
+mod ratios;
 pub mod shapes;
 
 pub use cells::*;
 pub use headline::headline;
 pub use ladder::{conditions, full, ranking, rung_below};
 pub use markdown::{Table, grouped, markdown};
-pub use shapes::Ratios;
+pub use ratios::Ratios;

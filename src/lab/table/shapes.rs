@@ -2,44 +2,9 @@
 
 use super::cells::{caption, duration, or_dash, percent, scientific, spread, times};
 use super::level2;
-use super::markdown::{Table, grouped};
+use super::markdown::Table;
+use super::ratios::Ratios;
 use crate::lab::results::{Results, Row, Suite};
-
-/// Rows, each with its ratio. There is at least one.
-pub struct Ratios<'a>(pub Vec<(&'a Row, f64)>);
-
-impl<'a> Ratios<'a> {
-    /// Against cuBLAS, for each type and kernel, in the order of their first rows.
-    pub fn by_type(results: &'a Results) -> Vec<Self> {
-        let ratios = results.rows.iter().filter_map(|row| Some((row, row.ratio()?)));
-        grouped(ratios, |&(row, _)| (&row.kernel, row.types())).into_iter().map(Self).collect()
-    }
-
-    pub fn geometric_mean(&self) -> f64 {
-        (self.0.iter().map(|(_, ratio)| ratio.ln()).sum::<f64>() / self.0.len() as f64).exp()
-    }
-
-    fn least(&self) -> (&'a Row, f64) {
-        self.0.iter().fold(self.0[0], |least, &next| if next.1 < least.1 { next } else { least })
-    }
-
-    /// `what`, and then the kernel unless that is the library's choice.
-    pub fn label(&self, what: impl std::fmt::Display) -> String {
-        match &*self.0[0].0.kernel {
-            "auto" => what.to_string(),
-            kernel => format!("{what}, {kernel}"),
-        }
-    }
-
-    /// Adds the columns that sum up the ratios of each line.
-    pub fn columns<L: Copy>(table: Table<(L, &'a Self)>) -> Table<(L, &'a Self)> {
-        table
-            .number("problems", |(_, ratios)| ratios.0.len())
-            .number("geometric mean", |(_, ratios)| times(Some(ratios.geometric_mean())))
-            .number("least", |(_, ratios)| times(Some(ratios.least().1)))
-            .text("on", |(_, ratios)| ratios.least().0.problem())
-    }
-}
 
 /// Every row, and then the summary.
 pub fn full(results: &Results) -> String {

@@ -15,7 +15,7 @@ use crate::plan::choice::{Choice, Settings};
 use crate::plan::gemm::{Gemm, Work, runs};
 use crate::{Error, Result};
 
-/// As [`Problem::choose`](crate::plan::Problem::choose).
+/// As `Problem::choose`.
 pub fn choose(settings: Settings, problem: &MatVec, card: &Card) -> Result<Choice> {
     let Settings { rung: named, budget, .. } = settings;
     let fits = |kernel| {
@@ -29,7 +29,7 @@ pub fn choose(settings: Settings, problem: &MatVec, card: &Card) -> Result<Choic
 }
 
 impl Plan {
-    /// As [`Problem::plan`](crate::plan::Problem::plan).
+    /// As `Problem::plan`.
     pub fn of_mat_vec(
         choice: Choice,
         problem: &MatVec,
@@ -104,7 +104,7 @@ impl Plan {
 
 impl Planner<'_> {
     /// For a GEMM with one row or one column.
-    pub(in crate::plan) fn gemv(&mut self, kernel: &'static Rung, problem: &Gemm) -> Result<()> {
+    pub fn gemv(&mut self, kernel: &'static Rung, problem: &Gemm) -> Result<()> {
         let way = way_for(kernel, MatVec::within(problem));
         self.level2(kernel, &way.ok_or_else(|| refusal(Some(kernel)))?)
     }
