@@ -5,10 +5,12 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use gemm_ladder::lab::destination::Destination;
 use gemm_ladder::lab::output;
+use gemm_ladder::lab::plot::{self, PlotData};
+use gemm_ladder::lab::results::{Results, Row};
 use regex::Regex;
 
-use crate::checkout::{pages, path, read};
-use crate::{blocks, plots};
+use crate::blocks;
+use crate::checkout::{pages, path, published, read};
 
 pub fn write() -> Result<()> {
     for (file, text) in stale()? {
@@ -30,7 +32,7 @@ pub fn check() -> Result<()> {
 
 /// Each with the text that it should have.
 fn stale() -> Result<Vec<(PathBuf, String)>> {
-    let mut all = plots::all()?;
+    let mut all = plots()?;
     for page in pages()? {
         let fresh = refreshed(&read(&page)?).with_context(|| page.display().to_string())?;
         all.push((page, fresh));
@@ -54,4 +56,26 @@ pub(crate) fn refreshed(page: &str) -> Result<String> {
         fresh += &format!("<!-- {request} -->\n{text}\n<!-- end -->{after}");
     }
     Ok(fresh)
+}
+
+/// Each plot's file and its text.
+fn plots() -> Result<Vec<(PathBuf, String)>> {
+    let data = |runs: &[&Results]| PlotData::new(runs).context("a plot has no rows");
+    let (mut fp32, mut profile) = (published("fp32.json")?, published("profile.json")?);
+    profile.rows.retain(Row::is_ieee);
+    profile.baselines.retain(Row::is_ieee);
+    let ladder =
+        data(&[&fp32, &profile, &published("sizes/fp32.json")?, &published("awkward/fp32.json")?])?;
+    fp32.rows.retain(|row| row.kernel == "stream-k");
+    let split = data(&[&published("split.json")?, &fp32])?;
+    let (half, symv) =
+        (data(&[&published("half.json")?])?, data(&[&published("symv/level2.json")?])?);
+    Ok(vec![
+        ("docs/ladder.svg".into(), plot::ladder(&ladder)?),
+        ("docs/sizes.svg".into(), plot::sizes(&ladder)?),
+        ("docs/book/roofline.svg".into(), plot::roofline(&ladder)?),
+        ("docs/ladder-split.svg".into(), plot::ladder(&split)?),
+        ("docs/ladder-half.svg".into(), plot::ladder(&half)?),
+        ("docs/book/symv.svg".into(), plot::bandwidth(&symv)?),
+    ])
 }

@@ -3,7 +3,6 @@
 mod blocks;
 mod checkout;
 pub mod docs;
-mod plots;
 pub mod results;
 #[cfg(test)]
 mod tests;

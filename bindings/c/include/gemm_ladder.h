@@ -25,6 +25,9 @@ typedef int ladderStatus_t;
 // no workspace of the caller's.
 typedef struct ladderContext *ladderHandle_t;
 
+// The arithmetic of products of f32 matrices: one of LADDER_PRECISION_*.
+typedef int ladderPrecision_t;
+
 // What a product makes of a matrix: one of LADDER_OP_*.
 typedef int ladderOperation_t;
 
@@ -37,9 +40,6 @@ typedef int ladderComputeType_t;
 // One of LADDER_GEMM_*, which mean the same: the library chooses the kernel.
 typedef int ladderGemmAlgo_t;
 
-// The arithmetic of products of f32 matrices: one of LADDER_PRECISION_*.
-typedef int ladderPrecision_t;
-
 // The triangle that is stored, with the diagonal: one of LADDER_FILL_MODE_*.
 typedef int ladderFillMode_t;
 
@@ -51,22 +51,6 @@ typedef int ladderFillMode_t;
 // The conjugate transpose, which for a real type is the transpose.
 #define LADDER_OP_C 2
 
-#define LADDER_R_32F 0
-
-#define LADDER_R_64F 1
-
-#define LADDER_R_16F 2
-
-#define LADDER_R_16BF 14
-
-#define LADDER_COMPUTE_32F 68
-
-#define LADDER_COMPUTE_64F 70
-
-#define LADDER_GEMM_DEFAULT -1
-
-#define LADDER_GEMM_DEFAULT_TENSOR_OP 99
-
 // Fused multiply-adds, never TF32. The default.
 #define LADDER_PRECISION_IEEE 0
 
@@ -75,10 +59,6 @@ typedef int ladderFillMode_t;
 
 // Each f32 is rounded to 11 bits.
 #define LADDER_PRECISION_TF32 2
-
-#define LADDER_FILL_MODE_LOWER 0
-
-#define LADDER_FILL_MODE_UPPER 1
 
 #define LADDER_STATUS_SUCCESS 0
 
@@ -102,32 +82,29 @@ typedef int ladderFillMode_t;
 // There is no kernel for these types.
 #define LADDER_STATUS_NOT_SUPPORTED 15
 
+#define LADDER_R_32F 0
+
+#define LADDER_R_64F 1
+
+#define LADDER_R_16F 2
+
+#define LADDER_R_16BF 14
+
+#define LADDER_COMPUTE_32F 68
+
+#define LADDER_COMPUTE_64F 70
+
+#define LADDER_GEMM_DEFAULT -1
+
+#define LADDER_GEMM_DEFAULT_TENSOR_OP 99
+
+#define LADDER_FILL_MODE_LOWER 0
+
+#define LADDER_FILL_MODE_UPPER 1
+
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
-
-// C = alpha * op(A) * op(B) + beta * C, where op(A) is m x k and op(B) is k x n. As in BLAS, beta = 0
-// never reads C, and alpha = 0 never reads A or B. C may not overlap them.
-ladderStatus_t ladderSgemm(ladderHandle_t handle, ladderOperation_t transa, ladderOperation_t transb, int64_t m, int64_t n, int64_t k, const float *alpha, const float *a, int64_t lda, const float *b, int64_t ldb, const float *beta, float *c, int64_t ldc);
-
-ladderStatus_t ladderDgemm(ladderHandle_t handle, ladderOperation_t transa, ladderOperation_t transb, int64_t m, int64_t n, int64_t k, const double *alpha, const double *a, int64_t lda, const double *b, int64_t ldb, const double *beta, double *c, int64_t ldc);
-
-// Of __half, as are alpha and beta. The sums are f32.
-ladderStatus_t ladderHgemm(ladderHandle_t handle, ladderOperation_t transa, ladderOperation_t transb, int64_t m, int64_t n, int64_t k, const void *alpha, const void *a, int64_t lda, const void *b, int64_t ldb, const void *beta, void *c, int64_t ldc);
-
-// A and B have one type. C has the same, or is f32 if they have 16 bits. alpha and beta are floats,
-// or with LADDER_COMPUTE_64F doubles.
-ladderStatus_t ladderGemmEx(ladderHandle_t handle, ladderOperation_t transa, ladderOperation_t transb, int64_t m, int64_t n, int64_t k, const void *alpha, const void *a, ladderDataType_t type_a, int64_t lda, const void *b, ladderDataType_t type_b, int64_t ldb, const void *beta, void *c, ladderDataType_t type_c, int64_t ldc, ladderComputeType_t compute_type, ladderGemmAlgo_t algo);
-
-// `count` GEMMs, whose matrices lie a stride of elements apart. A stride of 0 repeats an input.
-// The matrices of C may interleave, but not overlap.
-ladderStatus_t ladderSgemmStridedBatched(ladderHandle_t handle, ladderOperation_t transa, ladderOperation_t transb, int64_t m, int64_t n, int64_t k, const float *alpha, const float *a, int64_t lda, int64_t stride_a, const float *b, int64_t ldb, int64_t stride_b, const float *beta, float *c, int64_t ldc, int64_t stride_c, int64_t count);
-
-ladderStatus_t ladderDgemmStridedBatched(ladderHandle_t handle, ladderOperation_t transa, ladderOperation_t transb, int64_t m, int64_t n, int64_t k, const double *alpha, const double *a, int64_t lda, int64_t stride_a, const double *b, int64_t ldb, int64_t stride_b, const double *beta, double *c, int64_t ldc, int64_t stride_c, int64_t count);
-
-ladderStatus_t ladderHgemmStridedBatched(ladderHandle_t handle, ladderOperation_t transa, ladderOperation_t transb, int64_t m, int64_t n, int64_t k, const void *alpha, const void *a, int64_t lda, int64_t stride_a, const void *b, int64_t ldb, int64_t stride_b, const void *beta, void *c, int64_t ldc, int64_t stride_c, int64_t count);
-
-ladderStatus_t ladderGemmStridedBatchedEx(ladderHandle_t handle, ladderOperation_t transa, ladderOperation_t transb, int64_t m, int64_t n, int64_t k, const void *alpha, const void *a, ladderDataType_t type_a, int64_t lda, int64_t stride_a, const void *b, ladderDataType_t type_b, int64_t ldb, int64_t stride_b, const void *beta, void *c, ladderDataType_t type_c, int64_t ldc, int64_t stride_c, int64_t count, ladderComputeType_t compute_type, ladderGemmAlgo_t algo);
 
 // Makes a handle for the thread's current GPU, with the default stream and LADDER_PRECISION_IEEE.
 // If that fails, `*handle` is NULL.
@@ -164,6 +141,36 @@ ladderStatus_t ladderSetWorkspaceBudget(ladderHandle_t handle, size_t bytes);
 
 ladderStatus_t ladderGetWorkspaceBudget(ladderHandle_t handle, size_t *bytes);
 
+// Why the last call that failed on this thread did, such as "invalid argument `lda`: it is 3, but
+// must be at least 4". It is empty if none has, and stays valid until the next one does.
+const char *ladderGetLastError(void);
+
+// A few words for a status, which stay valid.
+const char *ladderGetStatusString(ladderStatus_t status);
+
+// C = alpha * op(A) * op(B) + beta * C, where op(A) is m x k and op(B) is k x n. As in BLAS, beta = 0
+// never reads C, and alpha = 0 never reads A or B. C may not overlap them.
+ladderStatus_t ladderSgemm(ladderHandle_t handle, ladderOperation_t transa, ladderOperation_t transb, int64_t m, int64_t n, int64_t k, const float *alpha, const float *a, int64_t lda, const float *b, int64_t ldb, const float *beta, float *c, int64_t ldc);
+
+ladderStatus_t ladderDgemm(ladderHandle_t handle, ladderOperation_t transa, ladderOperation_t transb, int64_t m, int64_t n, int64_t k, const double *alpha, const double *a, int64_t lda, const double *b, int64_t ldb, const double *beta, double *c, int64_t ldc);
+
+// Of __half, as are alpha and beta. The sums are f32.
+ladderStatus_t ladderHgemm(ladderHandle_t handle, ladderOperation_t transa, ladderOperation_t transb, int64_t m, int64_t n, int64_t k, const void *alpha, const void *a, int64_t lda, const void *b, int64_t ldb, const void *beta, void *c, int64_t ldc);
+
+// A and B have one type. C has the same, or is f32 if they have 16 bits. alpha and beta are floats,
+// or with LADDER_COMPUTE_64F doubles.
+ladderStatus_t ladderGemmEx(ladderHandle_t handle, ladderOperation_t transa, ladderOperation_t transb, int64_t m, int64_t n, int64_t k, const void *alpha, const void *a, ladderDataType_t type_a, int64_t lda, const void *b, ladderDataType_t type_b, int64_t ldb, const void *beta, void *c, ladderDataType_t type_c, int64_t ldc, ladderComputeType_t compute_type, ladderGemmAlgo_t algo);
+
+// `count` GEMMs, whose matrices lie a stride of elements apart. A stride of 0 repeats an input.
+// The matrices of C may interleave, but not overlap.
+ladderStatus_t ladderSgemmStridedBatched(ladderHandle_t handle, ladderOperation_t transa, ladderOperation_t transb, int64_t m, int64_t n, int64_t k, const float *alpha, const float *a, int64_t lda, int64_t stride_a, const float *b, int64_t ldb, int64_t stride_b, const float *beta, float *c, int64_t ldc, int64_t stride_c, int64_t count);
+
+ladderStatus_t ladderDgemmStridedBatched(ladderHandle_t handle, ladderOperation_t transa, ladderOperation_t transb, int64_t m, int64_t n, int64_t k, const double *alpha, const double *a, int64_t lda, int64_t stride_a, const double *b, int64_t ldb, int64_t stride_b, const double *beta, double *c, int64_t ldc, int64_t stride_c, int64_t count);
+
+ladderStatus_t ladderHgemmStridedBatched(ladderHandle_t handle, ladderOperation_t transa, ladderOperation_t transb, int64_t m, int64_t n, int64_t k, const void *alpha, const void *a, int64_t lda, int64_t stride_a, const void *b, int64_t ldb, int64_t stride_b, const void *beta, void *c, int64_t ldc, int64_t stride_c, int64_t count);
+
+ladderStatus_t ladderGemmStridedBatchedEx(ladderHandle_t handle, ladderOperation_t transa, ladderOperation_t transb, int64_t m, int64_t n, int64_t k, const void *alpha, const void *a, ladderDataType_t type_a, int64_t lda, int64_t stride_a, const void *b, ladderDataType_t type_b, int64_t ldb, int64_t stride_b, const void *beta, void *c, ladderDataType_t type_c, int64_t ldc, int64_t stride_c, int64_t count, ladderComputeType_t compute_type, ladderGemmAlgo_t algo);
+
 // y = alpha * op(A) * x + beta * y, where A is m x n. As in BLAS, a negative increment takes a vector
 // in reverse, and y is left alone if m or n is 0. It may not overlap A or x.
 ladderStatus_t ladderSgemv(ladderHandle_t handle, ladderOperation_t trans, int64_t m, int64_t n, const float *alpha, const float *a, int64_t lda, const float *x, int64_t incx, const float *beta, float *y, int64_t incy);
@@ -189,13 +196,6 @@ ladderStatus_t ladderZsymv(ladderHandle_t handle, ladderFillMode_t uplo, int64_t
 ladderStatus_t ladderChemv(ladderHandle_t handle, ladderFillMode_t uplo, int64_t n, const void *alpha, const void *a, int64_t lda, const void *x, int64_t incx, const void *beta, void *y, int64_t incy);
 
 ladderStatus_t ladderZhemv(ladderHandle_t handle, ladderFillMode_t uplo, int64_t n, const void *alpha, const void *a, int64_t lda, const void *x, int64_t incx, const void *beta, void *y, int64_t incy);
-
-// Why the last call that failed on this thread did, such as "invalid argument `lda`: it is 3, but
-// must be at least 4". It is empty if none has, and stays valid until the next one does.
-const char *ladderGetLastError(void);
-
-// A few words for a status, which stay valid.
-const char *ladderGetStatusString(ladderStatus_t status);
 
 #ifdef __cplusplus
 }  // extern "C"

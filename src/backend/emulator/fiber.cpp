@@ -42,8 +42,7 @@ namespace {
 // A kernel's locals take a few kilobytes, and reporting a fault a few more.
 constexpr size_t STACK_BYTES = 128 << 10;
 
-// Mapping a stack takes far longer than most threads run, so a launch leaves its own to a later
-// one.
+// Mapping a stack takes far longer than most threads run, so a launch leaves its own to the next.
 std::mutex spare_lock;
 auto& spare_stacks = *new std::vector<std::vector<void**>>;
 
@@ -66,8 +65,7 @@ Stacks::~Stacks() {
 void** Stacks::take() {
     static std::atomic<size_t> count;
     if (idle.empty()) {
-        void* low =
-            mmap(nullptr, STACK_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0);
+        void* low = mmap(0, STACK_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0);
         if (low == MAP_FAILED || mprotect(low, getpagesize(), PROT_NONE) != 0) return nullptr;
         return static_cast<void**>(low) + (STACK_BYTES - count++ * 64 % 4096) / sizeof(void*);
     }
