@@ -1,6 +1,7 @@
 """Two ranks on loopback. Each runs this file as a program."""
 
 import itertools
+import os
 import sys
 from pathlib import Path
 
@@ -102,4 +103,7 @@ if __name__ == "__main__":
         any_shards_give_the_product_and_its_gradients(mesh)
     torch.distributed.barrier()
     torch.distributed.destroy_process_group()
-    print("all hold")
+    print("all hold", flush=True)
+    # DTensor's caches keep gloo's threads alive. One that frees a tensor while Python shuts down
+    # aborts the process.
+    os._exit(0)
