@@ -76,10 +76,11 @@ def main() -> None:
     if arguments.device == "cuda" and not torch.cuda.is_available():
         parser.exit(1, "error: PyTorch finds no GPU\n")
     all_right = multiply(join(arguments.device), arguments.side)
-    # Without it, a thread of gloo may still hold a tensor as Python exits, which aborts.
     distributed.barrier()
     distributed.destroy_process_group()
-    sys.exit(0 if all_right else 1)
+    # A thread of gloo may still hold a tensor, and would abort if Python shut down under it.
+    sys.stdout.flush()
+    os._exit(0 if all_right else 1)
 
 
 if __name__ == "__main__":
