@@ -63,8 +63,10 @@ struct BoxCopy {
 
 // Shared memory that TMA or a wgmma may go on reading until its group has been waited for.
 struct Loan {
-    uint32_t offset, bytes, since;
+    std::array<uint32_t, 16> offsets;  // Of `count` runs of `bytes`.
+    uint32_t count, bytes;
     int group;
+    uint32_t since = 0;
 };
 
 // The accumulators of a warp's wgmmas, which are kept here while the lanes' own hold poison.
@@ -254,7 +256,7 @@ void land(uint32_t offset, const void* data, size_t bytes, uint32_t actor);
 void check_proxy_fences(uint32_t offset, size_t bytes, const Block& block);
 
 // Lets `reader`, which is TMA or a wgmma, read shared memory until the loan is ended.
-Loan lend(const char* reader, uint32_t offset, uint32_t bytes, int group);
+void lend(const char* reader, Loan& loan);
 
 // Ends the loans of the groups before `first_pending`. Faults if their bytes have been written to.
 void end_loans(const char* reader, std::vector<Loan>& loans, int first_pending);

@@ -190,12 +190,33 @@ DEVICE void stamp_as_written(Block& block, size_t offset, size_t bytes, Stamp st
     set_stamps(block.history.reads, offset, bytes, {});
 }
 
-DEVICE void read_async(uint32_t offset, uint32_t bytes) {
+void read_async(uint32_t offset, uint32_t bytes) {
     if (use_settled_words(Read, offset, bytes, *current->block, /*is_async=*/true)) return;
     use_shared(Read, offset, bytes);
     for (uint32_t at = offset; at < offset + bytes; at += WORD) {
         current->block->history.reads[at / WORD].is_async = true;
     }
+}
+
+// Calls read(offset) on each run of a loan. If they are chunks that one access has written, as a
+// TMA copy most often has, the first stands for them all.
+template <typename Visit>
+DEVICE void read_runs(const Loan& loan, Visit read) {
+    constexpr size_t CHUNK = sizeof(uint4), COUNT = std::tuple_size_v<decltype(loan.offsets)>;
+    auto& [writes, reads] = current->block->history;
+    const uint32_t first = loan.offsets[0];
+    const uint32_t last = *std::max_element(loan.offsets.begin(), loan.offsets.end());
+    uint64_t differences = loan.count != COUNT || loan.bytes != CHUNK ||
+                           uint64_t{last} + CHUNK > current->block->shared_bytes;
+    for (size_t word = 0; word < CHUNK / WORD && differences == 0; ++word) {
+        for (const uint32_t offset : loan.offsets) {
+            differences |= bits_of(writes[offset / WORD + word]) ^ bits_of(writes[first / WORD]);
+        }
+    }
+    std::for_each_n(loan.offsets.begin(), differences == 0 ? 1 : loan.count, read);
+    if (differences != 0) return;
+    const Stamp stamp = reads[first / WORD];
+    for (const uint32_t offset : loan.offsets) set_stamps(reads, offset, CHUNK, stamp);
 }
 
 // Whether its thread has fenced after it, and before the arrival that this thread has seen. As in
@@ -210,15 +231,20 @@ bool is_fenced(Stamp access, const Block& block) {
     return access.actor == current->actor || current->clock.has_seen(access.actor, *next);
 }
 
-DEVICE void use_memory(Use use, const void* pointer, size_t bytes) {
-    const Thread& thread = *current;
-    const auto address = reinterpret_cast<uintptr_t>(pointer);
-    const uintptr_t offset = address - reinterpret_cast<uintptr_t>(thread.block->shared);
-    if (offset < thread.block->shared_bytes) {
-        if (!use_settled_words(use, offset, bytes, *thread.block)) use_shared(use, offset, bytes);
-    } else if (pointer < __builtin_dwarf_cfa() || pointer >= thread.stack_top) {
-        use_global(use, address, bytes);
-    }
+template <Use USE, size_t KNOWN_BYTES>
+[[gnu::noinline]] void use_nonlocal(uintptr_t address, size_t other_bytes) {
+    Block& block = *current->block;
+    const size_t bytes = KNOWN_BYTES ? KNOWN_BYTES : other_bytes;
+    const uintptr_t offset = address - reinterpret_cast<uintptr_t>(block.shared);
+    if (offset >= block.shared_bytes) return use_global(USE, address, bytes);
+    if (!use_settled_words(USE, offset, bytes, block)) use_shared(USE, offset, bytes);
+}
+
+// Most accesses are to the thread's own stack.
+template <Use USE, size_t KNOWN_BYTES = 0>
+DEVICE void use_memory(const void* pointer, size_t other_bytes = 0) {
+    if (pointer >= __builtin_dwarf_cfa() && pointer < current->stack_top) return;
+    use_nonlocal<USE, KNOWN_BYTES>(reinterpret_cast<uintptr_t>(pointer), other_bytes);
 }
 
 }  // namespace
@@ -298,8 +324,7 @@ void check_proxy_fences(uint32_t offset, size_t bytes, const Block& block) {
 }
 
 // The fence may be the writer's, before a barrier, or this thread's after it.
-DEVICE Loan lend(const char* reader, uint32_t offset, uint32_t bytes, int group) {
-    read_async(offset, bytes);
+void lend(const char* reader, Loan& loan) {
     const Block& block = *current->block;
     const auto writer = [&](Stamp write) -> auto& {
         return block.threads[write.actor % block.threads.size()];
@@ -309,15 +334,17 @@ DEVICE Loan lend(const char* reader, uint32_t offset, uint32_t bytes, int group)
                write.time <=
                    std::max(writer(write).last_proxy_fence(), current->last_proxy_fence());
     };
-    if (!all_runs(block.history.writes, offset, bytes, is_visible)) {
+    read_runs(loan, [&](uint32_t offset) {
+        read_async(offset, loan.bytes);
+        if (all_runs(block.history.writes, offset, loan.bytes, is_visible)) return;
         const Stamp* write = &block.history.writes[offset / WORD];
         for (; is_visible(*write); ++write) offset += WORD;
         fault(
             text("gives %s byte %u of shared memory, which thread %u wrote with no "
                  "fence_shared_writes after it",
                  reader, offset, writer(*write).index));
-    }
-    return {offset, bytes, block.cluster->now++, group};
+    });
+    loan.since = block.cluster->now++;
 }
 
 void end_loans(const char* reader, std::vector<Loan>& loans, int first_pending) {
@@ -325,15 +352,14 @@ void end_loans(const char* reader, std::vector<Loan>& loans, int first_pending) 
     auto loan = loans.begin();
     for (; loan != loans.end() && loan->group < first_pending; ++loan) {
         const auto is_older = [&](Stamp write) { return write.time <= loan->since; };
-        if (!all_runs(writes, loan->offset, loan->bytes, is_older)) {
-            uint32_t at = loan->offset;
+        read_runs(*loan, [&](uint32_t at) {
+            if (all_runs(writes, at, loan->bytes, is_older)) return read_async(at, loan->bytes);
             while (is_older(writes[at / WORD])) at += WORD;
             fault(
                 text("waits for %s too late: byte %u of shared memory, which it reads, has "
                      "been overwritten",
                      reader, at));
-        }
-        read_async(loan->offset, loan->bytes);
+        });
     }
     loans.erase(loans.begin(), loan);
 }
@@ -388,10 +414,10 @@ extern "C" {
 
 #define SIZED_HOOKS(bytes)                          \
     void gemm_ladder_read##bytes(const void* at) {  \
-        use_memory(Read, at, bytes);                \
+        use_memory<Read, bytes>(at);                \
     }                                               \
     void gemm_ladder_write##bytes(const void* at) { \
-        use_memory(Write, at, bytes);               \
+        use_memory<Write, bytes>(at);               \
     }
 SIZED_HOOKS(1);
 SIZED_HOOKS(2);
@@ -400,21 +426,21 @@ SIZED_HOOKS(8);
 SIZED_HOOKS(16);
 
 void gemm_ladder_read(const void* at, size_t bytes) {
-    use_memory(Read, at, bytes);
+    use_memory<Read>(at, bytes);
 }
 
 void gemm_ladder_write(const void* at, size_t bytes) {
-    use_memory(Write, at, bytes);
+    use_memory<Write>(at, bytes);
 }
 
 void* gemm_ladder_copy(void* to, const void* from, size_t bytes) {
-    use_memory(Read, from, bytes);
-    use_memory(Write, to, bytes);
+    use_memory<Read>(from, bytes);
+    use_memory<Write>(to, bytes);
     return memmove(to, from, bytes);
 }
 
 void* gemm_ladder_fill(void* to, int value, size_t bytes) {
-    use_memory(Write, to, bytes);
+    use_memory<Write>(to, bytes);
     return memset(to, value, bytes);
 }
 

@@ -62,15 +62,18 @@ DEVICE Thread* next_of(Block& block) {
 
 void fiber_main();
 
+bool give_stack(Thread& thread) {
+    thread.stack_top = thread.block->grid.stacks.take();
+    if (!thread.stack_top) return report(thread, false, "has no room for its stack"), false;
+    thread.suspended_at = first_frame(thread.stack_top, fiber_main);
+    return true;
+}
+
 // Threads hand the turn straight to one another. Most wait at the same place, so the processor then
 // predicts the returns that follow.
 DEVICE void pass_turn(void*& suspended_at, Grid& grid, Thread* next) {
-    if (next && !next->stack_top) {
-        next->stack_top = grid.stacks.take();
-        if (next->stack_top) next->suspended_at = first_frame(next->stack_top, fiber_main);
-        if (!next->stack_top) report(*next, false, "cannot start: there is no room for its stack");
-    }
-    void*& other = next && next->stack_top ? (current = next)->suspended_at : grid.scheduler;
+    if (next && !next->stack_top && !give_stack(*next)) next = nullptr;
+    void*& other = next ? (current = next)->suspended_at : grid.scheduler;
     if (&other != &suspended_at) change_stack(suspended_at, other);
 }
 

@@ -100,8 +100,8 @@ void start_multicast(const BoxCopy& copy, Barrier& barrier, uint16_t blocks) {
 
 // As on a card, a row that ends within a chunk has the whole chunk written.
 void store(const BoxCopy& copy) {
-    current->store_loans.push_back(
-        lend("a TMA store", copy.offset, box_bytes(copy.map), current->store_groups));
+    current->store_loans.push_back({{copy.offset}, 1, box_bytes(copy.map), current->store_groups});
+    lend("a TMA store", current->store_loans.back());
     const uint8_t* box = current->block->shared + copy.offset;
     for_each_row(copy, [&](uint32_t in_box, uintptr_t destination, size_t bytes) {
         for (size_t at = 0; at < bytes; at += TMA_ALIGNMENT) {

@@ -16,29 +16,33 @@ void read_slab(Slab& slab, uint64_t descriptor, bool across, int first) {
     }
     const auto field = [&](int bit) { return uint32_t(descriptor >> bit & 0x3fff) * CHUNK_BYTES; };
     const uint32_t start = shared_offset(field(0)), leading = field(16), stride = field(32);
-    std::vector<Loan>& loans = current_warp().wgmma_loans;
-    const uint8_t* shared = current->block->shared;
-    const int group = current->wgmma_groups;
-
+    Loan loan = {{}, MMA_K, CHUNK_BYTES, current->wgmma_groups};
     for (int chunk = 0; chunk < MMA_K; ++chunk) {
         // Either way, eight lines in a row make one pattern of the swizzle.
         const int pattern = across ? chunk / 8 : first / 8, line = chunk % 8;
         const uint32_t along = across ? first / LINE * leading + first % LINE * sizeof(uint16_t)
                                       : chunk / 8 * CHUNK_BYTES;
-        const uint32_t offset = swizzled(start + pattern * stride + line * LINE_BYTES + along);
-        loans.push_back(lend("a wgmma", offset, CHUNK_BYTES, group));
-        if (slab.format == Format::TF32) {
-            const auto* words = reinterpret_cast<const uint32_t*>(shared + offset);
-            for (int i = 0; i < QUAD; ++i) slab.bits[chunk / 8 * QUAD + i][line] = words[i];
-            continue;
-        }
-        uint16_t elements[CHUNK];
-        memcpy(elements, shared + offset, sizeof(elements));
-        if (across) {
-            std::copy(elements, elements + CHUNK, slab.bits[chunk]);
-        } else {
-            for (int i = 0; i < CHUNK; ++i) slab.bits[chunk / 8 * CHUNK + i][line] = elements[i];
-        }
+        loan.offsets[chunk] = swizzled(start + pattern * stride + line * LINE_BYTES + along);
+    }
+    lend("a wgmma", current_warp().wgmma_loans.emplace_back(loan));
+
+    union {
+        uint16_t halves[MMA_K][CHUNK];
+        uint32_t words[MMA_K][QUAD];
+    } chunks;
+    for (int i = 0; i < MMA_K; ++i) {
+        memcpy(chunks.words[i], current->block->shared + loan.offsets[i], CHUNK_BYTES);
+    }
+    const auto fill = [&](int depth, auto element) {
+#pragma GCC unroll 128
+        for (int i = 0; i < depth * MMA_N; ++i) slab.bits[i / MMA_N][i % MMA_N] = element(i / MMA_N, i % MMA_N);
+    };
+    if (slab.format == Format::TF32) {
+        fill(MMA_K / 2, [&](int k, int i) { return chunks.words[k / QUAD * 8 + i][k % QUAD]; });
+    } else if (across) {
+        fill(MMA_K, [&](int k, int i) { return chunks.halves[k][i]; });
+    } else {
+        fill(MMA_K, [&](int k, int i) { return chunks.halves[k / CHUNK * 8 + i][k % CHUNK]; });
     }
     slab.classify();
 }
