@@ -64,6 +64,7 @@ pub fn why_it_lost([lost, won]: [&Estimate; 2], [loser, winner]: [&Candidate; 2]
         false => "a slower loop on these operands",
     };
     let of_work = largest([
+        (lost.main() / Estimate { memory: won.memory, ..*lost }.main(), "slower reads of memory"),
         (padding, "more of its tiles is padding"),
         (idling, idle),
         (lost.work / won.work / padding / idling, slow),

@@ -74,6 +74,9 @@ pub const WGMMA_ROWS: f64 = 64.0;
 /// What kernels reach of the memory's peak.
 pub const OF_PEAK_BANDWIDTH: f64 = 0.88;
 
+/// The kernels with clusters read the memory in shorter runs, which takes this much longer.
+pub const SHORT_READS: f64 = 1.1;
+
 /// Partial sums are written and read, mostly within the L2 cache: so many times their bytes count.
 pub const PARTIAL_PASSES: f64 = 1.4;
 

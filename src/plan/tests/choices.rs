@@ -27,6 +27,14 @@ fn large_products_take_the_top_rung_that_the_card_runs() {
 }
 
 #[test]
+fn a_batch_that_waits_for_memory_takes_no_clusters() {
+    let cluster = |batch, side| {
+        chosen(&typed(Dtype::F16, batch, (side, side, side), "NN"), &H100).geometry.cluster
+    };
+    assert_eq!([cluster(700, 512), cluster(100, 1024), cluster(5, 4096)], [1, 1, 2]);
+}
+
+#[test]
 fn the_choice_keeps_most_of_any_card_busy() {
     for (dtype, sms) in [Dtype::F32, Dtype::Bf16, Dtype::F64].into_iter().zip([132, 56, 108]) {
         for shape in [(700, 700, 700), (24, 5000, 5000), (70, 70, 900_000), (3000, 40, 3000)] {
