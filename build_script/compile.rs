@@ -23,6 +23,8 @@ pub struct CompiledModule {
 
 pub struct CompiledImage {
     pub arch: u32,
+    /// Whether `HOPPER_BUILD` was true. Hopper's machine code may come from the portable PTX too.
+    pub is_hopper_build: bool,
     /// The PTX that the image was assembled from, or that it is.
     pub ptx: String,
     /// What `ptxas -v` said of registers and spills, if the image is machine code.
@@ -81,6 +83,7 @@ impl CachedNvcc<'_> {
         let has_own_ptx = source.is_hopper_only || source.has_two_builds;
         let hopper = self.ptx(&source, if has_own_ptx { HOPPER_ARCH } else { PORTABLE_ARCH })?;
         let mut images = vec![self.machine_code(&source, &hopper, HOPPER_ARCH)?];
+        images[0].is_hopper_build = has_own_ptx;
         if !source.is_hopper_only {
             let portable = self.ptx(&source, PORTABLE_ARCH)?;
             for &arch in &self.extra_archs {
@@ -93,7 +96,7 @@ impl CachedNvcc<'_> {
 
     fn ptx(&self, source: &Source, arch: u32) -> Result<Artifact> {
         let input = Artifact { path: source.path.clone(), digest: source.digest.clone() };
-        let flags = with_line_info(source, nvcc::ptx_flags(arch, &[self.root]));
+        let flags = with_line_info(source, nvcc::ptx_flags(arch, self.root));
         let path = self.run(&flags, &input, "ptx")?.path;
         // An edit that leaves the PTX as it was then costs no more steps.
         Ok(Artifact { digest: digest(&[fs::read_to_string(&path)?]), path })
@@ -113,7 +116,8 @@ impl CachedNvcc<'_> {
         report: Option<String>,
     ) -> Result<CompiledImage> {
         let fatbin = self.run(&nvcc::fatbin_flags(arch, report.is_some()), code, "fatbin")?.path;
-        Ok(CompiledImage { arch, ptx: fs::read_to_string(&ptx.path)?, report, fatbin })
+        let ptx = fs::read_to_string(&ptx.path)?;
+        Ok(CompiledImage { arch, is_hopper_build: false, ptx, report, fatbin })
     }
 
     /// The output is named as the input, with this extension.

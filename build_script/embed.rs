@@ -40,7 +40,7 @@ pub fn texts(files: &[PathBuf], root: &Path, prefix: &str) -> Result<String> {
 }
 
 fn row(file: &Path, image: &CompiledImage, fatbin: &Path) -> Result<String> {
-    let CompiledImage { arch, ptx, report, .. } = image;
+    let CompiledImage { arch, is_hopper_build, ptx, report, .. } = image;
     fs::copy(&image.fatbin, fatbin)?;
 
     let mut entries = String::new();
@@ -54,7 +54,6 @@ fn row(file: &Path, image: &CompiledImage, fatbin: &Path) -> Result<String> {
     }
     let geometry =
         ptx::geometry(ptx).ok_or("it has no SGEMM_RUNG, HGEMM_RUNG or DECLARE_GEOMETRY")?;
-    let is_hopper_build = ptx.contains(".target sm_90a");
     let target = if report.is_some() { "MachineCode" } else { "Ptx" };
     Ok(format!(
         "Image {{ target: Target::{target}({arch}), geometry: Geometry::new({geometry:?}),\n\

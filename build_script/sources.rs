@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::toolchain::cache::{code_digest, digest};
+use crate::toolchain::cache::{code_digest, code_only, digest};
 use crate::toolchain::{Result, gxx, nvcc};
 
 /// Of the kernels and their headers, then of the emulator's sources and headers.
@@ -59,7 +59,7 @@ impl Source {
             name: name.into(),
             is_rung: name != numbered,
             is_hopper_only: nvcc::is_hopper_only(&texts[0]),
-            has_two_builds: own.any(|(_, text)| text.contains("HOPPER_BUILD")),
+            has_two_builds: own.any(|(_, text)| code_only(text).contains("HOPPER_BUILD")),
             digest: digest(&texts),
             code_digest: code_digest(&texts),
         })

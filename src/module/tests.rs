@@ -43,3 +43,15 @@ fn tile_sides_are_powers_of_two() {
         assert!(sides.iter().all(|side| side.is_power_of_two()), "{}", image.entries[0].name);
     }
 }
+
+/// In the portable build `pdl_wait` does nothing, so such a kernel would overtake the one before.
+#[test]
+#[cfg(feature = "emulator")]
+fn only_a_hopper_build_asks_for_dependent_launch() {
+    let images = compiled::ALL.iter().flat_map(|module| module.images);
+    let early: Vec<_> = images.filter(|image| image.geometry.uses_pdl != 0).collect();
+    assert!(!early.is_empty());
+    for Image { source: (file, is_hopper_build), .. } in early {
+        assert!(is_hopper_build, "{file}");
+    }
+}

@@ -24,7 +24,7 @@ pub fn code_digest(sources: &[impl AsRef<str>]) -> String {
 
 /// Without comments, blank space and the backslashes that continue a macro. The kernels' only
 /// strings are includes, assembly and messages, so they get no treatment of their own.
-fn code_only(text: &str) -> String {
+pub fn code_only(text: &str) -> String {
     let (mut code, mut rest) = (String::new(), text);
     while let Some((before, after)) = rest.split_once('/') {
         code += before;
