@@ -64,12 +64,11 @@ impl Nvcc {
     }
 }
 
-/// From a source to PTX.
-pub fn ptx_flags(arch: u32, includes: &[&Path]) -> Vec<String> {
+/// From a source to PTX. Its includes start from `root`.
+pub fn ptx_flags(arch: u32, root: &Path) -> Vec<String> {
     let fixed = ["-ptx", "-std=c++17", LINE_INFO, ANY_COMPILER].into_iter().chain(PLAIN_LIBC);
-    let includes = includes.iter().map(|folder| format!("-I{}", folder.display()));
-    let arch = format!("-arch=compute_{}", target(arch));
-    fixed.map(str::to_owned).chain(includes).chain([arch]).collect()
+    let rest = [format!("-I{}", root.display()), format!("-arch=compute_{}", target(arch))];
+    fixed.map(str::to_owned).chain(rest).collect()
 }
 
 /// From PTX to machine code, with a report of registers and spills.

@@ -78,14 +78,14 @@ pub struct TwinSource<'a> {
 }
 
 impl TwinSource<'_> {
-    /// Makes the library in `folder`, and returns its path. `includes` are searched before the root.
-    pub fn compile(&self, folder: &Path, includes: &[&Path]) -> Result<PathBuf> {
+    /// Makes the library in `folder`, and returns its path. `flags` may add include folders.
+    pub fn compile(&self, folder: &Path, flags: &[String]) -> Result<PathBuf> {
         let [unit, object, library] = ["twin.cpp", "twin.o", LIBRARY].map(|name| folder.join(name));
         let runtime = runtime()?;
         fs::write(&unit, self.unit())?;
         // The emulator's folder has a stand-in for cuda_runtime.h.
-        let mut compile = compiler(&[includes, &[self.root, &self.root.join("emulator")]].concat());
-        compile.arg("-include").arg(self.system_headers()?);
+        let mut compile = compiler(&[self.root, &self.root.join("emulator")]);
+        compile.args(flags).arg("-include").arg(self.system_headers()?);
         gxx::run(compile.args(self.flags()).arg("-c").arg(unit).arg("-o").arg(&object))?;
         let mut link = gxx::command();
         gxx::run(link.args(LINK_FLAGS).arg(&object).arg(runtime).arg("-o").arg(&library))?;

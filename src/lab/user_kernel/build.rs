@@ -1,8 +1,8 @@
 //! Compiles a reader's kernel for one device, and loads what came of it.
 
 use std::os::unix::fs::symlink;
-use std::path::{self, PathBuf};
-use std::{env, fs};
+use std::path::{self, Path, PathBuf};
+use std::{env, fs, io};
 
 use serde::{Deserialize, Serialize};
 
@@ -85,22 +85,22 @@ impl Compiler {
             return Err(refuse(format!("it needs a Hopper card, and this is sm_{arch}")));
         }
         let folder = tempfile::tempdir_in(self.scratch.path())?.keep();
-        let [unit, assembly, cubin, neighbours] =
-            ["unit.cu", "unit.ptx", "unit.cubin", "neighbours"].map(|name| folder.join(name));
+        let [unit, assembly, cubin, quoted, angled] =
+            ["unit.cu", "unit.ptx", "unit.cubin", "quoted", "angled"].map(|name| folder.join(name));
         fs::write(&unit, &variant.text)?;
         variant.headers.iter().try_for_each(|(name, text)| fs::write(folder.join(name), text))?;
-        // nvcc hands its options to a shell, so the reader's folder goes by another name.
         let home = path::absolute(&variant.path)?.with_file_name("");
-        symlink(&home, &neighbours)?;
-        let includes = [&*neighbours, &self.headers];
+        let includes = link_neighbours(&home, &quoted, &angled)?;
         let with_real_paths = |message: String| {
-            let message =
-                message.replace(&format!("{}/", neighbours.display()), &home.to_string_lossy());
-            message.replace(&*unit.to_string_lossy(), &variant.path.to_string_lossy())
+            let [home, file] = [&home, &variant.path].map(|path| path.to_string_lossy());
+            let message = message.replace(&format!("{}/", quoted.display()), &home);
+            let message = message.replace(&format!("{}/", angled.display()), &home);
+            message.replace(&*unit.to_string_lossy(), &file)
         };
         let failure = |error: ToolError| with_real_paths(error.to_string());
 
-        let flags = nvcc::ptx_flags(arch, &includes);
+        let mut flags = nvcc::ptx_flags(arch, &self.headers);
+        flags.extend(includes.iter().map(|flag| format!("-Xcompiler={flag}")));
         let warnings = with_real_paths(self.nvcc.run(&flags, &unit, &assembly).map_err(failure)?);
         let code = String::from_utf8_lossy(&fs::read(&assembly)?).into_owned();
         let declared = Declared::read(&code).map_err(|violation| match violation {
@@ -129,7 +129,7 @@ impl Compiler {
             is_hopper_build: arch == HOPPER_ARCH,
             has_checks: true,
         };
-        let twin = self.emulated.then(|| source.compile(&folder, &[&neighbours]));
+        let twin = self.emulated.then(|| source.compile(&folder, &includes));
         let twin = twin.transpose().map_err(failure)?;
         let (label, arguments) = (variant.label.clone(), variant.arguments.clone());
         Ok(Build {
@@ -144,6 +144,18 @@ impl Compiler {
             twin,
         })
     }
+}
+
+/// Gives the reader's folder two other names, since nvcc hands its options to a shell, and returns the
+/// flags that name them. `<name>` finds a neighbour only after the system's headers, or a program called
+/// `new` would be taken for one. g++ would drop `quoted` if the two were the same folder.
+fn link_neighbours(home: &Path, quoted: &Path, angled: &Path) -> io::Result<[String; 2]> {
+    symlink(home, quoted)?;
+    fs::create_dir(angled)?;
+    for entry in fs::read_dir(home).into_iter().flatten().flatten() {
+        symlink(entry.path(), angled.join(entry.file_name()))?;
+    }
+    Ok([format!("-iquote{}", quoted.display()), format!("-idirafter{}", angled.display())])
 }
 
 impl Build {

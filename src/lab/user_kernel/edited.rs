@@ -42,7 +42,7 @@ pub unsafe fn for_emulator(
 pub unsafe fn for_gpu(rung: &Rung, root: &Path) -> Result<Kernel> {
     let nvcc = Nvcc::find(|_| ())?;
     let [ptx, cubin] = ["edited.ptx", "edited.cubin"].map(|name| root.join(name));
-    nvcc.run(&nvcc::ptx_flags(HOPPER_ARCH, &[root]), &root.join(sources::of(rung).0), &ptx)?;
+    nvcc.run(&nvcc::ptx_flags(HOPPER_ARCH, root), &root.join(sources::of(rung).0), &ptx)?;
     nvcc.run(&nvcc::cubin_flags(HOPPER_ARCH), &ptx, &cubin)?;
     let code = fs::read(cubin)?.leak();
     Ok(with_image(rung, Image { code, ..rung.module.images[0] }))

@@ -14,6 +14,7 @@ crate::tests! {
         a_compile_error_shows_the_compiler_s_words,
         a_broken_contract_is_named,
         a_file_works_however_it_is_saved_and_named,
+        a_neighbour_is_not_taken_for_a_system_header,
         a_sweep_sets_the_constants_of_a_reader_s_headers,
         shared_variables_count_as_shared_memory,
         bad_input_is_refused_before_any_compiling,
@@ -82,6 +83,18 @@ fn a_file_works_however_it_is_saved_and_named() {
     command.arg("try").arg(&file).args("--device emulator --case 4x32x32 -D TN=32".split(' '));
     assert_says(&CommandOutput::of(command.current_dir(&root)).succeeded(), &["passed 1 case"]);
     assert_eq!(fs::read_dir(&root).unwrap().count(), 1);
+}
+
+fn a_neighbour_is_not_taken_for_a_system_header() {
+    let includes = "#include <new>\n#include \"error.h\"\n#include <mood.h>";
+    let folder = WorkFolder::with(&format!("{includes}\n{MOODS}"));
+    folder.edit("SGEMM_RUNG(moods, 8, 32, 1,", "SGEMM_RUNG(moods, 8, 32, STEP,");
+    for (name, text) in
+        [("new", "#error"), ("error.h", "#define STEP 1"), ("mood.h", "#define MOOD 0")]
+    {
+        fs::write(folder.0.path().join(name), text).unwrap();
+    }
+    assert_says(&folder.emulate("--case 4x32x32").succeeded(), &["passed 1 case"]);
 }
 
 /// The file names neither constant, and a header's macro would win over one from the command.
