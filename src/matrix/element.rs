@@ -91,6 +91,7 @@ impl Dtype {
         }
     }
 
+    #[inline]
     pub fn bytes(self) -> u64 {
         match self {
             Self::F16 | Self::Bf16 => 2,
@@ -100,11 +101,13 @@ impl Dtype {
         }
     }
 
+    #[inline]
     pub fn is_half(self) -> bool {
         self.accumulator() != self
     }
 
     /// The type in which its products are added up, and of alpha and beta.
+    #[inline]
     pub fn accumulator(self) -> Self {
         match self {
             Self::F16 | Self::Bf16 => Self::F32,

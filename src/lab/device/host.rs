@@ -82,7 +82,7 @@ impl HostArray {
         self.dtype.bytes() as usize
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn at(&self, index: usize) -> f64 {
         let bytes = &self.bytes.map[..];
         match self.dtype {
@@ -106,7 +106,7 @@ impl HostArray {
 
 impl Dtype {
     /// Writes the nearest value of this type to the bytes of one element.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn store(self, value: f64, element: &mut [u8]) {
         match self {
             Self::F32 | Self::C32 => element.copy_from_slice(&(value as f32).to_ne_bytes()),
