@@ -50,7 +50,12 @@ impl<'a> Access<'a> {
         argument: &'static str,
         view: AnyRef<'s>,
     ) -> Result<(Operand, Claim<'s>)> {
-        let claim = self.read(argument, view.memory)?;
+        let claim = match view.memory {
+            Memory::Bare(address) => self.bare(argument, address)?,
+            Memory::Buffer(buffer) => {
+                self.claim(buffer.read_on(self.waiter(argument, buffer.home())?))
+            }
+        };
         Ok((Operand { base: claim.address, extent: view.extent, dtype: view.dtype }, claim))
     }
 
@@ -62,15 +67,6 @@ impl<'a> Access<'a> {
     ) -> Result<(Operand, Claim<'s>)> {
         let claim = self.write(argument, view.memory.reborrow())?;
         Ok((Operand { base: claim.address, extent: view.extent, dtype: view.dtype }, claim))
-    }
-
-    fn read<'s>(&'s self, argument: &'static str, memory: Memory<'s>) -> Result<Claim<'s>> {
-        match memory {
-            Memory::Bare(address) => self.bare(argument, address),
-            Memory::Buffer(buffer) => {
-                Ok(self.claim(buffer.read_on(self.waiter(argument, buffer.home())?)))
-            }
-        }
     }
 
     pub fn write<'s>(&'s self, argument: &'static str, memory: MemoryMut<'s>) -> Result<Claim<'s>> {

@@ -121,17 +121,12 @@ pub(crate) fn find(name: &str) -> Result<&'static Rung> {
 
 /// What [`Ladder::rung`](crate::Ladder::rung) takes.
 pub(crate) fn named() -> impl Iterator<Item = &'static Rung> {
-    rungs().chain(symv_rungs())
+    let is_symv = |kind| matches!(kind, Some(MatVecKind::SymvPlain | MatVecKind::Symv));
+    rungs().chain(level2().filter(move |kernel| is_symv(kernel.family.mat_vec_kind())))
 }
 
 pub(crate) fn level2() -> impl DoubleEndedIterator<Item = &'static Rung> + Clone {
     LEVEL2.iter()
-}
-
-pub(crate) fn symv_rungs() -> impl Iterator<Item = &'static Rung> + Clone {
-    level2().filter(|kernel| {
-        matches!(kernel.family.mat_vec_kind(), Some(MatVecKind::SymvPlain | MatVecKind::Symv))
-    })
 }
 
 pub(crate) fn tile_kernels() -> impl DoubleEndedIterator<Item = &'static Rung> + Clone {

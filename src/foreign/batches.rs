@@ -140,10 +140,8 @@ fn runs(tensors @ [_, _, out]: [&Tensor; 3]) -> Result<Vec<BatchDim>> {
         let [Some(a), Some(b), Some(out)] =
             axes.map(|axis| broadcast_stride(axis.len, axis.stride, len))
         else {
-            return Err(Error::invalid(
-                "out",
-                "the batches of a and b do not broadcast to its own",
-            ));
+            let why = "the batches of a and b do not broadcast to its own";
+            return Err(Error::invalid("out", why));
         };
         let run = BatchDim { len, strides: [a, b, out] };
         let last = runs.len() - 1;

@@ -1,5 +1,8 @@
 //! What can go wrong in the lab, and the exit status of each.
 
+use std::fmt::Display;
+use std::path::Path;
+
 use cudarc::driver::DriverError;
 
 use crate::toolchain;
@@ -22,6 +25,11 @@ pub enum LabError {
 }
 
 impl LabError {
+    /// One of the user's files is at fault.
+    pub fn in_file(path: impl AsRef<Path>, why: impl Display) -> Self {
+        Self::Input(format!("{}: {why}", path.as_ref().display()))
+    }
+
     pub fn exit_status(&self) -> u8 {
         use crate::Error::{InvalidArgument, UnknownRung};
         match self {

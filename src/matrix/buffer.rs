@@ -137,10 +137,8 @@ impl<'a> Workspace<'a> {
     /// them until the call has finished on its stream.
     pub unsafe fn from_raw(pointer: *mut u8, bytes: usize) -> Result<Self> {
         if bytes > 0 && (pointer.is_null() || pointer.addr().checked_add(bytes).is_none()) {
-            return Err(Error::invalid(
-                "pointer",
-                format!("{pointer:?} cannot hold {bytes} bytes"),
-            ));
+            let reason = format!("{pointer:?} cannot hold {bytes} bytes");
+            return Err(Error::invalid("pointer", reason));
         }
         Ok(Self { memory: MemoryMut::Bare(Address::Foreign(pointer as u64)), bytes })
     }

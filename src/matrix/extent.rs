@@ -8,6 +8,13 @@ use crate::{Error, Result};
 /// The kernels count rows, columns and k in 32-bit integers, as BLAS does. Offsets are 64-bit.
 pub const LONGEST_SIDE: usize = i32::MAX as usize;
 
+/// A side or a count of matrices, which is refused as `argument` if it is past that limit.
+pub fn checked_side(argument: &'static str, side: usize) -> Result<usize> {
+    let refusal =
+        || Error::invalid(argument, format!("{side} is past the limit of {LONGEST_SIDE}"));
+    (side <= LONGEST_SIDE).then_some(side).ok_or_else(refusal)
+}
+
 /// Where a matrix's elements lie. A *line* is a row if it is row-major, and else a column.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Extent {
@@ -27,12 +34,7 @@ pub struct Extent {
 impl Extent {
     /// Refuses what [`MatRef::strided`](crate::MatRef::strided) does.
     pub fn new(rows: usize, cols: usize, row_stride: usize, col_stride: usize) -> Result<Self> {
-        for (argument, side) in [("rows", rows), ("cols", cols)] {
-            if side > LONGEST_SIDE {
-                let reason = format!("{side} is past the limit of {LONGEST_SIDE}");
-                return Err(Error::invalid(argument, reason));
-            }
-        }
+        let (rows, cols) = (checked_side("rows", rows)?, checked_side("cols", cols)?);
         // A stride that is never stepped over means nothing, and may have any value.
         let empty = rows == 0 || cols == 0;
         let row_stride = if empty || rows == 1 { None } else { Some(row_stride) };
@@ -61,12 +63,8 @@ impl Extent {
 
     /// `count` such matrices, `stride` elements apart, in place of any batch that it was.
     pub fn batched(self, count: usize, stride: usize) -> Result<Self> {
-        if count > LONGEST_SIDE {
-            let reason = format!("{count} is past the limit of {LONGEST_SIDE}");
-            return Err(Error::invalid("count", reason));
-        }
         let batch_stride = if count > 1 && self.span() > 0 { stride } else { 0 };
-        Ok(Self { batch: count, batch_stride, ..self })
+        Ok(Self { batch: checked_side("count", count)?, batch_stride, ..self })
     }
 
     /// A run of its matrices, which must be among them.

@@ -1,6 +1,6 @@
 //! Checked views of vectors in GPU memory.
 
-use super::{AnyMut, AnyRef, Buffer, BufferMut, Element, LONGEST_SIDE, MatMut, MatRef};
+use super::{AnyMut, AnyRef, Buffer, BufferMut, Element, MatMut, MatRef, checked_side};
 use crate::{Error, Result};
 
 /// A vector that a call reads.
@@ -36,9 +36,7 @@ impl<M> Strided<M> {
 
 /// The column's stride, if it can be a vector.
 fn stride(len: usize, increment: isize) -> Result<usize> {
-    if len > LONGEST_SIDE {
-        return Err(Error::invalid("len", format!("{len} is past the limit of {LONGEST_SIDE}")));
-    }
+    checked_side("len", len)?;
     match increment.unsigned_abs() {
         0 => Err(Error::invalid("increment", "it is zero")),
         stride => Ok(stride),

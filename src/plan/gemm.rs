@@ -108,23 +108,14 @@ impl Gemm {
 
     /// The products that give these rows and columns of each C.
     pub fn part(&self, rows: Range<usize>, cols: Range<usize>) -> Result<Self> {
-        let Self { a, b, c, .. } = *self;
-        Ok(Self {
-            a: Operand { extent: a.extent.part(rows.clone(), ..)?, ..a },
-            b: Operand { extent: b.extent.part(.., cols.clone())?, ..b },
-            c: Operand { extent: c.extent.part(rows, cols)?, ..c },
-            ..*self
-        })
+        self.block(rows, cols, 0..self.a.extent.cols)
     }
 
-    /// The products of only these terms of each sum.
-    pub fn terms(&self, range: Range<usize>) -> Result<Self> {
-        let Self { a, b, .. } = *self;
-        Ok(Self {
-            a: Operand { extent: a.extent.part(.., range.clone())?, ..a },
-            b: Operand { extent: b.extent.part(range, ..)?, ..b },
-            ..*self
-        })
+    /// The same, of only these terms of each sum.
+    pub fn block(&self, m: Range<usize>, n: Range<usize>, k: Range<usize>) -> Result<Self> {
+        let a = Operand { extent: self.a.extent.part(m.clone(), k.clone())?, ..self.a };
+        let b = Operand { extent: self.b.extent.part(k, n.clone())?, ..self.b };
+        Ok(Self { a, b, c: Operand { extent: self.c.extent.part(m, n)?, ..self.c }, ..*self })
     }
 
     /// How the name of an entry point ends.

@@ -2,7 +2,7 @@
 
 use std::ffi::{c_int, c_void};
 
-use gemm_ladder::foreign::{Dtype, Extent, LONGEST_SIDE, Operand};
+use gemm_ladder::foreign::{Dtype, Extent, Operand, checked_side};
 use gemm_ladder::half::f16;
 use gemm_ladder::{Complex, Op};
 
@@ -38,10 +38,7 @@ pub fn at_least(name: &'static str, value: i64, least: usize) -> Result<usize> {
 
 /// A side, or a count of matrices.
 pub fn size(name: &'static str, value: i64) -> Result<usize> {
-    match at_least(name, value, 0)? {
-        size @ ..=LONGEST_SIDE => Ok(size),
-        _ => Err(invalid(name, format!("{value} is past the limit of {LONGEST_SIDE}"))),
-    }
+    Ok(checked_side(name, at_least(name, value, 0)?)?)
 }
 
 /// As BLAS does, this holds the leading dimension to the rows even if there are no columns.

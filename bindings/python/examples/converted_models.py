@@ -24,6 +24,7 @@ from torch import Tensor
 import gemm_ladder.torch
 
 ROUNDS, ROUND_SECONDS = 27, 0.15
+LARGE, SMALL = (16, 512), (8, 128)
 
 # Takes a model, and gives what does one step of its work and returns its output.
 Task = Callable[[Any], Callable[[], Tensor]]
@@ -74,19 +75,11 @@ def llama() -> Any:
 
 # Each with how far its output may be from the stock one's, over its norm.
 CASES: dict[str, tuple[Callable[[], Any], Task, float]] = {
-    "BERT in f32, a step on 16 x 512 tokens": (bert, partial(training, (16, 512), False), 1e-5),
-    "BERT in f32, a step on 8 x 128 tokens": (bert, partial(training, (8, 128), False), 1e-5),
-    "BERT in f32, inference on 8 x 128 tokens": (bert, partial(inference, (8, 128)), 1e-5),
-    "BERT under autocast, a step on 16 x 512 tokens": (
-        bert,
-        partial(training, (16, 512), True),
-        1e-2,
-    ),
-    "BERT under autocast, a step on 8 x 128 tokens": (
-        bert,
-        partial(training, (8, 128), True),
-        1e-2,
-    ),
+    "BERT in f32, a step on 16 x 512 tokens": (bert, partial(training, LARGE, False), 1e-5),
+    "BERT in f32, a step on 8 x 128 tokens": (bert, partial(training, SMALL, False), 1e-5),
+    "BERT in f32, inference on 8 x 128 tokens": (bert, partial(inference, SMALL), 1e-5),
+    "BERT under autocast, a step on 16 x 512 tokens": (bert, partial(training, LARGE, True), 1e-2),
+    "BERT under autocast, a step on 8 x 128 tokens": (bert, partial(training, SMALL, True), 1e-2),
     "Llama of 6 layers in bf16, generate 16 tokens": (llama, generating, 0),
     "GPT-2 in f32, a step on 8 x 1024 tokens": (gpt2, partial(training, (8, 1024), False), 1e-5),
 }

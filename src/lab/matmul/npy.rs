@@ -67,7 +67,7 @@ impl Array {
     /// NumPy has no bf16, and saves that of `ml_dtypes` as two bytes of no type. Those are read as
     /// bf16 only if that is what was `asked` for. Integers are read only if some type was.
     pub fn open(path: &Path, asked: Option<Dtype>) -> Result<Self> {
-        let refuse = |why: &dyn Display| refusal(path, why);
+        let refuse = |why: &dyn Display| LabError::in_file(path, why);
         let mut file = BufReader::new(File::open(path).map_err(|error| refuse(&error))?);
         let start = file.fill_buf().map_err(|error| refuse(&error))?.to_owned();
         if start.is_empty() {
@@ -92,16 +92,14 @@ impl Array {
             ("complex128", _) => Dtype::C64,
             ("void16", Some(Dtype::Bf16)) => Dtype::Bf16,
             ("void16", _) => {
-                let fix = "If they are bfloat16, say so with --dtype bf16";
-                return Err(refuse(&format!(
-                    "its elements are two bytes of no stated type. {fix}"
-                )));
+                let why = "its elements are two bytes of no stated type. If they are bfloat16, \
+                           say so with --dtype bf16";
+                return Err(refuse(&why));
             }
             (other, _) => {
-                let fix = "convert it with .astype(numpy.float32)";
                 return Err(refuse(&format!(
                     "its type is {other}, and only float64, float32, float16, complex64, complex128 and \
-                     integers are supported: {fix}"
+                     integers are supported: convert it with .astype(numpy.float32)"
                 )));
             }
         };
@@ -116,7 +114,7 @@ impl Array {
 
     /// The values in the order of the file.
     pub fn read(self) -> Result<HostArray> {
-        let refuse = |why: &dyn Display| refusal(&self.path, why);
+        let refuse = |why: &dyn Display| LabError::in_file(&self.path, why);
         // Read what is there before believing the header, which may promise any amount.
         let size = self.integers.map_or(self.dtype.bytes() as usize, |integers| integers.bytes);
         let promised = self.shape.iter().fold(size, |bytes, &side| bytes.saturating_mul(side));
@@ -179,10 +177,6 @@ fn why_unreadable(start: &[u8]) -> &'static str {
         |pattern: &str| Regex::new(&format!("(?s-u){pattern}")).is_ok_and(|it| it.is_match(start));
     let cause = CAUSES.into_iter().find(|(pattern, _)| matches(pattern));
     cause.map_or("not a .npy file. Write it with numpy.save", |(_, words)| words)
-}
-
-fn refusal(path: &Path, why: &dyn Display) -> LabError {
-    LabError::Input(format!("{}: {why}", path.display()))
 }
 
 /// Of elements that are each this many values.

@@ -1,5 +1,6 @@
 //! Takes an array from its file to a device, in the type that is multiplied.
 
+use std::fmt::LowerExp;
 use std::path::Path;
 
 use super::npy::{Array, shape_text};
@@ -26,18 +27,15 @@ impl MatrixStack {
             [length] if on_left => (1, 1, length),
             [length] => (1, length, 1),
             ref other => {
-                let (path, count) = (path.display(), other.len());
-                return Err(LabError::Input(format!(
-                    "{path}: it has {count} dimensions, and a vector, a matrix or a batch of \
-                     matrices has 1 to 3"
-                )));
+                let wanted = "a vector, a matrix or a batch of matrices has 1 to 3";
+                let why = format!("it has {} dimensions, and {wanted}", other.len());
+                return Err(LabError::in_file(path, why));
             }
         };
         if count.max(rows).max(cols) > LONGEST_SIDE {
-            let (path, shape) = (path.display(), shape_text(&array.shape));
-            return Err(LabError::Input(format!(
-                "{path}: a side of {shape} is past the limit of {LONGEST_SIDE}"
-            )));
+            let shape = shape_text(&array.shape);
+            let why = format!("a side of {shape} is past the limit of {LONGEST_SIDE}");
+            return Err(LabError::in_file(path, why));
         }
         Ok(Self { array, count, rows, cols })
     }
@@ -70,7 +68,7 @@ pub fn upload_as(
     read: fn(Array) -> Result<HostArray>,
 ) -> Result<DeviceArray> {
     let (path, stored, values) = (array.path.clone(), array.dtype, read(array)?);
-    let refuse = |why| Err(LabError::Input(format!("{}: {why}", path.display())));
+    let refuse = |why| Err(LabError::in_file(&path, why));
     if stored == dtype {
         return DeviceArray::copy_of(device, dtype, &values.bytes);
     } else if stored.parts() > dtype.parts() {
@@ -82,13 +80,9 @@ pub fn upload_as(
         |index: usize| if index.is_multiple_of(step) { values.at(index / step) } else { 0.0 };
     let converted = HostArray::from_fn(dtype.part(), step * values.count(), value)?;
     let overflows = |&index: &usize| converted.at(index).is_infinite() && value(index).is_finite();
-    match (0..converted.count()).find(overflows).map(value) {
-        None => DeviceArray::copy_of(device, dtype, &converted.bytes),
-        Some(value) if stored.accumulates_in_f64() => {
-            refuse(format!("it holds {value:e}, which is past the range of {dtype}"))
-        }
-        Some(value) => {
-            refuse(format!("it holds {:e}, which is past the range of {dtype}", value as f32))
-        }
-    }
+    let Some(value) = (0..converted.count()).find(overflows).map(value) else {
+        return DeviceArray::copy_of(device, dtype, &converted.bytes);
+    };
+    let value: &dyn LowerExp = if stored.accumulates_in_f64() { &value } else { &(value as f32) };
+    refuse(format!("it holds {value:e}, which is past the range of {dtype}"))
 }

@@ -4,12 +4,12 @@ use std::path::Path;
 
 use super::npy::{self, Array, NAME_A_TYPE, shape_text};
 use super::operand::{MatrixStack, upload_as};
-use crate::engine::{CallOptions, MatVecArgs};
+use crate::engine::CallOptions;
 use crate::lab::case::{Case, Dtype, Layout, Routine, Shape, TypePair};
 use crate::lab::destination::Destination;
 use crate::lab::device::{DeviceArray, HostArray, Kernel, LabDevice};
 use crate::lab::{LabError, Result, output, results};
-use crate::matrix::{AnyMut, AnyRef, Extent, Strided, broadcast_len};
+use crate::matrix::{AnyMut, AnyRef, Extent, broadcast_len};
 use crate::plan::Request;
 use crate::{Op, Precision};
 
@@ -46,10 +46,10 @@ fn complex_request<'i, 'o>(
         _ => (Op::Transposed, b, AnyRef { extent: a.extent.transposed(), ..a }),
     };
     let y = c.view_mut(Extent::column(a.extent.rows * b.extent.cols)?)?;
-    let (x, y) = (Strided::forwards(column), Strided::forwards(y));
-    let args =
-        MatVecArgs { routine: Routine::Gemv(op), alpha: alpha.into(), x, beta: beta.into(), y };
-    Ok(args.with(matrix))
+    Ok(Request {
+        routine: Some(Routine::Gemv(op)),
+        ..Request::gemm(alpha, matrix, column, beta, y)
+    })
 }
 
 impl Matmul {
@@ -110,11 +110,9 @@ impl Matmul {
         if let Some(c) =
             c.as_ref().filter(|c| c.shape != shape && !(shape.is_empty() && c.shape == [1]))
         {
-            let (path, actual, wanted) =
-                (c.path.display(), shape_text(&c.shape), shape_text(&shape));
-            return Err(LabError::Input(format!(
-                "{path} has shape {actual}, but the product has shape {wanted}"
-            )));
+            let [path, actual] = [c.path.display().to_string(), shape_text(&c.shape)];
+            let why = format!("the product has shape {}", shape_text(&shape));
+            return Err(LabError::Input(format!("{path} has shape {actual}, but {why}")));
         }
         Ok(Self { a, b, c, types, batch, shape })
     }

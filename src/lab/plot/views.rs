@@ -38,12 +38,10 @@ pub fn roofline(data: &PlotData) -> Result<String> {
     }
     guides.extend(counted.map(|_| upright("least possible traffic".into(), least)));
     let traffic = if counted.is_some() { "measured" } else { "least possible" };
+    let title = format!("FLOP per byte of {traffic} DRAM traffic");
     Chart {
         title: format!("Roofline of {} on {}", problem.problem(), data.gpu),
-        x: ChartAxis {
-            title: format!("FLOP per byte of {traffic} DRAM traffic"),
-            log_base: Some(10.0),
-        },
+        x: ChartAxis { title, log_base: Some(10.0) },
         y: ChartAxis { title: "TFLOP/s".into(), log_base: Some(10.0) },
         series: series(data, point),
         joined: false,

@@ -78,7 +78,7 @@ fn load(compiler: &Compiler, variants: &[Variant]) -> Result<Kernel> {
     let [variant] = variants else {
         return Err(LabError::Input("one call takes one value for each -D".into()));
     };
-    let refuse = |why| LabError::Input(format!("{}: {why}", variant.label));
+    let refuse = |why| LabError::in_file(&variant.label, why);
     let build = (compiler.build(variant))
         .map_err(|(Rejection::Refused(_, words) | Rejection::Broken(words))| refuse(words))?;
     // SAFETY: the reader has started this process to run that kernel, and it does nothing else.

@@ -29,27 +29,26 @@ pub fn runs(folder: Option<&Path>) -> Result<(Vec<NamedResults>, String)> {
     let mut runs = Vec::new();
     for file in files(folder)? {
         let path = file.path();
-        let refuse =
-            |why: &dyn std::fmt::Display| LabError::Input(format!("{}: {why}", path.display()));
+        let refuse = |why| LabError::in_file(path, why);
         let mut bytes = Vec::new();
         let read =
             File::open(path).and_then(|file| file.take(MOST_BYTES + 1).read_to_end(&mut bytes));
-        read.map_err(|error| refuse(&error))?;
+        read.map_err(|error| LabError::in_file(path, error))?;
         if !looks_like_results(&bytes) {
             output::note(format!("skipped {}: it is not a results file", path.display()));
             continue;
         } else if bytes.len() as u64 > MOST_BYTES {
-            return Err(refuse(&"it is past the limit of 16 MiB for a results file"));
+            return Err(refuse("it is past the limit of 16 MiB for a results file"));
         } else if as_ascii(&bytes).is_empty() {
-            return Err(refuse(&"it is empty"));
+            return Err(refuse("it is empty"));
         }
         let text = str::from_utf8(&bytes).ok().filter(|text| !text.contains('\0'));
-        let text = text.ok_or_else(|| refuse(&"it is not UTF-8. Save it as that"))?;
+        let text = text.ok_or_else(|| refuse("it is not UTF-8. Save it as that"))?;
         let within = path.strip_prefix(folder).ok().filter(|name| *name != Path::new(""));
         let name = within.unwrap_or(path).display().to_string();
-        let results = Results::parse(&path.display().to_string(), text)?;
+        let results = Results::parse(path, text)?;
         if results.all().next().is_none() {
-            return Err(refuse(&"it is empty: it has no rows"));
+            return Err(refuse("it is empty: it has no rows"));
         }
         runs.push(NamedResults { name, results });
     }

@@ -76,19 +76,16 @@ impl Results {
     }
 
     pub fn read(path: &Path) -> Result<Self> {
-        let name = path.display().to_string();
-        let text = fs::read_to_string(path)
-            .map_err(|error| LabError::Input(format!("{name}: {error}")))?;
-        Self::parse(&name, &text)
+        Self::parse(path, &fs::read_to_string(path).map_err(|why| LabError::in_file(path, why))?)
     }
 
     /// A failure starts with `name`.
-    pub fn parse(name: &str, text: &str) -> Result<Self> {
+    pub fn parse(name: impl AsRef<Path>, text: &str) -> Result<Self> {
         #[derive(Deserialize)]
         struct Version {
             format: u32,
         }
-        let fail = |why: &dyn std::fmt::Display| LabError::Input(format!("{name}: {why}"));
+        let fail = |why: &dyn std::fmt::Display| LabError::in_file(&name, why);
         let text = text.trim_start_matches('\u{feff}');
         let Version { format } = serde_json::from_str(text).map_err(|error| fail(&error))?;
         if format != FORMAT {
@@ -96,10 +93,8 @@ impl Results {
         }
         let results: Self = serde_json::from_str(text).map_err(|error| fail(&error))?;
         if let Some(row) = results.all().find(|row| !row.is_sound()) {
-            let (kernel, problem) = (&row.kernel, row.problem());
-            return Err(fail(&format!(
-                "{kernel} on {problem} has an impossible size, time or error"
-            )));
+            let which = format!("{} on {}", row.kernel, row.problem());
+            return Err(fail(&format!("{which} has an impossible size, time or error")));
         }
         let mut peaks = [results.peak_tflops, results.peak_gbps].into_iter().flatten();
         if peaks.any(|peak| !(1e-3..1e9).contains(&peak)) {

@@ -129,5 +129,5 @@ pub const RECORDED: &[(&str, &str)] = &published![
 pub fn recorded(name: &str) -> Result<Results> {
     let found = RECORDED.iter().find(|file| file.0 == name);
     let (_, text) = found.ok_or_else(|| LabError::Run(format!("`{name}` is not recorded")))?;
-    Results::parse(&format!("the recorded {name}.json"), text)
+    Results::parse(format!("the recorded {name}.json"), text)
 }

@@ -62,20 +62,16 @@ fn index_of(header: &Path, files: &mut Vec<SourceFile>) -> Option<usize> {
 pub fn read(path: &Path) -> Result<String> {
     let metadata = fs::metadata(path).map_err(|error| {
         let hint = "`ladder try --from tile-2d FILE.cu` writes a file to start from";
-        refuse(path, &format!("{error}. {hint}"))
+        LabError::in_file(path, format!("{error}. {hint}"))
     })?;
     if !metadata.is_file() || metadata.len() > MOST_BYTES {
-        return Err(refuse(path, "it is not a regular file of at most 1 MiB"));
+        return Err(LabError::in_file(path, "it is not a regular file of at most 1 MiB"));
     }
-    let bytes = fs::read(path).map_err(|error| refuse(path, &error.to_string()))?;
+    let bytes = fs::read(path).map_err(|error| LabError::in_file(path, error))?;
     if bytes.contains(&0) {
-        return Err(refuse(path, "it is UTF-16, or not text at all. Save it as UTF-8"));
+        return Err(LabError::in_file(path, "it is UTF-16, or not text at all. Save it as UTF-8"));
     }
     // Outside its comments and strings, code reads the same in every other encoding.
     let text = String::from_utf8_lossy(&bytes);
     Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
-}
-
-pub fn refuse(path: &Path, why: &str) -> LabError {
-    LabError::Input(format!("{}: {why}", path.display()))
 }

@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use super::define::{self, Define, Sweep};
-use super::files::{SourceFile, copy_name, read, refuse, with_headers};
+use super::files::{SourceFile, copy_name, read, with_headers};
 use crate::Rung;
 use crate::lab::destination::Destination;
-use crate::lab::{Result, output, sources};
+use crate::lab::{LabError, Result, output, sources};
 
 /// What closes a starting file.
 const CONTRACT: &str = "
@@ -41,7 +41,7 @@ pub fn is_source(path: &Path) -> bool {
 pub fn start(rung: &Rung, path: &Path) -> Result<String> {
     require_source(path)?;
     if path.symlink_metadata().is_ok() {
-        return Err(refuse(path, "it exists already. Remove it, or pick another name"));
+        return Err(LabError::in_file(path, "it exists already. Remove it, or pick another name"));
     }
     let stem = path.file_stem().unwrap_or_default().to_string_lossy();
     let name = stem.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
@@ -63,7 +63,7 @@ pub fn variants(path: &Path, sweeps: &[Sweep]) -> Result<Vec<Variant>> {
     let files = if sweeps.is_empty() { vec![main] } else { with_headers(main) };
     let is_unused = |define: &&Define| !files.iter().any(|file| define.is_used_in(&file.text));
     if let Some(Define { name, .. }) = combinations[0].iter().find(is_unused) {
-        return Err(refuse(path, &format!("it has no {name} for -D to set")));
+        return Err(LabError::in_file(path, format!("it has no {name} for -D to set")));
     }
     Ok(combinations.iter().map(|defines| variant(files.clone(), defines)).collect())
 }
@@ -109,7 +109,7 @@ fn under_its_name(SourceFile { path, text }: &SourceFile) -> String {
 }
 
 fn require_source(path: &Path) -> Result<()> {
-    is_source(path).then_some(()).ok_or_else(|| refuse(path, "a kernel's name must end in .cu"))
+    is_source(path).then_some(()).ok_or(LabError::in_file(path, "a kernel's name must end in .cu"))
 }
 
 /// A path in a form that no command takes for an option.

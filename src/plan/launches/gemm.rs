@@ -72,12 +72,12 @@ impl Planner<'_> {
 
     /// For a rung, which has a launch for each split of the one product.
     fn splits_in_turn(&mut self, rung: &'static Rung, problem: &Gemm, k_splits: u32) -> Result<()> {
-        let ((_, n, k), step) = (problem.sizes(), image_of(rung, self.card)?.geometry.tile_k);
+        let ((m, n, k), step) = (problem.sizes(), image_of(rung, self.card)?.geometry.tile_k);
         let length = k.div_ceil(k_splits as usize).next_multiple_of(step as usize);
         let (partials, after_partials) = (self.partials(problem, k_splits)?, self.next_free);
         for (split, terms) in runs(k, length).enumerate() {
             let extent = partials.extent.batch_range(split..split + 1).part(.., ..n)?;
-            let (terms, c) = (problem.terms(terms)?, Operand { extent, ..partials });
+            let (terms, c) = (problem.block(0..m, 0..n, terms)?, Operand { extent, ..partials });
             self.next_free = after_partials;
             self.product(Choice::new(rung, 1), &Gemm { alpha: 1.0, beta: 0.0, c, ..terms })?;
         }

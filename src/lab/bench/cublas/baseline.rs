@@ -178,9 +178,8 @@ impl<'a> Baseline<'a> {
         // SAFETY: the objects are live, each attribute has its size, zero is a valid value for
         // every field of a result, and there is room for as many results as are asked for.
         unsafe {
-            let preference = Owned::new(library.cublasLtMatmulPreferenceDestroy, |out| {
-                (library.cublasLtMatmulPreferenceCreate)(out)
-            })?;
+            let create = |out| (library.cublasLtMatmulPreferenceCreate)(out);
+            let preference = Owned::new(library.cublasLtMatmulPreferenceDestroy, create)?;
             let set = library.cublasLtMatmulPreferenceSetAttribute;
             let attribute = CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES as c_int;
             preference.set(set, attribute, WORKSPACE_BYTES as u64)?;
@@ -192,18 +191,8 @@ impl<'a> Baseline<'a> {
             let mut found: [cublasLtMatmulHeuristicResult_t; HEURISTICS] = std::mem::zeroed();
             let (ask, mut count) = (library.cublasLtMatmulAlgoGetHeuristic, 0);
             let (handle, operation, room) = (self.handle.0, self.operation.0, HEURISTICS as c_int);
-            let status = ask(
-                handle,
-                operation,
-                b,
-                a,
-                c,
-                c,
-                preference.0,
-                room,
-                found.as_mut_ptr(),
-                &mut count,
-            );
+            let (wishes, out) = (preference.0, found.as_mut_ptr());
+            let status = ask(handle, operation, b, a, c, c, wishes, room, out, &mut count);
             // Any other failure would leave a weaker baseline unnoticed.
             if status != NOT_SUPPORTED {
                 succeeded(status)?;
