@@ -172,12 +172,10 @@ impl Family {
     pub fn is_tile_kernel(self) -> bool {
         self.takes_work_tiles() && self.precision == Precision::Ieee
     }
-}
 
-impl MatVecKind {
-    /// Whether it leaves no partial sums. It then needs all of the matrix.
+    /// Whether it is of level 2 and leaves no partial sums. It then needs all of the matrix.
     pub fn is_plain(self) -> bool {
-        matches!(self, Self::GemvPlain | Self::SymvPlain)
+        matches!(self.mat_vec_kind(), Some(MatVecKind::GemvPlain | MatVecKind::SymvPlain))
     }
 }
 

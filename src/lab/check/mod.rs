@@ -1,7 +1,7 @@
 //! The checker that the tests, `ladder check` and the benchmark share, on a GPU or the emulator.
 
 mod bounds;
-mod cases;
+pub mod cases;
 mod expected;
 mod fused;
 mod level2_reference;

@@ -26,8 +26,9 @@ impl<T: Pod> Pages<T> {
     pub fn zeros(len: usize) -> Result<Self> {
         let map = MmapMut::map_anon(len.saturating_mul(size_of::<T>()));
         let mut map = map.map_err(|_| no_room(len as f64 * size_of::<T>() as f64))?;
-        // Only a hint, which a system may lack.
-        let _ = map.advise(Advice::HugePage);
+        // Only hints, which a system may lack. Either saves a fault for each page.
+        let is_small = map.len() <= PARALLEL_CHUNK;
+        let _ = map.advise(if is_small { Advice::PopulateWrite } else { Advice::HugePage });
         // A first touch costs more than a download, which would make them all on one thread.
         let pages = map.par_chunks_mut(PAGE_BYTES).with_min_len(PARALLEL_CHUNK / PAGE_BYTES);
         pages.for_each(|page| page[0] = 0);

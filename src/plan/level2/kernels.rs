@@ -8,7 +8,7 @@ fn can_do(kernel: &Rung, way: &MatVec) -> bool {
     use MatVecKind::*;
     match (kernel.family.mat_vec_kind(), way.uses) {
         // A plain kernel needs all of the matrix.
-        (Some(kind), _) if kind.is_plain() && way.distribution.devices > 1 => false,
+        _ if kernel.family.is_plain() && way.distribution.devices > 1 => false,
         (kind, Uses::Dots) => matches!(kind, Some(Dots | GemvPlain)),
         (kind, Uses::Axpys) => matches!(kind, Some(Axpys | GemvPlain)),
         (kind, Uses::Both(_)) => matches!(kind, Some(Symv | SymvPlain)),
@@ -41,7 +41,7 @@ pub fn kernel_within(
     let way = with_longest_lines(ways)?;
     let mut able = catalog::level2().filter(|kernel| can_do(kernel, &way));
     let fastest = able.clone().next_back()?;
-    let is_plain = |kernel: &&Rung| kernel.family.mat_vec_kind().is_some_and(MatVecKind::is_plain);
+    let is_plain = |kernel: &&Rung| kernel.family.is_plain();
     Some(if fits(fastest) { fastest } else { able.find(is_plain).unwrap_or(fastest) })
 }
 

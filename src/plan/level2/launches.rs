@@ -6,7 +6,7 @@ use super::kernels::{kernel_for, kernel_within, refusal, way_for};
 use super::problem::{MatVec, Uses};
 use super::tiling::Tiling;
 use crate::backend::{Arguments, Card, Region};
-use crate::catalog::{MatVecKind, Rung};
+use crate::catalog::Rung;
 use crate::matrix::{Dtype, Operand, Strided};
 use crate::module::{Image, compiled};
 use crate::params::{BatchStrides, BlockCyclic, Divisor, EpilogueParams, LinePart, MatVecParams};
@@ -115,7 +115,6 @@ impl Planner<'_> {
             // A device that has no lines has sums of zero.
             return self.finish(problem, params_of(problem));
         }
-        let is_plain = kernel.family.mat_vec_kind().is_some_and(MatVecKind::is_plain);
         let tiles = tiling.bands as u64 * tiling.strips as u64;
         if tiles > MOST_TILES {
             return Err(Error::invalid("a", format!("it has more than {MOST_TILES} tiles")));
@@ -126,7 +125,7 @@ impl Planner<'_> {
         for run in runs(problem.batch(), at_once as usize) {
             let run = problem.batch_range(run);
             self.next_free = start;
-            match is_plain {
+            match kernel.family.is_plain() {
                 true => self.launch_for_outputs(image, &run, params_of(&run))?,
                 false => self.tiled(image, &run, tiling)?,
             }

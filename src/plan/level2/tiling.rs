@@ -95,8 +95,7 @@ impl Tiling {
         problem: &MatVec,
         card: &Card,
     ) -> Result<(&'static Image, Self)> {
-        let kind = kernel.family.mat_vec_kind();
-        if kind == Some(MatVecKind::Axpys) && problem.batch() > 1 {
+        if kernel.family.mat_vec_kind() == Some(MatVecKind::Axpys) && problem.batch() > 1 {
             let short = helper_image(&compiled::LEVEL2_GEMV_AXPY_SHORT, card)?;
             let tiling = Self::new(problem, short.geometry, card);
             if problem.a.extent.lines().0 <= FEW_LINES || (tiling.bands, tiling.strips) == (1, 1) {
@@ -104,7 +103,7 @@ impl Tiling {
             }
         }
         let image = image_of(kernel, card)?;
-        Ok(match kind.is_some_and(MatVecKind::is_plain) {
+        Ok(match kernel.family.is_plain() {
             true => (image, Self::plain(problem, image.geometry)),
             false => (image, Self::new(problem, image.geometry, card)),
         })

@@ -59,13 +59,19 @@ fn failures(setup: impl Into<Setup>, kernel: Kernel, scope: &Scope) -> Vec<Strin
     reports.into_iter().flat_map(|report| report.failures).collect()
 }
 
+/// It goes through the quick cases until one fails in these words.
 fn assert_caught(choice: DeviceId, kernel: Kernel, words: &[&str]) {
-    let failures = failures(choice, kernel, &Scope::Quick);
-    let says_all = |failure: &&String| words.iter().all(|word| failure.contains(word));
-    let Some(failure) = failures.iter().find(says_all) else {
-        panic!("no failure says {words:?}:\n{}", failures.join("\n"))
-    };
-    assert_says(failure, &[&format!("To reproduce: ladder check --rung {kernel} --case ")]);
+    let mut others = Vec::new();
+    for case in check::cases::suite(&LabDevice::open(choice).unwrap(), kernel, false).unwrap() {
+        for failure in failures(choice, kernel, &Scope::Only(vec![case])) {
+            if words.iter().all(|word| failure.contains(word)) {
+                let command = format!("To reproduce: ladder check --rung {kernel} --case ");
+                return assert_says(&failure, &[&command]);
+            }
+            others.push(failure);
+        }
+    }
+    panic!("no failure says {words:?}:\n{}", others.join("\n"))
 }
 
 fn assert_passes(choice: DeviceId, kernel: Kernel) {
