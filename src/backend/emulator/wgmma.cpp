@@ -35,7 +35,8 @@ void read_slab(Slab& slab, uint64_t descriptor, bool across, int first) {
     }
     const auto fill = [&](int depth, auto element) {
 #pragma GCC unroll 128
-        for (int i = 0; i < depth * MMA_N; ++i) slab.bits[i / MMA_N][i % MMA_N] = element(i / MMA_N, i % MMA_N);
+        for (int i = 0; i < depth * MMA_N; ++i)
+            slab.bits[i / MMA_N][i % MMA_N] = element(i / MMA_N, i % MMA_N);
     };
     if (slab.format == Format::TF32) {
         fill(MMA_K / 2, [&](int k, int i) { return chunks.words[k / QUAD * 8 + i][k % QUAD]; });
