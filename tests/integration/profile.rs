@@ -131,5 +131,8 @@ fn it_profiles_a_reader_s_kernel_with_its_source_lines() {
     let source =
         CommandOutput::of(ncu.args(["--page", "source", "--print-source", "cuda,sass", "--csv"]))
             .succeeded();
-    assert_says(&source, &["shared.a.at[row + i][k]", ".or_zero(row, col)", "fmaf(x, y, z)"]);
+    assert_says(
+        &source,
+        &["shared.a.at[row + i][k]", "from_first.or_zero(row, col)", "fmaf(x, y, z)"],
+    );
 }

@@ -15,6 +15,7 @@ use crate::lab::{LabError, Result};
 pub const PARALLEL_CHUNK: usize = 1 << 20;
 
 const PAGE_BYTES: usize = 4096;
+const PAGES_PER_THREAD: usize = 256;
 
 /// An array that is quick to make however large it is, and aligned for any type.
 pub struct Pages<T> {
@@ -26,12 +27,16 @@ impl<T: Pod> Pages<T> {
     pub fn zeros(len: usize) -> Result<Self> {
         let map = MmapMut::map_anon(len.saturating_mul(size_of::<T>()));
         let mut map = map.map_err(|_| no_room(len as f64 * size_of::<T>() as f64))?;
-        // Only hints, which a system may lack. Either saves a fault for each page.
-        let is_small = map.len() <= PARALLEL_CHUNK;
-        let _ = map.advise(if is_small { Advice::PopulateWrite } else { Advice::HugePage });
-        // A first touch costs more than a download, which would make them all on one thread.
-        let pages = map.par_chunks_mut(PAGE_BYTES).with_min_len(PARALLEL_CHUNK / PAGE_BYTES);
-        pages.for_each(|page| page[0] = 0);
+        // The advice is only a hint, which a system may lack. Either saves a fault for each page.
+        if map.len() <= PAGES_PER_THREAD * PAGE_BYTES {
+            let _ = map.advise(Advice::PopulateWrite);
+        } else {
+            let _ = map.advise(Advice::HugePage);
+            // A first touch costs more than a download, which would make them all on one thread.
+            map.par_chunks_mut(PAGE_BYTES)
+                .with_min_len(PAGES_PER_THREAD)
+                .for_each(|page| page[0] = 0);
+        }
         Ok(Self { map, element: PhantomData })
     }
 }

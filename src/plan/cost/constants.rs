@@ -18,15 +18,17 @@ pub struct Costs {
     pub work_tile: f64,
     /// For a byte that is stored, in rows that are aligned and in others.
     pub store: [f64; 2],
+    /// Times what the least traffic with the memory takes.
+    pub memory: f64,
 }
 
 #[rustfmt::skip]
 mod families {
     use super::Costs;
-    pub const FMA: Costs   = Costs { launch: 1.45e-6, math: 1.02, copy: [0.025, 0.029, 0.040], exposed: 0.80, step:  60.0, work_tile: 350.0, store: [0.041, 0.061] };
-    pub const DMMA: Costs  = Costs { launch: 1.30e-6, math: 1.03, copy: [0.005, 0.020, 0.020], exposed: 0.00, step: 200.0, work_tile:   0.0, store: [0.054, 0.092] };
-    pub const MMA: Costs   = Costs { launch: 1.35e-6, math: 2.20, copy: [0.028, 0.034, 0.055], exposed: 0.45, step: 160.0, work_tile: 200.0, store: [0.050, 0.113] };
-    pub const WGMMA: Costs = Costs { launch: 1.50e-6, math: 1.10, copy: [0.014, 0.014, 0.014], exposed: 0.00, step:  15.0, work_tile: 680.0, store: [0.026, 0.085] };
+    pub const FMA: Costs   = Costs { launch: 1.45e-6, math: 1.02, copy: [0.025, 0.029, 0.040], exposed: 0.80, step:  60.0, work_tile: 350.0, store: [0.041, 0.061], memory: 1.0 };
+    pub const DMMA: Costs  = Costs { launch: 1.30e-6, math: 1.03, copy: [0.005, 0.020, 0.020], exposed: 0.00, step: 200.0, work_tile:   0.0, store: [0.054, 0.092], memory: 1.0 };
+    pub const MMA: Costs   = Costs { launch: 1.35e-6, math: 2.20, copy: [0.028, 0.034, 0.055], exposed: 0.45, step: 160.0, work_tile: 200.0, store: [0.050, 0.113], memory: 1.0 };
+    pub const WGMMA: Costs = Costs { launch: 1.50e-6, math: 1.10, copy: [0.014, 0.014, 0.014], exposed: 0.00, step:  15.0, work_tile: 680.0, store: [0.026, 0.085], memory: 1.0 };
 }
 pub use families::*;
 
@@ -37,8 +39,14 @@ pub const STREAM_K: Costs =
     Costs { math: 1.10, work_tile: 4000.0, store: [FMA.store[0], 0.28], ..RUNG };
 pub const CP_ASYNC: Costs = Costs { math: 1.25, ..STREAM_K };
 pub const MMA_PIPELINED: Costs = Costs { math: 1.35, store: MMA.store, ..RUNG };
-pub const WGMMA_CLUSTER: Costs =
-    Costs { launch: RUNG.launch, math: 0.98 * WGMMA.math, store: [WGMMA.store[0], 0.15], ..WGMMA };
+/// The kernels with clusters read the memory in shorter runs.
+pub const WGMMA_CLUSTER: Costs = Costs {
+    launch: RUNG.launch,
+    math: 0.98 * WGMMA.math,
+    store: [WGMMA.store[0], 0.15],
+    memory: 1.1,
+    ..WGMMA
+};
 
 /// Three products at the power limit, with the additions between them.
 pub const SPLIT: Costs = Costs { math: 1.63, ..RUNG };
@@ -73,9 +81,6 @@ pub const WGMMA_ROWS: f64 = 64.0;
 
 /// What kernels reach of the memory's peak.
 pub const OF_PEAK_BANDWIDTH: f64 = 0.88;
-
-/// The kernels with clusters read the memory in shorter runs, which takes this much longer.
-pub const SHORT_READS: f64 = 1.1;
 
 /// Partial sums are written and read, mostly within the L2 cache: so many times their bytes count.
 pub const PARTIAL_PASSES: f64 = 1.4;

@@ -163,7 +163,6 @@ impl<'a> TileModel<'a> {
                 / f64::from(card.sms);
             cycles = cycles.max(heat - WGMMA.launch * card.clock_hz);
         }
-        let slowness = if family == CostFamily::WgmmaCluster { SHORT_READS } else { 1.0 };
         Estimate {
             rung,
             geometry,
@@ -172,7 +171,7 @@ impl<'a> TileModel<'a> {
             work_tiles,
             launch: launches * costs.launch,
             work: cycles / card.clock_hz,
-            memory: slowness * self.moving(share * problem.least_bytes()),
+            memory: costs.memory * self.moving(share * problem.least_bytes()),
             prepare: self.prepare(share),
             reduce: match k_splits {
                 1 => 0.0,
