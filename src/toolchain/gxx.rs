@@ -29,6 +29,13 @@ pub fn places(library: &Path, offsets: impl Iterator<Item = usize>) -> Result<St
     run(tool.args(["--inlines", "--exe"]).arg(library).args(offsets.map(|at| format!("{at:#x}"))))
 }
 
+/// Whether this name is that of one of the system's headers.
+pub fn has_header(name: &str) -> bool {
+    // `-include` would look in the working folder first.
+    let arguments = ["-M", "-x", "c++", "/dev/null", &format!("-include{name}")];
+    !name.starts_with('/') && run(command().args(arguments).current_dir("/")).is_ok()
+}
+
 /// Each source and then its headers, apart from the system's, as the preprocessor's depfile lists them.
 /// `flags` give include folders and macros. All paths start from `folder`.
 pub fn with_headers(

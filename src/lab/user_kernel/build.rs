@@ -2,7 +2,7 @@
 
 use std::os::unix::fs::symlink;
 use std::path::{self, Path, PathBuf};
-use std::{env, fs, io};
+use std::{env, fs};
 
 use serde::{Deserialize, Serialize};
 
@@ -15,6 +15,7 @@ use crate::lab::case::Case;
 use crate::lab::device::{Kernel, UserKernel};
 use crate::lab::{output, sources};
 use crate::module::{Entry, Image, Module, Resources, Target};
+use crate::toolchain::cache::{Cache, digest};
 use crate::toolchain::nvcc::{self, HOPPER_ARCH, Nvcc};
 use crate::toolchain::temp_folder::TempFolder;
 use crate::toolchain::{self, ToolError, ptx};
@@ -85,12 +86,14 @@ impl Compiler {
             return Err(refuse(format!("it needs a Hopper card, and this is sm_{arch}")));
         }
         let folder = tempfile::tempdir_in(self.scratch.path())?.keep();
-        let [unit, assembly, cubin, quoted, angled] =
-            ["unit.cu", "unit.ptx", "unit.cubin", "quoted", "angled"].map(|name| folder.join(name));
+        let [unit, assembly, cubin] =
+            ["unit.cu", "unit.ptx", "unit.cubin"].map(|name| folder.join(name));
         fs::write(&unit, &variant.text)?;
         variant.headers.iter().try_for_each(|(name, text)| fs::write(folder.join(name), text))?;
         let home = path::absolute(&variant.path)?.with_file_name("");
-        let includes = link_neighbours(&home, &quoted, &angled)?;
+        let [quoted, angled] = self.link_neighbours(&home)?;
+        let includes =
+            [format!("-iquote{}", quoted.display()), format!("-idirafter{}", angled.display())];
         let with_real_paths = |message: String| {
             let [home, file] = [&home, &variant.path].map(|path| path.to_string_lossy());
             let message = message.replace(&format!("{}/", quoted.display()), &home);
@@ -144,18 +147,23 @@ impl Compiler {
             twin,
         })
     }
-}
 
-/// Gives the reader's folder two other names, since nvcc hands its options to a shell, and returns the
-/// flags that name them. `<name>` finds a neighbour only after the system's headers, or a program called
-/// `new` would be taken for one. g++ would drop `quoted` if the two were the same folder.
-fn link_neighbours(home: &Path, quoted: &Path, angled: &Path) -> io::Result<[String; 2]> {
-    symlink(home, quoted)?;
-    fs::create_dir(angled)?;
-    for entry in fs::read_dir(home).into_iter().flatten().flatten() {
-        symlink(entry.path(), angled.join(entry.file_name()))?;
+    /// Two other names for the reader's folder, since nvcc hands its options to a shell: for `"name"`
+    /// and for `<name>`. The second finds a neighbour only after the system's headers, or a program
+    /// called `new` would be taken for one. g++ would drop the first if the two were the same folder.
+    fn link_neighbours(&self, home: &Path) -> toolchain::Result<[PathBuf; 2]> {
+        let names = |folder: &Path| ["quoted", "angled"].map(|name| folder.join(name));
+        let links = Cache::new(self.scratch.path(), "Set TMPDIR to another folder.")?;
+        Ok(names(&links.get(&digest(&[format!("{home:?}")]), |folder| {
+            let [quoted, angled] = names(folder);
+            symlink(home, quoted)?;
+            fs::create_dir(&angled)?;
+            for entry in fs::read_dir(home).into_iter().flatten().flatten() {
+                symlink(entry.path(), angled.join(entry.file_name()))?;
+            }
+            Ok(())
+        })?))
     }
-    Ok([format!("-iquote{}", quoted.display()), format!("-idirafter{}", angled.display())])
 }
 
 impl Build {

@@ -7,6 +7,7 @@ use regex::Captures;
 
 use super::define::{code_only, pattern};
 use crate::lab::{LabError, Result, sources};
+use crate::toolchain::gxx;
 
 const MOST_BYTES: u64 = 1 << 20;
 
@@ -35,9 +36,11 @@ pub fn with_headers(main: SourceFile) -> Vec<SourceFile> {
             if sources::FILES.iter().any(|(shared, _)| *shared == name) {
                 return None;
             }
-            // As the compilers search: beside the including file only for a name in quotes.
+            // As the compilers search: a name in quotes beside the including file first, and any
+            // other among the system's headers.
             let beside = found.get(2).map(|_| path.with_file_name("").join(name));
-            let header = beside.into_iter().chain([home.join(name)]).find(|path| path.is_file())?;
+            let header = beside.into_iter().chain([home.join(name)]).find(|path| path.is_file());
+            let header = header.filter(|_| found.get(2).is_some() || !gxx::has_header(name))?;
             let index = index_of(&header, &mut files).filter(|&index| index > 0)?;
             Some(format!("{}\"{}\"", &found[1], copy_name(index)))
         };

@@ -94,7 +94,9 @@ fn a_neighbour_is_not_taken_for_a_system_header() {
     {
         fs::write(folder.0.path().join(name), text).unwrap();
     }
-    assert_says(&folder.emulate("--case 4x32x32").succeeded(), &["passed 1 case"]);
+    for options in ["--case 4x32x32", "--case 4x32x32 -D STEP=2"] {
+        assert_says(&folder.emulate(options).succeeded(), &["passed 1 case"]);
+    }
 }
 
 /// The file names neither constant, and a header's macro would win over one from the command.
