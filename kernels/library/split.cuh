@@ -73,7 +73,6 @@ struct HOST_TYPE SplitParams {
     uint8_t* marks;  // For each patch of C, whether it was left undone.
     int m, n, k;
     SplitPath first;
-    int k_pitch;  // So much of k would reach from one row of parts to the next.
 
     DEVICE Output output() const { return {epilogue, c, ldc, m, n}; }
 

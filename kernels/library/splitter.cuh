@@ -108,12 +108,11 @@ struct Splitter {
     }
 
     template <typename Part, Order ORDER>
-    static DEVICE void split(const SplitOperand& operand, OperandStats& found, int k, int k_pitch,
-                             int strip) {
+    static DEVICE void split(const SplitOperand& operand, OperandStats& found, int k, int strip) {
         constexpr int DEPTH = InputBlock<Part>::DEPTH, KEPT_BLOCKS = KEPT / InputBlock<Part>::SIZE;
         constexpr int PER_PART = 4;  // Blocks side by side in a line's hi, or its lo.
         const int top = strip * ROWS + thread_id() % ACROSS * QUAD, first = thread_id() / ACROSS;
-        const int blocks = ceil_div(k, SPLIT_K) * (SPLIT_K / DEPTH), pitch = 2 * (k_pitch / DEPTH);
+        const int blocks = ceil_div(k, SPLIT_K) * (SPLIT_K / DEPTH);
         const Matrix<ORDER> source = operand.matrix<ORDER>(k).from(top, 0);
         Shared& shared = shared_memory<Shared>();
 
@@ -136,9 +135,9 @@ struct Splitter {
 
         MagnitudeCounts counts[QUAD];
         const auto write = [&](const InputBlock<Part>& block, int index) {
-            uint4* parts = operand.parts + int64_t{top} * pitch + 2 * index - index % PER_PART;
+            uint4* parts = operand.parts + int64_t{top} * 2 * blocks + 2 * index - index % PER_PART;
 #pragma unroll
-            for (int row = 0; row < QUAD; ++row, parts += pitch) {
+            for (int row = 0; row < QUAD; ++row, parts += 2 * blocks) {
                 uint4 hi, lo;
                 block.cut(row, power_of_two(Parts<Part>::exponent(ranges[row])), hi, lo,
                           counts[row]);
@@ -192,9 +191,8 @@ struct Splitter {
             const int strip = turn < 2 * pairs ? turn / 2 : turn - pairs;
             const SplitOperand& operand = is_a ? p.a : p.b;
             OperandStats& found = is_a ? p.guard->a : p.guard->b;
-            operand.order == RowMajor
-                ? split<Part, RowMajor>(operand, found, p.k, p.k_pitch, strip)
-                : split<Part, ColMajor>(operand, found, p.k, p.k_pitch, strip);
+            operand.order == RowMajor ? split<Part, RowMajor>(operand, found, p.k, strip)
+                                      : split<Part, ColMajor>(operand, found, p.k, strip);
         }
     }
 };

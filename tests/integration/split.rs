@@ -97,8 +97,6 @@ fn the_promise_holds_from_the_least_k_to_65536(Hopper(ref device): Hopper) {
     let mut cases = vec![(2, &every_kind[..]), (33, &every_kind)];
     if device.is_emulator() {
         cases.extend([(8200, &[Data::Constant][..]), (16_500, &[Data::FullRange])]);
-        // The rows of these parts have a gap between them.
-        cases.push((8190, &[Data::Uniform, Data::Opposed]));
     } else {
         cases.extend([1, 7, 64, 1000, 1025, 5000, 65536].map(|k| (k, &every_kind[..])));
     }

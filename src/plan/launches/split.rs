@@ -28,20 +28,14 @@ const PATCH: [usize; 2] = [16, 128];
 /// passes, which lets the slab be larger.
 const TF32_PASSES: usize = 4;
 
-/// The tiles in flight all read the same k. Rows of parts that lay a multiple of this much of k apart
-/// would compete for a few sets of the L2 cache, so they get a gap.
-const ALIASED_K: usize = 8192;
-const GAP: usize = 64;
-
 /// The launches that the slabs of one product have in common.
 struct Slabs {
     /// What multiplies each kind of parts, if that may be needed.
     fp16: Option<&'static Image>,
     tf32: Option<&'static Image>,
     plain: &'static Image,
-    /// k, as the parts are padded, and with the gap.
+    /// k, as the parts are padded.
     depth: usize,
-    k_pitch: usize,
     /// Of the widest slab.
     cols: usize,
     /// The room for either kind: those of B's columns, and right behind them those of A's rows.
@@ -83,7 +77,6 @@ impl Planner<'_> {
         self.steps.push(Step::Zero { address: guard, bytes: size_of::<Guard>() as u64 });
 
         let depth = k.next_multiple_of(self.splitter(k)?.geometry.tile_k as usize);
-        let k_pitch = depth + if depth.is_multiple_of(ALIASED_K) { GAP } else { 0 };
         let most = panel.unwrap_or(Panel::whole(problem));
         let (rows, cols) = (most.rows.min(SLAB), most.cols.min(SLAB));
         let pass = rows.div_ceil(TF32_PASSES).next_multiple_of(image.geometry.tile_m as usize);
@@ -91,14 +84,14 @@ impl Planner<'_> {
         let (mut parts, mut roots, mut marks) = Default::default();
         if tf32.is_some() {
             let lines = (rows + cols).max(2 * (tf32_rows + cols));
-            parts = self.reserve::<u16>(c"the parts", lines as u64, 2 * k_pitch as u64);
+            parts = self.reserve::<u16>(c"the parts", lines as u64, 2 * depth as u64);
             roots = [rows, cols]
                 .map(|count| self.reserve::<f32>(c"the roots of the scales", 1, count as u64));
             let [down, across] = [rows.div_ceil(PATCH[0]), cols.div_ceil(PATCH[1])];
             marks = self.reserve::<u8>(c"the marks of the patches", down as u64, across as u64);
         }
 
-        let slabs = Slabs { fp16, tf32, plain, depth, k_pitch, cols, parts, roots, guard, marks };
+        let slabs = Slabs { fp16, tf32, plain, depth, cols, parts, roots, guard, marks };
         let mut columns: Vec<_> = runs(n, cols).collect();
         for (down, slab_rows) in runs(m, rows).enumerate() {
             for (across, slab_cols) in columns.iter().enumerate() {
@@ -172,7 +165,7 @@ impl Planner<'_> {
 
         let [a, b] =
             [params.a, params.b].map(|SplitOperand { parts, rows, .. }| -> Result<Operand> {
-                let extent = Extent::new(rows as usize, 2 * depth, 2 * params.k_pitch as usize, 1)?;
+                let extent = Extent::new(rows as usize, 2 * depth, 2 * depth, 1)?;
                 Ok(Operand { base: parts, extent, dtype })
             });
         let (problem, geometry) = (&Gemm { a: a?, b: b?.transposed(), ..*slab }, image.geometry);
@@ -193,8 +186,8 @@ impl Slabs {
     /// For the rows of a slab from `top` on, and parts of this type. The casts lose nothing: `Extent`
     /// has checked the sides, and the views their spans.
     fn params(&self, slab: &Gemm, top: usize, part: Dtype) -> SplitParams {
-        let &Self { k_pitch, cols, parts, roots, guard, .. } = self;
-        let parts_of_a = parts + (cols * 2 * k_pitch) as u64 * part.bytes();
+        let &Self { depth, cols, parts, roots, guard, .. } = self;
+        let parts_of_a = parts + (cols * 2 * depth) as u64 * part.bytes();
         let first = match (self.fp16, self.tf32) {
             (Some(_), _) => SplitPath::Fp16Parts,
             (_, Some(_)) => SplitPath::Tf32Parts,
@@ -221,7 +214,6 @@ impl Slabs {
             marks: self.marks + (top / PATCH[0] * n.div_ceil(PATCH[1])) as u64,
             k: k as i32,
             first,
-            k_pitch: k_pitch as i32,
         }
     }
 }
