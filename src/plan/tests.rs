@@ -338,6 +338,11 @@ fn a_split_product_launches_every_path_that_it_may_need() {
     assert_steps("split-tf32", usual, &[tf32, last]);
     assert_steps("split-tf32", product(300_000, 200, 1024, "TN"), &[short, last, short, last]);
     assert_steps("split-fp16", product(2, 2, (1 << 24) + 1, "TN"), &[&["split_plain_long_tn"]]);
+
+    // Only TF32 parts of this k have so many steps that their rows take a launch for each band.
+    let in_three = &[tf32, &[tf32[1]; 2]].concat();
+    assert_steps("split-fp16", product(5000, 20_000, 9000, "TN"), &[fp16, in_three, last]);
+    assert_steps("split-tf32", product(5000, 200, 9000, "TN"), &[tf32, last]);
 }
 
 #[test]

@@ -31,7 +31,7 @@ crate::tests! {
         tf32_rounds_to_the_nearest_and_a_tie_to_even,
         tensor_cores_keep_nine_bits_under_the_least_float,
     ],
-    Request => [the_emulator_gives_the_bits_of_the_gpu_on_hard_data, each_slab_of_a_tall_product_is_guarded],
+    Request => [the_emulator_gives_the_bits_of_the_gpu_on_hard_data, each_slab_of_a_tall_product_is_guarded, each_launch_over_a_long_k_has_its_own_scales_and_patches],
 }
 
 const U: f32 = f32::EPSILON / 2.;
@@ -421,5 +421,26 @@ fn each_slab_of_a_tall_product_is_guarded() {
             observed(&rig(&device, "split-fp16"), [m, k, k], &a, &identity);
         assert!(product[k..2 * k].iter().all(|x| x.is_nan()) && product[2 * k..] == a[2 * k..]);
         assert_eq!((path, patches), (wanted, 1));
+    }
+}
+
+/// Two SMs take these rows in three launches. Each row has a scale of its own, and B picks columns of A.
+fn each_launch_over_a_long_k_has_its_own_scales_and_patches() {
+    let device = LabDevice::open(Setup { sms: Some(2), ..DeviceId::Gpu(0).into() }).unwrap();
+    let ([m, n, k], spoiled) = ([4200, 130, 16_400], 4150);
+    let mut a: Vec<f32> =
+        (0..m * k).map(|i| (1024 + i % 1021) as f32 * power((i / k % 37) as i32)).collect();
+    a[spoiled * k] = f32::NAN;
+    let b: Vec<f32> = (0..k * n).map(|i| f32::from(i / n == 126 * (i % n))).collect();
+    for (rig, wanted) in split_rigs(&device).iter().zip([Fp16Parts, Tf32Parts]) {
+        let (product, path, patches) = observed(rig, [m, n, k], &a, &b);
+        assert_eq!((path, patches), (wanted, 2));
+        for (at, &x) in product.iter().enumerate() {
+            let row = at / n;
+            assert!(
+                if row == spoiled { x.is_nan() } else { x == a[row * k + 126 * (at % n)] },
+                "{at}"
+            );
+        }
     }
 }

@@ -1,7 +1,7 @@
 //! The launches of a product at precision `split`: every path that it may need, fastest first.
 //! `kernels/library/split.cuh` says how they share the work.
 
-use super::hints::LaunchHints;
+use super::hints::{LaunchHints, rows_per_launch};
 use super::tiles::TileLaunch;
 use crate::Result;
 use crate::backend::{Arguments, Step};
@@ -162,24 +162,43 @@ impl Planner<'_> {
         let strips = strips(new.a) + strips(new.b);
         let blocks = if path == params.first { strips } else { self.standing_by(splitter, strips) };
         self.launch(splitter, name, blocks, Arguments::Split(new))?;
-
         let [a, b] =
             [params.a, params.b].map(|SplitOperand { parts, rows, .. }| -> Result<Operand> {
                 let extent = Extent::new(rows as usize, 2 * depth, 2 * depth, 1)?;
                 Ok(Operand { base: parts, extent, dtype })
             });
-        let (problem, geometry) = (&Gemm { a: a?, b: b?.transposed(), ..*slab }, image.geometry);
-        let hints =
-            LaunchHints::of_large(tiles(image, &slab.c.extent)?.into(), &geometry, self.card.sms);
-        let (blocks, of_parts, maps) =
-            TileLaunch { problem, geometry, k_splits: 1, hints }.by_tma();
-        self.launch(image, "", blocks, Arguments::SplitParts(of_parts, maps, params))
+        self.multiply_parts(image, &Gemm { a: a?, b: b?.transposed(), ..*slab }, params)
+    }
+
+    fn multiply_parts(
+        &mut self,
+        image: &'static Image,
+        of_parts: &Gemm,
+        all: SplitParams,
+    ) -> Result<()> {
+        let ((m, n, _), geometry, sms) = (of_parts.sizes(), image.geometry, self.card.sms);
+        runs(m, rows_per_launch(of_parts, &geometry, sms)).try_for_each(|rows| {
+            let (problem, mut params) = (&of_parts.part(rows.clone(), 0..n)?, all);
+            (params.m, params.a.rows) = (rows.len() as i32, rows.len() as i32);
+            params.a.roots += (rows.start * size_of::<f32>()) as u64;
+            params.marks += marks_above(rows.start, n);
+            let hints =
+                LaunchHints::of_large(tiles(image, &problem.c.extent)?.into(), &geometry, sms);
+            let (blocks, tile_params, maps) =
+                TileLaunch { problem, geometry, k_splits: 1, hints }.by_tma();
+            self.launch(image, "", blocks, Arguments::SplitParts(tile_params, maps, params))
+        })
     }
 
     /// The blocks of a kernel that most often has nothing to do: one wave finds that out soonest.
     fn standing_by(&self, image: &Image, blocks: u32) -> u32 {
         blocks.min(image.geometry.resident_blocks(self.card.sms))
     }
+}
+
+/// The patches above this row of a C with so many columns.
+fn marks_above(row: usize, cols: usize) -> u64 {
+    (row / PATCH[0] * cols.div_ceil(PATCH[1])) as u64
 }
 
 impl Slabs {
@@ -211,7 +230,7 @@ impl Slabs {
             n: n as i32,
             epilogue: EpilogueOp { alpha: alpha as f32, beta: beta as f32 },
             guard,
-            marks: self.marks + (top / PATCH[0] * n.div_ceil(PATCH[1])) as u64,
+            marks: self.marks + marks_above(top, n),
             k: k as i32,
             first,
         }
