@@ -25,13 +25,6 @@ constexpr uint32_t TF32_ULP = 1 << 13, F32_INFINITY = 0x7f800000;
 constexpr float REBIAS = 0x1p112f;
 constexpr int F16_SHIFT = FLT_MANT_DIG - 1 - F16_FRACTION_BITS;
 
-template <typename To, typename From>
-To same_bits(From from) {
-    To to;
-    memcpy(&to, &from, sizeof(to));
-    return to;
-}
-
 // Keeps the sign, the exponent and the first `bits` of the fraction.
 double cut(double value, int bits) {
     return same_bits<double>(same_bits<uint64_t>(value) & ~uint64_t{0}

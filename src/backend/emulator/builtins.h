@@ -49,19 +49,15 @@ constexpr T max(T x, T y) {
     return x < y ? y : x;
 }
 
-__forceinline__ unsigned __float_as_uint(float value) {
-    unsigned bits;
-    __builtin_memcpy(&bits, &value, sizeof(bits));
-    return bits;
-}
-
-__forceinline__ float __uint_as_float(unsigned bits) {
-    float value;
-    __builtin_memcpy(&value, &bits, sizeof(value));
-    return value;
-}
-
 namespace emulator {
+
+template <typename To, typename From>
+__forceinline__ To same_bits(From from) {
+    static_assert(sizeof(To) == sizeof(From));
+    To to;
+    __builtin_memcpy(&to, &from, sizeof(to));
+    return to;
+}
 
 // Calls, where variables would count as memory that the kernel has no right to read.
 [[gnu::const]] unsigned thread_index();
@@ -86,6 +82,9 @@ __forceinline__ T shuffle(uint32_t mask, T value, unsigned source) {
 }
 
 }  // namespace emulator
+
+#define __float_as_uint(value) emulator::same_bits<unsigned, float>(value)
+#define __uint_as_float(bits) emulator::same_bits<float, unsigned>(bits)
 
 // Grids and blocks have one dimension.
 #define threadIdx (uint3{emulator::thread_index(), 0, 0})

@@ -26,9 +26,7 @@ struct Move {
 // What each lane has brought to the instruction at which the warp has gathered.
 template <typename Operands>
 std::array<Operands*, WARP_SIZE> operands_of_lanes() {
-    std::array<Operands*, WARP_SIZE> lanes;
-    memcpy(&lanes, &current_warp().operands, sizeof(lanes));
-    return lanes;
+    return same_bits<std::array<Operands*, WARP_SIZE>>(current_warp().operands);
 }
 
 // Calls visit(in_row, in_pair) on the two places of every element.

@@ -236,17 +236,26 @@ DEVICE void wait_on(Waiters& waiters, Awaited awaited) {
     if (!sleep_on(waiters)) report_stuck(awaited());
 }
 
-// ---- memory.cpp ----
+// ---- bounds.cpp ----
 
 enum Use { Read, Write };
 
+inline const char* verb(Use use) {
+    return use == Read ? "reads" : "writes";
+}
+
 // These fault on an access that the thread may not make.
 void use_global(Use use, uintptr_t address, size_t bytes);
-void use_shared(Use use, uint32_t offset, size_t bytes, Block& block = *current->block);
 void check_alignment(const char* what, uint64_t address, size_t alignment);
+[[noreturn, gnu::cold]] void outside_shared(Use use, int64_t offset, size_t bytes);
 
-// From the form that shared_address gives.
-uint32_t shared_offset(uint32_t address);
+// ---- races.cpp ----
+
+void use_shared(Use use, uint32_t offset, size_t bytes, Block& block = *current->block);
+
+// Nearly every access is to whole words whose history a barrier has settled. For those this does
+// all that use_shared would, and returns true.
+DEVICE bool use_settled_words(Use use, size_t offset, size_t bytes, Block&, bool is_async = false);
 
 // Poisons the destination of an asynchronous copy, and bars it to everyone until `land`.
 void take_off(uint32_t offset, size_t bytes, Block& block = *current->block);
@@ -260,6 +269,14 @@ void lend(const char* reader, Loan& loan);
 
 // Ends the loans of the groups before `first_pending`. Faults if their bytes have been written to.
 void end_loans(const char* reader, std::vector<Loan>& loans, int first_pending);
+
+// A block's shared addresses start here, as on a card, so a bare offset is not one.
+constexpr uint32_t SHARED_WINDOW = 1024;
+
+// From the form that shared_address gives.
+inline uint32_t shared_offset(uint32_t address) {
+    return address - SHARED_WINDOW;
+}
 
 // Where the 128-byte swizzle puts a byte. It goes by the address, whatever the tile.
 inline uint32_t swizzled(uint32_t offset) {

@@ -3,10 +3,12 @@
 
 #include "emulator/arithmetic.cpp"
 #include "emulator/barriers.cpp"
+#include "emulator/bounds.cpp"
 #include "emulator/copies.cpp"
 #include "emulator/fiber.cpp"
 #include "emulator/fragments.cpp"
 #include "emulator/memory.cpp"
+#include "emulator/races.cpp"
 #include "emulator/scheduler.cpp"
 #include "emulator/tma.cpp"
 #include "emulator/wgmma.cpp"
