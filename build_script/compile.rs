@@ -23,8 +23,6 @@ pub struct CompiledModule {
 
 pub struct CompiledImage {
     pub arch: u32,
-    /// Whether `HOPPER_BUILD` was true. Hopper's machine code may come from the portable PTX too.
-    pub is_hopper_build: bool,
     /// The PTX that the image was assembled from, or that it is.
     pub ptx: String,
     /// What `ptxas -v` said of registers and spills, if the image is machine code.
@@ -78,12 +76,6 @@ struct Artifact {
     digest: String,
 }
 
-struct Ptx {
-    file: Artifact,
-    text: String,
-    is_hopper_build: bool,
-}
-
 impl CachedNvcc<'_> {
     fn module(&self, source: Source) -> Result<CompiledModule> {
         let has_own_ptx = source.is_hopper_only || source.has_two_builds;
@@ -94,37 +86,35 @@ impl CachedNvcc<'_> {
             for &arch in &self.extra_archs {
                 images.push(self.machine_code(&source, &portable, arch)?);
             }
-            images.push(self.image(&portable, &portable.file, PORTABLE_ARCH, None)?);
+            images.push(self.image(&portable, &portable, PORTABLE_ARCH, None)?);
         }
         Ok(CompiledModule { source, images })
     }
 
-    fn ptx(&self, source: &Source, arch: u32) -> Result<Ptx> {
+    fn ptx(&self, source: &Source, arch: u32) -> Result<Artifact> {
         let input = Artifact { path: source.path.clone(), digest: source.digest.clone() };
         let flags = with_line_info(source, nvcc::ptx_flags(arch, self.root));
         let path = self.run(&flags, &input, "ptx")?.path;
-        let text = fs::read_to_string(&path)?;
         // An edit that leaves the PTX as it was then costs no more steps.
-        let file = Artifact { digest: digest(&[&text]), path };
-        Ok(Ptx { file, text, is_hopper_build: arch == HOPPER_ARCH })
+        Ok(Artifact { digest: digest(&[fs::read_to_string(&path)?]), path })
     }
 
-    fn machine_code(&self, source: &Source, ptx: &Ptx, arch: u32) -> Result<CompiledImage> {
-        let cubin =
-            self.run(&with_line_info(source, nvcc::cubin_flags(arch)), &ptx.file, "cubin")?;
+    fn machine_code(&self, source: &Source, ptx: &Artifact, arch: u32) -> Result<CompiledImage> {
+        let cubin = self.run(&with_line_info(source, nvcc::cubin_flags(arch)), ptx, "cubin")?;
         let report = fs::read_to_string(cubin.path.with_file_name(LOG))?;
         self.image(ptx, &cubin, arch, Some(report))
     }
 
     fn image(
         &self,
-        &Ptx { ref text, is_hopper_build, .. }: &Ptx,
+        ptx: &Artifact,
         code: &Artifact,
         arch: u32,
         report: Option<String>,
     ) -> Result<CompiledImage> {
         let fatbin = self.run(&nvcc::fatbin_flags(arch, report.is_some()), code, "fatbin")?.path;
-        Ok(CompiledImage { arch, is_hopper_build, ptx: text.clone(), report, fatbin })
+        let ptx = fs::read_to_string(&ptx.path)?;
+        Ok(CompiledImage { arch, ptx, report, fatbin })
     }
 
     /// The output is named as the input, with this extension.

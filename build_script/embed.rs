@@ -40,7 +40,9 @@ pub fn texts(files: &[PathBuf], root: &Path, prefix: &str) -> Result<String> {
 }
 
 fn row(file: &Path, image: &CompiledImage, fatbin: &Path) -> Result<String> {
-    let CompiledImage { arch, is_hopper_build, ptx, report, .. } = image;
+    let CompiledImage { arch, ptx, report, .. } = image;
+    // Hopper's machine code may come from the portable PTX too.
+    let is_hopper_build = ptx.contains(".target sm_90a");
     fs::copy(&image.fatbin, fatbin)?;
 
     let mut entries = String::new();
@@ -63,7 +65,7 @@ fn row(file: &Path, image: &CompiledImage, fatbin: &Path) -> Result<String> {
 }
 
 fn resources(report: &str, entry: &str) -> Result<String> {
-    let [registers, stack, spills] = ptx::resources(report, entry)
+    let [registers, stack, spills, _] = ptx::resources(report, entry)
         .ok_or_else(|| format!("ptxas reported no resources for {entry}"))?;
     Ok(format!(
         "Some(Resources {{ registers: {registers}, stack_bytes: {stack}, spill_bytes: {spills} }})"

@@ -3,6 +3,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use walkdir::WalkDir;
+
 use crate::toolchain::cache::{code_digest, code_only, digest};
 use crate::toolchain::{Result, gxx, nvcc};
 
@@ -29,18 +31,11 @@ pub struct Source {
 
 /// The C++ files in a folder, however deep, in order.
 pub fn list(folder: &Path) -> Result<Vec<PathBuf>> {
-    let mut files = Vec::new();
-    for entry in fs::read_dir(folder)? {
-        let path = entry?.path();
-        // Editors leave hidden lock files, such as `.#01_naive.cu`, beside the sources.
-        let is_source = EXTENSIONS.iter().any(|end| path.extension() == Some(end.as_ref()));
-        if path.is_dir() {
-            files.extend(list(&path)?);
-        } else if is_source && !stem(&path).starts_with('.') {
-            files.push(path);
-        }
-    }
-    files.sort();
+    let walk = WalkDir::new(folder).sort_by_file_name().into_iter();
+    let mut files = walk.map(|entry| Ok(entry?.into_path())).collect::<Result<Vec<_>>>()?;
+    files.retain(|path| EXTENSIONS.iter().any(|end| path.extension() == Some(end.as_ref())));
+    // Editors leave hidden lock files, such as `.#01_naive.cu`, beside the sources.
+    files.retain(|path| !stem(path).starts_with('.'));
     Ok(files)
 }
 

@@ -2,32 +2,20 @@
 
 use std::fmt;
 
-use crate::matrix::Dtype;
+use crate::matrix::Dtype::{self, Bf16, F16, F32, F64};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[cfg_attr(feature = "lab", derive(serde::Serialize, serde::Deserialize))]
 pub struct Family {
-    pub inputs: InputTypes,
+    /// Of A and B.
+    pub dtypes: &'static [Dtype],
     pub precision: Precision,
     pub convention: Convention,
     /// None for a GEMM kernel that the planner never chooses.
     pub costs: Option<CostFamily>,
 }
 
-/// Of A and B.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[cfg_attr(feature = "lab", derive(serde::Serialize, serde::Deserialize))]
-pub enum InputTypes {
-    F32,
-    F64,
-    Half,
-    AllButHalf,
-    All,
-}
-
 /// The arithmetic with which a product is computed. `f16` and `bf16` have only `Ieee`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-#[cfg_attr(feature = "lab", derive(serde::Serialize, serde::Deserialize))]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[non_exhaustive]
 pub enum Precision {
@@ -44,7 +32,6 @@ pub enum Precision {
 
 /// A kernel's calling convention: its arguments, its entry points and its grid.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[cfg_attr(feature = "lab", derive(serde::Serialize, serde::Deserialize))]
 pub enum Convention {
     /// `GemmParams`, an entry point for each layout, and a block for each tile.
     Sgemm,
@@ -67,7 +54,6 @@ pub enum Convention {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[cfg_attr(feature = "lab", derive(serde::Serialize, serde::Deserialize))]
 pub enum MatVecKind {
     /// GEMV where x runs along the matrix's lines.
     Dots,
@@ -83,7 +69,6 @@ pub enum MatVecKind {
 
 /// Which constants of the cost model describe a kernel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[cfg_attr(feature = "lab", derive(serde::Serialize, serde::Deserialize))]
 pub enum CostFamily {
     Fma,
     Dmma,
@@ -98,28 +83,28 @@ pub enum CostFamily {
 
 #[rustfmt::skip]
 impl Family {
-    pub const SGEMM: Self            = Self::new(InputTypes::F32, Convention::Sgemm);
-    pub const SGEMM_TMA: Self        = Self::new(InputTypes::F32, Convention::SgemmTma { stream_k: false });
-    pub const STREAM_K: Self         = Self::new(InputTypes::F32, Convention::SgemmTma { stream_k: true }).costed(CostFamily::StreamK);
-    pub const TF32: Self             = Self::new(InputTypes::F32, Convention::TmaTiles).at(Precision::Tf32).costed(CostFamily::WgmmaCluster);
-    pub const SPLIT_TF32: Self       = Self::new(InputTypes::F32, Convention::SplitParts { fp16: false }).at(Precision::Split);
-    pub const SPLIT_FP16: Self       = Self::new(InputTypes::F32, Convention::SplitParts { fp16: true }).at(Precision::Split).costed(CostFamily::Split);
-    pub const HGEMM: Self            = Self::new(InputTypes::Half, Convention::Hgemm);
-    pub const HGEMM_TMA: Self        = Self::new(InputTypes::Half, Convention::HgemmTma { persistent: false });
-    pub const HGEMM_PERSISTENT: Self = Self::new(InputTypes::Half, Convention::HgemmTma { persistent: true });
-    pub const FMA: Self              = Self::new(InputTypes::F32, Convention::CpAsyncTiles).costed(CostFamily::Fma);
-    pub const DMMA: Self             = Self::new(InputTypes::F64, Convention::CpAsyncTiles).costed(CostFamily::Dmma);
-    pub const MMA: Self              = Self::new(InputTypes::Half, Convention::CpAsyncTiles).costed(CostFamily::Mma);
-    pub const WGMMA: Self            = Self::new(InputTypes::Half, Convention::TmaTiles).costed(CostFamily::Wgmma);
+    pub const SGEMM: Self            = Self::new(&[F32], Convention::Sgemm);
+    pub const SGEMM_TMA: Self        = Self::new(&[F32], Convention::SgemmTma { stream_k: false });
+    pub const STREAM_K: Self         = Self::new(&[F32], Convention::SgemmTma { stream_k: true }).costed(CostFamily::StreamK);
+    pub const TF32: Self             = Self::new(&[F32], Convention::TmaTiles).at(Precision::Tf32).costed(CostFamily::WgmmaCluster);
+    pub const SPLIT_TF32: Self       = Self::new(&[F32], Convention::SplitParts { fp16: false }).at(Precision::Split);
+    pub const SPLIT_FP16: Self       = Self::new(&[F32], Convention::SplitParts { fp16: true }).at(Precision::Split).costed(CostFamily::Split);
+    pub const HGEMM: Self            = Self::new(&[F16, Bf16], Convention::Hgemm);
+    pub const HGEMM_TMA: Self        = Self::new(&[F16, Bf16], Convention::HgemmTma { persistent: false });
+    pub const HGEMM_PERSISTENT: Self = Self::new(&[F16, Bf16], Convention::HgemmTma { persistent: true });
+    pub const FMA: Self              = Self::new(&[F32], Convention::CpAsyncTiles).costed(CostFamily::Fma);
+    pub const DMMA: Self             = Self::new(&[F64], Convention::CpAsyncTiles).costed(CostFamily::Dmma);
+    pub const MMA: Self              = Self::new(&[F16, Bf16], Convention::CpAsyncTiles).costed(CostFamily::Mma);
+    pub const WGMMA: Self            = Self::new(&[F16, Bf16], Convention::TmaTiles).costed(CostFamily::Wgmma);
 }
 
 impl Family {
-    const fn new(inputs: InputTypes, convention: Convention) -> Self {
-        Self { inputs, precision: Precision::Ieee, convention, costs: None }
+    const fn new(dtypes: &'static [Dtype], convention: Convention) -> Self {
+        Self { dtypes, precision: Precision::Ieee, convention, costs: None }
     }
 
-    pub(super) const fn mat_vec(inputs: InputTypes, kind: MatVecKind) -> Self {
-        Self::new(inputs, Convention::MatVec(kind))
+    pub(super) const fn mat_vec(dtypes: &'static [Dtype], kind: MatVecKind) -> Self {
+        Self::new(dtypes, Convention::MatVec(kind))
     }
 
     const fn at(self, precision: Precision) -> Self {
@@ -128,17 +113,6 @@ impl Family {
 
     pub(super) const fn costed(self, costs: CostFamily) -> Self {
         Self { costs: Some(costs), ..self }
-    }
-
-    pub fn dtypes(self) -> &'static [Dtype] {
-        use Dtype::*;
-        match self.inputs {
-            InputTypes::F32 => &[F32],
-            InputTypes::F64 => &[F64],
-            InputTypes::Half => &[F16, Bf16],
-            InputTypes::AllButHalf => &[F32, F64, C32, C64],
-            InputTypes::All => &[F32, F16, Bf16, F64, C32, C64],
-        }
     }
 
     /// None for a kernel of GEMM.

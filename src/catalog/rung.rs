@@ -32,7 +32,7 @@ impl Rung {
     }
 
     pub(crate) fn dtypes(&self) -> &'static [Dtype] {
-        self.family.dtypes()
+        self.family.dtypes
     }
 
     /// The arithmetic that it uses.

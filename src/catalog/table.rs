@@ -1,8 +1,8 @@
 //! One row for each kernel. Tests, benchmarks, the command and the tables all iterate it.
 
-use super::family::{CostFamily, Family, InputTypes, MatVecKind, Precision};
+use super::family::{CostFamily, Family, MatVecKind, Precision};
 use super::rung::Rung;
-use crate::matrix::Dtype;
+use crate::matrix::Dtype::{self, *};
 use crate::module::{Module, compiled};
 use crate::{Error, Result};
 
@@ -11,11 +11,11 @@ const MMA_PIPELINED: Family = Family::HGEMM.costed(CostFamily::MmaPipelined);
 const WGMMA_CLUSTER: Family = Family::WGMMA.costed(CostFamily::WgmmaCluster);
 
 const fn gemv(kind: MatVecKind) -> Family {
-    Family::mat_vec(InputTypes::All, kind)
+    Family::mat_vec(&[F32, F16, Bf16, F64, C32, C64], kind)
 }
 
 const fn symv(kind: MatVecKind) -> Family {
-    Family::mat_vec(InputTypes::AllButHalf, kind)
+    Family::mat_vec(&[F32, F64, C32, C64], kind)
 }
 
 #[rustfmt::skip]

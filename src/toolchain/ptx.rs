@@ -29,16 +29,12 @@ pub fn geometry(ptx: &str) -> Option<[i32; 10]> {
     ints(ptx, "_geometry")
 }
 
-/// Registers, bytes of stack and bytes of spills, from what `ptxas -v` said.
-pub fn resources(report: &str, entry: &str) -> Option<[u32; 3]> {
-    let section = report.split_once(&format!("Function properties for {entry}\n"))?.1;
-    let before = |label: &str| section.split_once(label)?.0.split_whitespace().last()?.parse().ok();
-    Some([before(" registers")?, before(" bytes stack frame")?, before(" bytes spill stores")?])
-}
-
-/// The bytes of an entry point's `__shared__` variables, if it has any, from the same report.
-pub fn static_shared_bytes(report: &str, entry: &str) -> Option<u32> {
+/// Registers, and the bytes of stack, of spills and of `__shared__` variables, from what `ptxas -v` said.
+pub fn resources(report: &str, entry: &str) -> Option<[u32; 4]> {
     let section = report.split_once(&format!("Function properties for {entry}\n"))?.1;
     let used = section.lines().find(|line| line.contains(" registers"))?;
-    used.split_once(" bytes smem")?.0.split_whitespace().last()?.parse().ok()
+    let before =
+        |text: &str, label| text.split_once(label)?.0.split_whitespace().last()?.parse().ok();
+    let [stack, spills] = [" bytes stack frame", " bytes spill stores"].map(|x| before(section, x));
+    Some([before(used, " registers")?, stack?, spills?, before(used, " bytes smem").unwrap_or(0)])
 }

@@ -48,7 +48,7 @@ fn any_case(inputs: &[Dtype]) -> impl Strategy<Value = Case> {
             beta,
             placements,
             batch: 1,
-            spacings: [Spacing::DENSE; 3],
+            spacings: [Spacing::Padded(0); 3],
             data,
             seed,
             level2: None,

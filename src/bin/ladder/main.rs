@@ -4,7 +4,7 @@ mod arguments;
 
 use std::process::ExitCode;
 
-use arguments::{Cli, Command, FormatArgs, InputArgs, SelectionArgs};
+use arguments::{Cli, Command, FormatArgs};
 use clap::Parser;
 use gemm_ladder::lab::bench::suite::Overrides;
 use gemm_ladder::lab::bench::{Bench, Gpu, TimingBudget, untimed};
@@ -51,9 +51,9 @@ fn show<T: serde::Serialize + ?Sized>(
     output::print(if format.json { output::json(&data)? } else { summary(data) })
 }
 
-fn selected(device: Option<DeviceId>, selection: &SelectionArgs) -> Setup {
-    let choice = device.unwrap_or_else(DeviceId::announce_default);
-    Setup { ptx: selection.ptx, seed: selection.seed, ..choice.into() }
+/// On the device that was named, or else the default one.
+fn setup(device: Option<DeviceId>, seed: u64) -> Setup {
+    Setup { seed, ..device.unwrap_or_else(DeviceId::announce_default).into() }
 }
 
 fn bench(arguments: arguments::BenchArgs, device: Option<DeviceId>) -> Result<()> {
@@ -73,7 +73,7 @@ fn bench(arguments: arguments::BenchArgs, device: Option<DeviceId>) -> Result<()
     };
     let suite = arguments.suite.unwrap_or_else(|| overrides.suite());
     let jobs = suite.jobs_with(&overrides)?;
-    let device = LabDevice::open(selected(device, &selection))?;
+    let device = LabDevice::open(Setup { ptx: selection.ptx, ..setup(device, selection.seed) })?;
     // A script that asks for results must not be given recorded ones, or none.
     if device.is_emulator() && !suite.is_fixed() && !format.json && out.is_none() {
         return untimed::run(&device, &jobs[0].kernels);
@@ -98,8 +98,8 @@ fn check(arguments: arguments::CheckArgs, device: Option<DeviceId>) -> Result<()
         kernels = Kernel::all();
         kernels.retain(|rung| selection.precision.is_none_or(|named| rung.precision() == named));
     }
-    let device =
-        LabDevice::open(Setup { sms, budget: workspace.budget, ..selected(device, &selection) })?;
+    let (budget, ptx) = (workspace.budget, selection.ptx);
+    let device = LabDevice::open(Setup { sms, budget, ptx, ..setup(device, selection.seed) })?;
     let reports = check::run(&device, &kernels, &scope)?;
     show(&format, &reports[..], check::summary)?;
     check::verdict(&reports)
@@ -129,10 +129,6 @@ fn explain(arguments: &arguments::ExplainArgs, device: Option<DeviceId>) -> Resu
     show(&arguments.format, &explain::explain(case, precision, setup)?, explain::summary)
 }
 
-fn setup(device: Option<DeviceId>, inputs: &InputArgs) -> Setup {
-    Setup { seed: inputs.seed, ..device.unwrap_or_else(DeviceId::announce_default).into() }
-}
-
 fn profile(arguments: arguments::ProfileArgs, device: Option<DeviceId>) -> Result<()> {
     let arguments::ProfileArgs { subjects, all, product, time_limit, out, format } = arguments;
     let arguments::TypeArgs { dtype, out_dtype } = product.types;
@@ -144,7 +140,7 @@ fn profile(arguments: arguments::ProfileArgs, device: Option<DeviceId>) -> Resul
         layout: Some(product.layout),
         routine: product.routine,
         budget: TimingBudget::ShortBursts,
-        ..Attempt::new(setup(device, &product.inputs), [dtype, out_dtype], time_limit.timeout)
+        ..Attempt::new(setup(device, product.inputs.seed), [dtype, out_dtype], time_limit.timeout)
     };
     let request = ProfileRequest { subjects, variants, attempt, depth, out };
     let profile = request.run()?;
@@ -156,7 +152,7 @@ fn call(arguments: &arguments::CallArgs, device: Option<DeviceId>) -> Result<()>
     let arguments::CallArgs { subject, product, heuristic } = arguments;
     let variants = profile::variants(std::slice::from_ref(subject), &product.inputs.sweeps)?;
     let device = device.or(Some(DeviceId::Gpu(0)));
-    let gpu = Gpu::new(LabDevice::open(setup(device, &product.inputs))?)?;
+    let gpu = Gpu::new(LabDevice::open(setup(device, product.inputs.seed))?)?;
     let case = Case::plain(product.shape, product.layout, TypePair::F32, product.inputs.seed);
     let types = [product.types.dtype, product.types.out_dtype];
     let problem = (case, product.routine);
@@ -172,7 +168,7 @@ fn try_file(arguments: arguments::TryArgs, device: Option<DeviceId>) -> Result<(
         return output::print(source::start(rung, &file)?);
     }
     let variants = source::variants(&file, &inputs.sweeps)?;
-    let setup = setup(device, &inputs);
+    let setup = setup(device, inputs.seed);
     let destination = match (setup.choice, arguments.out.as_deref()) {
         (DeviceId::Gpu(_), out) => results::destination(out, "try")?,
         (_, None) => None,

@@ -95,7 +95,7 @@ impl Case {
         let Self { shape, types, layout, placements: [a, x, y], .. } = self;
         let is_triangle = routine.triangle().is_some();
         let is_as_gemm =
-            self.batch != 1 || self.spacings != [Spacing::DENSE; 3] || self.c_col_major;
+            self.batch != 1 || self.spacings != [Spacing::Padded(0); 3] || self.c_col_major;
         Err(if shape.n != 1 || is_as_gemm || layout.b_transposed || x.padding + y.padding > 0 {
             format!("{routine} takes a shape Mx1xK in layout NN or TN, with inc= for x and y")
         } else if is_triangle && shape.m != shape.k {

@@ -121,13 +121,9 @@ pub enum Spacing {
     Interleaved,
 }
 
-impl Spacing {
-    pub const DENSE: Self = Self::Padded(0);
-}
-
 impl Default for Spacing {
     fn default() -> Self {
-        Self::DENSE
+        Self::Padded(0)
     }
 }
 
@@ -137,7 +133,7 @@ impl FromStr for Spacing {
     fn from_str(text: &str) -> Result<Self, String> {
         match (text, text.strip_prefix('+')) {
             (_, Some(gap)) => count(gap, 0).map(Self::Padded),
-            ("dense", _) => Ok(Self::DENSE),
+            ("dense", _) => Ok(Self::Padded(0)),
             ("broadcast", _) => Ok(Self::Broadcast),
             ("interleaved", _) => Ok(Self::Interleaved),
             _ => Err("a stride is dense, +N for a gap of N, broadcast or interleaved".into()),

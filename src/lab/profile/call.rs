@@ -11,7 +11,8 @@ use crate::lab::case::{Case, Dtype, Routine, TypePair};
 use crate::lab::check::Trial;
 use crate::lab::device::Kernel;
 use crate::lab::results::{Suite, baseline_name};
-use crate::lab::user_kernel::build::{Compiler, Rejection};
+use crate::lab::user_kernel::build::Compiler;
+use crate::lab::user_kernel::declared::Rejection;
 use crate::lab::user_kernel::source::Variant;
 use crate::lab::{LabError, Result};
 

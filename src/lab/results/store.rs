@@ -1,6 +1,7 @@
 //! Where a run's results go, and how they join those that are there.
 
 use std::collections::BTreeMap;
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
@@ -89,16 +90,9 @@ impl Row {
 
 /// To the first of `fp32.json.1`, `fp32.json.2` and so on that is free.
 fn back_up(path: &Path, bytes: &[u8]) -> Result<()> {
-    let numbered = |number: u64| {
-        let mut name = path.as_os_str().to_owned();
-        name.push(format!(".{number}"));
-        PathBuf::from(name)
-    };
-    let mut number = 1;
-    while numbered(number).symlink_metadata().is_ok() {
-        number += 1;
-    }
-    let backup = Destination::new(&numbered(number))?;
+    let numbered = |number| [path.as_os_str(), format!(".{number}").as_ref()].join(OsStr::new(""));
+    let free = (1u64..).map(numbered).find(|name| fs::symlink_metadata(name).is_err());
+    let backup = Destination::new(free.unwrap_or_default().as_ref())?;
     backup.write(|file| file.write_all(bytes))?;
     let (path, backup) = (path.display(), backup.path().display());
     output::note(format!("{path} was not of this card, build and ladder, and is kept as {backup}"));

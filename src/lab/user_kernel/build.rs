@@ -6,7 +6,7 @@ use std::{env, fs};
 
 use serde::{Deserialize, Serialize};
 
-use super::declared::{Declared, UNFUSED, Violation};
+use super::declared::{Declared, Rejection, UNFUSED};
 use super::source::Variant;
 use crate::Rung;
 use crate::backend::Card;
@@ -48,14 +48,6 @@ pub struct Build {
     twin: Option<PathBuf>,
 }
 
-/// Why a variant has no build.
-pub enum Rejection {
-    /// Its constants break a rule, of its own or the card's: in short, and in full.
-    Refused(String, String),
-    /// With the compiler's messages.
-    Broken(String),
-}
-
 impl<E: Into<ToolError>> From<E> for Rejection {
     fn from(error: E) -> Self {
         let message = error.into().to_string().trim_end().to_owned();
@@ -80,10 +72,11 @@ impl Compiler {
     }
 
     pub fn build(&self, variant: &Variant) -> Result<Build, Rejection> {
-        let refuse = |why: String| Rejection::Refused(why.clone(), why);
         let Card { arch, shared_bytes: room, .. } = self.card;
         if arch != HOPPER_ARCH && nvcc::is_hopper_only(&variant.text) {
-            return Err(refuse(format!("it needs a Hopper card, and this is sm_{arch}")));
+            return Err(Rejection::refused(format!(
+                "it needs a Hopper card, and this is sm_{arch}"
+            )));
         }
         let folder = tempfile::tempdir_in(self.scratch.path())?.keep();
         let [unit, assembly, cubin] =
@@ -106,23 +99,19 @@ impl Compiler {
         flags.extend(includes.iter().map(|flag| format!("-Xcompiler={flag}")));
         let warnings = with_real_paths(self.nvcc.run(&flags, &unit, &assembly).map_err(failure)?);
         let code = String::from_utf8_lossy(&fs::read(&assembly)?).into_owned();
-        let declared = Declared::read(&code).map_err(|violation| match violation {
-            Violation::Contract(why) => Rejection::Broken(why),
-            Violation::Range(why) => refuse(why),
-        })?;
+        let declared = Declared::read(&code)?;
         let mut flags = nvcc::cubin_flags(arch);
         flags.push(format!("--entries={}", Vec::from_iter(declared.launched()).join(",")));
         let report = self.nvcc.run(&flags, &assembly, &cubin)?;
-        let statics =
-            declared.entries.iter().filter_map(|entry| ptx::static_shared_bytes(&report, entry));
-        let shared_bytes = declared.geometry.shared_bytes + statics.max().unwrap_or_default();
+        let used = || declared.entries.iter().filter_map(|entry| ptx::resources(&report, entry));
+        let statics = used().map(|[.., shared_bytes]| shared_bytes).max().unwrap_or_default();
+        let shared_bytes = declared.geometry.shared_bytes + statics;
         if shared_bytes > room {
             let why =
                 format!("it needs {shared_bytes} bytes of shared memory, and the card has {room}");
-            return Err(refuse(why));
+            return Err(Rejection::refused(why));
         }
-        let used = declared.entries.iter().filter_map(|entry| ptx::resources(&report, entry));
-        let resources = Resources::most(used.map(|[registers, stack_bytes, spill_bytes]| {
+        let resources = Resources::most(used().map(|[registers, stack_bytes, spill_bytes, _]| {
             Resources { registers, stack_bytes, spill_bytes }
         }));
         let source = TwinSource {
@@ -179,7 +168,7 @@ impl Build {
             let twin = twin.map(|twin| twin.launcher(name)).transpose()?;
             Ok(Entry { name: name.to_owned().leak(), resources: Some(self.resources), twin })
         };
-        let Declared { geometry, limits, family, entries, fuses } = &self.declared;
+        let Declared { geometry, limits, entries, fuses, .. } = &self.declared;
         let entries = entries.iter().map(|name| entry(name));
         let image = Image {
             target: Target::MachineCode(self.arch),
@@ -188,10 +177,10 @@ impl Build {
             code: fs::read(&self.cubin)?.leak(),
             source: ("", false),
         };
-        let name = self.label.clone().leak();
+        let (name, family) = (self.label.clone().leak(), self.declared.family());
         let module = Module { folder: "", file: name, digest: "", images: vec![image].leak() };
         Ok(Kernel::User(Box::leak(Box::new(UserKernel {
-            rung: Rung { name, idea: "", module: Box::leak(Box::new(module)), family: *family },
+            rung: Rung { name, idea: "", module: Box::leak(Box::new(module)), family },
             limits: limits.clone(),
             unfused: fuses.then(|| entry(UNFUSED)).transpose()?,
             command: self.command(),

@@ -1,7 +1,7 @@
 //! `ladder try`: compiles a reader's own kernel, checks it, and ranks it among the rungs.
 
 pub(super) mod build;
-mod declared;
+pub(super) mod declared;
 pub mod define;
 pub mod edited;
 mod files;
@@ -12,7 +12,8 @@ pub mod worker;
 
 use std::time::Duration;
 
-use build::{Build, Compiler, Rejection};
+use build::{Build, Compiler};
+use declared::Rejection;
 use rayon::prelude::*;
 use report::{Outcome, TryReport, VariantReport};
 use source::Variant;

@@ -5,7 +5,8 @@ use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, Command};
-use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::mpsc;
+use std::sync::mpsc::RecvTimeoutError::{self, Disconnected, Timeout};
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
@@ -32,12 +33,6 @@ struct Running {
     since: Instant,
 }
 
-enum End {
-    Answered(Message),
-    Hung,
-    Died,
-}
-
 /// The worker's last message. It is stopped if one call of a reader's kernel outlasts `timeout`.
 pub fn run(task: &Task, timeout: Duration) -> Result<std::result::Result<Message, Crash>> {
     let broken = |error: io::Error| LabError::Run(format!("cannot run a second process: {error}"));
@@ -45,27 +40,29 @@ pub fn run(task: &Task, timeout: Duration) -> Result<std::result::Result<Message
     let mut running = Vec::new();
     let allowed = |call: &Running| timeout + emulating(task, call);
     let end = listen(socket, &mut running, allowed);
-    let hung = matches!(end, End::Hung);
+    let hung = matches!(end, Err(Timeout));
     if hung {
         worker.kill().map_err(broken)?;
     }
     let status = worker.wait().map_err(broken)?;
     let what = match end {
-        End::Answered(Message::Failed { detail, .. }) if !running.is_empty() => detail,
-        End::Answered(Message::Failed { detail, by_input }) => {
+        Ok(Message::Failed { detail, .. }) if !running.is_empty() => detail,
+        Ok(Message::Failed { detail, by_input }) => {
             return Err(if by_input { LabError::Input(detail) } else { LabError::Run(detail) });
         }
-        End::Answered(message) => return Ok(Ok(message)),
-        End::Hung => format!(
+        Ok(message) => return Ok(Ok(message)),
+        Err(Timeout) => format!(
             "a call did not return within {:.1} s, and was stopped. Look for a loop that never \
              ends or a wait that nobody answers, or allow more with --timeout",
             running.first().map_or(timeout, allowed).as_secs_f64()
         ),
-        End::Died if status.signal() == Some(libc::SIGSEGV) => format!(
+        Err(Disconnected) if status.signal() == Some(libc::SIGSEGV) => format!(
             "it crashed its process ({status}). On the emulator, a thread has 128 KiB of stack"
         ),
-        End::Died if status.signal().is_some() => format!("it crashed its process ({status})"),
-        End::Died => format!("its process ended early ({status})"),
+        Err(Disconnected) if status.signal().is_some() => {
+            format!("it crashed its process ({status})")
+        }
+        Err(Disconnected) => format!("its process ended early ({status})"),
     };
     let Some(Running { kernel, .. }) = running.first() else { return Err(LabError::Run(what)) };
     let mut detail = what;
@@ -89,7 +86,7 @@ fn build_of<'a>(task: &'a Task, kernel: &str) -> Option<&'a Build> {
 fn emulating(task: &Task, call: &Running) -> Duration {
     let is_emulated = !matches!(task.setup.choice, DeviceId::Gpu(_));
     let share = |build: &Build| {
-        let (geometry, precision) = (build.declared.geometry, build.declared.family.precision);
+        let (geometry, precision) = (build.declared.geometry, build.declared.family().precision);
         limit::Cost { geometry, dtype: call.case.types.input, precision }
             .share(call.case.shape.sides())
     };
@@ -113,7 +110,7 @@ fn listen(
     socket: UnixStream,
     running: &mut Vec<Running>,
     allowed: impl Fn(&Running) -> Duration,
-) -> End {
+) -> std::result::Result<Message, RecvTimeoutError> {
     let (sender, messages) = mpsc::channel();
     thread::spawn(move || {
         for line in BufReader::new(socket).lines().map_while(io::Result::ok) {
@@ -138,9 +135,7 @@ fn listen(
             Ok(Message::Running { kernel, case, .. }) => {
                 running.retain(|call| (&call.kernel, call.case) != (&kernel, *case));
             }
-            Ok(message) => return End::Answered(message),
-            Err(RecvTimeoutError::Timeout) => return End::Hung,
-            Err(RecvTimeoutError::Disconnected) => return End::Died,
+            end => return end,
         }
     }
 }

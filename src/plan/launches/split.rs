@@ -113,22 +113,15 @@ impl Planner<'_> {
     ) -> Result<()> {
         let (m, n, _) = slab.sizes();
         if let Some(image) = all.fp16 {
-            let params = all.params(slab, 0, Dtype::F16);
-            self.attempt((SplitPath::Fp16Parts, image), slab, all.depth, params, are_new)?;
+            self.attempt(all, (SplitPath::Fp16Parts, image), (slab, 0), are_new)?;
         }
         for rows in runs(m, tf32_rows) {
-            let part = slab.part(rows.clone(), 0..n)?;
-            let params = all.params(&part, rows.start, Dtype::F32);
+            let (top, part) = (rows.start, &slab.part(rows, 0..n)?);
             if let Some(image) = all.tf32 {
-                self.attempt(
-                    (SplitPath::Tf32Parts, image),
-                    &part,
-                    all.depth,
-                    params,
-                    [true, rows.start == 0],
-                )?;
+                self.attempt(all, (SplitPath::Tf32Parts, image), (part, top), [true, top == 0])?;
             }
             let blocks = self.standing_by(all.plain, tiles(all.plain, &part.c.extent)?);
+            let params = all.params(part, top, Dtype::F32);
             self.launch(all.plain, part.layout(), blocks, Arguments::Split(params))?;
         }
         Ok(())
@@ -144,16 +137,16 @@ impl Planner<'_> {
     /// Splits the operands that `are_new` and multiplies the parts, unless the guard says otherwise.
     fn attempt(
         &mut self,
+        all: &Slabs,
         (path, image): (SplitPath, &'static Image),
-        slab: &Gemm,
-        depth: usize,
-        params: SplitParams,
+        (slab, top): (&Gemm, usize),
         are_new: [bool; 2],
     ) -> Result<()> {
         let (name, dtype) = match path {
             SplitPath::Fp16Parts => ("_fp16", Dtype::F16),
             SplitPath::Tf32Parts | SplitPath::Plain => ("_tf32", Dtype::F32),
         };
+        let (depth, params) = (all.depth, all.params(slab, top, dtype));
         let (splitter, mut new) = (self.splitter(depth)?, params);
         new.a.rows *= i32::from(are_new[0]);
         new.b.rows *= i32::from(are_new[1]);

@@ -121,7 +121,7 @@ impl KernelTiles {
         let scaled = Case { alpha: -2.0, beta: 0.5, ..padded };
 
         let mut cases = vec![
-            batch(0, Shape::new(m - 8, n - 8, 2 * k + 8), wave + 1, [Spacing::DENSE; 3]),
+            batch(0, Shape::new(m - 8, n - 8, 2 * k + 8), wave + 1, [Spacing::Padded(0); 3]),
             batch(1, Shape::new(m + 8, 16, 24), 3, [Broadcast, Padded(8), Interleaved]),
             batch(2, Shape::new(10, n + 2, k + 2), 2, [Interleaved, Broadcast, Padded(2)]),
             scaled,
