@@ -47,14 +47,14 @@ impl Source {
         let texts = files.iter().map(fs::read_to_string).collect::<std::io::Result<Vec<_>>>()?;
         let (numbered, common) = (stem(path), root.join("common"));
         let name = numbered.trim_start_matches(|c: char| c.is_ascii_digit() || c == '_');
-        let mut own = files.iter().zip(&texts).filter(|(file, _)| !file.starts_with(&common));
+        let mut specific = files.iter().zip(&texts).filter(|(file, _)| !file.starts_with(&common));
         Ok(Self {
             path: path.into(),
             folder: stem(path.parent().unwrap_or(root)),
             name: name.into(),
             is_rung: name != numbered,
             is_hopper_only: nvcc::is_hopper_only(&texts[0]),
-            has_two_builds: own.any(|(_, text)| code_only(text).contains("HOPPER_BUILD")),
+            has_two_builds: specific.any(|(_, text)| code_only(text).contains("HOPPER_BUILD")),
             digest: digest(&texts),
             code_digest: code_digest(&texts),
         })

@@ -346,6 +346,22 @@ fn a_split_product_launches_every_path_that_it_may_need() {
 }
 
 #[test]
+fn each_launch_of_a_long_split_product_has_the_scales_and_marks_of_its_rows() {
+    let of_parts = |step: &Step| match step {
+        Step::Launch(Launch { arguments: Arguments::SplitParts(_, _, params), .. }) => {
+            Some(*params)
+        }
+        _ => None,
+    };
+    let plan = plan("split-tf32", &product(5000, 20_000, 9000, "TN"));
+    let all: Vec<_> = plan.steps.iter().filter_map(of_parts).collect();
+    let placed = all.iter().map(|p| (p.m, p.a.roots - all[0].a.roots, p.marks - all[0].marks));
+    let wanted =
+        [(2048, 0), (2048, 2048), (904, 4096)].map(|(m, top)| (m, 4 * top, top / 16 * 157));
+    assert_eq!(placed.collect::<Vec<_>>(), wanted);
+}
+
+#[test]
 fn a_split_product_keeps_to_twice_its_operands_and_tf32_to_once() {
     let sides = [1usize, 33, 4096, 100_003, 500_000, 30_000_000];
     let shapes =
