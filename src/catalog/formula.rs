@@ -5,6 +5,14 @@
 /// It also bounds how deep the parser recurses.
 const MOST_BYTES: usize = 200;
 
+/// The names of a product's sides, in the order of [`Formula::Side`].
+pub const SIDES: [&str; 3] = ["M", "N", "K"];
+
+/// Which of the [`SIDES`] it is, in either case.
+pub fn side_named(name: &str) -> Option<usize> {
+    SIDES.iter().position(|side| side.eq_ignore_ascii_case(name))
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "cli", derive(serde::Serialize, serde::Deserialize))]
 pub enum Formula {
@@ -95,9 +103,8 @@ impl Parser<'_> {
         let length = rest.find(|c: char| !c.is_ascii_alphanumeric() && c != '_');
         let word;
         (word, self.rest) = rest.split_at(length.unwrap_or(rest.len()));
-        let side = ["M", "N", "K"].iter().position(|side| side.eq_ignore_ascii_case(word));
         let number = || word.parse().ok().or_else(|| (self.value_of)(word));
-        side.map(Formula::Side).or_else(|| number().map(Formula::Number))
+        side_named(word).map(Formula::Side).or_else(|| number().map(Formula::Number))
     }
 
     fn take(&mut self, any: &[char]) -> Option<char> {

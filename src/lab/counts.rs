@@ -18,7 +18,7 @@ const DEPTH: usize = 512;
 const LEAST_SIDE: usize = 32;
 
 const WARP_SIZE: f64 = 32.0;
-const SECTOR_BYTES: f64 = 32.0;
+pub const SECTOR_BYTES: f64 = 32.0;
 const MMA_MULTIPLY_ADDS: f64 = 16.0 * 8.0 * 16.0;
 
 /// Accesses are instructions of a whole warp. So is an FMA, or on tensor cores an `mma`.

@@ -3,14 +3,12 @@
 use std::collections::BTreeMap;
 
 use super::counters::*;
-use crate::lab::counts::{self, Column};
+use crate::lab::counts::{self, Column, SECTOR_BYTES};
 use crate::lab::results::{ProfiledLaunch, Row};
 use crate::lab::table::{Table, duration, kibibytes, or_dash};
 
 /// Of each kernel. A reason that is among any kernel's is shown for all.
 const TOP_STALLS: usize = 3;
-
-const SECTOR_BYTES: f64 = 32.0;
 
 /// A warp in these states is not held up by anything.
 const NOT_STALLS: [&str; 2] = ["selected", "not_selected"];

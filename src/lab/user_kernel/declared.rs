@@ -37,7 +37,7 @@ const KINDS: [(&str, Option<&str>, Family); 9] = [
 ];
 
 /// The checker's cases are some tiles wide, and some tens of steps deep.
-const LONGEST_TILE_SIDE: i64 = 4096;
+pub const LONGEST_TILE_SIDE: i64 = 4096;
 const LONGEST_TMA_BOX_SIDE: i64 = 256;
 const LARGEST_CLUSTER: i64 = 8;
 const SM_REGISTERS: u32 = 1 << 16;
@@ -99,7 +99,7 @@ impl Declared {
         let has_clusters = ![Family::SGEMM_GLOBAL, Family::SGEMM, Family::STREAM_K, Family::HGEMM]
             .contains(&family);
         let largest_cluster = if has_clusters { LARGEST_CLUSTER } else { 1 };
-        let threads = within("the number of threads", threads, 1, MOST_THREADS)?;
+        let threads = threads_within_limit(threads)?;
         let geometry = Geometry {
             // Only the library's main loop is known to wait for the launch before it.
             uses_pdl: (uses_pdl != 0 && family.precision != Precision::Ieee).into(),
@@ -220,6 +220,10 @@ fn limits(code: &str, family: Family) -> Result<Limits, Rejection> {
         multiples = multiples.map(|side| side << 3u32.saturating_sub(side.trailing_zeros()));
     }
     Ok(Limits { multiples, layouts, dense, ..Limits::none(family.dtypes) })
+}
+
+pub fn threads_within_limit(threads: i64) -> Result<u32, Rejection> {
+    within("the number of threads", threads, 1, MOST_THREADS)
 }
 
 pub fn within(what: &str, value: i64, least: i64, most: i64) -> Result<u32, Rejection> {

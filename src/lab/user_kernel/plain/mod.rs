@@ -10,10 +10,12 @@ mod suggestion;
 use self::device_code::KernelHead;
 pub use self::flags::LaunchFlags;
 use self::flags::function_in;
-use super::declared::{Declared, PlainCall, Rejection, within};
+use super::declared::{
+    Declared, LONGEST_TILE_SIDE, PlainCall, Rejection, threads_within_limit, within,
+};
 use super::define::Define;
 use super::files::SourceFile;
-use crate::catalog::formula::Formula;
+use crate::catalog::formula::{Formula, side_named};
 use crate::lab::{LabError, Result};
 use crate::module::Geometry;
 use crate::toolchain::{cpp, ptx};
@@ -80,8 +82,8 @@ impl PlainKernel {
         }
         let launch = format!("{block},{grid},{shared}");
         let names = cpp::tokens(&launch).into_iter().filter(|token| token.is_name());
-        let is_side = |name: &str| ["M", "N", "K"].contains(&&*name.to_uppercase());
-        let constants = names.map(|token| token.text.to_owned()).filter(|x| !is_side(x)).collect();
+        let constants =
+            names.map(|token| token.text.to_owned()).filter(|x| side_named(x).is_none()).collect();
         let kernel = Self { name, head, block, grid, shared, constants };
         kernel.formulas(&|_| Some(1)).map_err(LabError::Input)?;
         device_code::keep_only(files, &format!("{} {launch}", kernel.name));
@@ -148,16 +150,11 @@ impl PlainKernel {
             let divisor = grid.iter().find_map(|formula| formula.divisor_of(side));
             divisor
                 .filter(|&tile| tile > 1)
-                .map_or(Ok(USUAL_SIDE), |x| within("a tile's side", x, 1, 4096))
+                .map_or(Ok(USUAL_SIDE), |x| within("a tile's side", x, 1, LONGEST_TILE_SIDE))
         };
         let geometry = Geometry {
             shared_bytes: constant("--shared", &shared, 0, i32::MAX.into())?,
-            threads: within(
-                "the number of threads",
-                block.iter().product::<u32>().into(),
-                1,
-                1024,
-            )?,
+            threads: threads_within_limit(block.iter().product::<u32>().into())?,
             block,
             ..Geometry::of_tile([tile(0)?, tile(1)?, USUAL_SIDE])
         };

@@ -1,6 +1,7 @@
 //! Finds out where a plain kernel is right. Most that are written to teach handle only some products,
 //! and say so nowhere.
 
+use crate::catalog::formula::SIDES;
 use crate::lab::Result;
 use crate::lab::case::{Case, Layout, Shape, TypePair};
 use crate::lab::user_kernel::build::Build;
@@ -101,7 +102,7 @@ impl Probe<'_> {
 
     fn find_multiples(&mut self, round: [usize; 3]) -> Result<()> {
         let (mut needs, mut first) = (Vec::new(), None);
-        for (side, name) in ["M", "N", "K"].into_iter().enumerate() {
+        for (side, name) in SIDES.into_iter().enumerate() {
             let with = |size| std::array::from_fn(|i| if i == side { size } else { round[i] });
             let (multiple, failure) = self.least_multiple(round[side], with)?;
             self.build.declared.limits.multiples[side] = multiple;

@@ -1,5 +1,6 @@
 //! Tells what each parameter of a plain kernel is for.
 
+use crate::catalog::formula::side_named;
 use crate::catalog::scalar_call::Parameter::{self, *};
 use crate::lab::case::{Dtype, Layout, Limits};
 
@@ -26,8 +27,8 @@ pub fn parameters(letters: &str, names: &[String]) -> Option<Vec<Parameter>> {
         _ => return None,
     };
     let integer_names = names.iter().zip(letters.chars()).filter(|pair| pair.1 == 'i');
-    let sides: Vec<_> = integer_names.take(3).map(|(name, _)| name.to_uppercase()).collect();
-    let places = ["M", "N", "K"].map(|side| sides.iter().position(|name| name == side));
+    let sides: Vec<_> = integer_names.take(3).map(|(name, _)| side_named(name)).collect();
+    let places = [0, 1, 2].map(|side| sides.iter().position(|&named| named == Some(side)));
     if let [Some(m), Some(n), Some(k)] = places {
         (integers[m], integers[n], integers[k]) = (M, N, K);
     }

@@ -4,7 +4,7 @@ use regex::Captures;
 
 use super::device_code::KernelHead;
 use super::flags::{LaunchFlags, function_in};
-use crate::catalog::formula::Formula;
+use crate::catalog::formula::{Formula, SIDES, side_named};
 use crate::lab::output;
 use crate::lab::user_kernel::define::{code_only, pattern};
 use crate::lab::user_kernel::files::{SourceFile, argument};
@@ -148,12 +148,8 @@ impl<'a> Launch<'a> {
         let (at, _) = text.match_indices(['/', ',']).min_by_key(|&(at, _)| depth(at))?;
         let divisor = self.number(list(&text[at + 1..]).first()?)?;
         let [side] = sides[..] else { return None };
-        Some(format!("{side}/{divisor}"))
+        Some(format!("{}/{divisor}", SIDES[side]))
     }
-}
-
-fn side_named(name: &str) -> Option<&'static str> {
-    ["M", "N", "K"].into_iter().find(|side| side.eq_ignore_ascii_case(name))
 }
 
 /// The parts between the outermost commas, up to a bracket that closes what the text did not open.
