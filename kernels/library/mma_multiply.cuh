@@ -1,5 +1,5 @@
 // The multiply for f16 and bf16 that takes its operands at any alignment, and so needs
-// no packing. It multiplies as the rung `mma-pipelined` does.
+// no packing. It multiplies as the rung `mma-ldmatrix` does.
 #pragma once
 
 #include "library/cp_async_main_loop.cuh"

@@ -153,6 +153,20 @@ pub const EXERCISES: &[Exercise] = &[
           ColMajor tile's lines run across k, so it needs `ldmatrix<true>`, which transposes.",
          "The eight lines of a block are read together. The padding puts each in other banks."],
         &[Edit("const int i = lane_id() % 8", "ldmatrix<", "        // TODO: call ldmatrix<TRANSPOSE>(blocks, shared_address(...)) on this lane's line.")]),
+    write("mma-swizzled",
+        &[NO_CONFLICTS],
+        ["This is rung 3 with its padding taken away, which is right and slow. End the bank conflicts, with no more shared memory.",
+         "Eight chunks span the banks once. An ldmatrix reads the same chunk of eight lines in a row, and a \
+          copy writes eight chunks of one line.",
+         "Exclusive or with a fixed number only reorders a group of eight, so a line's chunks still span the banks \
+          once. So does one chunk of eight lines, since each line has another number."],
+        &[Edit("const unsigned chunk =", "chunk", "        // TODO: give each line its own order of chunks.\n        const unsigned chunk = along / CHUNK;")]),
+    write("mma-large-tile",
+        &[AtMost(SHARED_LOADS, 0.26, "Eight ldmatrix must feed 32 mma.")],
+        ["This is rung 5's warp tile. Choose one that takes a third fewer shared loads, and check that nothing spills.",
+         "For 16 of k, a warp makes (WM + WN) / 16 loads for WM x WN / 128 products. A thread holds WM x WN / 32 sums.",
+         "Four warps with 64x64 each cover the tile. Three such blocks leave a thread 168 registers, of which 128 hold sums."],
+        &[Edit("constexpr int WM", "WN", "// TODO: a larger tile for each warp.\nconstexpr int WM = 64, WN = 32;")]),
     write("mma-pipelined",
         &[OVERLAP, ONE_BARRIER],
         ["Write the start of a step. `start(step)` starts that step's copies as one group, and the first \

@@ -79,16 +79,53 @@ pub const EXERCISES: &[Exercise] = &[
          "A tile takes hundreds of microseconds here, and DRAM is nearly idle.",
          "TMA does, with the step of 64 that comes with it. The other two are within the spread of each other. They are there for rung 14, which needs blocks that stay."],
         Edit("SGEMM_TMA_RUNG(", "SGEMM_TMA_RUNG", "SGEMM_TMA_RUNG(tma_persistent, BM, BN, BK, THREADS, sizeof(Shared), /*blocks_per_sm=*/1)\n#if !PERSISTENT\nONE_BLOCK_PER_TILE()\n#endif")),
-    sweep!("mma-pipelined", "-D WN=32,64 -D BAND=1,16 --shape 8192 --rung mma-ldmatrix",
-        ["With WN=32 and BAND=1, this rung differs from the one below in its swizzled stages alone. What does each part earn?",
-         "A wider warp tile saves shared loads, and bands save traffic to DRAM.",
-         "The stages earn the most. The wider warp tile and the bands then add a smaller gain each."]),
-    sweep!("wgmma-persistent", "-D PERSISTENT=0,1 -D TMA_STORE=0,1 --shape 8192 --rung wgmma-specialized",
-        ["Turn off the blocks that stay, the epilogue through TMA, or both. Which part earns the gain?",
-         "Without TMA, a lane stores four bytes at a time, and a warp eight rows.",
-         "The epilogue earns about two thirds. Blocks that stay, with the order that they allow, earn the rest."],
-        Edit("epilogue.store(group.sums", "epilogue.store", "        TMA_STORE ? epilogue.store(group.sums, place) : p.output<T>().store(group.sums, place);"),
-        Edit("HGEMM_PERSISTENT_RUNG(", "blocks_per_sm", "HGEMM_PERSISTENT_RUNG(wgmma_persistent, BM, BN, BK, THREADS, sizeof(Shared), /*blocks_per_sm=*/1)\n#if !PERSISTENT\nONE_BLOCK_PER_TILE()\n#endif")),
+    sweep!("mma-bands", "-D BAND=1,4,16,64 --shape 8192 --rung mma-swizzled",
+        ["C has 64x64 tiles, and an H100 runs 264 blocks at once. With each BAND, how many rows of A's tiles and columns of B's does a wave read? Predict the order of the times.",
+         "A wave covers BAND rows and 264 / BAND columns, or if C has fewer columns, more rows.",
+         "With 16 a wave reads 16 rows and 17 columns. With each of the others it reads 64 of one and 4 or 5 of the other, which is twice as much, and those three take the same time."]),
+    sweep!("mma-pipelined", "-D STAGES=2,3,4 --shape 8192 --rung mma-large-tile",
+        ["More stages hide a longer wait. Do four beat three?",
+         "A stage takes 32 KiB, and an SM of an H100 has 228.",
+         "No. Four leave room for one block on an SM, and then nothing covers its barriers and its epilogue. On an H100 two are as fast as three."]),
+    sweep!("wgmma", "-D TMA=0,1 -D BN=128,256 --shape 8192 --rung mma-pipelined",
+        ["With TMA=0 the threads copy the tiles, and with BN=128 the tile is that of the rung below. What do wgmma, TMA and the wider tile each earn?",
+         "A step fetches 48 KiB for 128x256x64 multiply-adds, or 32 KiB for half as many.",
+         "wgmma alone gains hardly anything: the threads' copies and two barriers a step hold it back. TMA then adds three tenths, and the wider tile, which fetches a quarter less for each multiply-add, another fifth."],
+        Edit("#include \"common/tile_order", "tile_order", "#include \"common/mma_tile.cuh\"\n#include \"common/tile_order.cuh\""),
+        Edit("constexpr int STAGES", "STAGES", "constexpr int STAGES = 4;\nconstexpr bool TMA = true;"),
+        Edit("if (threadIdx.x != 0 ||", "Stage& stage",
+"        Stage& stage = shared.stages[step % STAGES];
+        if (!TMA && step < steps) {
+            // A panel is laid out as an MmaTile of 64x64.
+            auto* a = reinterpret_cast<MmaTile<A, PANEL, BK, THREADS>*>(&stage.a);
+            auto* b = reinterpret_cast<MmaTile<transpose(B), PANEL, BK, THREADS>*>(&stage.b);
+#pragma unroll
+            for (int i = 0; i < BM; i += PANEL) {
+                a[i / PANEL].start_fill(p.matrix_a<A, T>().from(corner.row + i, step * BK));
+            }
+#pragma unroll
+            for (int j = 0; j < BN; j += PANEL) {
+                b[j / PANEL].start_fill(p.matrix_b<B, T>().transposed().from(corner.col + j, step * BK));
+            }
+        }
+        if (!TMA) return cp_async_commit();
+        if (threadIdx.x != 0 || step >= steps) return;"),
+        Edit("barrier_wait(", "barrier_wait(",
+"        if (TMA) {
+            barrier_wait(shared.full[step % STAGES], /*parity=*/step / STAGES % 2);
+        } else {
+            cp_async_wait<STAGES - 1>();
+            fence_shared_writes();
+            __syncthreads();
+        }")),
+    sweep!("wgmma-persistent", "-D DEFER=0,1 -D REVERSE=0,1 --shape 8192 --rung wgmma-tma-store",
+        ["With DEFER=0 a tile is stored at once, and with REVERSE=0 every wave and band goes the same way. The blocks still stay. Which part earns the gain?",
+         "A tile takes about 100 microseconds here. What does a new block have to wait for?",
+         "Neither does: all four are within the spread of each other, and over a percent ahead of the rung below. So keeping the blocks earns the gain: none has to start, and the ring fills for the next tile while the consumers finish this one."],
+        Edit("constexpr int BAND", "BAND", "constexpr int BAND = 16;\nconstexpr bool DEFER = true;\nconstexpr bool REVERSE = true;"),
+        Edit("using TileOrder", "TileOrder", "using TileOrder = std::conditional_t<REVERSE, SnakeOrder<BM, BN, BAND>, BandOrder<BM, BN, BAND>>;"),
+        Edit("backwards = !backwards", "backwards", "        backwards = REVERSE && !backwards;"),
+        Edit("TmaStoreEpilogue<T, BN>", "epilogue", "    TmaStoreEpilogue<T, BN, HalfParams, DEFER> epilogue(shared.boxes[group.warp], p, maps.c);")),
     sweep!("wgmma-cluster", "-D CLUSTER=2,4 --shape 8192 --rung wgmma-persistent",
         ["A cluster of four reads less still. Does it win?",
          "A card's SMs come in groups (GPCs), and a cluster must fit in one. Not every group's count divides by four.",

@@ -12,6 +12,7 @@ pub fn all() -> Result<Vec<(&'static str, String)>> {
         ("fragment", fragment()),
         ("ldmatrix", ldmatrix()),
         ("swizzle", swizzle()),
+        ("tma-store", tma_store()),
         ("cluster", cluster()?),
         ("formats", formats()),
         ("parts", parts(16, "TF32")),
@@ -153,6 +154,25 @@ fn swizzle() -> String {
         (WARP, "the same chunks: one pass"),
     ];
     svg.with_legend(218.0, &legend)
+}
+
+/// A box of C, in chunks.
+fn tma_store() -> String {
+    let mut svg = Svg::default();
+    for (left, title, by_tma) in
+        [(10.0, "one store of a warp", false), (225.0, "one store by TMA", true)]
+    {
+        svg.text([left, 20.0], title);
+        for (row, chunk) in (0..128).map(|index| (index / 8, index % 8)) {
+            let is_written = by_tma || row < 8 && chunk == 0;
+            let area = [left + 25.5 * f64::from(chunk), 30.0 + 11.0 * f64::from(row), 25.5, 11.0];
+            svg.cell(area, if is_written { COPY } else { GROUND }, "");
+        }
+    }
+    svg.with_legend(
+        218.0,
+        &[(GROUND, "16 bytes of a warp's 16 x 64 results"), (COPY, "what one instruction writes")],
+    )
 }
 
 fn cluster() -> Result<String> {

@@ -32,7 +32,7 @@ pub fn all() -> Result<Vec<(&'static str, String)>> {
         "warp-tiling",
         "large-tile",
     ];
-    let rungs = fp32.into_iter().chain(["mma", "wgmma"]);
+    let rungs = fp32.into_iter().chain(["mma", "mma-large-tile", "wgmma"]);
     rungs.map(|rung| Ok((rung, tiling(rung)?.draw()))).collect()
 }
 
@@ -68,8 +68,8 @@ fn tiling(rung: &str) -> Result<Tiling> {
         };
         let chunks = |length: usize| [0, 0, WARP_SIZE * 8 / length, length];
         let loaded = match rung {
-            "mma" => ([chunks(bk), chunks(bn)], first_load),
-            _ => ([[0, 0, bk, bk]; 2], "a panel, which one TMA instruction fetches"),
+            "wgmma" => ([[0, 0, bk, bk]; 2], "a panel, which one TMA instruction fetches"),
+            _ => ([chunks(bk), chunks(bn)], first_load),
         };
         return Ok(Tiling {
             sides,

@@ -39,7 +39,7 @@ pub fn all() -> Result<Vec<(&'static str, String)>> {
     ];
     let (dry, queued) = (steps(0.0, 4.0, 2.8, WARP, 4), steps(0.0, 2.8, 2.8, WARP, 5));
     let specialized =
-        [("rung 5", dry), ("rung 6", queued), ("released", steps(2.8, 2.8, 0.9, OTHER, 4))];
+        [("rung 8", dry), ("rung 9", queued), ("released", steps(2.8, 2.8, 0.9, OTHER, 4))];
     let persistent = [
         ("producer", steps(0.0, 7.0, 7.0, COPY, 2)),
         ("multiply", steps(1.0, 7.0, 7.0, WARP, 2)),
@@ -53,7 +53,8 @@ pub fn all() -> Result<Vec<(&'static str, String)>> {
         ),
         ("cp-async", overlapped(2, false)),
         ("ring", ring(stages("warp-specialized")?)),
-        ("bands", bands()?),
+        ("bands", bands("tma-persistent", 4096, "the tiles that block 0 takes")?),
+        ("mma-bands", bands("mma-bands", 8192, "the first tile of each wave")?),
         ("stream-k", stream_k()),
         ("mma-async", draw(&all_at_once, &[(COPY, "a thread's chunks on their way"), MULTIPLY])),
         ("mma-pipelined", overlapped(stages("mma-pipelined")?, false)),
@@ -137,44 +138,33 @@ fn ring(stages: usize) -> String {
     draw(&lanes, &[(OTHER, "the stage, and the parity, that the step waits for"), FETCH, MULTIPLY])
 }
 
-/// The tiles that the first wave takes.
-fn bands() -> Result<String> {
+/// The tiles that the first wave takes, of a square C.
+fn bands(rung: &str, side: usize, first_of_a_wave: &str) -> Result<String> {
     const SMS: usize = 132;
-    let [band, bm, bn] = Source::of("tma-persistent")?.constants(["BAND", "BM", "BN"])?;
-    let (mut svg, down, across) = (Svg::default(), 4096 / bm, 4096 / bn);
+    let source = Source::of(rung)?;
+    let [band, bm, bn] = source.constants(["BAND", "BM", "BN"])?;
+    let wave = SMS * source.constant("BLOCKS_PER_SM").unwrap_or(1);
+    let (mut svg, down, across) = (Svg::default(), side / bm, side / bn);
     for (left, title, height) in
         [(10.0, "row by row".into(), 1), (228.0, format!("in bands of {band}"), band)]
     {
         svg.text([left, 20.0], title);
-        for tile in 0..down * across {
+        let [width, tall] = [across, down].map(|count| 202.0 / count as f64);
+        svg.fill([left, 28.0, 202.0, 202.0], GROUND);
+        for tile in (0..down * across).filter(|tile| *tile < wave || tile % wave == 0) {
             let (top, within) = (tile / (height * across) * height, tile % (height * across));
-            let [width, tall] = [across, down].map(|count| 202.0 / count as f64);
             let area = [
                 left + width * (within / height) as f64,
                 28.0 + tall * (top + within % height) as f64,
                 width,
                 tall,
             ];
-            svg.cell(
-                area,
-                if tile % SMS == 0 {
-                    OWNER
-                } else if tile < SMS {
-                    WARP
-                } else {
-                    GROUND
-                },
-                "",
-            );
+            svg.cell(area, if tile % wave == 0 { OWNER } else { WARP }, "");
         }
+        svg.frame([left, 28.0, 202.0, 202.0]);
     }
-    Ok(svg.with_legend(
-        242.0,
-        &[
-            (WARP, "the first wave on an H100, of a 4096 x 4096 C"),
-            (OWNER, "the tiles that block 0 takes"),
-        ],
-    ))
+    let first_wave = format!("the first wave on an H100, of a C of {side} x {side}");
+    Ok(svg.with_legend(242.0, &[(WARP, &first_wave), (OWNER, first_of_a_wave)]))
 }
 
 /// Four tiles on three blocks.

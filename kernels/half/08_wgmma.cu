@@ -1,6 +1,6 @@
-// Rung 5: wgmma, fed by TMA.
+// Rung 8: wgmma, fed by TMA.
 //
-// In rung 4 every operand still passes through the threads, as an address and then as a fragment.
+// In rung 7 every operand still passes through the threads, as an address and then as a fragment.
 // Here one thread asks TMA for whole panels, which land swizzled, and Hopper's tensor cores read
 // them where they lie: one wgmma has four warps multiply 64x16 of A by 16x256 of B. The registers
 // hold nothing but sums, so the tile can be twice as large.

@@ -1,12 +1,13 @@
-// Rung 7: blocks that stay, and an epilogue that overlaps.
+// Rung 11: blocks that stay.
 //
-// Between two blocks of rung 6 an SM's tensor cores stand still: one stores its tile, and the next
+// Between two blocks of rung 10 an SM's tensor cores stand still: one stores its tile, and the next
 // starts with an empty ring. Here one block stays on each SM and takes tile after tile, in an order
 // that has each wave start on what the last one left in the L2 cache. The ring fills for the next
-// tile during the last steps of this one, and the results leave during the first steps of the next
-// (common/tma_store_epilogue.cuh).
+// tile during the last steps of this one, and the results leave during the first steps of the next.
 //
-// Watch in Nsight Compute: the grid is one wave, STG is gone, and the tensor cores hardly rest.
+// Rung 10's boxes are now TmaStoreEpilogue (common/tma_store_epilogue.cuh).
+//
+// Watch in Nsight Compute: the grid is one wave, and the tensor cores hardly rest.
 
 #include "common/group_tile.cuh"
 #include "common/hopper.cuh"

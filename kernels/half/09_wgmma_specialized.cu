@@ -1,6 +1,6 @@
-// Rung 6: producer and consumers.
+// Rung 9: producer and consumers.
 //
-// Rung 5 lets the tensor cores run dry at every step, while the block meets at a barrier and one of
+// Rung 8 lets the tensor cores run dry at every step, while the block meets at a barrier and one of
 // its threads orders the next tiles. Here a producer does the ordering, and the consumers wait for
 // nobody but it. Each starts a step's wgmmas before it waits for those of the step before, so the
 // tensor cores always have work queued, and it hands a stage back one step late.

@@ -1,6 +1,6 @@
-// Rung 8: clusters and multicast.
+// Rung 12: clusters and multicast.
 //
-// In rung 7 each block fetches its own tiles from the L2 cache, and the card, which runs at its
+// In rung 11 each block fetches its own tiles from the L2 cache, and the card, which runs at its
 // power limit, pays for every byte with clock speed. Here two blocks on neighbouring SMs form a
 // cluster and take tiles of C that lie one below the other. They need the same tile of B, so each
 // fetches half of it, and TMA delivers that half to both:
