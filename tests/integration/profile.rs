@@ -79,7 +79,12 @@ fn each_rung_s_diagnosis_leads_to_the_next() {
         Vec::from_iter(findings.iter().map(|one| one["chapter"].as_str().unwrap().to_owned()))
     };
     let rungs: Vec<_> = gemm_ladder::rungs().collect();
-    for pair in rungs[..8].windows(2) {
+    let half = rungs.iter().position(|rung| rung.name() == "mma").unwrap();
+    let last = rungs.iter().position(|rung| rung.name() == "wgmma-cluster").unwrap();
+    // No counter tells the order of the tiles from the size of the product.
+    let on_tensor_cores =
+        rungs[half..=last].windows(2).filter(|pair| pair[1].name() != "mma-bands");
+    for pair in rungs[..8].windows(2).chain(on_tensor_cores) {
         let next = format!("docs/book/{}", sources::chapter(pair[1]));
         assert!(
             chapters(pair[0].name()).contains(&next),

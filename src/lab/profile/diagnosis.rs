@@ -76,9 +76,12 @@ impl Findings {
         self.0.push(Finding { counter, meaning, chapter, weight });
     }
 
-    fn worst(mut self, kernel: &str, source: Source) -> Diagnosis {
-        // A rung has done what its own chapter can.
+    /// A rung has done what its own chapter can.
+    fn drop_chapter_of(&mut self, kernel: &str) {
         self.0.retain(|finding| finding.chapter != path_of(kernel));
+    }
+
+    fn worst(mut self, kernel: &str, source: Source) -> Diagnosis {
         self.0.sort_by(|x, y| y.weight.total_cmp(&x.weight));
         self.0.truncate(MOST_FINDINGS);
         Diagnosis { kernel: kernel.into(), source, findings: self.0 }
@@ -116,6 +119,9 @@ impl Findings {
                 let meaning =
                     "Fragments are gathered a few bytes at a time. One ldmatrix loads a whole one.";
                 self.add(0.3, per("shared loads", shared_loads), "mma-ldmatrix", meaning);
+            } else if shared_loads >= 0.3 {
+                let meaning = "Too few products share each fragment. Give each warp a larger tile.";
+                self.add(0.1, per("shared loads", shared_loads), "mma-large-tile", meaning);
             }
             return;
         }
@@ -155,10 +161,7 @@ impl Findings {
         let all: f64 = stalls.iter().map(|(_, cycles)| cycles).sum();
         let stall = |wanted: &str| {
             let cycles = stalls.iter().find(|(reason, _)| *reason == wanted).map_or(0.0, |x| x.1);
-            (
-                idle * cycles / all,
-                format!("stall on {}: {cycles:.2} cycles", wanted.replace('_', " ")),
-            )
+            (idle * cycles / all, stall_counter(wanted, cycles))
         };
         let [global, barrier, shared] =
             ["long_scoreboard", "barrier", "short_scoreboard"].map(stall);
@@ -193,11 +196,27 @@ impl Findings {
         Some(())
     }
 
+    /// `cp.async` fetches some sectors twice for lines that are not aligned in shared memory.
+    fn of_copies(&mut self, call: CallCounters) -> Option<()> {
+        call.executed(&["LDGSTS"]).filter(|&copies| copies > 0.0)?;
+        call.executed(&["HMMA"]).filter(|&products| products > 0.0)?;
+        let sent = call.ratio(L2_READ_SECTORS, LOAD_SECTORS).filter(|&sent| sent >= 1.2)?;
+        let counter = format!("sectors from L2 for each that is loaded: {sent:.2}");
+        let meaning = "cp.async fetches some twice to fill padded lines. Swizzle them instead.";
+        self.add(1.0 - 1.0 / sent, counter, "mma-swizzled", meaning);
+        Some(())
+    }
+
     fn of_arithmetic(&mut self, call: CallCounters) -> Option<()> {
         let (fma, tensor) =
             (call.mean(FMA_PIPE)? / 100.0, call.mean(TENSOR_PIPE).unwrap_or(0.0) / 100.0);
         let (weight, chapter, meaning) = match (call.executed(&["HGMMA"])? > 0.0, tensor) {
-            (true, 0.92..) => (
+            (true, 0.8..0.92) if call.executed(&["STG"])? > 0.0 => (
+                1.0 - tensor,
+                "wgmma-tma-store",
+                "They rest while the results are stored in small pieces. Leave that to TMA.",
+            ),
+            (true, 0.92..) if call.sum(WAVES)? <= 1.0 => (
                 0.05,
                 "wgmma-cluster",
                 "They hardly rest, so power is the limit. Move fewer bytes.",
@@ -268,6 +287,7 @@ impl Diagnosis {
         if share(L1) < SATURATED {
             findings.of_waits(call);
         }
+        findings.of_copies(call);
         findings.of_arithmetic(call);
         // A persistent kernel may leave a few SMs out, if they would not shorten it.
         let is_one_wave = call.sum(WAVES).is_some_and(|waves| (0.9..1.0).contains(&waves));
@@ -281,8 +301,9 @@ impl Diagnosis {
                 meaning,
             );
         }
+        findings.drop_chapter_of(&row.kernel);
         if let (Some((reason, cycles)), ..2) = (call.stalls().first(), findings.0.len()) {
-            let counter = format!("stall on {}: {cycles:.2} cycles", reason.replace('_', " "));
+            let counter = stall_counter(reason, *cycles);
             findings.add(0.0, counter, PRIMER, "That is what its warps wait for most.");
         }
         Some(findings.worst(&row.kernel, source))
@@ -315,6 +336,7 @@ impl Diagnosis {
                 WAITS_FOR_TILES,
             );
         }
+        findings.drop_chapter_of(kernel);
         findings.worst(kernel, Source::Emulator)
     }
 
@@ -337,6 +359,10 @@ impl Diagnosis {
 fn path_of(chapter: &str) -> String {
     let rung = crate::rungs().find(|rung| rung.name() == chapter);
     format!("docs/book/{}", rung.map_or(chapter.into(), sources::chapter))
+}
+
+fn stall_counter(reason: &str, cycles: f64) -> String {
+    format!("stall on {}: {cycles:.2} cycles", reason.replace('_', " "))
 }
 
 fn percent(share: f64) -> String {
