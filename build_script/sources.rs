@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
-use crate::toolchain::cache::{code_digest, code_only, digest};
+use crate::toolchain::cache::{code_digest, digest};
+use crate::toolchain::cpp;
 use crate::toolchain::{Result, gxx, nvcc};
 
 /// Of the kernels and their headers, then of the emulator's sources and headers.
@@ -54,7 +55,7 @@ impl Source {
             name: name.into(),
             is_rung: name != numbered,
             is_hopper_only: nvcc::is_hopper_only(&texts[0]),
-            has_two_builds: specific.any(|(_, text)| code_only(text).contains("HOPPER_BUILD")),
+            has_two_builds: specific.any(|(_, text)| cpp::condensed(text).contains("HOPPER_BUILD")),
             digest: digest(&texts),
             code_digest: code_digest(&texts),
         })

@@ -5,8 +5,8 @@ use std::{env, fs, io};
 
 use sha2::{Digest, Sha256};
 
-use super::Result;
 use super::temp_folder::TempFolder;
+use super::{Result, cpp};
 
 pub fn digest(parts: &[impl AsRef<str>]) -> String {
     let mut hasher = Sha256::new();
@@ -19,26 +19,7 @@ pub fn digest(parts: &[impl AsRef<str>]) -> String {
 
 /// Of C++ sources, so that rewording a comment or reformatting leaves it as it is.
 pub fn code_digest(sources: &[impl AsRef<str>]) -> String {
-    digest(&sources.iter().map(|text| code_only(text.as_ref())).collect::<Vec<_>>())
-}
-
-/// Without comments, blank space and the backslashes that continue a macro. The kernels' only
-/// strings are includes, assembly and messages, so they get no treatment of their own.
-pub fn code_only(text: &str) -> String {
-    let (mut code, mut rest) = (String::new(), text);
-    while let Some((before, after)) = rest.split_once('/') {
-        code += before;
-        let skip_past = |end| after[1..].split_once(end).map_or("", |(_, rest)| rest);
-        rest = match after.chars().next() {
-            Some('/') => skip_past("\n"),
-            Some('*') => skip_past("*/"),
-            _ => {
-                code.push('/');
-                after
-            }
-        };
-    }
-    (code + rest).replace("\\\n", "").split_ascii_whitespace().collect()
+    digest(&sources.iter().map(|text| cpp::condensed(text.as_ref())).collect::<Vec<_>>())
 }
 
 /// Where all that is kept between runs goes: `$XDG_CACHE_HOME/gemm-ladder` or `~/.cache/gemm-ladder`.

@@ -31,6 +31,21 @@ pub fn tokens(source: &str) -> Vec<Token<'_>> {
     scan(source, true)
 }
 
+/// The tokens with nothing between them, which no comment and no formatting can change.
+pub fn condensed(source: &str) -> String {
+    scan(source, false).iter().flat_map(|token| token.text.split_ascii_whitespace()).collect()
+}
+
+/// The source with blanks for its comments and strings, byte for byte. A line that a backslash
+/// continues is one with the next.
+pub fn blanked(source: &str) -> String {
+    let joined = source.replace("\\\n", "  ");
+    let blank = |byte| if b"\r\n".contains(&byte) { char::from(byte) } else { ' ' };
+    let code = scan(&joined, false).into_iter().filter(|token| !token.text.starts_with('"'));
+    let blanks = String::from_iter(joined.bytes().map(blank));
+    replaced(&blanks, code.map(|token| (token.span(), token.text.to_owned())))
+}
+
 fn is_word(c: char) -> bool {
     c.is_alphanumeric() || c == '_'
 }

@@ -4,9 +4,10 @@ use std::fmt;
 use std::ops::Range;
 use std::str::FromStr;
 
-use regex::{Captures, Regex};
+use regex::Regex;
 
 use crate::lab::{LabError, Result};
+use crate::toolchain::cpp;
 
 /// Each takes seconds to compile and to check.
 pub const MOST_VARIANTS: usize = 256;
@@ -76,7 +77,7 @@ pub fn combinations(sweeps: &[Sweep]) -> Result<Vec<Vec<Define<'_>>>> {
 
 impl Define<'_> {
     pub fn is_used_in(self, source: &str) -> bool {
-        pattern(&format!(r"\b{}\b", self.name)).is_match(&code_only(source))
+        pattern(&format!(r"\b{}\b", self.name)).is_match(&cpp::blanked(source))
     }
 
     /// The source with the value in place of each that it gives the name, in a `constexpr`, a
@@ -84,7 +85,7 @@ impl Define<'_> {
     ///
     /// A macro would not do: the headers have template parameters such as BM of their own.
     pub fn set_in(self, source: &str) -> Option<String> {
-        let mut places = self.places(&code_only(source));
+        let mut places = self.places(&cpp::blanked(source));
         places.sort_by_key(|place| place.start);
         let (mut text, mut done) = (String::new(), 0);
         for place in &places {
@@ -123,14 +124,6 @@ impl Define<'_> {
     }
 }
 
-/// The source with blanks for its comments and strings, byte for byte.
-pub(super) fn code_only(source: &str) -> String {
-    let blank = |found: &Captures| -> String {
-        found[0].bytes().map(|byte| if byte == b'\n' { '\n' } else { ' ' }).collect()
-    };
-    pattern(r#"//.*|(?s:/\*.*?\*/)|"(?:\\.|[^"\\\n])*""#).replace_all(source, blank).into_owned()
-}
-
 pub(crate) fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("the patterns are fixed, but for a name that has been checked")
 }
@@ -156,6 +149,8 @@ mod tests {
             ),
             ("constexpr int A{1}, BM{2}, C = 3;", "constexpr int A{1}, BM{ 64}, C = 3;"),
             ("constexpr int BM = 1, BN{2};", "constexpr int BM = 64, BN{2};"),
+            ("#define BM \\\n  128\nint x;", "#define BM 64\n\nint x;"),
+            ("f('\"'); const int BM = 1; g(\"\");", "f('\"'); const int BM = 64; g(\"\");"),
             ("enum { BM = 1 };", "enum { BM = 64 };"),
             ("enum E : int { A, BM = f(1, 2) + 1, C = 3 };", "enum E : int { A, BM = 64, C = 3 };"),
             ("#define BM\nconstexpr int BM = 1;", "#define BM 64\nconstexpr int BM = 64;"),

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use regex::Captures;
 
-use super::define::{code_only, pattern};
+use super::define::pattern;
 use crate::lab::{LabError, Result, sources};
-use crate::toolchain::gxx;
+use crate::toolchain::{cpp, gxx};
 
 const MOST_BYTES: u64 = 1 << 20;
 
@@ -29,7 +29,7 @@ pub fn with_headers(main: SourceFile) -> Vec<SourceFile> {
     let home = main.path.with_file_name("");
     let (mut files, mut done) = (vec![main], 0);
     while let Some(SourceFile { path, text }) = files.get(done).cloned() {
-        let code = code_only(&text);
+        let code = cpp::blanked(&text);
         let mut redirect = |found: &Captures| {
             let is_live = code.as_bytes()[found.get(1)?.range()].contains(&b'#');
             let name = found.get(2).or(found.get(3)).filter(|_| is_live)?.as_str();

@@ -6,8 +6,9 @@ use super::device_code::KernelHead;
 use super::flags::{LaunchFlags, function_in};
 use crate::catalog::formula::{Formula, SIDES, side_named};
 use crate::lab::output;
-use crate::lab::user_kernel::define::{code_only, pattern};
+use crate::lab::user_kernel::define::pattern;
 use crate::lab::user_kernel::files::{SourceFile, argument};
+use crate::toolchain::cpp;
 
 /// A constant may be defined by others, this many deep.
 const MOST_SUBSTITUTIONS: usize = 8;
@@ -18,7 +19,7 @@ pub fn command_line(files: &[SourceFile], heads: &[KernelHead], given: &LaunchFl
     let is_given =
         |head: &&KernelHead| given.kernel.as_deref().and_then(function_in) == Some(&head.name);
     // Headers come before the file that includes them.
-    let code: String = files.iter().rev().map(|file| code_only(&file.text)).collect();
+    let code: String = files.iter().rev().map(|file| cpp::blanked(&file.text)).collect();
     let launched = || heads.iter().rfind(|head| Launch::of(&code, head).is_some());
     let Some(head) = heads.iter().find(is_given).or_else(launched).or(heads.last()) else {
         return String::new();
