@@ -171,7 +171,10 @@ fn offer_every_id(criterion: &mut Criterion) {
     for suite in Suite::benchmarked() {
         let mut group = criterion.benchmark_group(suite.name());
         for job in suite.jobs(DEFAULT_SEED) {
-            for id in names(&job).map(|name| id(suite, &job, name)) {
+            // `auto` at two precisions has one id.
+            let mut ids: Vec<_> = names(&job).map(|name| id(suite, &job, name)).collect();
+            ids.dedup();
+            for id in ids {
                 let within_suite = &id[suite.name().len() + 1..];
                 group.bench_function(within_suite, |bencher| {
                     bencher.iter(|| println!("{SELECTED}{id}"))

@@ -29,6 +29,7 @@ kinds! {
     Constant     "constant"      "the same all along k"
     Relu         "relu"          "normal, but 0 where A is negative"
     Sparse       "sparse"        "normal, but nine in ten of A are 0"
+    Triangular   "triangular"    "normal, but 0 above the diagonals of A and B"
     LogNormal    "log-normal"    "σ = 2, either sign"
     HugeColumn   "huge-column"   "one column of A times 1e8"
     HugeTerm     "huge-term"     "positive; one term of each sum times 2^24"
@@ -101,7 +102,8 @@ impl Data {
             Self::Zeros => return 0.0,
             Self::Relu if !is_b => return normal().max(0.0) as f32,
             Self::Sparse if !is_b && normal() < LAST_DECILE => return 0.0,
-            Self::Normal | Self::Relu | Self::Sparse => return normal() as f32,
+            Self::Triangular if (!is_b && p > row) || (is_b && p < row) => return 0.0,
+            Self::Normal | Self::Relu | Self::Sparse | Self::Triangular => return normal() as f32,
             Self::Smoothed if !is_b && p == 0 => return 65536.0,
             Self::Constant | Self::Smoothed => return 0.5 + scattered(2 * row + usize::from(is_b)),
             Self::LogNormal => return (2.0 * normal()).exp().copysign(normal()) as f32,

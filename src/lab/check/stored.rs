@@ -367,6 +367,19 @@ mod tests {
     }
 
     #[test]
+    fn triangular_data_is_zero_above_both_diagonals_in_any_layout() {
+        for text in ["5x3x7,NN", "3x7x5,TT"] {
+            let case: Case = format!("{text},data=triangular").parse().unwrap();
+            let [a, b, _] = TestMatrix::generate(&case, &mut SmallRng::seed_from_u64(1)).unwrap();
+            for matrix @ TestMatrix { extent: Extent { rows, cols, .. }, .. } in [&a, &b] {
+                for (row, col) in (0..rows * cols).map(|i| (i / cols, i % cols)) {
+                    assert_eq!(matrix.at(0, row, col) == 0.0, col > row, "{case}");
+                }
+            }
+        }
+    }
+
+    #[test]
     fn a_matrix_of_many_chunks_is_all_data_and_has_its_norms() {
         let case: Case = "3x1x800000,TN,batch=2,pad=1:0:0,stride=+5:dense:dense".parse().unwrap();
         let [a, b, _] = TestMatrix::generate(&case, &mut SmallRng::seed_from_u64(1)).unwrap();

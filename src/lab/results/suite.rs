@@ -17,10 +17,12 @@ pub enum Suite {
     Shapes,
     /// The library's choice on 1000 cubes at a time, of sides from 128 to 512
     Batched,
-    /// The library's choice on X.T @ Y for two matrices of 2100000 x 50
+    /// The library's choice on X.T @ Y for two tall matrices
     Tall,
     /// The library's choice on 100 shapes that --seed draws
     Sweep,
+    /// The library's choice on the layers and attention of real models, in f32 at split and in bf16
+    Models,
     /// GEMV, SYMV and HEMV, in real and complex types, on sides from 4096 to 32768
     Level2,
     /// The split rungs' errors, paths and rough speeds on every kind of hard data
@@ -33,8 +35,8 @@ impl Suite {
     /// These time the rungs of a ladder.
     pub const LADDERS: [Self; 3] = [Self::Fp32, Self::Half, Self::Split];
     /// These time the library's choice of kernel, on many problems.
-    pub const SHAPE_SUITES: [Self; 5] =
-        [Self::Shapes, Self::Batched, Self::Tall, Self::Sweep, Self::Level2];
+    pub const SHAPE_SUITES: [Self; 6] =
+        [Self::Shapes, Self::Batched, Self::Tall, Self::Sweep, Self::Models, Self::Level2];
 
     /// Those that `cargo bench` runs.
     pub fn benchmarked() -> impl Iterator<Item = Self> {
@@ -80,7 +82,7 @@ impl Suite {
             Self::Shapes => &Dtype::REAL,
             Self::Batched => &[Dtype::F32, Dtype::F16],
             Self::Tall => &[Dtype::F32, Dtype::F64, Dtype::Bf16],
-            Self::Sweep => &[Dtype::F32, Dtype::Bf16],
+            Self::Sweep | Self::Models => &[Dtype::F32, Dtype::Bf16],
             Self::Level2 => &[Dtype::F32, Dtype::F64, Dtype::C32, Dtype::C64],
         }
     }

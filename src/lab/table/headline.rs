@@ -54,14 +54,13 @@ fn by_precision(results: &Results) -> String {
     firsts.retain(|row| row.shape() == shapes[0]);
     firsts.sort_by_key(|row| row.baseline_precision() == Precision::Tf32);
 
-    let rung_of = |row: &Row| crate::rungs().find(|rung| rung.name() == row.kernel);
     let rows_like = |first: &Row| {
         Vec::from_iter(
             results.all().filter(|row| row.kernel == first.kernel && row.same_form(first)),
         )
     };
     let mut table = Table::of(firsts)
-        .text("rung", |row| rung_of(row).map_or("cuBLAS", Rung::name))
+        .text("rung", |row| if row.kernel.starts_with(BASELINE) { "cuBLAS" } else { &row.kernel })
         .text("precision", |row| &row.precision)
         .text("problem", |row| {
             format!("{} {}", row.layout, row.data.as_deref().unwrap_or("uniform"))

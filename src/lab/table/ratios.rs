@@ -8,10 +8,11 @@ use crate::lab::results::{Results, Row};
 pub struct Ratios<'a>(pub Vec<(&'a Row, f64)>);
 
 impl<'a> Ratios<'a> {
-    /// Against cuBLAS, for each type and kernel, in the order of their first rows.
+    /// Against cuBLAS, for each type, kernel and precision, in the order of their first rows.
     pub fn by_type(results: &'a Results) -> Vec<Self> {
         let ratios = results.rows.iter().filter_map(|row| Some((row, row.ratio()?)));
-        grouped(ratios, |&(row, _)| (&row.kernel, row.types())).into_iter().map(Self).collect()
+        let groups = grouped(ratios, |&(row, _)| (&row.kernel, row.types(), &row.precision));
+        groups.into_iter().map(Self).collect()
     }
 
     pub fn geometric_mean(&self) -> f64 {
@@ -22,10 +23,12 @@ impl<'a> Ratios<'a> {
         self.0.iter().fold(self.0[0], |least, &next| if next.1 < least.1 { next } else { least })
     }
 
-    /// `what`, and then the kernel unless that is the library's choice.
+    /// `what`, and then the kernel, or for the library's choice any precision but `ieee`.
     pub fn label(&self, what: impl std::fmt::Display) -> String {
-        match &*self.0[0].0.kernel {
-            "auto" => what.to_string(),
+        let row = self.0[0].0;
+        match &*row.kernel {
+            "auto" if row.is_ieee() => what.to_string(),
+            "auto" => format!("{what} at {}", row.precision),
             kernel => format!("{what}, {kernel}"),
         }
     }

@@ -2,7 +2,7 @@
 
 use super::job::{Job, Overrides, or, replace};
 use crate::Precision;
-use crate::lab::case::{Data, Dtype, Layout, Shape, TypePair};
+use crate::lab::case::{Case, Data, Dtype, Layout, Shape, TypePair};
 use crate::lab::device::Kernel;
 use crate::lab::results::Suite;
 use crate::lab::{LabError, Result};
@@ -47,7 +47,8 @@ pub fn half() -> Vec<Job> {
 }
 
 /// On each headline shape: every rung; the top one on normal data, and on data that trips its
-/// guard; and `tf32` in the layout that it need not pack.
+/// guard; and `tf32` in the layout that it need not pack. On the first shape the library's choice
+/// too, on uniform data and on the kinds that models have and a guard finds hard.
 pub fn split() -> Vec<Job> {
     let rungs = Suite::Split.rungs();
     let (first, top) = (&rungs[..1], &rungs[rungs.len() - 1..]);
@@ -61,7 +62,13 @@ pub fn split() -> Vec<Job> {
             job(Layout::NT, first),
         ]
     };
-    HEADLINE_SHAPES.into_iter().flat_map(on).collect()
+    let [mut jobs, second, third] = HEADLINE_SHAPES.map(|shape| Vec::from(on(shape)));
+    let auto = Kernel::Auto(Precision::Split);
+    jobs[0].kernels.push(auto);
+    let auto_on = |data| Job::of(&Case { data, ..jobs[0].case }, &[auto]);
+    let hard = [Data::Softmax, Data::LogNormal, Data::Triangular, Data::Infinity, Data::Nan];
+    let hard = hard.map(auto_on).into();
+    [jobs, hard, second, third].concat()
 }
 
 /// The split rungs beside plain f32 on every kind of hard data, and then with the least k and a

@@ -3,6 +3,7 @@
 mod job;
 mod ladders;
 mod level2;
+mod models;
 mod shapes;
 
 use crate::lab::{LabError, Result};
@@ -22,6 +23,7 @@ impl Suite {
             Self::Batched => shapes::batched(),
             Self::Tall => shapes::tall(),
             Self::Sweep => shapes::sweep(seed),
+            Self::Models => models::jobs(),
             Self::Level2 => level2::jobs(&Overrides::default()).unwrap_or_default(),
             Self::Accuracy => ladders::accuracy(),
             Self::Pitfalls => Vec::new(),

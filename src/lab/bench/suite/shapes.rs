@@ -4,6 +4,7 @@ use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 
 use super::job::{Job, Overrides, or, replace};
+use crate::Precision;
 use crate::lab::case::Dtype::{self, Bf16, F16, F32, F64};
 use crate::lab::case::{Layout, Shape, TypePair};
 use crate::lab::device::Kernel;
@@ -15,6 +16,11 @@ const SWEEP_SIDES: [f64; 2] = [16.0, 8192.0];
 
 /// Every other shape of the sweep has sides that are multiples of this.
 const SWEEP_ROUNDING: f64 = 64.0;
+
+const AUTO_AT_SPLIT: Kernel = Kernel::Auto(Precision::Split);
+
+/// The batched cubes from this side on are timed at precision `split` too.
+const LEAST_SPLIT_CUBE: usize = 256;
 
 fn cube(side: usize) -> Shape {
     Shape::new(side, side, side)
@@ -50,13 +56,23 @@ pub fn mixed() -> Vec<Job> {
 
 pub fn batched() -> Vec<Job> {
     let cubes = [128, 160, 192, 256, 384, 512].map(|side| (cube(side), Layout::NN));
-    jobs(&[F32, F16], cubes).into_iter().map(|job| job.with(|case| case.batch = 1000)).collect()
+    let mut jobs = jobs(&[F32, F16], cubes);
+    for Job { case, kernels } in &mut jobs {
+        case.batch = 1000;
+        if case.types.input == F32 && case.shape.m >= LEAST_SPLIT_CUBE {
+            kernels.push(AUTO_AT_SPLIT);
+        }
+    }
+    jobs
 }
 
-/// XᵀY, with X and Y row-major and then column-major.
+/// XᵀY, with X and Y row-major and then column-major. Then a wider one at precision `split`.
 pub fn tall() -> Vec<Job> {
     let shape = Shape::new(50, 50, 2_100_000);
-    jobs(&[F32, F64, Bf16], [(shape, Layout::TN), (shape, Layout::NT)])
+    let mut jobs = jobs(&[F32, F64, Bf16], [(shape, Layout::TN), (shape, Layout::NT)]);
+    let wider = Shape::new(512, 512, 1_000_000);
+    jobs.push(Job::new(wider, Layout::TN, TypePair::F32, &[AUTO_AT_SPLIT]));
+    jobs
 }
 
 pub fn sweep(seed: u64) -> Vec<Job> {
@@ -80,6 +96,7 @@ pub fn sweep(seed: u64) -> Vec<Job> {
 pub fn overridden(suite: Suite, mut jobs: Vec<Job>, overrides: &Overrides) -> Result<Vec<Job>> {
     let auto = [Kernel::Auto(overrides.precision.unwrap_or_default())];
     let kernels = or(&overrides.kernels, &auto);
+    let keeps_precisions = overrides.precision.is_none() && matches!(kernels, [Kernel::Auto(_)]);
     if overrides.dtypes.is_empty() {
         jobs.retain(|job| kernels.iter().any(|kernel| kernel.takes(job.case.types.input)));
     } else {
@@ -91,7 +108,10 @@ pub fn overridden(suite: Suite, mut jobs: Vec<Job>, overrides: &Overrides) -> Re
         jobs = overrides.dtypes.iter().flat_map(in_type).collect();
     }
     replace(&mut jobs, &overrides.shapes, |case, shape| {
-        // The other suites' layouts go with their shapes.
+        // The other suites' layouts go with their shapes, as do the batches of attention.
+        if suite == Suite::Models {
+            case.batch = 1;
+        }
         (case.shape, case.layout) =
             (shape, if suite == Suite::Tall { case.layout } else { Layout::NN });
     });
@@ -100,11 +120,12 @@ pub fn overridden(suite: Suite, mut jobs: Vec<Job>, overrides: &Overrides) -> Re
     replace(&mut jobs, &overrides.data, |case, data| case.data = data);
 
     let mut distinct: Vec<Job> = Vec::new();
-    for Job { mut case, .. } in jobs {
+    for Job { mut case, kernels: mut usual } in jobs {
         case.types =
             TypePair::new(case.types.input, overrides.out_dtype).map_err(LabError::Input)?;
         if distinct.iter().all(|other| other.case != case) {
-            distinct.push(Job::of(&case, kernels).narrowed()?);
+            usual.retain(|kernel| keeps_precisions && kernel.takes(case.types.input));
+            distinct.push(Job::of(&case, or(&usual, kernels)).narrowed()?);
         }
     }
     Ok(distinct)
@@ -120,7 +141,7 @@ mod tests {
 
     #[test]
     fn with_no_changes_each_suite_is_whole_and_has_its_types() {
-        for (suite, count) in Suite::SHAPE_SUITES.into_iter().zip([16, 12, 6, 200, 80]) {
+        for (suite, count) in Suite::SHAPE_SUITES.into_iter().zip([16, 12, 7, 200, 56, 80]) {
             let jobs = suite.jobs_with(&Overrides::default()).unwrap();
             assert_eq!((jobs.len(), problems(&jobs)), (count, problems(&suite.jobs(0))));
             for dtype in Dtype::ALL {
@@ -159,6 +180,22 @@ mod tests {
         let overrides =
             Overrides { batches: vec![5], shapes: vec![cube(9)], ..Overrides::default() };
         assert_eq!(implied(overrides), ["5 of 9x9x9 NN", "5 of 9x9x9 NN f16"]);
+    }
+
+    #[test]
+    fn the_larger_cubes_and_the_wider_tall_product_are_timed_at_split() {
+        let at_split = |suite: Suite, overrides| {
+            let mut jobs = suite.jobs_with(&overrides).unwrap();
+            jobs.retain(|job| job.kernels.iter().any(|one| one.precision() == Precision::Split));
+            problems(&jobs)
+        };
+        assert_eq!(
+            at_split(Suite::Batched, Overrides::default()),
+            [256, 384, 512].map(|side| format!("1000 of {} NN", cube(side)))
+        );
+        assert_eq!(at_split(Suite::Tall, Overrides::default()), ["512x512x1000000 TN"]);
+        let named = Overrides { shapes: vec![cube(9)], ..Overrides::default() };
+        assert!(at_split(Suite::Tall, named).is_empty());
     }
 
     #[test]
