@@ -19,8 +19,9 @@
 //! ```
 //!
 //! [`Ladder::gemm`] states the rules that every call follows, and [`Ladder::precision`] moves `f32`
-//! to the tensor cores. [`Ladder::gemv`], [`symv`](Ladder::symv) and [`hemv`](Ladder::hemv) multiply
-//! by a vector, as a [`Spread`] does on several GPUs. The library never calls cuBLAS.
+//! to the tensor cores. [`Ladder::gemm_ex`] fuses a bias and an activation. [`Ladder::gemv`],
+//! [`symv`](Ladder::symv) and [`hemv`](Ladder::hemv) multiply by a vector, as a [`Spread`] does on
+//! several GPUs. The library never calls cuBLAS.
 //!
 //! # Features
 //!
@@ -34,6 +35,7 @@
 
 #![warn(missing_docs)]
 
+mod activation;
 mod backend;
 mod catalog;
 mod engine;
@@ -58,13 +60,14 @@ pub mod lab;
 #[doc(hidden)]
 pub mod toolchain;
 
+pub use activation::Activation;
 pub use catalog::{Precision, Rung, rungs};
 /// The release of cudarc whose streams and buffers this crate takes.
 pub use cudarc;
 pub use error::{Error, Result};
 /// The release of half whose `f16` and `bf16` this crate takes.
 pub use half;
-pub use ladder::{Ladder, Spread};
+pub use ladder::{GemmOptions, Ladder, Spread};
 pub use matrix::{
     Buffer, BufferMut, Complex, Element, MatMut, MatRef, ProductOf, VecMut, VecRef, Workspace,
 };

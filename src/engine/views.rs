@@ -6,7 +6,7 @@ use super::entrance::{CallOptions, Engine};
 use crate::backend::{Access, Claim};
 use crate::matrix::{AnyMut, AnyRef, Extent, Operand, Strided, Workspace};
 use crate::plan::level2::MatVec;
-use crate::plan::{Plan, Problem, Request};
+use crate::plan::{Epilogue, Plan, Problem, Request};
 use crate::routine::Routine;
 use crate::{Complex, Result};
 
@@ -23,24 +23,41 @@ pub struct MatVecArgs<'x, 'y> {
 impl<'x, 'y> MatVecArgs<'x, 'y> {
     pub fn with(self, a: AnyRef<'x>) -> Request<AnyRef<'x>, AnyMut<'y>> {
         let Self { routine, alpha, x, beta, y } = self;
-        Request { routine: Some(routine), alpha, a, b: x, beta, c: y }
+        Request {
+            routine: Some(routine),
+            alpha,
+            a,
+            b: x,
+            beta,
+            c: y,
+            epilogue: Epilogue::default(),
+        }
     }
 }
+
+/// Of A, B and the output, and of the epilogue's inputs.
+type Claims<'s> = ([Claim<'s>; 3], Vec<Claim<'s>>);
 
 /// Where a request's views lie. Hold the claims until the work is on the stream.
 pub fn locate<'s>(
     access: &'s Access,
     request: &'s mut Request<AnyRef, AnyMut>,
-) -> Result<(Request<Operand>, [Claim<'s>; 3])> {
+) -> Result<(Request<Operand>, Claims<'s>)> {
     let [name_a, name_b, name_c] = request.names();
-    let Request { routine, alpha, a, b, beta, c } = request;
+    let Request { routine, alpha, a, b, beta, c, epilogue } = request;
     let (a, claim_a) = access.input(name_a, *a)?;
     let (of_b, claim_b) = access.input(name_b, b.column)?;
     let (of_c, claim_c) = access.output(name_c, &mut c.column)?;
+    let mut more_claims = Vec::new();
+    let epilogue = epilogue.try_map(|name, view| {
+        let (operand, claim) = access.input(name, view)?;
+        more_claims.push(claim);
+        Ok(operand)
+    })?;
     let b = Strided { column: of_b, is_backwards: b.is_backwards };
     let c = Strided { column: of_c, is_backwards: c.is_backwards };
-    let request = Request { routine: *routine, alpha: *alpha, a, b, beta: *beta, c };
-    Ok((request, [claim_a, claim_b, claim_c]))
+    let request = Request { routine: *routine, alpha: *alpha, a, b, beta: *beta, c, epilogue };
+    Ok((request, ([claim_a, claim_b, claim_c], more_claims)))
 }
 
 impl Engine {

@@ -4,8 +4,8 @@ use std::array;
 use std::ops::Range;
 
 use crate::matrix::{Dtype, Extent, LONGEST_SIDE, Operand, broadcast_stride};
-use crate::plan::Request;
-use crate::{Error, Result};
+use crate::plan::{Epilogue, Request};
+use crate::{Activation, Error, Result};
 
 #[derive(Clone, Copy)]
 pub struct Axis {
@@ -36,17 +36,27 @@ impl Tensor {
     }
 }
 
-const NAMES: [&str; 3] = ["a", "b", "out"];
+const NAMES: [&str; 4] = ["a", "b", "out", "bias"];
 
-/// A dimension of the batch, with its stride in each of the three tensors.
+/// Stands in for a bias where there is none. It fits any batch, and has no elements.
+static NO_BIAS: Tensor = Tensor {
+    address: 0,
+    dtype: Dtype::F32,
+    batch: Vec::new(),
+    rows: Axis { len: 1, stride: 0 },
+    cols: Axis { len: 0, stride: 0 },
+    runs_backwards: false,
+};
+
+/// A dimension of the batch, with its stride in each of the four tensors.
 #[derive(Clone, Copy)]
 struct BatchDim {
     len: usize,
-    strides: [usize; 3],
+    strides: [usize; 4],
 }
 
 impl BatchDim {
-    const ONCE: Self = Self { len: 1, strides: [0; 3] };
+    const ONCE: Self = Self { len: 1, strides: [0; 4] };
 
     /// The one run that goes through `inner` for each of its own steps, if there is such a run.
     fn joined(self, inner: Self) -> Option<Self> {
@@ -55,21 +65,35 @@ impl BatchDim {
         match (self.len, inner.len) {
             (_, 1) => Some(self),
             (1, _) => Some(inner),
-            _ => (0..3).all(follows).then_some(Self { len, ..inner }),
+            _ => (0..4).all(follows).then_some(Self { len, ..inner }),
         }
     }
 }
 
 /// One call of the library for each step through `outer`. Most often that is empty.
 pub struct Batches<'a> {
-    tensors: [&'a Tensor; 3],
-    extents: [Extent; 3],
+    tensors: [&'a Tensor; 4],
+    extents: [Extent; 4],
     outer: Vec<BatchDim>,
+    has_bias: bool,
+    activation: Activation,
 }
 
 impl<'a> Batches<'a> {
     pub fn new(a: &'a Tensor, b: &'a Tensor, out: &'a Tensor) -> Result<Self> {
-        let tensors = [a, b, out];
+        Self::fused(a, b, out, None, Activation::None)
+    }
+
+    /// The bias has one row or one column, and a batch that broadcasts to the output's.
+    pub fn fused(
+        a: &'a Tensor,
+        b: &'a Tensor,
+        out: &'a Tensor,
+        bias: Option<&'a Tensor>,
+        activation: Activation,
+    ) -> Result<Self> {
+        let (has_bias, bias) = (bias.is_some(), bias.unwrap_or(&NO_BIAS));
+        let tensors = [a, b, out, bias];
         for (name, tensor) in NAMES.into_iter().zip(tensors) {
             if !tensor.lies_as_in_blas() {
                 let why = "its rows or its columns must be contiguous and apart, in rising order";
@@ -77,19 +101,27 @@ impl<'a> Batches<'a> {
             }
         }
         let mut runs = runs(tensors)?;
-        let extents = |BatchDim { len, strides: [in_a, _, in_out] }| -> Result<_> {
+        let extents = |BatchDim { len, strides: [in_a, _, in_out, in_bias] }| -> Result<_> {
             let of = |tensor: &Tensor, len, stride| {
                 Extent::new(len, tensor.cols.len, stride, tensor.cols.stride)
             };
-            Ok([of(a, len, in_a)?, of(b, b.rows.len, b.rows.stride)?, of(out, len, in_out)?])
+            let bias = of(bias, if bias.rows.len == 1 { 1 } else { len }, in_bias)?;
+            Ok([of(a, len, in_a)?, of(b, b.rows.len, b.rows.stride)?, of(out, len, in_out)?, bias])
         };
         if a.rows.len != out.rows.len {
             return Err(Error::invalid("out", "it must have the rows of a"));
         }
+        if bias.rows.len != 1 && bias.rows.len != out.rows.len {
+            return Err(Error::invalid("bias", "it must have one row, or the rows of out"));
+        }
         // Where one b serves them all, as in a linear layer, the matrices of a may make one.
-        let rows = BatchDim { len: a.rows.len, strides: [a.rows.stride, 0, out.rows.stride] };
-        let tall =
-            runs.last().filter(|last| last.strides[1] == 0).and_then(|last| last.joined(rows));
+        let rows = BatchDim {
+            len: a.rows.len,
+            strides: [a.rows.stride, 0, out.rows.stride, bias.rows.stride],
+        };
+        let shares =
+            |last: &&BatchDim| last.strides[1] == 0 && (bias.rows.len != 1 || last.strides[3] == 0);
+        let tall = runs.last().filter(shares).and_then(|last| last.joined(rows));
         let mut extents = match tall.map(extents) {
             Some(Ok(extents)) => {
                 runs.pop();
@@ -106,30 +138,32 @@ impl<'a> Batches<'a> {
         if !runs.is_empty() {
             check_apart(tensors)?;
         }
-        Ok(Self { tensors, extents, outer: runs })
+        Ok(Self { tensors, extents, outer: runs, has_bias, activation })
     }
 
     pub fn requests(&self) -> impl Iterator<Item = Result<Request<Operand>>> + Clone {
         (0..self.outer.iter().map(|run| run.len).product()).map(|mut index: usize| {
-            let mut offsets = [0; 3];
+            let mut offsets = [0; 4];
             for BatchDim { len, strides } in &self.outer {
                 offsets = array::from_fn(|i| offsets[i] + index % len * strides[i]);
                 index /= len;
             }
-            let [a, b, c] = array::from_fn(|i| {
+            let [a, b, c, bias] = array::from_fn(|i| {
                 let Tensor { address, dtype, .. } = *self.tensors[i];
                 let address = address + offsets[i] as u64 * dtype.bytes();
                 Operand::new(NAMES[i], address, dtype, self.extents[i])
             });
-            Ok(Request::gemm(1.0, a?, b?, 0.0, c?))
+            let (bias, activation) = (self.has_bias.then_some(bias).transpose()?, self.activation);
+            let epilogue = Epilogue { bias, activation, ..Epilogue::default() };
+            Ok(Request { epilogue, ..Request::gemm(1.0, a?, b?, 0.0, c?) })
         })
     }
 }
 
 /// The output's batch, in as few runs as its order allows.
-fn runs(tensors @ [_, _, out]: [&Tensor; 3]) -> Result<Vec<BatchDim>> {
+fn runs(tensors @ [_, _, out, _]: [&Tensor; 4]) -> Result<Vec<BatchDim>> {
     if out.axes().any(|axis| axis.len == 0) {
-        return Ok(vec![BatchDim { len: 0, strides: [0, 1, 0] }]);
+        return Ok(vec![BatchDim { len: 0, strides: [0, 1, 0, 0] }]);
     }
     let mut runs = vec![BatchDim::ONCE];
     for from_end in (0..tensors.iter().map(|tensor| tensor.batch.len()).max().unwrap_or(0)).rev() {
@@ -137,13 +171,14 @@ fn runs(tensors @ [_, _, out]: [&Tensor; 3]) -> Result<Vec<BatchDim>> {
             tensor.batch.iter().rev().nth(from_end).copied().unwrap_or(Axis { len: 1, stride: 0 })
         });
         let len = axes[2].len;
-        let [Some(a), Some(b), Some(out)] =
-            axes.map(|axis| broadcast_stride(axis.len, axis.stride, len))
-        else {
+        let [a, b, out, bias] = axes.map(|axis| broadcast_stride(axis.len, axis.stride, len));
+        let [Some(a), Some(b), Some(out)] = [a, b, out] else {
             let why = "the batches of a and b do not broadcast to its own";
             return Err(Error::invalid("out", why));
         };
-        let run = BatchDim { len, strides: [a, b, out] };
+        let why = "its batch does not broadcast to that of out";
+        let bias = bias.ok_or_else(|| Error::invalid("bias", why))?;
+        let run = BatchDim { len, strides: [a, b, out, bias] };
         let last = runs.len() - 1;
         match runs[last].joined(run) {
             Some(joined) => runs[last] = joined,
@@ -154,14 +189,14 @@ fn runs(tensors @ [_, _, out]: [&Tensor; 3]) -> Result<Vec<BatchDim>> {
 }
 
 /// The library sees one call at a time, so what one would do to another is ruled out here.
-fn check_apart([a, b, out]: [&Tensor; 3]) -> Result<()> {
+fn check_apart([a, b, out, bias]: [&Tensor; 4]) -> Result<()> {
     let span = |tensor: &Tensor| -> Range<u64> {
         let last: usize = tensor.axes().map(|axis| axis.len.saturating_sub(1) * axis.stride).sum();
         let elements = if tensor.axes().any(|axis| axis.len == 0) { 0 } else { last as u64 + 1 };
         tensor.address..tensor.address + elements * tensor.dtype.bytes()
     };
     let written = span(out);
-    for (name, read) in [("a", span(a)), ("b", span(b))] {
+    for (name, read) in [("a", span(a)), ("b", span(b)), ("bias", span(bias))] {
         if read.start.max(written.start) < read.end.min(written.end) {
             return Err(Error::invalid("out", format!("it lies among the elements of {name}")));
         }

@@ -10,5 +10,5 @@ pub use device::{Device, Queue, QueueSettings, invalid};
 pub use crate::backend::cuda::foreign::Drain;
 pub use crate::engine::{CallOptions, WorkspaceSource};
 pub use crate::matrix::{Dtype, Extent, LONGEST_SIDE, Operand, Strided, checked_side};
-pub use crate::plan::Request;
+pub use crate::plan::{Epilogue, Request};
 pub use crate::routine::Routine;

@@ -5,11 +5,13 @@ use std::sync::Arc;
 
 use cudarc::driver::CudaStream;
 
+use super::options::GemmOptions;
 #[cfg(doc)]
 use crate::Error;
 use crate::backend::cuda::{Cuda, driver};
 use crate::engine::Engine;
 use crate::matrix::{Element, MatMut, MatRef, ProductOf, Workspace};
+use crate::plan::Request;
 use crate::{Precision, Result, catalog};
 
 /// Multiplies matrices on one CUDA stream.
@@ -153,6 +155,46 @@ impl Ladder {
         workspace: Workspace<'_>,
     ) -> Result<()> {
         self.engine.gemm(alpha.into(), a.into(), b.into(), beta.into(), c.into(), Some(workspace))
+    }
+
+    /// `D = activation(alpha * A * B + beta * C + bias)`, with what else the [options](GemmOptions)
+    /// say. C is D, unless they name another. All of it is computed in the accumulator's type and
+    /// rounded once.
+    ///
+    /// ```no_run
+    /// use gemm_ladder::{Activation, GemmOptions, Ladder, MatMut, MatRef};
+    ///
+    /// let ladder = Ladder::open(0)?;
+    /// let x_buf = ladder.stream().clone_htod(&[1.0f32, 2.0, 3.0, 4.0, 5.0, 6.0])?;
+    /// let bias_buf = ladder.stream().clone_htod(&[-20.0f32, 1.0])?;
+    /// let mut d_buf = ladder.stream().alloc_zeros::<f32>(4)?;
+    ///
+    /// let (x, bias) = (MatRef::row_major(&x_buf, 2, 3)?, MatRef::row_major(&bias_buf, 1, 2)?);
+    /// let options = GemmOptions::new().bias(bias).activation(Activation::Relu);
+    /// ladder.gemm_ex(1.0, x, x.t(), 0.0, MatMut::row_major(&mut d_buf, 2, 2)?, options)?;
+    /// assert_eq!(ladder.stream().clone_dtoh(&d_buf)?, [0.0, 33.0, 12.0, 78.0]);
+    /// # Ok::<(), gemm_ladder::Error>(())
+    /// ```
+    ///
+    /// It follows the rules of [`gemm`](Self::gemm). With `alpha = 0` or `k = 0`, the rest of the formula
+    /// still applies. A named rung that has no such epilogue leaves its sums in the workspace, and a
+    /// second kernel ends them.
+    ///
+    /// # Errors
+    /// As for `gemm`, and [`Error::InvalidArgument`] if the shape or the batch of an option does not
+    /// fit, or D overlaps one.
+    pub fn gemm_ex<T: Element<Scalar: Into<f64>>, D: ProductOf<T>>(
+        &self,
+        alpha: T::Scalar,
+        a: MatRef<'_, T>,
+        b: MatRef<'_, T>,
+        beta: T::Scalar,
+        d: MatMut<'_, D>,
+        options: GemmOptions<'_, D>,
+    ) -> Result<()> {
+        let plain = Request::gemm(alpha.into(), a.into(), b.into(), beta.into(), d.into());
+        let request = Request { epilogue: options.epilogue, ..plain };
+        self.engine.submit(request, options.workspace.into(), |_| Ok(()))
     }
 
     /// The workspace that a product of these views takes, for any alpha and beta. It depends on

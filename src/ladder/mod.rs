@@ -2,7 +2,9 @@
 
 mod handle;
 mod level2;
+mod options;
 mod spread;
 
 pub use handle::Ladder;
+pub use options::GemmOptions;
 pub use spread::Spread;

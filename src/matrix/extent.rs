@@ -8,6 +8,9 @@ use crate::{Error, Result};
 /// The kernels count rows, columns and k in 32-bit integers, as BLAS does. Offsets are 64-bit.
 pub const LONGEST_SIDE: usize = i32::MAX as usize;
 
+/// Of an entry of an array of pointers.
+pub const POINTER_BYTES: u64 = 8;
+
 /// A side or a count of matrices, which is refused as `argument` if it is past that limit.
 pub fn checked_side(argument: &'static str, side: usize) -> Result<usize> {
     let refusal =
@@ -29,6 +32,9 @@ pub struct Extent {
     pub(crate) batch: usize,
     /// Elements from one of them to the next.
     pub(crate) batch_stride: usize,
+    /// If the memory is an array with a pointer to each matrix, the place of the first matrix's in it.
+    /// The offset then counts from each pointer, and the batch has no stride.
+    pub(crate) first_pointer: Option<usize>,
 }
 
 impl Extent {
@@ -48,7 +54,16 @@ impl Extent {
             }
         };
         let ld = ld.unwrap_or(length);
-        let extent = Self { rows, cols, order, ld, offset: 0, batch: 1, batch_stride: 0 };
+        let extent = Self {
+            rows,
+            cols,
+            order,
+            ld,
+            offset: 0,
+            batch: 1,
+            batch_stride: 0,
+            first_pointer: None,
+        };
         if extent.ld < length {
             let reason = format!("{} is less than the {length} elements it steps over", extent.ld);
             return Err(Error::invalid(argument, reason));
@@ -67,12 +82,29 @@ impl Extent {
         Ok(Self { batch: checked_side("count", count)?, batch_stride, ..self })
     }
 
+    /// `count` such matrices, each where its pointer says. The memory is the array of those.
+    pub fn through_pointers(self, count: usize) -> Result<Self> {
+        Ok(Self { first_pointer: Some(0), ..self.batched(count, 0)? })
+    }
+
+    /// Whether it is [`through_pointers`](Self::through_pointers).
+    pub fn has_pointers(&self) -> bool {
+        self.first_pointer.is_some()
+    }
+
     /// A run of its matrices, which must be among them.
     pub(crate) fn batch_range(self, range: Range<usize>) -> Self {
         debug_assert!(range.start <= range.end && range.end <= self.batch);
         let skipped = if range.is_empty() { 0 } else { range.start * self.batch_stride };
         let batch_stride = if range.len() > 1 { self.batch_stride } else { 0 };
-        Self { offset: self.offset + skipped, batch: range.len(), batch_stride, ..self }
+        let first_pointer = self.first_pointer.map(|first| first + range.start);
+        Self {
+            offset: self.offset + skipped,
+            batch: range.len(),
+            batch_stride,
+            first_pointer,
+            ..self
+        }
     }
 
     /// Whether each matrix of `other`, which is this with another batch, is one of its own.
@@ -106,6 +138,10 @@ impl Extent {
     ) -> Result<()> {
         // A batch of none can still be cut, so one matrix must keep its offsets from overflowing.
         let bytes = self.reach().max(self.span()) * element_bytes as u128;
+        let (unit, size) = match self.first_pointer {
+            Some(_) => ("a pointer's size", POINTER_BYTES),
+            None => ("the element size", element_bytes as u64),
+        };
         let reason = if self.span() == 0 {
             return Ok(());
         } else if u128::from(address) + bytes > i64::MAX as u128 {
@@ -114,8 +150,8 @@ impl Extent {
             return Ok(());
         } else if address == 0 {
             "it is null".into()
-        } else if !address.is_multiple_of(element_bytes as u64) {
-            format!("{address:#x} is not a multiple of the element size, {element_bytes}")
+        } else if !address.is_multiple_of(size) {
+            format!("{address:#x} is not a multiple of {unit}, {size}")
         } else {
             return Ok(());
         };

@@ -15,7 +15,7 @@ pub use broadcast::broadcast_stride;
 pub(crate) use buffer::{Address, Memory, MemoryMut};
 pub use buffer::{Buffer, BufferMut, Workspace};
 pub use element::{Complex, Dtype, Element, ProductOf};
-pub use extent::{Extent, LONGEST_SIDE, checked_side};
+pub use extent::{Extent, LONGEST_SIDE, POINTER_BYTES, checked_side};
 pub(crate) use footprint::{Footprint, Lines};
 pub use operand::{AnyMut, AnyRef, Operand};
 pub use vector::{Strided, VecMut, VecRef};

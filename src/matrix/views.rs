@@ -117,6 +117,33 @@ macro_rules! view_methods {
                 Ok(Self { memory, extent, element: PhantomData })
             }
 
+            /// `count` matrices of one shape, each where its entry of `pointers` says, as in cuBLAS's
+            /// `gemmBatched`. That array lies in GPU memory too, and only the GPU reads it, once the
+            /// call runs. So earlier work on the stream may still be writing it.
+            ///
+            /// # Errors
+            /// As for [`strided`](Self::strided), and if `pointers` is null or not aligned to 8 bytes, or
+            /// `count` is past 2³¹ − 1.
+            ///
+            /// # Safety
+            /// As for [`from_raw`](Self::from_raw), for the array and for every matrix. The call cannot
+            /// check the entries: each must be aligned to the size of `T`, and a matrix that the call
+            /// writes must share no element with any other.
+            pub unsafe fn from_pointers(
+                pointers: *const $pointer,
+                rows: usize,
+                cols: usize,
+                row_stride: usize,
+                col_stride: usize,
+                count: usize,
+            ) -> Result<Self> {
+                let extent = Extent::new(rows, cols, row_stride, col_stride)?;
+                let extent = extent.through_pointers(count)?;
+                extent.check_address("pointers", pointers as u64, size_of::<T>())?;
+                let memory = $memory::Bare(Address::Foreign(pointers as u64));
+                Ok(Self { memory, extent, element: PhantomData })
+            }
+
             /// A batch of `count` matrices like this one, which is the first, each `stride`
             /// elements after the one before. It replaces any batch that the view was.
             ///
@@ -138,8 +165,11 @@ macro_rules! view_methods {
             /// # Errors
             /// If `count` is past 2³¹ − 1, or the batch does not fit the buffer. A view of a raw
             /// pointer has only the matrices that it was made with: for more, use
-            /// [`from_raw_batched`](Self::from_raw_batched).
+            /// [`from_raw_batched`](Self::from_raw_batched). One of an array of pointers has no stride.
             pub fn batched(self, count: usize, stride: usize) -> Result<Self> {
+                if self.extent.has_pointers() {
+                    return Err(Error::invalid("stride", "an array of pointers has none"));
+                }
                 let extent = self.extent.batched(count, stride)?;
                 match self.memory.bytes() {
                     Some(bytes) => extent.check_fits(bytes / size_of::<T>())?,

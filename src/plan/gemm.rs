@@ -2,13 +2,15 @@
 
 use std::ops::Range;
 
-use crate::matrix::{Operand, Order, broadcast_stride};
+use super::epilogue::Epilogue;
+use crate::matrix::{Operand, Order};
 use crate::{Error, Result};
 
 /// `C = alpha * A * B + beta * C`, where C is row-major and shares no element with A or B.
 ///
 /// All three have the same batch. A stride is 0 where an input is broadcast or the batch is 1, and
-/// C's matrices share no element with each other.
+/// C's matrices share no element with each other. The epilogue may add to that formula, and `c` is
+/// then its D.
 #[derive(Clone, Copy, Debug)]
 pub struct Gemm {
     pub alpha: f64,
@@ -16,6 +18,7 @@ pub struct Gemm {
     pub b: Operand,
     pub beta: f64,
     pub c: Operand,
+    pub epilogue: Epilogue,
 }
 
 /// How much of a product is left after the quick returns of BLAS.
@@ -39,10 +42,12 @@ impl Work {
     pub(super) fn check_apart(
         self,
         (name, output): (&'static str, Operand),
-        inputs: [(&str, Operand); 2],
+        factors: [(&'static str, Operand); 2],
+        epilogue: &Epilogue,
     ) -> Result<()> {
-        for (input_name, input) in inputs {
-            if self == Self::Multiply && output.footprint().overlaps(&input.footprint()) {
+        let factors = factors.into_iter().filter(|_| self == Self::Multiply);
+        for (input_name, input) in factors.chain(epilogue.inputs()) {
+            if output.overlaps(&input) {
                 return Err(Error::invalid(name, format!("it overlaps {input_name}")));
             }
         }
@@ -52,6 +57,18 @@ impl Work {
 
 impl Gemm {
     pub fn new(alpha: f64, a: Operand, b: Operand, beta: f64, c: Operand) -> Result<Self> {
+        Self::fused(alpha, a, b, beta, c, Epilogue::default())
+    }
+
+    pub fn fused(
+        alpha: f64,
+        a: Operand,
+        b: Operand,
+        beta: f64,
+        c: Operand,
+        epilogue: Epilogue,
+    ) -> Result<Self> {
+        let name = epilogue.output_name();
         let [(m, k), (b_rows, n), c_shape] = [a, b, c].map(|x| (x.extent.rows, x.extent.cols));
         if b_rows != k {
             let reason = format!("it is {b_rows}x{n}, but a is {m}x{k}, so it needs {k} rows");
@@ -59,24 +76,40 @@ impl Gemm {
         }
         if c_shape != (m, n) {
             let reason = format!("it is {}x{}, but the product is {m}x{n}", c_shape.0, c_shape.1);
-            return Err(Error::invalid("c", reason));
+            return Err(Error::invalid(name, reason));
         }
-        a.dtype.check_product(("b", b.dtype), ("c", c.dtype))?;
-        let (a, b) = (broadcast("a", a, c.extent.batch)?, broadcast("b", b, c.extent.batch)?);
-        if c.footprint().overlaps_itself() {
+        a.dtype.check_product(("b", b.dtype), (name, c.dtype))?;
+        let batch = (name, c.extent.batch);
+        let (a, b) = (a.broadcast("a", batch)?, b.broadcast("b", batch)?);
+        if !c.extent.has_pointers() && c.footprint().overlaps_itself() {
             let stride = c.extent.batch_stride;
             let reason = format!("its matrices overlap each other at a stride of {stride}");
-            return Err(Error::invalid("c", reason));
+            return Err(Error::invalid(name, reason));
         }
-        let problem = Self { alpha, a, b, beta, c };
-        problem.work().check_apart(("c", c), [("a", a), ("b", b)])?;
+        let mut epilogue = epilogue.fitted_to((name, c))?;
+        let (alpha, beta) = epilogue.on_host(alpha, beta);
+        epilogue.c = epilogue.c.filter(|source| beta != 0.0 && !source.is_same_as(&c));
+        let problem = Self { alpha, a, b, beta, c, epilogue };
+        problem.work().check_apart((name, c), [("a", a), ("b", b)], &epilogue)?;
         Ok(match c.extent.order {
             Order::RowMajor => problem,
             // The transpose of C is row-major, and is the product of the transposes, swapped.
             Order::ColMajor => {
-                Self { a: b.transposed(), b: a.transposed(), c: c.transposed(), ..problem }
+                let [a, b, c] = [b, a, c].map(Operand::transposed);
+                Self { a, b, c, epilogue: epilogue.transposed(), ..problem }
             }
         })
+    }
+
+    /// The same sums as they are, into another output.
+    pub fn sums_into(&self, c: Operand) -> Self {
+        Self { alpha: 1.0, beta: 0.0, c, epilogue: Epilogue::default(), ..*self }
+    }
+
+    /// Whether it has nothing that a rung lacks: no fused epilogue, and no array of pointers.
+    pub fn is_plain(&self) -> bool {
+        self.epilogue.is_plain()
+            && ![self.a, self.b, self.c].iter().any(|x| x.extent.has_pointers())
     }
 
     /// m, n and k.
@@ -103,7 +136,7 @@ impl Gemm {
     /// A run of the batch's products, which must be among them.
     pub fn batch_range(&self, range: Range<usize>) -> Self {
         let [a, b, c] = [self.a, self.b, self.c].map(|operand| operand.batch_range(range.clone()));
-        Self { a, b, c, ..*self }
+        Self { a, b, c, epilogue: self.epilogue.batch_range(range), ..*self }
     }
 
     /// The products that give these rows and columns of each C.
@@ -115,7 +148,8 @@ impl Gemm {
     pub fn block(&self, m: Range<usize>, n: Range<usize>, k: Range<usize>) -> Result<Self> {
         let a = Operand { extent: self.a.extent.part(m.clone(), k.clone())?, ..self.a };
         let b = Operand { extent: self.b.extent.part(k, n.clone())?, ..self.b };
-        Ok(Self { a, b, c: Operand { extent: self.c.extent.part(m, n)?, ..self.c }, ..*self })
+        let c = Operand { extent: self.c.extent.part(m.clone(), n.clone())?, ..self.c };
+        Ok(Self { a, b, c, epilogue: self.epilogue.part(m, n)?, ..*self })
     }
 
     /// How the name of an entry point ends.
@@ -132,7 +166,10 @@ impl Gemm {
         let (m, n, k) = self.sizes();
         match m == 0 || n == 0 || self.batch() == 0 {
             true => Work::Nothing,
-            false => Work::new(k == 0 || self.alpha == 0.0, self.beta == 1.0),
+            false => Work::new(
+                k == 0 || self.alpha == 0.0,
+                self.beta == 1.0 && self.epilogue.keeps_output(),
+            ),
         }
     }
 }
@@ -140,13 +177,4 @@ impl Gemm {
 /// From 0 to `length`, in runs of at most `most`.
 pub fn runs(length: usize, most: usize) -> impl Iterator<Item = Range<usize>> + Clone {
     (0..length).step_by(most).map(move |first| first..length.min(first.saturating_add(most)))
-}
-
-/// An input with C's batch.
-fn broadcast(name: &'static str, input: Operand, batch: usize) -> Result<Operand> {
-    let count = input.extent.batch;
-    let stride = broadcast_stride(count, input.extent.batch_stride, batch).ok_or_else(|| {
-        Error::invalid(name, format!("it is a batch of {count}, but c is a batch of {batch}"))
-    })?;
-    Ok(Operand { extent: input.extent.batched(batch, stride)?, ..input })
 }

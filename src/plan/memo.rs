@@ -9,12 +9,12 @@ use super::choice::{Choice, Settings};
 use super::gemm::Work;
 use super::level2::Uses;
 use super::problem::Problem;
-use crate::Result;
 use crate::backend::Card;
 use crate::catalog::Precision;
 use crate::lock::lock;
 use crate::matrix::{Dtype, Extent, Operand};
 use crate::params::BlockCyclic;
+use crate::{Activation, Result};
 
 /// More than the different products in a layer of a network, forwards and backwards.
 const REMEMBERED: usize = 32;
@@ -25,6 +25,8 @@ struct Key {
     /// Of an address, only how it is aligned.
     operands: [(Extent, Dtype, u64); 3],
     work: Work,
+    /// Whether it is plain, and what it ends with.
+    epilogue: (bool, Activation),
     mat_vec: Option<(Uses, BlockCyclic)>,
     /// The address of the one that was named.
     rung: Option<usize>,
@@ -40,11 +42,14 @@ impl Choices {
     /// As [`Problem::choose`], with the bytes of workspace that the choice needs.
     pub fn get(&self, settings: Settings, problem: &Problem, card: &Card) -> Result<(Choice, u64)> {
         let form = |operand: Operand| {
-            (Extent { offset: 0, ..operand.extent }, operand.dtype, operand.address() % CACHE_LINE)
+            let first_pointer = operand.extent.first_pointer.and(Some(0));
+            let extent = Extent { offset: 0, first_pointer, ..operand.extent };
+            (extent, operand.dtype, operand.lines().start % CACHE_LINE)
         };
         let key = Key {
             operands: problem.operands().map(form),
             work: problem.work(),
+            epilogue: (problem.epilogue().is_plain(), problem.epilogue().activation),
             mat_vec: match problem {
                 Problem::Gemm(_) => None,
                 Problem::MatVec(problem) => Some((problem.uses, problem.distribution)),

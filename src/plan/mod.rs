@@ -7,6 +7,7 @@
 mod builder;
 mod choice;
 mod cost;
+mod epilogue;
 mod gemm;
 mod launches;
 pub mod level2;
@@ -24,6 +25,7 @@ pub use builder::{MOST_IN_TURN, helper_image};
 pub use builder::{Plan, image_of};
 pub use choice::{Choice, Settings};
 pub use cost::Estimate;
+pub use epilogue::Epilogue;
 #[cfg(feature = "lab")]
 pub use gemm::runs;
 pub use gemm::{Gemm, Work};

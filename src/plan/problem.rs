@@ -2,6 +2,7 @@
 
 use super::builder::Plan;
 use super::choice::{Choice, Settings};
+use super::epilogue::Epilogue;
 use super::gemm::{Gemm, Work};
 use super::level2::{self, MatVec};
 use super::search;
@@ -21,18 +22,31 @@ pub struct Request<In, Out = In> {
     pub b: Strided<In>,
     pub beta: Complex<f64>,
     pub c: Strided<Out>,
+    pub epilogue: Epilogue<In>,
 }
 
 #[doc(hidden)]
 impl<In, Out> Request<In, Out> {
     pub fn gemm(alpha: f64, a: In, b: In, beta: f64, c: Out) -> Self {
         let (b, c) = (Strided::forwards(b), Strided::forwards(c));
-        Self { routine: None, alpha: alpha.into(), a, b, beta: beta.into(), c }
+        Self {
+            routine: None,
+            alpha: alpha.into(),
+            a,
+            b,
+            beta: beta.into(),
+            c,
+            epilogue: Epilogue::default(),
+        }
     }
 
     /// What errors call the operands.
     pub fn names(&self) -> [&'static str; 3] {
-        if self.routine.is_none() { ["a", "b", "c"] } else { ["a", "x", "y"] }
+        if self.routine.is_none() {
+            ["a", "b", self.epilogue.output_name()]
+        } else {
+            ["a", "x", "y"]
+        }
     }
 }
 
@@ -45,12 +59,12 @@ pub enum Problem {
 impl Problem {
     /// Every rule that a call can break is checked from here.
     pub fn new(request: Request<Operand>) -> Result<Self> {
-        let Request { routine, alpha, a, b, beta, c } = request;
+        let Request { routine, alpha, a, b, beta, c, epilogue } = request;
         Ok(match routine {
-            None => Self::Gemm(Gemm::new(alpha.re, a, b.column, beta.re, c.column)?),
+            None => Self::Gemm(Gemm::fused(alpha.re, a, b.column, beta.re, c.column, epilogue)?),
             Some(routine) => {
                 let sides = (a.extent.rows, a.extent.cols);
-                Self::MatVec(MatVec::new(routine, sides, (alpha, a, b), (beta, c))?)
+                Self::MatVec(MatVec::fused(routine, sides, (alpha, a, b), (beta, c), epilogue)?)
             }
         })
     }
@@ -59,6 +73,13 @@ impl Problem {
         match self {
             Self::Gemm(Gemm { a, b, c, .. }) => [*a, *b, *c],
             Self::MatVec(problem) => problem.operands(),
+        }
+    }
+
+    pub fn epilogue(&self) -> &Epilogue {
+        match self {
+            Self::Gemm(problem) => &problem.epilogue,
+            Self::MatVec(problem) => &problem.epilogue,
         }
     }
 
@@ -80,6 +101,12 @@ impl Problem {
     /// The launches of a choice, with a workspace that starts at this address. Its size does not depend
     /// on the address.
     pub fn plan(&self, choice: Choice, card: &Card, workspace: u64) -> Result<Plan> {
+        if !self.epilogue().is_plain() || matches!(self, Self::Gemm(gemm) if !gemm.is_plain()) {
+            return Err(Error::invalid(
+                "epilogue",
+                "no kernel has it, or takes arrays of pointers",
+            ));
+        }
         match self {
             Self::Gemm(problem) => Plan::of_gemm(choice, problem, card, workspace),
             Self::MatVec(problem) => Plan::of_mat_vec(choice, problem, card, workspace),
@@ -89,7 +116,8 @@ impl Problem {
     /// Checks the part of the caller's workspace that the call will use.
     pub fn check_workspace(&self, start: u64, bytes: u64) -> Result<()> {
         let used = Footprint::run(start, bytes);
-        if self.operands().iter().any(|operand| operand.footprint().overlaps(&used)) {
+        let mut all = self.operands().into_iter().chain(self.epilogue().inputs().map(|x| x.1));
+        if all.any(|operand| operand.known_footprint().overlaps(&used)) {
             return Err(Error::invalid("workspace", "it overlaps one of the operands"));
         }
         Ok(())

@@ -82,7 +82,7 @@ impl Planner<'_> {
             let extent = partials.extent.batch_range(split..split + 1).part(.., ..n)?;
             let (terms, c) = (problem.block(0..m, 0..n, terms)?, Operand { extent, ..partials });
             self.next_free = after_partials;
-            self.product(Choice::new(rung, 1), &Gemm { alpha: 1.0, beta: 0.0, c, ..terms })?;
+            self.product(Choice::new(rung, 1), &terms.sums_into(c))?;
         }
         self.reduce(problem, &partials, k_splits, false)
     }

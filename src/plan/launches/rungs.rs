@@ -92,7 +92,7 @@ fn as_one_line(extent: Extent) -> Extent {
 
 /// The casts lose nothing: `Extent` has checked the sides, and the views their spans.
 fn gemm_params(problem: &Gemm) -> GemmParams {
-    let (&Gemm { alpha, a, b, beta, c }, (m, n, k)) = (problem, problem.sizes());
+    let (&Gemm { alpha, a, b, beta, c, .. }, (m, n, k)) = (problem, problem.sizes());
     GemmParams {
         a: a.address(),
         b: b.address(),

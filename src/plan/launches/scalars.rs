@@ -50,7 +50,7 @@ fn checked_grid(sides: [i64; 3]) -> Result<[u32; 3]> {
 
 /// The host is little-endian, so a parameter of 32 bits finds its value at the start of the word.
 fn value(parameter: Parameter, problem: &Gemm) -> u64 {
-    let (&Gemm { alpha, a, b, beta, c }, (m, n, k)) = (problem, problem.sizes());
+    let (&Gemm { alpha, a, b, beta, c, .. }, (m, n, k)) = (problem, problem.sizes());
     match parameter {
         Parameter::M => m as u64,
         Parameter::N => n as u64,

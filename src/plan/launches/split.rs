@@ -205,7 +205,7 @@ impl Slabs {
             (_, Some(_)) => SplitPath::Tf32Parts,
             _ => SplitPath::Plain,
         };
-        let (&Gemm { alpha, a, b, beta, c }, (m, n, k)) = (slab, slab.sizes());
+        let (&Gemm { alpha, a, b, beta, c, .. }, (m, n, k)) = (slab, slab.sizes());
         let placed = |operand: Operand, parts, roots| SplitOperand {
             data: operand.address(),
             ld: operand.extent.ld as i64,

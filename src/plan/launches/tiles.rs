@@ -52,7 +52,7 @@ impl Planner<'_> {
 
         if k_splits > 1 {
             let partials = self.partials(problem, k_splits)?;
-            let splits = Gemm { alpha: 1.0, a, b, beta: 0.0, c: partials };
+            let splits = Gemm { a, b, ..problem.sums_into(partials) };
             launch(self, &splits, LaunchHints { pdl_trigger: true, ..hints })?;
             return self.reduce(problem, &partials, k_splits, hints.pdl_trigger);
         }
@@ -95,7 +95,7 @@ impl TileLaunch<'_> {
     fn params(&self, step: u32, c_has_map: bool) -> (u32, TileParams) {
         let &Self { problem, geometry: Geometry { tile_m, tile_n, cluster, .. }, k_splits, hints } =
             self;
-        let (&Gemm { alpha, a, b, beta, c }, (m, n, k)) = (problem, problem.sizes());
+        let (&Gemm { alpha, a, b, beta, c, .. }, (m, n, k)) = (problem, problem.sizes());
         let (down, across) = ((m as u32).div_ceil(tile_m * cluster), (n as u32).div_ceil(tile_n));
         let height = down.min(if across <= BAND { hints.low_band } else { BAND });
         let last_band = (down - 1) / height;

@@ -194,7 +194,7 @@ fn region_of_a(&MatVec { a, uses, conjugates, distribution, .. }: &MatVec) -> Re
 
 /// With no tiles and no partial sums. The casts lose nothing: `Extent` has checked the sides.
 fn params_of(problem: &MatVec) -> MatVecParams {
-    let &MatVec { alpha, a, x, beta, y, uses, conjugates, distribution } = problem;
+    let &MatVec { alpha, a, x, beta, y, uses, conjugates, distribution, .. } = problem;
     let (lines, length) = a.extent.lines();
     let [of_a, of_x, of_y] = problem.operands().map(|operand| operand.footprint().stride as i64);
     MatVecParams {

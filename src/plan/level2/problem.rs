@@ -5,6 +5,7 @@ use std::ops::Range;
 use crate::matrix::{Extent, Operand, Order, Strided};
 use crate::module::Geometry;
 use crate::params::{BlockCyclic, LinePart, StridedVector};
+use crate::plan::epilogue::Epilogue;
 use crate::plan::gemm::{Gemm, Work};
 use crate::routine::{Op, Routine, Triangle};
 use crate::{Complex, Error, Result};
@@ -26,6 +27,8 @@ pub struct MatVec {
     pub x: Strided<Operand>,
     pub beta: Complex<f64>,
     pub y: Strided<Operand>,
+    /// It has more than scalars only if this is a GEMM with one row or one column.
+    pub epilogue: Epilogue,
     pub uses: Uses,
     /// Whether the dots, and the axpys, take the conjugate of each element.
     pub conjugates: [bool; 2],
@@ -37,8 +40,18 @@ impl MatVec {
     pub fn new(
         routine: Routine,
         sides: (usize, usize),
+        product: (Complex<f64>, Operand, Strided<Operand>),
+        output: (Complex<f64>, Strided<Operand>),
+    ) -> Result<Self> {
+        Self::fused(routine, sides, product, output, Epilogue::default())
+    }
+
+    pub fn fused(
+        routine: Routine,
+        sides: (usize, usize),
         (alpha, a, x): (Complex<f64>, Operand, Strided<Operand>),
         (beta, y): (Complex<f64>, Strided<Operand>),
+        epilogue: Epilogue,
     ) -> Result<Self> {
         check_matrix(routine, sides, &a)?;
         let ((rows, cols), (outputs, terms)) = (sides, routine.lengths(sides.0, sides.1));
@@ -53,6 +66,12 @@ impl MatVec {
             }
         }
         a.dtype.check_product(("x", x.column.dtype), ("y", y.column.dtype))?;
+        epilogue.check_scalars(y.column.dtype)?;
+        if !(Epilogue { device_beta: None, ..epilogue }).keeps_output() {
+            let reason = format!("{} takes no bias, activation or other output", routine.name());
+            return Err(Error::invalid("epilogue", reason));
+        }
+        let (alpha, beta) = epilogue.on_host(alpha, beta);
 
         let is_row_major = a.extent.order == Order::RowMajor;
         let uses = match routine.triangle() {
@@ -69,26 +88,39 @@ impl MatVec {
             Routine::Hemv(_) => [!is_row_major, is_row_major],
             _ => [false; 2],
         };
-        let problem =
-            Self { alpha, a, x, beta, y, uses, conjugates, distribution: BlockCyclic::whole() };
-        problem.work().check_apart(("y", y.column), [("a", a), ("x", x.column)])?;
+        let problem = Self {
+            alpha,
+            a,
+            x,
+            beta,
+            y,
+            epilogue,
+            uses,
+            conjugates,
+            distribution: BlockCyclic::whole(),
+        };
+        problem.work().check_apart(("y", y.column), [("a", a), ("x", x.column)], &epilogue)?;
         Ok(problem)
     }
 
     /// Each way in which products with one row or one column are GEMVs.
-    pub fn within(&Gemm { alpha, a, b, beta, c }: &Gemm) -> impl Iterator<Item = Self> {
-        let ways = [(a, b, c), (b.transposed(), a.transposed(), c.transposed())];
-        let way = move |(a, x, y): (Operand, Operand, Operand)| Self {
+    pub fn within(&Gemm { alpha, a, b, beta, c, epilogue }: &Gemm) -> impl Iterator<Item = Self> {
+        let ways = [
+            (a, b, c, epilogue),
+            (b.transposed(), a.transposed(), c.transposed(), epilogue.transposed()),
+        ];
+        let way = move |(a, x, y, epilogue): (Operand, Operand, Operand, Epilogue)| Self {
             alpha: alpha.into(),
             a,
             x: Strided::forwards(x),
             beta: beta.into(),
             y: Strided::forwards(y),
+            epilogue,
             uses: if a.extent.order == Order::RowMajor { Uses::Dots } else { Uses::Axpys },
             conjugates: [false; 2],
             distribution: BlockCyclic::whole(),
         };
-        let is_gemv = |(_, _, y): &(_, _, Operand)| y.extent.cols == 1;
+        let is_gemv = |(_, _, y, _): &(_, _, Operand, _)| y.extent.cols == 1;
         ways.into_iter().filter(is_gemv).map(way).flat_map(Self::ways)
     }
 
@@ -111,7 +143,10 @@ impl MatVec {
     pub fn work(&self) -> Work {
         match [self.x, self.y].iter().any(|vector| vector.column.extent.rows == 0) {
             true => Work::Nothing,
-            false => Work::new(self.alpha == 0.0.into(), self.beta == 1.0.into()),
+            false => Work::new(
+                self.alpha == 0.0.into(),
+                self.beta == 1.0.into() && self.epilogue.keeps_output(),
+            ),
         }
     }
 
@@ -132,7 +167,13 @@ impl MatVec {
     /// A run of them.
     pub fn batch_range(&self, range: Range<usize>) -> Self {
         let cut = |operand: Operand| operand.batch_range(range.clone());
-        Self { a: cut(self.a), x: self.x.map(cut), y: self.y.map(cut), ..*self }
+        Self {
+            a: cut(self.a),
+            x: self.x.map(cut),
+            y: self.y.map(cut),
+            epilogue: self.epilogue.batch_range(range.clone()),
+            ..*self
+        }
     }
 
     pub fn operands(&self) -> [Operand; 3] {
@@ -144,6 +185,8 @@ fn check_matrix(routine: Routine, (rows, cols): (usize, usize), a: &Operand) -> 
     let (name, is_symmetric) = (routine.name(), routine.triangle().is_some());
     let reason = if a.extent.batch != 1 {
         format!("it is a batch of {}, but {name} takes one matrix", a.extent.batch)
+    } else if a.extent.has_pointers() {
+        format!("it is an array of pointers, but {name} takes one matrix")
     } else if is_symmetric && rows != cols {
         format!("it is {rows}x{cols}, but {name} takes a square matrix")
     } else {
