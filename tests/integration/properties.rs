@@ -40,18 +40,12 @@ fn any_case(inputs: &[Dtype]) -> impl Strategy<Value = Case> {
     let values = (scale(1.0), scale(0.0), select(&[Data::Integers, Data::Uniform][..]), 0..999u64);
     (shape, select(TypePair::all_of(inputs)), storage, values).prop_map(
         |(shape, types, (layout, c_col_major, placements), (alpha, beta, data, seed))| Case {
-            shape,
-            layout,
-            types,
             c_col_major,
             alpha,
             beta,
             placements,
-            batch: 1,
-            spacings: [Spacing::Padded(0); 3],
             data,
-            seed,
-            level2: None,
+            ..Case::plain(shape, layout, types, seed)
         },
     )
 }

@@ -13,6 +13,7 @@ crate::tests! {
         files_of_format_1_open_whole,
         a_run_joins_those_of_the_same_card_and_build,
         a_row_that_is_measured_again_keeps_its_place,
+        rows_that_differ_only_by_their_epilogue_are_kept_apart,
         a_joined_file_names_the_kernels_of_both_runs,
         a_file_that_cannot_be_joined_is_kept,
     ],
@@ -94,6 +95,21 @@ fn a_row_that_is_measured_again_keeps_its_place() {
     let both = saved(folder.path(), &[&first, &second]);
     let rows: Vec<_> = both.all().map(|row| (&*row.kernel, row.seconds)).collect();
     assert_eq!(rows, [("naive", 2.0), ("auto", 1.0), ("auto", 2.0), ("cublas", 2.0)]);
+}
+
+fn rows_that_differ_only_by_their_epilogue_are_kept_apart() {
+    let fused = |options: &str, seconds| {
+        let rows = vec![Row::new("auto", &format!("8{options}").parse().unwrap(), seconds, 1e-7)];
+        Results { rows, ..run(8, &[], seconds) }
+    };
+    let (bias, gelu) = (",bias=cols", ",bias=cols,activation=gelu-tanh");
+    let runs = [fused("", 1.0), fused(bias, 2.0), fused(gelu, 3.0), fused(bias, 4.0)];
+    let all = saved(tempfile::tempdir().unwrap().path(), &runs.each_ref());
+    let rows = serde_json::to_value(all.rows).unwrap();
+    let figures = rows.as_array().unwrap().iter().map(|row| {
+        (row.get("epilogue").map(|name| name.as_str().unwrap()), row["seconds"].as_f64().unwrap())
+    });
+    assert!(figures.eq([(None, 1.0), (Some("bias"), 4.0), (Some("bias-gelu"), 3.0)]), "{rows}");
 }
 
 fn a_joined_file_names_the_kernels_of_both_runs() {

@@ -4,8 +4,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
-use gemm_ladder::Precision;
-use gemm_ladder::lab::case::{Case, DEFAULT_SEED, Data, Devices, Dtype, Layout, Routine, Shape};
+use gemm_ladder::lab::case::{
+    Case, DEFAULT_SEED, Data, Devices, Dtype, EpilogueSpec, Layout, Routine, Shape,
+};
 use gemm_ladder::lab::device::{DeviceId, Kernel};
 use gemm_ladder::lab::exercise::Exercise;
 use gemm_ladder::lab::profile::Subject;
@@ -13,6 +14,7 @@ use gemm_ladder::lab::results::Suite;
 use gemm_ladder::lab::user_kernel::define::Sweep;
 use gemm_ladder::lab::user_kernel::plain::LaunchFlags;
 use gemm_ladder::lab::user_kernel::worker;
+use gemm_ladder::{Activation, Precision};
 
 /// Hand-written CUDA matrix multiplies, from the naive loop to past cuBLAS.
 #[derive(Parser)]
@@ -46,8 +48,11 @@ pub enum Command {
     #[command(after_help = "Example:\n  ladder check --rung warp-specialized")]
     Check(CheckArgs),
 
-    /// Multiply your own .npy arrays: C = alpha * A @ B + beta * C0
-    #[command(after_help = "Example:\n  ladder matmul A.npy B.npy -o C.npy --beta 1 --c C0.npy")]
+    /// Multiply your own .npy arrays: C = activation(alpha * A @ B + beta * C0 + bias)
+    #[command(
+        after_help = "Example:\n  ladder matmul A.npy B.npy -o C.npy --beta 1 --c C0.npy\n  \
+                            ladder matmul X.npy W.npy -o Y.npy --bias bias.npy --activation gelu"
+    )]
     Matmul(MatmulArgs),
 
     /// Show Nsight Compute's counters for one call of a kernel, or of two side by side
@@ -124,7 +129,7 @@ pub struct SelectionArgs {
 #[derive(Args)]
 pub struct BenchArgs {
     /// The set of problems, which also names the results file [default: that of --batch, --dtype,
-    /// --rung or --precision, or fp32]
+    /// --epilogue, --rung or --precision, or fp32]
     #[arg(long, value_enum)]
     pub suite: Option<Suite>,
 
@@ -160,6 +165,11 @@ pub struct BenchArgs {
     /// The values of A and B, such as normal, softmax or opposed [default: the suite's, or uniform]
     #[arg(long, value_delimiter = ',', value_name = "KIND")]
     pub data: Vec<Data>,
+
+    /// What is fused into the product: none, bias or bias-gelu [default: the suite's, or none with
+    /// --shape]
+    #[arg(long = "epilogue", value_delimiter = ',', value_name = "EPILOGUE")]
+    pub epilogues: Vec<EpilogueSpec>,
 
     #[command(flatten)]
     pub selection: SelectionArgs,
@@ -230,6 +240,15 @@ pub struct MatmulArgs {
     /// An array of the result's shape, to add to the product
     #[arg(long, requires = "beta", value_name = "C0.npy")]
     pub c: Option<PathBuf>,
+
+    /// An array to add last, as NumPy broadcasts it: of shape (n,) or (1, n) for a value in each
+    /// column, or (m, 1) for one in each row
+    #[arg(long, value_name = "BIAS.npy")]
+    pub bias: Option<PathBuf>,
+
+    /// What to apply to each element, before it is rounded
+    #[arg(long, value_enum, default_value = "none")]
+    pub activation: Activation,
 
     #[command(flatten)]
     pub workspace: WorkspaceArgs,
@@ -444,6 +463,10 @@ pub struct ExplainArgs {
     /// The number of products in one call
     #[arg(long, default_value = "1", value_name = "COUNT", value_parser = batch)]
     pub batch: usize,
+
+    /// What is fused into the product: none, bias or bias-gelu
+    #[arg(long, default_value = "none")]
+    pub epilogue: EpilogueSpec,
 
     /// The arithmetic that the library may choose
     #[arg(long, value_enum, default_value = "ieee")]

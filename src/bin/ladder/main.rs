@@ -67,6 +67,7 @@ fn bench(arguments: arguments::BenchArgs, device: Option<DeviceId>) -> Result<()
         dtypes: arguments.dtypes,
         out_dtype: arguments.out_dtype,
         data: arguments.data,
+        epilogues: arguments.epilogues,
         precision: selection.precision,
         kernels: selection.kernels()?,
         routines: arguments.routines,
@@ -111,7 +112,8 @@ fn matmul(arguments: &arguments::MatmulArgs, device: Option<DeviceId>) -> Result
     }
     let destination = Destination::new(&arguments.output)?;
     let types = [arguments.types.dtype, arguments.types.out_dtype];
-    let product = Matmul::open(&arguments.a, &arguments.b, arguments.c.as_deref(), types)?;
+    let product = Matmul::open(&arguments.a, &arguments.b, arguments.c.as_deref(), types)?
+        .fusing(arguments.bias.as_deref(), arguments.activation)?;
     let choice = device.unwrap_or_else(DeviceId::announce_default);
     let device = LabDevice::open(Setup { budget: arguments.workspace.budget, ..choice.into() })?;
     output::print(product.run(&device, kernel, alpha, beta, &destination)?)
@@ -123,7 +125,11 @@ fn explain(arguments: &arguments::ExplainArgs, device: Option<DeviceId>) -> Resu
     let types = TypePair::new(dtype, out_dtype).map_err(LabError::Input)?;
     let choice = device.unwrap_or_else(|| DeviceId::detect().0);
     let setup = Setup { budget: arguments.workspace.budget, ..choice.into() };
-    let case = Case { batch, ..Case::plain(shape, layout, types, setup.seed) };
+    let case = Case {
+        batch,
+        epilogue: arguments.epilogue,
+        ..Case::plain(shape, layout, types, setup.seed)
+    };
     show(&arguments.format, &explain::explain(case, precision, setup)?, explain::summary)
 }
 

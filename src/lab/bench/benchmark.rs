@@ -81,8 +81,8 @@ impl Bench {
         mut sample: impl FnMut(&Job, Sampler) -> Result<()>,
     ) -> Result<Self> {
         let Self { gpu, cublas, budget, timed } = &mut self;
-        for job in jobs {
-            measure::run(gpu, cublas.as_ref(), job, *budget, timed, &mut |one| sample(job, one))?;
+        for jobs in table::grouped(jobs, |job| job.product()) {
+            measure::run(gpu, cublas.as_ref(), &jobs, *budget, timed, &mut sample)?;
         }
         Ok(self)
     }

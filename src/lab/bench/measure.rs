@@ -11,14 +11,14 @@ use super::gpu::Gpu;
 use super::suite::Job;
 use super::timed::Timed;
 use super::timer::{BurstSchedule, Interleaving, Runner, can_capture};
-use crate::Precision;
 use crate::lab::case::Case;
 use crate::lab::check::Trial;
 use crate::lab::device::Kernel;
-use crate::lab::results::{BASELINE_ATOMICS, Results, Row, Timing, baseline_name};
+use crate::lab::results::{BASELINE, BASELINE_ATOMICS, Results, Row, Timing, baseline_name};
 use crate::lab::table::median;
 use crate::lab::{LabError, Result, output};
 use crate::module::Module;
+use crate::{Error, Precision};
 
 /// A longer launch is timed once.
 const LONG_SECONDS: f64 = 1.0;
@@ -45,28 +45,32 @@ struct CheckedKernel<'a> {
     modules: Vec<&'static Module>,
 }
 
+/// The jobs are of one product, and differ by their epilogues. They share its data and its reference,
+/// and are timed in the same rounds, so that their times can be compared too.
 pub fn run(
     gpu: &Gpu,
     library: Option<&Library>,
-    job: &Job,
+    jobs: &[&Job],
     budget: TimingBudget,
     timed: &mut Timed,
-    sample: &mut dyn FnMut(Sampler) -> Result<()>,
+    sample: &mut dyn FnMut(&Job, Sampler) -> Result<()>,
 ) -> Result<()> {
-    let case = Case { seed: gpu.device.setup.seed, ..job.case };
-    let problem = case.problem();
-    let lowered =
-        job.kernels.iter().map(|kernel| kernel.precision()).find(|&at| at != Precision::Ieee);
-    let with_worst = job.kernels.iter().any(|kernel| kernel.precision() == Precision::Split);
-    let mut engines = Vec::new();
-    for &kernel in &job.kernels {
-        engines.extend(timed.set_aside(kernel.name(), gpu.device.engine(kernel))?);
+    let with_inputs = jobs.iter().find(|job| job.case.epilogue.bias.is_some()).unwrap_or(&jobs[0]);
+    let case = Case { seed: gpu.device.setup.seed, ..with_inputs.case };
+    let problem = with_inputs.product().problem();
+    let kernels = || jobs.iter().flat_map(|job| &job.kernels);
+    let lowered = kernels().map(|kernel| kernel.precision()).find(|&at| at != Precision::Ieee);
+    let mut engines = vec![Vec::new(); jobs.len()];
+    for (job, engines) in jobs.iter().zip(&mut engines) {
+        for &kernel in &job.kernels {
+            engines.extend(timed.set_aside(kernel.name(), gpu.device.engine(kernel))?);
+        }
     }
-    if engines.is_empty() && !job.kernels.is_empty() {
+    if engines.iter().all(Vec::is_empty) && kernels().next().is_some() {
         return Ok(());
     }
 
-    let progress = output::progress(engines.len() + 1);
+    let progress = output::progress(engines.iter().map(|engines| engines.len() + 1).sum());
     progress.set_message(format!("{problem}: computing the f64 reference"));
     let copies =
         gpu.is_memory_bound(&case).then(|| gpu.copies_past_the_cache(&case)).transpose()?;
@@ -76,38 +80,55 @@ pub fn run(
     let Some(trial) = &mut timed.set_aside(&problem, trial)? else { return Ok(()) };
     let random = &mut SmallRng::seed_from_u64(case.seed);
 
-    let mut checked = Vec::new();
-    for engine in engines {
-        let kernel = engine.kernel;
-        progress.set_message(format!("{problem}: checking {kernel}"));
-        let outcome = trial.keep_workspace_for(&engine).and_then(|()| {
-            check_first_call(gpu, trial, kernel.name(), Runner::Ladder(engine), with_worst)
-        });
-        checked.extend(timed.set_aside(&format!("{kernel} on {problem}"), outcome)?);
-        progress.inc(1);
-    }
-    progress.set_message(format!("{problem}: finding cuBLAS's best"));
     let mut baselines = Vec::new();
-    for (library, precision) in job.baselines().filter_map(|at| Some((library?, at))) {
-        baselines.extend(timed.set_aside("cuBLAS", Baseline::new(library, gpu, trial, precision))?);
-    }
-    for baseline in &baselines {
-        let schedule = |as_graphs| budget.for_ranking(load(baseline.precision), as_graphs);
-        let best = best_of(baseline, gpu, trial, schedule, with_worst, random);
-        checked.extend(timed.set_aside(&format!("cuBLAS on {problem}"), best)?);
-        if baseline.is_symmetric() {
-            let runner = Runner::Cublas(baseline, Method::Atomics);
-            let kernel = check_first_call(gpu, trial, BASELINE_ATOMICS, runner, false);
-            checked.extend(timed.set_aside(&format!("cuBLAS with atomics on {problem}"), kernel)?);
+    for job in jobs {
+        trial.set_epilogue(job.case.epilogue)?;
+        let mut of_job = Vec::new();
+        for (library, at) in job.baselines().filter_map(|at| Some((library?, at))) {
+            of_job.extend(timed.set_aside("cuBLAS", Baseline::new(library, gpu, trial, at))?);
         }
+        baselines.push(of_job);
+    }
+    let mut all_checked = Vec::new();
+    for ((job, engines), baselines) in jobs.iter().zip(engines).zip(&baselines) {
+        let (problem, epilogue, mut checked) = (job.case.problem(), job.case.epilogue, Vec::new());
+        let with_worst = job.case.is_blas()
+            && job.kernels.iter().any(|kernel| kernel.precision() == Precision::Split);
+        trial.set_epilogue(epilogue)?;
+        for engine in engines {
+            let kernel = engine.kernel;
+            progress.set_message(format!("{problem}: checking {kernel}"));
+            let outcome = trial.keep_workspace_for(&engine).and_then(|()| {
+                let runner = Runner::Ladder(engine, epilogue);
+                check_first_call(gpu, trial, kernel.name(), runner, with_worst)
+            });
+            checked.extend(timed.set_aside(&format!("{kernel} on {problem}"), outcome)?);
+            progress.inc(1);
+        }
+        progress.set_message(format!("{problem}: finding cuBLAS's best"));
+        for baseline in baselines {
+            let schedule = |as_graphs| budget.for_ranking(load(baseline.precision), as_graphs);
+            let best = best_of(baseline, gpu, trial, schedule, with_worst, random);
+            checked.extend(timed.set_aside(&format!("cuBLAS on {problem}"), best)?);
+            if baseline.is_symmetric() {
+                let runner = Runner::Cublas(baseline, Method::Atomics);
+                let kernel = check_first_call(gpu, trial, BASELINE_ATOMICS, runner, false);
+                let what = format!("cuBLAS with atomics on {problem}");
+                checked.extend(timed.set_aside(&what, kernel)?);
+            }
+        }
+        progress.inc(1);
+        all_checked.push(checked);
     }
     drop(progress);
 
-    let is_short = |kernel: &&mut CheckedKernel| kernel.row.seconds <= LONG_SECONDS;
-    let mut short: Vec<_> = checked.iter_mut().filter(is_short).collect();
-    for CheckedKernel { name, runner, row, .. } in &short {
-        let time = &mut |launches| runner.time(gpu, trial, launches);
-        sample(Sampler { name, seconds: row.seconds, time })?;
+    let mut short = Vec::new();
+    for (job, checked) in jobs.iter().zip(&mut all_checked) {
+        for kernel in checked.iter_mut().filter(|kernel| kernel.row.seconds <= LONG_SECONDS) {
+            let time = &mut |launches| kernel.runner.time(gpu, trial, launches);
+            sample(job, Sampler { name: kernel.name, seconds: kernel.row.seconds, time })?;
+            short.push(kernel);
+        }
     }
 
     let as_graphs =
@@ -121,7 +142,7 @@ pub fn run(
     for (CheckedKernel { row, .. }, samples) in short.iter_mut().zip(samples) {
         samples.record(row, if as_graphs { Timing::Graph } else { Timing::Interleaved });
     }
-    record(&mut timed.results, checked, copies);
+    all_checked.into_iter().for_each(|checked| record(&mut timed.results, checked, copies));
     Ok(())
 }
 
@@ -133,7 +154,7 @@ fn record(results: &mut Results, checked: Vec<CheckedKernel>, copies: Option<usi
         row.copies = copies;
         let seconds = Some(row.seconds);
         match runner {
-            Runner::Ladder(_) => {
+            Runner::Ladder(..) => {
                 rows.push(row);
                 continue;
             }
@@ -173,7 +194,7 @@ fn check_first_call<'a>(
     let seconds = runner.watch(trial.case, || runner.estimate(gpu, trial))?;
     let is_on_one = trial.case.level2.is_some_and(|level2| level2.devices.is_none());
     let workspace_bytes = match &runner {
-        Runner::Ladder(engine) if is_on_one => Some(trial.workspace_bytes(engine)? as u64),
+        Runner::Ladder(engine, _) if is_on_one => Some(trial.workspace_bytes(engine)? as u64),
         _ => None,
     };
     let row = Row {
@@ -195,7 +216,7 @@ fn first_call(gpu: &Gpu, trial: &mut Trial, runner: &Runner) -> Result<f64> {
     runner.watch(trial.case, || {
         let start = Instant::now();
         match runner {
-            Runner::Ladder(engine) => trial.launch_observed(engine),
+            Runner::Ladder(engine, _) => trial.launch_observed(engine),
             Runner::Cublas(..) => runner.launch(trial),
         }?;
         gpu.stream().synchronize()?;
@@ -203,9 +224,9 @@ fn first_call(gpu: &Gpu, trial: &mut Trial, runner: &Runner) -> Result<f64> {
     })
 }
 
-/// The fastest of plain cuBLAS and cuBLASLt's heuristics. Its figure comes from fresh timings
-/// later, since the best of several flatters itself. The first call is plain cuBLAS's. `schedule`
-/// is told whether the calls are replayed from graphs.
+/// The fastest of the baseline's methods. Its figure comes from fresh timings later, since the best of
+/// several flatters itself. The first call is that of the first method, which for a plain product is
+/// plain cuBLAS. `schedule` is told whether the calls are replayed from graphs.
 fn best_of<'a>(
     baseline: &'a Baseline,
     gpu: &Gpu,
@@ -214,17 +235,20 @@ fn best_of<'a>(
     with_worst: bool,
     random: &mut SmallRng,
 ) -> Result<CheckedKernel<'a>> {
-    let plain = Runner::Cublas(baseline, Method::Plain);
-    let (first_call_seconds, seconds) =
-        (first_call(gpu, trial, &plain)?, plain.estimate(gpu, trial)?);
-    let mut runners = vec![plain.clone()];
-    for method in baseline.heuristics()? {
+    let is_plain = |runner: &Runner| matches!(runner, Runner::Cublas(_, Method::Plain));
+    let (mut runners, mut first_call_seconds) = (Vec::new(), None);
+    for runner in baseline.methods()?.into_iter().map(|method| Runner::Cublas(baseline, method)) {
         // This loads the kernel, which no timing should include, and weeds out what cannot run.
-        let runner = Runner::Cublas(baseline, method);
-        if runner.launch(trial).is_ok() {
-            runners.push(runner);
+        match first_call(gpu, trial, &runner) {
+            Err(LabError::Run(_)) if !is_plain(&runner) => continue,
+            outcome => first_call_seconds = first_call_seconds.or(Some(outcome?)),
         }
+        runners.push(runner);
     }
+    let reason = "none of cuBLASLt's algorithms has this epilogue".into();
+    let mut failure = Error::Unsupported { kernel: BASELINE, reason }.into();
+    let Some(first) = runners.first() else { return Err(failure) };
+    let seconds = first.estimate(gpu, trial)?;
 
     let candidates: Vec<_> = runners.iter().map(|runner| (runner, seconds)).collect();
     let as_graphs = seconds < SHORT_SECONDS;
@@ -232,16 +256,16 @@ fn best_of<'a>(
     let samples = interleaving.run(trial, &candidates, || ())?.into_iter();
     let mut ranked: Vec<_> = samples.map(|mut all| median(&mut all.seconds)).zip(runners).collect();
     ranked.sort_by(|x, y| x.0.total_cmp(&y.0));
-    let mut ranked = ranked.into_iter().map(|(_, runner)| runner);
-    let mut best = loop {
-        let runner = ranked.next().unwrap_or_else(|| plain.clone());
-        let is_plain = matches!(runner, Runner::Cublas(_, Method::Plain));
+    for (_, runner) in ranked {
+        let is_plain = is_plain(&runner);
         match check_first_call(gpu, trial, baseline_name(baseline.precision), runner, with_worst) {
             // An algorithm that fails the check is no baseline, and the next fastest stands in.
-            Err(LabError::Run(_)) if !is_plain => {}
-            outcome => break outcome?,
+            Err(wrong @ LabError::Run(_)) if !is_plain => failure = wrong,
+            outcome => {
+                let best = outcome?;
+                return Ok(CheckedKernel { row: Row { first_call_seconds, ..best.row }, ..best });
+            }
         }
-    };
-    best.row.first_call_seconds = Some(first_call_seconds);
-    Ok(best)
+    }
+    Err(failure)
 }

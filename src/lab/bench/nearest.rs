@@ -18,7 +18,7 @@ pub fn rungs(gpu: &Gpu, job: &Job) -> Result<Vec<Kernel>> {
     let case = Case { seed: gpu.device.setup.seed, ..job.case };
     let trial = &mut Trial::new(&gpu.device, case)?;
     let mut seconds = |kernel| {
-        let runner = Runner::Ladder(gpu.device.engine(kernel)?);
+        let runner = Runner::Ladder(gpu.device.engine(kernel)?, case.epilogue);
         // The first call loads the kernel.
         runner.watch(case, || runner.time(gpu, trial, 1))?;
         runner.watch(case, || runner.time(gpu, trial, 1))

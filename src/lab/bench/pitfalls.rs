@@ -33,7 +33,7 @@ pub fn run(gpu: &Gpu, library: &Library) -> Result<Vec<Row>> {
             [Ieee, Tf32].map(|precision| Baseline::new(library, gpu, trial, precision));
         let (ieee, tf32) = (ieee?, tf32?);
         for (kernel, precision, runner) in [
-            ("auto", Ieee, &Runner::Ladder(gpu.device.engine(Kernel::AUTO)?)),
+            ("auto", Ieee, &Runner::Ladder(gpu.device.engine(Kernel::AUTO)?, plain.epilogue)),
             (BASELINE, Ieee, &Runner::Cublas(&ieee, Method::Plain)),
             (BASELINE, Tf32, &Runner::Cublas(&tf32, Method::Plain)),
         ] {

@@ -9,7 +9,7 @@ use rand::seq::SliceRandom;
 
 use super::cublas::{Baseline, Method};
 use super::gpu::Gpu;
-use crate::lab::case::Case;
+use crate::lab::case::{Case, EpilogueSpec};
 use crate::lab::check::Trial;
 use crate::lab::device::KernelEngine;
 use crate::lab::results::{Row, Timing};
@@ -51,17 +51,20 @@ const PROBE_SECONDS: f64 = 1e-3;
 /// count.
 const CALLS_PER_GRAPH: u64 = 50;
 
-/// Something that computes a trial's product.
+/// Something that computes a trial's product, with an epilogue of its own.
 #[derive(Clone)]
 pub enum Runner<'a> {
-    Ladder(KernelEngine),
+    Ladder(KernelEngine, EpilogueSpec),
     Cublas(&'a Baseline<'a>, Method),
 }
 
 impl Runner<'_> {
     pub fn launch(&self, trial: &mut Trial) -> Result<()> {
         match self {
-            Self::Ladder(engine) => trial.launch(engine),
+            Self::Ladder(engine, epilogue) => {
+                trial.set_epilogue(*epilogue)?;
+                trial.launch(engine)
+            }
             Self::Cublas(baseline, method) => baseline.launch(*method, trial),
         }
     }
@@ -69,7 +72,7 @@ impl Runner<'_> {
     /// As [`Kernel::watch`](crate::lab::device::Kernel::watch).
     pub fn watch<T>(&self, case: Case, work: impl FnOnce() -> Result<T>) -> Result<T> {
         match self {
-            Self::Ladder(engine) => engine.kernel.watch(case, work),
+            Self::Ladder(engine, _) => engine.kernel.watch(case, work),
             Self::Cublas(..) => work(),
         }
     }

@@ -71,6 +71,11 @@ impl Data {
         !matches!(self, Self::Uniform | Self::Integers | Self::Zeros)
     }
 
+    /// What C and the bias hold, beside an A and a B of this kind.
+    pub fn of_addends(self) -> Self {
+        if self.is_hard() { Self::Uniform } else { self }
+    }
+
     pub fn has_non_finite(self) -> bool {
         matches!(self, Self::Infinity | Self::Nan)
     }

@@ -32,6 +32,8 @@ impl Limits {
         let (case, dtype, [m, n, k]) = (as_launched(case), case.types.input, self.multiples);
         if case.level2.is_some() {
             Some("it computes only GEMM".into())
+        } else if !case.is_blas() {
+            Some("it gets no fused epilogue, scalars in device memory or pointers".into())
         } else if !self.dtypes.contains(&dtype) {
             Some(format!("it takes dtype={}, not {dtype}", Dtype::either(&self.dtypes)))
         } else if case.alpha == 0.0 || case.batch == 0 || case.shape.sides().contains(&0) {

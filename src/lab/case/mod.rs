@@ -1,6 +1,8 @@
-//! Describes one product to check or time: its shape, batch, layout, types, scalars and data.
+//! Describes one product to check or time: its shape, batch, layout, types, scalars, data and
+//! epilogue.
 
 mod data;
+mod epilogue;
 mod level2;
 mod limits;
 mod product;
@@ -9,6 +11,7 @@ mod text;
 mod types;
 
 pub use data::{Data, ElementPosition};
+pub use epilogue::{Bias, EpilogueSpec, SourceMatrix};
 pub use level2::{Devices, Level2, Routine, device_list};
 pub use limits::Limits;
 pub use product::{Case, DEFAULT_SEED};

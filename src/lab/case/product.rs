@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::data::Data;
+use super::epilogue::EpilogueSpec;
 use super::level2::{Level2, Routine};
 use super::shape::{Layout, Placement, Shape, Spacing};
 use super::types::TypePair;
@@ -25,6 +26,9 @@ pub struct Case {
     pub batch: usize,
     /// Of A, B and C.
     pub spacings: [Spacing; 3],
+    /// Whether the batch comes as arrays of pointers, which take its matrices in a shuffled order.
+    pub has_pointers: bool,
+    pub epilogue: EpilogueSpec,
     pub data: Data,
     pub seed: u64,
     /// None for a GEMM.
@@ -36,6 +40,20 @@ impl Case {
     #[inline]
     pub fn scalars(&self) -> (f64, f64) {
         (self.types.scalar(self.alpha), self.types.scalar(self.beta))
+    }
+
+    /// Whether it asks only for what reference BLAS can, or for a strided batch of that.
+    pub fn is_blas(&self) -> bool {
+        self.epilogue == EpilogueSpec::NONE && !self.has_pointers
+    }
+
+    pub fn has_non_finite(&self) -> bool {
+        self.data.has_non_finite() || self.epilogue.bias.is_some_and(|bias| bias.has_nan)
+    }
+
+    /// What a failure calls the output.
+    pub fn output_name(&self) -> &'static str {
+        if self.epilogue.source.is_some() { "D" } else { "C" }
     }
 
     /// Refuses data that its type cannot hold, and outputs that would overlap.
@@ -64,6 +82,7 @@ impl Case {
             c_col_major: !self.c_col_major,
             placements: [b, a, c],
             spacings: [1, 0, 2].map(|operand| self.spacings[operand]),
+            epilogue: self.epilogue.transposed(),
             ..self
         }
     }
@@ -80,6 +99,8 @@ impl Case {
             placements: Default::default(),
             batch: 1,
             spacings: Default::default(),
+            has_pointers: false,
+            epilogue: EpilogueSpec::NONE,
             data: Data::Uniform,
             seed,
             level2: None,
@@ -104,6 +125,10 @@ impl Case {
             format!("{routine} takes f32, f64, c32 or c64, not {}", types.input)
         } else if self.data.is_hard() {
             format!("the data `{}` is for GEMM", self.data)
+        } else if self.epilogue.is_fused() || self.has_pointers {
+            "a bias, an activation, a source and pointers are for GEMM: leave out the op".into()
+        } else if devices.is_some() && !self.is_blas() {
+            "a matrix that is spread over devices takes its scalars from the host".into()
         } else if imaginary != [0.0; 2] && !types.input.is_complex() {
             format!("{} has no imaginary parts", types.input)
         } else if devices.is_some() && !(self.is_column_major() && *a == Placement::default()) {

@@ -68,7 +68,7 @@ impl Case {
                 format!("block={block}"),
             ]
         });
-        of_level2.into_iter().flatten().chain([
+        let of_operands = [
             format!("dtype={}", types.input),
             format!("out={}", types.other_output().map_or("", Dtype::name)),
             format!("c={}", if self.c_col_major { "col" } else { "row" }),
@@ -78,9 +78,11 @@ impl Case {
             format!("offset={}:{}:{}", a.offset, b.offset, c.offset),
             format!("batch={}", self.batch),
             format!("stride={to_a}:{to_b}:{to_c}"),
-            format!("data={}", self.data),
-            format!("seed={}", self.seed),
-        ])
+            format!("batching={}", if self.has_pointers { "pointers" } else { "strided" }),
+        ];
+        let of_data = [format!("data={}", self.data), format!("seed={}", self.seed)];
+        let of_level2 = of_level2.into_iter().flatten();
+        of_level2.chain(of_operands).chain(self.epilogue.fields()).chain(of_data)
     }
 
     fn set(&mut self, field: &str, output: &mut Option<Dtype>) -> Result<(), String> {
@@ -100,6 +102,12 @@ impl Case {
             }
             Some(("batch", value)) => self.batch = count(value, 0)?,
             Some(("stride", list)) => self.spacings = several(list, THREE, str::parse)?,
+            Some(("batching", how @ ("strided" | "pointers"))) => {
+                self.has_pointers = how == "pointers"
+            }
+            Some((name @ ("bias" | "activation" | "source" | "scalars"), value)) => {
+                self.epilogue.set(name, value)?
+            }
             Some(("data", name)) => self.data = name.parse()?,
             Some(("seed", value)) => self.seed = value.parse().map_err(|_| "it is no seed")?,
             Some(("op", name)) => self.level2 = Some(name.parse::<Routine>()?.into()),
@@ -108,7 +116,9 @@ impl Case {
             }
             Some(_) => {
                 let fields = "dtype=TYPE, out=f32, c=row|col, alpha=X, beta=X, \
-                              pad=A:B:C, offset=A:B:C, batch=N, stride=A:B:C, data=KIND and seed=N, \
+                              pad=A:B:C, offset=A:B:C, batch=N, stride=A:B:C, \
+                              batching=strided|pointers, bias=cols|rows, activation=NAME, \
+                              source=PAD:OFFSET, scalars=ALPHA:BETA, data=KIND and seed=N, \
                               and for a vector op=OP, inc=X:Y, imaginary=ALPHA:BETA, devices=I:J and \
                               block=N";
                 return Err(format!("the fields are {fields}"));
@@ -154,6 +164,19 @@ mod tests {
     }
 
     #[test]
+    fn an_epilogue_is_read_back_and_turns_with_its_product() {
+        for text in [
+            "3x4x5,NN,bias=cols",
+            "3x4x5,NN,bias=rows:3:strided:batched:nan,activation=gelu-tanh,scalars=host:device",
+            "3x4x5,NN,batch=2,batching=pointers,activation=relu,source=1:2:transposed:broadcast",
+        ] {
+            assert_eq!(text.parse::<Case>().unwrap().to_string(), text);
+        }
+        let turned = "3x4x5,bias=rows:1".parse::<Case>().unwrap().transposed();
+        assert_eq!(turned.to_string(), "4x3x5,TT,c=col,bias=cols:1");
+    }
+
+    #[test]
     fn a_bad_case_is_refused_with_its_cause() {
         for (fields, cause) in [
             ("batch=-1", "not a whole number"),
@@ -161,6 +184,13 @@ mod tests {
             ("stride=dense:7:dense", "+N for a gap"),
             ("batch=2,stride=dense:dense:broadcast", "C cannot be broadcast"),
             ("dtype=c32", "name an op"),
+            ("bias=diagonal", "a bias is cols or rows"),
+            ("bias=cols:-1", "any of :OFFSET"),
+            ("activation=tanh", "none, relu, gelu or gelu-tanh"),
+            ("source=1", "a source is PAD:OFFSET"),
+            ("source=0:0:sideways", "any of :transposed"),
+            ("scalars=device", "as ALPHA:BETA"),
+            ("batching=linked", "batching=strided|pointers"),
             ("op=gemv-n", "a shape Mx1xK"),
             ("inc=1:2", "needs an op="),
             ("op=gemv-n,inc=0:1", "`0` is not a whole number from 1"),

@@ -1,7 +1,7 @@
 //! How far a right product may be from the exact one.
 
-use crate::Precision;
 use crate::lab::case::{Case, Dtype};
+use crate::{Activation, Precision};
 
 /// The unit roundoff of f32, 2^-24.
 pub const U: f64 = f32::EPSILON as f64 / 2.0;
@@ -17,6 +17,25 @@ const SPLIT_PROMISED: f64 = 2e-6;
 
 /// What rounding both inputs to TF32's 11 bits can do to a term.
 const TF32_INPUTS: f64 = 2.0 / 2048.0;
+
+/// The error of the hardware's approximate tanh, twice over.
+const APPROXIMATE_TANH: f64 = 2.0 / 2048.0;
+
+/// What cuBLASLt's fused epilogue may add to the error of a sum whose terms have this size. It
+/// promises neither to round only once, nor an accurate tanh. So it may round to the output's type
+/// before the bias and before the activation.
+#[inline]
+pub fn cublaslt_allowance(output: Dtype, activation: Activation, size: f64) -> f64 {
+    let unit = match output {
+        Dtype::Bf16 => 1.0 / 256.0,
+        Dtype::F16 => 1.0 / 2048.0,
+        Dtype::F32 | Dtype::F64 | Dtype::C32 | Dtype::C64 => 0.0,
+    };
+    size * match activation {
+        Activation::None | Activation::Relu => unit,
+        Activation::Gelu | Activation::GeluTanh => 2.0 * unit + APPROXIMATE_TANH / 2.0,
+    }
+}
 
 /// What an element's bound is a fraction of.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -2,15 +2,17 @@
 
 use rayon::prelude::*;
 
-use super::bounds::{Bounds, ErrorScale, LEAST, U, U64};
+use super::activation;
+use super::addends::Addends;
+use super::bounds::{Bounds, ErrorScale, LEAST, U, U64, cublaslt_allowance};
 use super::level2_reference;
 use super::mismatch::{Mismatch, MismatchPattern};
 use super::reference::ReferenceProduct;
 use super::stored::{Norms, TestMatrix};
-use crate::Precision;
 use crate::lab::case::{Case, Data, Dtype, Shape, Spacing};
 use crate::lab::device::{HostArray, PARALLEL_CHUNK};
 use crate::matrix::Extent;
+use crate::{Activation, Precision};
 
 /// With fewer elements than this, the norm of a product can be small by chance.
 const ENOUGH_FOR_A_NORM: usize = 256;
@@ -28,14 +30,17 @@ pub struct Expected {
     given: Vec<(f64, f64)>,
     /// The output before the call.
     pub c: TestMatrix,
+    addends: Addends,
+    /// Whether the result is cuBLASLt's, whose fused epilogue is held to less.
+    pub is_of_baseline: bool,
 }
 
 impl Expected {
     pub fn new(
         case: Case,
-        a: &TestMatrix,
-        b: &TestMatrix,
+        [a, b]: [&TestMatrix; 2],
         c: TestMatrix,
+        addends: Addends,
         product: ReferenceProduct,
     ) -> crate::lab::Result<Self> {
         let bounds = Bounds::new(&case, Precision::Ieee);
@@ -47,7 +52,18 @@ impl Expected {
         let magnitudes = ReferenceProduct::zeros(0)?;
         let of_level2 = |level2| level2_reference::expected(&case, level2, [a, b, &c]);
         let given = case.level2.map(of_level2).transpose()?.unwrap_or_default();
-        Ok(Self { case, bounds, product, magnitudes, a_row_norms, b_col_norms, given, c })
+        Ok(Self {
+            case,
+            bounds,
+            product,
+            magnitudes,
+            a_row_norms,
+            b_col_norms,
+            given,
+            c,
+            addends,
+            is_of_baseline: false,
+        })
     }
 
     /// Whether [`set_precision`](Self::set_precision) needs `magnitudes` filled in first.
@@ -87,7 +103,9 @@ impl Expected {
         // Broadcast inputs may repeat one product, which says no more than that one does.
         let repeats = self.case.spacings[..2] == [Spacing::Broadcast; 2];
         let elements = shape.m * shape.n * if repeats { 1 } else { batch };
-        if elements >= ENOUGH_FOR_A_NORM && !is_rounded && error > bound {
+        // An activation may leave as little of the norm as it likes.
+        let is_linear = self.case.epilogue.activation == Activation::None;
+        if elements >= ENOUGH_FOR_A_NORM && !is_rounded && is_linear && error > bound {
             return Err(format!(
                 "the error is {error:.1e} of the norm, and {} arithmetic stays under {bound:.1e}",
                 types.output
@@ -105,15 +123,15 @@ impl Expected {
         element: impl Fn(usize, usize, usize) -> (f64, f64) + Sync,
     ) -> Result<f64, String> {
         if let Some(index) = self.c.first_change_around(memory) {
-            return Err(format!("it wrote to {}", self.c.locate("C", index)));
+            return Err(format!("it wrote to {}", self.c.locate(self.case.output_name(), index)));
         }
-        let (Extent { rows: m, cols: n, batch, .. }, Case { types, data, .. }) =
-            (self.c.extent, self.case);
+        let (Extent { rows: m, cols: n, batch, .. }, types) = (self.c.extent, self.case.types);
+        let has_non_finite = self.case.has_non_finite();
         // The squares of an element's error and of its right value.
         let examine = |batch_index: usize, row: usize, col: usize| {
             let index = self.c.extent.index_in(batch_index, row, col);
             let (got, (want, tolerance)) = (memory.at(index), element(batch_index, row, col));
-            let is_right = match want.is_finite() || !data.has_non_finite() {
+            let is_right = match want.is_finite() || !has_non_finite {
                 true => is_near(got, want, tolerance, types.output),
                 false => got == want || (got.is_nan() && want.is_nan()),
             };
@@ -172,7 +190,8 @@ impl Expected {
         if self.case.level2.is_some() {
             return self.given[row * self.c.extent.cols + col];
         }
-        let (Case { data, shape, types, .. }, (alpha, beta)) = (self.case, self.case.scalars());
+        let Case { data, shape, types, epilogue, .. } = self.case;
+        let (alpha, beta) = self.case.scalars();
         let (mut new, mut old, mut tolerance) = (0.0, 0.0, 0.0);
         let is_whole = matches!(data, Data::Integers | Data::Zeros);
         if alpha != 0.0 {
@@ -189,19 +208,27 @@ impl Expected {
             tolerance = alpha.abs() * of_product;
         }
         if beta != 0.0 {
-            old = beta * self.c.at(batch_index, row, col);
+            old =
+                beta * self.addends.source.as_deref().unwrap_or(&self.c).at(batch_index, row, col);
         }
+        let bias =
+            epilogue.bias.map_or(0.0, |bias| self.addends.bias_at(bias, batch_index, row, col));
+        let (sum, size) = (new + old + bias, new.abs() + old.abs() + bias.abs());
         // Scaling and adding round too, unless integers make every step exact.
         let is_exact = |value: f64| f64::from(value as f32) == value;
-        let rounds = || !is_whole || ![alpha, beta, new, old, new + old].into_iter().all(is_exact);
-        if (alpha, beta) != (1.0, 0.0) && rounds() {
+        let steps = || [alpha, beta, new, old, new + old, new + bias, old + bias, sum];
+        let rounds = || !is_whole || !steps().into_iter().all(is_exact);
+        if (alpha, beta, bias) != (1.0, 0.0, 0.0) && rounds() {
             tolerance += match types.input.accumulates_in_f64() {
-                // Two of these roundings are the checker's.
-                true => 5.0 * U64 * (new.abs() + old.abs()),
-                false => 3.0 * U * (new.abs() + old.abs()) + 2.0 * LEAST,
+                // Two of these roundings are the checker's, and with a bias three.
+                true => (if bias == 0.0 { 5.0 } else { 6.0 }) * U64 * size,
+                false => 3.0 * U * size + 2.0 * LEAST,
             };
         }
-        (new + old, tolerance)
+        if self.is_of_baseline && epilogue.is_fused() {
+            tolerance += cublaslt_allowance(types.output, epilogue.activation, size);
+        }
+        activation::apply(epilogue.activation, (sum, tolerance), types.input)
     }
 }
 
@@ -225,5 +252,7 @@ fn is_near(got: f64, want: f64, tolerance: f64, output: Dtype) -> bool {
     }
 }
 
+#[cfg(test)]
+mod epilogue_tests;
 #[cfg(test)]
 mod tests;

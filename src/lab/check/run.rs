@@ -3,8 +3,8 @@
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::cases;
 use super::trial::Trial;
+use super::{cases, unplaced};
 use crate::Error;
 use crate::lab::case::Case;
 use crate::lab::device::{Kernel, KernelEngine, LabDevice};
@@ -97,7 +97,7 @@ fn select(device: &LabDevice, kernel: Kernel, scope: &Scope) -> Result<Vec<Case>
         cases = user.limits.fit(&cases);
     }
     for case in &cases {
-        let within_limit = device.check_emulator_limit(kernel, case, Trial::elements(case)?);
+        let within_limit = device.check_emulator_limit(kernel, case, unplaced::elements(case)?);
         within_limit.map_err(|failure| match (kernel.user_kernel(), scope) {
             (Some(_), Scope::Full) => LabError::Input(format!(
                 "{failure}. The suite's sizes follow the tile and ONLY_MULTIPLES_OF: make those \

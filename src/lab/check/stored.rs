@@ -49,29 +49,37 @@ impl TestMatrix {
     /// Of A, B and C, in whole elements.
     pub fn extents(case: &Case) -> Result<[Extent; 3]> {
         let (Shape { m, n, k }, layout) = (case.shape, case.layout);
-        let extent = |operand: usize, rows, cols, col_major| -> Result<Extent> {
-            let (Placement { padding, offset }, spacing) =
-                (case.placements[operand], case.spacings[operand]);
-            let padding = match (case.level2, operand) {
-                (Some(level2), 1 | 2) => level2.increments[operand - 1].unsigned_abs() - 1,
-                _ => padding,
-            };
-            let (lines, length) = if col_major { (cols, rows) } else { (rows, cols) };
-            let abreast = if spacing == Spacing::Interleaved { case.batch.max(1) } else { 1 };
-            let first = Extent::new(lines, length, abreast * length + padding, 1)?;
-            let stride = match spacing {
-                Spacing::Padded(gap) => lines * first.ld + gap,
-                Spacing::Broadcast => 0,
-                Spacing::Interleaved => length,
-            };
-            let first = if col_major { first.transposed() } else { first };
-            Ok(first.batched(case.batch, stride)?.at(guard(&first) + offset))
+        let extent = |operand: usize, rows, cols, col_major| {
+            let mut placement = case.placements[operand];
+            if let (Some(level2), 1 | 2) = (case.level2, operand) {
+                placement.padding = level2.increments[operand - 1].unsigned_abs() - 1;
+            }
+            Self::extent([rows, cols], col_major, placement, (case.batch, case.spacings[operand]))
         };
         Ok([
             extent(0, m, k, layout.a_transposed)?,
             extent(1, k, n, layout.b_transposed)?,
             extent(2, m, n, case.c_col_major)?,
         ])
+    }
+
+    /// Of a batch of matrices with these rows and columns, after its guard zone.
+    pub fn extent(
+        [rows, cols]: [usize; 2],
+        col_major: bool,
+        Placement { padding, offset }: Placement,
+        (batch, spacing): (usize, Spacing),
+    ) -> Result<Extent> {
+        let (lines, length) = if col_major { (cols, rows) } else { (rows, cols) };
+        let abreast = if spacing == Spacing::Interleaved { batch.max(1) } else { 1 };
+        let first = Extent::new(lines, length, abreast * length + padding, 1)?;
+        let stride = match spacing {
+            Spacing::Padded(gap) => lines * first.ld + gap,
+            Spacing::Broadcast => 0,
+            Spacing::Interleaved => length,
+        };
+        let first = if col_major { first.transposed() } else { first };
+        Ok(first.batched(batch, stride)?.at(guard(&first) + offset))
     }
 
     /// The real numbers that a matrix takes with its guard zones.
@@ -81,11 +89,11 @@ impl TestMatrix {
         reach.saturating_add(extent.offset + guard(extent))
     }
 
-    /// A, B and C. What the call must not read is NaN.
+    /// A, B and the output. What the call must not read is NaN.
     pub fn generate(case: &Case, random: &mut impl Rng) -> Result<[Self; 3]> {
         let extents = Self::extents(case)?;
         let mut matrix = |operand: usize, is_read: bool| {
-            let data = if operand == 2 && case.data.is_hard() { Data::Uniform } else { case.data };
+            let data = if operand == 2 { case.data.of_addends() } else { case.data };
             let (dtype, data) = (case.types.each()[operand], is_read.then_some(data));
             Self::new(extents[operand], dtype, operand, data, random.random())
         };
@@ -93,11 +101,12 @@ impl TestMatrix {
         let is_left_alone = case.level2.is_some() && case.shape.k == 0;
         let (mut a, b) = (matrix(0, reads_inputs)?, matrix(1, reads_inputs)?);
         poison_unread(case, &mut a);
-        Ok([a, b, matrix(2, reads_c || is_left_alone)?])
+        let reads_output = reads_c && case.epilogue.source.is_none();
+        Ok([a, b, matrix(2, reads_output || is_left_alone)?])
     }
 
-    /// `operand` is 0 for A, 1 for B and 2 for C. With no `data` the elements are NaN too.
-    fn new(
+    /// `operand` is 0 for A, 1 for B and more for the others. With no `data` the elements are NaN too.
+    pub fn new(
         extent: Extent,
         dtype: Dtype,
         operand: usize,
@@ -293,7 +302,8 @@ fn segments(extent: &Extent, part: Range<usize>) -> impl Iterator<Item = Segment
     )
 }
 
-fn guard(extent: &Extent) -> usize {
+/// The elements before and after a matrix.
+pub fn guard(extent: &Extent) -> usize {
     GUARD + extent.ld.min(LONGEST_GUARDED_LINE).next_multiple_of(GUARD)
 }
 

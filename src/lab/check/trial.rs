@@ -5,16 +5,18 @@ use std::collections::VecDeque;
 use rand::SeedableRng;
 use rand::rngs::SmallRng;
 
+use super::addends::Addends;
 use super::expected::Expected;
+use super::extra_inputs::{ExtraInputs, Views};
 use super::reference::{self, ReferenceProduct, Terms};
 use super::stored::{GUARD, TestMatrix};
-use super::{fused, spread};
+use super::{fused, spread, unplaced};
 use crate::engine::{MatVecArgs, Shards};
-use crate::lab::case::{Case, Dtype, Routine};
+use crate::lab::case::{Case, Dtype, EpilogueSpec, Routine};
 use crate::lab::device::{DeviceArray, HostArray, Kernel, KernelEngine, LabDevice, Route, filled};
 use crate::lab::{LabError, Result};
 use crate::matrix::{Extent, Strided};
-use crate::plan::Request;
+use crate::plan::{Problem, Request};
 use crate::{Error, Precision, Workspace, plan};
 
 /// Up to this many operations, the CPU computes the reference sooner than a GPU would.
@@ -31,10 +33,13 @@ const INPUTS: [&str; 2] = ["A", "B"];
 pub struct Trial {
     device: LabDevice,
     pub(crate) case: Case,
-    /// Of A, B and C.
+    /// The case's epilogue at first, whose inputs the trial holds.
+    made_with: EpilogueSpec,
+    /// Of A, B and the output.
     pub(crate) extents: [Extent; 3],
     pub(crate) buffers: [DeviceArray; 3],
     inputs: [TestMatrix; 2],
+    extra_inputs: ExtraInputs,
     expected: Expected,
     /// Room for C, and for a part of an input.
     downloaded: HostArray,
@@ -49,7 +54,7 @@ pub struct Trial {
     last_call: (Option<Kernel>, Option<Route>),
     /// The precision whose bounds the last call must meet.
     pub(crate) arithmetic: Precision,
-    /// Whether A and B are known to be as they were made. If not, a reset uploads them again.
+    /// Whether the inputs are known to be as they were made. If not, a reset uploads them again.
     inputs_intact: bool,
 }
 
@@ -67,18 +72,23 @@ impl Trial {
         buffers[0].upload(0, &a.memory.bytes)?;
         buffers[1].upload(0, &b.memory.bytes)?;
         let product = reference_of(device, &case, [&a, &b], &buffers, Terms::Signed)?;
+        let addends = Addends::generate(&case, random)?;
+        let operands = [0, 1, 2].map(|i| (&buffers[i], extents[i]));
+        let extra_inputs = ExtraInputs::new(device, &case, &addends, operands, random)?;
         let longest_input = a.memory.count().max(b.memory.count());
         Ok(Self {
             device: device.clone(),
             case,
+            made_with: case.epilogue,
             extents,
             buffers,
+            extra_inputs,
             downloaded: HostArray::zeros(c.memory.dtype, c.memory.count())?,
             staging: HostArray::zeros(a.memory.dtype, longest_input.min(STAGED))?,
             spares: VecDeque::new(),
             shards: spread::scatter(device, &case, &a)?.into_iter().collect(),
             workspace: None,
-            expected: Expected::new(case, &a, &b, c, product)?,
+            expected: Expected::new(case, [&a, &b], c, addends, product)?,
             inputs: [a, b],
             last_call: (None, None),
             arithmetic: Precision::Ieee,
@@ -86,25 +96,21 @@ impl Trial {
         })
     }
 
-    /// A case as the planner gets it, with matrices that lie far apart and nowhere.
-    #[cfg(any(test, feature = "cli"))]
-    pub(crate) fn problem(case: &Case) -> Result<plan::Gemm> {
-        const APART: u64 = 1 << 60;
-        let (extents, (alpha, beta)) = (extents(case)?, case.scalars());
-        if Self::elements(case)? * size_of::<f64>() as f64 >= APART as f64 {
-            let why = format!("{} is more than any memory holds", case.problem());
-            return Err(LabError::Input(why));
+    /// From here on, calls have this epilogue. It may differ from the one that the trial was made
+    /// with by its activation, and by leaving out the bias.
+    pub fn set_epilogue(&mut self, epilogue: EpilogueSpec) -> Result<()> {
+        let made = self.made_with;
+        let bias = epilogue.bias.and(made.bias);
+        if epilogue != (EpilogueSpec { bias, activation: epilogue.activation, ..made }) {
+            return Err(LabError::Run("the trial lacks the inputs of this epilogue".into()));
         }
-        let place = |base, extent, dtype| crate::matrix::Operand { base, extent, dtype };
-        let [a, b, c] =
-            [0, 1, 2].map(|i| place(i as u64 * APART, extents[i], case.types.each()[i]));
-        Ok(plan::Gemm::new(alpha, a, b, beta, c)?)
+        (self.case.epilogue, self.expected.case.epilogue) = (epilogue, epilogue);
+        Ok(())
     }
 
-    /// The real numbers of memory that a case takes.
-    pub fn elements(case: &Case) -> Result<f64> {
-        let each = extents(case)?.into_iter().zip(case.types.each());
-        Ok(each.map(|(extent, dtype)| TestMatrix::len(&extent, dtype) as f64).sum())
+    /// Of the bias's first element, if the trial was made with one.
+    pub(crate) fn bias_address(&self) -> Option<u64> {
+        self.extra_inputs.bias_address()
     }
 
     /// Runs the case from a fresh output, and returns the error of a right result. The workspace
@@ -137,6 +143,9 @@ impl Trial {
         } else if let Some(routine) = self.case.routine() {
             let a = self.buffers[0].view(before_op(routine, self.extents[0]))?;
             return Ok(engine.level2_workspace_bytes(routine, a)?);
+        } else if !self.case.is_blas() {
+            let problem = Problem::Gemm(unplaced::gemm(&self.case)?);
+            return Ok(engine.choose(engine.settings(), None, &problem)?.1 as usize);
         }
         let [a, b, c] = [0, 1, 2].map(|i| self.buffers[i].view(self.extents[i]));
         Ok(engine.workspace_bytes(a?, b?, c?)?)
@@ -182,6 +191,7 @@ impl Trial {
             for (buffer, input) in self.buffers.iter_mut().zip(&self.inputs) {
                 buffer.upload(0, &input.memory.bytes)?;
             }
+            self.extra_inputs.restore()?;
         }
         self.last_call = (None, None);
         self.buffers[2].upload(0, &self.expected.c.memory.bytes)
@@ -213,16 +223,20 @@ impl Trial {
         observes: bool,
     ) -> Result<()> {
         let ([a, b, c], [of_a, of_b, of_c]) = (&mut self.buffers, self.extents);
-        let ([alpha, beta], routine) = (self.case.complex_scalars(), self.case.routine());
+        let (scalars, routine) = (self.case.complex_scalars(), self.case.routine());
+        // Where a scalar lies on the device, the host's must not be used.
+        let on_device = self.case.epilogue.device_scalars;
+        let [alpha, beta] = [0, 1].map(|i| if on_device[i] { f64::NAN.into() } else { scalars[i] });
         let [along_x, along_y] = self.case.level2.map_or([1; 2], |level2| level2.increments);
         let a = a.view(routine.map_or(of_a, |routine| before_op(routine, of_a)))?;
-        let x = Strided { column: b.view(of_b)?, is_backwards: along_x < 0 };
-        let y = Strided { column: c.view_mut(of_c)?, is_backwards: along_y < 0 };
+        let Views { a, b, output, epilogue } =
+            self.extra_inputs.views(&self.case, [a, b.view(of_b)?], c.view_mut(of_c)?)?;
+        let x = Strided { column: b, is_backwards: along_x < 0 };
+        let y = Strided { column: output, is_backwards: along_y < 0 };
         let ran = if let Some((shards, routine)) = self.shards.front().zip(routine) {
             shards.multiply(engine.rung, MatVecArgs { routine, alpha, x, beta, y }).map(Route::of)
         } else {
-            let request =
-                Request { routine, alpha, a, b: x, beta, c: y, epilogue: Default::default() };
+            let request = Request { routine, alpha, a, b: x, beta, c: y, epilogue };
             engine.observe(request, workspace.into(), observes)
         };
         self.last_call = (Some(engine.kernel), ran.as_ref().ok().copied());
@@ -267,6 +281,9 @@ impl Trial {
                 }
             }
         }
+        if let Some(place) = self.extra_inputs.first_change()? {
+            return Err(self.failure(&format!("it wrote to {place}")));
+        }
         if let Some(shards) = self.shards.front()
             && let Some(index) = spread::first_change(shards, &self.inputs[0])?
         {
@@ -276,9 +293,10 @@ impl Trial {
     }
 
     /// Waits for the call, and compares all the memory of C, and unless the call was cuBLAS's that
-    /// of A and B. Returns ‖C − C64‖ / ‖C64‖.
+    /// of the inputs. Returns ‖C − C64‖ / ‖C64‖.
     pub fn verify(&mut self) -> Result<f64> {
-        if self.last_call.0.is_some() {
+        self.expected.is_of_baseline = self.last_call.0.is_none();
+        if !self.expected.is_of_baseline {
             self.verify_inputs()?;
         }
         self.inputs_intact = true;
@@ -316,10 +334,15 @@ impl Trial {
         let (case, setup) = (self.case, self.device.setup);
         let (problem, Case { batch, data, .. }) = (case.as_row().options(), case);
         let batch = if batch == 1 { String::new() } else { format!(" --batch {batch}") };
+        let epilogue =
+            String::from_iter(case.epilogue.name().map(|name| format!(" --epilogue {name}")));
         let command = match self.last_call.0 {
             Some(kernel) => format!("{} --case {case}", kernel.command()),
             None if case.level2.is_some() => format!("bench {problem}"),
-            None => format!("bench {problem}{batch} --data {data} --precision {}", self.arithmetic),
+            None => format!(
+                "bench {problem}{batch}{epilogue} --data {data} --precision {}",
+                self.arithmetic
+            ),
         };
         LabError::Run(format!("{why}\n  To reproduce: ladder {command} {setup}"))
     }

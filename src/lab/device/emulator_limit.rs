@@ -15,7 +15,8 @@ impl LabDevice {
         if !self.is_emulator() {
             return Ok(());
         }
-        let sizes = [shape.m, shape.n, if alpha == 0.0 { 0 } else { shape.k }];
+        let multiplies = alpha != 0.0 || case.epilogue.device_scalars[0];
+        let sizes = [shape.m, shape.n, if multiplies { shape.k } else { 0 }];
         let cost_of = |kernel: Kernel| {
             let precision = kernel.highest(&self.card, dtype).precision();
             let geometry = kernel.geometry(&self.card, dtype);

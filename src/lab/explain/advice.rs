@@ -7,7 +7,7 @@ use crate::Precision;
 use crate::backend::Card;
 use crate::lab::Result;
 use crate::lab::case::{Case, Dtype, Layout, Shape, TypePair};
-use crate::lab::check::Trial;
+use crate::lab::check::unplaced;
 use crate::plan::{self, Estimate};
 
 /// A change is worth a mention from this gain on. The model cannot tell less.
@@ -29,7 +29,7 @@ pub struct Advice {
 pub fn all(case: &Case, precision: Precision, card: &Card, budget: u64) -> Result<Vec<Advice>> {
     // For one product of the batch.
     let seconds = |case: &Case, precision| -> Result<f64> {
-        let all = plan::estimates(precision, &Trial::problem(case)?, card, budget);
+        let all = plan::estimates(precision, &unplaced::gemm(case)?, card, budget);
         Ok(all.iter().map(Estimate::seconds).fold(f64::INFINITY, f64::min) / case.batch as f64)
     };
     let (now, mut all) = (seconds(case, precision)?, Vec::new());

@@ -10,7 +10,7 @@ use crate::Precision;
 use crate::backend::{Card, Step};
 use crate::lab::Result;
 use crate::lab::case::Case;
-use crate::lab::check::Trial;
+use crate::lab::check::unplaced;
 use crate::lab::device::{DeviceId, Kernel, LabDevice, Setup};
 use crate::lab::table::{Table, duration, kibibytes, or_dash, percent};
 use crate::plan::{self, Problem, Settings};
@@ -49,7 +49,7 @@ pub fn explain(case: Case, precision: Precision, setup: Setup) -> Result<Explana
             (Some(device), card, name)
         }
     };
-    let problem = Trial::problem(&case)?;
+    let problem = unplaced::gemm(&case)?;
     let budget = setup.budget_on(&card);
     let choice =
         Problem::Gemm(problem).choose(Settings { rung: None, precision, budget }, &card)?;

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::bias::{self, Sides};
 use super::npy::{self, Array, NAME_A_TYPE, shape_text};
 use super::operand::{MatrixStack, upload_as};
 use crate::engine::CallOptions;
@@ -10,16 +11,20 @@ use crate::lab::destination::Destination;
 use crate::lab::device::{DeviceArray, HostArray, Kernel, LabDevice};
 use crate::lab::{LabError, Result, output, results};
 use crate::matrix::{AnyMut, AnyRef, Extent, broadcast_len};
-use crate::plan::Request;
-use crate::{Op, Precision};
+use crate::plan::{Epilogue, Request};
+use crate::{Activation, Op, Precision};
 
 /// A product whose files, by their headers, fit together.
 pub struct Matmul {
     a: MatrixStack,
     b: MatrixStack,
     c: Option<Array>,
+    bias: Option<(Array, Extent)>,
+    activation: Activation,
     types: TypePair,
-    batch: usize,
+    /// The type that the arrays are converted to, if one was named.
+    asked: Option<Dtype>,
+    sides: Sides,
     /// Of the result, without the sides that a vector or a lone matrix lacks.
     shape: Vec<usize>,
 }
@@ -52,6 +57,28 @@ fn complex_request<'i, 'o>(
     })
 }
 
+fn require_type(array: &Array, wanted: Dtype, what: &str, fix: &str) -> Result<()> {
+    let (path, actual) = (array.path.display(), array.dtype);
+    let refuse = || LabError::Input(format!("{path} is {actual}, but {what} is {wanted}. {fix}"));
+    (actual == wanted).then_some(()).ok_or_else(refuse)
+}
+
+/// C0 or a bias, whose values the output's type must hold unless a type was `asked` for.
+fn open_addend(path: &Path, asked: Option<Dtype>, output: Dtype) -> Result<Array> {
+    let array = Array::open(path, asked)?;
+    // Every 16-bit value is an f32, and every f32 an f64.
+    if asked.is_none() && array.dtype.bytes() >= output.bytes() {
+        let fix = match array.dtype {
+            Dtype::F64 | Dtype::C32 | Dtype::C64 => NAME_A_TYPE,
+            Dtype::F32 | Dtype::F16 | Dtype::Bf16 => {
+                "--out-dtype f32 keeps its values, and --dtype rounds them"
+            }
+        };
+        require_type(&array, output, "the result", fix)?;
+    }
+    Ok(array)
+}
+
 impl Matmul {
     /// Nothing is rounded on its way in, unless a `dtype` is named.
     pub fn open(
@@ -63,14 +90,9 @@ impl Matmul {
         let (a, b) = (MatrixStack::open(a, true, dtype)?, MatrixStack::open(b, false, dtype)?);
         let types =
             TypePair::new(dtype.unwrap_or(a.array.dtype), out_dtype).map_err(LabError::Input)?;
-        let agrees = |array: &Array, wanted: Dtype, what: &str, fix: &str| {
-            if dtype.is_some() || array.dtype == wanted {
-                return Ok(());
-            }
-            let (path, actual) = (array.path.display(), array.dtype);
-            Err(LabError::Input(format!("{path} is {actual}, but {what} is {wanted}. {fix}")))
-        };
-        agrees(&b.array, types.input, &a.array.path.to_string_lossy(), NAME_A_TYPE)?;
+        if dtype.is_none() {
+            require_type(&b.array, types.input, &a.array.path.to_string_lossy(), NAME_A_TYPE)?;
+        }
 
         let misfit =
             |why: String| LabError::Input(format!("{} and {}: {why}", a.named(), b.named()));
@@ -88,24 +110,14 @@ impl Matmul {
         }
         let (a_dimensions, b_dimensions) = (a.array.shape.len(), b.array.shape.len());
         let sides = [
-            (a_dimensions.max(b_dimensions) == 3, batch),
-            (a_dimensions > 1, a.rows),
-            (b_dimensions > 1, b.cols),
+            (batch, a_dimensions.max(b_dimensions) == 3),
+            (a.rows, a_dimensions > 1),
+            (b.cols, b_dimensions > 1),
         ];
         let shape: Vec<_> =
-            sides.into_iter().filter_map(|(kept, side)| kept.then_some(side)).collect();
+            sides.into_iter().filter_map(|(side, kept)| kept.then_some(side)).collect();
 
-        let c = c.map(|path| Array::open(path, dtype)).transpose()?;
-        // Every 16-bit value is an f32, and every f32 an f64.
-        if let Some(c) = c.as_ref().filter(|c| c.dtype.bytes() >= types.output.bytes()) {
-            let fix = match c.dtype {
-                Dtype::F64 | Dtype::C32 | Dtype::C64 => NAME_A_TYPE,
-                Dtype::F32 | Dtype::F16 | Dtype::Bf16 => {
-                    "--out-dtype f32 keeps its values, and --dtype rounds them"
-                }
-            };
-            agrees(c, types.output, "the result", fix)?;
-        }
+        let c = c.map(|path| open_addend(path, dtype, types.output)).transpose()?;
         // The product of two vectors has no dimensions, and a C0 for it may have one of length 1.
         if let Some(c) =
             c.as_ref().filter(|c| c.shape != shape && !(shape.is_empty() && c.shape == [1]))
@@ -114,10 +126,35 @@ impl Matmul {
             let why = format!("the product has shape {}", shape_text(&shape));
             return Err(LabError::Input(format!("{path} has shape {actual}, but {why}")));
         }
-        Ok(Self { a, b, c, types, batch, shape })
+        Ok(Self {
+            a,
+            b,
+            c,
+            bias: None,
+            activation: Activation::None,
+            types,
+            asked: dtype,
+            sides,
+            shape,
+        })
     }
 
-    /// Writes `alpha * A @ B + beta * C0`, and returns a line that says what was done.
+    /// With this bias added, and then this activation applied.
+    pub fn fusing(self, bias: Option<&Path>, activation: Activation) -> Result<Self> {
+        let TypePair { input, output } = self.types;
+        if input.is_complex() && (bias.is_some() || activation != Activation::None) {
+            let why = format!("--bias and --activation are for real types, and this is {input}");
+            return Err(LabError::Input(why));
+        }
+        let open = |path| -> Result<_> {
+            let array = open_addend(path, self.asked, output)?;
+            let extent = bias::extent(&array, self.sides)?;
+            Ok((array, extent))
+        };
+        Ok(Self { bias: bias.map(open).transpose()?, activation, ..self })
+    }
+
+    /// Writes `activation(alpha * A @ B + beta * C0 + bias)`, and returns a line that says what was done.
     pub fn run(
         self,
         device: &LabDevice,
@@ -126,7 +163,7 @@ impl Matmul {
         beta: f64,
         out: &Destination,
     ) -> Result<String> {
-        let Self { a, b, c, types, batch, shape } = self;
+        let Self { a, b, c, bias, activation, types, sides: [(batch, _), ..], shape, .. } = self;
         let convert = |refusal| LabError::Input(format!("{refusal}. --dtype converts the arrays"));
         if !matches!(kernel, Kernel::Auto(Precision::Ieee)) {
             kernel.require_dtype(types.input).map_err(convert)?;
@@ -146,6 +183,10 @@ impl Matmul {
             Some(c) => upload_as(device, types.output, c, Array::read_in_c_order)?,
             None => DeviceArray::zeros(device, types.output, len)?,
         };
+        let upload_bias = |(array, extent)| {
+            upload_as(device, types.output, array, Array::read_in_c_order).map(|all| (all, extent))
+        };
+        let bias = bias.map(upload_bias).transpose()?;
 
         progress.set_message(format!("multiplying on {}", device.name));
         let (a, b) = (a.view(a_extent)?, b.view(b_extent)?);
@@ -153,7 +194,9 @@ impl Matmul {
             complex_request((alpha, a, b, beta), &mut c)?
         } else {
             let all = c.view_mut(Extent::new(m, n, n, 1)?.batched(batch, m * n)?)?;
-            Request::gemm(alpha, a, b, beta, all)
+            let bias = bias.as_ref().map(|(values, extent)| values.view(*extent)).transpose()?;
+            let epilogue = Epilogue { bias, activation, ..Epilogue::default() };
+            Request { epilogue, ..Request::gemm(alpha, a, b, beta, all) }
         };
         let route = engine.observe(request, CallOptions::default(), true)?;
         let mut result = HostArray::zeros(types.output, len)?;

@@ -5,7 +5,7 @@ use cudarc::driver::{profiler_start, profiler_stop};
 use super::request::Subject;
 use crate::Precision;
 use crate::lab::bench::Gpu;
-use crate::lab::bench::cublas::{Baseline, Library, Method};
+use crate::lab::bench::cublas::{Baseline, Library};
 use crate::lab::bench::timer::{Runner, calls_per_burst};
 use crate::lab::case::{Case, Dtype, Routine, TypePair};
 use crate::lab::check::Trial;
@@ -51,11 +51,11 @@ pub fn once(
     let trial = &mut Trial::new(&gpu.device, case)?;
     let (library, baseline);
     let runner = match kernel {
-        Some(kernel) => Runner::Ladder(gpu.device.engine(kernel)?),
+        Some(kernel) => Runner::Ladder(gpu.device.engine(kernel)?, case.epilogue),
         None => {
             library = Library::find_or_fetch(gpu.device.card.driver.0).map_err(LabError::Run)?;
             baseline = Baseline::new(&library, gpu, trial, precision)?;
-            let methods = [vec![Method::Plain], baseline.heuristics()?].concat();
+            let methods = baseline.methods()?;
             let method = methods.iter().find(|method| method.heuristic() == heuristic);
             let count = methods.len() - 1;
             let lacking = || LabError::Input(format!("cuBLASLt has {count} heuristics for this"));

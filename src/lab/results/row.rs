@@ -46,6 +46,9 @@ pub struct Row {
     /// Its kind, if it is not uniform.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub data: Option<String>,
+    /// `bias` or `bias-gelu`, if one was fused.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub epilogue: Option<String>,
     /// Of the data, in a row that is left from a run with another seed than the file's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub seed: Option<u64>,
@@ -153,6 +156,7 @@ impl Row {
             batch: case.batch,
             layout,
             data: (*data != Data::Uniform).then(|| data.to_string()),
+            epilogue: case.epilogue.name().map(String::from),
             offset: case.level2.filter(|_| offset > 0).map(|_| [offset % ld, offset / ld]),
             devices: case.devices(),
             seconds,
@@ -166,8 +170,8 @@ impl Row {
         self.op != "gemm"
     }
 
-    /// Such as `4096x4096x4096 NN` or `symv-l 4096x4096`, and then any type but f32 and any data but
-    /// uniform. A batch starts as `1000 of`.
+    /// Such as `4096x4096x4096 NN` or `symv-l 4096x4096`, and then any type but f32, any data but
+    /// uniform and any epilogue. A batch starts as `1000 of`.
     pub fn problem(&self) -> String {
         let types = match (&*self.dtype, &self.out_dtype) {
             ("f32", None) => String::new(),
@@ -177,7 +181,8 @@ impl Row {
         let data = self.data.as_ref().map(|data| format!(" {data}")).unwrap_or_default();
         let batch = if self.batch == 1 { String::new() } else { format!("{} of ", self.batch) };
         if !self.is_level2() {
-            return format!("{batch}{} {}{types}{data}", self.shape(), self.layout);
+            let epilogue = String::from_iter(self.epilogue.iter().map(|name| format!(" {name}")));
+            return format!("{batch}{} {}{types}{data}{epilogue}", self.shape(), self.layout);
         }
         let at = self.offset.map(|[row, col]| format!(" at {row},{col}")).unwrap_or_default();
         let on = self.devices.as_ref().map(|list| format!(" on {}", device_list(list)));
@@ -286,6 +291,7 @@ impl Row {
         (self.batch, &self.layout, &self.dtype, &self.out_dtype, &self.data)
             == (other.batch, &other.layout, &other.dtype, &other.out_dtype, &other.data)
             && (&self.op, self.offset, &self.devices) == (&other.op, other.offset, &other.devices)
+            && self.epilogue == other.epilogue
     }
 }
 

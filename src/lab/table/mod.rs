@@ -6,6 +6,7 @@ mod headline;
 mod ladder;
 pub mod level2;
 mod markdown;
+pub mod models;
 mod ratios;
 pub mod shapes;
 

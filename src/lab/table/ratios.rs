@@ -23,9 +23,17 @@ impl<'a> Ratios<'a> {
         self.0.iter().fold(self.0[0], |least, &next| if next.1 < least.1 { next } else { least })
     }
 
+    pub(super) fn most(&self) -> (&'a Row, f64) {
+        self.0.iter().fold(self.0[0], |most, &next| if next.1 > most.1 { next } else { most })
+    }
+
     /// `what`, and then the kernel, or for the library's choice any precision but `ieee`.
     pub fn label(&self, what: impl std::fmt::Display) -> String {
-        let row = self.0[0].0;
+        Self::label_of(self.0[0].0, what)
+    }
+
+    /// The same, for ratios of which this row is typical.
+    pub(super) fn label_of(row: &Row, what: impl std::fmt::Display) -> String {
         match &*row.kernel {
             "auto" if row.is_ieee() => what.to_string(),
             "auto" => format!("{what} at {}", row.precision),

@@ -1,9 +1,9 @@
 //! Tables for the shape suites, which time the library's choice on many problems.
 
 use super::cells::{caption, duration, or_dash, percent, scientific, spread, times};
-use super::level2;
 use super::markdown::Table;
 use super::ratios::Ratios;
+use super::{level2, models};
 use crate::lab::results::{Results, Row, Suite};
 
 /// Every row, and then the summary.
@@ -44,10 +44,11 @@ pub fn lines<'a>(results: &Results, rows: impl IntoIterator<Item = &'a Row>) -> 
 
 /// The geometric mean and the least of the ratios to cuBLAS, for each type.
 pub fn summary(results: &Results) -> String {
-    if results.suite() == Suite::Level2 {
-        return level2::summary(results);
+    match results.suite() {
+        Suite::Level2 => level2::summary(results),
+        Suite::Models => models::summary(results),
+        _ => summary_columns(Table::of(Ratios::by_type(results).iter().map(|ratios| ((), ratios)))),
     }
-    summary_columns(Table::of(Ratios::by_type(results).iter().map(|ratios| ((), ratios))))
 }
 
 /// Finishes a table whose lines are of [`Ratios::by_type`].

@@ -6,7 +6,7 @@ use crate::checkout::{files, read};
 /// From the bottom up. A module is in the layer of its longest prefix here.
 const LAYERS: &[&[&str]] = &[
     &["lock", "toolchain"],
-    &["error", "matrix", "params", "routine"],
+    &["activation", "error", "matrix", "params", "routine"],
     &["module", "catalog"],
     &["backend"],
     &["plan"],

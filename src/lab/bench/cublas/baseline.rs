@@ -8,14 +8,14 @@ use cudarc::cublaslt::sys::cublasLtMatmulDescAttributes_t::*;
 use cudarc::cublaslt::sys::cublasLtMatmulPreferenceAttributes_t::*;
 use cudarc::cublaslt::sys::cublasLtMatrixLayoutAttribute_t::*;
 use cudarc::cublaslt::sys::{
-    cublasComputeType_t, cublasLtMatmulAlgo_t, cublasLtMatmulHeuristicResult_t, cublasStatus_t,
-    cudaDataType,
+    cublasComputeType_t, cublasLtEpilogue_t, cublasLtMatmulAlgo_t, cublasLtMatmulHeuristicResult_t,
+    cublasStatus_t, cudaDataType,
 };
 use cudarc::driver::CudaStream;
 
 use super::library::{Library, Opaque};
 use crate::lab::bench::gpu::Gpu;
-use crate::lab::case::{Case, Dtype, Routine};
+use crate::lab::case::{Case, Dtype, EpilogueSpec, Routine};
 use crate::lab::check::Trial;
 use crate::lab::device::DeviceArray;
 use crate::lab::{LabError, Result};
@@ -105,19 +105,23 @@ pub struct Baseline<'a> {
     pub(super) layouts: [Owned; 3],
     pub(super) extents: [Extent; 3],
     pub(super) case: Case,
+    /// The address that `operation` holds.
+    pub(super) bias: Option<u64>,
     pub precision: Precision,
     pub(super) workspace: DeviceArray,
     pub(super) stream: Arc<CudaStream>,
 }
 
 impl<'a> Baseline<'a> {
-    /// `precision` is `Ieee` or `Tf32`.
+    /// `precision` is `Ieee` or `Tf32`. It takes the epilogue that the trial has now, and points at the
+    /// trial's bias.
     pub fn new(
         library: &'a Library,
         gpu: &Gpu,
         trial: &Trial,
         precision: Precision,
     ) -> Result<Self> {
+        let fused = fused_epilogue(trial)?;
         let scalars = trial.case.types.input.accumulator();
         let (mode, arithmetic) = match trial.case.types.output {
             Dtype::F64 | Dtype::C64 => (0, SUMS_IN_F64),
@@ -145,6 +149,10 @@ impl<'a> Baseline<'a> {
             let set = library.cublasLtMatmulDescSetAttribute;
             operation.set(set, CUBLASLT_MATMUL_DESC_TRANSA as c_int, of_b)?;
             operation.set(set, CUBLASLT_MATMUL_DESC_TRANSB as c_int, of_a)?;
+            if let Some((epilogue, bias)) = fused {
+                operation.set(set, CUBLASLT_MATMUL_DESC_EPILOGUE as c_int, epilogue as u32)?;
+                operation.set(set, CUBLASLT_MATMUL_DESC_BIAS_POINTER as c_int, bias)?;
+            }
             let [a, b, c] = [0, 1, 2].map(|i| layout(library, extents[i], types.each()[i]));
             let (layouts, case) = ([a?, b?, c?], trial.case);
             Ok(Self {
@@ -154,6 +162,7 @@ impl<'a> Baseline<'a> {
                 layouts,
                 extents,
                 case,
+                bias: fused.map(|(_, address)| address),
                 precision,
                 workspace,
                 stream,
@@ -166,8 +175,14 @@ impl<'a> Baseline<'a> {
         self.case.routine().is_some_and(|routine| routine.triangle().is_some())
     }
 
+    /// Plain cuBLAS, unless it lacks the epilogue, and then cuBLASLt's heuristics.
+    pub fn methods(&self) -> Result<Vec<Method>> {
+        let plain = self.case.is_blas().then_some(Method::Plain);
+        Ok(plain.into_iter().chain(self.heuristics()?).collect())
+    }
+
     /// The algorithms that cuBLASLt expects to be fastest.
-    pub fn heuristics(&self) -> Result<Vec<Method>> {
+    fn heuristics(&self) -> Result<Vec<Method>> {
         // It is asked for a row-major C, and so would have to conjugate without transposing.
         if self.is_symmetric()
             || self.case.routine() == Some(Routine::Gemv(Op::ConjugateTransposed))
@@ -201,6 +216,20 @@ impl<'a> Baseline<'a> {
             Ok(usable.enumerate().map(|(place, result)| Method::Lt(place, result.algo)).collect())
         }
     }
+}
+
+/// cuBLASLt's name for the trial's epilogue, and the address of its bias. That has the output's type,
+/// and a value for each row of Cᵀ.
+fn fused_epilogue(trial: &Trial) -> Result<Option<(cublasLtEpilogue_t, u64)>> {
+    let epilogue = match trial.case.epilogue {
+        _ if trial.case.is_blas() => return Ok(None),
+        EpilogueSpec::BIAS => Some(cublasLtEpilogue_t::CUBLASLT_EPILOGUE_BIAS),
+        EpilogueSpec::BIAS_GELU => Some(cublasLtEpilogue_t::CUBLASLT_EPILOGUE_GELU_BIAS),
+        _ => None,
+    };
+    let why = || LabError::Input(format!("there is no baseline for the case {}", trial.case));
+    let fused = epilogue.filter(|_| !trial.case.has_pointers).zip(trial.bias_address());
+    fused.map(Some).ok_or_else(why)
 }
 
 /// cuBLASLt's description of a matrix or a batch.

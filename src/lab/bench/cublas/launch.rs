@@ -27,9 +27,11 @@ struct CallOperands {
 
 impl Baseline<'_> {
     pub fn launch(&self, method: Method, trial: &mut Trial) -> Result<()> {
-        if (trial.extents, trial.case.types) != (self.extents, self.case.types) {
+        let has_other_bias = self.bias.is_some() && self.bias != trial.bias_address();
+        if (trial.extents, trial.case.types) != (self.extents, self.case.types) || has_other_bias {
             return Err(LabError::Run("the baseline was set up for another problem".into()));
         }
+        trial.set_epilogue(self.case.epilogue)?;
         trial.arithmetic = self.precision;
         let addresses = [0, 1, 2].map(|i| {
             trial.buffers[i].address()
@@ -58,7 +60,8 @@ impl Baseline<'_> {
         let ([a, b, c], [of_a, of_b, of_c]) =
             (addresses, self.layouts.each_ref().map(|layout| layout.0));
         let (workspace, stream) = (self.workspace.address(), self.stream.cu_stream().cast());
-        // SAFETY: as above, and the algorithm was chosen for this much workspace.
+        // SAFETY: as above, any bias is the trial's, and the algorithm was chosen for this much
+        // workspace.
         #[rustfmt::skip]
         let status = unsafe {
             (self.library.cublasLtMatmul)(

@@ -1,7 +1,9 @@
 //! The unit of a benchmark's work, and the options that change a suite's jobs.
 
 use crate::Precision;
-use crate::lab::case::{Case, Data, Devices, Dtype, Layout, Routine, Shape, TypePair};
+use crate::lab::case::{
+    Case, Data, Devices, Dtype, EpilogueSpec, Layout, Routine, Shape, TypePair,
+};
 use crate::lab::device::Kernel;
 use crate::lab::results::Suite;
 use crate::lab::{LabError, Result};
@@ -36,6 +38,11 @@ impl Job {
         self.kernels.first().unwrap_or(&first).require_case(&case).map(|()| self)
     }
 
+    /// What it has in common with the jobs that differ from it only by their epilogues.
+    pub fn product(&self) -> Case {
+        Case { epilogue: EpilogueSpec::NONE, ..self.case }
+    }
+
     /// The precisions at which cuBLAS is timed.
     pub fn baselines(&self) -> impl Iterator<Item = Precision> + use<> {
         let has_tf32 = self.kernels.iter().any(|kernel| kernel.precision() == Precision::Tf32);
@@ -52,6 +59,7 @@ pub struct Overrides {
     pub dtypes: Vec<Dtype>,
     pub out_dtype: Option<Dtype>,
     pub data: Vec<Data>,
+    pub epilogues: Vec<EpilogueSpec>,
     /// Picks the rungs, if none are named.
     pub precision: Option<Precision>,
     pub kernels: Vec<Kernel>,
@@ -66,9 +74,14 @@ impl Overrides {
     pub fn are_none(&self) -> bool {
         self.shapes.len() + self.layouts.len() + self.data.len() + self.kernels.len() == 0
             && self.batches.is_empty()
+            && !self.fuses()
             && !self.are_of_level2()
             && self.dtypes.iter().chain(&self.out_dtype).all(|&dtype| dtype == Dtype::F32)
             && self.precision.is_none_or(|precision| precision == Precision::Ieee)
+    }
+
+    pub(super) fn fuses(&self) -> bool {
+        self.epilogues.iter().any(|epilogue| epilogue.is_fused())
     }
 
     pub(super) fn are_of_level2(&self) -> bool {
@@ -78,7 +91,7 @@ impl Overrides {
             || self.kernels.iter().any(|kernel| kernel.is_level2())
     }
 
-    /// No ladder has batches or f64.
+    /// No ladder has batches, f64 or epilogues.
     pub fn suite(&self) -> Suite {
         if self.are_of_level2() {
             return Suite::Level2;
@@ -86,6 +99,8 @@ impl Overrides {
             return Suite::Batched;
         } else if self.dtypes.contains(&Dtype::F64) {
             return Suite::Shapes;
+        } else if self.fuses() {
+            return Suite::Models;
         }
         let kernels: Vec<_> =
             self.kernels.iter().copied().chain(self.precision.map(Kernel::Auto)).collect();

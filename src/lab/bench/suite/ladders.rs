@@ -114,6 +114,7 @@ pub fn overridden(suite: Suite, mut jobs: Vec<Job>, overrides: &Overrides) -> Re
         replace(&mut jobs, or(shapes, usual_shapes), |case, shape| case.shape = shape);
     }
     replace(&mut jobs, &overrides.batches, |case, batch| case.batch = batch);
+    replace(&mut jobs, &overrides.epilogues, |case, epilogue| case.epilogue = epilogue);
     for job in &mut jobs {
         if !kernels.is_empty() {
             job.kernels.clone_from(kernels);

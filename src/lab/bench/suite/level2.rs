@@ -29,9 +29,10 @@ fn usual_routines(dtype: Dtype) -> [Routine; 4] {
 pub fn jobs(overrides: &Overrides) -> Result<Vec<Job>> {
     let Overrides { shapes, layouts, batches, dtypes, out_dtype, data, precision, .. } = overrides;
     if layouts.len() + batches.len() + data.len() > 0
+        || overrides.fuses()
         || precision.is_some_and(|precision| precision != Default::default())
     {
-        let why = "the suite `level2` takes --op in place of --layout, and no --batch, --data or --precision";
+        let why = "the suite `level2` takes --op in place of --layout, and no --batch, --data, --epilogue or --precision";
         return Err(LabError::Input(why.into()));
     }
     let squares = SIDES.map(|side| Shape::new(side, side, 1));

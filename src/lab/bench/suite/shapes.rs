@@ -6,7 +6,7 @@ use rand::{Rng, SeedableRng};
 use super::job::{Job, Overrides, or, replace};
 use crate::Precision;
 use crate::lab::case::Dtype::{self, Bf16, F16, F32, F64};
-use crate::lab::case::{Layout, Shape, TypePair};
+use crate::lab::case::{EpilogueSpec, Layout, Shape, TypePair};
 use crate::lab::device::Kernel;
 use crate::lab::results::Suite;
 use crate::lab::{LabError, Result};
@@ -92,7 +92,8 @@ pub fn sweep(seed: u64) -> Vec<Job> {
     jobs(&[F32, Bf16], problems)
 }
 
-/// A type that the suite has narrows it to that type's problems. All else replaces the suite's own.
+/// A type that the suite has narrows it to that type's problems, as an epilogue does in `models`. All
+/// else replaces the suite's own.
 pub fn overridden(suite: Suite, mut jobs: Vec<Job>, overrides: &Overrides) -> Result<Vec<Job>> {
     let auto = [Kernel::Auto(overrides.precision.unwrap_or_default())];
     let kernels = or(&overrides.kernels, &auto);
@@ -106,6 +107,13 @@ pub fn overridden(suite: Suite, mut jobs: Vec<Job>, overrides: &Overrides) -> Re
             kept.map(move |job| job.clone().with(|case| case.types = TypePair::same(dtype)))
         };
         jobs = overrides.dtypes.iter().flat_map(in_type).collect();
+    }
+    if suite == Suite::Models && overrides.shapes.is_empty() {
+        let named = &overrides.epilogues;
+        jobs.retain(|job| named.is_empty() || named.contains(&job.case.epilogue));
+    } else {
+        let epilogues = or(&overrides.epilogues, &[EpilogueSpec::NONE]);
+        replace(&mut jobs, epilogues, |case, epilogue| case.epilogue = epilogue);
     }
     replace(&mut jobs, &overrides.shapes, |case, shape| {
         // The other suites' layouts go with their shapes, as do the batches of attention.

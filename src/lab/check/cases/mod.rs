@@ -19,7 +19,7 @@ mod tests {
     use super::*;
     use crate::backend::Step;
     use crate::lab::case::{Layout, Placement};
-    use crate::lab::check::trial::Trial;
+    use crate::lab::check::unplaced;
     use crate::lab::device::DeviceId;
     use crate::module::compiled;
     use crate::plan::{Problem, Settings};
@@ -65,7 +65,7 @@ mod tests {
         for rung in crate::rungs().chain(crate::catalog::tile_kernels()) {
             let mut cuts_k = false;
             for case in suite(&device, Kernel::Rung(rung), false).unwrap() {
-                let problem = Trial::problem(&case).unwrap();
+                let problem = unplaced::gemm(&case).unwrap();
                 let settings =
                     Settings { rung: Some(rung), precision: rung.precision(), budget: u64::MAX };
                 let problem = Problem::Gemm(problem);

@@ -26,7 +26,13 @@ fn run(case: Case, gemm: impl Fn(&[(f64, f64)], f64) -> f64) -> (HostArray, Expe
     }
     let [product, magnitudes] =
         [Signed, Absolute].map(|terms| reference::on_cpu(&a, &b, terms).unwrap());
-    (memory, Expected { magnitudes, ..Expected::new(case, &a, &b, c, product).unwrap() })
+    (
+        memory,
+        Expected {
+            magnitudes,
+            ..Expected::new(case, [&a, &b], c, Addends::default(), product).unwrap()
+        },
+    )
 }
 
 fn copy(host: &HostArray) -> HostArray {
