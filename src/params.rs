@@ -16,12 +16,6 @@ impl Divisor {
     }
 }
 
-impl EpilogueParams {
-    pub fn real(alpha: f64, beta: f64) -> Self {
-        Self { alpha: [alpha, 0.0], beta: [beta, 0.0] }
-    }
-}
-
 impl BlockCyclic {
     /// `block` is at least 1.
     pub fn new(block: usize, devices: u32, device: u32) -> Self {

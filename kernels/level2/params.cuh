@@ -63,20 +63,20 @@ struct Span {
 };
 
 // A launch of GEMV may take a batch of products, with as many blocks for each.
-struct HOST_TYPE BatchStrides {
-    int64_t a, x, y, partials;  // Bytes from one product's to the next.
+struct HOST_TYPE MatVecBatch {
+    Matrices a, x, y;
+    int64_t partials;  // Bytes from one product's to the next.
     Divisor blocks;
 };
 
 // y = alpha * A * x + beta * y.
 struct HOST_TYPE MatVecParams {
-    EpilogueParams epilogue;
     const void* a;
     int64_t ld;
     StridedVector x, y;
     void* dots;   // The partial sums: a row of `lines` for each strip,
     void* axpys;  // and of `length` for each band. Null if there are none.
-    BatchStrides batch;
+    MatVecBatch batch;
     int lines, length;
     int band_lines;
     int strip_length, strips;
@@ -89,21 +89,23 @@ struct HOST_TYPE MatVecParams {
     bool conjugates_dots, conjugates_axpys;  // Whether they take the conjugate of each element.
     bool y_is_accumulator;                   // If not, it has the type of A.
     bool takes_dots;                         // Of a GEMV: if not, it takes axpys.
+    EpilogueParams epilogue;                 // It takes y as a column.
 
     // This block's product of the batch, and its number among that product's blocks.
     DEVICE MatVecParams of_this_block() const {
-        const int64_t index = batch.blocks.divide(blockIdx.x).quotient;
-        const auto moved = [&](const void* first, int64_t bytes) {
-            return const_cast<char*>(static_cast<const char*>(first)) + index * bytes;
+        const int index = batch_index();
+        const auto moved = [&](void* first) {
+            return static_cast<char*>(first) + index * batch.partials;
         };
         MatVecParams one = *this;
-        one.a = moved(a, batch.a);
-        one.x.first = moved(x.first, batch.x);
-        one.y.first = moved(y.first, batch.y);
-        if (dots != nullptr) one.dots = moved(dots, batch.partials);
-        if (axpys != nullptr) one.axpys = moved(axpys, batch.partials);
+        one.a = batch.a.at<void>(index);
+        one.x.first = batch.x.at<void>(index);
+        one.y.first = batch.y.at<void>(index);
+        if (dots != nullptr) one.dots = moved(dots);
+        if (axpys != nullptr) one.axpys = moved(axpys);
         return one;
     }
+    DEVICE int batch_index() const { return batch.blocks.divide(blockIdx.x).quotient; }
     DEVICE unsigned block_in_product() const { return batch.blocks.divide(blockIdx.x).remainder; }
 
     template <typename T>
@@ -139,10 +141,10 @@ struct HOST_TYPE MatVecParams {
 
     template <typename T>
     DEVICE void store(int index, AccumulatorOf<T> sum) const {
-        if (y_is_accumulator) {
-            epilogue.update(y.at<AccumulatorOf<T>>(index), sum);
+        if (!IS_HALF<T> || y_is_accumulator) {
+            epilogue.update(y.at<AccumulatorOf<T>>(index), sum, batch_index(), {index, 0});
         } else {
-            epilogue.update(y.at<T>(index), sum);
+            epilogue.update(y.at<T>(index), sum, batch_index(), {index, 0});
         }
     }
 };

@@ -66,7 +66,7 @@ struct CpAsyncMainLoop {
                                int rows) {
         Cursor cursor(shared.ring);
         Scheduler::for_each_tile(p, [&](const WorkTile& work) {
-            const T* data = static_cast<const T*>(input.data) + work.batch_index * input.stride;
+            const T* data = input.matrix<T>(work.batch_index);
             for (int step = 0; step < work.steps; ++step, cursor.advance()) {
                 const int top = work.corner.*TOP, k = work.k<BK>(step);
                 const unsigned thread = team_thread();
@@ -76,12 +76,14 @@ struct CpAsyncMainLoop {
                     const Matrix<RowMajor, T> lines = {data, input.ld, rows, p.k,
                                                        /*aligned=*/false};
                     Tile::template AlongK<TEAM>::start(tile.first(), lines.from(top, k),
-                                                       input.alignment, thread, cursor.full());
+                                                       input.alignment_of(data), thread,
+                                                       cursor.full());
                 } else {
                     const Matrix<RowMajor, T> lines = {data, input.ld, p.k, rows,
                                                        /*aligned=*/false};
                     Tile::template AcrossK<TEAM>::start(tile.first(), lines.from(k, top),
-                                                        input.alignment, thread, cursor.full());
+                                                        input.alignment_of(data), thread,
+                                                        cursor.full());
                 }
             }
         });

@@ -49,21 +49,33 @@ struct DmmaMultiply : FragmentMultiply {
         const int rows = p.m - top, cols = p.n - left;
         const bool aligned =
             reinterpret_cast<uintptr_t>(c) % sizeof(double2) == 0 && p.ldc % 2 == 0;
-        const auto op = p.epilogue.op<double>();
-        if (!op.reads_c() && aligned && cols % 2 == 0) {
+        if (p.epilogue.only_scales && aligned && cols % 2 == 0) {
+            const EpilogueOp<double> op = {p.epilogue.alpha[0], 0.0};
             for_each_pair([&](int row, int col, const double* pair) {
                 if (row >= rows || col >= cols) return;
                 *reinterpret_cast<double2*>(c + row * p.ldc + col) = {op.apply<false>(pair[0]),
                                                                       op.apply<false>(pair[1])};
             });
-        } else {
-            for_each_pair([&](int row, int col, const double* pair) {
+            return;
+        }
+        // A lane's columns take turns at the front of its registers, so this code is there once.
+        constexpr int DOWN = WM / 8, ACROSS = WN / 4;
+        double columns[ACROSS][DOWN];
+        for_each_pair([&](int row, int col, const double* pair) {
+            columns[col / 4][row / 8] = pair[0], columns[col / 4 + 1][row / 8] = pair[1];
+        });
+#pragma unroll 1
+        for (int j = 0; j < ACROSS; ++j) {
+            const int col = j / 2 * MMA_N + j % 2;
+            if (col >= cols || rows <= 0) break;
+            const int count = ceil_div(rows, 8);
+            p.epilogue.apply<double>(columns[0], count, work.layer, {top, left + col},
+                                     /*apart=*/{8, 0});
 #pragma unroll
-                for (int i = 0; i < 2; ++i) {
-                    if (row >= rows || col + i >= cols) continue;
-                    p.epilogue.update(c[row * p.ldc + col + i], pair[i]);
-                }
-            });
+            for (int i = 0; i < DOWN; ++i) {
+                if (i < count) c[i * 8 * p.ldc + col] = columns[0][i];
+            }
+            rotate<ACROSS * DOWN, DOWN>(reinterpret_cast<double*>(columns));
         }
     }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "library/cp_async_main_loop.cuh"
+#include "library/fragment_epilogue.cuh"
 
 // A block has ROWS x COLS accumulators and steps by DEPTH of k. A warp has WM x WN.
 template <typename T, int ROWS, int COLS, int DEPTH, int WM, int WN>
@@ -48,7 +49,7 @@ struct MmaMultiply : FragmentMultiply {
         const int top = work.corner.row + corner.row, left = work.corner.col + corner.col;
 #pragma unroll
         for (int i = 0; i < WM / MMA_M; ++i) {
-            p.output<T>(work.layer).store(acc[i], {top + i * MMA_M, left});
+            store_fragments<T>(p, acc[i], {top + i * MMA_M, left}, work.layer);
         }
     }
 

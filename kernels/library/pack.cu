@@ -19,7 +19,7 @@ DEVICE void pack(const PackParams& p) {
     const int64_t batch_index = blockIdx.x / tiles;
     const unsigned number = blockIdx.x % tiles;
     const Coord corner = {int(number / across) * ROWS, int(number % across) * COLS};
-    const float* data = static_cast<const float*>(p.source) + batch_index * p.stride;
+    const float* data = p.sources.at<const float>(batch_index);
     float* packed = static_cast<float*>(p.packed) + batch_index * p.rows * p.packed_ld;
     const Matrix<ORDER> source{data, p.source_ld, p.rows, p.cols, quads_aligned(data, p.source_ld)};
     const Matrix<ORDER> rest = source.from(corner.row, corner.col);

@@ -38,8 +38,8 @@ ENTRY_POINT pack_half(const __grid_constant__ PackHalfParams p) {
     int col, row;
     const int64_t line = divide(index, ceil_div(each.cols, CHUNK), col);
     const int64_t batch_index = divide(line, each.rows, row);
-    const uint16_t* source = static_cast<const uint16_t*>(each.source) + batch_index * each.stride +
-                             row * each.source_ld + col * CHUNK;
+    const uint16_t* source =
+        each.sources.at<const uint16_t>(batch_index) + row * each.source_ld + col * CHUNK;
     pdl_wait();
     pdl_launch_dependents();
 

@@ -1,19 +1,22 @@
 // Ends a split-k product: adds up the partial sums, and applies the epilogue. The order of the
 // additions is fixed, so the result has the same bits every time. A few splits at a time join a
 // total in f64, so the error does not grow with their number.
+//
+// With one split, it is the fused epilogue of a rung that has none.
 
 #include "common/launch.cuh"
 #include "library/epilogue_params.cuh"
 
 struct HOST_TYPE ReduceParams {
     const void* partials;  // For each matrix and split, m dense rows of `chunks` times 16 bytes.
-    void* c;
-    int64_t ldc, stride;
-    EpilogueParams epilogue;
+    Matrices c;
+    int64_t ldc;
     int m, n, batch;
     int chunks, k_splits;
     int team_bits;     // A team of 2 ^ this many lanes shares out the splits of one chunk.
     bool pdl_trigger;  // As in TileParams.
+    bool adds_in_f64;  // For an f32 C: whether every addition is in f64.
+    EpilogueParams epilogue;
 };
 
 namespace {
@@ -38,7 +41,9 @@ DEVICE void reduce(const ReduceParams& p) {
     pdl_wait();
     if (p.pdl_trigger) pdl_launch_dependents();
 
+    const bool has_wide_sums = std::is_same_v<T, float> && p.adds_in_f64;
     Total<Acc> wide[SIZE] = {};
+#pragma unroll 1
     for (int split = rank; split < k_splits; split += AT_ONCE * team) {
         Chunk<Acc> parts[AT_ONCE] = {};
 #pragma unroll
@@ -47,23 +52,38 @@ DEVICE void reduce(const ReduceParams& p) {
         }
 #pragma unroll
         for (int j = 0; j < SIZE; ++j) {
+            if (has_wide_sums) {
 #pragma unroll
-            for (int i = 1; i < AT_ONCE; ++i) parts[0].at[j] += parts[i].at[j];
+                for (int i = 1; i < AT_ONCE; ++i) wide[j].add(parts[i].at[j]);
+            } else {
+#pragma unroll
+                for (int i = 1; i < AT_ONCE; ++i) parts[0].at[j] += parts[i].at[j];
+            }
             wide[j].add(parts[0].at[j]);
         }
+    }
+    int apart = per_warp;
+#pragma unroll 1
+    for (; has_wide_sums && apart < WARP_SIZE; apart *= 2) {
+#pragma unroll
+        for (int i = 0; i < SIZE; ++i) wide[i].value += __shfl_xor_sync(~0u, wide[i].value, apart);
     }
     Chunk<Acc> total;
 #pragma unroll
     for (int i = 0; i < SIZE; ++i) total.at[i] = wide[i].rounded();
-    for (int apart = per_warp; apart < WARP_SIZE; apart *= 2) {
+    for (; apart < WARP_SIZE; apart *= 2) {
 #pragma unroll
         for (int i = 0; i < SIZE; ++i) total.at[i] += __shfl_xor_sync(~0u, total.at[i], apart);
     }
     if (rank > 0 || k_splits == 0) return;
-    T* c = static_cast<T*>(p.c) + batch_index * p.stride + row * p.ldc + col;
+    T* c = p.c.at<T>(batch_index) + row * p.ldc + col;
+    if (!p.epilogue.is_identity) {
+        p.epilogue.apply<T>(total.at, p.n - col, batch_index, {row, col},
+                            /*apart=*/{0, 1});
+    }
 #pragma unroll
     for (int i = 0; i < SIZE; ++i) {
-        if (col + i < p.n) p.epilogue.update(c[i], total.at[i]);
+        if (col + i < p.n) c[i] = narrow<T>(total.at[i]);
     }
 }
 

@@ -1,4 +1,4 @@
-// C = beta * C, in every type but f32.
+// The epilogue alone, in every type but f32.
 
 #include "library/scale.cuh"
 

@@ -1,14 +1,15 @@
-// C = beta * C: all that is left of a product when alpha or k is zero. A and B are not read.
+// The epilogue alone: all that is left of a product when alpha or k is zero. A and B are not read.
 #pragma once
 
 #include "common/launch.cuh"
 #include "library/epilogue_params.cuh"
 
 struct HOST_TYPE ScaleParams {
-    void* c;
-    int64_t ld, stride;
+    Matrices c;
+    int64_t ld;
     EpilogueParams epilogue;  // With an alpha of 0.
     int rows, cols;
+    bool only_copies;  // Whether it leaves C itself in D, for a product that then runs in place.
 };
 
 namespace {
@@ -23,7 +24,10 @@ DEVICE void scale_c(const ScaleParams& p) {
     const int row = tile / across * BM + thread_id() / BN,
               col = tile % across * BN + thread_id() % BN;
     if (row >= p.rows || col >= p.cols) return;
-    p.epilogue.update(static_cast<T*>(p.c)[batch_index * p.stride + row * p.ld + col], {});
+    T& d = p.c.at<T>(batch_index)[row * p.ld + col];
+    if (!p.only_copies) return p.epilogue.update(d, {}, batch_index, {row, col});
+    if (p.epilogue.op<AccumulatorOf<T>>().reads_c())
+        d = *p.epilogue.c.at<T>(batch_index, {row, col});
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-// C = beta * C in f32. It is built apart for the T4, which cannot round to the 16-bit types.
+// The epilogue alone in f32. It is built apart for the T4, which cannot round to the 16-bit types.
 
 #include "library/scale.cuh"
 

@@ -21,14 +21,14 @@ struct SmemEpilogue {
         sync_warp();
     }
 
-    // What to apply before staging. TMA stores what it finds, and the host gives C a map only if it
-    // is not read. Without one, store() applies the epilogue.
+    // What to apply before staging: the whole epilogue if it only scales. Otherwise store() does.
     static DEVICE EpilogueOp<float> op_before_staging(const TileParams& p) {
-        return p.c_has_map ? p.epilogue.op<float>() : EpilogueOp<float>{1.0f, 0.0f};
+        return {p.epilogue.only_scales ? float(p.epilogue.alpha[0]) : 1.0f, 0.0f};
     }
 
     DEVICE void store(const TileParams& p, const TensorMap& map, int layer, Coord corner,
-                      unsigned lane) const {
+                      unsigned lane) {
+        if (!p.epilogue.only_scales) apply_epilogue(p, layer, corner, lane);
         if constexpr (HOPPER_BUILD) {
             if (p.c_has_map) {
                 fence_shared_writes();
@@ -41,16 +41,37 @@ struct SmemEpilogue {
             }
         }
         sync_warp();
-        const Output all = {p.epilogue.op<float>(), p.layer<float>(layer), p.ldc, p.m, p.n};
+        const Output all = {{1.0f, 0.0f}, p.layer<float>(layer), p.ldc, p.m, p.n};
         const Output c = all.from(corner.row, corner.col);
-        if (c.reads_c()) return copy_out<1, true>(c, lane);
-        quads_aligned(c.data, c.ld) && c.cols % QUAD == 0 ? copy_out<QUAD, false>(c, lane)
-                                                          : copy_out<1, false>(c, lane);
+        quads_aligned(c.data, c.ld) && c.cols % QUAD == 0 ? copy_out<QUAD>(c, lane)
+                                                          : copy_out<1>(c, lane);
     }
 
   private:
+    // In place. Neighbouring lanes take neighbouring columns, and go down them a few rows at a
+    // time.
+    DEVICE void apply_epilogue(const TileParams& p, int layer, Coord corner, unsigned lane) {
+        constexpr int AT_ONCE = 8;
+        static_assert(ROWS % AT_ONCE == 0, "a box must be whole runs of rows");
+        const int rows = min(ROWS, p.m - corner.row), cols = min(COLS, p.n - corner.col);
+        sync_warp();
+#pragma unroll 1
+        for (int col = lane; col < cols; col += WARP_SIZE) {
+#pragma unroll 1
+            for (int top = 0; top < rows; top += AT_ONCE) {
+                float values[AT_ONCE];
+#pragma unroll
+                for (int i = 0; i < AT_ONCE; ++i) values[i] = at[top + i][col];
+                p.epilogue.apply<float>(values, rows - top, layer,
+                                        {corner.row + top, corner.col + col}, /*apart=*/{1, 0});
+#pragma unroll
+                for (int i = 0; i < AT_ONCE; ++i) at[top + i][col] = values[i];
+            }
+        }
+    }
+
     // Neighbouring lanes store WIDTH floats side by side, and load a few rows ahead of that.
-    template <int WIDTH, bool READ>
+    template <int WIDTH>
     DEVICE void copy_out(const Output& c, unsigned lane) const {
         constexpr int ACROSS = WARP_SIZE % (COLS / WIDTH) == 0 ? COLS / WIDTH : WARP_SIZE;
         constexpr int DOWN = WARP_SIZE / ACROSS, RUNS = (COLS / WIDTH - 1) / ACROSS + 1;
@@ -75,22 +96,15 @@ struct SmemEpilogue {
 #pragma unroll
                 for (int j = 0; j < RUNS; ++j) {
                     const int col = j * WARP_SIZE * WIDTH;
-                    if (top + i * DOWN < rows && left + col < cols)
-                        put<READ>(line + col, values[i][j], c);
+                    if (top + i * DOWN < rows && left + col < cols) put(line + col, values[i][j]);
                 }
             }
         }
     }
 
-    template <bool READ>
-    static DEVICE void put(float* to, const float (&acc)[1], const Output& c) {
-        *to = c.apply<READ>(acc[0], *to);
-    }
+    static DEVICE void put(float* to, const float (&value)[1]) { *to = value[0]; }
 
-    template <bool READ>
-    static DEVICE void put(float* to, const float (&acc)[QUAD], const Output& c) {
-        static_assert(!READ, "a C that is read goes float by float");
-        *reinterpret_cast<float4*>(to) = {c.apply<false>(acc[0]), c.apply<false>(acc[1]),
-                                          c.apply<false>(acc[2]), c.apply<false>(acc[3])};
+    static DEVICE void put(float* to, const float (&values)[QUAD]) {
+        *reinterpret_cast<float4*>(to) = {values[0], values[1], values[2], values[3]};
     }
 };

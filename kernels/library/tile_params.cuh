@@ -8,18 +8,28 @@
 
 // A, or B transposed, so that k runs along its rows.
 struct HOST_TYPE TileInput {
-    const void* data;
-    int64_t ld, stride;  // Elements to the next line, and to the next matrix of the batch.
-    int alignment;       // Bytes, at most 16, of which every line's start and end are multiples.
+    Matrices matrices;  // The wgmma main loop takes no array of pointers.
+    int64_t ld;         // Elements to the next line.
+    int alignment;      // As alignment_of(), as far as the host can tell.
     Order order;
+
+    template <typename T>
+    DEVICE const T* matrix(int batch_index) const {
+        return matrices.at<const T>(batch_index);
+    }
+
+    // Bytes, at most 16, of which the start and the end of every line of a matrix() are multiples.
+    DEVICE int alignment_of(const void* matrix) const {
+        const uint32_t bits = uint32_t(reinterpret_cast<uintptr_t>(matrix)) | alignment;
+        return bits & -bits;
+    }
 };
 
 // scheduler.cuh explains work tiles, layers and bands.
 struct HOST_TYPE TileParams {
     TileInput a, b;
-    void* c;
-    int64_t ldc, layer_stride;
-    EpilogueParams epilogue;
+    Matrices c;  // The layers of the output, which is the epilogue's D.
+    int64_t ldc;
     int m, n, k;
     int work_tiles;
     Divisor tiles, k_splits;                  // To a layer, and to a matrix of C.
@@ -30,16 +40,30 @@ struct HOST_TYPE TileParams {
     bool pdl_trigger;          // Whether the next launch may start at once, and wait beside this.
     bool staggers;             // Whether tiles start at different k.
     bool prefetches;           // Whether blocks prefetch into L2 while the previous kernel ends.
+    EpilogueParams epilogue;   // With several splits of k, it is the identity.
 
     template <typename Element>
     DEVICE Element* layer(int number) const {
-        return static_cast<Element*>(c) + number * layer_stride;
+        return c.at<Element>(number);
     }
 
+    // Whether the output is f32, in a product of T.
+    template <typename T>
+    DEVICE bool stores_floats() const {
+        return std::is_same_v<T, float> || c_is_f32;
+    }
+
+    // For results that the epilogue has been applied to: it stores them as they are.
     template <typename T>
     DEVICE HalfOutput<T> output(int number) const {
-        void* data = c_is_f32 ? static_cast<void*>(layer<float>(number)) : layer<T>(number);
-        return {epilogue.op<float>(), data, ldc, m, n, c_is_f32};
+        return {{1.0f, 0.0f}, layer<void>(number), ldc, m, n, stores_floats<T>()};
+    }
+
+    // Applies the epilogue to one accumulator and stores it. Does nothing outside the output.
+    template <typename Element>
+    DEVICE void store(int number, int row, int col, AccumulatorOf<Element> acc) const {
+        if (row >= m || col >= n) return;
+        epilogue.update(layer<Element>(number)[row * ldc + col], acc, number, {row, col});
     }
 };
 

@@ -4,15 +4,15 @@
 //
 //     Scheduler   which work tile comes next       scheduler.cuh
 //     Multiply    the arithmetic of one stage      wgmma_multiply.cuh, and rungs 15 to 17
-//     Epilogue    how the accumulators reach C     common/tma_store_epilogue.cuh
+//     Epilogue    how the accumulators reach C     tile_epilogue.cuh
 #pragma once
 
 #include "common/group_tile.cuh"
 #include "common/hopper.cuh"
 #include "common/pipeline.cuh"
-#include "common/tma_store_epilogue.cuh"
 #include "library/ping_pong.cuh"
 #include "library/scheduler.cuh"
+#include "library/tile_epilogue.cuh"
 
 // A step is one swizzled line of k, which holds this many of T.
 template <typename T>
@@ -47,10 +47,6 @@ struct TensorCoreAccumulators {
         store(acc);
     }
 };
-
-// For a C of T or f32. A tile of over 128 rows has no registers to defer its stores in.
-template <typename T, int BM, int BN>
-using TileEpilogue = TmaStoreEpilogue<T, BN, TileParams, /*DEFERS=*/BM <= 128>;
 
 template <typename Scheduler, typename Multiply, typename Epilogue, int STAGES, int BLOCKS = 1>
 struct WgmmaMainLoop {
@@ -123,8 +119,8 @@ struct WgmmaMainLoop {
         bool is_first = true;
         Scheduler::for_each_tile(p, [&](const WorkTile& work) {
             const int row = work.corner.row, col = work.corner.col;
-            const int layer_a = p.a.stride == 0 ? 0 : work.batch_index;
-            const int layer_b = p.b.stride == 0 ? 0 : work.batch_index;
+            const int layer_a = p.a.matrices.stride == 0 ? 0 : work.batch_index;
+            const int layer_b = p.b.matrices.stride == 0 ? 0 : work.batch_index;
             for (int step = 0; is_first && p.prefetches && step < min(2, work.steps); ++step) {
                 prefetch_tile<A, BM>(maps.a, row, work.k<BK>(step), layer_a);
                 prefetch_tile<B, BN>(maps.b, col, work.k<BK>(step), layer_b);
@@ -167,6 +163,7 @@ struct WgmmaMainLoop {
         Scheduler::for_each_tile(p, [&](const WorkTile& work) {
             const Coord place = {work.corner.row + warp * MMA_M, work.corner.col};
             multiply.begin(shared.ring.stages, warp, place, extra...);
+            epilogue.begin(place, work.layer);
             Multiply::with_orders(p, [&](auto orders) {
                 int step = 0;
                 const auto take_step = [&](int phase) {
@@ -194,9 +191,9 @@ struct WgmmaMainLoop {
 #pragma unroll
                     for (int phase = 0; phase < UNROLL; ++phase) take_step(phase);
                 } while (++cycle < steps / UNROLL);
-                if constexpr (IN_FLIGHT > 0) wgmma_wait<0>(multiply.acc);
             });
-            if constexpr (IN_FLIGHT > 0) release(cursor);
+            epilogue.during_last_step(place, work.layer);
+            if constexpr (IN_FLIGHT > 0) wgmma_wait<0>(multiply.acc), release(cursor);
             multiply.finish([&](auto& acc) { epilogue.store(acc, place, work.layer); });
         });
         ping_pong.finish();

@@ -85,6 +85,8 @@ pub struct Region {
     /// Of each line, with the diagonal or only its real parts.
     pub part: LinePart,
     pub has_real_diagonal: bool,
+    /// The address of an array with a pointer for each matrix, from which the footprint then counts.
+    pub pointers: Option<u64>,
 }
 
 impl Region {
@@ -93,7 +95,8 @@ impl Region {
         let (footprint, order) = (matrix.footprint(), matrix.extent.order);
         let (element_bytes, whole) =
             (matrix.dtype.bytes() as u32, Self::dense::<u8>(name, 0, 0, 0));
-        Self { footprint, element_bytes, order, is_writable: false, ..whole }
+        let pointers = matrix.extent.has_pointers().then(|| matrix.address());
+        Self { footprint, element_bytes, order, pointers, is_writable: false, ..whole }
     }
 
     pub fn output(name: &'static CStr, matrix: &Operand) -> Self {
@@ -112,6 +115,7 @@ impl Region {
             is_writable: true,
             part: LinePart::Whole,
             has_real_diagonal: false,
+            pointers: None,
         }
     }
 }

@@ -101,12 +101,6 @@ impl Problem {
     /// The launches of a choice, with a workspace that starts at this address. Its size does not depend
     /// on the address.
     pub fn plan(&self, choice: Choice, card: &Card, workspace: u64) -> Result<Plan> {
-        if !self.epilogue().is_plain() || matches!(self, Self::Gemm(gemm) if !gemm.is_plain()) {
-            return Err(Error::invalid(
-                "epilogue",
-                "no kernel has it, or takes arrays of pointers",
-            ));
-        }
         match self {
             Self::Gemm(problem) => Plan::of_gemm(choice, problem, card, workspace),
             Self::MatVec(problem) => Plan::of_mat_vec(choice, problem, card, workspace),

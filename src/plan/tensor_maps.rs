@@ -14,11 +14,12 @@ const OUTPUT_BOX_LINES: u32 = 16;
 const LINE_BYTES: u64 = 128;
 
 impl Operand {
-    /// Whether each of its lines starts where TMA, and a copy of 16 bytes, can take it.
+    /// Whether each of its lines is known to start where TMA, and a copy of 16 bytes, can take it.
     pub(super) fn is_aligned(&self) -> bool {
         let Footprint { lines, stride, .. } = self.footprint();
         (lines.start | lines.pitch | stride).is_multiple_of(TMA_ALIGNMENT)
             && (lines.pitch | stride) < TMA_PITCH_LIMIT
+            && !self.extent.has_pointers()
     }
 
     /// TMA stores whole chunks, which would run over the end of any other line.
@@ -26,7 +27,8 @@ impl Operand {
         self.is_aligned() && self.alignment() == TMA_ALIGNMENT
     }
 
-    /// The most bytes, up to 16, of which the start and the end of every line are multiples.
+    /// The most bytes, up to 16, of which the start and the end of every line are multiples. Through an
+    /// array of pointers, that is if those are multiples of 16.
     pub(crate) fn alignment(&self) -> u64 {
         let Footprint { lines, stride, .. } = self.footprint();
         1 << (lines.start | lines.length | lines.pitch | stride | TMA_ALIGNMENT).trailing_zeros()

@@ -21,7 +21,7 @@ use twin::Twin;
 
 use super::{Allocation, Backend, Card, EncodedMap, Location, Region, TensorMap};
 use crate::lock::lock;
-use crate::matrix::{Footprint, Order};
+use crate::matrix::{Footprint, Lines, Order};
 use crate::module::{Entry, Image, Launcher};
 use crate::{Error, Result};
 
@@ -143,12 +143,14 @@ impl Backend for Emulator {
         regions: &[Region],
     ) -> Result<()> {
         let (launcher, mut reports) = (launcher(image, entry)?, Reports::default());
-        let records: Vec<_> = regions.iter().map(record_of).collect();
+        // SAFETY: the caller vouches for the regions, and all earlier work is done.
+        let known = regions.iter().flat_map(|region| unsafe { resolved(*region) });
+        let records: Vec<_> = known.map(|region| record_of(&region)).collect();
         let mut counts = self.counts.as_deref().map(lock);
         let launch = shared::LaunchRecord {
             arguments: arguments.as_ptr() as u64,
             regions: records.as_ptr() as u64,
-            region_count: regions.len() as u64,
+            region_count: records.len() as u64,
             seed: self.seed_for(regions),
             blocks: grid.iter().product(),
             grid,
@@ -169,6 +171,26 @@ impl Backend for Emulator {
         let failure = reports.failure(entry.name, [grid, launch.block]);
         failure.map_or(Ok(()), |message| Err(Error::Emulator(message)))
     }
+}
+
+/// A region itself, or else its array of pointers and each matrix that they point to.
+///
+/// # Safety
+/// If it has such an array, that must be readable.
+unsafe fn resolved(region: Region) -> Vec<Region> {
+    let Some(array) = region.pointers else { return vec![region] };
+    let Footprint { lines, count, .. } = region.footprint;
+    if lines.count == 0 || lines.length == 0 {
+        return Vec::new();
+    }
+    let matrices = (0..count as usize).map(|index| {
+        // SAFETY: the array has a pointer for each matrix, and the caller vouches for it.
+        let pointer = unsafe { (array as *const u64).add(index).read() };
+        let lines = Lines { start: pointer.wrapping_add(lines.start), ..lines };
+        Region { footprint: Footprint { lines, count: 1, stride: 0 }, pointers: None, ..region }
+    });
+    let array = Region::dense::<u64>(c"an array of pointers", array, 1, count);
+    matrices.chain([Region { is_writable: false, ..array }]).collect()
 }
 
 fn record_of(region: &Region) -> shared::RegionRecord {

@@ -143,9 +143,11 @@ impl<'a> TileModel<'a> {
         let looping = math.max(copy) + costs.exposed * math.min(copy) + costs.step * steps;
         let blocks = f64::from(geometry.blocks_per_sm);
         let alone = if blocks > 1.0 && on_busiest % blocks == 1.0 { ALONE * looping } else { 0.0 };
-        let (stored, is_aligned) = match k_splits {
-            1 => (problem.c.dtype, problem.c.alignment() == TMA_ALIGNMENT),
-            _ => (problem.a.dtype.accumulator(), true),
+        // A rung has no fused epilogue, and leaves even a single split's sums to the reduction.
+        let reduces = k_splits > 1 || !(problem.is_plain() || rung.family.takes_work_tiles());
+        let (stored, is_aligned) = match reduces {
+            false => (problem.c.dtype, problem.c.alignment() == TMA_ALIGNMENT),
+            true => (problem.a.dtype.accumulator(), true),
         };
         let area = m.min(geometry.tile_m as usize) * n.min(geometry.tile_n as usize);
         let store = costs.store[usize::from(!is_aligned)] * (area as u64 * stored.bytes()) as f64;
@@ -173,9 +175,9 @@ impl<'a> TileModel<'a> {
             work: cycles / card.clock_hz,
             memory: costs.memory * self.moving(share * problem.least_bytes()),
             prepare: self.prepare(share),
-            reduce: match k_splits {
-                1 => 0.0,
-                _ => {
+            reduce: match reduces {
+                false => 0.0,
+                true => {
                     let bytes = self.products as f64 * partial_bytes(problem, k_splits);
                     HELPER_LAUNCH + self.moving(PARTIAL_PASSES * bytes)
                 }

@@ -4,11 +4,12 @@ use crate::backend::{Arguments, Card, Region};
 use crate::catalog::{Convention, Rung};
 use crate::matrix::{Dtype, Operand};
 use crate::module::compiled;
-use crate::params::{EpilogueParams, ScaleParams};
+use crate::params::ScaleParams;
 use crate::plan::builder::{
     MOST_IN_TURN, MOST_TILES, Plan, Planner, helper_image, image_of, tiles,
 };
 use crate::plan::choice::Choice;
+use crate::plan::epilogue::Epilogue;
 use crate::plan::gemm::{Gemm, Work, runs};
 use crate::plan::panels::Panel;
 use crate::{Error, Result};
@@ -19,13 +20,15 @@ impl Plan {
         choice.rung.check_dtype(problem.a.dtype)?;
         let mut planner = Planner::new(card, workspace);
         planner.regions.push(Region::output(c"C", &problem.c));
+        planner.regions.extend(problem.epilogue.regions());
         match problem.work() {
             Work::Nothing => {}
-            Work::ScaleC => planner.scale(problem)?,
+            Work::ScaleC => planner.scale(problem, false)?,
             Work::Multiply => {
                 let inputs = [Region::input(c"A", &problem.a), Region::input(c"B", &problem.b)];
                 planner.regions.extend(inputs);
-                planner.panels(choice, problem)?;
+                let problem = planner.with_row_major_c(problem)?;
+                planner.panels(choice, &problem)?;
             }
         }
         Ok(planner.into_plan(choice.rung))
@@ -62,6 +65,7 @@ impl Planner<'_> {
         match rung.family.convention {
             Convention::CpAsyncTiles | Convention::TmaTiles => self.tiles(rung, problem, k_splits),
             Convention::MatVec(_) => self.gemv(rung, problem),
+            _ if !problem.is_plain() => self.splits_in_turn(rung, problem, k_splits),
             Convention::SplitParts { fp16 } => self.split(rung, fp16, problem, panel),
             _ if k_splits > 1 => self.splits_in_turn(rung, problem, k_splits),
             Convention::Scalars(call) => self.scalars(rung, call, problem),
@@ -73,10 +77,13 @@ impl Planner<'_> {
         }
     }
 
-    /// For a rung, which has a launch for each split of the one product.
+    /// For a rung, which has a launch for each split of the one product. It has no fused epilogue and
+    /// takes no pointers, so a product with either comes this way too, even with one split.
     fn splits_in_turn(&mut self, rung: &'static Rung, problem: &Gemm, k_splits: u32) -> Result<()> {
         let ((m, n, k), step) = (problem.sizes(), image_of(rung, self.card)?.geometry.tile_k);
         let length = k.div_ceil(k_splits as usize).next_multiple_of(step as usize);
+        let [a, b] = [self.gathered(problem.a)?, self.gathered(problem.b)?];
+        let problem = &Gemm { a, b, ..*problem };
         let (partials, after_partials) = (self.partials(problem, k_splits)?, self.next_free);
         for (split, terms) in runs(k, length).enumerate() {
             let extent = partials.extent.batch_range(split..split + 1).part(.., ..n)?;
@@ -87,20 +94,31 @@ impl Planner<'_> {
         self.reduce(problem, &partials, k_splits, false)
     }
 
-    fn scale(&mut self, problem: &Gemm) -> Result<()> {
+    /// The tile kernels read C along its rows. One that lies the other way is first copied to D.
+    fn with_row_major_c(&mut self, problem: &Gemm) -> Result<Gemm> {
+        let lies_across = |c: Operand| c.extent.cols > 1 && c.extent.strides().1 != 1;
+        if !problem.epilogue.c.is_some_and(lies_across) {
+            return Ok(*problem);
+        }
+        self.scale(problem, true)?;
+        Ok(Gemm { epilogue: Epilogue { c: None, ..problem.epilogue }, ..*problem })
+    }
+
+    fn scale(&mut self, problem: &Gemm, only_copies: bool) -> Result<()> {
         let is_f32 = problem.c.dtype == Dtype::F32;
         let module = if is_f32 { &compiled::LIBRARY_SCALE_F32 } else { &compiled::LIBRARY_SCALE };
         let image = helper_image(module, self.card)?;
         let (tiles, (m, n, _)) = (tiles(image, &problem.c.extent)?, problem.sizes());
         for run in runs(problem.batch(), (MOST_TILES / u64::from(tiles)) as usize) {
-            let Gemm { c, beta, .. } = problem.batch_range(run);
+            let run = problem.batch_range(run);
+            let (c, epilogue) = (run.c, Epilogue { device_alpha: None, ..run.epilogue });
             let params = ScaleParams {
-                c: c.address(),
+                c: c.into(),
                 ld: c.extent.ld as i64,
-                stride: c.extent.batch_stride as i64,
-                epilogue: EpilogueParams::real(0.0, beta),
+                epilogue: epilogue.params(0.0.into(), run.beta.into(), c.into()),
                 rows: m as i32,
                 cols: n as i32,
+                only_copies,
             };
             let blocks = tiles * c.extent.batch as u32;
             self.launch(image, &format!("_{}", c.dtype), blocks, Arguments::Scale(params))?;

@@ -1,5 +1,6 @@
 //! The launches of a GEMM, for each calling convention.
 
+mod epilogue;
 mod gemm;
 mod hints;
 mod pack;

@@ -22,8 +22,23 @@ impl Planner<'_> {
         Ok(packed)
     }
 
-    /// Each 16-bit operand, or if its lines do not start on 16 bytes a copy in the same order.
-    pub(super) fn aligned(&mut self, mut operands: [Operand; 2]) -> Result<[Operand; 2]> {
+    /// An operand, or if it is an array of pointers a copy in the same order, whose address is known.
+    pub(super) fn gathered(&mut self, operand: Operand) -> Result<Operand> {
+        match (operand.extent.has_pointers(), operand.dtype.is_half(), operand.extent.order) {
+            (false, ..) => Ok(operand),
+            (_, true, _) => self.aligned([operand]).map(|[packed]| packed),
+            (_, _, Order::RowMajor) => self.row_major(operand),
+            (_, _, Order::ColMajor) => {
+                self.row_major(operand.transposed()).map(Operand::transposed)
+            }
+        }
+    }
+
+    /// Each of one or two 16-bit operands, or a copy in the same order unless its lines start on 16 bytes.
+    pub(super) fn aligned<const N: usize>(
+        &mut self,
+        mut operands: [Operand; N],
+    ) -> Result<[Operand; N]> {
         let mut params = PackHalfParams::default();
         for (i, operand) in operands.iter_mut().enumerate().filter(|(_, x)| !x.is_aligned()) {
             let is_col_major = operand.extent.order == Order::ColMajor;
@@ -51,18 +66,23 @@ impl Planner<'_> {
             length.next_multiple_of(length.next_power_of_two().clamp(TMA_ALIGNMENT, CACHE_LINE));
         let all_rows = source.distinct() * rows as u64;
         let params = PackParams {
-            source: source.address(),
+            sources: source.into(),
             packed: self.reserve::<u8>(c"the bytes of a packed operand", all_rows, pitch),
             source_ld: ld as i64,
             packed_ld: (pitch / size) as i64,
-            stride: source.extent.batch_stride as i64,
             rows: rows as i32,
             cols: cols as i32,
         };
         let ld = (pitch / size) as usize;
         let batch_stride = if source.distinct() > 1 { rows * ld } else { 0 };
-        let extent =
-            Extent { order: Order::RowMajor, ld, offset: 0, batch_stride, ..source.extent };
+        let extent = Extent {
+            order: Order::RowMajor,
+            ld,
+            offset: 0,
+            batch_stride,
+            first_pointer: None,
+            ..source.extent
+        };
         (Operand { base: params.packed, extent, ..source }, params)
     }
 }

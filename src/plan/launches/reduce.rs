@@ -3,7 +3,7 @@
 use crate::backend::Arguments;
 use crate::matrix::{Extent, Operand};
 use crate::module::compiled;
-use crate::params::{EpilogueParams, ReduceParams};
+use crate::params::ReduceParams;
 use crate::plan::builder::{Planner, helper_image};
 use crate::plan::gemm::Gemm;
 use crate::plan::split_k::{partial_bytes, partial_pitch};
@@ -40,7 +40,7 @@ impl Planner<'_> {
         pdl_trigger: bool,
     ) -> Result<()> {
         let image = helper_image(&compiled::LIBRARY_REDUCE, self.card)?;
-        let (&Gemm { alpha, beta, c, .. }, (m, n, _)) = (problem, problem.sizes());
+        let (c, (m, n, _)) = (problem.c, problem.sizes());
         let chunks = partials.lines().length / TMA_ALIGNMENT;
         let all_chunks = (problem.batch() * m) as u64 * chunks;
         // A lane takes as many splits as it loads at once, unless there are threads enough.
@@ -51,10 +51,9 @@ impl Planner<'_> {
         let team_bits = (0..MOST_TEAM_BITS).find(is_enough).unwrap_or(MOST_TEAM_BITS);
         let params = ReduceParams {
             partials: partials.address(),
-            c: c.address(),
+            c: c.into(),
             ldc: c.extent.ld as i64,
-            stride: c.extent.batch_stride as i64,
-            epilogue: EpilogueParams::real(alpha, beta),
+            epilogue: problem.epilogue_params(),
             m: m as i32,
             n: n as i32,
             batch: problem.batch() as i32,
@@ -62,6 +61,7 @@ impl Planner<'_> {
             k_splits: k_splits as i32,
             team_bits: team_bits as i32,
             pdl_trigger,
+            adds_in_f64: false,
         };
         let blocks = (all_chunks << team_bits).div_ceil(image.geometry.threads.into()) as u32;
         self.launch(image, &format!("_{}", c.dtype), blocks, Arguments::Reduce(params))

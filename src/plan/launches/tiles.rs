@@ -6,7 +6,7 @@ use crate::backend::{Arguments, TensorMap, TensorMaps};
 use crate::catalog::{Convention, Precision, Rung};
 use crate::matrix::{Dtype, Operand};
 use crate::module::Geometry;
-use crate::params::{Divisor, EpilogueParams, TileInput, TileParams};
+use crate::params::{Divisor, TileInput, TileParams};
 use crate::plan::builder::{MOST_TILES, Planner, image_of, tiles};
 use crate::plan::cost::Estimate;
 use crate::plan::gemm::{Gemm, runs};
@@ -82,10 +82,10 @@ impl TileLaunch<'_> {
     }
 
     fn by_cp_async(&self) -> (u32, Arguments) {
-        let (&Gemm { beta, c, .. }, Geometry { tile_k, box_m, box_n, .. }) =
+        let (&Gemm { c, .. }, Geometry { tile_k, box_m, box_n, .. }) =
             (self.problem, self.geometry);
         let map = || c.layered(TensorMap { reads_ahead: true, ..c.tensor_map(box_m, box_n) });
-        let map = (c.takes_tma_stores() && box_m > 0 && beta == 0.0).then(map);
+        let map = (c.takes_tma_stores() && box_m > 0).then(map);
         let (blocks, params) = self.params(tile_k, map.is_some());
         (blocks, Arguments::CpAsyncTiles(params, map))
     }
@@ -95,14 +95,13 @@ impl TileLaunch<'_> {
     fn params(&self, step: u32, c_has_map: bool) -> (u32, TileParams) {
         let &Self { problem, geometry: Geometry { tile_m, tile_n, cluster, .. }, k_splits, hints } =
             self;
-        let (&Gemm { alpha, a, b, beta, c, .. }, (m, n, k)) = (problem, problem.sizes());
+        let (&Gemm { a, b, c, .. }, (m, n, k)) = (problem, problem.sizes());
         let (down, across) = ((m as u32).div_ceil(tile_m * cluster), (n as u32).div_ceil(tile_n));
         let height = down.min(if across <= BAND { hints.low_band } else { BAND });
         let last_band = (down - 1) / height;
         let input = |operand: Operand| TileInput {
-            data: operand.address(),
+            matrices: operand.into(),
             ld: operand.extent.ld as i64,
-            stride: operand.extent.batch_stride as i64,
             alignment: operand.alignment() as i32,
             order: operand.extent.order,
         };
@@ -110,10 +109,9 @@ impl TileLaunch<'_> {
         let params = TileParams {
             a: input(a),
             b: input(b.transposed()),
-            c: c.address(),
+            c: c.into(),
             ldc: c.extent.ld as i64,
-            layer_stride: c.extent.batch_stride as i64,
-            epilogue: EpilogueParams::real(alpha, beta),
+            epilogue: problem.epilogue_params(),
             m: m as i32,
             // The partial sums are wider than C, by columns that B does not have.
             n: b.extent.cols as i32,

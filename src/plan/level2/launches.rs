@@ -9,7 +9,10 @@ use crate::backend::{Arguments, Card, Region};
 use crate::catalog::Rung;
 use crate::matrix::{Dtype, Operand, Strided};
 use crate::module::{Image, compiled};
-use crate::params::{BatchStrides, BlockCyclic, Divisor, EpilogueParams, LinePart, MatVecParams};
+use crate::params::{
+    BlockCyclic, Divisor, EpilogueInput, LinePart, MatVecBatch, MatVecParams, Matrices,
+    StridedVector,
+};
 use crate::plan::builder::{MOST_TILES, Plan, Planner, helper_image};
 use crate::plan::choice::{Choice, Settings};
 use crate::plan::gemm::{Gemm, Work, runs};
@@ -42,6 +45,7 @@ impl Plan {
         choice.check_k_splits(1)?;
         let mut planner = Planner::new(card, workspace);
         planner.regions.push(Region::output(c"y", &problem.y.column));
+        planner.regions.extend(problem.epilogue.regions());
         match problem.work() {
             Work::Nothing => {}
             Work::ScaleC => planner.finish(problem, params_of(problem))?,
@@ -194,17 +198,25 @@ fn region_of_a(&MatVec { a, uses, conjugates, distribution, .. }: &MatVec) -> Re
 
 /// With no tiles and no partial sums. The casts lose nothing: `Extent` has checked the sides.
 fn params_of(problem: &MatVec) -> MatVecParams {
-    let &MatVec { alpha, a, x, beta, y, uses, conjugates, distribution, .. } = problem;
+    let &MatVec { alpha, a, x, beta, y, epilogue, uses, conjugates, distribution } = problem;
     let (lines, length) = a.extent.lines();
-    let [of_a, of_x, of_y] = problem.operands().map(|operand| operand.footprint().stride as i64);
+    let (of_x, of_y) = (StridedVector::from(x), StridedVector::from(y));
+    let from = |vector: Strided<Operand>, data| Matrices { data, ..vector.column.into() };
+    let column_of_y =
+        EpilogueInput { matrices: from(y, of_y.first), down: of_y.increment, across: 0 };
     MatVecParams {
-        batch: BatchStrides { a: of_a, x: of_x, y: of_y, ..BatchStrides::default() },
+        batch: MatVecBatch {
+            a: a.into(),
+            x: from(x, of_x.first),
+            y: from(y, of_y.first),
+            ..MatVecBatch::default()
+        },
         takes_dots: uses == Uses::Dots,
-        epilogue: EpilogueParams { alpha: [alpha.re, alpha.im], beta: [beta.re, beta.im] },
+        epilogue: epilogue.params(alpha, beta, column_of_y),
         a: a.address(),
         ld: a.extent.ld as i64,
-        x: x.into(),
-        y: y.into(),
+        x: of_x,
+        y: of_y,
         lines: lines as i32,
         length: length as i32,
         outputs: problem.outputs() as i32,

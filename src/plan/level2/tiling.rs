@@ -165,7 +165,7 @@ impl Tiling {
         };
         let (strip_length, teams) = (team * positions, threads / team);
         let is_even = pitch.is_multiple_of(CACHE_LINE_BYTES);
-        let skew = problem.a.address() as usize % CACHE_LINE_BYTES / size;
+        let skew = problem.a.lines().start as usize % CACHE_LINE_BYTES / size;
         let shift = if is_even && length > strip_length { skew } else { 0 };
         let strips = (length + shift).div_ceil(strip_length);
 

@@ -6,13 +6,13 @@ use super::table::{Fault, IN_FLIGHT, edit, fault, wrong};
 #[rustfmt::skip]
 pub const FAULTS: &[Fault] = &[
     // ---- Batches and split-k ----
-    wrong("every_product_takes_the_first_inputs", edit("dmma-32x32", &[(" + work.batch_index * input.stride", "")]),
+    wrong("every_product_takes_the_first_inputs", edit("dmma-32x32", &[("input.matrix<T>(work.batch_index)", "input.matrix<T>(0)")]),
         &["elements are wrong", "batch="]),
     wrong("every_split_starts_at_the_first_step", edit("fma-32x32", &[("return (begin + step + (", "return (step + (")]),
         &["elements are wrong"]),
     wrong("f64_sums_pass_through_f32", edit("dmma-32x32", &[("next.b[j] = stage", "next.b[j] = (float)stage")]),
         &["elements are wrong", "dtype=f64"]),
-    fault("a_broadcast_operand_gets_a_layer", edit("wgmma-64x64", &[("p.b.stride == 0 ? 0 : work.batch_index", "work.batch_index + 1")]),
+    fault("a_broadcast_operand_gets_a_layer", edit("wgmma-64x64", &[("p.b.matrices.stride == 0 ? 0 : work.batch_index", "work.batch_index + 1")]),
         &["gives TMA a wrong layer"], Maybe),
 
     // ---- Clusters ----

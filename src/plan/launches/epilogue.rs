@@ -1,0 +1,71 @@
+//! The epilogue and the matrices of a batch, in the form that the library's kernels take.
+
+use crate::backend::Region;
+use crate::matrix::{Extent, Operand};
+use crate::params::{ActivationCode, EpilogueInput, EpilogueParams, Matrices};
+use crate::plan::epilogue::Epilogue;
+use crate::plan::gemm::Gemm;
+use crate::{Activation, Complex};
+
+impl From<Operand> for Matrices {
+    fn from(operand: Operand) -> Self {
+        let (footprint, has_pointers) = (operand.footprint(), operand.extent.has_pointers());
+        let stride = if has_pointers { footprint.lines.start } else { footprint.stride };
+        Self { data: operand.address(), stride: stride as i64, has_pointers }
+    }
+}
+
+impl From<Operand> for EpilogueInput {
+    fn from(operand: Operand) -> Self {
+        let (Extent { rows, cols, .. }, (down, across)) =
+            (operand.extent, operand.extent.strides());
+        let step = |side, stride| if side > 1 { stride as i64 } else { 0 };
+        Self { matrices: operand.into(), down: step(rows, down), across: step(cols, across) }
+    }
+}
+
+impl Epilogue {
+    /// For the output `d`.
+    pub(crate) fn params(
+        &self,
+        alpha: Complex<f64>,
+        beta: Complex<f64>,
+        d: EpilogueInput,
+    ) -> EpilogueParams {
+        let only_scales = self.is_plain() && alpha != 0.0.into() && beta == 0.0.into();
+        let address = |scalar: Option<Operand>| scalar.map_or(0, |scalar| scalar.address());
+        EpilogueParams {
+            is_identity: only_scales && alpha == 1.0.into(),
+            only_scales,
+            activation: match self.activation {
+                Activation::None => ActivationCode::None,
+                Activation::Relu => ActivationCode::Relu,
+                Activation::Gelu => ActivationCode::Gelu,
+                Activation::GeluTanh => ActivationCode::GeluTanh,
+            },
+            alpha: [alpha.re, alpha.im],
+            beta: [beta.re, beta.im],
+            device_alpha: address(self.device_alpha),
+            device_beta: address(self.device_beta),
+            bias: self.bias.map(Into::into).unwrap_or_default(),
+            c: self.c.map_or(d, Into::into),
+        }
+    }
+
+    /// What its kernels may read.
+    pub(crate) fn regions(&self) -> impl Iterator<Item = Region> {
+        let all = [
+            (c"the bias", self.bias),
+            (c"the C that is added", self.c),
+            (c"alpha", self.device_alpha),
+            (c"beta", self.device_beta),
+        ];
+        all.into_iter().filter_map(|(name, input)| Some(Region::input(name, &input?)))
+    }
+}
+
+impl Gemm {
+    pub(super) fn epilogue_params(&self) -> EpilogueParams {
+        self.epilogue.params(self.alpha.into(), self.beta.into(), self.c.into())
+    }
+}
