@@ -22,7 +22,10 @@ crate::tests! {
         the_emulator_gives_a_script_no_results,
         a_case_too_large_to_emulate_is_refused_at_once,
     ],
-    Hopper => [bench_names_each_precision_its_path_and_its_baseline],
+    Hopper => [
+        bench_names_each_precision_its_path_and_its_baseline,
+        bench_times_each_epilogue_beside_cublaslt,
+    ],
     Gpu => [
         bench_writes_what_it_prints,
         bench_takes_its_suite_from_the_type,
@@ -103,6 +106,9 @@ fn bad_usage_exits_with_2_and_names_the_cause() {
     ladder("bench --data softmax --dtype bf16").failed(2, &["`softmax` is for f32"]);
     ladder("bench --precision tf32 --data largest").failed(2, &["cannot hold the data `largest`"]);
     ladder("check --rung tf32 --case 8,data=subnormal").failed(2, &["cannot hold", "data="]);
+    ladder("bench --epilogue gelu").failed(2, &["none, bias or bias-gelu"]);
+    ladder("bench --op gemv-n --epilogue bias").failed(2, &["`level2` takes", "--epilogue"]);
+    ladder("check --case 8x1x8,op=gemv-n,bias=rows").failed(2, &["are for GEMM"]);
     ladder("bench --suite accuracy --shape 64").failed(2, &["has its own shapes"]);
     ladder("check --rung mma --case 8").failed(2, &["mma takes f16 or bf16, not f32", "dtype="]);
     ladder("check --rung fastest").failed(2, &["no rung `fastest`", "tile-2d"]);
@@ -194,6 +200,19 @@ fn bench_times_a_batch_of_each_type_and_rotates_it_past_the_cache() {
     assert!(results.all().all(|row| row.dtype != "f64" || row.error < 1e-15));
     let in_f16 = results.all().filter(|row| row.dtype == "f16");
     assert!(in_f16.map(|row| row.copies.is_some()).eq([false, true, false, true]));
+}
+
+fn bench_times_each_epilogue_beside_cublaslt() {
+    let folder = tempfile::tempdir().unwrap();
+    let line = "bench --shape 512x768x256 --layout NT --epilogue none,bias,bias-gelu --out .";
+    let words = ladder_in(folder.path(), line).succeeded();
+    assert_says(&words, &["| 512x768x256 NT bf16 bias-gelu ", "that an epilogue adds"]);
+    let results = Results::read(&folder.path().join("models.json")).unwrap();
+    let epilogues = results.rows.iter().map(|row| row.epilogue.as_deref());
+    assert!(epilogues.eq([None, Some("bias"), Some("bias-gelu")].repeat(2)), "{results:?}");
+    for row in results.rows.iter().filter(|row| row.epilogue.is_some()) {
+        assert_eq!(row.baseline.as_deref(), Some("cublasLt"), "{row:?}");
+    }
 }
 
 fn bench_names_each_precision_its_path_and_its_baseline() {

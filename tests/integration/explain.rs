@@ -7,6 +7,7 @@ use crate::support::{assert_says, ladder};
 crate::tests! {
     Nothing => [
         it_names_the_kernel_and_why_each_other_lost,
+        it_plans_for_an_epilogue,
         it_says_what_binds,
         it_says_what_to_change,
         it_refuses_what_cannot_be_multiplied,
@@ -43,6 +44,14 @@ fn it_names_the_kernel_and_why_each_other_lost() {
     assert_says(&words, &["on an H100", "waves", "workspace", "least time", "too few tiles"]);
     let words = ladder("explain --device emulator:sm_80 --shape 9000 --dtype f16").succeeded();
     assert_says(&words, &["on an A100", "hgemm_mma_pipelined_f16_nn"]);
+}
+
+fn it_plans_for_an_epilogue() {
+    let options = "--shape 8192x768x768 --layout NT --dtype bf16 --epilogue";
+    let fused = explained(&format!("{options} bias-gelu"));
+    assert_eq!(fused["problem"], "8192x768x768 NT bf16 bias-gelu");
+    assert_eq!(fused["launches"].as_array().unwrap().len(), 1);
+    ladder(&format!("explain {options} relu")).failed(2, &["none, bias or bias-gelu"]);
 }
 
 fn it_says_what_binds() {

@@ -20,6 +20,7 @@ pub fn generate(request: &str) -> Result<String> {
         (["ranking", file], _) => table::ranking(&published(file)?),
         (["summary", files @ ..], _) => suites::summary(&suites::named_runs(files)?),
         (["losses", files @ ..], _) => suites::losses(&suites::named_runs(files)?),
+        (["layers", file], _) => suites::layers(&published(file)?)?,
         (["top", rung], _) => suites::top(rung)?,
         (["lead"], _) => suites::lead()?,
         (["accuracy"], _) => suites::accuracy()?,

@@ -46,6 +46,12 @@ pub fn losses(runs: &[(&str, Results)]) -> String {
     }
 }
 
+/// The summary of a run of the suite `models`, with what it was measured on.
+pub fn layers(run: &Results) -> Result<String> {
+    ensure!(run.suite() == Suite::Models, "it is not of the suite `models`");
+    Ok(format!("{}\n\n{}", table::caption(run), table::models::summary(run)))
+}
+
 /// A rung on every problem of its suite: a line for each shape, and a column for each form.
 pub fn top(rung: &str) -> Result<String> {
     let run = run_of(suite_of(rung))?;
@@ -138,6 +144,46 @@ pub fn accuracy() -> Result<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_models_are_summed_up_by_kind_of_product_and_by_epilogue() {
+        let mut run = published("tall.json").unwrap();
+        assert!(layers(&run).is_err());
+        // The small layers run at `ieee`, and an epilogue takes 2% or 10% longer.
+        let row = |job: &gemm_ladder::lab::bench::suite::Job| {
+            let (case, is_small) = (&job.case, job.case.flops() < 4e9);
+            let (seconds, ratio) = match case.epilogue.name() {
+                Some("bias") => (1.02, 1.25),
+                Some(_) => (1.1, 0.9),
+                None if case.batch > 1 => (1.0, 1.5),
+                None => (1.0, if is_small { 1.0 } else { 2.0 }),
+            };
+            let precision = if is_small { Default::default() } else { job.kernels[0].precision() };
+            Row {
+                precision: precision.to_string(),
+                baseline_seconds: Some(ratio * seconds),
+                ..Row::new("auto", case, seconds, 0.0)
+            }
+        };
+        (run.suite, run.rows) =
+            (Some("models".into()), Suite::Models.jobs(0).iter().map(row).collect());
+        let block = layers(&run).unwrap();
+        for dtype in ["f32 at split", "bf16"] {
+            for line in [
+                "layers | 24 | 1.834x | 1.000x | 512x768x768 NT",
+                "of 4 GFLOP or more | 21 | 2.000x | 2.000x |",
+                "smaller | 3 | 1.000x |",
+                "attention | 4 | 1.500x |",
+                "with a bias | 8 | 1.250x |",
+                "with a bias and GELU | 8 | 0.900x |",
+                "with a bias | 8 | 2.0% | 2.0% |",
+                "with a bias and GELU | 8 | 10.0% | 10.0% |",
+            ] {
+                let line = format!("| {dtype} | {line}").replace(' ', "");
+                assert!(block.replace(' ', "").contains(&line), "{line}\n{block}");
+            }
+        }
+    }
 
     #[test]
     fn a_suite_is_summed_up_by_type_and_its_losses_are_listed_worst_first() {

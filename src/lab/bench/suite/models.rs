@@ -2,7 +2,7 @@
 
 use super::job::Job;
 use crate::Precision;
-use crate::lab::case::{Dtype, Layout, Shape, TypePair};
+use crate::lab::case::{Dtype, EpilogueSpec, Layout, Shape, TypePair};
 use crate::lab::device::Kernel;
 
 /// Tokens, outputs and inputs.
@@ -28,7 +28,11 @@ pub fn jobs() -> Vec<Job> {
         };
         for [tokens, outputs, inputs] in LAYERS {
             // Forward, and then the gradients of the input and of the weight.
-            jobs.push(job([tokens, outputs, inputs], Layout::NT));
+            let forward = job([tokens, outputs, inputs], Layout::NT);
+            let fused = |epilogue| forward.clone().with(|case| case.epilogue = epilogue);
+            jobs.extend(
+                [EpilogueSpec::NONE, EpilogueSpec::BIAS, EpilogueSpec::BIAS_GELU].map(fused),
+            );
             jobs.push(job([tokens, inputs, outputs], Layout::NN));
             jobs.push(job([outputs, inputs, tokens], Layout::TN));
         }
@@ -57,7 +61,11 @@ mod tests {
 
     #[test]
     fn a_type_narrows_it_and_f32_stays_at_split() {
-        let of = |dtype| Overrides { dtypes: vec![dtype], ..Overrides::default() };
+        let of = |dtype| Overrides {
+            dtypes: vec![dtype],
+            epilogues: vec![EpilogueSpec::NONE],
+            ..Overrides::default()
+        };
         let in_f32 = problems(of(Dtype::F32));
         assert_eq!(in_f32.len(), 28);
         assert_eq!(
@@ -69,6 +77,22 @@ mod tests {
         assert_eq!(problems(of(Dtype::F16))[0], "8192x2304x768 NT f16 ieee");
         let at_ieee = Overrides { precision: Some(Precision::Ieee), ..of(Dtype::F32) };
         assert_eq!(problems(at_ieee)[0], "8192x2304x768 NT ieee");
+    }
+
+    #[test]
+    fn an_epilogue_finds_the_suite_and_narrows_it_or_is_set_on_a_named_shape() {
+        let named = || Overrides {
+            epilogues: vec!["bias".parse().unwrap(), "bias-gelu".parse().unwrap()],
+            dtypes: vec![Dtype::Bf16],
+            ..Overrides::default()
+        };
+        assert_eq!(named().suite(), Suite::Models);
+        let forward = problems(named());
+        assert!(forward.len() == 16 && forward.iter().all(|one| one.contains(" NT bf16 bias")));
+        assert_eq!(
+            problems(Overrides { shapes: vec![Shape::new(9, 8, 7)], ..named() }),
+            ["9x8x7 NN bf16 bias ieee", "9x8x7 NN bf16 bias-gelu ieee"]
+        );
     }
 
     #[test]

@@ -149,7 +149,7 @@ mod tests {
 
     #[test]
     fn with_no_changes_each_suite_is_whole_and_has_its_types() {
-        for (suite, count) in Suite::SHAPE_SUITES.into_iter().zip([16, 12, 7, 200, 56, 80]) {
+        for (suite, count) in Suite::SHAPE_SUITES.into_iter().zip([16, 12, 7, 200, 88, 80]) {
             let jobs = suite.jobs_with(&Overrides::default()).unwrap();
             assert_eq!((jobs.len(), problems(&jobs)), (count, problems(&suite.jobs(0))));
             for dtype in Dtype::ALL {
