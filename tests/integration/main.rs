@@ -18,6 +18,7 @@ mod large;
 mod level2;
 mod library;
 mod matmul;
+mod matmul_epilogue;
 mod outputs;
 mod overhead;
 mod profile;
@@ -53,6 +54,7 @@ fn main() -> std::process::ExitCode {
         command::tests(),
         explain::tests(),
         matmul::tests(),
+        matmul_epilogue::tests(),
         outputs::tests(),
         user_kernel::tests(),
         profile::tests(),

@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use gemm_ladder::Precision;
 use gemm_ladder::lab::device::{DeviceId, LabDevice};
 use half::{bf16, f16};
 use npyz::num_complex::Complex32;
@@ -40,7 +41,7 @@ crate::tests! {
 /// Little-endian float64 files hold their values times this, which is 1 in f32.
 const FINE: f64 = 1.0 + 1.0 / (1u64 << 40) as f64;
 
-fn npy(descr: &str, fortran: bool, shape: &str, values: &[f32]) -> Vec<u8> {
+pub fn npy(descr: &str, fortran: bool, shape: &str, values: &[f32]) -> Vec<u8> {
     let fortran = if fortran { "True" } else { "False" };
     let header = format!(
         "{:117}\n",
@@ -64,13 +65,13 @@ pub fn plain(shape: &str, values: &[f32]) -> Vec<u8> {
     npy("'<f4'", false, shape, values)
 }
 
-struct Files(TempDir);
+pub struct Files(TempDir);
 
 impl Files {
-    /// They become `a.npy`, `b.npy` and `c0.npy`.
-    fn new(contents: &[&[u8]]) -> Self {
+    /// They become `a.npy`, `b.npy`, `c0.npy` and `bias.npy`.
+    pub fn new(contents: &[&[u8]]) -> Self {
         let folder = tempfile::tempdir().unwrap();
-        for (name, bytes) in ["a.npy", "b.npy", "c0.npy"].iter().zip(contents) {
+        for (name, bytes) in ["a.npy", "b.npy", "c0.npy", "bias.npy"].iter().zip(contents) {
             fs::write(folder.path().join(name), bytes).unwrap();
         }
         Self(folder)
@@ -81,7 +82,7 @@ impl Files {
     }
 
     #[track_caller]
-    fn refused(&self, options: &str, words: &[&str]) {
+    pub fn refused(&self, options: &str, words: &[&str]) {
         let count = || fs::read_dir(self.0.path()).unwrap().count();
         let before = count();
         self.run(options).failed(2, words);
@@ -89,7 +90,7 @@ impl Files {
     }
 
     #[track_caller]
-    fn product(&self, device: &LabDevice, options: &str) -> (Vec<u64>, Vec<f32>) {
+    pub fn product(&self, device: &LabDevice, options: &str) -> (Vec<u64>, Vec<f32>) {
         self.product_as(device, options)
     }
 
@@ -99,8 +100,24 @@ impl Files {
         device: &LabDevice,
         options: &str,
     ) -> (Vec<u64>, Vec<T>) {
+        self.written(device, options, Precision::Ieee)
+    }
+
+    /// The shape and the values of a product that must run at this precision.
+    #[track_caller]
+    pub fn written<T: npyz::Deserialize>(
+        &self,
+        device: &LabDevice,
+        options: &str,
+        precision: Precision,
+    ) -> (Vec<u64>, Vec<T>) {
         let run = self.run(&format!("-o c.npy --device {} {options}", device.setup.choice));
-        assert!(run.succeeded().contains(&format!("precision ieee on {}", device.name)));
+        // A split product names its path next.
+        let words = match precision {
+            Precision::Split => "precision split (".to_owned(),
+            _ => format!("precision {precision} on {}", device.name),
+        };
+        assert_says(&run.succeeded(), &[&words]);
         let file =
             npyz::NpyFile::new(fs::File::open(self.0.path().join("c.npy")).unwrap()).unwrap();
         assert_eq!(file.order(), npyz::Order::C);
