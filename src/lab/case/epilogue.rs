@@ -47,13 +47,11 @@ pub struct Bias {
     pub has_nan: bool,
 }
 
-/// A C that lies apart from the output. As text, `PAD:OFFSET` and then any of `transposed` and
-/// `broadcast`.
+/// A C that lies apart from the output, in the same order. As text, `PAD:OFFSET` or
+/// `PAD:OFFSET:broadcast`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SourceMatrix {
     pub placement: Placement,
-    /// Whether it is stored in the other order than the output.
-    pub is_transposed: bool,
     /// Whether one matrix serves the whole batch.
     pub is_broadcast: bool,
 }
@@ -168,16 +166,13 @@ impl FromStr for SourceMatrix {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let usage = "a source is PAD:OFFSET, and then any of :transposed and :broadcast";
         let words: Vec<_> = text.split(':').collect();
-        let [padding, offset, ref flags @ ..] = words[..] else { return Err(usage.into()) };
-        if !flags.iter().all(|flag| ["transposed", "broadcast"].contains(flag)) {
-            return Err(usage.into());
-        }
+        let ([padding, offset] | [padding, offset, "broadcast"]) = words[..] else {
+            return Err("a source is PAD:OFFSET, or PAD:OFFSET:broadcast".into());
+        };
         Ok(Self {
             placement: Placement { padding: count(padding, 0)?, offset: count(offset, 0)? },
-            is_transposed: flags.contains(&"transposed"),
-            is_broadcast: flags.contains(&"broadcast"),
+            is_broadcast: words.len() > 2,
         })
     }
 }
@@ -185,7 +180,7 @@ impl FromStr for SourceMatrix {
 impl fmt::Display for SourceMatrix {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}:{}", self.placement.padding, self.placement.offset)?;
-        write_those_set(f, &[(self.is_transposed, "transposed"), (self.is_broadcast, "broadcast")])
+        write_those_set(f, &[(self.is_broadcast, "broadcast")])
     }
 }
 

@@ -168,7 +168,7 @@ mod tests {
         for text in [
             "3x4x5,NN,bias=cols",
             "3x4x5,NN,bias=rows:3:strided:batched:nan,activation=gelu-tanh,scalars=host:device",
-            "3x4x5,NN,batch=2,batching=pointers,activation=relu,source=1:2:transposed:broadcast",
+            "3x4x5,NN,batch=2,batching=pointers,activation=relu,source=1:2:broadcast",
         ] {
             assert_eq!(text.parse::<Case>().unwrap().to_string(), text);
         }
@@ -188,7 +188,7 @@ mod tests {
             ("bias=cols:-1", "any of :OFFSET"),
             ("activation=tanh", "none, relu, gelu or gelu-tanh"),
             ("source=1", "a source is PAD:OFFSET"),
-            ("source=0:0:sideways", "any of :transposed"),
+            ("source=0:0:sideways", "or PAD:OFFSET:broadcast"),
             ("scalars=device", "as ALPHA:BETA"),
             ("batching=linked", "batching=strided|pointers"),
             ("op=gemv-n", "a shape Mx1xK"),

@@ -87,7 +87,7 @@ fn bias_extent(case: &Case, bias: Bias) -> Result<Extent> {
 }
 
 fn source_extent(case: &Case, source: SourceMatrix) -> Result<Extent> {
-    let (Shape { m, n, .. }, is_col_major) = (case.shape, case.c_col_major != source.is_transposed);
+    let Shape { m, n, .. } = case.shape;
     let spacing = if source.is_broadcast { Spacing::Broadcast } else { case.spacings[2] };
-    TestMatrix::extent([m, n], is_col_major, source.placement, (case.batch, spacing))
+    TestMatrix::extent([m, n], case.c_col_major, source.placement, (case.batch, spacing))
 }

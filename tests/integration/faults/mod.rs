@@ -1,6 +1,7 @@
 //! Proof that the checker and the emulator can fail: faults planted in the real kernels' sources.
 
 mod edited_rung;
+mod epilogue_table;
 mod half_table;
 mod level2_table;
 mod split_table;
@@ -25,10 +26,16 @@ pub fn tests() -> Vec<Test> {
     let mut add = |name: &str, how: &str, needs, run: Box<dyn FnOnce() + Send>| {
         tests.push(Test::new(&format!("faults::{name}::{how}"), needs, run));
     };
-    for &Fault { name, variant, caught_as, shows } in
-        [FAULTS, half_table::FAULTS, split_table::FAULTS, tile_table::FAULTS, level2_table::FAULTS]
-            .into_iter()
-            .flatten()
+    for &Fault { name, variant, caught_as, shows } in [
+        FAULTS,
+        half_table::FAULTS,
+        split_table::FAULTS,
+        tile_table::FAULTS,
+        level2_table::FAULTS,
+        epilogue_table::FAULTS,
+    ]
+    .into_iter()
+    .flatten()
     {
         let emulated = move |checks, words| {
             Box::new(move || {

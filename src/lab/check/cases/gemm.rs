@@ -24,22 +24,22 @@ const SEVERAL_RUNS: usize = 2100;
 const SPLIT_K_MULTIPLY_ADDS: usize = 24 << 20;
 
 /// What the suite must know of a kernel.
-struct KernelTiles {
-    m: usize,
-    n: usize,
-    k: usize,
+pub(super) struct KernelTiles {
+    pub m: usize,
+    pub n: usize,
+    pub k: usize,
     stages: usize,
     /// Blocks on the card at one time.
-    wave: usize,
+    pub wave: usize,
     /// All that it takes with these tiles.
-    types: Vec<TypePair>,
-    kernel: Kernel,
+    pub types: Vec<TypePair>,
+    pub kernel: Kernel,
     seed: u64,
 }
 
 impl KernelTiles {
     /// One for each ladder of GEMM that the kernel may run a rung of.
-    fn all_of(device: &LabDevice, kernel: Kernel) -> Result<Vec<Self>> {
+    pub fn all_of(device: &LabDevice, kernel: Kernel) -> Result<Vec<Self>> {
         let of = |dtypes: &[Dtype]| {
             let geometry = kernel.geometry(&device.card, dtypes[0])?;
             let Geometry { tile_m, tile_n, tile_k, .. } = geometry;
@@ -61,8 +61,13 @@ impl KernelTiles {
         (2 * self.stages + 1) * self.k
     }
 
+    /// Long enough for split-k to pay.
+    pub fn split_k_depth(&self) -> usize {
+        (SPLIT_K_MULTIPLY_ADDS / (self.m * self.n)).clamp(10 * self.k, 4000)
+    }
+
     /// Neighbouring variants have different inputs.
-    fn plain(&self, shape: Shape, layout: Layout, variant: usize) -> Case {
+    pub fn plain(&self, shape: Shape, layout: Layout, variant: usize) -> Case {
         Case::plain(shape, layout, self.types[variant % self.types.len()], self.seed)
     }
 
@@ -71,7 +76,7 @@ impl KernelTiles {
         self.plain(Shape::new(2 * self.m, self.n, self.long_k()), layout, variant)
     }
 
-    fn quick(&self) -> Vec<Case> {
+    pub fn quick(&self) -> Vec<Case> {
         let &Self { m, n, k, wave, .. } = self;
         let misaligned = [Placement { padding: 1, offset: 1 }; 3];
         let mut cases = Vec::new();
@@ -116,8 +121,7 @@ impl KernelTiles {
         let plain = |variant: usize, shape| self.plain(shape, Layout::ALL[variant % 4], variant);
         let batch =
             |variant, shape, batch, spacings| Case { batch, spacings, ..plain(variant, shape) };
-        // Long enough for split-k to pay.
-        let long = (SPLIT_K_MULTIPLY_ADDS / (m * n)).clamp(10 * k, 4000);
+        let long = self.split_k_depth();
         let padded = batch(1, Shape::new(m / 2 + 1, 9, k + 3), 3, [Padded(1); 3]);
         let scaled = Case { alpha: -2.0, beta: 0.5, ..padded };
 

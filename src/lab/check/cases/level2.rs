@@ -15,7 +15,7 @@ use crate::{Op, Precision};
 const EDGES: [usize; 10] = [1, 4, 8, 16, 32, 64, 128, 256, 512, 1024];
 
 /// Bytes of a line: over two strips of axpys, and over two of dots.
-const SEVERAL_STRIPS: [usize; 2] = [4500, 140_000];
+pub(super) const SEVERAL_STRIPS: [usize; 2] = [4500, 140_000];
 
 /// Draws cases that one kernel takes.
 struct CaseGenerator {

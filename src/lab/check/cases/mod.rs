@@ -1,5 +1,6 @@
 //! The cases that a kernel is checked on.
 
+mod epilogue;
 mod gemm;
 mod level2;
 
@@ -9,7 +10,9 @@ use crate::lab::device::{Kernel, LabDevice};
 
 /// All of them, or a few that reach every entry point and path, for tools that slow a kernel down.
 pub fn suite(device: &LabDevice, kernel: Kernel, is_full: bool) -> Result<Vec<Case>> {
-    Ok([gemm::suite(device, kernel, is_full)?, level2::suite(device, kernel, is_full)].concat())
+    let (gemms, vectors) =
+        (gemm::suite(device, kernel, is_full)?, level2::suite(device, kernel, is_full));
+    Ok([gemms, vectors, epilogue::suite(device, kernel, is_full)?].concat())
 }
 
 #[cfg(test)]
@@ -73,7 +76,8 @@ mod tests {
                 for step in problem.plan(choice, &device.card, 0).unwrap().steps {
                     let Step::Launch(launch) = step else { continue };
                     launched.insert(launch.entry.name);
-                    cuts_k |= launch.entry.name.starts_with("reduce");
+                    // A rung's fused epilogue is a reduction too, of one split.
+                    cuts_k |= case.is_blas() && launch.entry.name.starts_with("reduce");
                 }
             }
             assert_eq!(cuts_k, rung.family.is_tile_kernel(), "{rung:?}");
