@@ -29,6 +29,7 @@ struct HOST_TYPE EpilogueInput {
 struct HOST_TYPE EpilogueParams {
     bool is_identity;  // Whether it leaves the accumulators as they are.
     bool only_scales;  // Whether it is alpha * acc, with the host's alpha, which is not 0.
+    bool alpha_is_f16, beta_is_f16;  // On the device, where cuBLAS's Hgemm has them so.
     ActivationCode activation;
     double alpha[2], beta[2];  // The real and the imaginary part.
     const void* device_alpha;  // Each takes the place of the host's, unless it is null.
@@ -38,7 +39,8 @@ struct HOST_TYPE EpilogueParams {
 
     template <typename Acc>
     DEVICE EpilogueOp<Acc> op() const {
-        return {scalar<Acc>(alpha, device_alpha), scalar<Acc>(beta, device_beta)};
+        return {scalar<Acc>(alpha, device_alpha, alpha_is_f16),
+                scalar<Acc>(beta, device_beta, beta_is_f16)};
     }
 
     // For a kernel that stores one element at a time: `d`, which lies at `place` in its matrix.
@@ -105,8 +107,13 @@ struct HOST_TYPE EpilogueParams {
     }
 
     template <typename Acc>
-    static DEVICE Acc scalar(const double (&parts)[2], const void* on_device) {
-        if (on_device != nullptr) return *static_cast<const Acc*>(on_device);
+    static DEVICE Acc scalar(const double (&parts)[2], const void* on_device, bool is_f16) {
+        if (on_device != nullptr) {
+            if constexpr (std::is_same_v<Acc, float>) {
+                if (is_f16) return widen(*static_cast<const F16*>(on_device));
+            }
+            return *static_cast<const Acc*>(on_device);
+        }
         if constexpr (std::is_floating_point_v<Acc>) {
             return Acc(parts[0]);
         } else {

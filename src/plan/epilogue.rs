@@ -16,7 +16,8 @@ pub struct Epilogue<In = Operand> {
     pub activation: Activation,
     /// What beta multiplies, if that is not D itself.
     pub c: Option<In>,
-    /// Each is one element of the accumulator's type, which takes the place of the call's own.
+    /// Each is one element of the accumulator's type, which takes the place of the call's own. Beside
+    /// a D of f16 it may be f16 too.
     pub device_alpha: Option<In>,
     pub device_beta: Option<In>,
 }
@@ -95,7 +96,7 @@ impl Epilogue {
         let wanted = output.accumulator();
         for (name, scalar) in [("alpha", self.device_alpha), ("beta", self.device_beta)] {
             let Some(Operand { extent, dtype, .. }) = scalar else { continue };
-            if dtype != wanted {
+            if dtype != wanted && [dtype, output] != [Dtype::F16; 2] {
                 return Err(Error::invalid(name, format!("it is {dtype}, but must be {wanted}")));
             } else if [extent.rows, extent.cols, extent.batch] != [1; 3] || extent.has_pointers() {
                 return Err(Error::invalid(name, "it must be exactly one element"));

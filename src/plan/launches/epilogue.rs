@@ -1,7 +1,7 @@
 //! The epilogue and the matrices of a batch, in the form that the library's kernels take.
 
 use crate::backend::Region;
-use crate::matrix::{Extent, Operand};
+use crate::matrix::{Dtype, Extent, Operand};
 use crate::params::{ActivationCode, EpilogueInput, EpilogueParams, Matrices};
 use crate::plan::epilogue::Epilogue;
 use crate::plan::gemm::Gemm;
@@ -34,9 +34,12 @@ impl Epilogue {
     ) -> EpilogueParams {
         let only_scales = self.is_plain() && alpha != 0.0.into() && beta == 0.0.into();
         let address = |scalar: Option<Operand>| scalar.map_or(0, |scalar| scalar.address());
+        let is_f16 = |scalar: Option<Operand>| scalar.is_some_and(|x| x.dtype == Dtype::F16);
         EpilogueParams {
             is_identity: only_scales && alpha == 1.0.into(),
             only_scales,
+            alpha_is_f16: is_f16(self.device_alpha),
+            beta_is_f16: is_f16(self.device_beta),
             activation: match self.activation {
                 Activation::None => ActivationCode::None,
                 Activation::Relu => ActivationCode::Relu,

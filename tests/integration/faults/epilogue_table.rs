@@ -46,7 +46,7 @@ pub const FAULTS: &[Fault] = &[
         &["elements are NaN", "scalars=device:device"]),
     wrong("a_device_alpha_of_zero_lets_nan_through", edit("wgmma-64x64", &[("return !(op.alpha != Acc{});", "return false;")]),
         &["elements are NaN", "alpha=0", "scalars=device:device"]),
-    wrong("ignores_the_scalars_on_the_device", edit("gemv-dot", &[("if (on_device != nullptr) return", "if (false) return")]),
+    wrong("ignores_the_scalars_on_the_device", edit("gemv-dot", &[("if (on_device != nullptr)", "if (false)")]),
         &["elements are", "scalars="]),
 
     // ---- Arrays of pointers ----
