@@ -1,7 +1,7 @@
 // gemm-ladder for C and C++: the matrix products of cuBLAS, with `ladder` for `cublas` and `LADDER_`
 // for `CUBLAS_`. docs/c.md is the manual. Link with -lgemm_ladder.
 //
-// - Matrices are column-major. Pointers are to GPU memory, but for `alpha` and `beta`.
+// - Matrices are column-major. Pointers are to GPU memory, but by default for `alpha` and `beta`.
 // - A product returns once its work is on the handle's stream, and can be captured in a CUDA graph.
 // - A call that is refused leaves its output untouched, and ladderGetLastError() says why.
 
@@ -28,6 +28,9 @@ typedef struct ladderContext *ladderHandle_t;
 // The arithmetic of products of f32 matrices: one of LADDER_PRECISION_*.
 typedef int ladderPrecision_t;
 
+// Where alpha and beta lie: one of LADDER_POINTER_MODE_*.
+typedef int ladderPointerMode_t;
+
 // What a product makes of a matrix: one of LADDER_OP_*.
 typedef int ladderOperation_t;
 
@@ -40,6 +43,12 @@ typedef int ladderComputeType_t;
 // One of LADDER_GEMM_*, which mean the same: the library chooses the kernel.
 typedef int ladderGemmAlgo_t;
 
+// Which way a bias runs: one of LADDER_BIAS_*.
+typedef int ladderBiasMode_t;
+
+// What is applied to each element last: one of LADDER_ACTIVATION_*. NaN stays NaN.
+typedef int ladderActivation_t;
+
 // The triangle that is stored, with the diagonal: one of LADDER_FILL_MODE_*.
 typedef int ladderFillMode_t;
 
@@ -51,6 +60,22 @@ typedef int ladderFillMode_t;
 // The conjugate transpose, which for a real type is the transpose.
 #define LADDER_OP_C 2
 
+#define LADDER_R_32F 0
+
+#define LADDER_R_64F 1
+
+#define LADDER_R_16F 2
+
+#define LADDER_R_16BF 14
+
+#define LADDER_COMPUTE_32F 68
+
+#define LADDER_COMPUTE_64F 70
+
+#define LADDER_GEMM_DEFAULT -1
+
+#define LADDER_GEMM_DEFAULT_TENSOR_OP 99
+
 // Fused multiply-adds, never TF32. The default.
 #define LADDER_PRECISION_IEEE 0
 
@@ -59,6 +84,12 @@ typedef int ladderFillMode_t;
 
 // Each f32 is rounded to 11 bits.
 #define LADDER_PRECISION_TF32 2
+
+// They are read before the call returns. The default.
+#define LADDER_POINTER_MODE_HOST 0
+
+// They are in GPU memory, and are read when the product runs.
+#define LADDER_POINTER_MODE_DEVICE 1
 
 #define LADDER_STATUS_SUCCESS 0
 
@@ -82,21 +113,24 @@ typedef int ladderFillMode_t;
 // There is no kernel for these types.
 #define LADDER_STATUS_NOT_SUPPORTED 15
 
-#define LADDER_R_32F 0
+// There is none, and its pointer is ignored.
+#define LADDER_BIAS_NONE 0
 
-#define LADDER_R_64F 1
+// It has m elements, and the i-th is added to all of row i, as in cuBLASLt.
+#define LADDER_BIAS_PER_ROW 1
 
-#define LADDER_R_16F 2
+// It has n elements, and the j-th is added to all of column j.
+#define LADDER_BIAS_PER_COLUMN 2
 
-#define LADDER_R_16BF 14
+#define LADDER_ACTIVATION_NONE 0
 
-#define LADDER_COMPUTE_32F 68
+#define LADDER_ACTIVATION_RELU 1
 
-#define LADDER_COMPUTE_64F 70
+// With erf, which is PyTorch's default.
+#define LADDER_ACTIVATION_GELU 2
 
-#define LADDER_GEMM_DEFAULT -1
-
-#define LADDER_GEMM_DEFAULT_TENSOR_OP 99
+// With tanh, which is cuBLASLt's.
+#define LADDER_ACTIVATION_GELU_TANH 3
 
 #define LADDER_FILL_MODE_LOWER 0
 
@@ -125,6 +159,13 @@ ladderStatus_t ladderGetStream(ladderHandle_t handle, struct CUstream_st **strea
 ladderStatus_t ladderSetPrecision(ladderHandle_t handle, ladderPrecision_t precision);
 
 ladderStatus_t ladderGetPrecision(ladderHandle_t handle, ladderPrecision_t *precision);
+
+// Later products take alpha and beta from there. On the device each must be aligned to its size, and
+// may not lie in the output. A zero still keeps NaN in A, B or C from the result, but none of those
+// may be NULL.
+ladderStatus_t ladderSetPointerMode(ladderHandle_t handle, ladderPointerMode_t mode);
+
+ladderStatus_t ladderGetPointerMode(ladderHandle_t handle, ladderPointerMode_t *mode);
 
 // Later products use this GPU memory, of any alignment, and allocate nothing. One that wants more
 // takes the fastest plan that fits. NULL goes back to the handle's stream-ordered pool, which keeps
@@ -170,6 +211,24 @@ ladderStatus_t ladderDgemmStridedBatched(ladderHandle_t handle, ladderOperation_
 ladderStatus_t ladderHgemmStridedBatched(ladderHandle_t handle, ladderOperation_t transa, ladderOperation_t transb, int64_t m, int64_t n, int64_t k, const void *alpha, const void *a, int64_t lda, int64_t stride_a, const void *b, int64_t ldb, int64_t stride_b, const void *beta, void *c, int64_t ldc, int64_t stride_c, int64_t count);
 
 ladderStatus_t ladderGemmStridedBatchedEx(ladderHandle_t handle, ladderOperation_t transa, ladderOperation_t transb, int64_t m, int64_t n, int64_t k, const void *alpha, const void *a, ladderDataType_t type_a, int64_t lda, int64_t stride_a, const void *b, ladderDataType_t type_b, int64_t ldb, int64_t stride_b, const void *beta, void *c, ladderDataType_t type_c, int64_t ldc, int64_t stride_c, int64_t count, ladderComputeType_t compute_type, ladderGemmAlgo_t algo);
+
+// `count` GEMMs, where `a`, `b` and `c` are arrays in GPU memory with a pointer to each matrix. They
+// are read when the product runs, so nothing checks their pointers: each must be aligned to an
+// element, and no matrix of C may overlap any other matrix.
+ladderStatus_t ladderSgemmBatched(ladderHandle_t handle, ladderOperation_t transa, ladderOperation_t transb, int64_t m, int64_t n, int64_t k, const float *alpha, const float *const *a, int64_t lda, const float *const *b, int64_t ldb, const float *beta, float *const *c, int64_t ldc, int64_t count);
+
+ladderStatus_t ladderDgemmBatched(ladderHandle_t handle, ladderOperation_t transa, ladderOperation_t transb, int64_t m, int64_t n, int64_t k, const double *alpha, const double *const *a, int64_t lda, const double *const *b, int64_t ldb, const double *beta, double *const *c, int64_t ldc, int64_t count);
+
+// `a`, `b` and `c` are arrays of pointers to __half.
+ladderStatus_t ladderHgemmBatched(ladderHandle_t handle, ladderOperation_t transa, ladderOperation_t transb, int64_t m, int64_t n, int64_t k, const void *alpha, const void *a, int64_t lda, const void *b, int64_t ldb, const void *beta, const void *c, int64_t ldc, int64_t count);
+
+ladderStatus_t ladderGemmBatchedEx(ladderHandle_t handle, ladderOperation_t transa, ladderOperation_t transb, int64_t m, int64_t n, int64_t k, const void *alpha, const void *const *a, ladderDataType_t type_a, int64_t lda, const void *const *b, ladderDataType_t type_b, int64_t ldb, const void *beta, void *const *c, ladderDataType_t type_c, int64_t ldc, int64_t count, ladderComputeType_t compute_type, ladderGemmAlgo_t algo);
+
+// D = activation(alpha * op(A) * op(B) + beta * C + bias) for `count` products, computed in the type
+// of the sums and rounded once. Its arguments are those of ladderGemmStridedBatchedEx, with those from
+// `d` to `activation` added. D and the bias have C's type, and a stride of 0 repeats C or the bias.
+// D may be C itself, but may overlap nothing else. With a beta of 0 on the host, C may be NULL.
+ladderStatus_t ladderGemmFusedEx(ladderHandle_t handle, ladderOperation_t transa, ladderOperation_t transb, int64_t m, int64_t n, int64_t k, const void *alpha, const void *a, ladderDataType_t type_a, int64_t lda, int64_t stride_a, const void *b, ladderDataType_t type_b, int64_t ldb, int64_t stride_b, const void *beta, const void *c, ladderDataType_t type_c, int64_t ldc, int64_t stride_c, void *d, int64_t ldd, int64_t stride_d, const void *bias, ladderBiasMode_t bias_mode, int64_t stride_bias, ladderActivation_t activation, int64_t count, ladderComputeType_t compute_type, ladderGemmAlgo_t algo);
 
 // y = alpha * op(A) * x + beta * y, where A is m x n. As in BLAS, a negative increment takes a vector
 // in reverse, and y is left alone if m or n is 0. It may not overlap A or x.

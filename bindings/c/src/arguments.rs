@@ -2,7 +2,7 @@
 
 use std::ffi::{c_int, c_void};
 
-use gemm_ladder::foreign::{Dtype, Extent, Operand, checked_side};
+use gemm_ladder::foreign::{Dtype, Epilogue, Extent, Operand, checked_side};
 use gemm_ladder::half::f16;
 use gemm_ladder::{Complex, Op};
 
@@ -46,18 +46,45 @@ pub fn columns((rows, cols): (usize, usize), (name, ld): (&'static str, i64)) ->
     Ok(Extent::new(rows, cols, 1, at_least(name, ld, rows.max(1))?)?)
 }
 
-/// # Safety
-/// Each pointer must be null, or to such a number in the host's memory.
-pub unsafe fn scalars<T>(
-    alpha: *const T,
-    beta: *const T,
-    dtype: Dtype,
-) -> Result<[Complex<f64>; 2]> {
-    if alpha.is_null() || beta.is_null() {
-        return Err(invalid(if alpha.is_null() { "alpha" } else { "beta" }, "it is null"));
+/// Where alpha and beta lie.
+#[derive(Clone, Copy)]
+pub enum PointerMode {
+    Host,
+    Device,
+}
+
+impl PointerMode {
+    /// Their values, and the epilogue that names them if they are on the device. They then count as 1,
+    /// since the product must be ready for any.
+    ///
+    /// # Safety
+    /// On the host, each pointer must be null or to such a number.
+    pub unsafe fn scalars<T>(
+        self,
+        alpha: *const T,
+        beta: *const T,
+        dtype: Dtype,
+    ) -> Result<([Complex<f64>; 2], Epilogue)> {
+        if alpha.is_null() || beta.is_null() {
+            return Err(invalid(if alpha.is_null() { "alpha" } else { "beta" }, "it is null"));
+        }
+        Ok(match self {
+            // SAFETY: neither is null, and the caller vouches for the numbers.
+            Self::Host => ([alpha, beta].map(|at| unsafe { read(at, dtype) }), Epilogue::default()),
+            Self::Device => {
+                let device_alpha = Some(Operand::scalar("alpha", alpha as u64, dtype)?);
+                let device_beta = Some(Operand::scalar("beta", beta as u64, dtype)?);
+                ([1.0.into(); 2], Epilogue { device_alpha, device_beta, ..Epilogue::default() })
+            }
+        })
     }
-    // SAFETY: the caller vouches for the numbers, which Fortran may have aligned to their parts only.
-    Ok([alpha, beta].map(|pointer| unsafe {
+}
+
+/// # Safety
+/// The pointer must be to such a number in the host's memory.
+unsafe fn read<T>(pointer: *const T, dtype: Dtype) -> Complex<f64> {
+    // SAFETY: the caller vouches for the number, which Fortran may have aligned to its parts only.
+    unsafe {
         match dtype {
             Dtype::F16 => pointer.cast::<f16>().read_unaligned().to_f64().into(),
             Dtype::F32 | Dtype::Bf16 => f64::from(pointer.cast::<f32>().read_unaligned()).into(),
@@ -68,7 +95,7 @@ pub unsafe fn scalars<T>(
             }
             Dtype::C64 => pointer.cast::<Complex<f64>>().read_unaligned(),
         }
-    }))
+    }
 }
 
 /// A matrix that the product does not touch may be anywhere, NULL included.
@@ -78,6 +105,7 @@ pub fn matrix(
     extent: Extent,
     is_touched: bool,
 ) -> Result<Operand> {
-    let address = if is_touched { pointer as u64 } else { dtype.bytes() };
+    // The stand-in is aligned for any element, and for an array of pointers.
+    let address = if is_touched { pointer as u64 } else { Dtype::C64.bytes() };
     Ok(Operand::new(name, address, dtype, extent)?)
 }

@@ -8,7 +8,7 @@ use std::{iter, ptr};
 use gemm_ladder::foreign::{Device, Drain, Operand, QueueSettings, Request};
 use gemm_ladder::{Precision, Workspace};
 
-use crate::arguments::named;
+use crate::arguments::{PointerMode, named};
 use crate::status::{
     Failure, LADDER_STATUS_NOT_INITIALIZED, Result, guarded, invalid, ladderStatus_t,
 };
@@ -29,6 +29,19 @@ const PRECISIONS: [(c_int, Precision); 3] = [
     (LADDER_PRECISION_TF32, Precision::Tf32),
 ];
 
+/// Where alpha and beta lie: one of LADDER_POINTER_MODE_*.
+pub type ladderPointerMode_t = c_int;
+
+/// They are read before the call returns. The default.
+pub const LADDER_POINTER_MODE_HOST: ladderPointerMode_t = 0;
+/// They are in GPU memory, and are read when the product runs.
+pub const LADDER_POINTER_MODE_DEVICE: ladderPointerMode_t = 1;
+
+const POINTER_MODES: [(c_int, PointerMode); 2] = [
+    (LADDER_POINTER_MODE_HOST, PointerMode::Host),
+    (LADDER_POINTER_MODE_DEVICE, PointerMode::Device),
+];
+
 /// What a cudaStream_t, or a CUstream, points to.
 pub struct CUstream_st {
     _opaque: (),
@@ -40,6 +53,7 @@ pub struct ladderContext {
     device: Device,
     stream: *mut CUstream_st,
     precision: (ladderPrecision_t, Precision),
+    pointer_mode: (ladderPointerMode_t, PointerMode),
     workspace: Option<(*mut u8, usize)>,
     budget: usize,
     most_wanted: AtomicUsize,
@@ -57,12 +71,12 @@ fn no_handle() -> Failure {
 /// The handle must be null or live, and all else that `request` names must be as the header says.
 pub unsafe fn multiply(
     handle: ladderHandle_t,
-    request: impl FnOnce() -> Result<Request<Operand>>,
+    request: impl FnOnce(PointerMode) -> Result<Request<Operand>>,
 ) -> ladderStatus_t {
     guarded(|| {
         // SAFETY: the caller vouches for the handle.
         let context = unsafe { handle.as_ref() }.ok_or_else(no_handle)?;
-        let request = request()?;
+        let request = request(context.pointer_mode.1)?;
         let (precision, budget) = (Some(context.precision.1), Some(context.budget));
         let settings = QueueSettings { precision, rung: None, budget };
         // SAFETY: whoever set the stream and the workspace has vouched for them, and the caller does
@@ -120,6 +134,7 @@ pub unsafe extern "C" fn ladderCreate(handle: *mut ladderHandle_t) -> ladderStat
             device,
             stream: ptr::null_mut(),
             precision: PRECISIONS[0],
+            pointer_mode: POINTER_MODES[0],
             workspace: None,
             most_wanted: AtomicUsize::new(0),
         }));
@@ -187,6 +202,31 @@ pub unsafe extern "C" fn ladderGetPrecision(
 ) -> ladderStatus_t {
     // SAFETY: the caller vouches for both.
     unsafe { get(handle, ("precision", precision), |context| context.precision.0) }
+}
+
+/// Later products take alpha and beta from there. On the device each must be aligned to its size, and
+/// may not lie in the output. A zero still keeps NaN in A, B or C from the result, but none of those
+/// may be NULL.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ladderSetPointerMode(
+    handle: ladderHandle_t,
+    mode: ladderPointerMode_t,
+) -> ladderStatus_t {
+    let change = |context: &mut ladderContext| {
+        context.pointer_mode = (mode, named("mode", mode, &POINTER_MODES)?);
+        Ok(())
+    };
+    // SAFETY: the caller vouches for the handle.
+    unsafe { set(handle, change) }
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ladderGetPointerMode(
+    handle: ladderHandle_t,
+    mode: *mut ladderPointerMode_t,
+) -> ladderStatus_t {
+    // SAFETY: the caller vouches for both.
+    unsafe { get(handle, ("mode", mode), |context| context.pointer_mode.0) }
 }
 
 /// Later products use this GPU memory, of any alignment, and allocate nothing. One that wants more

@@ -6,7 +6,7 @@ use gemm_ladder::foreign::Dtype::{self, C32, C64, F32, F64};
 use gemm_ladder::foreign::{Extent, Request, Routine, Strided};
 use gemm_ladder::{Complex, Triangle::{self, Lower, Upper}};
 
-use crate::arguments::{columns, ladderOperation_t, matrix, named, operation, scalars, size};
+use crate::arguments::{PointerMode, columns, ladderOperation_t, matrix, named, operation, size};
 use crate::handle::{ladderHandle_t, multiply};
 use crate::status::{Result, invalid, ladderStatus_t};
 
@@ -62,13 +62,13 @@ unsafe fn level2<T>(
     (x, incx): (*const T, i64),
     (y, incy): (*mut T, i64),
 ) -> ladderStatus_t {
-    let request = || {
+    let request = |mode: PointerMode| {
         let (routine, (m, n)) = form.routine()?;
         let (outputs, terms) = routine.lengths(m, n);
         let in_a = columns((m, n), ("lda", lda))?;
         let (in_x, in_y) = (column(terms, "incx", incx)?, column(outputs, "incy", incy)?);
         // SAFETY: the caller vouches for both.
-        let [alpha, beta] = unsafe { scalars(alpha, beta, dtype) }?;
+        let ([alpha, beta], epilogue) = unsafe { mode.scalars(alpha, beta, dtype) }?;
         let writes = m > 0 && n > 0;
         let reads = writes && alpha != Complex::default();
         let a = matrix(("a", a.cast()), dtype, in_a, reads)?;
@@ -76,7 +76,7 @@ unsafe fn level2<T>(
         let y = matrix(("y", y.cast()), dtype, in_y, writes)?;
         let [x, y] = [(x, incx), (y, incy)]
             .map(|(column, increment)| Strided { column, is_backwards: increment < 0 });
-        Ok(Request { routine: Some(routine), alpha, a, b: x, beta, c: y, epilogue: Default::default() })
+        Ok(Request { routine: Some(routine), alpha, a, b: x, beta, c: y, epilogue })
     };
     // SAFETY: the caller vouches for the handle and the operands.
     unsafe { multiply(handle, request) }

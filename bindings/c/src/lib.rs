@@ -5,12 +5,18 @@
 #![allow(clippy::missing_safety_doc, reason = "the header's preamble holds for every function")]
 
 mod arguments;
+mod gemm_request;
+mod gemm_types;
 mod handle;
 mod status;
 
 // The signatures of BLAS are easier to compare with several arguments to a line.
 #[rustfmt::skip]
 mod gemm;
+#[rustfmt::skip]
+mod batched;
+#[rustfmt::skip]
+mod fused;
 #[rustfmt::skip]
 mod level2;
 

@@ -1,5 +1,6 @@
-// A program for cuBLAS that makes every call that the library has. The test builds it as it is, and
-// again with `ladder` for `cublas`. Its data are small integers, so both must print the same.
+// A program for cuBLAS that makes every call that the library shares with it. The test builds it as
+// it is, and again with `ladder` for `cublas`. Its data are small integers, so both must print the
+// same.
 
 #include <cuComplex.h>
 #include <cublas_v2.h>
@@ -28,6 +29,15 @@ struct Operands {
         return on_gpu;
     }
 
+    // A batch's pointers on the GPU, last matrix first.
+    static T** listed(T* first) {
+        T *pointers[COUNT], **on_gpu;
+        for (int i = 0; i < COUNT; ++i) pointers[i] = first + (COUNT - 1 - i) * STRIDE;
+        cudaMalloc(&on_gpu, sizeof pointers);
+        cudaMemcpy(on_gpu, pointers, sizeof pointers, cudaMemcpyHostToDevice);
+        return on_gpu;
+    }
+
     void print(int line, cublasStatus_t status) const {
         std::vector<Real> values(REALS);
         cudaMemcpy(values.data(), c, REALS * sizeof(Real), cudaMemcpyDeviceToHost);
@@ -38,21 +48,71 @@ struct Operands {
     }
 };
 
+// Two scalars, or a copy of them on the GPU if the handle takes them from there.
+template <typename Scalar>
+const Scalar* placed(cublasHandle_t handle, const Scalar (&values)[2]) {
+    cublasPointerMode_t mode;
+    cublasGetPointerMode(handle, &mode);
+    if (mode == CUBLAS_POINTER_MODE_HOST) return values;
+    Scalar* on_gpu;
+    cudaMalloc(&on_gpu, sizeof values);
+    cudaMemcpy(on_gpu, values, sizeof values, cudaMemcpyHostToDevice);
+    return on_gpu;
+}
+
 // Makes a call on fresh operands x, with alpha = 2 and beta = -1 as Scalar.
-#define TRY(T, Real, Scalar, call)             \
-    {                                          \
-        srand(__LINE__);                       \
-        const Operands<T, Real> x;             \
-        const Scalar alpha{2.0f}, beta{-1.0f}; \
-        x.print(__LINE__, call);               \
+#define TRY(T, Real, Scalar, call)                                       \
+    {                                                                    \
+        srand(__LINE__);                                                 \
+        const Operands<T, Real> x;                                       \
+        const Scalar values[2] = {Scalar{2.0f}, Scalar{-1.0f}};          \
+        const Scalar *alpha = placed(handle, values), *beta = alpha + 1; \
+        x.print(__LINE__, call);                                         \
     }
 
-#define SHAPE handle, CUBLAS_OP_T, CUBLAS_OP_N, M, N, K, &alpha
-#define GEMM SHAPE, x.a, LD, x.b, LD, &beta, x.c, LD
-#define BATCH SHAPE, x.a, LD, STRIDE, x.b, LD, 0, &beta, x.c, LD, STRIDE, COUNT
-#define VECTORS &alpha, x.a, LD, x.b, -2, &beta, x.c, 3
+#define SHAPE handle, CUBLAS_OP_T, CUBLAS_OP_N, M, N, K, alpha
+#define GEMM SHAPE, x.a, LD, x.b, LD, beta, x.c, LD
+#define BATCH SHAPE, x.a, LD, STRIDE, x.b, LD, 0, beta, x.c, LD, STRIDE, COUNT
+#define LISTED SHAPE, x.listed(x.a), LD, x.listed(x.b), LD, beta, x.listed(x.c), LD, COUNT
+#define VECTORS alpha, x.a, LD, x.b, -2, beta, x.c, 3
 #define GEMV handle, CUBLAS_OP_C, M, N, VECTORS
 #define SYMV(triangle) handle, triangle, M, VECTORS
+
+void try_all(cublasHandle_t handle) {
+    const cublasFillMode_t lower = CUBLAS_FILL_MODE_LOWER, upper = CUBLAS_FILL_MODE_UPPER;
+    using Z = cuDoubleComplex;
+
+    TRY(float, float, float, cublasSgemm(GEMM))
+    TRY(double, double, double, cublasDgemm(GEMM))
+    TRY(__half, __half, __half, cublasHgemm(GEMM))
+    TRY(float, float, float, cublasSgemmStridedBatched(BATCH))
+    TRY(double, double, double, cublasDgemmStridedBatched(BATCH))
+    TRY(__half, __half, __half, cublasHgemmStridedBatched(BATCH))
+    TRY(__nv_bfloat16, __nv_bfloat16, float,
+        cublasGemmEx(SHAPE, x.a, CUDA_R_16BF, LD, x.b, CUDA_R_16BF, LD, beta, x.c, CUDA_R_16BF, LD,
+                     CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT))
+    TRY(__half, __half, float,
+        cublasGemmStridedBatchedEx(SHAPE, x.a, CUDA_R_16F, LD, STRIDE, x.b, CUDA_R_16F, LD, 0, beta,
+                                   x.c, CUDA_R_16F, LD, STRIDE, COUNT, CUBLAS_COMPUTE_32F,
+                                   CUBLAS_GEMM_DEFAULT_TENSOR_OP))
+    TRY(float, float, float, cublasSgemmBatched(LISTED))
+    TRY(double, double, double, cublasDgemmBatched(LISTED))
+    TRY(__half, __half, __half, cublasHgemmBatched(LISTED))
+    TRY(__half, __half, float,
+        cublasGemmBatchedEx(SHAPE, (void**)x.listed(x.a), CUDA_R_16F, LD, (void**)x.listed(x.b),
+                            CUDA_R_16F, LD, beta, (void**)x.listed(x.c), CUDA_R_16F, LD, COUNT,
+                            CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT))
+    TRY(float, float, float, cublasSgemv(GEMV))
+    TRY(double, double, double, cublasDgemv(GEMV))
+    TRY(cuComplex, float, cuComplex, cublasCgemv(GEMV))
+    TRY(Z, double, Z, cublasZgemv(GEMV))
+    TRY(float, float, float, cublasSsymv(SYMV(lower)))
+    TRY(double, double, double, cublasDsymv(SYMV(upper)))
+    TRY(cuComplex, float, cuComplex, cublasCsymv(SYMV(lower)))
+    TRY(Z, double, Z, cublasZsymv(SYMV(upper)))
+    TRY(cuComplex, float, cuComplex, cublasChemv(SYMV(upper)))
+    TRY(Z, double, Z, cublasZhemv(SYMV(lower)))
+}
 
 int main() {
     cublasHandle_t handle;
@@ -65,32 +125,9 @@ int main() {
         same != stream) {
         return 1;
     }
-    const cublasFillMode_t lower = CUBLAS_FILL_MODE_LOWER, upper = CUBLAS_FILL_MODE_UPPER;
-    using Z = cuDoubleComplex;
-
-    TRY(float, float, float, cublasSgemm(GEMM))
-    TRY(double, double, double, cublasDgemm(GEMM))
-    TRY(__half, __half, __half, cublasHgemm(GEMM))
-    TRY(float, float, float, cublasSgemmStridedBatched(BATCH))
-    TRY(double, double, double, cublasDgemmStridedBatched(BATCH))
-    TRY(__half, __half, __half, cublasHgemmStridedBatched(BATCH))
-    TRY(__nv_bfloat16, __nv_bfloat16, float,
-        cublasGemmEx(SHAPE, x.a, CUDA_R_16BF, LD, x.b, CUDA_R_16BF, LD, &beta, x.c, CUDA_R_16BF, LD,
-                     CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT))
-    TRY(__half, __half, float,
-        cublasGemmStridedBatchedEx(SHAPE, x.a, CUDA_R_16F, LD, STRIDE, x.b, CUDA_R_16F, LD, 0,
-                                   &beta, x.c, CUDA_R_16F, LD, STRIDE, COUNT, CUBLAS_COMPUTE_32F,
-                                   CUBLAS_GEMM_DEFAULT_TENSOR_OP))
-    TRY(float, float, float, cublasSgemv(GEMV))
-    TRY(double, double, double, cublasDgemv(GEMV))
-    TRY(cuComplex, float, cuComplex, cublasCgemv(GEMV))
-    TRY(Z, double, Z, cublasZgemv(GEMV))
-    TRY(float, float, float, cublasSsymv(SYMV(lower)))
-    TRY(double, double, double, cublasDsymv(SYMV(upper)))
-    TRY(cuComplex, float, cuComplex, cublasCsymv(SYMV(lower)))
-    TRY(Z, double, Z, cublasZsymv(SYMV(upper)))
-    TRY(cuComplex, float, cuComplex, cublasChemv(SYMV(upper)))
-    TRY(Z, double, Z, cublasZhemv(SYMV(lower)))
+    try_all(handle);
+    if (cublasSetPointerMode(handle, CUBLAS_POINTER_MODE_DEVICE)) return 1;
+    try_all(handle);
 
     cudaStreamDestroy(stream);
     return cublasDestroy(handle);

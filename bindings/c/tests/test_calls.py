@@ -5,25 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-
-RANDOM = np.random.default_rng(1)
-TYPES = {"S": np.float32, "D": np.float64, "H": np.float16, "C": np.complex64, "Z": np.complex128}
-
-
-def integers(*shape, dtype=np.float32):
-    parts = RANDOM.integers(-2, 3, (2, *shape))
-    return (parts[0] + 1j * parts[1] if np.dtype(dtype).kind == "c" else parts[0]).astype(dtype)
-
-
-def scalars(dtype=np.float32):
-    return np.array(2, dtype), np.array(-1, dtype)
-
-
-def stored(values, name):
-    """As the type LADDER_R_<name>. Small integers fill only the upper half of a float."""
-    if name == "16BF":
-        return (values.astype(np.float32).view(np.uint32) >> 16).astype(np.uint16)
-    return values.astype({"16F": np.float16, "32F": np.float32, "64F": np.float64}[name])
+from operands import PAIRS, TYPES, integers, mixed, scalars, stored
 
 
 def sgemm(api, a, b, c, /, **changes):
@@ -53,18 +35,15 @@ def test_gemm_with_one_a_and_padded_columns(api, kind, count):
 
 
 @pytest.mark.parametrize("count", [None, 3])
-@pytest.mark.parametrize(
-    "types", ["64F 64F", "32F 32F", "16F 16F", "16F 32F", "16BF 16BF", "16BF 32F"]
-)
+@pytest.mark.parametrize("types", PAIRS)
 def test_gemm_ex(api, types, count):
     (m, n, k), (inner, outer), members = (17, 40, 24), types.split(), count or 1
     a, b, c = integers(members, k, m), integers(members, k, n), integers(members, n, m)
     want = stored(2 * b.mT @ a - c, outer)
     a, b, c = api.put(stored(a, inner)), api.put(stored(b, inner)), api.put(stored(c, outer))
-    of_inputs, of_c = getattr(api, f"R_{inner}"), getattr(api, f"R_{outer}")
-    alpha, beta = scalars(np.float64 if inner == "64F" else np.float32)
+    (of_inputs, of_c), of_scalars, tail = mixed(api, types)
+    alpha, beta = scalars(of_scalars)
     head = (api.OP_N, api.OP_C, m, n, k, alpha, a, of_inputs, m)
-    tail = (api.COMPUTE_64F if inner == "64F" else api.COMPUTE_32F, api.GEMM_DEFAULT)
     if count is None:
         status = api.GemmEx(*head, b, of_inputs, n, beta, c, of_c, m, *tail)
     else:
