@@ -80,12 +80,8 @@ pub struct Batches<'a> {
 }
 
 impl<'a> Batches<'a> {
-    pub fn new(a: &'a Tensor, b: &'a Tensor, out: &'a Tensor) -> Result<Self> {
-        Self::fused(a, b, out, None, Activation::None)
-    }
-
     /// The bias has one row or one column, and a batch that broadcasts to the output's.
-    pub fn fused(
+    pub fn new(
         a: &'a Tensor,
         b: &'a Tensor,
         out: &'a Tensor,

@@ -3,7 +3,7 @@
 `matmul` multiplies the tensors of either. `gemm_ladder.torch` has a linear layer that uses it.
 """
 
-from ._matmul import Precision, matmul, set_workspace_budget
+from ._matmul import Activation, Precision, matmul, set_workspace_budget
 from ._native import __version__
 
-__all__ = ["Precision", "__version__", "matmul", "set_workspace_budget"]
+__all__ = ["Activation", "Precision", "__version__", "matmul", "set_workspace_budget"]

@@ -18,6 +18,9 @@ class _CuPy(Framework[Any]):
     def dense(self, x: Any) -> Any:
         return x.copy(order="C")
 
+    def broadcast(self, x: Any, shape: tuple[int, ...]) -> Any:
+        return cupy.broadcast_to(x, shape)
+
     def strides(self, x: Any) -> tuple[int, ...]:
         return tuple(x.strides)
 
@@ -28,22 +31,32 @@ class _CuPy(Framework[Any]):
         return int(cupy.cuda.get_current_stream().ptr)
 
 
-def multiply(a: Any, b: Any, out: Any, precision: str | None, rung: str | None) -> Any:
+def multiply(
+    a: Any,
+    b: Any,
+    out: Any,
+    precision: str | None,
+    rung: str | None,
+    bias: Any = None,
+    activation: str | None = None,
+) -> Any:
     """Of matrices or batches. It makes the output if `out` is None."""
     with cupy.cuda.Device(a.device.id):
         if out is None:
             out = cupy.empty(product_shape(a.shape, b.shape), a.dtype)
         for name, x in (("a", a), ("b", b), ("out", out)):
             _check(name, x)
+        if bias is not None:
+            _check("bias", bias)
         stream = cupy.cuda.get_current_stream()
         if not stream.is_capturing():
-            _CuPy().multiply(a, b, out, precision, rung)
+            _CuPy().multiply(a, b, out, precision, rung, bias, activation)
             return out
         # CuPy's pool knows nothing of graphs, and would hand out memory that this one still uses.
         # What is allocated and freed in stream order belongs to the graph instead.
         with cupy.cuda.using_allocator(cupy.cuda.malloc_async):
-            _CuPy().multiply(a, b, out, precision, rung)
-        _native.keep_for_graph(stream.ptr, (a, b, out))
+            _CuPy().multiply(a, b, out, precision, rung, bias, activation)
+        _native.keep_for_graph(stream.ptr, (a, b, out, bias))
     return out
 
 

@@ -23,6 +23,10 @@ class Framework(ABC, Generic[T]):
         """A row-major copy."""
 
     @abstractmethod
+    def broadcast(self, x: T, shape: tuple[int, ...]) -> T:
+        """A view that repeats it."""
+
+    @abstractmethod
     def strides(self, x: T) -> tuple[int, ...]:
         """In any unit."""
 
@@ -34,17 +38,34 @@ class Framework(ABC, Generic[T]):
     def stream(self, x: T) -> int:
         """The caller's current one on that device."""
 
-    def multiply(self, a: T, b: T, out: T, precision: str | None, rung: str | None) -> None:
-        """All three have two dimensions or more."""
+    def multiply(
+        self,
+        a: T,
+        b: T,
+        out: T,
+        precision: str | None,
+        rung: str | None,
+        bias: T | None = None,
+        activation: str | None = None,
+    ) -> None:
+        """All but the bias have two dimensions or more."""
         _native.matmul(
             self._input("a", a),
             self._input("b", b),
             _native.View("out", self.capsule(out)),
+            None if bias is None else self._bias(bias, out),
             self.stream(a),
-            (precision, rung),
-            lambda size: self.capsule(self.scratch(a, size)),
-            self.no_room,
+            (precision, rung, activation),
+            (lambda size: self.capsule(self.scratch(a, size)), self.no_room),
         )
+
+    def _bias(self, bias: Any, out: Any) -> _native.View:
+        """The library takes a whole row or a whole column, so one number is repeated to a row."""
+        if bias.ndim == 1:
+            bias = bias[None]
+        if tuple(bias.shape[-2:]) == (1, 1):
+            bias = self.broadcast(bias, (*bias.shape[:-1], out.shape[-1]))
+        return self._input("bias", bias)
 
     def _input(self, name: str, x: T) -> _native.View:
         view = _native.View(name, self.capsule(x))

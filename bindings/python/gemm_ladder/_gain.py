@@ -7,7 +7,6 @@ import torch
 from torch import Tensor
 from torch._C import (
     _are_functorch_transforms_active,
-    _is_any_autocast_enabled,
     _is_tracing,
     _len_torch_dispatch_stack,
 )
@@ -16,7 +15,7 @@ from torch.compiler import is_dynamo_compiling
 from torch.utils._device import DeviceContext
 
 from . import _native
-from ._operator import PLAIN, _Torch
+from ._operator import PLAIN, _Torch, autocast_dtype
 
 # A call through the operator keeps the host busy for up to this long. Where PyTorch's product takes
 # less, the card would wait for the host.
@@ -29,8 +28,6 @@ LEAST_MULTIPLY_ADDS = 3 * 10**9
 # do not start on 16 bytes. On other products gemm-ladder has little to win.
 OF_PEAK_IN_FLOAT32 = 0.8
 OF_PEAK_IF_RAGGED = 0.35
-# Adding a bias reads and writes the product, somewhat under the memory's peak.
-BIAS_PASSES = 2.5
 # The cost model is good to a few percent.
 MARGIN = 0.95
 
@@ -52,13 +49,13 @@ def is_expected(x: Tensor, weight: Tensor, bias: Tensor | None, precision: str) 
         return False
     # Both sizes are fixed, whatever the compiler makes of those of x.
     n, k = int(shape[0]), int(shape[1])
-    dtype = _dtype_of(weight)
-    if not _may_gain(dtype, n, k, bias is not None):
+    dtype = autocast_dtype(weight)
+    if not _may_gain(dtype, n, k):
         return False
     # Under these, `least_rows` could not make a real tensor.
     if _are_functorch_transforms_active() or (is_eager and _len_torch_dispatch_stack() > 0):
         return False
-    rows = _constant_least_rows(weight.device, dtype, n, k, bias is not None, precision)
+    rows = _constant_least_rows(weight.device, dtype, n, k, precision)
     if rows == NEVER or not _holds(x.numel() >= rows * k):
         return False
     # The compiler takes no named dimensions.
@@ -76,31 +73,20 @@ def _is_transformed() -> bool:
 
 def _fits(x: Tensor, weight: Tensor, bias: Tensor | None) -> bool:
     """Whether they are dense, on one device, of one type, and of the right shapes."""
-    dtype = _dtype_of(weight)
+    dtype = autocast_dtype(weight)
     for tensor in (x, weight) if bias is None else (x, weight, bias):
         if type(tensor) not in PLAIN or tensor.is_nested or tensor.layout != torch.strided:
             return False
-        if tensor.device != weight.device or _dtype_of(tensor) != dtype:
+        if tensor.device != weight.device or autocast_dtype(tensor) != dtype:
             return False
     n, k = weight.shape
     return x.dim() >= 2 and x.shape[-1] == k and (bias is None or bias.shape == (n,))
 
 
-def _may_gain(dtype: torch.dtype, n: int, k: int, has_bias: bool) -> bool:
+def _may_gain(dtype: torch.dtype, n: int, k: int) -> bool:
     if dtype in _HALVES:
-        # With a bias, the product would be rounded before that is added.
-        return not has_bias and (n % 8 != 0 or k % 8 != 0)
+        return n % 8 != 0 or k % 8 != 0
     return dtype is torch.float32
-
-
-def _dtype_of(x: Tensor) -> torch.dtype:
-    """As autocast leaves it."""
-    dtype = x.dtype
-    if _is_any_autocast_enabled() and dtype.is_floating_point and dtype is not torch.float64:
-        kind = "cuda" if x.is_cuda else "cpu"
-        if torch.is_autocast_enabled(kind):
-            return torch.get_autocast_dtype(kind)
-    return dtype
 
 
 def _holds(condition: bool) -> bool:
@@ -112,7 +98,7 @@ def _holds(condition: bool) -> bool:
 
 @torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
 def _constant_least_rows(
-    device: torch.device, dtype: torch.dtype, n: int, k: int, has_bias: bool, precision: str
+    device: torch.device, dtype: torch.dtype, n: int, k: int, precision: str
 ) -> int:
     # Asked here, outside the traced code, in which PyTorch 2.11 always says that it is exporting.
     if torch.compiler.is_exporting():
@@ -120,7 +106,7 @@ def _constant_least_rows(
     # With TF32 allowed, cuBLAS is as fast as any precision here.
     if dtype == torch.float32 and torch.backends.cuda.matmul.fp32_precision == "tf32":
         return NEVER
-    return least_rows(device, dtype, n, k, has_bias, precision, _native.get_budget())
+    return least_rows(device, dtype, n, k, precision, _native.get_budget())
 
 
 @functools.cache
@@ -129,7 +115,6 @@ def least_rows(
     dtype: torch.dtype,
     n: int,
     k: int,
-    has_bias: bool,
     precision: str,
     budget: int | None,
 ) -> int:
@@ -143,9 +128,6 @@ def least_rows(
 
     def gains(rows: int) -> bool:
         ours, at_peak = _native.expected_seconds(like, (rows, n, k), precision, budget)
-        if has_bias:
-            # A product with a k of 1 is one pass over C.
-            ours += BIAS_PASSES * _native.expected_seconds(like, (rows, n, 1), precision, budget)[1]
         stock = at_peak / of_peak
         return stock >= HOST_SECONDS and ours <= MARGIN * stock
 

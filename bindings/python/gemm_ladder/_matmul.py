@@ -5,8 +5,9 @@ import sys
 from typing import Any, Literal, TypeVar
 
 from . import _native
-from ._shapes import product_shape
+from ._shapes import check_bias, product_shape
 
+Activation = Literal["relu", "gelu", "gelu_tanh"]
 Precision = Literal["ieee", "split", "tf32"]
 Array = TypeVar("Array")
 
@@ -15,60 +16,88 @@ def matmul(
     a: Array,
     b: Array,
     *,
+    bias: Array | None = None,
+    activation: Activation | None = None,
     precision: Precision | None = None,
     rung: str | None = None,
     out: Array | None = None,
 ) -> Array:
-    """`a @ b` for CUDA tensors of PyTorch or arrays of CuPy, with the shapes of NumPy's `matmul`.
+    """`activation(a @ b + bias)` for CUDA tensors of PyTorch or arrays of CuPy, rounded once.
 
-    It returns once the work is on the framework's current stream. An input is copied only if
-    neither its rows nor its columns are contiguous and apart. With PyTorch it has gradients, and
-    works under autocast, `torch.compile`, CUDA graphs and DTensor.
+    The shapes are those of NumPy's `matmul`. It returns once the work is on the framework's current
+    stream. An input is copied only if neither its rows nor its columns are contiguous and apart.
+    With PyTorch it has gradients, and works under autocast, `torch.compile`, CUDA graphs and
+    DTensor.
 
     Args:
         a: Of float64, float32, float16 or bfloat16. The last two are summed in float32.
         b: Of the same type, on the same GPU.
+        bias: Of the result's type. It broadcasts to the product, and is one row, such as (n,) or
+            (1, n), or one column, (m, 1), or a batch of either.
+        activation: `"relu"`, `"gelu"` with erf as in PyTorch, or `"gelu_tanh"`.
         precision: For float32. `"ieee"` is plain fused multiply-adds, `"split"` is as accurate on
             Hopper's tensor cores, and `"tf32"` keeps three digits. None is `"ieee"`, or the rung's.
         rung: The kernel to run, such as `"cp-async"`. None leaves the choice to the library.
-        out: Takes the product, and is returned. It has the inputs' type, or for 16 bits float32.
+        out: Takes the result, and is returned. It has the inputs' type, or for 16 bits float32.
 
     Raises:
         TypeError: For a type that does not fit.
         ValueError: For a shape, device, layout or name that does not. `out` is then untouched.
         RuntimeError: If the card cannot run the rung, or the driver fails.
     """
-    for name, setting in (("precision", precision), ("rung", rung)):
+    for name, setting in (("activation", activation), ("precision", precision), ("rung", rung)):
         if not (setting is None or isinstance(setting, str)):
             raise TypeError(f"{name} must be a str or None, not {type(setting).__name__}")
-    if _are_of("torch", "Tensor", a, b, out):
-        from ._operator import check, multiply
+    if _are_of("torch", "Tensor", a, b, out, bias):
+        from ._pytorch import check, multiply
 
-        check(a, b, out)
-    elif _are_of("cupy", "ndarray", a, b, out):
+        check(a, b, out, bias)
+    elif _are_of("cupy", "ndarray", a, b, out, bias):
         from ._cupy import multiply
     else:
-        kinds = [type(x) for x in ((a, b) if out is None else (a, b, out))]
+        kinds = [type(x) for x in (a, b, *(x for x in (bias, out) if x is not None))]
         names = " and ".join(f"{kind.__module__}.{kind.__name__}" for kind in kinds)
         raise TypeError(f"the operands must all be PyTorch tensors or all CuPy arrays, not {names}")
 
     x: Any = a
     y: Any = b
     z: Any = out
+    addend: Any = bias
     shape = product_shape(x.shape, y.shape)
-    if z is not None and tuple(z.shape) != shape:
-        raise ValueError(f"out has shape {tuple(z.shape)}, but the product has {shape}")
     is_row, is_column = x.ndim == 1, y.ndim == 1
+    if addend is not None:
+        check_bias(addend.shape, shape, not (is_row or is_column))
+        if addend.ndim > len(shape):
+            # Its leading ones become the result's.
+            shape = (1,) * (addend.ndim - len(shape)) + shape
+            x = x[(None,) * (len(shape) + is_row + is_column - x.ndim)]
+        if addend.ndim == 0 and shape:
+            addend = addend[None]
+        addend = _as_matrices(addend, is_row, is_column)
+    if z is not None:
+        if tuple(z.shape) != shape:
+            raise ValueError(f"out has shape {tuple(z.shape)}, but the product has {shape}")
+        z = _as_matrices(z, is_row, is_column)
     if is_column:
-        y, z = y[:, None], None if z is None else z[..., None]
-    if is_row:
-        x, z = x[None], None if z is None else z[..., None, :]
-    product: Any = multiply(x, y, z, precision, rung)
+        y = y[:, None]
+    if x.ndim == 1:
+        x = x[None]
+    if addend is None and activation is None:
+        product: Any = multiply(x, y, z, precision, rung)
+    else:
+        product = multiply(x, y, z, precision, rung, addend, activation)
     if is_row:
         product = product.squeeze(-2)
     if is_column:
         product = product.squeeze(-1)
     return product if out is None else out
+
+
+def _as_matrices(x: Any, is_row: bool, is_column: bool) -> Any:
+    """What has the shape of a product, with the sides that its vectors took away."""
+    if is_column:
+        x = x[..., None]
+    return x[..., None, :] if is_row else x
 
 
 def set_workspace_budget(size: int | None) -> None:
@@ -82,11 +111,14 @@ def set_workspace_budget(size: int | None) -> None:
     _native.set_budget(size)
 
 
-def _are_of(module: str, kind: str, a: object, b: object, out: object) -> bool:
+def _are_of(module: str, kind: str, a: object, b: object, out: object, bias: object) -> bool:
     """It imports nothing: whoever has such a tensor has imported its module."""
     if module not in sys.modules:
         return False
     wanted = getattr(sys.modules[module], kind)
     return (
-        isinstance(a, wanted) and isinstance(b, wanted) and (out is None or isinstance(out, wanted))
+        isinstance(a, wanted)
+        and isinstance(b, wanted)
+        and (out is None or isinstance(out, wanted))
+        and (bias is None or isinstance(bias, wanted))
     )

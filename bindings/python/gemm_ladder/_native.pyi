@@ -30,8 +30,8 @@ def matmul(
     a: View,
     b: View,
     out: View,
+    bias: View | None,
     stream: int,
-    settings: tuple[str | None, str | None],
-    scratch: Callable[[int], object],
-    no_room: type[Exception],
+    settings: tuple[str | None, str | None, str | None],
+    allocator: tuple[Callable[[int], object], type[Exception]],
 ) -> None: ...

@@ -1,4 +1,4 @@
-"""NumPy's rules for the shape of a product."""
+"""NumPy's rules for the shape of a product, and for a bias that is added to it."""
 
 from collections.abc import Sequence
 
@@ -20,6 +20,18 @@ def product_shape(a: Sequence[int], b: Sequence[int]) -> tuple[int, ...]:
             raise _misfit(a, b, f"batches of {x} and {y} do not broadcast")
         batch.append(y if x == 1 else x)
     return (*batch, *a[-2:-1], *(b[-1:] if len(b) > 1 else ()))
+
+
+def check_bias(bias: Sequence[int], product: Sequence[int], is_matrix: bool) -> None:
+    """It must broadcast to the product, and in a product of matrices be one row or one column."""
+    padded = (1,) * (len(bias) - len(product)) + tuple(product)
+    if any(x != 1 and x != y for x, y in zip(bias[::-1], padded[::-1], strict=False)):
+        reason = "it must broadcast to that"
+    elif is_matrix and len(bias) > 1 and bias[-2] != 1 and bias[-1] != 1:
+        reason = "it must be one row or one column"
+    else:
+        return
+    raise ValueError(f"bias has shape {tuple(bias)}, and the product {tuple(product)}: {reason}")
 
 
 def _misfit(a: Sequence[int], b: Sequence[int], reason: str) -> ValueError:

@@ -2,7 +2,7 @@
 
     model = gemm_ladder.torch.convert(model, precision="split")
 
-Importing this also registers the operator `torch.ops.gemm_ladder.matmul`, as a loaded graph needs.
+Importing this also registers the operators of `torch.ops.gemm_ladder`, as a loaded graph needs.
 """
 
 import logging
@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from torch.jit import is_scripting  # type: ignore[attr-defined]
 from torch.nn import functional
 
-from . import _gain, _native, _operator
+from . import _gain, _native, _pytorch
 from ._matmul import Precision
 
 __all__ = ["Linear", "convert", "converted_share"]
@@ -54,7 +54,7 @@ class Linear(nn.Linear):
         # TorchScript skips a block only if this is all of its condition.
         if not is_scripting():  # noqa: SIM102
             if _gain.is_expected(input, weight, bias, self.precision):
-                return _operator.linear(input, weight, bias, self.precision)
+                return _pytorch.linear(input, weight, bias, self.precision)
         return functional.linear(input, weight, bias)
 
     def extra_repr(self) -> str:

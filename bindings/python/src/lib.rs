@@ -8,7 +8,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use dlpack::View;
 use gemm_ladder::foreign::{Batches, CallOptions, QueueSettings, WorkspaceSource, invalid};
-use gemm_ladder::{Error, Precision};
+use gemm_ladder::{Activation, Error, Precision};
 use pyo3::exceptions::{PyMemoryError, PyRuntimeError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
 
@@ -36,6 +36,20 @@ fn precision_named(name: &str) -> PyResult<Precision> {
     all.into_iter().find(|precision| precision.to_string() == name).ok_or_else(|| {
         let names = all.map(|precision| precision.to_string()).join(", ");
         PyValueError::new_err(format!("there is no precision `{name}`; the precisions are {names}"))
+    })
+}
+
+fn activation_named(name: &str) -> PyResult<Activation> {
+    let all = [
+        ("relu", Activation::Relu),
+        ("gelu", Activation::Gelu),
+        ("gelu_tanh", Activation::GeluTanh),
+    ];
+    all.iter().find(|row| row.0 == name).map(|row| row.1).ok_or_else(|| {
+        let names = all.map(|row| row.0).join(", ");
+        PyValueError::new_err(format!(
+            "there is no activation `{name}`; the activations are {names}"
+        ))
     })
 }
 
@@ -80,27 +94,29 @@ fn keep_for_graph(stream: usize, object: Py<PyAny>) -> PyResult<()> {
     unsafe { graph::keep(stream, object) }.map_err(|error| exception(error.into()))
 }
 
-/// `out = a @ b` on `stream`, which is one of their device. `scratch` gives so many bytes of that
-/// device as a capsule, which may be reused in stream order once it is dropped. If it raises `no_room`,
-/// a plan that needs less is tried.
+/// `out = activation(a @ b + bias)` on `stream`, which is one of their device. The settings are the
+/// precision, the rung and the activation. The allocator's first part gives so many bytes of that device
+/// as a capsule, which may be reused in stream order once it is dropped. If it raises the second part, a
+/// plan that needs less is tried.
 #[pyfunction]
 fn matmul(
     a: &View,
     b: &View,
     out: &View,
+    bias: Option<&View>,
     stream: usize,
-    settings: (Option<String>, Option<String>),
-    scratch: &Bound<'_, PyAny>,
-    no_room: &Bound<'_, PyAny>,
+    settings: (Option<String>, Option<String>, Option<String>),
+    allocator: (Bound<'_, PyAny>, Bound<'_, PyAny>),
 ) -> PyResult<()> {
-    let (precision, rung) = settings;
+    let ((precision, rung, activation), (scratch, no_room)) = (settings, allocator);
     let (py, precision) = (scratch.py(), precision.as_deref().map(precision_named).transpose()?);
-    let place = a.place;
-    if let Some((name, view)) = [("b", b), ("out", out)].iter().find(|(_, x)| x.place != place) {
+    let activation = activation.as_deref().map_or(Ok(Activation::None), activation_named)?;
+    let (place, others) = (a.place, [("b", b), ("out", out), ("bias", bias.unwrap_or(a))]);
+    if let Some((name, view)) = others.iter().find(|(_, x)| x.place != place) {
         let words = format!("{name} is on {}, but a is on {place}", view.place);
         return Err(PyValueError::new_err(words));
     }
-    let (a, b, out) = (&a.tensor, &b.tensor, &out.tensor);
+    let (a, b, out, bias) = (&a.tensor, &b.tensor, &out.tensor, bias.map(|view| &view.tensor));
     // Python has a kind of error for types.
     a.dtype.check_product(("b", b.dtype), ("out", out.dtype)).map_err(|error| match error {
         Error::InvalidArgument { argument, reason, .. } => {
@@ -108,7 +124,11 @@ fn matmul(
         }
         other => exception(other),
     })?;
-    let batches = Batches::new(a, b, out).map_err(exception)?;
+    if let Some(bias) = bias.filter(|bias| bias.dtype != out.dtype) {
+        let words = format!("bias is {}, but the result is {}", bias.dtype, out.dtype);
+        return Err(PyTypeError::new_err(words));
+    }
+    let batches = Batches::new(a, b, out, bias, activation).map_err(exception)?;
     let settings = QueueSettings { precision, rung: rung.as_deref(), budget: *budget() };
 
     let (scratch, no_room) = (scratch.as_unbound(), no_room.as_unbound());

@@ -15,7 +15,7 @@ from torch.utils.checkpoint import checkpoint
 from torch.utils.flop_counter import FlopCounterMode
 
 import gemm_ladder.torch
-from gemm_ladder import _native, _operator
+from gemm_ladder import _gain, _native, _operator
 
 pytestmark = pytest.mark.usefixtures("always_gains")
 
@@ -34,9 +34,9 @@ def products(monkeypatch):
     """The precision of each that has reached the kernels."""
     seen, multiply = [], _operator._multiply
 
-    def watched(a, b, out, precision, rung):
+    def watched(a, b, out, precision, *options):
         seen.append(precision)
-        multiply(a, b, out, precision, rung)
+        multiply(a, b, out, precision, *options)
 
     monkeypatch.setattr(_operator, "_multiply", watched)
     return seen
@@ -303,6 +303,23 @@ def test_a_checkpoint_may_be_computed_again_on_the_other_path(
         y.square().sum().backward()
     got = (x.grad, ours.weight.grad)
     torch.testing.assert_close(got, torch.autograd.grad(stock(x).square().sum(), (x, stock.weight)))
+
+
+@pytest.mark.parametrize("is_autocast", [False, True])
+@pytest.mark.parametrize("form", [lambda x: x[0], lambda x: x, lambda x: x.transpose(0, 1)])
+def test_the_bias_is_added_before_the_one_rounding(
+    device, products, monkeypatch, is_autocast, form
+):
+    monkeypatch.setattr(_gain, "least_rows", lambda *_: 0)
+    dtype = torch.float32 if is_autocast else torch.bfloat16
+    layer = gemm_ladder.torch.Linear(257, 3, True, device, dtype, precision="split")
+    nn.init.ones_(layer.weight)
+    nn.init.constant_(layer.bias, -256)
+    with torch.autocast(device, torch.bfloat16, enabled=is_autocast):
+        y = layer(form(torch.ones(2, 4, 257, device=device, dtype=dtype)))
+    assert (y.dtype, y.unique().tolist(), len(products)) == (torch.bfloat16, [1], 1)
+    y.sum().backward()
+    assert (layer.bias.grad.dtype, layer.bias.grad.tolist()) == (dtype, [y.numel() / 3] * 3)
 
 
 @pytest.mark.parametrize("bad", [lambda x: x[:, :7], lambda x: x.double(), lambda x: x[0, 0]])

@@ -45,6 +45,18 @@ def test_a_graph_replays_on_new_values(integers, precision):
         assert torch.equal(product, a @ b)
 
 
+@pytest.mark.parametrize("precision", ["ieee", "split"])
+def test_a_graph_replays_on_a_new_bias(integers, precision):
+    a, b, bias = integers(2048, 1031), integers(1031, 2048), integers(2048)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        result = matmul(a, b, bias=bias, activation="relu", precision=precision)
+    for _ in range(3):
+        bias.copy_(integers(2048))
+        graph.replay()
+        assert torch.equal(result, (a @ b + bias).relu())
+
+
 def test_the_first_call_of_a_process_may_be_captured(python):
     program = """
 import torch, gemm_ladder
@@ -81,7 +93,7 @@ def test_a_model_trains_under_the_compilers_graphs():
         (torch.float32, (1, 8192, 8192), True, False),
         (torch.bfloat16, (8192, 4096, 4096), False, False),
         (torch.bfloat16, (8192, 50257, 768), False, True),
-        (torch.bfloat16, (8192, 50257, 768), True, False),
+        (torch.bfloat16, (8192, 50257, 768), True, True),
     ],
     ids=str,
 )
@@ -166,6 +178,8 @@ def test_a_tensor_on_the_host_is_refused(integers):
         matmul(integers(2, 2), torch.ones(2, 2))
     with pytest.raises(ValueError, match="a is not on a CUDA device"):
         matmul(torch.ones(2, 2), torch.ones(2, 2))
+    with pytest.raises(ValueError, match="bias is on cpu, but a is on cuda:0"):
+        matmul(integers(2, 2), integers(2, 2), bias=torch.ones(2))
 
 
 @pytest.mark.parametrize("dtype", ["float64", "float32", "float16"])
@@ -180,6 +194,34 @@ def test_cupy_arrays_of_any_layout(cupy, dtype):
         matmul(a, b, out=cupy.empty_like(a)[::-1])
     with pytest.raises(TypeError, match="all be PyTorch tensors or all CuPy"):
         matmul(a, torch.from_dlpack(b))
+
+
+@pytest.mark.parametrize("dtype", ["float64", "float32", "float16"])
+def test_cupy_arrays_with_a_bias_and_an_activation(cupy, dtype):
+    a, b, c = cupy.random.RandomState(0).randint(-3, 4, (3, 3, 40, 40)).astype(dtype)
+    row = c[0, 1]
+    cases = [(a, b, bias) for bias in (row, row[::-1], row[0], c[0, :, :1], c[:, :1])]
+    for x, y, bias in [*cases, (a[0, 0], b[0], row), (a[0, 0], b[0], row[None]), (a, b[0, 0], row)]:
+        want = (x.get() @ y.get() + bias.get()).clip(0)
+        out = matmul(x, y, bias=bias, activation="relu")
+        assert (out.dtype, out.get().tolist()) == (dtype, want.tolist())
+        assert matmul(x, y, bias=bias, out=out) is out
+        assert out.get().tolist() == (x.get() @ y.get() + bias.get()).tolist()
+    with pytest.raises(TypeError, match="all be PyTorch tensors or all CuPy"):
+        matmul(a, b, bias=torch.from_dlpack(row))
+
+
+def test_a_cupy_graph_keeps_its_bias(cupy):
+    a, bias = cupy.ones((128, 128), "float32"), cupy.ones(128, "float32")
+    cupy.cuda.Device().synchronize()
+    with cupy.cuda.Stream(non_blocking=True) as stream:
+        stream.begin_capture()
+        product, is_kept = matmul(a, a, bias=bias), weakref.ref(bias)
+        del bias
+        graph = stream.end_capture()
+        graph.launch()
+        assert is_kept() is not None
+        assert (product == 129).all()
 
 
 def test_a_cupy_array_with_misaligned_elements_is_refused(cupy):

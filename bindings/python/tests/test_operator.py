@@ -3,6 +3,7 @@
 import pytest
 import torch
 
+import gemm_ladder.torch  # noqa: F401
 from gemm_ladder import _operator, matmul
 
 SHAPES = [
@@ -109,12 +110,6 @@ def test_the_registrations_pass_pytorchs_checks(device):
     a, b = leaves(device, SHAPES[3], torch.float32)
     operators = torch.ops.gemm_ladder
     verdicts = torch.library.opcheck(operators.matmul, (a, b, "split", None))
-    verdicts |= {
-        f"addmm {name}": outcome
-        for name, outcome in torch.library.opcheck(
-            operators._addmm, (*leaves(device, [(3, 4), (4, 2), (2,)], torch.float32), "split")
-        ).items()
-    }
     written = (a.detach(), b.detach(), a.new_zeros(2, 3, 2), None, None)
     assert {*verdicts.values(), *torch.library.opcheck(operators.matmul_out, written).values()} == {
         "SUCCESS"

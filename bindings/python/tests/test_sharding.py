@@ -84,6 +84,33 @@ def any_shards_give_the_product_and_its_gradients(mesh):
             assert torch.equal(y.grad.full_tensor(), b.grad), (shapes, placements)
 
 
+def a_bias_follows_the_shards_of_the_product(mesh):
+    for shapes, placements, wanted in [
+        (((6, 4), (4, 8), (8,)), (Shard(0), Replicate(), Replicate()), Shard(0)),
+        (((6, 4), (4, 8), (6, 1)), (Shard(0), Replicate(), Shard(0)), Shard(0)),
+        (((6, 4), (4, 8), (8,)), (Replicate(), Shard(1), Shard(0)), Shard(1)),
+        (((2, 6, 4), (4, 8), (2, 1, 8)), (Shard(0), Replicate(), Shard(0)), Shard(0)),
+    ]:
+        (a, x), (b, y), (c, z) = map(sharded, [mesh] * 3, shapes, placements)
+        with CommDebugMode() as traffic:
+            result = matmul(x, y, bias=z, activation="relu")
+        assert (result.placements, traffic.get_total_counts()) == ((wanted,), 0)
+        assert torch.equal(*own_parts(result.detach(), (a @ b + c).relu().detach())), shapes
+
+
+def any_shards_give_an_activation_of_the_whole_sum(mesh):
+    ways = [Replicate(), Shard(0), Shard(1)]
+    for placements in itertools.product(ways, ways, ways[:2]):
+        (a, x), (b, y), (c, z) = map(sharded, [mesh] * 3, [(5, 3), (3, 7), (7,)], placements)
+        assert torch.equal(matmul(x, y, activation="relu").full_tensor(), (a @ b).relu())
+        got = matmul(x, y, bias=z, activation="gelu").full_tensor()
+        want = torch.nn.functional.gelu(a @ b + c)
+        got.sum().backward()
+        want.sum().backward()
+        gradients = [spread.grad.full_tensor() for spread in (x, y, z)]
+        torch.testing.assert_close([got, *gradients], [want, a.grad, b.grad, c.grad])
+
+
 def each_call_has_its_own_settings(mesh):
     x = distribute_tensor(torch.full((4, 4), 1 + 2**-16), mesh, [Shard(0)], src_data_rank=None)
     y = distribute_tensor(torch.eye(4), mesh, [Replicate()], src_data_rank=None)
@@ -97,10 +124,12 @@ if __name__ == "__main__":
     torch.manual_seed(0)
     mesh = join(sys.argv[1])
     matching_shards_need_no_traffic(mesh)
+    a_bias_follows_the_shards_of_the_product(mesh)
     each_call_has_its_own_settings(mesh)
     # The rest gathers, which gloo cannot do on a GPU.
     if (mesh.device_type, torch.distributed.get_backend()) != ("cuda", "gloo"):
         any_shards_give_the_product_and_its_gradients(mesh)
+        any_shards_give_an_activation_of_the_whole_sum(mesh)
     torch.distributed.barrier()
     torch.distributed.destroy_process_group()
     print("all hold", flush=True)
