@@ -13,6 +13,12 @@ from ._operator import FUSED_MATMUL, LIBRARY, MATMUL, are_bare, bare_matmul
 _GELUS = {"gelu": "none", "gelu_tanh": "tanh"}
 
 
+def _form(x: Tensor) -> tuple[torch.Size, bool]:
+    """Its shape, and whether it is column-major."""
+    strides = x.stride()
+    return x.shape, strides[-2] == 1 and strides[-1] != 1
+
+
 def _remember(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
     """It saves a and b in the order of PyTorch's like operator.
 
@@ -24,7 +30,7 @@ def _remember(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
     bias, ctx.activation = epilogue or (None, None)
     ctx.settings, ctx.bias_shape = (precision, rung), None if bias is None else bias.shape
     ctx.order = 1 if bias is not None and bias.dim() == 1 else -1
-    ctx.forms = [(x.shape, x.stride(-2) == 1 and x.stride(-1) != 1) for x in (a, b)]
+    ctx.forms = _form(a), _form(b)
     if ctx.activation in _GELUS:
         # Its slope depends on the sums, which were never stored. They are computed again.
         factors, rest = (a, b), [bias]

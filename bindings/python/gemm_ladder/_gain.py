@@ -60,7 +60,7 @@ def is_expected(x: Tensor, weight: Tensor, bias: Tensor | None, precision: str) 
         return False
     # The compiler takes no named dimensions.
     has_names = is_eager and any(x.names + weight.names)
-    return not has_names and not _is_transformed() and _fits(x, weight, bias)
+    return not has_names and not _is_transformed() and _fits(x, weight, bias, dtype)
 
 
 def _is_transformed() -> bool:
@@ -71,13 +71,13 @@ def _is_transformed() -> bool:
     )
 
 
-def _fits(x: Tensor, weight: Tensor, bias: Tensor | None) -> bool:
-    """Whether they are dense, on one device, of one type, and of the right shapes."""
-    dtype = autocast_dtype(weight)
+def _fits(x: Tensor, weight: Tensor, bias: Tensor | None, dtype: torch.dtype) -> bool:
+    """Whether they are dense, on one device, of this type, and of the right shapes."""
+    device = weight.device
     for tensor in (x, weight) if bias is None else (x, weight, bias):
         if type(tensor) not in PLAIN or tensor.is_nested or tensor.layout != torch.strided:
             return False
-        if tensor.device != weight.device or autocast_dtype(tensor) != dtype:
+        if tensor.device != device or autocast_dtype(tensor) != dtype:
             return False
     n, k = weight.shape
     return x.dim() >= 2 and x.shape[-1] == k and (bias is None or bias.shape == (n,))

@@ -49,11 +49,15 @@ def matmul(
         if not (setting is None or isinstance(setting, str)):
             raise TypeError(f"{name} must be a str or None, not {type(setting).__name__}")
     if _are_of("torch", "Tensor", a, b, out, bias):
-        from ._pytorch import check, multiply
+        # Of all the forms of `import`, this one takes the least time.
+        import gemm_ladder._pytorch as pytorch
 
-        check(a, b, out, bias)
+        pytorch.check(a, b, out, bias)
+        multiply: Any = pytorch.multiply
     elif _are_of("cupy", "ndarray", a, b, out, bias):
-        from ._cupy import multiply
+        import gemm_ladder._cupy as arrays
+
+        multiply = arrays.multiply
     else:
         kinds = [type(x) for x in (a, b, *(x for x in (bias, out) if x is not None))]
         names = " and ".join(f"{kind.__module__}.{kind.__name__}" for kind in kinds)

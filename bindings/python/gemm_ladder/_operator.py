@@ -42,12 +42,15 @@ class _Torch(Framework[Tensor]):
         return torch._C._cuda_getCurrentRawStream(x.get_device()) if x.is_cuda else 0
 
 
+_TORCH = _Torch()
+
+
 def _multiply(a: Tensor, b: Tensor, out: Tensor, *options: Any) -> None:
     """The options are the precision and the rung, and may go on to the bias and the activation."""
     # By now PyTorch has dropped any tangents, and would take the result's for zero.
     if forward_ad._current_level >= 0:
         raise NotImplementedError("gemm_ladder.matmul has no forward-mode derivative")
-    _Torch().multiply(a, b, out, *options)
+    _TORCH.multiply(a, b, out, *options)
 
 
 def _empty(a: Tensor, b: Tensor, *_: Any) -> Tensor:

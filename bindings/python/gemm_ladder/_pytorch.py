@@ -28,8 +28,13 @@ def multiply(a: Tensor, b: Tensor, out: Tensor | None, *options: Any) -> Tensor:
         _register_sharding()
         product: Tensor = (MATMUL if len(options) == 2 else FUSED_MATMUL)(a, b, *options)
         return product
-    tensors = (a, b, out, *options[2:3])
-    if torch.is_grad_enabled() and any(x is not None and x.requires_grad for x in tensors):
+    bias = options[2] if len(options) > 2 else None
+    if torch.is_grad_enabled() and (
+        a.requires_grad
+        or b.requires_grad
+        or out.requires_grad
+        or (bias is not None and bias.requires_grad)
+    ):
         raise ValueError("a product with `out` has no gradient, but a tensor requires one")
     MATMUL_OUT(a, b, out, *options)
     return out
@@ -37,21 +42,21 @@ def multiply(a: Tensor, b: Tensor, out: Tensor | None, *options: Any) -> Tensor:
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None, precision: str) -> Tensor:
     """It saves the tensors that `functional.linear` does, in the same order."""
-    is_bare = are_bare(x, weight, bias)
+    is_bare, is_batch = are_bare(x, weight, bias), x.dim() > 2
     if not is_bare:
         # That comes first, since a cast may make it contiguous.
         x = x.to(autocast_dtype(x))
-    if bias is not None and x.dim() > 2 and not x.is_contiguous():
+    if bias is not None and is_batch and not x.is_contiguous():
         # PyTorch then takes `mm`, and not `addmm`.
         bias = bias[None]
-    arguments = (x.flatten(0, -2), weight.T, precision, None)
+    arguments = (x.flatten(0, -2) if is_batch else x, weight.T, precision, None)
     if is_bare:
         product: Tensor = GemmLadderLinear.apply(  # type: ignore[no-untyped-call]
             *arguments, bias, None
         )
     else:
         product = MATMUL(*arguments) if bias is None else FUSED_MATMUL(*arguments, bias, None)
-    return product.view(*x.shape[:-1], weight.shape[0]) if x.dim() > 2 else product
+    return product.view(*x.shape[:-1], weight.shape[0]) if is_batch else product
 
 
 def check(a: Any, b: Any, out: Any, bias: Any) -> None:
@@ -60,7 +65,7 @@ def check(a: Any, b: Any, out: Any, bias: Any) -> None:
     for name, x in (("a", a), ("b", b), ("out", out), ("bias", bias)):
         if x is None:
             continue
-        if x.device != device:
+        if x is not a and x.device != device:
             raise ValueError(f"{name} is on {x.device}, but a is on {device}")
         if x.is_nested or x.layout != torch.strided:
             raise TypeError(f"{name} must be dense, not {'nested' if x.is_nested else x.layout}")
