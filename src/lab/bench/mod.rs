@@ -2,6 +2,7 @@
 
 mod benchmark;
 mod budget;
+mod checked;
 pub(super) mod cublas;
 mod gpu;
 mod measure;

@@ -47,6 +47,9 @@ const HOST_MAY_COUNT_SECONDS: f64 = 5e-3;
 /// The graph that measures such a call takes about this long.
 const PROBE_SECONDS: f64 = 1e-3;
 
+/// If any kernel's call is shorter, all are timed as graph replays.
+pub const SHORT_SECONDS: f64 = 50e-6;
+
 /// Short calls are replayed from a graph of about this many, so that the host's pace does not
 /// count.
 const CALLS_PER_GRAPH: u64 = 50;
