@@ -52,7 +52,8 @@ DEVICE float gelu(float x) {
     const float fit = polynomial(u, 0.124723554f, 0.123995826f, 0.115093604f, 0.0883690119f,
                                  0.0260753799f, 0.108747549f, -0.118327633f, 0.0313227437f);
     const float tail = approximate_exp2(x * x * float(-0.5 * LOG2_E)) * u * fit;
-    return x * (x > 0 ? 1.0f - tail : tail);
+    // The compiler would share a plain product with gelu_tanh(), and keep both factors until then.
+    return __fmul_rn(x, x > 0 ? 1.0f - tail : tail);
 }
 
 // Either GELU, of the first COUNT of a thread's values.

@@ -48,7 +48,9 @@ struct TensorCoreAccumulators {
     }
 };
 
-template <typename Scheduler, typename Multiply, typename Epilogue, int STAGES, int BLOCKS = 1>
+// If the consumers need more registers than they start with, they claim REGISTERS.
+template <typename Scheduler, typename Multiply, typename Epilogue, int STAGES, int BLOCKS = 1,
+          int REGISTERS = (Scheduler::BM > 128 ? 160 : 232)>
 struct WgmmaMainLoop {
     static constexpr int BM = Scheduler::BM, BN = Scheduler::BN, BK = Scheduler::BK;
     static constexpr int CLUSTER = Scheduler::CLUSTER, BLOCKS_PER_SM = BLOCKS;
@@ -56,7 +58,8 @@ struct WgmmaMainLoop {
 
     // Only the largest multiplies need the registers of a whole warpgroup of producers.
     static constexpr bool MOVE_REGISTERS = sizeof(Multiply) * CONSUMERS > sizeof(float[128][128]);
-    static constexpr int PRODUCER_REGISTERS = 32, CONSUMER_REGISTERS = BM > 128 ? 160 : 232;
+    static constexpr int PRODUCER_REGISTERS = REGISTERS > 232 ? 24 : 32,
+                         CONSUMER_REGISTERS = REGISTERS;
     static constexpr int THREADS = CONSUMERS + (MOVE_REGISTERS ? WARPGROUP_SIZE : WARP_SIZE);
     static_assert(registers_suffice(THREADS, CONSUMERS, PRODUCER_REGISTERS, CONSUMER_REGISTERS) ||
                       !MOVE_REGISTERS,
@@ -138,6 +141,11 @@ struct WgmmaMainLoop {
         });
         // This block must stay until the others' consumers have made their last arrival on it.
         for (int s = 0; CLUSTER > 1 && s < STAGES; ++s, cursor.advance()) cursor.wait_until_empty();
+    }
+
+    static DEVICE void produce(Shared& shared, const TileParams& p, const TensorMaps& maps,
+                               LateOrders) {
+        AnyOrders::with_orders(p, [&](auto orders) { produce(shared, p, maps, orders); });
     }
 
     // Hands back the stage before the cursor's, to every producer that writes into it.

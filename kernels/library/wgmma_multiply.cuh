@@ -23,11 +23,14 @@ using WgmmaKernel =
         Kernel<T>::run(p, maps);                                 \
     }
 
-// Makes a tile kernel, with an entry point for each type. After the name come WgmmaKernel's
-// arguments.
-#define WGMMA_KERNEL(name, ...)                                        \
-    template <typename T>                                              \
-    using Kernel = WgmmaKernel<T, __VA_ARGS__>;                        \
+// Makes a tile kernel of the file's Kernel<T>, with an entry point for each type.
+#define WGMMA_ENTRIES(name)                                            \
     DECLARE_TILE_GEOMETRY(name, Kernel<F16>, /*box_m=*/0, /*box_n=*/0) \
     WGMMA_ENTRY(name##_f16, F16)                                       \
     WGMMA_ENTRY(name##_bf16, BF16)
+
+// The same for a WgmmaKernel, whose arguments come after the name.
+#define WGMMA_KERNEL(name, ...)                 \
+    template <typename T>                       \
+    using Kernel = WgmmaKernel<T, __VA_ARGS__>; \
+    WGMMA_ENTRIES(name)

@@ -83,6 +83,7 @@ static TILE_KERNELS: &[Rung] = &[
     row("wgmma-128x64",          &compiled::LIBRARY_WGMMA_128X64,          Family::WGMMA, "a tall C"),
     row("wgmma-128x128",         &compiled::LIBRARY_WGMMA_128X128,         Family::WGMMA, "half the top rungs' tile"),
     row("wgmma-128x192",         &compiled::LIBRARY_WGMMA_128X192,         Family::WGMMA, "waves between the powers of two"),
+    row("wgmma-128x192-deferred", &compiled::LIBRARY_WGMMA_128X192_DEFERRED, Family::WGMMA, "hides a GELU behind the next tile"),
     row("wgmma-128x256",         &compiled::LIBRARY_WGMMA_128X256,         Family::WGMMA, "the top rungs' tile"),
     row("wgmma-192x192",         &compiled::LIBRARY_WGMMA_192X192,         Family::WGMMA, "the fewest loads for a multiply-add"),
     row("wgmma-128x256-cluster", &compiled::LIBRARY_WGMMA_128X256_CLUSTER, WGMMA_CLUSTER, "large products, in clusters of two"),

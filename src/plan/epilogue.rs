@@ -117,6 +117,11 @@ impl Epilogue {
         Self { device_alpha: None, ..*self }.is_plain()
     }
 
+    /// Whether its C is not row-major, as the output of a validated product is.
+    pub(super) fn has_transposed_c(&self) -> bool {
+        self.c.is_some_and(|c| c.extent.cols > 1 && c.extent.strides().1 != 1)
+    }
+
     /// That of the transposed product.
     pub(super) fn transposed(self) -> Self {
         self.with_matrices(Operand::transposed)

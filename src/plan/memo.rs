@@ -25,8 +25,8 @@ struct Key {
     /// Of an address, only how it is aligned.
     operands: [(Extent, Dtype, u64); 3],
     work: Work,
-    /// Whether it is plain, and what it ends with.
-    epilogue: (bool, Activation),
+    /// Whether it is plain, whether C is first copied, and what it ends with.
+    epilogue: (bool, bool, Activation),
     mat_vec: Option<(Uses, BlockCyclic)>,
     /// The address of the one that was named.
     rung: Option<usize>,
@@ -46,10 +46,11 @@ impl Choices {
             let extent = Extent { offset: 0, first_pointer, ..operand.extent };
             (extent, operand.dtype, operand.lines().start % CACHE_LINE)
         };
+        let epilogue = problem.epilogue();
         let key = Key {
             operands: problem.operands().map(form),
             work: problem.work(),
-            epilogue: (problem.epilogue().is_plain(), problem.epilogue().activation),
+            epilogue: (epilogue.is_plain(), epilogue.has_transposed_c(), epilogue.activation),
             mat_vec: match problem {
                 Problem::Gemm(_) => None,
                 Problem::MatVec(problem) => Some((problem.uses, problem.distribution)),

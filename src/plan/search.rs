@@ -75,6 +75,7 @@ fn kernels(precision: Precision, problem: &Gemm, card: &Card, budget: u64) -> Ve
     let tiles = catalog::tile_kernels().filter(|kernel| {
         kernel.dtypes().contains(&dtype)
             && (k > MOST_TERMS || !kernel.has_totals())
+            && (problem.epilogue.activation.is_gelu() || !kernel.defers_activation())
             && top.is_none_or(|top| !std::ptr::eq(top, *kernel))
     });
     gemv.into_iter()

@@ -1,6 +1,7 @@
 mod batches;
 mod budget;
 mod choices;
+mod epilogue;
 
 use super::builder::{CACHE_LINE, Plan, image_of};
 use super::choice::{Choice, Settings};

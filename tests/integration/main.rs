@@ -9,6 +9,8 @@ mod batches;
 mod budget;
 mod capture;
 mod command;
+mod conventions;
+mod epilogue;
 mod explain;
 mod faults;
 mod harness;
@@ -39,6 +41,8 @@ fn main() -> std::process::ExitCode {
         tiles::tests(),
         known::tests(),
         batches::tests(),
+        epilogue::tests(),
+        conventions::tests(),
         accuracy::tests(),
         budget::tests(),
         split::tests(),

@@ -4,6 +4,7 @@
 //! product needs. The longer of the two counts, and a part of the shorter. `docs/shapes.md` says how
 //! the constants were found.
 
+mod activation;
 mod constants;
 mod estimate;
 mod gemv;

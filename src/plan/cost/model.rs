@@ -1,5 +1,6 @@
 //! The cost of a GEMM on a kernel with tiles.
 
+use super::activation::activating;
 use super::constants::*;
 use super::estimate::Estimate;
 use crate::backend::Card;
@@ -164,6 +165,10 @@ impl<'a> TileModel<'a> {
             let heat = ((HEAT[0] + HEAT[1] * reads) * math + HEAT[2] * copy) * filled
                 / f64::from(card.sms);
             cycles = cycles.max(heat - WGMMA.launch * card.clock_hz);
+        }
+        if !reduces {
+            let what = (problem.epilogue.activation, problem.a.dtype);
+            cycles += activating((rung, geometry), what, card, on_busiest, looping);
         }
         Estimate {
             rung,

@@ -96,8 +96,7 @@ impl Planner<'_> {
 
     /// The tile kernels read C along its rows. One that lies the other way is first copied to D.
     fn with_row_major_c(&mut self, problem: &Gemm) -> Result<Gemm> {
-        let lies_across = |c: Operand| c.extent.cols > 1 && c.extent.strides().1 != 1;
-        if !problem.epilogue.c.is_some_and(lies_across) {
+        if !problem.epilogue.has_transposed_c() {
             return Ok(*problem);
         }
         self.scale(problem, true)?;
