@@ -17,9 +17,9 @@ struct Multiply : WgmmaMultiply<T, BN> {
 
     template <typename Stage>
     DEVICE void issue(const Stage& stage, int warp, bool is_first, LateOrders late) {
-        AnyOrders::with_orders(late.p, [&](auto orders) {
-            WgmmaMultiply<T, BN>::issue(stage, warp, is_first, orders);
-        });
+        WgmmaMultiply<T, BN>& base = *this;
+        AnyOrders::with_orders(late.p,
+                               [&](auto orders) { base.issue(stage, warp, is_first, orders); });
     }
 };
 
