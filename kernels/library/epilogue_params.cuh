@@ -29,6 +29,7 @@ struct HOST_TYPE EpilogueInput {
 struct HOST_TYPE EpilogueParams {
     bool is_identity;  // Whether it leaves the accumulators as they are.
     bool only_scales;  // Whether it is alpha * acc, with the host's alpha, which is not 0.
+    bool has_scalars;  // Whether alpha may be other than 1, or beta other than 0.
     bool alpha_is_f16, beta_is_f16;  // On the device, where cuBLAS's Hgemm has them so.
     ActivationCode activation;
     double alpha[2], beta[2];  // The real and the imaginary part.

@@ -23,7 +23,7 @@ class FragmentBias {
         float share[EACH];
 #pragma unroll
         for (int i = 0; i < EACH; ++i) share[i] = value(p, i);
-        if (p.epilogue.bias.across == 0) {
+        if (__builtin_expect(p.epilogue.bias.across == 0, false)) {
             const float upper = __shfl_sync(~0u, share[0], lane_id() / 4);
             const float lower = __shfl_sync(~0u, share[0], lane_id() / 4 + MMA_M / 2);
 #pragma unroll
@@ -101,15 +101,20 @@ template <typename T, int N>
 DEVICE void add_terms(const TileParams& p, Fragment (&acc)[N], Coord place, int layer,
                       const FragmentBias<T, N>& bias) {
     const EpilogueParams& epilogue = p.epilogue;
-    EpilogueOp<float> rest = epilogue.op<float>();
-    if (epilogue.drops_product(rest)) {
+    // A layer's bias alone takes as few jumps as can be.
+    EpilogueOp<float> rest = {1.0f, 0.0f};
+    if (__builtin_expect(epilogue.has_scalars, false)) {
+        rest = epilogue.op<float>();
+        if (epilogue.drops_product(rest)) {
 #pragma unroll
-        for (int i = 0; i < 4 * N; ++i) acc[i / 4][i % 4] = epilogue.no_product(rest);
+            for (int i = 0; i < 4 * N; ++i) acc[i / 4][i % 4] = epilogue.no_product(rest);
+        }
     }
     if (epilogue.bias.exists()) {
         bias.add(p, rest.alpha, acc);
         rest.alpha = 1.0f;
     }
+    if (__builtin_expect(!epilogue.has_scalars, true)) return;
     if (rest.reads_c()) {
         p.stores_floats<T>() ? add_c<float>(p, rest, acc, place, layer)
                              : add_c<T>(p, rest, acc, place, layer);

@@ -38,6 +38,7 @@ impl Epilogue {
         EpilogueParams {
             is_identity: only_scales && alpha == 1.0.into(),
             only_scales,
+            has_scalars: alpha != 1.0.into() || beta != 0.0.into() || self.device_alpha.is_some(),
             alpha_is_f16: is_f16(self.device_alpha),
             beta_is_f16: is_f16(self.device_beta),
             activation: match self.activation {
