@@ -2,7 +2,7 @@
 // and B, or float if the output is always f32. The whole warp calls together.
 #pragma once
 
-#include "library/tile_params.cuh"
+#include "library/fragment_c.cuh"
 
 // The bias of N fragments. Each lane fetches a share, and shuffles hand it round:
 //
@@ -14,7 +14,7 @@ class FragmentBias {
     // Nothing waits for these loads until add(), so a main loop in between hides them.
     DEVICE void fetch(const TileParams& p, Coord place, int layer) {
         *this = {};  // Or else the last tile's would hold their registers throughout.
-        if (!p.epilogue.bias.exists()) return;
+        if (p.epilogue.is_identity || !p.epilogue.bias.exists()) return;
         p.stores_floats<T>() ? fetch<uint32_t>(p, place, layer) : fetch<uint16_t>(p, place, layer);
     }
 
@@ -67,39 +67,11 @@ class FragmentBias {
     uint32_t bits[EACH] = {};
 };
 
-// acc = alpha * acc + beta * C. The loads of a whole row would not fit into the registers, so the
-// fragments take turns as in activate(). Only the first turn waits for more than the L2 cache.
-template <typename Element, int N>
-DEVICE void add_c(const TileParams& p, EpilogueOp<float> op, Fragment (&acc)[N], Coord place,
-                  int layer) {
-    constexpr int AT_ONCE = N <= 8 ? N : N % 8 == 0 && N < 32 ? 8 : 4;
-    static_assert(N % AT_ONCE == 0, "every turn takes as many fragments");
-    __builtin_assume(op.reads_c());
-    const EpilogueInput& c = p.epilogue.c;
-    const Element* first = c.matrices.at<const Element>(layer) + place.row * c.down + place.col;
-    const int rows = p.m - place.row, cols = p.n - place.col;
-    if constexpr (N > AT_ONCE) {
-        constexpr int PER_LINE = 128 / sizeof(Element);
-#pragma unroll
-        for (int i = 0; i < N * MMA_N; i += 2 * PER_LINE) {
-            const int row = lane_id() % MMA_M, col = i + lane_id() / MMA_M * PER_LINE;
-            if (row < rows && col < min(cols, N * MMA_N)) prefetch_line(first + row * c.down + col);
-        }
-    }
-#pragma unroll 1
-    for (int done = 0; done < N * MMA_N; done += AT_ONCE * MMA_N) {
-        const HalfOutput<Element> rest = {op,          const_cast<Element*>(first) + done,
-                                          c.down,      rows,
-                                          cols - done, /*is_f32=*/!IS_HALF<Element>};
-        rest.scale(reinterpret_cast<Fragment(&)[AT_ONCE]>(acc), {0, 0});
-        rotate<4 * N, 4 * AT_ONCE>(reinterpret_cast<float*>(acc));
-    }
-}
-
-// Turns the accumulators that belong at `place` into alpha * acc + bias + beta * C.
+// Turns the accumulators that belong at `place` into alpha * acc + bias + beta * C. With no
+// FragmentBias it leaves the bias out.
 template <typename T, int N>
 DEVICE void add_terms(const TileParams& p, Fragment (&acc)[N], Coord place, int layer,
-                      const FragmentBias<T, N>& bias) {
+                      const FragmentBias<T, N>* bias) {
     const EpilogueParams& epilogue = p.epilogue;
     // A layer's bias alone takes as few jumps as can be.
     EpilogueOp<float> rest = {1.0f, 0.0f};
@@ -110,14 +82,13 @@ DEVICE void add_terms(const TileParams& p, Fragment (&acc)[N], Coord place, int 
             for (int i = 0; i < 4 * N; ++i) acc[i / 4][i % 4] = epilogue.no_product(rest);
         }
     }
-    if (epilogue.bias.exists()) {
-        bias.add(p, rest.alpha, acc);
+    if (bias != nullptr && epilogue.bias.exists()) {
+        bias->add(p, rest.alpha, acc);
         rest.alpha = 1.0f;
     }
     if (__builtin_expect(!epilogue.has_scalars, true)) return;
     if (rest.reads_c()) {
-        p.stores_floats<T>() ? add_c<float>(p, rest, acc, place, layer)
-                             : add_c<T>(p, rest, acc, place, layer);
+        with_c<T, N>(p, place, layer, [&](auto c) { c.add_to(acc, rest); });
     } else if (!rest.is_identity()) {
 #pragma unroll
         for (int i = 0; i < 4 * N; ++i) acc[i / 4][i % 4] = rest.apply<false>(acc[i / 4][i % 4]);
@@ -130,7 +101,7 @@ DEVICE void apply_epilogue(const TileParams& p, Fragment (&acc)[N], Coord place,
                            const FragmentBias<T, N>& bias) {
     // First, so that the usual case takes one jump: each misses the instruction cache.
     if (p.epilogue.is_identity) return;
-    add_terms(p, acc, place, layer, bias);
+    add_terms(p, acc, place, layer, &bias);
     constexpr int AT_ONCE = N % 4 == 0 && N > 4 ? 16 : 4;
     activate<4 * N, AT_ONCE>(p.epilogue.activation, reinterpret_cast<float*>(acc));
 }

@@ -18,6 +18,7 @@ class TileEpilogue {
 
     // Before a work tile's first step, and once its last has been issued.
     DEVICE void begin(Coord place, int layer) {
+        prefetch_c<T, BN / MMA_N>(p, place, layer);
         if constexpr (!FETCHES_LATE) bias.fetch(p, place, layer);
     }
     DEVICE void during_last_step(Coord place, int layer) {

@@ -50,7 +50,9 @@ struct TensorCoreAccumulators {
 
 // If the consumers need more registers than they start with, they claim REGISTERS.
 template <typename Scheduler, typename Multiply, typename Epilogue, int STAGES, int BLOCKS = 1,
-          int REGISTERS = (Scheduler::BM > 128 ? 160 : 232)>
+          int REGISTERS = (Scheduler::BM > 128   ? 160
+                           : Scheduler::BN > 192 ? 240
+                                                 : 232)>
 struct WgmmaMainLoop {
     static constexpr int BM = Scheduler::BM, BN = Scheduler::BN, BK = Scheduler::BK;
     static constexpr int CLUSTER = Scheduler::CLUSTER, BLOCKS_PER_SM = BLOCKS;

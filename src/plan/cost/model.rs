@@ -168,7 +168,7 @@ impl<'a> TileModel<'a> {
         }
         if !reduces {
             let what = (problem.epilogue.activation, problem.a.dtype);
-            cycles += activating((rung, geometry), what, card, on_busiest, looping);
+            cycles += activating((rung, geometry), what, card, on_busiest, steps);
         }
         Estimate {
             rung,
