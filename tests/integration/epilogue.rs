@@ -15,6 +15,7 @@ crate::tests! {
     Gpu => [
         the_result_is_rounded_once,
         the_whole_formula_holds_in_every_layout,
+        wide_tiles_follow_each_other_with_a_long_or_a_short_k,
         with_no_product_the_rest_still_applies,
         split_k_ends_with_the_epilogue,
         each_panel_gets_its_own_part_of_the_bias_and_of_c,
@@ -98,25 +99,35 @@ struct Formula {
     is_per_row: bool,
     /// Whether D is column-major, and whether C is.
     col_major: [bool; 2],
+    /// After each line of C.
+    padding: usize,
     k_splits: Option<u32>,
 }
 
 impl Formula {
     fn new(sizes: [usize; 3]) -> Self {
-        Self { sizes, alpha: 2.0, is_per_row: false, col_major: [false; 2], k_splits: None }
+        Self {
+            sizes,
+            alpha: 2.0,
+            is_per_row: false,
+            col_major: [false; 2],
+            padding: 3,
+            k_splits: None,
+        }
     }
 
-    /// The bias starts one element in, and C has padding. Returns how many launches it took.
+    /// The bias starts one element in. Returns how many launches it took.
     fn assert_holds(self, rig: &Rig) -> usize {
-        let Self { sizes: sizes @ [m, n, k], alpha, is_per_row, col_major, k_splits } = self;
+        let Self { sizes: sizes @ [m, n, k], alpha, is_per_row, col_major, padding, k_splits } =
+            self;
         let lying = |is_col_major, pad| match is_col_major {
             true => Extent::new(m, n, 1, m + pad).unwrap(),
             false => Extent::new(m, n, n + pad, 1).unwrap(),
         };
-        let (in_d, in_c) = (lying(col_major[0], 0), lying(col_major[1], 3));
+        let (in_d, in_c) = (lying(col_major[0], 0), lying(col_major[1], padding));
         let (len, in_bias) = if is_per_row { (m, dense(m, 1)) } else { (n, dense(1, n)) };
         let (a, b) = (integers(2 * m * k, 3), integers(k * n, 2));
-        let (c, bias) = (integers((m + 3) * (n + 3), 4), integers(2 * len + 1, 1));
+        let (c, bias) = (integers((m + padding) * (n + padding), 4), integers(2 * len + 1, 1));
         let mut expected = vec![0.0; 2 * m * n];
         for (index, row, col) in (0..2 * m * n).map(|i| (i / (m * n), i / n % m, i % n)) {
             let sum = alpha * sum_at(sizes, &a[index * m * k..], &b, (row, col));
@@ -165,6 +176,28 @@ fn the_whole_formula_holds_in_every_layout(device: &LabDevice) {
             ([1, 70, 40], false, [false, true]),
         ] {
             Formula { is_per_row, col_major, ..Formula::new(sizes) }.assert_holds(&rig);
+        }
+    }
+}
+
+/// On one SM. The deferred kernel ends a tile within the next one's steps, or after too few of them.
+/// With even padding C is read in pairs.
+fn wide_tiles_follow_each_other_with_a_long_or_a_short_k(device: &LabDevice) {
+    let device = LabDevice::open(Setup { sms: Some(1), ..device.setup }).unwrap();
+    for (name, dtype) in [
+        ("wgmma-128x192-deferred", Dtype::Bf16),
+        ("wgmma-128x256", Dtype::Bf16),
+        ("tf32", Dtype::F32),
+        ("mma-64x64", Dtype::Bf16),
+    ] {
+        let kernel: Kernel = name.parse().unwrap();
+        if device.engine(kernel).is_err() {
+            continue;
+        }
+        let rig = Rig { dtype, ..Rig::new(&device, kernel) };
+        for (k, padding, is_per_row) in [(704, 2, false), (256, 2, true), (256, 1, false)] {
+            Formula { padding, is_per_row, k_splits: Some(1), ..Formula::new([75, 330, k]) }
+                .assert_holds(&rig);
         }
     }
 }
