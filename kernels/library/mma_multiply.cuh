@@ -27,7 +27,7 @@ struct MmaMultiply : FragmentMultiply {
         const int minor = lane_id() / 8 % 2 * 8, major = lane_id() / 16 * 8;
 #pragma unroll
         for (int k = 0; k < BK; k += MMA_K) {
-            if (k % 64 == 0 && k >= depth) return;
+            if (k % RUN == 0 && k >= depth) return;
             Pair b[WN / 16][4];
 #pragma unroll
             for (int j = 0; j < WN / 16; ++j) {
@@ -54,6 +54,10 @@ struct MmaMultiply : FragmentMultiply {
     }
 
   private:
+    // The k that is multiplied between two tests for its end. The loads of such a run go ahead of
+    // its mmas, and on an A100 a longer one would spill.
+    static constexpr int RUN = HOPPER_BUILD ? 64 : 32;
+
     static_assert(BM % WM == 0 && BN % WN == 0, "the warp tiles must cover the block's tile");
     static_assert(WM % 16 == 0 && WN % 16 == 0, "an ldmatrix loads 16 rows of a warp's tile");
 
