@@ -1,7 +1,7 @@
 //! The kernels' parameter structs. Each is declared once, in `kernels/`, where `HOST_TYPE` marks it.
 
 #![allow(missing_docs, reason = "the declarations have the comments")]
-#![cfg_attr(not(feature = "lab"), allow(dead_code, reason = "some kernels are the checker's"))]
+#![allow(dead_code, reason = "some serve only the checker, and some only the kernels")]
 
 use std::ops::Range;
 

@@ -34,8 +34,8 @@ struct Multiply : SplitAccumulators<TF32, BM, BN, RUN> {
     }
 };
 
-using Scheduler = PersistentScheduler<BM, BN, PER_LINE<TF32>, CLUSTER, /*SERPENTINE=*/true>;
-using Kernel = WgmmaMainLoop<Scheduler, Multiply, TileEpilogue<float, BM, BN>, STAGES>;
+using Scheduler = StreamKScheduler<BM, BN, PER_LINE<TF32>, CLUSTER>;
+using Kernel = WgmmaMainLoop<Scheduler, Multiply, SplitEpilogue<BM, BN>, STAGES>;
 
 __device__ __forceinline__ void sgemm(const TileParams& p, const TensorMaps& maps,
                                       const SplitParams& split) {

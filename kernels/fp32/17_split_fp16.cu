@@ -3,8 +3,8 @@
 // FP16 has the same 11 bits as TF32 in half the bytes, and the tensor cores multiply it twice as
 // fast. What it lacks is range: scaled as well as can be, the parts of a row blur what lies under
 // about 2^-17 of its largest element. That is harmless if large elements meet in every sum, which
-// the guard proves by counting them. If it cannot, this kernel returns at once and rung 16's, which
-// the host has launched behind it, does the work (library/split.cuh).
+// the guard proves by counting them. If it cannot, this kernel returns at once, and one that the
+// host has launched behind it does the work (library/split.cuh).
 //
 //     a line of a stage:  [ 32 of hi | the same 32 of lo ]
 //
@@ -33,8 +33,8 @@ struct Multiply : SplitAccumulators<F16, BM, BN, RUN> {
     }
 };
 
-using Scheduler = PersistentScheduler<BM, BN, PER_LINE<F16>, CLUSTER, /*SERPENTINE=*/true>;
-using Kernel = WgmmaMainLoop<Scheduler, Multiply, TileEpilogue<float, BM, BN>, STAGES>;
+using Scheduler = StreamKScheduler<BM, BN, PER_LINE<F16>, CLUSTER>;
+using Kernel = WgmmaMainLoop<Scheduler, Multiply, SplitEpilogue<BM, BN>, STAGES>;
 
 __device__ __forceinline__ void sgemm(const TileParams& p, const TensorMaps& maps,
                                       const SplitParams& split) {

@@ -68,23 +68,10 @@ struct CpAsyncMainLoop {
         Scheduler::for_each_tile(p, [&](const WorkTile& work) {
             const T* data = input.matrix<T>(work.batch_index);
             for (int step = 0; step < work.steps; ++step, cursor.advance()) {
-                const int top = work.corner.*TOP, k = work.k<BK>(step);
+                const Coord corner = {work.corner.*TOP, work.k<BK>(step)};
                 const unsigned thread = team_thread();
-                auto& tile = cursor.wait_until_empty().*TILE;
-                using Tile = std::remove_reference_t<decltype(tile)>;
-                if (input.order == RowMajor) {
-                    const Matrix<RowMajor, T> lines = {data, input.ld, rows, p.k,
-                                                       /*aligned=*/false};
-                    Tile::template AlongK<TEAM>::start(tile.first(), lines.from(top, k),
-                                                       input.alignment_of(data), thread,
-                                                       cursor.full());
-                } else {
-                    const Matrix<RowMajor, T> lines = {data, input.ld, p.k, rows,
-                                                       /*aligned=*/false};
-                    Tile::template AcrossK<TEAM>::start(tile.first(), lines.from(k, top),
-                                                        input.alignment_of(data), thread,
-                                                        cursor.full());
-                }
+                start_tile<TEAM>(cursor.wait_until_empty().*TILE, input, data, {rows, p.k}, corner,
+                                 thread, cursor.full());
             }
         });
         cp_async_commit();

@@ -66,7 +66,9 @@ class LineCopy {
         using Copy = ThreadCopy<WIDTH>;
         const T* from = copy.source.data;
         const int lines = WHOLE || !ALONG_K ? LINES : min(LINES, copy.source.rows);
-#pragma unroll(WHOLE || !ALONG_K ? Copy::UNROLL : 1)
+        // Floats that stay along k are for the tensor cores, which leave the copies little time.
+        constexpr int RAGGED_UNROLL = std::is_same_v<T, float> && ACROSS == 1 ? 4 : 1;
+#pragma unroll(WHOLE || !ALONG_K ? Copy::UNROLL : RAGGED_UNROLL)
         for (int line = 0; line < lines; line += Copy::LINES_AT_ONCE) {
 #pragma unroll
             for (int along = 0; along < LENGTH; along += Copy::RUN) {
@@ -110,20 +112,38 @@ class LineCopy {
 };
 
 // SIDE rows of A, or of B transposed, by BK of k, in the order that they have in global memory. PAD
-// elements after each line shift the next to other banks.
-template <typename T, int SIDE, int BK, int PAD>
+// elements after each line shift the next to other banks, or PAD_ACROSS if the lines run across k.
+template <typename T, int SIDE, int BK, int PAD, int PAD_ACROSS = PAD>
 struct NativeLayoutTile {
-    alignas(sizeof(float4)) T at[std::max(SIDE * (BK + PAD), BK*(SIDE + PAD))];
+    alignas(sizeof(float4)) T at[std::max(SIDE * (BK + PAD), BK*(SIDE + PAD_ACROSS))];
 
     template <int THREADS>
     using AlongK = LineCopy<THREADS, T, SIDE, BK, BK + PAD, 1, 128 / sizeof(T), true>;
     template <int THREADS>
-    using AcrossK = LineCopy<THREADS, T, BK, SIDE, SIDE + PAD, 1, 128 / sizeof(T), false>;
+    using AcrossK = LineCopy<THREADS, T, BK, SIDE, SIDE + PAD_ACROSS, 1, 128 / sizeof(T), false>;
 
     DEVICE T* first() { return at; }
 
     template <Order ORDER>
     DEVICE const T& element(int row, int k) const {
-        return at[ORDER == RowMajor ? row * (BK + PAD) + k : k * (SIDE + PAD) + row];
+        return at[ORDER == RowMajor ? row * (BK + PAD) + k : k * (SIDE + PAD_ACROSS) + row];
     }
 };
+
+// Starts one thread's share, among THREADS, of the tile at `corner` in a matrix of an input. Both
+// that and its `sides` are in rows and k.
+template <int THREADS, typename Tile, typename T>
+DEVICE void start_tile(Tile& tile, const TileInput& input, const T* matrix, Coord sides,
+                       Coord corner, unsigned thread, Barrier& full) {
+    if (input.order == RowMajor) {
+        const Matrix<RowMajor, T> lines = {matrix, input.ld, sides.row, sides.col,
+                                           /*aligned=*/false};
+        Tile::template AlongK<THREADS>::start(tile.first(), lines.from(corner.row, corner.col),
+                                              input.alignment_of(matrix), thread, full);
+    } else {
+        const Matrix<RowMajor, T> lines = {matrix, input.ld, sides.col, sides.row,
+                                           /*aligned=*/false};
+        Tile::template AcrossK<THREADS>::start(tile.first(), lines.from(corner.col, corner.row),
+                                               input.alignment_of(matrix), thread, full);
+    }
+}

@@ -2,12 +2,12 @@
 // know of them.
 #pragma once
 
+#include "library/part_sums.cuh"
 #include "library/split.cuh"
 
 constexpr int FRACTION_BITS = 23, BIAS = 127;
 constexpr int LEAST_EXPONENT = 1 - BIAS - FRACTION_BITS;
 constexpr uint32_t SIGN_BIT = 1u << 31, INFINITY_BITS = 0xff << FRACTION_BITS;
-constexpr uint32_t PART_ULP = 1 << 13;  // The last place of a part, in the bits of an f32.
 
 DEVICE float power_of_two(int exponent) {
     return __uint_as_float((exponent + BIAS) << FRACTION_BITS);
@@ -43,43 +43,65 @@ struct alignas(8) Range {
     }
 };
 
-// Of the scaled elements of a row, for FP16 parts. Those of a tiny element are blurred by up to
-// 2^-25, which puts a term off by 2^-9. This many terms of large elements make that 2^-26 of
-// |A|·|B|.
+// Of the scaled elements of a row, for FP16 parts of either kind. Those hold all but the last bit
+// of an element unless it is tiny. What they blur of a tiny one, large elements must outweigh.
+template <typename Part>
 struct alignas(8) MagnitudeCounts {
-    static constexpr float TINY = 0x1p-2f, LARGE = 0x1p6f;
+    static constexpr float TINY = 0x1p-2f / LO_SCALE<Part>;
+    static constexpr float LARGE = PATH_OF<Part> == WideParts ? 0x1p-6f : 0x1p6f;
+
+    // Rung 17's parts of a tiny element are off by up to 2^-25, which puts a term off by 2^-9. This
+    // many terms of large elements make that 2^-26 of |A|·|B|.
     static constexpr int LARGE_PER_TINY = 32;
 
     uint32_t tiny = 0, large = 0;
 
-    static DEVICE MagnitudeCounts of(float x, float scale) {
-        return {x != 0.0f && fabsf(x * scale) < TINY, fabsf(x * scale) >= LARGE};
+    static DEVICE MagnitudeCounts of(float x, float scaled) {
+        return {x != 0.0f && fabsf(scaled) < TINY, fabsf(scaled) >= LARGE};
     }
 
     DEVICE void add(MagnitudeCounts more) { tiny += more.tiny, large += more.large; }
 
-    DEVICE void report(OperandStats& found, int k) const {
-        if (tiny > 0) atomic_max(&found.tiny, tiny);
-        atomic_max(&found.density_deficit, k - large + LARGE_PER_TINY * tiny);
+    // In the units of a Blur: each may lose one to its lo, one with lo * lo, and half a unit in all
+    // else. It may also make its wgmma cut off two more.
+    DEVICE float weight(int k) const {
+        return 2.5f * tiny + 2.0f * min(int(tiny), ceil_div(k, MMA_K));
+    }
+
+    // The whole warp calls together, and `matters` says which lanes have a row that does.
+    DEVICE void report(OperandStats& found, int k, bool matters) const {
+        if constexpr (PATH_OF<Part> == WideParts) {
+            count(found.blurred, matters && tiny > 0);
+            count(found.holes, matters ? k - large : 0);
+        } else if (matters) {
+            if (tiny > 0) atomic_max(&found.tiny, tiny);
+            atomic_max(&found.density_deficit, k - large + LARGE_PER_TINY * tiny);
+        }
+    }
+
+  private:
+    static DEVICE void count(uint32_t& word, uint32_t more) {
+        if (!__any_sync(~0u, more > 0)) return;
+#pragma unroll
+        for (int apart = 1; apart < WARP_SIZE; apart *= 2)
+            more += __shfl_xor_sync(~0u, more, apart);
+        if (lane_id() == 0 && atomic_load(&word) < MOST_COUNTED) atomic_add(&word, more);
     }
 };
 
 // `exponent` is that of a row's scale. It is even, so that the scale has a root. `cut` turns the
 // elements that a word of a part holds into its two words.
 template <typename Part>
-struct Parts;
-
-template <>
-struct Parts<F16> {
+struct Parts {
     static constexpr int TOP = 15;
 
     // As high as the row can go.
-    static DEVICE int exponent(Range range) { return min(TOP - range.top(), BIAS) & ~1; }
+    static DEVICE int exponent(Range range) { return (TOP - range.top()) & ~1; }
 
     static DEVICE void cut(const float* x, uint32_t& hi, uint32_t& lo) {
         hi = to_pair<F16>(x[0], x[1]);
-        lo = to_pair<F16>(x[0] - to_float(F16{uint16_t(hi)}),
-                          x[1] - to_float(F16{uint16_t(hi >> 16)}));
+        lo = to_pair<F16>((x[0] - to_float(F16{uint16_t(hi)})) * LO_SCALE<Part>,
+                          (x[1] - to_float(F16{uint16_t(hi >> 16)})) * LO_SCALE<Part>);
     }
 };
 
@@ -102,10 +124,7 @@ struct Parts<TF32> {
     }
 
     static DEVICE void cut(const float* x, uint32_t& hi, uint32_t& lo) {
-        const auto nearest = [](float x) {
-            return (__float_as_uint(x) + PART_ULP / 2) & -PART_ULP;
-        };
-        hi = nearest(x[0]);
-        lo = nearest(x[0] - __uint_as_float(hi));
+        hi = __float_as_uint(nearest_tf32(x[0]));
+        lo = __float_as_uint(nearest_tf32(x[0] - __uint_as_float(hi)));
     }
 };

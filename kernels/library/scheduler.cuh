@@ -40,26 +40,28 @@ struct PersistentScheduler {
     // Calls visit(work) on each of this block's. Its part of one may lie below C.
     template <typename Visit>
     static DEVICE void for_each_tile(const TileParams& p, Visit visit) {
-        constexpr unsigned SKEWS = 16;
         bool backwards = false;
         for (int number = blockIdx.x / CLUSTER; number < p.work_tiles;
              number += gridDim.x / CLUSTER) {
-            const auto [layer, tile] = p.tiles.divide(number);
-            const auto [batch_index, split] = p.k_splits.divide(layer);
-            const auto [band, within] = p.band_tiles.divide(tile);
-            const auto [across, down] =
-                (band == p.last_band ? p.last_height : p.height).divide(within);
-            const int begin = split * p.split_steps;
-            const int steps = min(p.split_steps, ceil_div(p.k, BK) - begin);
-            // Lines that lie a power of two apart meet in a few of the memory's channels, if all
-            // the blocks read the same k of them at once.
-            const int skew = !SERPENTINE && p.staggers ? tile % SKEWS * steps / SKEWS : 0;
-            int row = (band * p.height.value + down) * CLUSTER;
-            if constexpr (CLUSTER > 1) row += cluster_rank();
-            const int col = SERPENTINE && band % 2 == 1 ? ceil_div(p.n, BN) - 1 - across : across;
-            visit(
-                WorkTile{{row * BM, col * BN}, layer, batch_index, begin, steps, skew, backwards});
+            visit(work_tile(p, number, backwards));
             backwards = SERPENTINE && !backwards;
         }
+    }
+
+    static DEVICE WorkTile work_tile(const TileParams& p, int number, bool backwards) {
+        constexpr unsigned SKEWS = 16;
+        const auto [layer, tile] = p.tiles.divide(number);
+        const auto [batch_index, split] = p.k_splits.divide(layer);
+        const auto [band, within] = p.band_tiles.divide(tile);
+        const auto [across, down] = (band == p.last_band ? p.last_height : p.height).divide(within);
+        const int begin = split * p.split_steps;
+        const int steps = min(p.split_steps, ceil_div(p.k, BK) - begin);
+        // Lines that lie a power of two apart meet in a few of the memory's channels, if all the
+        // blocks read the same k of them at once.
+        const int skew = !SERPENTINE && p.staggers ? tile % SKEWS * steps / SKEWS : 0;
+        int row = (band * p.height.value + down) * CLUSTER;
+        if constexpr (CLUSTER > 1) row += cluster_rank();
+        const int col = SERPENTINE && band % 2 == 1 ? ceil_div(p.n, BN) - 1 - across : across;
+        return {{row * BM, col * BN}, layer, batch_index, begin, steps, skew, backwards};
     }
 };

@@ -1,6 +1,6 @@
-// Splitting for a long k. The strips are as thin as can be, and a block has all of an SM's
-// registers, so that the least is read twice.
+// Splitting for a long k. A block has all of an SM's registers, so that the least is read twice.
 
+#include "common/hopper.cuh"
 #include "library/splitter.cuh"
 
-SPLITTING_KERNEL(split, /*ROWS=*/SECTOR, /*THREADS=*/256, /*KEPT=*/128, /*BLOCKS_PER_SM=*/1)
+SPLITTING_KERNEL(split, /*KEPT=*/128, /*BLOCKS_PER_SM=*/1)

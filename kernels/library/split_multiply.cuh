@@ -12,19 +12,29 @@
 //     one stage             RUN steps            all of k
 #pragma once
 
-#include "library/split.cuh"
+#include "library/part_sums.cuh"
+#include "library/split_results.cuh"
 #include "library/wgmma_main_loop.cuh"
 
-// Makes a rung of the file's sgemm(p, maps, split). In `p` and `maps`, A and B are the parts.
-#define SGEMM_SPLIT_RUNG(name, Part, ...)                                 \
-    DECLARE_GEOMETRY(sgemm_##name, __VA_ARGS__)                           \
-    MARK_AS(split_##Part, name)                                           \
-    ENTRY_POINT sgemm_##name(const __grid_constant__ TileParams p,        \
-                             const __grid_constant__ TensorMaps maps,     \
-                             const __grid_constant__ SplitParams split) { \
-        pdl_wait();                                                       \
-        if (split.path() == PATH_OF<Part>) sgemm(p, maps, split);         \
+// An entry point for the file's sgemm(p, maps, split). In `p` and `maps`, A and B are the parts.
+#define SPLIT_PARTS_ENTRY(entry, Part)                             \
+    ENTRY_POINT entry(const __grid_constant__ TileParams p,        \
+                      const __grid_constant__ TensorMaps maps,     \
+                      const __grid_constant__ SplitParams split) { \
+        pdl_wait();                                                \
+        if (split.path() == PATH_OF<Part>) sgemm(p, maps, split);  \
     }
+
+// Makes a rung of the file's sgemm(p, maps, split).
+#define SGEMM_SPLIT_RUNG(name, Part, ...)       \
+    DECLARE_GEOMETRY(sgemm_##name, __VA_ARGS__) \
+    MARK_AS(split_##Part, name)                 \
+    SPLIT_PARTS_ENTRY(sgemm_##name, Part)
+
+// These accumulators leave nothing to overlap an epilogue with, and it is then quicker from the
+// registers.
+template <int BM, int BN>
+using SplitEpilogue = TileEpilogue<float, BM, BN, /*FROM_REGISTERS=*/true>;
 
 // All of a multiply but issue(). wgmma_main_loop.cuh says when each member is called.
 template <typename Part, int BM, int BN, int RUN>
@@ -54,18 +64,9 @@ struct SplitAccumulators : Orders<RowMajor, RowMajor> {
         Descriptors a, b;
     };
 
-    // The roots are fetched now, so that they are here when the totals are done.
-    DEVICE void begin(const Stage* ring, int warp, Coord corner, const SplitParams& params) {
-        stages = ring, place = corner, split = &params;
-        first_a = describe<RowMajor>(stages->a.panel(warp * MMA_M / PANEL), 0);
-        first_b = describe<RowMajor>(stages->b.panel(0), 0);
-        row_root = root(split->a, place.row + lane_id() % MMA_M);
-#pragma unroll
-        for (int i = 0; i < BN / WARP_SIZE; ++i) {
-            col_roots[i] = root(split->b, place.col + i * WARP_SIZE + lane_id());
-        }
-#pragma unroll
-        for (int i = 0; i < N * 4; ++i) run[i / 4][i % 4] = total[i / 4][i % 4] = 0.0f;
+    DEVICE void begin(const Stage* ring, int warp, const Piece& work, const SplitParams& split) {
+        results.begin(split, work, warp);
+        start(ring, warp);
     }
 
     DEVICE Operands parts_of(const Stage& stage) const {
@@ -102,56 +103,50 @@ struct SplitAccumulators : Orders<RowMajor, RowMajor> {
         for (int i = 0; i < N * 4; ++i) end_run(i);
     }
 
-    // Turns `total` into A * B, and stores it. If an infinity, a NaN or an overflow has come into
-    // any of the warp's totals, its patch is marked instead.
     template <typename Store>
-    DEVICE void finish(Store store) {
-        const float upper = __shfl_sync(~0u, row_root, lane_id() / 4);
-        const float lower = __shfl_sync(~0u, row_root, lane_id() / 4 + MMA_M / 2);
-        float zero_if_finite = 0.0f;
-#pragma unroll
-        for (int j = 0; j < N; ++j) {
-#pragma unroll
-            for (int i = 0; i < 4; ++i) {
-                const int lane = j * MMA_N % WARP_SIZE + lane_id() % 4 * 2 + i % 2;
-                const float col_root = __shfl_sync(~0u, col_roots[j * MMA_N / WARP_SIZE], lane);
-                // Two scales together may be beyond a float's range, but their roots never are.
-                const float both = (i < 2 ? upper : lower) * col_root;
-                total[j][i] = (total[j][i] + run[j][i]) * both * both;
-                zero_if_finite = fmaf(total[j][i], 0.0f, zero_if_finite);
-            }
-        }
-        const bool is_marked = __ballot_sync(~0u, zero_if_finite != 0.0f) != 0;
-        if (lane_id() == 0 && place.row < split->m) {
-            split->mark(place.row, place.col) = is_marked;
-            if (is_marked) atomic_add(&split->guard->patches, 1);
-        }
-        sync_warp();
-        if (!is_marked) store(total);
+    DEVICE void finish(const Piece& work, int warp, Store store, const SplitParams& split) {
+        if (!add_up(work, warp, split)) return;
+        if (results.keeps(are_finite(total) ? Sound : NotFinite, split, work, warp)) store(total);
     }
+
+  protected:
+    using Sums = PieceSums<N, BM / MMA_M>;
+
+    DEVICE void start(const Stage* ring, int warp) {
+        stages = ring;
+        first_a = describe<RowMajor>(stages->a.panel(warp * MMA_M / PANEL), 0);
+        first_b = describe<RowMajor>(stages->b.panel(0), 0);
+        // Zeros in `acc` tell the compiler that its registers were free until now.
+#pragma unroll
+        for (int i = 0; i < N * 4; ++i) {
+            acc[i / 4][i % 4] = run[i / 4][i % 4] = total[i / 4][i % 4] = 0.0f;
+        }
+    }
+
+    // Turns `total` into A * B, unless that is left to another piece.
+    DEVICE bool add_up(const Piece& work, int warp, const SplitParams& split) {
+        if (!work.is_cut()) {
+#pragma unroll
+            for (int i = 0; i < N * 4; ++i) total[i / 4][i % 4] += run[i / 4][i % 4];
+            results.unscale(total);
+            return true;
+        }
+        // A piece hands on its runs too, so that only the sum of all the pieces is rounded.
+        results.unscale(total), results.unscale(run);
+        const Sums sums(split.stream_k, work, warp);
+        sums.leave(total, 0), sums.leave(run, 1);
+        if (!sums.is_last_to_arrive()) return false;
+        sums.add_up(total, 0, /*planes=*/2);
+        return true;
+    }
+
+    SplitResults results;
 
   private:
-    // Moves a run into its total. What that rounds away stays behind to start the next run (Kahan's
-    // summation), so the error does not grow with k.
-    DEVICE void end_run(int index) {
-        float &rest = run[index / 4][index % 4], &old = total[index / 4][index % 4];
-        const float sum = old + rest;
-        rest -= sum - old;
-        old = sum;
-    }
+    // Moves a run into its total. What that rounds away stays behind to start the next run, so the
+    // error does not grow with k.
+    DEVICE void end_run(int i) { add_compensated(total[i / 4][i % 4], run[i / 4][i % 4]); }
 
-    static DEVICE float root(const SplitOperand& operand, int row) {
-        return row < operand.rows ? operand.roots[row] : 0.0f;
-    }
-
-    // A descriptor's address is in its lower word. To move it is quicker than to describe anew.
-    static DEVICE uint64_t moved(uint64_t descriptor, uint32_t chunks) {
-        return descriptor >> 32 << 32 | uint32_t(uint32_t(descriptor) + chunks);
-    }
-
-    const SplitParams* split;
     const Stage* stages;
-    Coord place;                // Of this warp's accumulators in C.
     uint64_t first_a, first_b;  // Describe the first stage.
-    float row_root, col_roots[BN / WARP_SIZE];
 };

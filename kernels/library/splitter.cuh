@@ -1,10 +1,13 @@
 // Splitting: turns A and B into parts that the tensor cores multiply exactly, and tells the guard
 // how well those hold them (library/split.cuh).
 //
-// A block takes a strip of a few rows of A, or columns of B, and goes through it twice: for each
-// row's range, which sets its scale, and then to cut the parts. In between it keeps as much of the
-// strip as its registers hold, so that only the rest of a long one is read again.
+// A block takes a strip of rows of A, or columns of B, and goes through it twice: for each row's
+// range, which sets its scale, and then to cut the parts. In between it keeps as much of the strip
+// as its registers hold, so that only the rest of a long one is read again.
 #pragma once
+
+#include <stdlib.h>
+#include <string.h>
 
 #include "common/hopper.cuh"
 #include "common/tile.cuh"
@@ -20,12 +23,15 @@ struct InputBlock {
 
     template <Order ORDER>
     DEVICE void load(Matrix<ORDER> source) {
-        if (!source.covers_in_quads(QUAD, DEPTH)) {
 #pragma unroll
-            for (int i = 0; i < SIZE; ++i) {
-                at[i / DEPTH][i % DEPTH] = source.or_zero(i / DEPTH, i % DEPTH);
-            }
-        } else if constexpr (ORDER == RowMajor) {
+        for (int i = 0; i < SIZE; ++i)
+            at[i / DEPTH][i % DEPTH] = source.or_zero(i / DEPTH, i % DEPTH);
+    }
+
+    // It must lie inside, and be aligned.
+    template <Order ORDER>
+    DEVICE void load_quads(Matrix<ORDER> source) {
+        if constexpr (ORDER == RowMajor) {
 #pragma unroll
             for (int i = 0; i < SIZE; i += QUAD) {
                 load_quad(&at[i / DEPTH][i % DEPTH], source.address(i / DEPTH, i % DEPTH));
@@ -44,12 +50,14 @@ struct InputBlock {
         for (int i = 0; i < SIZE; ++i) ranges[i / DEPTH].add(Range::of(at[i / DEPTH][i % DEPTH]));
     }
 
-    DEVICE void cut(int row, float scale, uint4& hi, uint4& lo, MagnitudeCounts& counts) const {
+    // A scale may be beyond a float's range, but its root never is.
+    DEVICE void cut(int row, float root, uint4& hi, uint4& lo,
+                    MagnitudeCounts<Part>& counts) const {
         float scaled[DEPTH];
 #pragma unroll
         for (int k = 0; k < DEPTH; ++k) {
-            scaled[k] = at[row][k] * scale;
-            counts.add(MagnitudeCounts::of(at[row][k], scale));
+            scaled[k] = at[row][k] * root * root;
+            counts.add(MagnitudeCounts<Part>::of(at[row][k], scaled[k]));
         }
         Parts<Part>::cut(scaled, hi.x, lo.x);
         Parts<Part>::cut(scaled + DEPTH / 4, hi.y, lo.y);
@@ -58,111 +66,138 @@ struct InputBlock {
     }
 };
 
-// A thread keeps KEPT floats.
-template <int ROWS, int THREADS, int KEPT>
+// A thread keeps KEPT floats. Four neighbours have a line of the parts of four rows. The next fours
+// have the next rows, and after the strip's last row the next line.
+template <int KEPT>
 struct Splitter {
-    static constexpr int ACROSS = ROWS / QUAD, ALONG = THREADS / ACROSS;  // Threads.
-    static constexpr int GROUPS = 8;  // Of those along k, whose statistics are added up first.
-    static_assert(ROWS % SECTOR == 0 && ALONG % GROUPS == 0 && GROUPS * ROWS <= THREADS,
-                  "a strip must have whole sectors, and each group as many threads");
+    static constexpr int THREADS = 256, PER_LINE = 4;
+    static constexpr int ELEMENTS = THREADS * KEPT;
+    static_assert(PER_LINE == QUAD, "each of the four neighbours reports on one of their rows");
 
-    // Where the threads add up what they have found of each row.
-    template <typename Stat>
-    struct Reduction {
-        Stat of_threads[ALONG][ROWS], of_groups[GROUPS][ROWS];
-    };
-
+    template <typename Part>
     struct Shared {
-        Reduction<Range> ranges;
-        Reduction<MagnitudeCounts> counts;
-        SplitPath path;
+        Range ranges[THREADS];
+        MagnitudeCounts<Part> counts[THREADS];
+        int turn;  // Negative once the block is done.
     };
 
-    // Turns what each thread has found into what all have that have the same rows.
     template <typename Stat>
-    static DEVICE void reduce_rows(Reduction<Stat>& reduction, Stat (&found)[QUAD]) {
-        const int top = thread_id() % ACROSS * QUAD;
+    static DEVICE Stat of_neighbour(Stat stat, int apart) {
+        uint64_t bits;
+        memcpy(&bits, &stat, sizeof(bits));
+        bits = __shfl_xor_sync(~0u, bits, apart);
+        memcpy(static_cast<void*>(&stat), &bits, sizeof(bits));
+        return stat;
+    }
+
+    // From what each thread has found in its four rows, all that was found in row thread % rows.
+    template <typename Stat>
+    static DEVICE Stat reduce_rows(Stat (&of_threads)[THREADS], const Stat (&found)[QUAD],
+                                   int rows) {
+        // In each round a thread hands half of its rows to a neighbour.
+        const bool is_odd = thread_id() & 1, is_lower = thread_id() & 2;
+        Stat halves[2];
 #pragma unroll
-        for (int row = 0; row < QUAD; ++row) {
-            reduction.of_threads[thread_id() / ACROSS][top + row] = found[row];
+        for (int i = 0; i < 2; ++i) {
+            halves[i] = is_odd ? found[2 * i + 1] : found[2 * i];
+            halves[i].add(of_neighbour(is_odd ? found[2 * i] : found[2 * i + 1], 1));
         }
+        Stat own = is_lower ? halves[1] : halves[0];
+        own.add(of_neighbour(is_lower ? halves[0] : halves[1], 2));
+        for (int apart = rows; apart < WARP_SIZE; apart *= 2) own.add(of_neighbour(own, apart));
+        of_threads[thread_id()] = own;
         sync_block();
 
-        const int group = thread_id() / ROWS;
-        if (group < GROUPS) {
-            Stat all;
-#pragma unroll
-            for (int i = 0; i < ALONG; i += GROUPS) {
-                all.add(reduction.of_threads[i + group][thread_id() % ROWS]);
-            }
-            reduction.of_groups[group][thread_id() % ROWS] = all;
+        Stat all;
+        for (int i = thread_id() & (rows - 1); i < THREADS; i += max(rows, WARP_SIZE)) {
+            all.add(of_threads[i]);
         }
-        sync_block();
-
-#pragma unroll
-        for (int row = 0; row < QUAD; ++row) {
-            found[row] = {};
-#pragma unroll
-            for (const auto& of_group : reduction.of_groups) found[row].add(of_group[top + row]);
-        }
+        return all;
     }
 
     template <typename Part, Order ORDER>
-    static DEVICE void split(const SplitOperand& operand, OperandStats& found, int k, int strip) {
+    static DEVICE void split(const SplitOperand& operand, OperandStats& found, int k, int rows,
+                             unsigned strip) {
         constexpr int DEPTH = InputBlock<Part>::DEPTH, KEPT_BLOCKS = KEPT / InputBlock<Part>::SIZE;
-        constexpr int PER_PART = 4;  // Blocks side by side in a line's hi, or its lo.
-        const int top = strip * ROWS + thread_id() % ACROSS * QUAD, first = thread_id() / ACROSS;
-        const int blocks = ceil_div(k, SPLIT_K) * (SPLIT_K / DEPTH);
-        const Matrix<ORDER> source = operand.matrix<ORDER>(k).from(top, 0);
-        Shared& shared = shared_memory<Shared>();
+        const unsigned strips = operand.strips;
+        // What follows from the thread is worked out for each strip, and holds no registers between
+        // them.
+        const unsigned thread = opaque(thread_id());
+        const int matrix = strip / strips, own = thread & (rows - 1);
+        const int top = strip % strips * rows + own / QUAD * QUAD;
+        // In blocks along k: this thread's first, how far apart its others are, and all there are.
+        const int first = thread / rows * PER_LINE + own % PER_LINE;
+        const int apart = THREADS / rows * PER_LINE;
+        const int blocks = top < operand.rows ? ceil_div(k, SPLIT_K) * (SPLIT_K / DEPTH) : 0;
+        const Matrix<ORDER> source =
+            operand.source.floats<ORDER>(matrix, operand.rows, k).from(top, 0);
+        Shared<Part>& shared = shared_memory<Shared<Part>>();
 
-        // Backwards, so that the second pass starts on what is still in the caches.
-        Range ranges[QUAD];
-        InputBlock<Part> kept[KEPT_BLOCKS] = {};
-        for (int index = blocks - 1 - first; index >= KEPT_BLOCKS * ALONG; index -= ALONG) {
-            kept[0].load(source.from(0, index * DEPTH));
-            kept[0].add_to(ranges);
-        }
+        // Rounds take as much of k as the registers hold. They go backwards for the ranges and then
+        // forwards to cut, so that the first is read once, and the next are still in the caches.
+        const int per_round = KEPT_BLOCKS * apart, rounds = ceil_div(ceil_div(k, DEPTH), per_round);
+        const bool in_quads = source.covers_in_quads(QUAD, DEPTH);
+        Range ranges[QUAD], range;
+        MagnitudeCounts<Part> counts[QUAD];
+        float roots[QUAD] = {};
+#pragma unroll 1
+        for (int round = 1 - rounds; round < rounds; ++round) {
+            const int start = abs(round) * per_round + first;
+            // With no branch between them, all these loads are on their way together.
+            InputBlock<Part> kept[KEPT_BLOCKS] = {};
+            const int whole = in_quads ? k / DEPTH : 0;
 #pragma unroll
-        for (int i = 0, index = first; i < KEPT_BLOCKS; ++i, index += ALONG) {
-            if (index < blocks) kept[i].load(source.from(0, index * DEPTH));
-        }
-#pragma unroll
-        for (int i = 0, index = first; i < KEPT_BLOCKS; ++i, index += ALONG) {
-            if (index < blocks) kept[i].add_to(ranges);
-        }
-        reduce_rows(shared.ranges, ranges);
-
-        MagnitudeCounts counts[QUAD];
-        const auto write = [&](const InputBlock<Part>& block, int index) {
-            uint4* parts = operand.parts + int64_t{top} * 2 * blocks + 2 * index - index % PER_PART;
-#pragma unroll
-            for (int row = 0; row < QUAD; ++row, parts += 2 * blocks) {
-                uint4 hi, lo;
-                block.cut(row, power_of_two(Parts<Part>::exponent(ranges[row])), hi, lo,
-                          counts[row]);
-                if (row < source.rows) parts[0] = hi, parts[PER_PART] = lo;
+            for (int i = 0, index = start; i < KEPT_BLOCKS; ++i, index += apart) {
+                if (index < whole) kept[i].load_quads(source.from(0, index * DEPTH));
             }
-        };
 #pragma unroll
-        for (int i = 0, index = first; i < KEPT_BLOCKS; ++i, index += ALONG) {
-            if (index < blocks) write(kept[i], index);
+            for (int i = 0, index = start; i < KEPT_BLOCKS; ++i, index += apart) {
+                if (index >= whole && index < blocks) kept[i].load(source.from(0, index * DEPTH));
+            }
+            if (round <= 0) {
+#pragma unroll
+                for (const InputBlock<Part>& block : kept) block.add_to(ranges);
+            }
+            if (round < 0) continue;
+            if (round == 0) {
+                range = reduce_rows(shared.ranges, ranges, rows);
+                const float root = power_of_two(Parts<Part>::exponent(range) / 2);
+#pragma unroll
+                for (int r = 0; r < QUAD; ++r) roots[r] = __shfl_sync(~0u, root, r, QUAD);
+            }
+            // The blocks take turns in the first place. Code for each would miss the instruction
+            // cache.
+#pragma unroll 1
+            for (int index = start; index < min(blocks, start + per_round); index += apart) {
+                uint4* parts = operand.parts + (int64_t{matrix} * operand.rows + top) * 2 * blocks +
+                               2 * index - first % PER_LINE;
+#pragma unroll
+                for (int r = 0; r < QUAD; ++r, parts += 2 * blocks) {
+                    uint4 hi, lo;
+                    kept[0].cut(r, roots[r], hi, lo, counts[r]);
+                    if (r < source.rows) parts[0] = hi, parts[PER_LINE] = lo;
+                }
+#pragma unroll
+                for (int i = 1; i < KEPT_BLOCKS; ++i) kept[i - 1] = kept[i];
+            }
         }
-        for (int index = first + KEPT_BLOCKS * ALONG; index < blocks; index += ALONG) {
-            kept[0].load(source.from(0, index * DEPTH));
-            write(kept[0], index);
-        }
-        if constexpr (PATH_OF<Part> == Fp16Parts) reduce_rows(shared.counts, counts);
 
-#pragma unroll
-        for (int row = 0; row < QUAD; ++row) {
-            if (first > 0 || row >= source.rows) return;
-            const Range range = ranges[row];
-            const float root = power_of_two(-Parts<Part>::exponent(range) / 2);
-            operand.roots[top + row] = range.is_finite() ? root : NAN;
-            if (!range.matters()) continue;
-            PATH_OF<Part> == Fp16Parts ? counts[row].report(found, k)
-                                       : Parts<TF32>::report(found, range);
+        const int exponent = Parts<Part>::exponent(range);
+        const int row = top + (own & (QUAD - 1));
+        const bool reports = int(thread) < rows && row < operand.rows;
+        const int64_t entry = int64_t{matrix} * operand.pitch + row;
+        if (reports) operand.roots[entry] = range.is_finite() ? power_of_two(-exponent / 2) : NAN;
+        const bool matters = reports && range.matters();
+        if constexpr (PATH_OF<Part> != Tf32Parts) {
+            const MagnitudeCounts<Part> all = reduce_rows(shared.counts, counts, rows);
+            if (PATH_OF<Part> == WideParts && reports) {
+                const float root = power_of_two(exponent / 2);
+                const float largest = __uint_as_float(range.largest) * root * root;
+                operand.blurs[entry] = matters ? Blur{all.weight(k), largest} : Blur{};
+            }
+            all.report(found, k, matters);
+        } else if (matters) {
+            Parts<TF32>::report(found, range);
         }
     }
 
@@ -170,37 +205,49 @@ struct Splitter {
     // have failed, the blocks that follow waste no time on them.
     static DEVICE SplitPath path_so_far(const SplitParams& p) {
         const auto now = [](const OperandStats& found) {
-            return OperandStats{atomic_load(&found.tiny), atomic_load(&found.density_deficit),
-                                atomic_load(&found.depth), atomic_load(&found.unraised_depth)};
+            return OperandStats{atomic_load(&found.tiny),    atomic_load(&found.density_deficit),
+                                atomic_load(&found.blurred), atomic_load(&found.holes),
+                                atomic_load(&found.depth),   atomic_load(&found.unraised_depth)};
         };
-        SplitPath& path = shared_memory<Shared>().path;
-        if (thread_id() == 0) path = p.path(now(p.guard->a), now(p.guard->b));
-        sync_block();
-        return path;
+        return p.path(now(p.guard->a), now(p.guard->b));
     }
 
     // A and B take turns while both have strips left, so that the guard soon hears of either. Each
     // goes from its last strip to its first: the product then starts on what is in the cache.
     template <typename Part>
     static DEVICE void split(const SplitParams& p) {
-        const int of_a = ceil_div(p.a.rows, ROWS), of_b = ceil_div(p.b.rows, ROWS);
+        const int rows = p.strip_rows, of_a = p.a.matrices * p.a.strips,
+                  of_b = p.b.matrices * p.b.strips;
         const int pairs = min(of_a, of_b);
-        for (int turn = of_a + of_b - 1 - blockIdx.x; turn >= 0; turn -= gridDim.x) {
-            if (path_so_far(p) != PATH_OF<Part>) return;
+        pdl_wait();
+        if (p.starts_slab && blockIdx.x == 0 && thread_id() == 0) p.guard->listed = 0;
+        int& next = shared_memory<Shared<Part>>().turn;
+        if (thread_id() == 0) next = of_a + of_b - 1 - blockIdx.x + gridDim.x;
+        for (;;) {
+            if (thread_id() == 0) {
+                next -= gridDim.x;
+                if (next >= 0 && path_so_far(p) != PATH_OF<Part>) next = -1;
+            }
+            sync_block();
+            const int turn = next;
+            if (turn < 0) return;
             const bool is_a = turn < 2 * pairs ? turn % 2 == 0 : of_a > of_b;
             const int strip = turn < 2 * pairs ? turn / 2 : turn - pairs;
             const SplitOperand& operand = is_a ? p.a : p.b;
             OperandStats& found = is_a ? p.guard->a : p.guard->b;
-            operand.order == RowMajor ? split<Part, RowMajor>(operand, found, p.k, strip)
-                                      : split<Part, ColMajor>(operand, found, p.k, strip);
+            operand.source.order == RowMajor
+                ? split<Part, RowMajor>(operand, found, p.k, rows, strip)
+                : split<Part, ColMajor>(operand, found, p.k, rows, strip);
         }
     }
 };
 
-// Makes a kernel of a Splitter, with an entry point for each kind of parts.
-#define SPLITTING_KERNEL(name, ROWS, THREADS, KEPT, BLOCKS_PER_SM)                       \
-    using Kernel = Splitter<ROWS, THREADS, KEPT>;                                        \
-    DECLARE_GEOMETRY(name, ROWS, /*tile_n=*/1, SPLIT_K, THREADS, sizeof(Kernel::Shared), \
-                     BLOCKS_PER_SM)                                                      \
-    TEMPLATE_ENTRY(name##_into_fp16, SplitParams, Kernel::split, F16)                    \
+// Makes a kernel of a Splitter, with an entry point for each kind of parts. Its tile is its
+// flattest strip, whose rows fill a sector if they lie side by side.
+#define SPLITTING_KERNEL(name, KEPT, BLOCKS_PER_SM)                                             \
+    using Kernel = Splitter<KEPT>;                                                              \
+    DECLARE_GEOMETRY(name, SECTOR, /*tile_n=*/1, Kernel::ELEMENTS / SECTOR, Kernel::THREADS,    \
+                     sizeof(Kernel::Shared<F16>), BLOCKS_PER_SM, /*cluster=*/1, /*uses_pdl=*/1) \
+    TEMPLATE_ENTRY(name##_into_fp16, SplitParams, Kernel::split, F16)                           \
+    TEMPLATE_ENTRY(name##_into_wide, SplitParams, Kernel::split, WideF16)                       \
     TEMPLATE_ENTRY(name##_into_tf32, SplitParams, Kernel::split, TF32)

@@ -6,7 +6,8 @@
 #include "library/fragment_epilogue.cuh"
 
 // For an output of T or f32. A tile of over 128 rows has no registers to defer its stores in.
-template <typename T, int BM, int BN>
+// FROM_REGISTERS passes shared memory by where the output is aligned, and so fills whole sectors.
+template <typename T, int BM, int BN, bool FROM_REGISTERS = false>
 class TileEpilogue {
     using Stores = TmaStoreEpilogue<T, BN, TileParams, /*DEFERS=*/BM <= 128>;
 
@@ -28,6 +29,7 @@ class TileEpilogue {
     // Takes the accumulators that belong at `place`, after which they may be overwritten.
     DEVICE void store(Fragment (&acc)[BN / MMA_N], Coord place, int layer) {
         apply_epilogue(p, acc, place, layer, bias);
+        if (FROM_REGISTERS && p.c_has_map) return p.output<T>(layer).store(acc, place);
         stores.store(acc, place, layer);
     }
 

@@ -12,10 +12,18 @@ struct HOST_TYPE TileInput {
     int64_t ld;         // Elements to the next line.
     int alignment;      // As alignment_of(), as far as the host can tell.
     Order order;
+    bool has_map;  // For a main loop that copies by TMA only where it can.
 
     template <typename T>
     DEVICE const T* matrix(int batch_index) const {
         return matrices.at<const T>(batch_index);
+    }
+
+    // That of an f32 operand with this order.
+    template <Order ORDER>
+    DEVICE Matrix<ORDER> floats(int batch_index, int rows, int k) const {
+        const float* data = matrix<float>(batch_index);
+        return {data, ld, rows, k, quads_aligned(data, ld)};
     }
 
     // Bytes, at most 16, of which the start and the end of every line of a matrix() are multiples.

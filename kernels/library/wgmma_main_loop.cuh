@@ -2,7 +2,7 @@
 // batches, split-k and programmatic dependent launch. Its tensor maps have a layer for each matrix
 // of the batch, or one for an operand that the whole batch shares.
 //
-//     Scheduler   which work tile comes next       scheduler.cuh
+//     Scheduler   which work tile comes next       scheduler.cuh, stream_k.cuh
 //     Multiply    the arithmetic of one stage      wgmma_multiply.cuh, and rungs 15 to 17
 //     Epilogue    how the accumulators reach C     tile_epilogue.cuh
 #pragma once
@@ -34,8 +34,8 @@ struct TensorCoreAccumulators {
 
     Fragment acc[BN / MMA_N];
 
-    // Before a work tile's first step. `place` is where this warp's accumulators belong in C.
-    DEVICE void begin(const void* /*stages*/, int /*warp*/, Coord /*place*/) {}
+    // Before a work tile's first step.
+    DEVICE void begin(const void* /*stages*/, int /*warp*/, const WorkTile&) {}
 
     // While a step's wgmmas are at work, and after the wait for them.
     DEVICE void during_step(int /*phase*/) {}
@@ -43,7 +43,7 @@ struct TensorCoreAccumulators {
 
     // Calls store(accumulators) if they are to go to C.
     template <typename Store>
-    DEVICE void finish(Store store) {
+    DEVICE void finish(const WorkTile&, int /*warp*/, Store store) {
         store(acc);
     }
 };
@@ -60,7 +60,9 @@ struct WgmmaMainLoop {
 
     // Only the largest multiplies need the registers of a whole warpgroup of producers.
     static constexpr bool MOVE_REGISTERS = sizeof(Multiply) * CONSUMERS > sizeof(float[128][128]);
-    static constexpr int PRODUCER_REGISTERS = REGISTERS > 232 ? 24 : 32,
+    static constexpr int PRODUCER_REGISTERS = REGISTERS > 232 ? 24
+                                              : BM > 128      ? 32
+                                                              : 40,
                          CONSUMER_REGISTERS = REGISTERS;
     static constexpr int THREADS = CONSUMERS + (MOVE_REGISTERS ? WARPGROUP_SIZE : WARP_SIZE);
     static_assert(registers_suffice(THREADS, CONSUMERS, PRODUCER_REGISTERS, CONSUMER_REGISTERS) ||
@@ -76,7 +78,7 @@ struct WgmmaMainLoop {
         Ring<Stage, STAGES> ring;
     };
 
-    // `extra` goes to the multiply's begin().
+    // `extra` goes to the scheduler, and to the multiply's begin() and finish().
     template <typename... Extra>
     static DEVICE void run(const TileParams& p, const TensorMaps& maps, const Extra&... extra) {
         Shared& shared = shared_memory<Shared>();
@@ -92,7 +94,8 @@ struct WgmmaMainLoop {
         if (warp_id() >= CONSUMERS / WARP_SIZE) {
             if constexpr (MOVE_REGISTERS) give_up_registers<PRODUCER_REGISTERS>();
             if (thread_id() != CONSUMERS) return;
-            Multiply::with_orders(p, [&](auto orders) { produce(shared, p, maps, orders); });
+            Multiply::with_orders(p,
+                                  [&](auto orders) { produce(shared, p, maps, orders, extra...); });
         } else {
             if constexpr (MOVE_REGISTERS) claim_registers<CONSUMER_REGISTERS>();
             consume(shared, p, maps, extra...);
@@ -117,12 +120,12 @@ struct WgmmaMainLoop {
         }
     }
 
-    template <Order A, Order B>
+    template <Order A, Order B, typename... Extra>
     static DEVICE void produce(Shared& shared, const TileParams& p, const TensorMaps& maps,
-                               Orders<A, B>) {
+                               Orders<A, B>, const Extra&... extra) {
         Cursor cursor(shared.ring);
         bool is_first = true;
-        Scheduler::for_each_tile(p, [&](const WorkTile& work) {
+        const auto load = [&](const WorkTile& work) {
             const int row = work.corner.row, col = work.corner.col;
             const int layer_a = p.a.matrices.stride == 0 ? 0 : work.batch_index;
             const int layer_b = p.b.matrices.stride == 0 ? 0 : work.batch_index;
@@ -140,7 +143,8 @@ struct WgmmaMainLoop {
                 load_tile<A>(stage.a, maps.a, row, k, cursor.full(), layer_a);
                 load_b<B>(stage.b, maps.b, col, k, cursor.full(), layer_b);
             }
-        });
+        };
+        Scheduler::for_each_tile(p, load, extra...);
         // This block must stay until the others' consumers have made their last arrival on it.
         for (int s = 0; CLUSTER > 1 && s < STAGES; ++s, cursor.advance()) cursor.wait_until_empty();
     }
@@ -170,9 +174,9 @@ struct WgmmaMainLoop {
         // With nothing left in flight, only another warpgroup can keep the tensor cores busy.
         const PingPong<IN_FLIGHT == 0 ? BM / WGMMA_M : 1> ping_pong(warp);
         pdl_wait();
-        Scheduler::for_each_tile(p, [&](const WorkTile& work) {
+        const auto take_tile = [&](const auto& work) {
             const Coord place = {work.corner.row + warp * MMA_M, work.corner.col};
-            multiply.begin(shared.ring.stages, warp, place, extra...);
+            multiply.begin(shared.ring.stages, warp, work, extra...);
             epilogue.begin(place, work.layer);
             Multiply::with_orders(p, [&](auto orders) {
                 int step = 0;
@@ -204,8 +208,10 @@ struct WgmmaMainLoop {
             });
             epilogue.during_last_step(place, work.layer);
             if constexpr (IN_FLIGHT > 0) wgmma_wait<0>(multiply.acc), release(cursor);
-            multiply.finish([&](auto& acc) { epilogue.store(acc, place, work.layer); });
-        });
+            const auto store = [&](auto& acc) { epilogue.store(acc, place, work.layer); };
+            multiply.finish(work, warp, store, extra...);
+        };
+        Scheduler::for_each_tile(p, take_tile, extra...);
         ping_pong.finish();
         epilogue.finish();
     }

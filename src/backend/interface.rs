@@ -103,6 +103,9 @@ pub trait Backend: Send + Sync {
                         Arguments::Sgemm(params) => &mut [argument(params)],
                         Arguments::Hgemm(params) => &mut [argument(params)],
                         Arguments::Split(params) => &mut [argument(params)],
+                        Arguments::SplitPlain(params, split) => {
+                            &mut [argument(params), argument(split)]
+                        }
                         Arguments::Pack(params) => &mut [argument(params)],
                         Arguments::PackHalf(params) => &mut [argument(params)],
                         Arguments::Scale(params) => &mut [argument(params)],
@@ -122,6 +125,10 @@ pub trait Backend: Send + Sync {
                         }
                         Arguments::TmaTiles(params, maps) => {
                             all = self.encode_all(maps)?;
+                            &mut [argument(params), argument(&all)]
+                        }
+                        Arguments::CuttingTiles(params, [a, b, c]) => {
+                            all = [self.encode_if(*a)?, self.encode_if(*b)?, self.encode_if(*c)?];
                             &mut [argument(params), argument(&all)]
                         }
                         Arguments::SplitParts(params, maps, split) => {

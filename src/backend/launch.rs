@@ -34,9 +34,13 @@ pub enum Arguments {
     /// With a map if TMA is to write C.
     CpAsyncTiles(TileParams, Option<TensorMap>),
     TmaTiles(TileParams, TensorMaps),
+    /// With a map of each of A, B and C that TMA is to copy.
+    CuttingTiles(TileParams, [Option<TensorMap>; 3]),
     /// Of the parts, and of the product that they come from.
     SplitParts(TileParams, TensorMaps, SplitParams),
     Split(SplitParams),
+    /// Of the product itself, and of what its parts have left undone.
+    SplitPlain(TileParams, SplitParams),
     Pack(PackParams),
     PackHalf(PackHalfParams),
     Scale(ScaleParams),

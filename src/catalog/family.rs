@@ -50,7 +50,9 @@ pub enum Convention {
     CpAsyncTiles,
     /// The same for the `wgmma` main loop, with tensor maps of operands whose lines start on 16 bytes.
     TmaTiles,
-    /// As `TmaTiles`, on the FP16 or TF32 parts of one product, among a split product's other launches.
+    /// As `CpAsyncTiles` for the cutting main loop, with a tensor map of each matrix that TMA can take.
+    CuttingTiles,
+    /// As `TmaTiles`, on FP16 or TF32 parts and with stream-k, among a split product's other launches.
     SplitParts { fp16: bool },
     /// `MatVecParams`.
     MatVec(MatVecKind),
@@ -82,6 +84,8 @@ pub enum CostFamily {
     StreamK,
     MmaPipelined,
     Split,
+    SplitMma,
+    SplitWgmma,
 }
 
 #[rustfmt::skip]
@@ -91,12 +95,14 @@ impl Family {
     pub const SGEMM_TMA: Self        = Self::new(&[F32], Convention::SgemmTma { persistent: true, stream_k: false });
     pub const STREAM_K: Self         = Self::new(&[F32], Convention::SgemmTma { persistent: true, stream_k: true }).costed(CostFamily::StreamK);
     pub const TF32: Self             = Self::new(&[F32], Convention::TmaTiles).at(Precision::Tf32).costed(CostFamily::WgmmaCluster);
-    pub const SPLIT_TF32: Self       = Self::new(&[F32], Convention::SplitParts { fp16: false }).at(Precision::Split);
+    pub const SPLIT_TF32: Self       = Self::new(&[F32], Convention::SplitParts { fp16: false }).at(Precision::Split).costed(CostFamily::Split);
     pub const SPLIT_FP16: Self       = Self::new(&[F32], Convention::SplitParts { fp16: true }).at(Precision::Split).costed(CostFamily::Split);
     pub const HGEMM: Self            = Self::new(&[F16, Bf16], Convention::Hgemm);
     pub const HGEMM_TMA: Self        = Self::new(&[F16, Bf16], Convention::HgemmTma { persistent: false });
     pub const HGEMM_PERSISTENT: Self = Self::new(&[F16, Bf16], Convention::HgemmTma { persistent: true });
     pub const FMA: Self              = Self::new(&[F32], Convention::CpAsyncTiles).costed(CostFamily::Fma);
+    pub const SPLIT_MMA: Self        = Self::new(&[F32], Convention::CpAsyncTiles).at(Precision::Split).costed(CostFamily::SplitMma);
+    pub const SPLIT_WGMMA: Self      = Self::new(&[F32], Convention::CuttingTiles).at(Precision::Split).costed(CostFamily::SplitWgmma);
     pub const DMMA: Self             = Self::new(&[F64], Convention::CpAsyncTiles).costed(CostFamily::Dmma);
     pub const MMA: Self              = Self::new(&[F16, Bf16], Convention::CpAsyncTiles).costed(CostFamily::Mma);
     pub const WGMMA: Self            = Self::new(&[F16, Bf16], Convention::TmaTiles).costed(CostFamily::Wgmma);
@@ -138,17 +144,25 @@ impl Family {
 
     /// Whether one launch takes the work tiles of a whole batch, and of all its splits of k.
     pub fn takes_work_tiles(self) -> bool {
-        matches!(self.convention, Convention::CpAsyncTiles | Convention::TmaTiles)
+        matches!(
+            self.convention,
+            Convention::CpAsyncTiles | Convention::TmaTiles | Convention::CuttingTiles
+        )
     }
 
     /// Whether one launch takes a whole batch. The others take its products one by one.
     pub fn takes_batches(self) -> bool {
-        self.takes_work_tiles() || self.mat_vec_kind().is_some()
+        self.takes_work_tiles() || self.takes_parts() || self.mat_vec_kind().is_some()
+    }
+
+    /// Whether it multiplies parts that a pass before it has cut.
+    pub fn takes_parts(self) -> bool {
+        matches!(self.convention, Convention::SplitParts { .. })
     }
 
     /// Whether it is that of a tile kernel, which unlike a rung splits k even when it is named.
     pub fn is_tile_kernel(self) -> bool {
-        self.takes_work_tiles() && self.precision == Precision::Ieee
+        self.takes_work_tiles() && self.precision != Precision::Tf32
     }
 
     /// Whether it is of level 2 and leaves no partial sums. It then needs all of the matrix.

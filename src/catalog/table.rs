@@ -69,6 +69,10 @@ static TILE_KERNELS: &[Rung] = &[
     row("fma-160x160", &compiled::LIBRARY_FMA_160X160, Family::FMA, "sides between the powers of two"),
     row("fma-192x192", &compiled::LIBRARY_FMA_192X192, Family::FMA, "the fewest loads for a multiply-add"),
 
+    row("split-mma-64x64",     &compiled::LIBRARY_SPLIT_MMA_64X64,     Family::SPLIT_MMA,   "parts cut in registers, for every card"),
+    row("split-wgmma-128x64",  &compiled::LIBRARY_SPLIT_WGMMA_128X64,  Family::SPLIT_WGMMA, "small products, and few columns"),
+    row("split-wgmma-128x128", &compiled::LIBRARY_SPLIT_WGMMA_128X128, Family::SPLIT_WGMMA, "batches, and tall or narrow products"),
+
     row("dmma-32x32",   &compiled::LIBRARY_DMMA_32X32,   Family::DMMA, "small products"),
     row("dmma-32x64",   &compiled::LIBRARY_DMMA_32X64,   Family::DMMA, "the largest tile for every card"),
     row("dmma-64x64",   &compiled::LIBRARY_DMMA_64X64,   Family::DMMA, "middle sizes, and narrow products"),

@@ -16,6 +16,7 @@ mod panels;
 mod problem;
 mod search;
 mod split_k;
+mod stream_k;
 mod tensor_maps;
 #[cfg(test)]
 mod tests;

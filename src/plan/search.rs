@@ -7,7 +7,7 @@ use super::cost::Estimate;
 use super::gemm::{Gemm, Work};
 use super::level2::{self, MatVec};
 use super::panels::{self, Panel};
-use super::split_k::MOST_TERMS;
+use super::split_k::{LONGEST_SPLIT_PRECISION_K, MOST_TERMS};
 use crate::backend::Card;
 use crate::catalog::{self, Precision, Rung};
 use crate::matrix::Dtype;
@@ -34,7 +34,10 @@ pub fn choose(settings: Settings, problem: &Gemm, card: &Card) -> Result<Choice>
         _ if problem.work() != Work::Multiply => Some(any),
         None => search.fastest(&kernels(precision, problem, card, budget)).map(Estimate::choice),
         Some(kernel)
-            if kernel.family.is_tile_kernel() || kernel.family.mat_vec_kind().is_some() =>
+            if kernel.family.is_tile_kernel()
+                || (kernel.family.takes_parts()
+                    && problem.sizes().2 <= LONGEST_SPLIT_PRECISION_K)
+                || kernel.family.mat_vec_kind().is_some() =>
         {
             search.fastest(&[kernel]).map(Estimate::choice)
         }
@@ -74,6 +77,7 @@ fn kernels(precision: Precision, problem: &Gemm, card: &Card, budget: u64) -> Ve
     let top = catalog::tops(dtype).find(|rung| card.usable_image(rung.module).is_some());
     let tiles = catalog::tile_kernels().filter(|kernel| {
         kernel.dtypes().contains(&dtype)
+            && [Precision::Ieee, precision].contains(&kernel.precision())
             && (k > MOST_TERMS || !kernel.has_totals())
             && (problem.epilogue.activation.is_gelu() || !kernel.defers_activation())
             && top.is_none_or(|top| !std::ptr::eq(top, *kernel))

@@ -4,6 +4,7 @@
 //! tensor cores truncate. The partial sums are added up in f64, so past one split it grows no more.
 
 use super::gemm::Gemm;
+use super::stream_k::Schedule;
 use super::tensor_maps::TMA_ALIGNMENT;
 use crate::catalog::{Precision, Rung};
 use crate::matrix::Dtype;
@@ -19,12 +20,18 @@ pub const MOST_TERMS: usize = 1 << 14;
 /// Fused multiply-adds take so long that, once k is cut, splits of half that cost under 1% more.
 const FMA_TERMS: usize = MOST_TERMS / 2;
 
+/// The error argument of the tile kernels at precision `split` holds for a split of up to this much.
+const COMPENSATED_TERMS: usize = 1 << 20;
+
 /// The most that splits may add to the partial sums for the sake of speed alone.
 const SPARE_PARTIAL_BYTES: f64 = (48 << 20) as f64;
 
 /// The numbers of splits that are worth trying, from the fewest that accuracy allows. None is empty.
 pub fn counts(kernel: &Rung, problem: &Gemm, geometry: Geometry, sms: u32) -> Vec<u64> {
     let (m, n, k) = problem.sizes();
+    if kernel.family.takes_parts() {
+        return Schedule::counts(geometry.tiles(m, n) * problem.batch() as u64, &geometry, sms, k);
+    }
     let steps_of = |terms: usize| (terms as u64).div_ceil(geometry.tile_k.into()).max(1);
     let steps = steps_of(k);
     let fewest = steps.div_ceil(steps_of(longest(kernel, problem.a.dtype, k)));
@@ -54,9 +61,9 @@ pub fn counts(kernel: &Rung, problem: &Gemm, geometry: Geometry, sms: u32) -> Ve
 
 /// The most of k that one split may have.
 fn longest(kernel: &Rung, dtype: Dtype, k: usize) -> usize {
-    let bounds_itself = kernel.has_totals() || kernel.precision() == Precision::Split;
     match (dtype, kernel.precision()) {
-        _ if k <= MOST_TERMS || bounds_itself => k,
+        _ if k <= MOST_TERMS || kernel.has_totals() => k,
+        (_, Precision::Split) => COMPENSATED_TERMS,
         (Dtype::F32, Precision::Ieee) => FMA_TERMS,
         (Dtype::F32 | Dtype::F16 | Dtype::Bf16 | Dtype::C32, _) => MOST_TERMS,
         (Dtype::F64 | Dtype::C64, _) => k,

@@ -323,12 +323,32 @@ fn a_lower_precision_is_taken_only_where_it_is_allowed_and_pays() {
         let half = half_product(5000, 5000, 3000, "NN");
         assert_eq!(choice(precision, half, H100), choice(Ieee, half, H100));
     }
-    // Too little to do for its launches, too short a k for its pass, and too long a k for its
-    // parts.
-    for (m, n, k) in [(64, 64, 64), (2_000_000, 64, 32), (256, 256, 1 << 25)] {
+    // Too little to do, and too few rows for the tensor cores.
+    for (m, n, k) in [(64, 64, 64), (8, 5000, 3000)] {
         let problem = product(m, n, k, "NN");
         assert_eq!(choice(Split, problem, H100), choice(Ieee, problem, H100), "{m}x{n}x{k}");
     }
+}
+
+#[test]
+fn split_cuts_its_parts_in_the_kernel_where_a_pass_would_not_pay() {
+    let choice = |problem, card| best(Precision::Split, &problem, &card);
+    let tall = choice(product(300, 500, 1 << 25, "TN"), H100);
+    assert!(tall.rung.name().starts_with("split-wgmma") && tall.k_splits >= 32, "{tall:?}");
+    for problem in [typed(Dtype::F32, 500, (250, 250, 200), "NN"), product(90_000, 60, 900, "NN")] {
+        assert!(choice(problem, H100).rung.name().starts_with("split-wgmma"));
+    }
+    let (large, a100) =
+        (product(5000, 5000, 3000, "NN"), Card { arch: 80, shared_bytes: 163 << 10, ..H100 });
+    assert_eq!(choice(large, a100).rung.name(), "split-mma-64x64");
+    assert_eq!(best(Precision::Ieee, &large, &a100).rung.precision(), Precision::Ieee);
+}
+
+#[test]
+fn a_batch_at_split_has_the_launches_of_one_product() {
+    let steps =
+        |batch| entries(&plan("split-fp16", &typed(Dtype::F32, batch, (300, 200, 99), "NT")));
+    assert_eq!(steps(1), steps(700));
 }
 
 #[test]
@@ -341,18 +361,18 @@ fn tf32_packs_only_what_does_not_run_along_k() {
 
 #[test]
 fn a_split_product_launches_every_path_that_it_may_need() {
-    let fp16 = &["split_into_fp16", "sgemm_split_fp16"][..];
+    let fp16 = &["split_into_fp16", "sgemm_split_fp16", "split_into_wide", "split_wide"][..];
     let tf32 = &["split_into_tf32", "sgemm_split_tf32"][..];
-    let last = &["split_plain_tn"][..];
+    let last = &["split_plain"][..];
     let assert_steps = |rung, problem, paths: &[&[&str]]| {
         assert_eq!(entries(&plan(rung, &problem)), [&["zero"], &paths.concat()[..]].concat());
     };
     let short = &["split_short_into_tf32", "sgemm_split_tf32"][..];
-    let usual = product(300, 200, 1025, "TN");
+    let usual = product(300, 200, 2049, "TN");
     assert_steps("split-fp16", usual, &[fp16, tf32, last]);
     assert_steps("split-tf32", usual, &[tf32, last]);
-    assert_steps("split-tf32", product(300_000, 200, 1024, "TN"), &[short, last, short, last]);
-    assert_steps("split-fp16", product(2, 2, (1 << 24) + 1, "TN"), &[&["split_plain_long_tn"]]);
+    assert_steps("split-tf32", product(300_000, 200, 2048, "TN"), &[short, last, short, last]);
+    assert_steps("split-fp16", product(2, 2, (1 << 24) + 1, "TN"), &[last]);
 
     // Only TF32 parts of this k have so many steps that their rows take a launch for each band.
     let in_three = &[tf32, &[tf32[1]; 2]].concat();
@@ -361,7 +381,7 @@ fn a_split_product_launches_every_path_that_it_may_need() {
 }
 
 #[test]
-fn each_launch_of_a_long_split_product_has_the_scales_and_marks_of_its_rows() {
+fn each_launch_of_a_long_split_product_has_the_scales_and_patches_of_its_rows() {
     let of_parts = |step: &Step| match step {
         Step::Launch(Launch { arguments: Arguments::SplitParts(_, _, params), .. }) => {
             Some(*params)
@@ -370,9 +390,8 @@ fn each_launch_of_a_long_split_product_has_the_scales_and_marks_of_its_rows() {
     };
     let plan = plan("split-tf32", &product(5000, 20_000, 9000, "TN"));
     let all: Vec<_> = plan.steps.iter().filter_map(of_parts).collect();
-    let placed = all.iter().map(|p| (p.m, p.a.roots - all[0].a.roots, p.marks - all[0].marks));
-    let wanted =
-        [(2048, 0), (2048, 2048), (904, 4096)].map(|(m, top)| (m, 4 * top, top / 16 * 157));
+    let placed = all.iter().map(|p| (p.a.rows, p.a.roots - all[0].a.roots, p.top));
+    let wanted = [(2048, 0), (2048, 2048), (904, 4096)].map(|(m, top)| (m, 4 * top as u64, top));
     assert_eq!(placed.collect::<Vec<_>>(), wanted);
 }
 
@@ -416,7 +435,7 @@ fn a_choice_that_is_passed_in_is_planned_as_it_is_or_refused() {
     let in_turn = ["sgemm_cp_async_nn", "sgemm_cp_async_nn", "reduce_f32"];
     assert_eq!(entries(&with("cp-async", 2, batch).unwrap()), in_turn.repeat(5));
     // Of ten steps, six parts would leave the last empty.
-    for (name, k_splits) in [("tf32", 0), ("tf32", 6), ("cp-async", 11), ("split-fp16", 2)] {
+    for (name, k_splits) in [("tf32", 0), ("tf32", 6), ("cp-async", 11), ("split-fp16", 0)] {
         assert_eq!(refused(with(name, k_splits, batch)), "k_splits", "{name}");
     }
     assert_eq!(refused(with("wgmma-64x64", 1, batch)), "a");

@@ -30,6 +30,7 @@ mod report;
 mod results;
 mod sanitizer;
 mod split;
+mod split_kernels;
 mod suite;
 mod support;
 mod tiles;
@@ -46,6 +47,7 @@ fn main() -> std::process::ExitCode {
         accuracy::tests(),
         budget::tests(),
         split::tests(),
+        split_kernels::tests(),
         level2::tests(),
         properties::tests(),
         refusals::tests(),

@@ -3,7 +3,7 @@
 
 use gemm_ladder::Precision;
 use gemm_ladder::lab::case::Data;
-use gemm_ladder::lab::device::SplitPath::{self, Fp16Parts, Plain, Tf32Parts};
+use gemm_ladder::lab::device::SplitPath::{self, Fp16Parts, Plain, Tf32Parts, WideParts};
 use gemm_ladder::lab::device::{DeviceId, Kernel, LabDevice, Request, Setup};
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
@@ -34,13 +34,13 @@ crate::tests! {
     Request => [the_emulator_gives_the_bits_of_the_gpu_on_hard_data, each_slab_of_a_tall_product_is_guarded, each_launch_over_a_long_k_has_its_own_scales_and_patches],
 }
 
-const U: f32 = f32::EPSILON / 2.;
+pub const U: f32 = f32::EPSILON / 2.;
 
-fn power(exponent: i32) -> f32 {
+pub fn power(exponent: i32) -> f32 {
     2f64.powi(exponent) as f32
 }
 
-fn rig(device: &LabDevice, name: &str) -> Rig {
+pub fn rig(device: &LabDevice, name: &str) -> Rig {
     Rig::new(device, name.parse().unwrap())
 }
 
@@ -49,12 +49,17 @@ fn in_order(device: &LabDevice) -> Rig {
     rig(device, "cp-async")
 }
 
-fn split_rigs(device: &LabDevice) -> [Rig; 2] {
+pub fn split_rigs(device: &LabDevice) -> [Rig; 2] {
     ["split-fp16", "split-tf32"].map(|name| rig(device, name))
 }
 
 /// The product of dense matrices, its path, and its patches.
-fn observed(rig: &Rig, [m, n, k]: [usize; 3], a: &[f32], b: &[f32]) -> (Vec<f32>, SplitPath, u32) {
+pub fn observed(
+    rig: &Rig,
+    [m, n, k]: [usize; 3],
+    a: &[f32],
+    b: &[f32],
+) -> (Vec<f32>, SplitPath, u32) {
     let [a, b, mut c] = [a, b, &vec![f32::NAN; m * n]].map(|values| rig.holding(values));
     let (a, b) = (a.view(dense(m, k)).unwrap(), b.view(dense(k, n)).unwrap());
     let route = rig
@@ -70,9 +75,11 @@ fn each_kind_of_data_takes_its_path(Hopper(ref device): Hopper) {
     let ieee = in_order(device);
     for data in Data::hard() {
         let paths = match data {
-            LogNormal | HugeColumn | HugeTerm | Smoothed | Softmax | Opposed | Strays
-            | Subnormal | Spikes | Wild => [Tf32Parts; 2],
-            FullRange => [Plain; 2],
+            LogNormal | HugeColumn | HugeTerm | Smoothed | Softmax | Subnormal | Spikes => {
+                [WideParts, Tf32Parts]
+            }
+            Opposed | Strays | Wild => [Tf32Parts; 2],
+            FullRange => [WideParts, Plain],
             _ => [Fp16Parts, Tf32Parts],
         };
         // A row of C lies in one patch here, and a column in three.
@@ -148,12 +155,13 @@ fn a_panel_that_trips_the_guard_leaves_those_before_it_alone(Hopper(ref device):
     }
 }
 
-/// One odd element sends its panel, or a pass over it, down a safer path.
+/// Odd elements, from some row or column on, send their panel, or a pass over it, down a safer path.
 fn each_sum_is_added_once(device: &LabDevice, sizes @ [m, n, k]: [usize; 3], budget: u64) {
     let tight = LabDevice::open(Setup { budget: Some(budget), ..device.setup }).unwrap();
     let (rig, ieee) = (rig(&tight, "split-fp16"), in_order(device));
     let values = |count| (0..count).map(|i| (i * 7 % 11 / 5) as f32).collect::<Vec<_>>();
     let odd = [
+        ([power(-20), 0.], WideParts),
         ([power(-40), 0.], Tf32Parts),
         ([f32::INFINITY, 0.], Fp16Parts),
         ([power(-120), f32::MAX], Plain),
@@ -162,9 +170,10 @@ fn each_sum_is_added_once(device: &LabDevice, sizes @ [m, n, k]: [usize; 3], bud
         odd.into_iter().flat_map(|x| [(x, (Some(450), None)), (x, (None, Some(200)))])
     {
         let (mut a, mut b, c) = (values(m * k), values(k * n), values(m * n));
-        if let Some(row) = row {
+        for row in row.map_or(0..0, |first| first..m) {
             a[row * k..][..2].copy_from_slice(&pair);
-        } else if let Some(col) = col {
+        }
+        for col in col.map_or(0..0, |first| first..n) {
             (b[col], b[n + col]) = (pair[0], pair[1]);
         }
         assert_eq!(observed(&rig, sizes, &a, &b).1, path);
@@ -186,8 +195,8 @@ fn fp16_parts_blur_a_tiny_element_only_where_enough_large_ones_meet(Hopper(ref d
         assert!(error_of_dot(&rig, &a, &b) < 2. * f64::from(U));
         observed(&rig, [1, 1, a.len()], &a, &b).1
     };
-    assert_eq!([with(power(-25), 32), with(power(-25), 31)], [Fp16Parts, Tf32Parts]);
-    assert_eq!([with(0.25, 0), with(0.25f32.next_down(), 0)], [Fp16Parts, Tf32Parts]);
+    assert_eq!([with(power(-25), 32), with(power(-25), 31)], [Fp16Parts, WideParts]);
+    assert_eq!([with(0.25, 0), with(0.25f32.next_down(), 0)], [Fp16Parts, WideParts]);
 }
 
 /// Each sum is added to C once, by the parts or by a patch. Plain f32 rounds these sums otherwise.
@@ -320,17 +329,17 @@ fn the_promise_holds_for_rows_of_any_range(Hopper(ref device): Hopper) {
             }
         }
     }
-    assert!(paths.contains(&Fp16Parts) && paths.contains(&Tf32Parts));
+    assert!([Fp16Parts, WideParts, Tf32Parts].iter().all(|path| paths.contains(path)));
 }
 
 /// For a row times a column: less what underflow may lose, as a fraction of |A|·|B|.
-fn error_of(got: f32, a: &[f32], b: &[f32]) -> f64 {
+pub fn error_of(got: f32, a: &[f32], b: &[f32]) -> f64 {
     let terms = || a.iter().zip(b).map(|(&x, &y)| f64::from(x) * f64::from(y));
     let error = (f64::from(got) - terms().sum::<f64>()).abs() - a.len() as f64 * 2f64.powi(-149);
     if error <= 0. { 0. } else { error / terms().map(f64::abs).sum::<f64>() }
 }
 
-fn error_of_dot(rig: &Rig, a: &[f32], b: &[f32]) -> f64 {
+pub fn error_of_dot(rig: &Rig, a: &[f32], b: &[f32]) -> f64 {
     error_of(rig.product([1, 1, a.len()], a, b)[0], a, b)
 }
 
@@ -414,7 +423,7 @@ fn the_emulator_gives_the_bits_of_the_gpu_on_hard_data() {
 fn each_slab_of_a_tall_product_is_guarded() {
     let (device, [m, k]) = (LabDevice::open(DeviceId::Gpu(0)).unwrap(), [(1 << 20) + 5, 12]);
     let identity: Vec<f32> = (0..k * k).map(|i| f32::from(i % (k + 1) == 0)).collect();
-    for (last, wanted) in [(1., Fp16Parts), (power(-50), Tf32Parts)] {
+    for (last, wanted) in [(1., Fp16Parts), (power(-14), WideParts)] {
         let mut a: Vec<f32> = (0..m * k).map(|i| (1 + i % 4099) as f32).collect();
         (a[k], a[m * k - 1]) = (f32::NAN, last);
         let (product, path, patches) =

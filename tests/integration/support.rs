@@ -125,7 +125,8 @@ pub struct Rig {
 /// The tile kernels of a family share their code, so on the slow emulator one stands for each.
 pub fn gets_every_test(device: &LabDevice, tile_kernel: Kernel) -> bool {
     !device.is_emulator()
-        || ["fma-32x64", "dmma-32x32", "mma-32x32", "wgmma-64x64"].contains(&tile_kernel.name())
+        || ["fma-32x64", "dmma-32x32", "mma-32x32", "wgmma-64x64", "split-wgmma-128x64"]
+            .contains(&tile_kernel.name())
 }
 
 /// The rungs and tile kernels that the device can run on this type, and the library's own choice.

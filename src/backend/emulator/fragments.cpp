@@ -2,6 +2,7 @@
 
 #include "emulator/arithmetic.h"
 #include "emulator/machine.h"
+#include "library/tf32_fragments.cuh"
 
 namespace emulator {
 namespace {
@@ -48,24 +49,27 @@ uint8_t* checked_row(Use use, uint32_t address) {
     return current->block->shared + shared_offset(address);
 }
 
-}  // namespace
-
-void multiply_fragments(bool is_bf16, float* accumulators, const Pair* a, const Pair* b) {
-    Multiply operands = {accumulators, a, b};
+// A word holds two neighbours along k, or in TF32 one element.
+void multiply_words(Format format, Multiply operands) {
     if (!gather("mma", &operands)) return;
     if (counts()) ++counts()->tensor_products;
 
     const auto lanes = operands_of_lanes<Multiply>();
-    const Format format = is_bf16 ? Format::BF16 : Format::F16;
+    const int per_word = format == Format::TF32 ? 1 : 2;
     Slab upper(format), lower(format), right(format);
     float tile[MMA_M * MMA_N];
     for (int lane = 0; lane < WARP_SIZE; ++lane) {
         const Multiply theirs = *lanes[lane];
+        for (int i = 0; i < 2 * per_word; ++i) {
+            const int block = i / per_word, k = (block * 4 + lane % 4) * per_word + i % per_word;
+            const auto of = [&](Pair word) {
+                return per_word == 1 ? word : uint16_t(word >> i % 2 * 16);
+            };
+            upper.bits[k][lane / 4] = of(theirs.a[2 * block]);
+            lower.bits[k][lane / 4] = of(theirs.a[2 * block + 1]);
+            right.bits[k][lane / 4] = of(theirs.b[block]);
+        }
         for (int i = 0; i < 4; ++i) {
-            const int block = i / 2, shift = i % 2 * 16, k = block * 8 + lane % 4 * 2 + i % 2;
-            upper.bits[k][lane / 4] = uint16_t(theirs.a[2 * block] >> shift);
-            lower.bits[k][lane / 4] = uint16_t(theirs.a[2 * block + 1] >> shift);
-            right.bits[k][lane / 4] = uint16_t(theirs.b[block] >> shift);
             tile[accumulator_index(lane, i, MMA_N)] = theirs.accumulators[i];
         }
     }
@@ -77,6 +81,12 @@ void multiply_fragments(bool is_bf16, float* accumulators, const Pair* a, const 
             lanes[lane]->accumulators[i] = tile[accumulator_index(lane, i, MMA_N)];
         }
     }
+}
+
+}  // namespace
+
+void multiply_fragments(bool is_bf16, float* accumulators, const Pair* a, const Pair* b) {
+    multiply_words(is_bf16 ? Format::BF16 : Format::F16, {accumulators, a, b});
 }
 
 void load_blocks(Pair* blocks, uint32_t address, bool transpose) {
@@ -92,6 +102,12 @@ void load_blocks(Pair* blocks, uint32_t address, bool transpose) {
 }  // namespace emulator
 
 using namespace emulator;
+
+void mma_tf32(Fragment& accumulators, const float (&a)[4], const float (&b)[2]) {
+    Pair of_a[4], of_b[2];
+    memcpy(of_a, a, sizeof(a)), memcpy(of_b, b, sizeof(b));
+    multiply_words(Format::TF32, {accumulators, of_a, of_b});
+}
 
 void dmma(double (&accumulators)[4], const double (&a)[2], double b) {
     DoubleMultiply operands = {accumulators, a, b};

@@ -8,6 +8,7 @@ struct Wgmma {
     uint64_t a, b;
     int cols;
     bool is_bf16, is_tf32, a_across, b_across, accumulate;
+    const float* fragment_of_a = nullptr;  // Takes the place of `a`, in TF32.
 };
 
 uint16_t round_to_half(bool is_bf16, float value);

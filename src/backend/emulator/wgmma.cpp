@@ -48,6 +48,18 @@ void read_slab(Slab& slab, uint64_t descriptor, bool across, int first) {
     slab.classify();
 }
 
+// Reads the 16 rows of A that the lanes hold in their registers.
+void read_fragments(Slab& upper, Slab& lower) {
+    for (int lane = 0; lane < WARP_SIZE; ++lane) {
+        const float* a = static_cast<Wgmma*>(current_warp().operands[lane])->fragment_of_a;
+        for (int i = 0; i < 4; ++i) {
+            (i % 2 == 0 ? upper : lower).bits[i / 2 * 4 + lane % 4][lane / 4] =
+                same_bits<uint32_t>(a[i]);
+        }
+    }
+    upper.classify(), lower.classify();
+}
+
 // Calls visit(in_lane, held) on the two places of every sum.
 template <typename Visit>
 void for_each_accumulator(HeldAccumulators& held, Visit visit) {
@@ -100,8 +112,12 @@ void start_wgmma(Wgmma wgmma) {
     const Format format = wgmma.is_tf32 ? Format::TF32 : wgmma.is_bf16 ? Format::BF16 : Format::F16;
     Slab upper(format), lower(format);
     const int top = current->index % WARPGROUP_SIZE / WARP_SIZE * MMA_M;
-    read_slab(upper, wgmma.a, wgmma.a_across, top);
-    read_slab(lower, wgmma.a, wgmma.a_across, top + 8);
+    if (wgmma.fragment_of_a != nullptr) {
+        read_fragments(upper, lower);
+    } else {
+        read_slab(upper, wgmma.a, wgmma.a_across, top);
+        read_slab(lower, wgmma.a, wgmma.a_across, top + 8);
+    }
     for (int left = 0; left < wgmma.cols; left += MMA_N) {
         Slab right(format);
         read_slab(right, wgmma.b, wgmma.b_across, left);

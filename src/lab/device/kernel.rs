@@ -156,7 +156,12 @@ impl Kernel {
     /// Its own rung, or the highest that the library may choose on this card.
     pub(crate) fn highest(self, card: &Card, dtype: Dtype) -> &'static Rung {
         let lowered = catalog::contender_at(self.precision(), dtype);
-        let tiles = catalog::tile_kernels().rev().filter(|rung| rung.dtypes().contains(&dtype));
+        let is_allowed =
+            |rung: &&Rung| [Precision::Ieee, self.precision()].contains(&rung.precision());
+        let tiles = catalog::tile_kernels()
+            .rev()
+            .filter(|rung| rung.dtypes().contains(&dtype))
+            .filter(is_allowed);
         let mut all = lowered.into_iter().chain(catalog::tops(dtype)).chain(tiles);
         let runnable = || all.find(|rung| card.usable_image(rung.module).is_some());
         self.rung().or_else(runnable).unwrap_or_else(|| catalog::smallest_tile(dtype))

@@ -14,7 +14,7 @@ pub struct Route {
     pub rung: &'static Rung,
     /// None unless a split product was waited for.
     pub path: Option<SplitPath>,
-    /// The tiles of C that were left to fused multiply-adds, since a sum in them was not finite.
+    /// The tiles of C that were left to fused multiply-adds, since a sum in them could not be trusted.
     pub patches: u32,
 }
 
@@ -27,6 +27,7 @@ impl Route {
     pub fn path_name(&self) -> Option<&'static str> {
         self.path.map(|path| match path {
             SplitPath::Fp16Parts => "fp16 parts",
+            SplitPath::WideParts => "wide fp16 parts",
             SplitPath::Tf32Parts => "tf32 parts",
             SplitPath::Plain => "plain f32",
         })
@@ -63,7 +64,8 @@ impl KernelEngine {
             let bytes = slice::from_raw_parts_mut((&raw mut guard).cast(), size_of::<Guard>());
             self.backend.download(bytes, address)?;
         }
-        let paths = [SplitPath::Fp16Parts, SplitPath::Tf32Parts, SplitPath::Plain];
+        let paths =
+            [SplitPath::Fp16Parts, SplitPath::WideParts, SplitPath::Tf32Parts, SplitPath::Plain];
         let path = paths.get(guard.taken as usize).copied();
         Ok(Route { rung: plan.rung, path, patches: guard.patches })
     }

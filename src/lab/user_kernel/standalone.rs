@@ -73,6 +73,7 @@ fn host_code(rung: &Rung, geometry: &str, has_instructions: &str, flag: &str) ->
         }
         Convention::CpAsyncTiles
         | Convention::TmaTiles
+        | Convention::CuttingTiles
         | Convention::SplitParts { .. }
         | Convention::MatVec(_) => {
             return Err(LabError::Input(format!(

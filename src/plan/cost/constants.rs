@@ -3,6 +3,7 @@
 use crate::backend::Card;
 use crate::catalog::CostFamily;
 use crate::matrix::Dtype;
+use crate::plan::stream_k::UNIT;
 
 /// A family of kernels' costs, in cycles of an SM where nothing else is said.
 pub struct Costs {
@@ -49,7 +50,21 @@ pub const WGMMA_CLUSTER: Costs = Costs {
 };
 
 /// Three products at the power limit, with the additions between them.
-pub const SPLIT: Costs = Costs { math: 1.63, ..RUNG };
+pub const SPLIT: Costs = Costs { math: 1.55, work_tile: 1500.0, store: [0.04, 0.085], ..RUNG };
+/// Three products of TF32, which each take twice as long, beside the cuts and the additions.
+pub const SPLIT_WGMMA: Costs = Costs {
+    math: 2.7,
+    copy: [0.005, 0.08, 0.1],
+    exposed: 0.0,
+    step: 500.0,
+    work_tile: 600.0,
+    store: [0.03, 0.08],
+    ..FMA
+};
+pub const SPLIT_MMA: Costs = Costs { math: 3.6, copy: [0.005, 0.02, 0.03], exposed: 0.5, ..FMA };
+
+/// Of f16, that an SM can do in a cycle through `mma` in TF32's place. Hopper's is no faster than an A100's.
+pub const MOST_BY_MMA: f64 = 1024.0;
 
 impl Costs {
     pub fn of(family: CostFamily) -> &'static Self {
@@ -63,6 +78,8 @@ impl Costs {
             CostFamily::StreamK => &STREAM_K,
             CostFamily::MmaPipelined => &MMA_PIPELINED,
             CostFamily::Split => &SPLIT,
+            CostFamily::SplitMma => &SPLIT_MMA,
+            CostFamily::SplitWgmma => &SPLIT_WGMMA,
         }
     }
 }
@@ -88,20 +105,33 @@ pub const PARTIAL_PASSES: f64 = 1.4;
 /// Seconds, for a launch that packs or reduces, before it moves a byte.
 pub const HELPER_LAUNCH: f64 = 1.3e-6;
 
-/// A strip that is split takes as long as one of this much of k, however short it is.
-pub const LEAST_SPLIT_DEPTH: usize = 1024;
+/// Seconds, for a launch of a split product, before it moves a byte.
+const SPLIT_LAUNCH: f64 = 2.2e-6;
 
 /// Beside the one that multiplies: in a whole split product, and in each panel of one.
-pub const SPLIT_LAUNCHES: f64 = 5.0;
-pub const PANEL_LAUNCHES: f64 = 13.0;
+pub const SPLIT_LAUNCHES: f64 = 7.0;
+pub const PANEL_LAUNCHES: f64 = 15.0;
+
+/// Of its time at the power limit, what a split product's step takes while other SMs are idle.
+pub const COOL: f64 = 0.7;
+
+/// Cycles of stream-k: for the card to leave its pieces' sums, for each piece of a block, and for each
+/// that is read again.
+pub const PIECES: [f64; 3] = [24000.0, 6000.0, 5400.0];
+
+/// The splitting holds a strip of this much of k in registers, and reads the rest twice, from the L2
+/// cache. Its bytes count so many times: those that are held, and the others.
+const HELD_K: usize = 4096;
+const SPLITTING_PASSES: [f64; 2] = [2.15, 3.3];
 
 /// The kernels' ints hold up to the longest side only for a tile that divides 2^31.
 pub const LONGEST_FOR_ANY_TILE: usize = 1 << 30;
 
 /// Of this many rows of A and columns of B.
 pub fn splitting(launches: f64, rows: f64, k: usize, card: &Card) -> f64 {
-    let elements = rows * k.max(LEAST_SPLIT_DEPTH) as f64;
-    launches * RUNG.launch + moving(2.0 * Dtype::F32.bytes() as f64 * elements, card)
+    let (held, all) = (k.next_multiple_of(UNIT).min(HELD_K), k.next_multiple_of(UNIT));
+    let passes = SPLITTING_PASSES[0] * held as f64 + SPLITTING_PASSES[1] * (all - held) as f64;
+    launches * SPLIT_LAUNCH + moving(rows * passes * Dtype::F32.bytes() as f64, card)
 }
 
 pub fn moving(bytes: f64, card: &Card) -> f64 {

@@ -5,13 +5,14 @@ use super::constants::*;
 use super::estimate::Estimate;
 use crate::backend::Card;
 use crate::catalog::{CostFamily, Precision, Rung};
-use crate::matrix::{Operand, Order};
+use crate::matrix::{Dtype, Operand, Order};
 use crate::module::Geometry;
 use crate::plan::builder::{MOST_IN_TURN, MOST_TILES};
 use crate::plan::choice::Choice;
 use crate::plan::gemm::Gemm;
 use crate::plan::panels::Panel;
 use crate::plan::split_k::{self, LONGEST_SPLIT_PRECISION_K, partial_bytes};
+use crate::plan::stream_k::{Schedule, UNIT};
 use crate::plan::tensor_maps::TMA_ALIGNMENT;
 
 impl Estimate {
@@ -99,12 +100,18 @@ impl<'a> TileModel<'a> {
                 TMA_ALIGNMENT => 0,
                 _ => 1,
             };
-            let skips_lines = along_k && !is_gathered && matches!(family, Fma | Dmma | Mma);
+            let skips_lines = along_k
+                && !is_gathered
+                && matches!(family, Fma | Dmma | Mma | SplitMma | SplitWgmma);
             let rows =
                 if skips_lines { operand.extent.rows.min(side as usize) } else { side as usize };
             costs.copy[kind] * (rows as u64 * u64::from(tile_k) * dtype.bytes()) as f64
         };
-        let products = if rung.family.takes_work_tiles() { problem.batch() as u64 } else { 1 };
+        let mut peak = card.multiply_adds_at(dtype, rung.precision());
+        if family == SplitMma {
+            peak *= (MOST_BY_MMA / card.multiply_adds(Dtype::F16)).min(1.0);
+        }
+        let products = if rung.family.takes_batches() { problem.batch() as u64 } else { 1 };
         Some(Self {
             rung,
             geometry,
@@ -115,13 +122,55 @@ impl<'a> TileModel<'a> {
             products,
             tiles: (tiles * products).max(1),
             steps: (k as u64).div_ceil(tile_k.into()).max(1),
-            math: costs.math * f64::from(tile_m * tile_n * tile_k)
-                / card.multiply_adds_at(dtype, rung.precision()),
+            math: costs.math * f64::from(tile_m * tile_n * tile_k) / peak,
             copy: copy(problem.a, tile_m) + copy(problem.b.transposed(), tile_n),
         })
     }
 
+    /// Of a kernel that takes parts, with at most so many pieces to a tile.
+    fn with_pieces(&self, wanted: u64) -> Estimate {
+        let &Self { rung, geometry, costs, problem, card, tiles, .. } = self;
+        let k = problem.sizes().2;
+        let schedule = Schedule::new(tiles, &geometry, card.sms, k, wanted);
+        let [whole, pieces] = schedule.turns().map(|turns| turns as f64);
+        let through =
+            |k: usize| self.math * k.next_multiple_of(UNIT) as f64 / f64::from(geometry.tile_k);
+        let area = f64::from(geometry.tile_m * geometry.tile_n);
+        let store = costs.store[usize::from(problem.c.alignment() != TMA_ALIGNMENT)];
+        let what = (problem.epilogue.activation, problem.a.dtype);
+        let end = costs.work_tile
+            + store * area * size_of::<f32>() as f64
+            + activating((rung, geometry), what, card, 1.0, 0.0);
+        let mut cycles = whole * (through(k) + end);
+        if schedule.pieces > 1 {
+            cycles += through(schedule.piece)
+                + PIECES[0]
+                + pieces * PIECES[1]
+                + schedule.pieces as f64 * PIECES[2]
+                + end;
+        }
+        // The fewer SMs are at work, the further the card is from its power limit.
+        let least = self.tiles as f64 * through(k) / f64::from(card.sms);
+        cycles -= (1.0 - COOL) * (cycles - least).max(0.0).min(whole * through(k));
+        let cluster = u64::from(geometry.cluster);
+        Estimate {
+            rung,
+            geometry,
+            k_splits: schedule.pieces as u32,
+            panel: None,
+            work_tiles: tiles + (schedule.pieces - 1) * schedule.cut_tiles * cluster,
+            launch: costs.launch,
+            work: cycles / card.clock_hz,
+            memory: costs.memory * self.moving(problem.least_bytes()),
+            prepare: self.prepare(1.0),
+            reduce: 0.0,
+        }
+    }
+
     fn with_splits(&self, k_splits: u64) -> Estimate {
+        if self.family == CostFamily::Split {
+            return self.with_pieces(k_splits);
+        }
         let &Self { rung, geometry, family, costs, problem, card, .. } = self;
         let ((m, n, k), work_tiles) = (problem.sizes(), self.tiles * k_splits);
         let steps = self.steps.div_ceil(k_splits) as f64;
@@ -209,13 +258,21 @@ impl<'a> TileModel<'a> {
         match self.family {
             CostFamily::StreamK => RUNG.launch + each_packed([a.transposed(), b]),
             _ if self.rung.precision() == Precision::Tf32 => each_packed([a, b.transposed()]),
-            CostFamily::Split => splitting(SPLIT_LAUNCHES, (m + n) as f64, k, self.card),
+            CostFamily::Split => {
+                let rows = a.distinct() as f64 * m as f64 + b.distinct() as f64 * n as f64;
+                splitting(SPLIT_LAUNCHES, rows, k, self.card)
+            }
             CostFamily::MmaPipelined | CostFamily::Wgmma | CostFamily::WgmmaCluster => {
                 let passes: f64 =
                     [a, b].iter().filter(|operand| !operand.is_aligned()).map(pass).sum();
                 if passes > 0.0 { HELPER_LAUNCH + passes } else { 0.0 }
             }
-            CostFamily::Fma | CostFamily::Dmma | CostFamily::Mma | CostFamily::CpAsync => 0.0,
+            CostFamily::Fma
+            | CostFamily::Dmma
+            | CostFamily::Mma
+            | CostFamily::SplitMma
+            | CostFamily::SplitWgmma
+            | CostFamily::CpAsync => 0.0,
         }
     }
 
@@ -225,7 +282,7 @@ impl<'a> TileModel<'a> {
 
     /// A rung does `one` for each product of the batch.
     fn in_turn(&self, one: Estimate) -> Option<Estimate> {
-        if self.rung.family.takes_work_tiles() {
+        if self.rung.family.takes_batches() {
             return Some(one);
         }
         let batch = self.problem.batch() as u64;

@@ -44,13 +44,14 @@ impl Planner<'_> {
         let mut steps = (problem.sizes().2 as u64).div_ceil(step.into());
         match choice.rung.family.convention {
             // It goes through its panels itself, since they have parts in common.
-            Convention::SplitParts { .. } => {
-                (each, steps) = (Panel { batch: each.batch, ..whole }, 1)
-            }
+            Convention::SplitParts { .. } => each = Panel { batch: each.batch, ..whole },
             Convention::MatVec(_) => steps = 1,
             _ => {}
         }
-        choice.check_k_splits(steps)?;
+        // Stream-k takes the number of pieces as the most.
+        if !choice.rung.family.takes_parts() || choice.k_splits == 0 {
+            choice.check_k_splits(steps)?;
+        }
         let start = self.next_free;
         for panel in each.all(problem) {
             // The stream runs one after another, so each can have the same workspace.
@@ -61,13 +62,16 @@ impl Planner<'_> {
     }
 
     fn product(&mut self, choice: Choice, problem: &Gemm) -> Result<()> {
-        let Choice { rung, k_splits, panel } = choice;
+        let Choice { rung, k_splits, .. } = choice;
         match rung.family.convention {
-            Convention::CpAsyncTiles | Convention::TmaTiles => self.tiles(rung, problem, k_splits),
+            Convention::CpAsyncTiles | Convention::TmaTiles | Convention::CuttingTiles => {
+                self.tiles(rung, problem, k_splits)
+            }
             Convention::MatVec(_) => self.gemv(rung, problem),
-            _ if !problem.is_plain() => self.splits_in_turn(rung, problem, k_splits),
-            Convention::SplitParts { fp16 } => self.split(rung, fp16, problem, panel),
-            _ if k_splits > 1 => self.splits_in_turn(rung, problem, k_splits),
+            Convention::SplitParts { fp16 } => self.split(choice, fp16, problem),
+            _ if k_splits > 1 || !problem.is_plain() => {
+                self.splits_in_turn(rung, problem, k_splits)
+            }
             Convention::Scalars(call) => self.scalars(rung, call, problem),
             Convention::Sgemm => self.sgemm(rung, problem),
             Convention::SgemmTma { persistent, stream_k } => {
@@ -91,7 +95,7 @@ impl Planner<'_> {
             self.next_free = after_partials;
             self.product(Choice::new(rung, 1), &terms.sums_into(c))?;
         }
-        self.reduce(problem, &partials, k_splits, false)
+        self.reduce((rung, problem), &partials, k_splits, false)
     }
 
     /// The tile kernels read C along its rows. One that lies the other way is first copied to D.

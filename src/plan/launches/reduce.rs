@@ -1,6 +1,7 @@
 //! The partial sums of a split-k product, and the launch that adds them up.
 
 use crate::backend::Arguments;
+use crate::catalog::{Precision, Rung};
 use crate::matrix::{Extent, Operand};
 use crate::module::compiled;
 use crate::params::ReduceParams;
@@ -34,7 +35,7 @@ impl Planner<'_> {
 
     pub(super) fn reduce(
         &mut self,
-        problem: &Gemm,
+        (kernel, problem): (&Rung, &Gemm),
         partials: &Operand,
         k_splits: u32,
         pdl_trigger: bool,
@@ -61,7 +62,7 @@ impl Planner<'_> {
             k_splits: k_splits as i32,
             team_bits: team_bits as i32,
             pdl_trigger,
-            adds_in_f64: false,
+            adds_in_f64: kernel.precision() == Precision::Split,
         };
         let blocks = (all_chunks << team_bits).div_ceil(image.geometry.threads.into()) as u32;
         self.launch(image, &format!("_{}", c.dtype), blocks, Arguments::Reduce(params))

@@ -3,95 +3,81 @@
 
 use super::hints::{LaunchHints, rows_per_launch};
 use super::tiles::TileLaunch;
-use crate::Result;
 use crate::backend::{Arguments, Step};
-use crate::catalog::{self, Rung};
+use crate::catalog;
 use crate::matrix::{Dtype, Extent, Operand};
-use crate::module::{Image, compiled};
-use crate::params::{EpilogueOp, Guard, SplitOperand, SplitParams, SplitPath};
-use crate::plan::builder::{Planner, helper_image, image_of, tiles};
+use crate::module::{Geometry, Image, compiled};
+use crate::params::{Blur, Guard, Patch, SplitOperand, SplitParams, SplitPath, StreamK};
+use crate::plan::builder::{MOST_TILES, Planner, helper_image, image_of};
+use crate::plan::choice::Choice;
 use crate::plan::gemm::{Gemm, runs};
 use crate::plan::panels::Panel;
-use crate::plan::split_k::{LONGEST_SPLIT_PRECISION_K, MOST_TERMS};
+use crate::plan::split_k::LONGEST_SPLIT_PRECISION_K;
+use crate::plan::stream_k::{Schedule, UNIT};
+use crate::{Error, Result};
 
-/// The rows of A, and the columns of B, that are split at one time at most. It keeps their roots and the
-/// marks of C small beside the parts.
+/// The rows of A, and the columns of B, that are split at one time at most, and the elements of C that
+/// they make. That keeps their roots and the list of C's patches small beside the parts.
 const SLAB: usize = 1 << 18;
+const SLAB_AREA: usize = 1 << 31;
 
-/// Up to here `split_short.cu` keeps a whole strip in its registers, and is the faster.
-const LONGEST_SHORT_K: usize = 1024;
+/// In elements: more than any card holds, and few enough to count the strips in an int.
+const MOST_PARTS: u64 = 1 << 37;
 
-/// `PATCH_M` and `PATCH_N` of the kernels.
-const PATCH: [usize; 2] = [16, 128];
+/// As in `PieceSums`.
+const PLANES: u64 = 3;
 
 /// TF32 parts are twice as large as FP16 ones. Where room is short, they take a slab's rows in so many
 /// passes, which lets the slab be larger.
 const TF32_PASSES: usize = 4;
 
+/// Wide parts give way to TF32 ones if more than this share of the patches may fail their check.
+const MOST_FAILING: f32 = 0.125;
+
+/// What multiplies each kind of parts, if that may be needed.
+#[derive(Clone, Copy)]
+struct Attempts {
+    /// Those of rung 17, and the wide ones.
+    fp16: Option<[&'static Image; 2]>,
+    tf32: Option<&'static Image>,
+}
+
 /// The launches that the slabs of one product have in common.
 struct Slabs {
-    /// What multiplies each kind of parts, if that may be needed.
-    fp16: Option<&'static Image>,
-    tf32: Option<&'static Image>,
+    attempts: Attempts,
+    splitter: &'static Image,
     plain: &'static Image,
-    /// k, as the parts are padded.
-    depth: usize,
-    /// Of the widest slab.
-    cols: usize,
+    /// The most into which a tile is cut.
+    pieces: u64,
     /// The room for either kind: those of B's columns, and right behind them those of A's rows.
     parts: u64,
-    roots: [u64; 2],
-    guard: u64,
-    marks: u64,
+    /// With all that is the same for every launch.
+    params: SplitParams,
 }
 
 impl Planner<'_> {
     /// Along a row of slabs, A's FP16 parts stay where they are, and every other row goes backwards, to
     /// start on the B that the last one left. That is safe since the guard never goes back to a faster
-    /// path: once TF32 parts have taken their room, no FP16 parts are multiplied.
-    pub(super) fn split(
-        &mut self,
-        rung: &Rung,
-        has_fp16_parts: bool,
-        problem: &Gemm,
-        panel: Option<Panel>,
-    ) -> Result<()> {
-        let (image, (m, n, k)) = (image_of(rung, self.card)?, problem.sizes());
-        tiles(image, &problem.c.extent)?;
-        let (fp16, tf32) = match has_fp16_parts {
+    /// path: once other parts have taken their room, none of those are multiplied.
+    pub(super) fn split(&mut self, choice: Choice, has_fp16: bool, problem: &Gemm) -> Result<()> {
+        let (image, (m, n, k)) = (image_of(choice.rung, self.card)?, problem.sizes());
+        let (fp16, tf32) = match has_fp16 {
             _ if k > LONGEST_SPLIT_PRECISION_K => (None, None),
             true => {
                 let behind = catalog::of_module(&compiled::FP32_SPLIT_TF32);
-                (Some(image), Some(image_of(behind, self.card)?))
+                let wide = helper_image(&compiled::LIBRARY_SPLIT_WIDE, self.card)?;
+                (Some([image, wide]), Some(image_of(behind, self.card)?))
             }
             false => (None, Some(image)),
         };
-        let plain = if k > MOST_TERMS {
-            &compiled::LIBRARY_SPLIT_PLAIN_LONG
-        } else {
-            &compiled::LIBRARY_SPLIT_PLAIN
-        };
-        let plain = helper_image(plain, self.card)?;
-        let guard = self.reserve::<Guard>(c"the guard", 1, 1);
-        self.guard = Some(guard);
-        self.steps.push(Step::Zero { address: guard, bytes: size_of::<Guard>() as u64 });
-
-        let depth = k.next_multiple_of(self.splitter(k)?.geometry.tile_k as usize);
-        let most = panel.unwrap_or(Panel::whole(problem));
-        let (rows, cols) = (most.rows.min(SLAB), most.cols.min(SLAB));
+        let most = choice.panel.unwrap_or(Panel::whole(problem));
+        let rows = most.rows.min(SLAB);
+        let cols = most.cols.min(SLAB).min(SLAB_AREA / rows.next_power_of_two());
         let pass = rows.div_ceil(TF32_PASSES).next_multiple_of(image.geometry.tile_m as usize);
-        let tf32_rows = panel.and(fp16).map_or(rows, |_| pass.min(rows));
-        let (mut parts, mut roots, mut marks) = Default::default();
-        if tf32.is_some() {
-            let lines = (rows + cols).max(2 * (tf32_rows + cols));
-            parts = self.reserve::<u16>(c"the parts", lines as u64, 2 * depth as u64);
-            roots = [rows, cols]
-                .map(|count| self.reserve::<f32>(c"the roots of the scales", 1, count as u64));
-            let [down, across] = [rows.div_ceil(PATCH[0]), cols.div_ceil(PATCH[1])];
-            marks = self.reserve::<u8>(c"the marks of the patches", down as u64, across as u64);
-        }
+        let tf32_rows = choice.panel.and(fp16).map_or(rows, |_| pass.min(rows));
+        let slabs =
+            self.reserve_slabs(Attempts { fp16, tf32 }, choice, problem, [rows, cols, tf32_rows])?;
 
-        let slabs = Slabs { fp16, tf32, plain, depth, cols, parts, roots, guard, marks };
         let mut columns: Vec<_> = runs(n, cols).collect();
         for (down, slab_rows) in runs(m, rows).enumerate() {
             for (across, slab_cols) in columns.iter().enumerate() {
@@ -103,6 +89,91 @@ impl Planner<'_> {
         Ok(())
     }
 
+    /// Finds room for slabs of so many rows and columns, and zeroes the guard.
+    fn reserve_slabs(
+        &mut self,
+        attempts @ Attempts { fp16, tf32 }: Attempts,
+        choice: Choice,
+        problem: &Gemm,
+        [rows, cols, tf32_rows]: [usize; 3],
+    ) -> Result<Slabs> {
+        let ((m, n, k), batch) = (problem.sizes(), problem.batch() as u64);
+        let plain = helper_image(&compiled::LIBRARY_SPLIT_PLAIN, self.card)?;
+        let patches = |m, n| plain.geometry.tiles(m, n).saturating_mul(batch);
+        if patches(rows, cols) > MOST_TILES {
+            return Err(Error::OutOfMemory {});
+        }
+        let short = helper_image(&compiled::LIBRARY_SPLIT_SHORT, self.card)?;
+        let splitter = match k <= short.geometry.tile_k as usize {
+            true => short,
+            false => helper_image(&compiled::LIBRARY_SPLIT, self.card)?,
+        };
+        let geometry = image_of(choice.rung, self.card)?.geometry;
+        let pieces = u64::from(choice.k_splits);
+        let work_tiles = (geometry.tiles(rows, cols) * batch).saturating_mul(pieces);
+        let blocks = work_tiles.min(geometry.resident_blocks(self.card.sms).into());
+
+        let guard = self.reserve::<Guard>(c"the guard", 1, 1);
+        let mut params = SplitParams {
+            guard,
+            most_patches: MOST_FAILING * patches(m, n) as f32,
+            k: k as i32,
+            strip_rows: strip_rows(&splitter.geometry, k) as i32,
+            first: match (fp16, tf32) {
+                (Some(_), _) => SplitPath::Fp16Parts,
+                (_, Some(_)) => SplitPath::Tf32Parts,
+                _ => SplitPath::Plain,
+            },
+            ..SplitParams::default()
+        };
+        if pieces > 1 {
+            let warps = (geometry.tile_m / plain.geometry.tile_m).into();
+            params.stream_k.arrived =
+                self.reserve::<u32>(c"the counts of the pieces", blocks, warps);
+        }
+        self.guard = Some(guard);
+        self.steps.push(Step::Zero { address: guard, bytes: self.next_free - guard });
+
+        let [of_a, of_b] = [problem.a, problem.b].map(|operand| operand.distinct());
+        // Each slab splits both operands into wide parts again, and so counts them again.
+        let (down, across) = (m.div_ceil(rows) as f32, n.div_ceil(cols) as f32);
+        let per_hole = batch as f32 / (of_a as f32 * of_b as f32 * k as f32 * down * across);
+        let operand = |most: usize, matrices: u64, patches_per_row: f32| SplitOperand {
+            pitch: most as i32,
+            matrices: matrices as i32,
+            patches_per_row: patches_per_row / matrices as f32,
+            per_hole,
+            ..SplitOperand::default()
+        };
+        params.a = operand(rows, of_a, patches(1, n) as f32 / across);
+        params.b = operand(cols, of_b, patches(m, 1) as f32 / down);
+
+        let mut parts = 0;
+        if tf32.is_some() {
+            let lines = |rows: usize| of_a * rows as u64 + of_b * cols as u64;
+            let (lines, depth) = (lines(rows).max(2 * lines(tf32_rows)), k.next_multiple_of(UNIT));
+            if lines.saturating_mul(depth as u64) > MOST_PARTS {
+                return Err(Error::OutOfMemory {});
+            }
+            parts = self.reserve::<u16>(c"the parts", lines, 2 * depth as u64);
+            for operand in [&mut params.a, &mut params.b] {
+                let (layers, pitch) = (operand.matrices as u64, operand.pitch as u64);
+                operand.roots = self.reserve::<f32>(c"the roots of the scales", layers, pitch);
+                if fp16.is_some() {
+                    operand.blurs = self.reserve::<Blur>(c"the blurs of the rows", layers, pitch);
+                }
+            }
+            params.patches = self.reserve::<Patch>(c"the list of patches", 1, patches(rows, cols));
+            let tile = PLANES * u64::from(geometry.tile_m * geometry.tile_n);
+            if pieces > 1 {
+                // Fewer tiles have a short piece than there are blocks.
+                let slots = work_tiles.min(2 * blocks);
+                params.stream_k.sums = self.reserve::<f32>(c"the sums of the pieces", slots, tile);
+            }
+        }
+        Ok(Slabs { attempts, splitter, plain, pieces, parts, params })
+    }
+
     /// `are_new` says of A and of B whether the slab before had other rows of it.
     fn slab(
         &mut self,
@@ -112,26 +183,24 @@ impl Planner<'_> {
         tf32_rows: usize,
     ) -> Result<()> {
         let (m, n, _) = slab.sizes();
-        if let Some(image) = all.fp16 {
+        if let Some([image, wide]) = all.attempts.fp16 {
             self.attempt(all, (SplitPath::Fp16Parts, image), (slab, 0), are_new)?;
+            self.attempt(all, (SplitPath::WideParts, wide), (slab, 0), [true; 2])?;
         }
+        let geometry = all.plain.geometry;
+        let patches = geometry.tiles(m, n) * slab.batch() as u64;
+        let hints = LaunchHints::of_large(patches, &geometry, self.card.sms);
+        let launch = TileLaunch { problem: slab, geometry, k_splits: 1, hints };
+        let (blocks, whole) = launch.params(geometry.tile_k, false);
         for rows in runs(m, tf32_rows) {
-            let (top, part) = (rows.start, &slab.part(rows, 0..n)?);
-            if let Some(image) = all.tf32 {
+            let (top, ends_slab, part) = (rows.start, rows.end == m, &slab.part(rows, 0..n)?);
+            if let Some(image) = all.attempts.tf32 {
                 self.attempt(all, (SplitPath::Tf32Parts, image), (part, top), [true, top == 0])?;
             }
-            let blocks = self.standing_by(all.plain, tiles(all.plain, &part.c.extent)?);
-            let params = all.params(part, top, Dtype::F32);
-            self.launch(all.plain, part.layout(), blocks, Arguments::Split(params))?;
+            let params = SplitParams { ends_slab, ..all.params(part, top, Dtype::F32) };
+            self.launch(all.plain, "", blocks, Arguments::SplitPlain(whole, params))?;
         }
         Ok(())
-    }
-
-    fn splitter(&self, k: usize) -> Result<&'static Image> {
-        let is_short = k <= LONGEST_SHORT_K;
-        let module =
-            if is_short { &compiled::LIBRARY_SPLIT_SHORT } else { &compiled::LIBRARY_SPLIT };
-        helper_image(module, self.card)
     }
 
     /// Splits the operands that `are_new` and multiplies the parts, unless the guard says otherwise.
@@ -144,23 +213,28 @@ impl Planner<'_> {
     ) -> Result<()> {
         let (name, dtype) = match path {
             SplitPath::Fp16Parts => ("_fp16", Dtype::F16),
+            SplitPath::WideParts => ("_wide", Dtype::F16),
             SplitPath::Tf32Parts | SplitPath::Plain => ("_tf32", Dtype::F32),
         };
-        let (depth, params) = (all.depth, all.params(slab, top, dtype));
-        let (splitter, mut new) = (self.splitter(depth)?, params);
-        new.a.rows *= i32::from(are_new[0]);
-        new.b.rows *= i32::from(are_new[1]);
-        let strips =
-            |operand: SplitOperand| (operand.rows as u32).div_ceil(splitter.geometry.tile_m);
-        let strips = strips(new.a) + strips(new.b);
-        let blocks = if path == params.first { strips } else { self.standing_by(splitter, strips) };
-        self.launch(splitter, name, blocks, Arguments::Split(new))?;
-        let [a, b] =
-            [params.a, params.b].map(|SplitOperand { parts, rows, .. }| -> Result<Operand> {
-                let extent = Extent::new(rows as usize, 2 * depth, 2 * depth, 1)?;
-                Ok(Operand { base: parts, extent, dtype })
-            });
-        self.multiply_parts(image, &Gemm { a: a?, b: b?.transposed(), ..*slab }, params)
+        let (params, geometry) = (all.params(slab, top, dtype), all.splitter.geometry);
+        let is_first = path == params.first;
+        let mut new = SplitParams { starts_slab: is_first && top == 0, ..params };
+        new.a.matrices *= i32::from(are_new[0]);
+        new.b.matrices *= i32::from(are_new[1]);
+        let strips = [new.a, new.b].map(|operand| (operand.matrices * operand.strips) as u32);
+        // A kernel that most often has nothing to do finds that out soonest in one wave.
+        let most = if is_first { u32::MAX } else { geometry.resident_blocks(self.card.sms) };
+        self.launch(all.splitter, name, most.min(strips[0] + strips[1]), Arguments::Split(new))?;
+
+        let length = 2 * slab.sizes().2.next_multiple_of(UNIT);
+        let [a, b] = [params.a, params.b].map(|operand| -> Result<Operand> {
+            let rows = operand.rows as usize;
+            let stride = if operand.matrices > 1 { rows * length } else { 0 };
+            let extent = Extent::new(rows, length, length, 1)?.batched(slab.batch(), stride)?;
+            Ok(Operand { base: operand.parts, extent, dtype })
+        });
+        let of_parts = Gemm { a: a?, b: b?.transposed(), ..*slab };
+        self.multiply_parts(image, &of_parts, params, all.pieces)
     }
 
     fn multiply_parts(
@@ -168,64 +242,55 @@ impl Planner<'_> {
         image: &'static Image,
         of_parts: &Gemm,
         all: SplitParams,
+        pieces: u64,
     ) -> Result<()> {
         let ((m, n, _), geometry, sms) = (of_parts.sizes(), image.geometry, self.card.sms);
+        // A line holds both parts.
+        let steps = |k: usize| (2 * k / of_parts.a.per_line() as usize) as i32;
         runs(m, rows_per_launch(of_parts, &geometry, sms)).try_for_each(|rows| {
             let (problem, mut params) = (&of_parts.part(rows.clone(), 0..n)?, all);
-            (params.m, params.a.rows) = (rows.len() as i32, rows.len() as i32);
+            (params.top, params.a.rows) = (all.top + rows.start as i32, rows.len() as i32);
             params.a.roots += (rows.start * size_of::<f32>()) as u64;
-            params.marks += marks_above(rows.start, n);
-            let hints =
-                LaunchHints::of_large(tiles(image, &problem.c.extent)?.into(), &geometry, sms);
-            let (blocks, tile_params, maps) =
+            params.a.blurs += (rows.start * size_of::<Blur>()) as u64;
+            let tiles = geometry.tiles(rows.len(), n) * problem.batch() as u64;
+            let schedule = Schedule::new(tiles, &geometry, sms, all.k as usize, pieces);
+            params.stream_k = StreamK {
+                whole_tiles: schedule.whole_tiles as i32,
+                cut_tiles: schedule.cut_tiles as i32,
+                pieces: schedule.pieces as i32,
+                long_pieces: schedule.long_pieces as i32,
+                piece_steps: steps(schedule.piece),
+                ..all.stream_k
+            };
+            let hints = LaunchHints::of_large(tiles, &geometry, sms);
+            let (_, tile_params, maps) =
                 TileLaunch { problem, geometry, k_splits: 1, hints }.by_tma();
+            let blocks = schedule.clusters as u32 * geometry.cluster;
             self.launch(image, "", blocks, Arguments::SplitParts(tile_params, maps, params))
         })
     }
-
-    /// The blocks of a kernel that most often has nothing to do: one wave finds that out soonest.
-    fn standing_by(&self, image: &Image, blocks: u32) -> u32 {
-        blocks.min(image.geometry.resident_blocks(self.card.sms))
-    }
 }
 
-/// The patches above this row of a C with so many columns.
-fn marks_above(row: usize, cols: usize) -> u64 {
-    (row / PATCH[0] * cols.div_ceil(PATCH[1])) as u64
+/// As many as fill the splitting's registers, from its tile's up to one for each thread.
+fn strip_rows(&Geometry { tile_m, tile_k, threads, .. }: &Geometry, k: usize) -> u32 {
+    (((tile_m * tile_k) as usize / k.next_power_of_two()) as u32).clamp(tile_m, threads)
 }
 
 impl Slabs {
     /// For the rows of a slab from `top` on, and parts of this type. The casts lose nothing: `Extent`
-    /// has checked the sides, and the views their spans.
+    /// has checked the sides.
     fn params(&self, slab: &Gemm, top: usize, part: Dtype) -> SplitParams {
-        let &Self { depth, cols, parts, roots, guard, .. } = self;
-        let parts_of_a = parts + (cols * 2 * depth) as u64 * part.bytes();
-        let first = match (self.fp16, self.tf32) {
-            (Some(_), _) => SplitPath::Fp16Parts,
-            (_, Some(_)) => SplitPath::Tf32Parts,
-            _ => SplitPath::Plain,
-        };
-        let (&Gemm { alpha, a, b, beta, c, .. }, (m, n, k)) = (slab, slab.sizes());
-        let placed = |operand: Operand, parts, roots| SplitOperand {
-            data: operand.address(),
-            ld: operand.extent.ld as i64,
-            rows: operand.extent.rows as i32,
-            order: operand.extent.order,
+        let &Self { parts, params: all @ SplitParams { a, b, .. }, .. } = self;
+        let line = 2 * (all.k as usize).next_multiple_of(UNIT) as u64 * part.bytes();
+        let parts_of_a = parts + (b.matrices as u64 * b.pitch as u64).wrapping_mul(line);
+        let placed = |source: Operand, parts, operand| SplitOperand {
+            source: source.into(),
+            rows: source.extent.rows as i32,
+            strips: source.extent.rows.div_ceil(all.strip_rows as usize) as i32,
             parts,
-            roots,
+            ..operand
         };
-        SplitParams {
-            a: placed(a, parts_of_a, roots[0]),
-            b: placed(b.transposed(), parts, roots[1]),
-            c: c.address(),
-            ldc: c.extent.ld as i64,
-            m: m as i32,
-            n: n as i32,
-            epilogue: EpilogueOp { alpha: alpha as f32, beta: beta as f32 },
-            guard,
-            marks: self.marks + marks_above(top, n),
-            k: k as i32,
-            first,
-        }
+        let (a, b) = (placed(slab.a, parts_of_a, a), placed(slab.b.transposed(), parts, b));
+        SplitParams { a, b, top: top as i32, ..all }
     }
 }

@@ -4,7 +4,7 @@
 use super::hints::{BAND, LaunchHints};
 use crate::backend::{Arguments, TensorMap, TensorMaps};
 use crate::catalog::{Convention, Precision, Rung};
-use crate::matrix::{Dtype, Operand};
+use crate::matrix::{Dtype, Operand, Order};
 use crate::module::Geometry;
 use crate::params::{Divisor, TileInput, TileParams};
 use crate::plan::builder::{MOST_TILES, Planner, image_of, tiles};
@@ -12,6 +12,9 @@ use crate::plan::cost::Estimate;
 use crate::plan::gemm::{Gemm, runs};
 use crate::plan::tensor_maps::swizzled_maps;
 use crate::{Error, Result};
+
+/// Those of `FloatStage`: after a line along k, and after one across it.
+const FLOAT_STAGE_PADS: [u32; 2] = [4, 8];
 
 impl Planner<'_> {
     pub(super) fn tiles(
@@ -44,6 +47,8 @@ impl Planner<'_> {
                 let (blocks, params, mut maps) = launch.by_tma();
                 (maps.a.rounds_to_tf32, maps.b.rounds_to_tf32) = (is_tf32, is_tf32);
                 (blocks, Arguments::TmaTiles(params, maps))
+            } else if kernel.family.convention == Convention::CuttingTiles {
+                launch.by_either()
             } else {
                 launch.by_cp_async()
             };
@@ -54,7 +59,7 @@ impl Planner<'_> {
             let partials = self.partials(problem, k_splits)?;
             let splits = Gemm { a, b, ..problem.sums_into(partials) };
             launch(self, &splits, LaunchHints { pdl_trigger: true, ..hints })?;
-            return self.reduce(problem, &partials, k_splits, hints.pdl_trigger);
+            return self.reduce((kernel, problem), &partials, k_splits, hints.pdl_trigger);
         }
         let at_once = (MOST_TILES / u64::from(tiles)) as usize;
         runs(problem.batch(), at_once)
@@ -81,6 +86,25 @@ impl TileLaunch<'_> {
         (blocks, params, maps)
     }
 
+    /// For the cutting main loop.
+    fn by_either(&self) -> (u32, Arguments) {
+        let (&Gemm { a, b, c, .. }, Geometry { tile_m, tile_n, tile_k, .. }) =
+            (self.problem, self.geometry);
+        let map = |operand: Operand, side: u32| {
+            let (lines, length) = match operand.extent.order {
+                Order::RowMajor => (side, tile_k + FLOAT_STAGE_PADS[0]),
+                Order::ColMajor => (tile_k, side + FLOAT_STAGE_PADS[1]),
+            };
+            let map = || TensorMap { reads_ahead: true, ..operand.tensor_map(lines, length) };
+            operand.is_aligned().then(|| operand.layered(map()))
+        };
+        let of_c = swizzled_maps([a, b, c], |of, map| of.layered(map)).c;
+        let maps = [map(a, tile_m), map(b.transposed(), tile_n), of_c];
+        let (blocks, mut params) = self.params(tile_k, of_c.is_some());
+        (params.a.has_map, params.b.has_map) = (maps[0].is_some(), maps[1].is_some());
+        (blocks, Arguments::CuttingTiles(params, maps))
+    }
+
     fn by_cp_async(&self) -> (u32, Arguments) {
         let (&Gemm { c, .. }, Geometry { tile_k, box_m, box_n, .. }) =
             (self.problem, self.geometry);
@@ -92,23 +116,17 @@ impl TileLaunch<'_> {
 
     /// For a loop that takes `step` of k at a time. The casts lose nothing: `Extent` has checked the
     /// sides, the views their spans, and the caller the count of the work tiles.
-    fn params(&self, step: u32, c_has_map: bool) -> (u32, TileParams) {
+    pub fn params(&self, step: u32, c_has_map: bool) -> (u32, TileParams) {
         let &Self { problem, geometry: Geometry { tile_m, tile_n, cluster, .. }, k_splits, hints } =
             self;
         let (&Gemm { a, b, c, .. }, (m, n, k)) = (problem, problem.sizes());
         let (down, across) = ((m as u32).div_ceil(tile_m * cluster), (n as u32).div_ceil(tile_n));
         let height = down.min(if across <= BAND { hints.low_band } else { BAND });
         let last_band = (down - 1) / height;
-        let input = |operand: Operand| TileInput {
-            matrices: operand.into(),
-            ld: operand.extent.ld as i64,
-            alignment: operand.alignment() as i32,
-            order: operand.extent.order,
-        };
         let work_tiles = down * across * c.extent.batch as u32;
         let params = TileParams {
-            a: input(a),
-            b: input(b.transposed()),
+            a: a.into(),
+            b: b.transposed().into(),
             c: c.into(),
             ldc: c.extent.ld as i64,
             epilogue: problem.epilogue_params(),
@@ -131,5 +149,17 @@ impl TileLaunch<'_> {
             prefetches: hints.prefetches,
         };
         ((work_tiles * cluster).min(hints.most_blocks), params)
+    }
+}
+
+impl From<Operand> for TileInput {
+    fn from(operand: Operand) -> Self {
+        Self {
+            matrices: operand.into(),
+            ld: operand.extent.ld as i64,
+            alignment: operand.alignment() as i32,
+            order: operand.extent.order,
+            has_map: false,
+        }
     }
 }

@@ -86,7 +86,7 @@ fn a_row_of_split_panels_splits_its_rows_of_a_once() {
         Step::Launch(Launch { entry, arguments: Arguments::Split(params), .. })
             if entry.name == "split_into_fp16" =>
         {
-            [params.a, params.b].map(|operand| operand.rows as usize)
+            [params.a, params.b].map(|operand| (operand.rows * operand.matrices) as usize)
         }
         _ => [0; 2],
     };

@@ -94,14 +94,22 @@ impl KernelTiles {
         let scaled = Case { alpha: 0.0, beta: 3.0, ..cases[1] };
         let outputs = self.types.iter().filter(|types| types.other_output().is_none());
         cases.extend(outputs.map(|&types| Case { types, ..scaled }));
-        if self.kernel.rung().is_none_or(|rung| rung.family.takes_work_tiles()) {
+        if self.kernel.rung().is_none_or(|rung| rung.family.takes_batches()) {
             cases.extend(self.batches_and_splits());
         }
         if self.kernel.precision() == Precision::Split {
             // The patches and the safer paths, and then a sum of several runs.
             let ragged = [1, 3, 5, 7].map(|index| cases[index]);
-            cases.extend([Data::Infinity, Data::Opposed].map(|data| Case { data, ..ragged[0] }));
+            cases.extend(
+                [Data::Infinity, Data::Softmax, Data::Opposed]
+                    .map(|data| Case { data, ..ragged[0] }),
+            );
             cases.extend(ragged.map(|case| Case { data: Data::FullRange, ..case }));
+            cases.extend([Data::Nan, Data::Strays].map(|data| Case {
+                data,
+                batch: 2,
+                ..ragged[1]
+            }));
             let shape = Shape::new(20, 20, SEVERAL_RUNS);
             cases.push(Case { shape, data: Data::Positive, ..waves });
             // A long k has a splitting kernel of its own.

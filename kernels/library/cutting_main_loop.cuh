@@ -1,0 +1,307 @@
+// The main loop for precision `split` on Hopper that needs no pass before it: the cp.async main
+// loop, with a third kind of warpgroup. wgmma takes B from shared memory alone, so the cutters make
+// its parts there, along k whichever way B lies. The consumers cut A in their registers.
+//
+//     producers  --- f32 tiles --->  cutters  --- parts of B --->  consumers
+//                        '------------------- A ------------------^
+#pragma once
+
+#include "common/group_tile.cuh"
+#include "common/hopper.cuh"
+#include "common/tile.cuh"
+#include "library/ping_pong.cuh"
+#include "library/raised_parts.cuh"
+#include "library/tile_epilogue.cuh"
+
+// A warpgroup's 64 rows of accumulators. Each step leaves the tensor cores before they have cut
+// much off its sums, for a total. What that rounds away stays behind to start the next step
+// (Kahan's summation), so the error does not grow with k.
+template <int ROWS, int COLS>
+struct CuttingMultiply {
+    using Stage = FloatStage<ROWS, COLS>;
+    static constexpr int BM = ROWS, BN = COLS, BK = Stage::BK;
+    static constexpr int THREADS = BM / WGMMA_M * WARPGROUP_SIZE;
+    static constexpr int N = BN / MMA_N, WGMMAS = BK / TF32_MMA_K;
+    static_assert(BK * sizeof(float) == LINE_BYTES, "a step is one swizzled line of each part");
+
+    struct PartsOfB {
+        SwizzledTile<BN> hi, lo;
+    };
+
+    Fragment acc[N] = {}, total[N] = {};
+    float next_a[WGMMAS][4];
+    RaisedParts<4> a[WGMMAS];
+
+    // A thread's share: EACH chunks from this row and chunk on, along the row or else a warp's rows
+    // apart.
+    template <Order ORDER, int EACH, bool ALONG>
+    static DEVICE void cut_b(const Stage& stage, PartsOfB& parts, unsigned first_row,
+                             unsigned first_chunk) {
+        const auto row_of = [&](int i) { return first_row + (ALONG ? 0 : i * WARP_SIZE); };
+        const auto chunk_of = [&](int i) { return first_chunk + (ALONG ? i : 0); };
+        float x[EACH][QUAD];
+#pragma unroll
+        for (int i = 0; i < EACH; ++i) {
+            const int row = row_of(i), k = chunk_of(i) * QUAD;
+            if constexpr (ORDER == RowMajor) {
+                load_quad(x[i], &stage.b.template element<ORDER>(row, k));
+            } else {
+#pragma unroll
+                for (int e = 0; e < QUAD; ++e)
+                    x[i][e] = stage.b.template element<ORDER>(row, k + e);
+            }
+        }
+#pragma unroll
+        for (int i = 0; i < EACH; ++i) {
+            RaisedParts<QUAD> b;
+#pragma unroll
+            for (int e = 0; e < QUAD; ++e) b.cut(e, x[i][e]);
+            const uint32_t at = swizzle(row_of(i), chunk_of(i));
+            *reinterpret_cast<float4*>(parts.hi.bytes + at) = {b.hi[0], b.hi[1], b.hi[2], b.hi[3]};
+            *reinterpret_cast<float4*>(parts.lo.bytes + at) = {b.lo[0], b.lo[1], b.lo[2], b.lo[3]};
+        }
+    }
+
+    template <Order ORDER>
+    DEVICE void load_a(const Stage& stage, int warp, unsigned lane) {
+#pragma unroll
+        for (int s = 0; s < WGMMAS; ++s) {
+            load_floats<ORDER>(next_a[s], stage.a, warp * MMA_M, s * TF32_MMA_K, lane);
+        }
+    }
+
+    DEVICE void cut_a() {
+#pragma unroll
+        for (int i = 0; i < WGMMAS * 4; ++i) a[i / 4].cut(i % 4, next_a[i / 4][i % 4]);
+    }
+
+    // The small products go first, while the sums and what is cut from them are small too.
+    DEVICE void issue(const PartsOfB& b) {
+        const uint64_t hi = describe<RowMajor>(b.hi.panel(0), 0);
+        constexpr int TO_LO = sizeof(b.hi) / CHUNK_BYTES, PER_WGMMA = TF32_MMA_K / QUAD;
+        wgmma_fence();
+#pragma unroll
+        for (int i = 0; i < 3 * WGMMAS; ++i) {
+            const int product = i / WGMMAS, s = i % WGMMAS;
+            wgmma_tf32(acc, product == 1 ? a[s].lo : a[s].hi,
+                       moved(hi, s * PER_WGMMA + (product == 0 ? TO_LO : 0)));
+        }
+        wgmma_commit();
+    }
+};
+
+template <int ROWS, int COLS, int STAGES, int PART_STAGES>
+struct CuttingMainLoop {
+    using Multiply = CuttingMultiply<ROWS, COLS>;
+    using Stage = typename Multiply::Stage;
+    using PartsOfB = typename Multiply::PartsOfB;
+
+    static constexpr int BM = ROWS, BN = COLS, BK = Multiply::BK, BLOCKS_PER_SM = 1, CLUSTER = 1;
+    static constexpr int CONSUMERS = Multiply::THREADS, THREADS = CONSUMERS + 2 * WARPGROUP_SIZE;
+
+    struct Shared {
+        StoreBoxes boxes[CONSUMERS / WARP_SIZE];
+        Ring<PartsOfB, PART_STAGES> parts;
+        Ring<Stage, STAGES> floats;
+    };
+
+    static DEVICE void run(const TileParams& p, const TensorMaps& maps) {
+        Shared& shared = shared_memory<Shared>();
+        const bool has_maps = p.a.has_map && p.b.has_map;
+        if (thread_id() == 0) {
+            const int cutters = WARPS + (has_maps ? HELPERS : 0);
+            shared.floats.init(copiers(p.a) + copiers(p.b), CONSUMERS / WARP_SIZE + cutters);
+            shared.parts.init(cutters, CONSUMERS / WARP_SIZE);
+            fence_barrier_init();
+        }
+        sync_block();
+
+        const unsigned thread = thread_id() % unsigned{WARPGROUP_SIZE};
+        if (warp_id() >= CONSUMERS / WARP_SIZE + WARPS) {
+            give_up_registers<CUTTER_REGISTERS>();
+            const unsigned row = thread % BN, chunk = thread / BN * CHUNKS;
+            HELPERS > 0 && has_maps ? cut<CHUNKS - HELPERS, true>(shared, p, row, chunk)
+                                    : cut<CHUNKS, true>(shared, p, row, chunk);
+        } else if (warp_id() >= CONSUMERS / WARP_SIZE) {
+            give_up_registers<PRODUCER_REGISTERS>();
+            const int helper = warp_id() % WARPS;
+            if (!has_maps) {
+                produce(shared, p, maps);
+            } else if (thread == 0) {
+                produce_by_tma(shared, p, maps);
+            } else if (helper > 0 && helper <= HELPERS) {
+                cut<BN / WARP_SIZE, false>(shared, p, lane_id(), CHUNKS - helper);
+            }
+        } else {
+            claim_registers<CONSUMER_REGISTERS>();
+            consume(shared, p, maps);
+        }
+    }
+
+  private:
+    using Scheduler = PersistentScheduler<BM, BN, BK>;
+
+    // A cutter has so many chunks of one row of B. In the wide tile the consumers would wait for
+    // that, so the producers' other warps each take one off them when TMA does all the copying.
+    static constexpr int WARPS = WARPGROUP_SIZE / WARP_SIZE;
+    static constexpr int CHUNKS = BN * CHUNKS_PER_LINE / WARPGROUP_SIZE;
+    static constexpr int HELPERS = BN == WARPGROUP_SIZE ? WARPS - 1 : 0;
+
+    static constexpr int PRODUCER_REGISTERS = 40, CUTTER_REGISTERS = 56, CONSUMER_REGISTERS = 208;
+    static_assert(registers_suffice(THREADS, CONSUMERS, (PRODUCER_REGISTERS + CUTTER_REGISTERS) / 2,
+                                    CONSUMER_REGISTERS),
+                  "the consumers claim more registers than the block has");
+
+    static DEVICE int copiers(const TileInput& input) { return input.has_map ? 1 : WARPGROUP_SIZE; }
+
+    // TMA's boxes take in the padding, and fill it with the elements that follow.
+    template <int SIDE, typename Tile>
+    static DEVICE void load_box(Tile& tile, const TileInput& input, const TensorMap& map,
+                                int batch_index, Coord corner, Barrier& full) {
+        const bool is_along_k = input.order == RowMajor;
+        const int floats = is_along_k ? SIDE * (BK + Stage::PAD) : BK * (SIDE + Stage::PAD_ACROSS);
+        barrier_arrive_expecting(full, floats * sizeof(float));
+        tma_load(shared_address(&tile), map, input.matrices.stride == 0 ? 0 : batch_index,
+                 is_along_k ? corner.row : corner.col, is_along_k ? corner.col : corner.row, full);
+    }
+
+    // The consumers' additions leave few issue slots, so TMA copies whatever it can.
+    static DEVICE void produce_by_tma(Shared& shared, const TileParams& p, const TensorMaps& maps) {
+        Cursor floats(shared.floats);
+        tma_prefetch_map(maps.a), tma_prefetch_map(maps.b);
+        pdl_wait();
+        Scheduler::for_each_tile(p, [&](const WorkTile& work) {
+            for (int step = 0; step < work.steps; ++step, floats.advance()) {
+                const int k = work.k<BK>(step), index = work.batch_index;
+                Stage& stage = floats.wait_until_empty();
+                load_box<BN>(stage.b, p.b, maps.b, index, {work.corner.col, k}, floats.full());
+                load_box<BM>(stage.a, p.a, maps.a, index, {work.corner.row, k}, floats.full());
+            }
+        });
+    }
+
+    static DEVICE void produce(Shared& shared, const TileParams& p, const TensorMaps& maps) {
+        const bool is_first = thread_id() == CONSUMERS;
+        Cursor floats(shared.floats);
+        Scheduler::for_each_tile(p, [&](const WorkTile& work) {
+            const float* a = p.a.matrix<float>(work.batch_index);
+            const float* b = p.b.matrix<float>(work.batch_index);
+            pdl_wait();
+            for (int step = 0; step < work.steps; ++step, floats.advance()) {
+                // The compiler would keep a thread's place in every kind of copy.
+                const unsigned thread = unsigned(opaque(thread_id())) % WARPGROUP_SIZE;
+                const Coord in_a = {work.corner.row, work.k<BK>(step)},
+                            in_b = {work.corner.col, in_a.col};
+                Stage& stage = floats.wait_until_empty();
+                Barrier& full = floats.full();
+                if (!p.b.has_map) {
+                    start_tile<WARPGROUP_SIZE>(stage.b, p.b, b, {p.n, p.k}, in_b, thread, full);
+                } else if (is_first) {
+                    load_box<BN>(stage.b, p.b, maps.b, work.batch_index, in_b, full);
+                }
+                if (!p.a.has_map) {
+                    start_tile<WARPGROUP_SIZE>(stage.a, p.a, a, {p.m, p.k}, in_a, thread, full);
+                } else if (is_first) {
+                    load_box<BM>(stage.a, p.a, maps.a, work.batch_index, in_a, full);
+                }
+                sync_warp();
+            }
+        });
+        cp_async_commit();
+        cp_async_wait<0>();
+    }
+
+    template <int EACH, bool ALONG>
+    static DEVICE void cut(Shared& shared, const TileParams& p, unsigned row, unsigned chunk) {
+        Cursor floats(shared.floats);
+        Cursor parts(shared.parts);
+        Scheduler::for_each_tile(p, [&](const WorkTile& work) {
+            for (int step = 0; step < work.steps; ++step, floats.advance(), parts.advance()) {
+                const Stage& stage = floats.wait_until_full();
+                PartsOfB& b = parts.wait_until_empty();
+                p.b.order == RowMajor
+                    ? Multiply::template cut_b<RowMajor, EACH, ALONG>(stage, b, row, chunk)
+                    : Multiply::template cut_b<ColMajor, EACH, ALONG>(stage, b, row, chunk);
+                fence_shared_writes();
+                sync_warp();
+                if (lane_id() == 0) barrier_arrive(parts.full()), barrier_arrive(floats.empty());
+            }
+        });
+    }
+
+    static DEVICE void consume(Shared& shared, const TileParams& p, const TensorMaps& maps) {
+        const int warp = warp_id(), lane = opaque(lane_id());
+        TileEpilogue<float, BM, BN> epilogue(shared.boxes[warp], p, maps.c);
+        Cursor floats(shared.floats);
+        Cursor parts(shared.parts);
+        const PingPong<ROWS / WGMMA_M> ping_pong(warp);
+        pdl_wait();
+        if (p.pdl_trigger) pdl_launch_dependents();
+        Scheduler::for_each_tile(p, [&](const WorkTile& work) {
+            const Coord place = {work.corner.row + warp * MMA_M, work.corner.col};
+            Multiply multiply;
+            epilogue.begin(place, work.layer);
+            const auto load_a = [&] {
+                const Stage& stage = floats.wait_until_full();
+                p.a.order == RowMajor ? multiply.template load_a<RowMajor>(stage, warp, lane)
+                                      : multiply.template load_a<ColMajor>(stage, warp, lane);
+                fence_shared_reads();
+                sync_warp();
+                if (lane == 0) barrier_arrive(floats.empty());
+                floats.advance();
+            };
+            const auto start_step = [&] {
+                multiply.cut_a();
+                const PartsOfB& b = parts.wait_until_full();
+                ping_pong.wait();
+                multiply.issue(b);
+                ping_pong.pass();
+            };
+            const auto end_step = [&] {
+                wgmma_wait<0>(multiply.acc);
+                if (lane == 0) barrier_arrive(parts.empty());
+                parts.advance();
+            };
+            // The next step's A is loaded while this one's wgmmas are at work.
+            const auto take_step = [&] { start_step(), load_a(), end_step(); };
+            // In a form that can live in a uniform register.
+            const int steps = __shfl_sync(~0u, work.steps, 0);
+            load_a();
+            if (steps % 2 == 0) {
+                take_step();
+#pragma unroll
+                for (int i = 0; i < Multiply::N * 4; ++i) {
+                    float& first = multiply.acc[i / 4][i % 4];
+                    multiply.total[i / 4][i % 4] = first, first = 0.0f;
+                }
+            }
+#pragma unroll 1
+            for (int pairs = (steps - 1) / 2; pairs > 0; --pairs) {
+                take_step();
+                add_compensated(multiply.total, multiply.acc, /*is_backwards=*/false);
+                take_step();
+                add_compensated(multiply.total, multiply.acc, /*is_backwards=*/true);
+            }
+            start_step();
+            epilogue.during_last_step(place, work.layer);
+            end_step();
+#pragma unroll
+            for (int i = 0; i < Multiply::N * 4; ++i) {
+                multiply.total[i / 4][i % 4] += multiply.acc[i / 4][i % 4];
+            }
+            lower<Multiply::BK>(multiply.total, p, work, place);
+            epilogue.store(multiply.total, place, work.layer);
+        });
+        ping_pong.finish();
+        epilogue.finish();
+    }
+};
+
+// Makes a tile kernel. After the name come CuttingMainLoop's arguments.
+#define CUTTING_KERNEL(name, ...)                                     \
+    using Kernel = CuttingMainLoop<__VA_ARGS__>;                      \
+    DECLARE_TILE_GEOMETRY(name, Kernel, /*box_m=*/0, /*box_n=*/0)     \
+    ENTRY_POINT name##_f32(const __grid_constant__ TileParams p,      \
+                           const __grid_constant__ TensorMaps maps) { \
+        Kernel::run(p, maps);                                         \
+    }
