@@ -32,6 +32,7 @@ pub fn generate(request: &str) -> Result<String> {
         (["training"], _) => python::training()?,
         (["models"], _) => python::models()?,
         (["budgets"], _) => python::budgets()?,
+        (["paths"], _) => python::paths()?,
         (["contents", first], _) => book::contents(first)?,
         (["exercise", name], _) => course::exercise(name)?,
         (["exercises"], _) => course::exercises(),

@@ -120,6 +120,30 @@ pub fn budgets() -> Result<String> {
     finished(table, &format!("A product of f32 at {}³. ", number(&run["budgets"][0]["side"])), &run)
 }
 
+pub fn paths() -> Result<String> {
+    let run = printed("examples/guard_paths.json")?;
+    let on_path = |kind: &Value, path: &str| {
+        let [products, operations] = ["share_of_products", "share_of_operations"]
+            .map(|shares| 100.0 * number(&kind[shares][path]));
+        format!("{products:.0}% ({operations:.0}%)")
+    };
+    let table = Table::of(items(&run["kinds"]))
+        .text("kind", |kind| text(&kind["kind"]))
+        .number("products", |kind| number(&kind["products"]).to_string())
+        .number("`fp16 parts`", |kind| on_path(kind, "fp16 parts"))
+        .number("`tf32 parts`", |kind| on_path(kind, "tf32 parts"))
+        .number("`plain f32`", |kind| on_path(kind, "plain f32"))
+        .number("patches", |kind| format!("{:.2}%", 100.0 * number(&kind["share_of_patches"])))
+        .number("worst error", |kind| scientific(number(&kind["worst_error"])));
+    let (model, tokens) = (text(&run["model"]), number(&run["tokens"]));
+    let sentences = format!(
+        "Every product of `{model}` on {tokens} tokens, forwards and backwards. A path has its share \
+         of the products, and in brackets of their operations. Patches are the share of all that \
+         was left to plain f32, and an error is a share of |A|·|B|. "
+    );
+    finished(table, &sentences, &run)
+}
+
 /// These guard what the docs say beside the tables.
 #[cfg(test)]
 mod tests {
@@ -150,6 +174,13 @@ mod tests {
         for model in run["models"].as_array().unwrap() {
             assert!(number(&model["stock_ms"]) >= 0.95 * number(&model["converted_ms"]), "{model}");
         }
+    }
+
+    #[test]
+    fn the_published_products_of_a_real_model_are_within_the_promise() {
+        let run = printed("examples/guard_paths.json").unwrap();
+        assert!(largest(items(&run["products"]).map(|product| number(&product["error"]))) <= 2e-6);
+        assert!(paths().unwrap().contains("| weight gradient |"));
     }
 
     #[test]
