@@ -79,7 +79,7 @@ typedef int ladderFillMode_t;
 // Fused multiply-adds, never TF32. The default.
 #define LADDER_PRECISION_IEEE 0
 
-// As accurate, on Hopper's tensor cores.
+// As accurate, on tensor cores.
 #define LADDER_PRECISION_SPLIT 1
 
 // Each f32 is rounded to 11 bits.

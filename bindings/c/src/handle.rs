@@ -18,7 +18,7 @@ pub type ladderPrecision_t = c_int;
 
 /// Fused multiply-adds, never TF32. The default.
 pub const LADDER_PRECISION_IEEE: ladderPrecision_t = 0;
-/// As accurate, on Hopper's tensor cores.
+/// As accurate, on tensor cores.
 pub const LADDER_PRECISION_SPLIT: ladderPrecision_t = 1;
 /// Each f32 is rounded to 11 bits.
 pub const LADDER_PRECISION_TF32: ladderPrecision_t = 2;

@@ -36,7 +36,7 @@ def matmul(
             (1, n), or one column, (m, 1), or a batch of either.
         activation: `"relu"`, `"gelu"` with erf as in PyTorch, or `"gelu_tanh"`.
         precision: For float32. `"ieee"` is plain fused multiply-adds, `"split"` is as accurate on
-            Hopper's tensor cores, and `"tf32"` keeps three digits. None is `"ieee"`, or the rung's.
+            tensor cores, and `"tf32"` keeps three digits. None is `"ieee"`, or the rung's.
         rung: The kernel to run, such as `"cp-async"`. None leaves the choice to the library.
         out: Takes the result, and is returned. It has the inputs' type, or for 16 bits float32.
 

@@ -350,15 +350,14 @@ def test_a_plain_step_passes_the_dispatcher_by(device, products, has_bias):
     assert not [event.name for event in profile.events() if "gemm_ladder::" in event.name]
 
 
-def test_the_cost_model_expects_split_to_pass_the_peak_given_room(device):
+def test_the_cost_model_expects_split_to_pass_the_peak_and_to_gain_from_room(device):
     like = _native.View("weight", torch.to_dlpack(torch.empty(0, 0, device=device)))
 
     def of_peak(precision, budget):
         ours, at_peak = _native.expected_seconds(like, (8192, 3072, 768), precision, budget)
         return at_peak / ours
 
-    assert 0.5 < of_peak("ieee", None) < 1 < of_peak("split", None)
-    assert of_peak("split", 0) == of_peak("ieee", 0)
+    assert 0.5 < of_peak("ieee", None) < 1 < of_peak("split", 0) < of_peak("split", None)
 
 
 def test_convert_tells_what_share_it_reached(caplog):
