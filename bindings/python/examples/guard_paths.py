@@ -26,7 +26,7 @@ from torch import Tensor, nn
 from torch.utils._python_dispatch import TorchDispatchMode
 
 # From the fastest on.
-PATHS = ("fp16 parts", "tf32 parts", "plain f32")
+PATHS = ("fp16 parts", "wide fp16 parts", "tf32 parts", "plain f32")
 KINDS = ("forward", "input gradient", "weight gradient", "attention")
 PATCH_ROWS, PATCH_COLUMNS = 16, 128
 # The promise of docs/split.md: a share of |A|·|B|, and for each term the least float.
@@ -120,7 +120,7 @@ def catch(model: nn.Module, loss_of: Callable[[], Tensor]) -> tuple[list[Product
 
 def path_and_patches(line: str) -> tuple[str, int]:
     """From what `ladder matmul` prints."""
-    found = re.search(rf"({'|'.join(PATHS)})(?:, (\d+) patch(?:es)?)?\)", line)
+    found = re.search(rf"\(({'|'.join(PATHS)})(?:, (\d+) patch(?:es)?)?\)", line)
     if found is None:
         raise Failure(f"ladder names no path of the guard in: {line.strip()}")
     return found[1], int(found[2] or 0)
@@ -203,7 +203,7 @@ def table(kinds: list[dict[str, Any]]) -> str:
         on_paths = [f"{products[path]:.0%} ({operations[path]:.0%})" for path in PATHS]
         rest = [f"{row['share_of_patches']:.2%}", f"{row['worst_error']:.1e}"]
         lines.append([row["kind"], str(row["products"]), *on_paths, *rest])
-    return "\n".join(f"{kind:16}" + "".join(f"{x:>13}" for x in rest) for kind, *rest in lines)
+    return "\n".join(f"{kind:16}" + "".join(f"{x:>17}" for x in rest) for kind, *rest in lines)
 
 
 def products_of(name: str, text: str, tokens: int) -> tuple[list[Product], dict[str, Any]]:

@@ -46,12 +46,12 @@ def test_shares_are_of_products_operations_and_patches():
         example.Outcome("attention", 4, 17, 1, 1, 1, "plain f32", 0, 2e-7),
     ]
     forward, attention, everything = kinds = example.summary(outcomes)
-    assert list(forward["share_of_products"].values()) == [0.5, 0.5, 0]
-    assert list(forward["share_of_operations"].values()) == [0.75, 0.25, 0]
+    assert list(forward["share_of_products"].values()) == [0.5, 0, 0.5, 0]
+    assert list(forward["share_of_operations"].values()) == [0.75, 0, 0.25, 0]
     assert (attention["kind"], attention["operations"]) == ("attention", 136)
     assert (everything["share_of_patches"], everything["worst_error"]) == (0.1, 3e-7)
     line = " ".join(example.table(kinds).splitlines()[1].split())
-    assert line == "forward 2 50% (75%) 50% (25%) 0% (0%) 50.00% 3.0e-07"
+    assert line == "forward 2 50% (75%) 0% (0%) 50% (25%) 0% (0%) 50.00% 3.0e-07"
 
 
 def test_an_error_is_a_share_of_the_terms_magnitudes():
@@ -72,6 +72,8 @@ def test_the_command_tells_the_path_and_the_patches(ladder):
     outcome = ladder.outcome(example.Product("forward", a, b))
     assert (outcome.path, outcome.patches, outcome.all_patches) == ("fp16 parts", 0, 3)
     assert 0 < outcome.error < example.TOLERANCE
+    a[0, 0], b[0] = 2.0**-24, 2.0**-20
+    assert ladder.outcome(example.Product("forward", a, b)).path == "wide fp16 parts"
     a[20, 3] = torch.inf
     assert ladder.panels(torch.stack([a, a]), torch.stack([b, b]))[0][1] == 2
     with pytest.raises(example.Failure, match="40x24x128 product is off by nan"):

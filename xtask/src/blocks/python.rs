@@ -131,6 +131,7 @@ pub fn paths() -> Result<String> {
         .text("kind", |kind| text(&kind["kind"]))
         .number("products", |kind| number(&kind["products"]).to_string())
         .number("`fp16 parts`", |kind| on_path(kind, "fp16 parts"))
+        .number("`wide fp16 parts`", |kind| on_path(kind, "wide fp16 parts"))
         .number("`tf32 parts`", |kind| on_path(kind, "tf32 parts"))
         .number("`plain f32`", |kind| on_path(kind, "plain f32"))
         .number("patches", |kind| format!("{:.2}%", 100.0 * number(&kind["share_of_patches"])))
