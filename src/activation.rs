@@ -16,9 +16,3 @@ pub enum Activation {
     /// x / 2 * (1 + tanh(√(2 / π) * (x + 0.044715 * x³))), which is cuBLASLt's GELU.
     GeluTanh,
 }
-
-impl Activation {
-    pub(crate) fn is_gelu(self) -> bool {
-        matches!(self, Self::Gelu | Self::GeluTanh)
-    }
-}

@@ -17,7 +17,7 @@
 namespace {
 
 constexpr int BM = 128, BN = 128;  // Three sets of accumulators fit half of rung 15's tile.
-constexpr int STAGES = 6;
+constexpr int STAGES = 7;
 constexpr int CLUSTER = 2;
 constexpr int RUN = 8;  // Steps. Each may lose a rounding, and the promise has room for 12.
 
@@ -35,7 +35,7 @@ struct Multiply : SplitAccumulators<TF32, BM, BN, RUN> {
 };
 
 using Scheduler = StreamKScheduler<BM, BN, PER_LINE<TF32>, CLUSTER>;
-using Kernel = WgmmaMainLoop<Scheduler, Multiply, SplitEpilogue<BM, BN>, STAGES>;
+using Kernel = WgmmaMainLoop<Scheduler, Multiply, RegisterEpilogue<BN>, STAGES>;
 
 __device__ __forceinline__ void sgemm(const TileParams& p, const TensorMaps& maps,
                                       const SplitParams& split) {

@@ -16,7 +16,7 @@
 namespace {
 
 constexpr int BM = 128, BN = 128;
-constexpr int STAGES = 6;
+constexpr int STAGES = 7;
 constexpr int CLUSTER = 2;
 constexpr int RUN = 4;  // A step has twice the terms to cut, which leaves room for no more.
 
@@ -34,7 +34,7 @@ struct Multiply : SplitAccumulators<F16, BM, BN, RUN> {
 };
 
 using Scheduler = StreamKScheduler<BM, BN, PER_LINE<F16>, CLUSTER>;
-using Kernel = WgmmaMainLoop<Scheduler, Multiply, SplitEpilogue<BM, BN>, STAGES>;
+using Kernel = WgmmaMainLoop<Scheduler, Multiply, RegisterEpilogue<BN>, STAGES>;
 
 __device__ __forceinline__ void sgemm(const TileParams& p, const TensorMaps& maps,
                                       const SplitParams& split) {

@@ -18,9 +18,10 @@ class FragmentC {
     // Into the L2 cache, so that no turn waits for the memory.
     DEVICE void prefetch() const {
         constexpr int PER_LINE = 128 / sizeof(Element);
+        const unsigned lane = opaque(lane_id());
 #pragma unroll
         for (int i = 0; i < WIDTH; i += 2 * PER_LINE) {
-            const int row = lane_id() % MMA_M, col = i + lane_id() / MMA_M * PER_LINE;
+            const int row = lane % MMA_M, col = i + lane / MMA_M * PER_LINE;
             if (row < rows && col < min(cols, WIDTH)) prefetch_line(first + row * ld + col);
         }
     }

@@ -34,15 +34,26 @@ class FragmentBias {
         }
 #pragma unroll
         for (int i = 0; i < 2 * N; ++i) {
-            const int j = i / 2, lane = j * MMA_N % WARP_SIZE + lane_id() % 4 * 2 + i % 2;
-            const float term = __shfl_sync(~0u, share[j * MMA_N / WARP_SIZE], lane);
+            const int j = i / 2;
+            const float term = of_column(share[j * MMA_N / WARP_SIZE], i);
             acc[j][i % 2] = scale_add(alpha, acc[j][i % 2], term);
             acc[j][i % 2 + 2] = scale_add(alpha, acc[j][i % 2 + 2], term);
         }
     }
 
+    // Of a bias of columns: this lane's two in each fragment.
+    DEVICE void spread(const TileParams& p, float (&terms)[2 * N]) const {
+#pragma unroll
+        for (int i = 0; i < 2 * N; ++i)
+            terms[i] = of_column(value(p, i / 2 * MMA_N / WARP_SIZE), i);
+    }
+
   private:
     static constexpr int EACH = (N * MMA_N - 1) / WARP_SIZE + 1;
+
+    static DEVICE float of_column(float share, int i) {
+        return __shfl_sync(~0u, share, i / 2 * MMA_N % WARP_SIZE + lane_id() % 4 * 2 + i % 2);
+    }
 
     template <typename Bits>
     DEVICE void fetch(const TileParams& p, Coord place, int layer) {
@@ -67,11 +78,10 @@ class FragmentBias {
     uint32_t bits[EACH] = {};
 };
 
-// Turns the accumulators that belong at `place` into alpha * acc + bias + beta * C. With no
-// FragmentBias it leaves the bias out.
+// Turns the accumulators that belong at `place` into alpha * acc + bias + beta * C.
 template <typename T, int N>
 DEVICE void add_terms(const TileParams& p, Fragment (&acc)[N], Coord place, int layer,
-                      const FragmentBias<T, N>* bias) {
+                      const FragmentBias<T, N>& bias) {
     const EpilogueParams& epilogue = p.epilogue;
     // A layer's bias alone takes as few jumps as can be.
     EpilogueOp<float> rest = {1.0f, 0.0f};
@@ -82,8 +92,8 @@ DEVICE void add_terms(const TileParams& p, Fragment (&acc)[N], Coord place, int 
             for (int i = 0; i < 4 * N; ++i) acc[i / 4][i % 4] = epilogue.no_product(rest);
         }
     }
-    if (bias != nullptr && epilogue.bias.exists()) {
-        bias->add(p, rest.alpha, acc);
+    if (epilogue.bias.exists()) {
+        bias.add(p, rest.alpha, acc);
         rest.alpha = 1.0f;
     }
     if (__builtin_expect(!epilogue.has_scalars, true)) return;
@@ -95,15 +105,23 @@ DEVICE void add_terms(const TileParams& p, Fragment (&acc)[N], Coord place, int 
     }
 }
 
+// Taking turns doubles the time of the tanh form, which beside a product of 16-bit numbers is worth
+// code for each value.
+template <typename T, int N>
+DEVICE void activate_fragments(ActivationCode code, Fragment (&acc)[N]) {
+    float* values = reinterpret_cast<float*>(acc);
+    if (IS_HALF<T> && code == ActivationCode::GeluTanh) return apply_gelu<4 * N>(code, values);
+    activate<4 * N, (N % 4 == 0 && N > 4 ? 16 : 4)>(code, values);
+}
+
 // Turns them into D's values, which are still to be rounded.
 template <typename T, int N>
 DEVICE void apply_epilogue(const TileParams& p, Fragment (&acc)[N], Coord place, int layer,
                            const FragmentBias<T, N>& bias) {
     // First, so that the usual case takes one jump: each misses the instruction cache.
     if (p.epilogue.is_identity) return;
-    add_terms(p, acc, place, layer, &bias);
-    constexpr int AT_ONCE = N % 4 == 0 && N > 4 ? 16 : 4;
-    activate<4 * N, AT_ONCE>(p.epilogue.activation, reinterpret_cast<float*>(acc));
+    add_terms(p, acc, place, layer, bias);
+    activate_fragments<T>(p.epilogue.activation, acc);
 }
 
 // Applies the epilogue, and stores straight from the registers.

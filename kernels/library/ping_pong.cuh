@@ -3,16 +3,30 @@
 //
 //     warpgroup 0   [ wgmmas ][ adds ]  [ wgmmas ][ adds ]
 //     warpgroup 1             [ wgmmas ][ adds ]  [ wgmmas ][ adds ]
+//
+// With a lead, the first of two warpgroups keeps that many steps ahead. Each then has its epilogue
+// while the other takes those steps alone.
+//
+//     warpgroup 0   [ 0 ][ 1 ][ 2 ]     [ 3 ]     [ epilogue ][ 0 ][ 1 ][ 2 ]
+//     warpgroup 1                  [ 0 ]     [ 1 ][ 2 ][ 3 ][ epilogue ]     [ 0 ]
 #pragma once
 
 #include "common/ptx.cuh"
 
+constexpr int NO_PING_PONG = -1;
+
 // With GROUPS = 1 there is nobody to wait for.
-template <int GROUPS>
+template <int GROUPS, int LEAD = 0>
 class PingPong {
   public:
     DEVICE explicit PingPong(int warp) : group(warp * WARP_SIZE / WARPGROUP_SIZE) {
         if (group == GROUPS - 1) pass();
+    }
+
+    // Whether it is to wait and to pass in this one of a tile's steps.
+    DEVICE bool takes_turn(int step, int steps) const {
+        if (GROUPS != 2 || LEAD == 0) return true;
+        return unsigned(step - (group == 0 ? LEAD : 0)) < unsigned(max(steps - LEAD, 0));
     }
 
     DEVICE void wait() const {

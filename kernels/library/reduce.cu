@@ -50,17 +50,21 @@ DEVICE void reduce(const ReduceParams& p) {
         for (int i = 0; i < AT_ONCE; ++i) {
             if (split + i * int(team) < k_splits) parts[i] = first[(split + i * team) * layer];
         }
+        if (has_wide_sums) {
+            // The conversions are slow, so none is spent on a split that is not there.
 #pragma unroll
-        for (int j = 0; j < SIZE; ++j) {
-            if (has_wide_sums) {
+            for (int i = 1; i < AT_ONCE; ++i) {
+                if (split + i * int(team) >= p.k_splits) break;
 #pragma unroll
-                for (int i = 1; i < AT_ONCE; ++i) wide[j].add(parts[i].at[j]);
-            } else {
-#pragma unroll
-                for (int i = 1; i < AT_ONCE; ++i) parts[0].at[j] += parts[i].at[j];
+                for (int j = 0; j < SIZE; ++j) wide[j].add(parts[i].at[j]);
             }
-            wide[j].add(parts[0].at[j]);
+        } else {
+#pragma unroll
+            for (int i = SIZE; i < AT_ONCE * SIZE; ++i)
+                parts[0].at[i % SIZE] += parts[i / SIZE].at[i % SIZE];
         }
+#pragma unroll
+        for (int j = 0; j < SIZE; ++j) wide[j].add(parts[0].at[j]);
     }
     int apart = per_warp;
 #pragma unroll 1
@@ -81,9 +85,19 @@ DEVICE void reduce(const ReduceParams& p) {
         p.epilogue.apply<T>(total.at, p.n - col, batch_index, {row, col},
                             /*apart=*/{0, 1});
     }
+    struct alignas(SIZE * sizeof(T)) Results {
+        T at[SIZE];
+    } results;
+#pragma unroll
+    for (int i = 0; i < SIZE; ++i) results.at[i] = narrow<T>(total.at[i]);
+    // One by one, each store would write a part of every sector.
+    if (col + SIZE <= p.n && reinterpret_cast<uintptr_t>(c) % sizeof(results) == 0) {
+        *reinterpret_cast<Results*>(c) = results;
+        return;
+    }
 #pragma unroll
     for (int i = 0; i < SIZE; ++i) {
-        if (col + i < p.n) c[i] = narrow<T>(total.at[i]);
+        if (col + i < p.n) c[i] = results.at[i];
     }
 }
 

@@ -1,6 +1,6 @@
-// Splitting for a long k. A block has all of an SM's registers, so that the least is read twice.
+// Splitting for a k whose strips take all of an SM's registers.
 
 #include "common/hopper.cuh"
 #include "library/splitter.cuh"
 
-SPLITTING_KERNEL(split, /*KEPT=*/128, /*BLOCKS_PER_SM=*/1)
+SPLITTING_KERNEL(split, /*KEPT=*/128, /*STASHES=*/false, /*BLOCKS_PER_SM=*/1)

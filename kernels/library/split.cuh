@@ -1,12 +1,13 @@
 // What the host and the kernels of a split product agree on, and the guard that picks its path.
 // docs/split.md gives the argument behind the numbers.
 //
-//     library/splitter.cuh    scales each row of A and column of B, and cuts each x into hi + lo
-//     fp32/16_ or 17_         multiplies the parts on the tensor cores, as library/split_wide.cu
-//     does library/split_plain.cu  computes with fused multiply-adds whatever that has left undone
+//     splitter.cuh             scales each row of A and column of B, and cuts each x into hi + lo
+//     split_parts_128x128.cu   multiplies the parts on the tensor cores, as rungs 16 and 17 do
+//     split_plain.cu           computes with fused multiply-adds whatever that has left undone
 //
-// The host launches every path that a call may need, fastest first, and never learns which one ran:
-// each kernel asks the guard, and returns at once if the work is not its own.
+// The host launches every path that a call may need, and never learns which one ran: each kernel
+// asks the guard, and returns at once if the work is not its own. Even that takes microseconds, so
+// one launch sees to several paths where it can.
 #pragma once
 
 #include "library/stream_k.cuh"
@@ -67,7 +68,8 @@ constexpr uint32_t MOST_COUNTED = 1u << 31;
 
 struct HOST_TYPE Guard {
     OperandStats a, b;
-    uint32_t listed;  // The patches of this slab.
+    // Of this slab: its patches, and the strips of wide parts that are taken and that are done.
+    uint32_t listed, strips_taken, strips_done;
     // For whoever asks afterwards: the patches of all slabs, and the SplitPath.
     uint32_t patches, taken;
 };
@@ -75,12 +77,14 @@ struct HOST_TYPE Guard {
 // A, or B transposed, and what the splitting makes of it.
 struct HOST_TYPE SplitOperand {
     TileInput source;
-    // Line after line: 64 bytes of hi, and then the same elements' lo.
-    uint4* parts;
+    // Line after line: 64 bytes of hi, and then the same elements' lo. The two kinds overlap.
+    uint4* fp16_parts;
+    uint4* tf32_parts;
     // For each row: the square root of what undoes its scale, or NaN if it is not all finite.
     float* roots;
     Blur* blurs;
-    int pitch;  // Of those two, from one matrix to the next.
+    OperandStats* found;  // In the guard.
+    int pitch;            // Of the roots and the blurs, from one matrix to the next.
     int rows, strips;
     int matrices;  // Of the batch, or 1 if they all share it.
     // For the guard, of the whole product: the patches that a row lies in, and how many of them
@@ -95,16 +99,23 @@ struct HOST_TYPE SplitParams {
     Patch* patches;  // Room to list all those of the slab.
     float most_patches;
     int k;
-    int strip_rows;  // That the splitting takes at a time: a power of two.
-    int top;         // The row of the slab at which this launch's rows start.
-    SplitPath first;
-    bool starts_slab, ends_slab;
+    int strip_rows;         // That the splitting takes at a time: a power of two.
+    int top;                // The row of the slab at which this launch's rows start.
+    int strips, pairs;      // Those to split, and of them the pairs of one of A and one of B.
+    int first_wave;         // The blocks of the splitting that start together.
+    SplitPath first;        // Of the product.
+    SplitPath least, most;  // The paths that this launch sees to.
+    bool a_has_more, starts_slab, ends_slab;
+
+    // Whether large elements meet in every sum, and often enough to outweigh what is blurred.
+    DEVICE bool fp16_parts_hold(const OperandStats& in_a, const OperandStats& in_b) const {
+        return in_a.density_deficit + in_b.density_deficit <= uint32_t(k) ||
+               in_a.tiny + in_b.tiny == 0;
+    }
 
     // The fastest path for all that has been found.
     DEVICE SplitPath path(const OperandStats& in_a, const OperandStats& in_b) const {
-        // Large elements then meet in every sum, and often enough to outweigh what is blurred.
-        const bool is_dense = in_a.density_deficit + in_b.density_deficit <= uint32_t(k);
-        if (first == Fp16Parts && (is_dense || in_a.tiny + in_b.tiny == 0)) return Fp16Parts;
+        if (first == Fp16Parts && fp16_parts_hold(in_a, in_b)) return Fp16Parts;
         // Wide parts are safe on any data, since each sum is checked, but slow if many fail. A row
         // with tiny elements may rest on one large one, and fails with each column that has a hole
         // there.

@@ -13,28 +13,20 @@
 #pragma once
 
 #include "library/part_sums.cuh"
+#include "library/register_epilogue.cuh"
 #include "library/split_results.cuh"
 #include "library/wgmma_main_loop.cuh"
 
-// An entry point for the file's sgemm(p, maps, split). In `p` and `maps`, A and B are the parts.
-#define SPLIT_PARTS_ENTRY(entry, Part)                             \
-    ENTRY_POINT entry(const __grid_constant__ TileParams p,        \
-                      const __grid_constant__ TensorMaps maps,     \
-                      const __grid_constant__ SplitParams split) { \
-        pdl_wait();                                                \
-        if (split.path() == PATH_OF<Part>) sgemm(p, maps, split);  \
+// Makes a rung of the file's sgemm(p, maps, split). In `p` and `maps`, A and B are the parts.
+#define SGEMM_SPLIT_RUNG(name, Part, ...)                                 \
+    DECLARE_GEOMETRY(sgemm_##name, __VA_ARGS__)                           \
+    MARK_AS(split_##Part, name)                                           \
+    ENTRY_POINT sgemm_##name(const __grid_constant__ TileParams p,        \
+                             const __grid_constant__ TensorMaps maps,     \
+                             const __grid_constant__ SplitParams split) { \
+        pdl_wait();                                                       \
+        if (split.path() == PATH_OF<Part>) sgemm(p, maps, split);         \
     }
-
-// Makes a rung of the file's sgemm(p, maps, split).
-#define SGEMM_SPLIT_RUNG(name, Part, ...)       \
-    DECLARE_GEOMETRY(sgemm_##name, __VA_ARGS__) \
-    MARK_AS(split_##Part, name)                 \
-    SPLIT_PARTS_ENTRY(sgemm_##name, Part)
-
-// These accumulators leave nothing to overlap an epilogue with, and it is then quicker from the
-// registers.
-template <int BM, int BN>
-using SplitEpilogue = TileEpilogue<float, BM, BN, /*FROM_REGISTERS=*/true>;
 
 // All of a multiply but issue(). wgmma_main_loop.cuh says when each member is called.
 template <typename Part, int BM, int BN, int RUN>
@@ -48,6 +40,10 @@ struct SplitAccumulators : Orders<RowMajor, RowMajor> {
     static_assert(SHARE * RUN == N * 4, "the steps of a run must share the accumulators evenly");
 
     static constexpr int IN_FLIGHT = 0;
+
+    // With nothing in flight, only another warpgroup can keep the tensor cores busy. An epilogue
+    // lasts about as long as this many steps of a warpgroup on its own.
+    static constexpr int LEAD = 3;
 
     // A new total cannot take the register of the old one, which is still needed. Going through the
     // totals forwards and then backwards brings each back to its register after this many steps.
@@ -94,19 +90,29 @@ struct SplitAccumulators : Orders<RowMajor, RowMajor> {
         }
     }
 
-    // A step outside the cycles is a run by itself.
-    DEVICE void after_step(int phase) {
+    DEVICE void after_step(int /*phase*/) {
 #pragma unroll
         for (int i = 0; i < N * 4; ++i) run[i / 4][i % 4] += acc[i / 4][i % 4];
-        if (phase < UNROLL) return;
+    }
+
+    // Before the cycles all the runs end together, the last ones just before the first.
+    DEVICE void before_cycles(unsigned steps_left) {
+        if (steps_left % RUN != 0) return;
 #pragma unroll
         for (int i = 0; i < N * 4; ++i) end_run(i);
     }
 
     template <typename Store>
     DEVICE void finish(const Piece& work, int warp, Store store, const SplitParams& split) {
-        if (!add_up(work, warp, split)) return;
-        if (results.keeps(are_finite(total) ? Sound : NotFinite, split, work, warp)) store(total);
+        if (work.is_cut()) {
+            const Sums sums(split.stream_k, work, warp);
+            leave(sums);
+            if (!sums.is_last_to_arrive()) return;
+            gather(sums);
+        } else {
+            end_all_runs();
+        }
+        results.store(total, Sound, store, split, work, warp);
     }
 
   protected:
@@ -123,22 +129,15 @@ struct SplitAccumulators : Orders<RowMajor, RowMajor> {
         }
     }
 
-    // Turns `total` into A * B, unless that is left to another piece.
-    DEVICE bool add_up(const Piece& work, int warp, const SplitParams& split) {
-        if (!work.is_cut()) {
+    // Of a whole tile.
+    DEVICE void end_all_runs() {
 #pragma unroll
-            for (int i = 0; i < N * 4; ++i) total[i / 4][i % 4] += run[i / 4][i % 4];
-            results.unscale(total);
-            return true;
-        }
-        // A piece hands on its runs too, so that only the sum of all the pieces is rounded.
-        results.unscale(total), results.unscale(run);
-        const Sums sums(split.stream_k, work, warp);
-        sums.leave(total, 0), sums.leave(run, 1);
-        if (!sums.is_last_to_arrive()) return false;
-        sums.add_up(total, 0, /*planes=*/2);
-        return true;
+        for (int i = 0; i < N * 4; ++i) total[i / 4][i % 4] += run[i / 4][i % 4];
     }
+
+    // A piece hands on its runs too, so that only the sum of all the pieces is rounded.
+    DEVICE void leave(const Sums& sums) const { sums.leave(total, 0), sums.leave(run, 1); }
+    DEVICE void gather(const Sums& sums) { sums.add_up(total, 0, /*planes=*/2); }
 
     SplitResults results;
 

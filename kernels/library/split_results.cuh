@@ -55,14 +55,19 @@ class SplitResults {
         roots.load(&SplitOperand::roots, 1.0f, p, work, warp);
     }
 
-    DEVICE void unscale(Fragment (&sums)[PATCH_N / MMA_N]) const {
+    // Undoes the scales of the sums. Calls store(sums) unless they are then left to the plain path.
+    template <typename Store>
+    DEVICE void store(Fragment (&sums)[PATCH_N / MMA_N], Verdict verdict, Store store,
+                      const SplitParams& p, const Piece& work, int warp) const {
         roots.for_each([&](int j, int i, float of_row, float of_col) {
             // Two scales together may be beyond a float's range, but their roots never are.
             const float both = of_row * of_col;
             sums[j][i] = sums[j][i] * both * both;
         });
+        if (keeps(are_finite(sums) ? verdict : NotFinite, p, work, warp)) store(sums);
     }
 
+  private:
     // Whether the results are sound in all the lanes. If not, it lists the patch for the plain
     // path.
     static DEVICE bool keeps(Verdict verdict, const SplitParams& p, const Piece& work, int warp) {
@@ -77,6 +82,5 @@ class SplitResults {
         return false;
     }
 
-  private:
     PatchSides<float> roots;
 };

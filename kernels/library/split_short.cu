@@ -4,4 +4,4 @@
 #include "common/hopper.cuh"
 #include "library/splitter.cuh"
 
-SPLITTING_KERNEL(split_short, /*KEPT=*/64, /*BLOCKS_PER_SM=*/2)
+SPLITTING_KERNEL(split_short, /*KEPT=*/64, /*STASHES=*/false, /*BLOCKS_PER_SM=*/2)

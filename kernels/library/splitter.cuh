@@ -3,7 +3,8 @@
 //
 // A block takes a strip of rows of A, or columns of B, and goes through it twice: for each row's
 // range, which sets its scale, and then to cut the parts. In between it keeps as much of the strip
-// as its registers hold, so that only the rest of a long one is read again.
+// as its registers hold, and with STASHES as much again in shared memory, so that only the rest of
+// a long one is read again.
 #pragma once
 
 #include <stdlib.h>
@@ -68,7 +69,7 @@ struct InputBlock {
 
 // A thread keeps KEPT floats. Four neighbours have a line of the parts of four rows. The next fours
 // have the next rows, and after the strip's last row the next line.
-template <int KEPT>
+template <int KEPT, bool STASHES>
 struct Splitter {
     static constexpr int THREADS = 256, PER_LINE = 4;
     static constexpr int ELEMENTS = THREADS * KEPT;
@@ -76,10 +77,18 @@ struct Splitter {
 
     template <typename Part>
     struct Shared {
+        float4 stash[STASHES ? KEPT / QUAD : 1][STASHES ? THREADS : 1];
         Range ranges[THREADS];
         MagnitudeCounts<Part> counts[THREADS];
-        int turn;  // Negative once the block is done.
+        int turn;   // Negative once the block is done.
+        int taken;  // The strips of wide parts that it answers for.
     };
+
+    template <typename Block>
+    static DEVICE float* quad_of(Block* blocks, int number) {
+        const int i = number * QUAD;
+        return &blocks[i / Block::SIZE].at[i % Block::SIZE / Block::DEPTH][i % Block::DEPTH];
+    }
 
     template <typename Stat>
     static DEVICE Stat of_neighbour(Stat stat, int apart) {
@@ -92,10 +101,10 @@ struct Splitter {
 
     // From what each thread has found in its four rows, all that was found in row thread % rows.
     template <typename Stat>
-    static DEVICE Stat reduce_rows(Stat (&of_threads)[THREADS], const Stat (&found)[QUAD],
-                                   int rows) {
+    static DEVICE Stat reduce_rows(Stat (&of_threads)[THREADS], const Stat (&found)[QUAD], int rows,
+                                   unsigned thread) {
         // In each round a thread hands half of its rows to a neighbour.
-        const bool is_odd = thread_id() & 1, is_lower = thread_id() & 2;
+        const bool is_odd = thread & 1, is_lower = thread & 2;
         Stat halves[2];
 #pragma unroll
         for (int i = 0; i < 2; ++i) {
@@ -105,19 +114,18 @@ struct Splitter {
         Stat own = is_lower ? halves[1] : halves[0];
         own.add(of_neighbour(is_lower ? halves[0] : halves[1], 2));
         for (int apart = rows; apart < WARP_SIZE; apart *= 2) own.add(of_neighbour(own, apart));
-        of_threads[thread_id()] = own;
+        of_threads[thread] = own;
         sync_block();
 
         Stat all;
-        for (int i = thread_id() & (rows - 1); i < THREADS; i += max(rows, WARP_SIZE)) {
+        for (int i = thread & (rows - 1); i < THREADS; i += max(rows, WARP_SIZE)) {
             all.add(of_threads[i]);
         }
         return all;
     }
 
     template <typename Part, Order ORDER>
-    static DEVICE void split(const SplitOperand& operand, OperandStats& found, int k, int rows,
-                             unsigned strip) {
+    static DEVICE void split(const SplitOperand& operand, int k, int rows, unsigned strip) {
         constexpr int DEPTH = InputBlock<Part>::DEPTH, KEPT_BLOCKS = KEPT / InputBlock<Part>::SIZE;
         const unsigned strips = operand.strips;
         // What follows from the thread is worked out for each strip, and holds no registers between
@@ -132,6 +140,9 @@ struct Splitter {
         const Matrix<ORDER> source =
             operand.source.floats<ORDER>(matrix, operand.rows, k).from(top, 0);
         Shared<Part>& shared = shared_memory<Shared<Part>>();
+        const int row = top + (own & (QUAD - 1));
+        const bool reports = int(thread) < rows && row < operand.rows;
+        const int64_t entry = int64_t{matrix} * operand.pitch + row;
 
         // Rounds take as much of k as the registers hold. They go backwards for the ranges and then
         // forwards to cut, so that the first is read once, and the next are still in the caches.
@@ -143,16 +154,30 @@ struct Splitter {
 #pragma unroll 1
         for (int round = 1 - rounds; round < rounds; ++round) {
             const int start = abs(round) * per_round + first;
-            // With no branch between them, all these loads are on their way together.
             InputBlock<Part> kept[KEPT_BLOCKS] = {};
-            const int whole = in_quads ? k / DEPTH : 0;
+            if (STASHES && round == 1) {
 #pragma unroll
-            for (int i = 0, index = start; i < KEPT_BLOCKS; ++i, index += apart) {
-                if (index < whole) kept[i].load_quads(source.from(0, index * DEPTH));
+                for (int i = 0; i < KEPT / QUAD; ++i)
+                    load_quad(quad_of(kept, i), &shared.stash[i][thread].x);
+            } else {
+                // With no branch between them, all these loads are on their way together.
+                const int whole = in_quads ? k / DEPTH : 0;
+#pragma unroll
+                for (int i = 0, index = start; i < KEPT_BLOCKS; ++i, index += apart) {
+                    if (index < whole) kept[i].load_quads(source.from(0, index * DEPTH));
+                }
+#pragma unroll
+                for (int i = 0, index = start; i < KEPT_BLOCKS; ++i, index += apart) {
+                    if (index >= whole && index < blocks)
+                        kept[i].load(source.from(0, index * DEPTH));
+                }
             }
+            if (STASHES && round == -1) {
 #pragma unroll
-            for (int i = 0, index = start; i < KEPT_BLOCKS; ++i, index += apart) {
-                if (index >= whole && index < blocks) kept[i].load(source.from(0, index * DEPTH));
+                for (int i = 0; i < KEPT / QUAD; ++i) {
+                    const float* x = quad_of(kept, i);
+                    shared.stash[i][thread] = {x[0], x[1], x[2], x[3]};
+                }
             }
             if (round <= 0) {
 #pragma unroll
@@ -160,8 +185,13 @@ struct Splitter {
             }
             if (round < 0) continue;
             if (round == 0) {
-                range = reduce_rows(shared.ranges, ranges, rows);
-                const float root = power_of_two(Parts<Part>::exponent(range) / 2);
+                range = reduce_rows(shared.ranges, ranges, rows, thread);
+                const int half = Parts<Part>::exponent(range) / 2;
+                if (reports) operand.roots[entry] = range.is_finite() ? power_of_two(-half) : NAN;
+                if constexpr (PATH_OF<Part> == Tf32Parts) {
+                    if (reports && range.matters()) Parts<TF32>::report(*operand.found, range);
+                }
+                const float root = power_of_two(half);
 #pragma unroll
                 for (int r = 0; r < QUAD; ++r) roots[r] = __shfl_sync(~0u, root, r, QUAD);
             }
@@ -169,8 +199,9 @@ struct Splitter {
             // cache.
 #pragma unroll 1
             for (int index = start; index < min(blocks, start + per_round); index += apart) {
-                uint4* parts = operand.parts + (int64_t{matrix} * operand.rows + top) * 2 * blocks +
-                               2 * index - first % PER_LINE;
+                uint4* parts = PATH_OF<Part> == Tf32Parts ? operand.tf32_parts : operand.fp16_parts;
+                parts += (int64_t{matrix} * operand.rows + top) * 2 * blocks + 2 * index -
+                         first % PER_LINE;
 #pragma unroll
                 for (int r = 0; r < QUAD; ++r, parts += 2 * blocks) {
                     uint4 hi, lo;
@@ -182,22 +213,15 @@ struct Splitter {
             }
         }
 
-        const int exponent = Parts<Part>::exponent(range);
-        const int row = top + (own & (QUAD - 1));
-        const bool reports = int(thread) < rows && row < operand.rows;
-        const int64_t entry = int64_t{matrix} * operand.pitch + row;
-        if (reports) operand.roots[entry] = range.is_finite() ? power_of_two(-exponent / 2) : NAN;
-        const bool matters = reports && range.matters();
         if constexpr (PATH_OF<Part> != Tf32Parts) {
-            const MagnitudeCounts<Part> all = reduce_rows(shared.counts, counts, rows);
+            const MagnitudeCounts<Part> all = reduce_rows(shared.counts, counts, rows, thread);
+            const bool matters = reports && range.matters();
             if (PATH_OF<Part> == WideParts && reports) {
-                const float root = power_of_two(exponent / 2);
+                const float root = power_of_two(Parts<Part>::exponent(range) / 2);
                 const float largest = __uint_as_float(range.largest) * root * root;
                 operand.blurs[entry] = matters ? Blur{all.weight(k), largest} : Blur{};
             }
-            all.report(found, k, matters);
-        } else if (matters) {
-            Parts<TF32>::report(found, range);
+            all.report(*operand.found, k, matters);
         }
     }
 
@@ -212,42 +236,103 @@ struct Splitter {
         return p.path(now(p.guard->a), now(p.guard->b));
     }
 
-    // A and B take turns while both have strips left, so that the guard soon hears of either. Each
-    // goes from its last strip to its first: the product then starts on what is in the cache.
-    template <typename Part>
-    static DEVICE void split(const SplitParams& p) {
-        const int rows = p.strip_rows, of_a = p.a.matrices * p.a.strips,
-                  of_b = p.b.matrices * p.b.strips;
-        const int pairs = min(of_a, of_b);
-        pdl_wait();
-        if (p.starts_slab && blockIdx.x == 0 && thread_id() == 0) p.guard->listed = 0;
+    // Splits the strips whose turns next_turn() gives to the first thread, until one is negative.
+    // A and B alternate while both have strips left, so that the guard soon hears of either.
+    template <typename Part, typename NextTurn>
+    static DEVICE void take_turns(const SplitParams& p, NextTurn next_turn) {
         int& next = shared_memory<Shared<Part>>().turn;
-        if (thread_id() == 0) next = of_a + of_b - 1 - blockIdx.x + gridDim.x;
         for (;;) {
-            if (thread_id() == 0) {
-                next -= gridDim.x;
-                if (next >= 0 && path_so_far(p) != PATH_OF<Part>) next = -1;
-            }
+            if (thread_id() == 0) next = next_turn();
             sync_block();
             const int turn = next;
             if (turn < 0) return;
-            const bool is_a = turn < 2 * pairs ? turn % 2 == 0 : of_a > of_b;
-            const int strip = turn < 2 * pairs ? turn / 2 : turn - pairs;
+            const bool is_a = turn < 2 * p.pairs ? turn % 2 == 0 : p.a_has_more;
+            const int strip = turn < 2 * p.pairs ? turn / 2 : turn - p.pairs;
             const SplitOperand& operand = is_a ? p.a : p.b;
-            OperandStats& found = is_a ? p.guard->a : p.guard->b;
             operand.source.order == RowMajor
-                ? split<Part, RowMajor>(operand, found, p.k, rows, strip)
-                : split<Part, ColMajor>(operand, found, p.k, rows, strip);
+                ? split<Part, RowMajor>(operand, p.k, p.strip_rows, strip)
+                : split<Part, ColMajor>(operand, p.k, p.strip_rows, strip);
         }
+    }
+
+    // From the last strips to the first: the product then starts on what is in the cache. The first
+    // `unasked` blocks need not wait for the guard's word.
+    template <typename Part>
+    static DEVICE void split_all(const SplitParams& p, unsigned unasked) {
+        int& last = shared_memory<Shared<Part>>().turn;
+        if (thread_id() == 0) {
+            last = p.strips - 1 - blockIdx.x + gridDim.x;
+            if (p.starts_slab && blockIdx.x == 0)
+                p.guard->listed = p.guard->strips_taken = p.guard->strips_done = 0;
+        }
+        take_turns<Part>(p, [&] {
+            const int turn = last - gridDim.x;
+            const bool goes_on =
+                turn >= 0 && (blockIdx.x < unasked || path_so_far(p) == PATH_OF<Part>);
+            return goes_on ? turn : -1;
+        });
+    }
+
+    // Returns once all the strips are done or given up, in whichever block. They go to the blocks
+    // that ask for them, so none waits for a block that has not started.
+    static DEVICE void split_all_wide(const SplitParams& p) {
+        const uint32_t strips = p.strips;
+        int& taken = shared_memory<Shared<WideF16>>().taken;
+        if (thread_id() == 0) taken = 0;
+        take_turns<WideF16>(p, [&] {
+            const uint32_t before = atomic_add(&p.guard->strips_taken, 1);
+            const bool has_failed = path_so_far(p) != WideParts;
+            if (before >= strips) return -1;
+            taken += 1;
+            if (!has_failed) return int(strips - 1 - before);
+            taken += strips - min(strips, atomic_max(&p.guard->strips_taken, strips));
+            return -1;
+        });
+        if (thread_id() == 0) {
+            if (taken > 0)
+                atomic_add(&p.guard->strips_done, taken - 1), flag_raise(&p.guard->strips_done);
+            flag_wait(&p.guard->strips_done, strips);
+        }
+        sync_block();
+    }
+
+    // A memset takes longer. An early trigger would leave the next launch with the small L1 cache
+    // of the one before.
+    static DEVICE void zero_guard(const SplitParams& p) {
+        pdl_wait();
+        if (thread_id() == 0) *p.guard = {};
+        for (int i = thread_id(); i < p.stream_k.counts; i += THREADS) p.stream_k.arrived[i] = 0;
+    }
+
+    static DEVICE void into_fp16(const SplitParams& p) {
+        pdl_wait();
+        // If the next launch, whose code is long, came just before the product's, that would start
+        // late.
+        pdl_launch_dependents();
+        split_all<F16>(p, p.first_wave);
+    }
+
+    static DEVICE void into_safer(const SplitParams& p) {
+        pdl_wait();
+        if (p.least == WideParts) {
+            if (p.fp16_parts_hold(p.guard->a, p.guard->b)) return;
+            split_all_wide(p);
+        }
+        if (p.most == Tf32Parts) split_all<TF32>(p, /*unasked=*/0);
     }
 };
 
-// Makes a kernel of a Splitter, with an entry point for each kind of parts. Its tile is its
-// flattest strip, whose rows fill a sector if they lie side by side.
-#define SPLITTING_KERNEL(name, KEPT, BLOCKS_PER_SM)                                             \
-    using Kernel = Splitter<KEPT>;                                                              \
+#define SPLITTING_ENTRY(name, work)                                    \
+    ENTRY_POINT name##_##work(const __grid_constant__ SplitParams p) { \
+        Kernel::work(p);                                               \
+    }
+
+// Makes a kernel of a Splitter. Its tile is its flattest strip, whose rows fill a sector if they
+// lie side by side.
+#define SPLITTING_KERNEL(name, KEPT, STASHES, BLOCKS_PER_SM)                                    \
+    using Kernel = Splitter<KEPT, STASHES>;                                                     \
     DECLARE_GEOMETRY(name, SECTOR, /*tile_n=*/1, Kernel::ELEMENTS / SECTOR, Kernel::THREADS,    \
                      sizeof(Kernel::Shared<F16>), BLOCKS_PER_SM, /*cluster=*/1, /*uses_pdl=*/1) \
-    TEMPLATE_ENTRY(name##_into_fp16, SplitParams, Kernel::split, F16)                           \
-    TEMPLATE_ENTRY(name##_into_wide, SplitParams, Kernel::split, WideF16)                       \
-    TEMPLATE_ENTRY(name##_into_tf32, SplitParams, Kernel::split, TF32)
+    SPLITTING_ENTRY(name, zero_guard)                                                           \
+    SPLITTING_ENTRY(name, into_fp16)                                                            \
+    SPLITTING_ENTRY(name, into_safer)

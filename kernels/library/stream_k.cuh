@@ -14,12 +14,15 @@
 #include "library/scheduler.cuh"
 
 struct HOST_TYPE StreamK {
-    int whole_tiles, cut_tiles;
+    // The jobs are the whole tiles, then the first piece of each tile that is cut, and so on. Up to
+    // `long_jobs` each piece has a cluster to itself. The other clusters share out the short ones.
+    int whole_tiles, long_jobs, jobs;
+    Divisor cut_tiles;
     int pieces;         // Of each tile that is cut.
-    int long_pieces;    // Of those, the ones that have a cluster each: all, or all but the last.
-    int piece_steps;    // Of each piece but the last.
+    int piece_parts;    // In a row of each piece but the last: two for each of its k.
     float* sums;        // For each cut tile and warp, those of each piece.
     uint32_t* arrived;  // For each cut tile and warp, the pieces that are there. Zero at launch.
+    int counts;         // Of those.
 };
 
 struct Piece : WorkTile {
@@ -37,26 +40,22 @@ struct StreamKScheduler
     static DEVICE void for_each_tile(const TileParams& p, Visit visit, const Params& of) {
         const StreamK& s = of.stream_k;
         const int cluster = blockIdx.x / CLUSTER_SIZE, clusters = gridDim.x / CLUSTER_SIZE;
-        const int all_steps = ceil_div(p.k, DEPTH);
-        // The clusters that have no long piece share out the short ones.
-        const int busy = s.long_pieces * s.cut_tiles;
-        const int piece = cluster < busy ? cluster / s.cut_tiles : s.long_pieces;
-        const int first_cut =
-            piece < s.pieces ? s.whole_tiles + cluster - piece * s.cut_tiles : p.work_tiles;
-
+        const int all_steps = ceil_div(p.k, DEPTH), piece_steps = unsigned(s.piece_parts) / DEPTH;
         bool backwards = false;
-        for (int number = cluster < s.whole_tiles ? cluster : first_cut; number < p.work_tiles;) {
-            const int cut_tile = number - s.whole_tiles;
-            Piece work = {StreamKScheduler::work_tile(p, number, backwards),
-                          cut_tile * CLUSTER_SIZE + int(blockIdx.x % CLUSTER_SIZE), piece};
-            work.begin = cut_tile < 0 ? 0 : piece * s.piece_steps;
-            work.steps = cut_tile < 0 ? all_steps : min(s.piece_steps, all_steps - work.begin);
+        for (int job = cluster < s.whole_tiles ? cluster : s.whole_tiles + cluster; job < s.jobs;) {
+            const bool is_cut = job >= s.whole_tiles;
+            const auto [piece, tile] = s.cut_tiles.divide(is_cut ? job - s.whole_tiles : 0);
+            Piece work = {
+                StreamKScheduler::work_tile(p, is_cut ? s.whole_tiles + tile : job, backwards),
+                is_cut ? tile * CLUSTER_SIZE + int(blockIdx.x % CLUSTER_SIZE) : -1, piece};
+            work.begin = piece * piece_steps;
+            work.steps = is_cut ? min(piece_steps, all_steps - work.begin) : all_steps;
             visit(work);
-            if (cut_tile < 0) {
-                number = number + clusters < s.whole_tiles ? number + clusters : first_cut;
+            if (job < s.whole_tiles) {
+                job = job + clusters < s.whole_tiles ? job + clusters : s.whole_tiles + cluster;
                 backwards = !backwards;
             } else {
-                number += cluster < busy ? s.cut_tiles : clusters - busy;
+                job = job < s.long_jobs ? s.jobs : job + clusters - (s.long_jobs - s.whole_tiles);
             }
         }
     }

@@ -6,12 +6,12 @@
 #include "library/fragment_epilogue.cuh"
 
 // For an output of T or f32. A tile of over 128 rows has no registers to defer its stores in.
-// FROM_REGISTERS passes shared memory by where the output is aligned, and so fills whole sectors.
-template <typename T, int BM, int BN, bool FROM_REGISTERS = false>
+template <typename T, int BM, int BN>
 class TileEpilogue {
     using Stores = TmaStoreEpilogue<T, BN, TileParams, /*DEFERS=*/BM <= 128>;
 
   public:
+    using Boxes = StoreBoxes;
     static constexpr bool OVERLAPS = Stores::OVERLAPS;
 
     DEVICE TileEpilogue(StoreBoxes& boxes, const TileParams& p, const TensorMap& map)
@@ -21,6 +21,7 @@ class TileEpilogue {
     DEVICE void begin(Coord place, int layer) {
         prefetch_c<T, BN / MMA_N>(p, place, layer);
         if constexpr (!FETCHES_LATE) bias.fetch(p, place, layer);
+        if constexpr (SPREADS) spread_bias();
     }
     DEVICE void during_last_step(Coord place, int layer) {
         if constexpr (FETCHES_LATE) bias.fetch(p, place, layer);
@@ -28,8 +29,18 @@ class TileEpilogue {
 
     // Takes the accumulators that belong at `place`, after which they may be overwritten.
     DEVICE void store(Fragment (&acc)[BN / MMA_N], Coord place, int layer) {
-        apply_epilogue(p, acc, place, layer, bias);
-        if (FROM_REGISTERS && p.c_has_map) return p.output<T>(layer).store(acc, place);
+        if constexpr (SPREADS) {
+            if (is_spread) {
+#pragma unroll
+                for (int i = 0; i < BN / 2; ++i) acc[i / 4][i % 4] += terms[i / 4 * 2 + i % 2];
+            }
+            if (__builtin_expect(has_more, false)) {
+                if (!is_spread) add_terms(p, acc, place, layer, bias);
+                activate_fragments<T>(p.epilogue.activation, acc);
+            }
+        } else {
+            apply_epilogue(p, acc, place, layer, bias);
+        }
         stores.store(acc, place, layer);
     }
 
@@ -41,7 +52,22 @@ class TileEpilogue {
     // What is left of them after that takes long enough to hide it.
     static constexpr bool FETCHES_LATE = BN > 128 || std::is_same_v<T, float>;
 
+    // A narrow tile has registers for all of a lane's bias, and may be all that a small product has
+    // time for. So a block hands its first tile's round while it waits for the first stage.
+    static constexpr bool SPREADS = !FETCHES_LATE && BN <= PANEL;
+
+    DEVICE void spread_bias() {
+        const EpilogueParams& e = p.epilogue;
+        is_spread =
+            is_first && !e.is_identity && !e.has_scalars && e.bias.exists() && e.bias.across != 0;
+        has_more = is_spread ? e.activation != ActivationCode::None : !e.is_identity;
+        if (is_spread) bias.spread(p, terms);
+        is_first = false;
+    }
+
     const TileParams& p;
     Stores stores;
     FragmentBias<T, BN / MMA_N> bias;
+    float terms[BN / 4] = {};
+    bool is_first = true, is_spread, has_more;
 };

@@ -101,11 +101,6 @@ struct AnyOrders {
     }
 };
 
-// What with_orders() gives the work of a multiply that looks the orders up itself.
-struct LateOrders {
-    const TileParams& p;
-};
-
 // The Geometry of a main loop.
 #define DECLARE_TILE_GEOMETRY(name, Kernel, box_m, box_n)                            \
     DECLARE_GEOMETRY(name, Kernel::BM, Kernel::BN, Kernel::BK, Kernel::THREADS,      \

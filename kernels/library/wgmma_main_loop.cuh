@@ -28,6 +28,9 @@ struct TensorCoreAccumulators {
     // The groups of wgmmas that may still be at work when a step ends: 1 or 0.
     static constexpr int IN_FLIGHT = 1;
 
+    // The warpgroups play ping-pong with this lead (ping_pong.cuh), or not at all.
+    static constexpr int LEAD = NO_PING_PONG;
+
     // Steps are unrolled so many at a time, and told their phase. Those that make no whole cycle
     // come first, and have the phase UNROLL.
     static constexpr int UNROLL = 1;
@@ -40,6 +43,9 @@ struct TensorCoreAccumulators {
     // While a step's wgmmas are at work, and after the wait for them.
     DEVICE void during_step(int /*phase*/) {}
     DEVICE void after_step(int /*phase*/) {}
+
+    // After each of the steps that make no whole cycle.
+    DEVICE void before_cycles(unsigned /*steps_left*/) {}
 
     // Calls store(accumulators) if they are to go to C.
     template <typename Store>
@@ -71,16 +77,25 @@ struct WgmmaMainLoop {
     static_assert(STAGES >= 2, "a consumer holds two stages at once");
     static_assert(BN % (CLUSTER * PANEL) == 0, "the blocks must share the panels of B evenly");
 
+    // A lead keeps as many stages from the producer.
+    static constexpr int LEAD = std::min(Multiply::LEAD, std::max(STAGES - 3, 0));
+
     using Stage = SwizzledStage<BM, BN, PANEL>;
 
     struct Shared {
-        StoreBoxes boxes[CONSUMERS / WARP_SIZE];
+        typename Epilogue::Boxes boxes[CONSUMERS / WARP_SIZE];
         Ring<Stage, STAGES> ring;
     };
 
     // `extra` goes to the scheduler, and to the multiply's begin() and finish().
     template <typename... Extra>
     static DEVICE void run(const TileParams& p, const TensorMaps& maps, const Extra&... extra) {
+        set_up(p, maps);
+        work(p, maps, extra...);
+    }
+
+    // The two halves of that. The first touches no global memory.
+    static DEVICE void set_up(const TileParams& p, const TensorMaps& maps) {
         Shared& shared = shared_memory<Shared>();
         if (thread_id() == 0) {
             shared.ring.init(/*producers=*/1, /*consumers=*/CLUSTER * CONSUMERS / WARP_SIZE);
@@ -90,7 +105,11 @@ struct WgmmaMainLoop {
             if (p.c_has_map) tma_prefetch_map(maps.c);
         }
         CLUSTER > 1 ? sync_cluster() : sync_block();
+    }
 
+    template <typename... Extra>
+    static DEVICE void work(const TileParams& p, const TensorMaps& maps, const Extra&... extra) {
+        Shared& shared = shared_memory<Shared>();
         if (warp_id() >= CONSUMERS / WARP_SIZE) {
             if constexpr (MOVE_REGISTERS) give_up_registers<PRODUCER_REGISTERS>();
             if (thread_id() != CONSUMERS) return;
@@ -149,11 +168,6 @@ struct WgmmaMainLoop {
         for (int s = 0; CLUSTER > 1 && s < STAGES; ++s, cursor.advance()) cursor.wait_until_empty();
     }
 
-    static DEVICE void produce(Shared& shared, const TileParams& p, const TensorMaps& maps,
-                               LateOrders) {
-        AnyOrders::with_orders(p, [&](auto orders) { produce(shared, p, maps, orders); });
-    }
-
     // Hands back the stage before the cursor's, to every producer that writes into it.
     static DEVICE void release(const Cursor<Stage, STAGES>& cursor) {
         if constexpr (CLUSTER == 1) {
@@ -171,8 +185,7 @@ struct WgmmaMainLoop {
         const int warp = warp_id();
         Epilogue epilogue(shared.boxes[warp], p, maps.c);
         Cursor cursor(shared.ring);
-        // With nothing left in flight, only another warpgroup can keep the tensor cores busy.
-        const PingPong<IN_FLIGHT == 0 ? BM / WGMMA_M : 1> ping_pong(warp);
+        const PingPong<LEAD == NO_PING_PONG ? 1 : BM / WGMMA_M, LEAD> ping_pong(warp);
         pdl_wait();
         const auto take_tile = [&](const auto& work) {
             const Coord place = {work.corner.row + warp * MMA_M, work.corner.col};
@@ -183,9 +196,10 @@ struct WgmmaMainLoop {
                 const auto take_step = [&](int phase) {
                     const Stage& stage = cursor.wait_until_full();
                     if constexpr (IN_FLIGHT == 0) cursor.advance();
-                    ping_pong.wait();
+                    const bool takes_turn = ping_pong.takes_turn(step, work.steps);
+                    if (takes_turn) ping_pong.wait();
                     multiply.issue(stage, warp, /*is_first=*/step == 0, orders);
-                    ping_pong.pass();
+                    if (takes_turn) ping_pong.pass();
                     multiply.during_step(phase);
                     wgmma_wait<IN_FLIGHT>(multiply.acc);
                     if (IN_FLIGHT == 0 || step > 0) release(cursor);
@@ -196,7 +210,8 @@ struct WgmmaMainLoop {
                 };
                 const unsigned steps = work.steps;
 #pragma unroll 1
-                for (unsigned i = 0; i < steps % UNROLL; ++i) take_step(UNROLL);
+                while (unsigned(step) < steps % UNROLL)
+                    take_step(UNROLL), multiply.before_cycles(steps - step);
                 // If the loop could be skipped with wgmmas in flight, ptxas would run them one at
                 // a time.
                 if (UNROLL > 1 && steps < UNROLL) return;

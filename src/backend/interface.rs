@@ -97,7 +97,7 @@ pub trait Backend: Send + Sync {
                 // SAFETY: the bytes lie within the workspace, which the caller vouches for.
                 Step::Zero { address, bytes } => unsafe { self.zero(address, bytes) }?,
                 Step::Launch(Launch { image, entry, grid, ref arguments }) => {
-                    let (inputs, output, all);
+                    let (inputs, output, all, more);
                     let pointers: &mut [_] = match arguments {
                         Arguments::Scalars(words) => &mut words.each_ref().map(argument),
                         Arguments::Sgemm(params) => &mut [argument(params)],
@@ -131,9 +131,18 @@ pub trait Backend: Send + Sync {
                             all = [self.encode_if(*a)?, self.encode_if(*b)?, self.encode_if(*c)?];
                             &mut [argument(params), argument(&all)]
                         }
-                        Arguments::SplitParts(params, maps, split) => {
+                        Arguments::SplitParts(params, maps, split, None) => {
                             all = self.encode_all(maps)?;
                             &mut [argument(params), argument(&all), argument(split)]
+                        }
+                        Arguments::SplitParts(params, fp16, split, Some(tf32)) => {
+                            (all, more) = (self.encode_all(fp16)?, self.encode_all(tf32)?);
+                            &mut [
+                                argument(params),
+                                argument(&all),
+                                argument(split),
+                                argument(&more),
+                            ]
                         }
                     };
                     // SAFETY: the planner pairs each entry point with its own arguments and grid,

@@ -36,8 +36,9 @@ pub enum Arguments {
     TmaTiles(TileParams, TensorMaps),
     /// With a map of each of A, B and C that TMA is to copy.
     CuttingTiles(TileParams, [Option<TensorMap>; 3]),
-    /// Of the parts, and of the product that they come from.
-    SplitParts(TileParams, TensorMaps, SplitParams),
+    /// Of the parts, and of the product that they come from. A kernel that takes any kind has the maps
+    /// of TF32 parts last.
+    SplitParts(TileParams, TensorMaps, SplitParams, Option<TensorMaps>),
     Split(SplitParams),
     /// Of the product itself, and of what its parts have left undone.
     SplitPlain(TileParams, SplitParams),

@@ -52,10 +52,18 @@ pub enum Convention {
     TmaTiles,
     /// As `CpAsyncTiles` for the cutting main loop, with a tensor map of each matrix that TMA can take.
     CuttingTiles,
-    /// As `TmaTiles`, on FP16 or TF32 parts and with stream-k, among a split product's other launches.
-    SplitParts { fp16: bool },
+    /// As `TmaTiles`, on parts and with stream-k, among a split product's other launches.
+    SplitParts(PartsKind),
     /// `MatVecParams`.
     MatVec(MatVecKind),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PartsKind {
+    Tf32,
+    Fp16,
+    /// Either of those or wide ones, as the guard says. It has the tensor maps of both sizes.
+    Any,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -95,8 +103,9 @@ impl Family {
     pub const SGEMM_TMA: Self        = Self::new(&[F32], Convention::SgemmTma { persistent: true, stream_k: false });
     pub const STREAM_K: Self         = Self::new(&[F32], Convention::SgemmTma { persistent: true, stream_k: true }).costed(CostFamily::StreamK);
     pub const TF32: Self             = Self::new(&[F32], Convention::TmaTiles).at(Precision::Tf32).costed(CostFamily::WgmmaCluster);
-    pub const SPLIT_TF32: Self       = Self::new(&[F32], Convention::SplitParts { fp16: false }).at(Precision::Split).costed(CostFamily::Split);
-    pub const SPLIT_FP16: Self       = Self::new(&[F32], Convention::SplitParts { fp16: true }).at(Precision::Split).costed(CostFamily::Split);
+    pub const SPLIT_TF32: Self       = Self::new(&[F32], Convention::SplitParts(PartsKind::Tf32)).at(Precision::Split).costed(CostFamily::Split);
+    pub const SPLIT_FP16: Self       = Self::new(&[F32], Convention::SplitParts(PartsKind::Fp16)).at(Precision::Split).costed(CostFamily::Split);
+    pub const SPLIT_PARTS: Self      = Self::new(&[F32], Convention::SplitParts(PartsKind::Any)).at(Precision::Split).costed(CostFamily::Split);
     pub const HGEMM: Self            = Self::new(&[F16, Bf16], Convention::Hgemm);
     pub const HGEMM_TMA: Self        = Self::new(&[F16, Bf16], Convention::HgemmTma { persistent: false });
     pub const HGEMM_PERSISTENT: Self = Self::new(&[F16, Bf16], Convention::HgemmTma { persistent: true });

@@ -8,7 +8,7 @@ mod table;
 
 #[cfg(feature = "cli")]
 pub use family::Family;
-pub use family::{Convention, CostFamily, MatVecKind, Precision};
+pub use family::{Convention, CostFamily, MatVecKind, PartsKind, Precision};
 pub use rung::Rung;
 pub use table::rungs;
 pub(crate) use table::*;

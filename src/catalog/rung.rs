@@ -46,11 +46,6 @@ impl Rung {
         long.into_iter().any(|module| std::ptr::eq(module, self.module))
     }
 
-    /// Whether it applies a tile's activation during the next tile's main loop.
-    pub(crate) fn defers_activation(&self) -> bool {
-        std::ptr::eq(self.module, &compiled::LIBRARY_WGMMA_128X192_DEFERRED)
-    }
-
     /// Refuses a type of A that it does not take.
     pub(crate) fn check_dtype(&self, dtype: Dtype) -> Result<()> {
         let why =

@@ -72,6 +72,7 @@ static TILE_KERNELS: &[Rung] = &[
     row("split-mma-64x64",     &compiled::LIBRARY_SPLIT_MMA_64X64,     Family::SPLIT_MMA,   "parts cut in registers, for every card"),
     row("split-wgmma-128x64",  &compiled::LIBRARY_SPLIT_WGMMA_128X64,  Family::SPLIT_WGMMA, "small products, and few columns"),
     row("split-wgmma-128x128", &compiled::LIBRARY_SPLIT_WGMMA_128X128, Family::SPLIT_WGMMA, "batches, and tall or narrow products"),
+    row("split-parts-128x128", &compiled::LIBRARY_SPLIT_PARTS_128X128, Family::SPLIT_PARTS, "large products, on the parts that the guard picks"),
 
     row("dmma-32x32",   &compiled::LIBRARY_DMMA_32X32,   Family::DMMA, "small products"),
     row("dmma-32x64",   &compiled::LIBRARY_DMMA_32X64,   Family::DMMA, "the largest tile for every card"),
@@ -87,7 +88,6 @@ static TILE_KERNELS: &[Rung] = &[
     row("wgmma-128x64",          &compiled::LIBRARY_WGMMA_128X64,          Family::WGMMA, "a tall C"),
     row("wgmma-128x128",         &compiled::LIBRARY_WGMMA_128X128,         Family::WGMMA, "half the top rungs' tile"),
     row("wgmma-128x192",         &compiled::LIBRARY_WGMMA_128X192,         Family::WGMMA, "waves between the powers of two"),
-    row("wgmma-128x192-deferred", &compiled::LIBRARY_WGMMA_128X192_DEFERRED, Family::WGMMA, "hides a GELU behind the next tile"),
     row("wgmma-128x256",         &compiled::LIBRARY_WGMMA_128X256,         Family::WGMMA, "the top rungs' tile"),
     row("wgmma-192x192",         &compiled::LIBRARY_WGMMA_192X192,         Family::WGMMA, "the fewest loads for a multiply-add"),
     row("wgmma-128x256-cluster", &compiled::LIBRARY_WGMMA_128X256_CLUSTER, WGMMA_CLUSTER, "large products, in clusters of two"),
@@ -164,8 +164,12 @@ pub(crate) fn tops(dtype: Dtype) -> impl Iterator<Item = &'static Rung> {
 
 /// What joins them if the caller allows this precision.
 pub(crate) fn contender_at(precision: Precision, dtype: Dtype) -> Option<&'static Rung> {
-    let is_top = |rung: &&Rung| rung.precision() == precision && rung.dtypes().contains(&dtype);
-    (precision != Precision::Ieee).then(|| rungs().rfind(is_top))?
+    let module = match precision {
+        Precision::Ieee => return None,
+        Precision::Split => &compiled::LIBRARY_SPLIT_PARTS_128X128,
+        Precision::Tf32 => &compiled::FP32_TF32,
+    };
+    Some(of_module(module)).filter(|kernel| kernel.dtypes().contains(&dtype))
 }
 
 pub(crate) fn of_module(module: &Module) -> &'static Rung {

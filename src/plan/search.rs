@@ -75,18 +75,14 @@ fn kernels(precision: Precision, problem: &Gemm, card: &Card, budget: u64) -> Ve
     }
     // Hopper's kernel for large products, or where the card cannot run that the best portable one.
     let top = catalog::tops(dtype).find(|rung| card.usable_image(rung.module).is_some());
+    let contender = catalog::contender_at(precision, dtype);
     let tiles = catalog::tile_kernels().filter(|kernel| {
         kernel.dtypes().contains(&dtype)
             && [Precision::Ieee, precision].contains(&kernel.precision())
             && (k > MOST_TERMS || !kernel.has_totals())
-            && (problem.epilogue.activation.is_gelu() || !kernel.defers_activation())
-            && top.is_none_or(|top| !std::ptr::eq(top, *kernel))
+            && top.iter().chain(&contender).all(|other| !std::ptr::eq(*other, *kernel))
     });
-    gemv.into_iter()
-        .chain(top)
-        .chain(tiles)
-        .chain(catalog::contender_at(precision, dtype))
-        .collect()
+    gemv.into_iter().chain(top).chain(tiles).chain(contender).collect()
 }
 
 /// The search for what fits.

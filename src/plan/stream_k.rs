@@ -63,6 +63,11 @@ impl Schedule {
         all
     }
 
+    /// The whole tiles, and so many pieces of each other one.
+    pub fn jobs(&self, pieces: u64) -> u64 {
+        self.whole_tiles + pieces * self.cut_tiles
+    }
+
     /// The whole tiles of the busiest cluster, and the most pieces that any has.
     pub fn turns(&self) -> [u64; 2] {
         let spare = self.clusters - self.long_pieces * self.cut_tiles;

@@ -316,7 +316,7 @@ fn a_lower_precision_is_taken_only_where_it_is_allowed_and_pays() {
     let large = product(5000, 5000, 3000, "NN");
     assert_eq!(
         [Ieee, Split, Tf32].map(|precision| choice(precision, large, H100)),
-        ["stream-k", "split-fp16", "tf32"]
+        ["stream-k", "split-parts-128x128", "tf32"]
     );
     for precision in [Split, Tf32] {
         assert_eq!(choice(precision, large, RTX_4090), "cp-async");
@@ -361,29 +361,29 @@ fn tf32_packs_only_what_does_not_run_along_k() {
 
 #[test]
 fn a_split_product_launches_every_path_that_it_may_need() {
-    let fp16 = &["split_into_fp16", "sgemm_split_fp16", "split_into_wide", "split_wide"][..];
-    let tf32 = &["split_into_tf32", "sgemm_split_tf32"][..];
-    let last = &["split_plain"][..];
-    let assert_steps = |rung, problem, paths: &[&[&str]]| {
-        assert_eq!(entries(&plan(rung, &problem)), [&["zero"], &paths.concat()[..]].concat());
+    let steps = |name, (m, n, k)| {
+        let kernel = rungs().chain(catalog::tile_kernels()).find(|x| x.name() == name).unwrap();
+        let plan = Plan::of_gemm(Choice::new(kernel, 1), &product(m, n, k, "TN"), &H100, 0);
+        entries(&plan.unwrap()).join(" ").replace("split_", "")
     };
-    let short = &["split_short_into_tf32", "sgemm_split_tf32"][..];
-    let usual = product(300, 200, 2049, "TN");
-    assert_steps("split-fp16", usual, &[fp16, tf32, last]);
-    assert_steps("split-tf32", usual, &[tf32, last]);
-    assert_steps("split-tf32", product(300_000, 200, 2048, "TN"), &[short, last, short, last]);
-    assert_steps("split-fp16", product(2, 2, (1 << 24) + 1, "TN"), &[last]);
+    let (usual, cuts) = ((300, 200, 2049), "zero_guard into_fp16 into_safer");
+    assert_eq!(steps("split-parts-128x128", usual), format!("{cuts} parts_128x128 plain"));
+    assert_eq!(steps("split-fp16", usual), format!("{cuts} sgemm_fp16 parts_128x128 plain"));
+    assert_eq!(steps("split-tf32", usual), "zero_guard into_safer sgemm_tf32 plain");
+    let slab = " short_into_safer sgemm_tf32 plain";
+    assert_eq!(steps("split-tf32", (300_000, 200, 2048)), format!("short_zero_guard{slab}{slab}"));
+    assert_eq!(steps("split-fp16", (2, 2, (1 << 24) + 1)), "long_zero_guard plain");
 
     // Only TF32 parts of this k have so many steps that their rows take a launch for each band.
-    let in_three = &[tf32, &[tf32[1]; 2]].concat();
-    assert_steps("split-fp16", product(5000, 20_000, 9000, "TN"), &[fp16, in_three, last]);
-    assert_steps("split-tf32", product(5000, 200, 9000, "TN"), &[tf32, last]);
+    let bands = |name, n| steps(name, (5000, n, 9000)).matches("sgemm").count();
+    assert_eq!([bands("split-tf32", 20_000), bands("split-tf32", 200)], [3, 1]);
+    assert_eq!(bands("split-fp16", 20_000), 1);
 }
 
 #[test]
 fn each_launch_of_a_long_split_product_has_the_scales_and_patches_of_its_rows() {
     let of_parts = |step: &Step| match step {
-        Step::Launch(Launch { arguments: Arguments::SplitParts(_, _, params), .. }) => {
+        Step::Launch(Launch { arguments: Arguments::SplitParts(_, _, params, _), .. }) => {
             Some(*params)
         }
         _ => None,

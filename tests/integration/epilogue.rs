@@ -15,7 +15,7 @@ crate::tests! {
     Gpu => [
         the_result_is_rounded_once,
         the_whole_formula_holds_in_every_layout,
-        wide_tiles_follow_each_other_with_a_long_or_a_short_k,
+        tiles_follow_each_other_with_a_long_or_a_short_k,
         with_no_product_the_rest_still_applies,
         split_k_ends_with_the_epilogue,
         each_panel_gets_its_own_part_of_the_bias_and_of_c,
@@ -33,10 +33,6 @@ pub fn rigs(device: &LabDevice) -> Vec<Rig> {
         let rungs = ["cp-async", "mma-pipelined", "tf32"];
         all.retain(|rig| !rig.is_rung() || rungs.contains(&rig.kernel.name()));
         all.retain(|rig| rig.dtype != Dtype::F16 || rig.kernel.rung().is_none());
-        let deferred: Kernel = "wgmma-128x192-deferred".parse().unwrap();
-        if device.engine(deferred).is_ok() {
-            all.push(Rig { dtype: Dtype::Bf16, ..Rig::new(device, deferred) });
-        }
     }
     all
 }
@@ -180,12 +176,12 @@ fn the_whole_formula_holds_in_every_layout(device: &LabDevice) {
     }
 }
 
-/// On one SM. The deferred kernel ends a tile within the next one's steps, or after too few of them.
+/// On one SM. A tile is stored within the next one's steps, or after too few of them.
 /// With even padding C is read in pairs.
-fn wide_tiles_follow_each_other_with_a_long_or_a_short_k(device: &LabDevice) {
+fn tiles_follow_each_other_with_a_long_or_a_short_k(device: &LabDevice) {
     let device = LabDevice::open(Setup { sms: Some(1), ..device.setup }).unwrap();
     for (name, dtype) in [
-        ("wgmma-128x192-deferred", Dtype::Bf16),
+        ("wgmma-64x64", Dtype::Bf16),
         ("wgmma-128x256", Dtype::Bf16),
         ("tf32", Dtype::F32),
         ("mma-64x64", Dtype::Bf16),

@@ -421,11 +421,15 @@ fn it_names_the_precision_and_the_path_that_ran() {
         );
     };
     let split = "--device emulator --precision split";
-    run(0, split, "by split-fp16 in f32 at precision split (fp16 parts) on");
+    run(0, split, "by split-parts-128x128 in f32 at precision split (fp16 parts) on");
     run(1, split, "at precision split (tf32 parts) on");
     run(0, "--device emulator --rung split-tf32", "at precision split (tf32 parts) on");
     run(0, "--device emulator --precision tf32", "by tf32 in f32 at precision tf32 on");
-    run(0, "--device emulator:sm_80 --precision split", "in f32 at precision ieee on");
+    run(
+        0,
+        "--device emulator:sm_80 --precision split",
+        "by split-mma-64x64 in f32 at precision split on",
+    );
 
     // A row of C lies in one patch for each 128 columns.
     for (n, words) in [(1, "(fp16 parts, 1 patch) on"), (129, "(fp16 parts, 2 patches) on")] {

@@ -49,8 +49,11 @@ fn in_order(device: &LabDevice) -> Rig {
     rig(device, "cp-async")
 }
 
-pub fn split_rigs(device: &LabDevice) -> [Rig; 2] {
-    ["split-fp16", "split-tf32"].map(|name| rig(device, name))
+/// The library's own kernel behind the guard.
+pub const PARTS: &str = "split-parts-128x128";
+
+pub fn split_rigs(device: &LabDevice) -> [Rig; 3] {
+    [PARTS, "split-fp16", "split-tf32"].map(|name| rig(device, name))
 }
 
 /// The product of dense matrices, its path, and its patches.
@@ -85,14 +88,11 @@ fn each_kind_of_data_takes_its_path(Hopper(ref device): Hopper) {
         // A row of C lies in one patch here, and a column in three.
         let patches = u32::from(data == Infinity) + 3 * u32::from(data == Nan);
         let trial = &mut trial(device, &format!("40x24x300,data={data}"));
-        for (index, rig) in split_rigs(device).iter().enumerate() {
+        for rig in split_rigs(device) {
             let (bits, route) = (rig.checked(trial), trial.route().unwrap());
-            assert_eq!(
-                (route.path, route.patches),
-                (Some(paths[index]), patches),
-                "{rig:?}, {data}"
-            );
-            assert!(paths[index] != Plain || bits == ieee.checked(trial), "{rig:?}, {data}");
+            let path = paths[usize::from(rig.kernel.name() == "split-tf32")];
+            assert_eq!((route.path, route.patches), (Some(path), patches), "{rig:?}, {data}");
+            assert!(path != Plain || bits == ieee.checked(trial), "{rig:?}, {data}");
         }
     }
 }
@@ -142,7 +142,7 @@ fn the_patches_of_a_long_k_are_as_accurate_as_ieee(Hopper(ref device): Hopper) {
     let k = 1 << 16;
     let mut a = vec![0.1; 2 * k];
     a[0] = f32::INFINITY;
-    let (product, _, patches) = observed(&rig(device, "split-fp16"), [2, 1, k], &a, &a[k..]);
+    let (product, _, patches) = observed(&rig(device, PARTS), [2, 1, k], &a, &a[k..]);
     assert_eq!((product[0], patches), (f32::INFINITY, 1));
     assert!(error_of(product[1], &a[k..], &a[k..]) < 2e-5);
 }
@@ -158,7 +158,7 @@ fn a_panel_that_trips_the_guard_leaves_those_before_it_alone(Hopper(ref device):
 /// Odd elements, from some row or column on, send their panel, or a pass over it, down a safer path.
 fn each_sum_is_added_once(device: &LabDevice, sizes @ [m, n, k]: [usize; 3], budget: u64) {
     let tight = LabDevice::open(Setup { budget: Some(budget), ..device.setup }).unwrap();
-    let (rig, ieee) = (rig(&tight, "split-fp16"), in_order(device));
+    let (rig, ieee) = (rig(&tight, PARTS), in_order(device));
     let values = |count| (0..count).map(|i| (i * 7 % 11 / 5) as f32).collect::<Vec<_>>();
     let odd = [
         ([power(-20), 0.], WideParts),
@@ -188,7 +188,7 @@ fn each_sum_is_added_once(device: &LabDevice, sizes @ [m, n, k]: [usize; 3], bud
 /// The tiny element loses the most that it can and meets the largest, whose own partner is zero.
 /// All else is only just large.
 fn fp16_parts_blur_a_tiny_element_only_where_enough_large_ones_meet(Hopper(ref device): Hopper) {
-    let rig = rig(device, "split-fp16");
+    let rig = rig(device, PARTS);
     let with = |tiny: f32, large_in_both: usize| {
         let a = [&[65000., tiny, 0., 0.][..], &vec![64.; large_in_both]].concat();
         let b = [&[0., 65000., 64., 64.][..], &vec![64.; large_in_both]].concat();
@@ -372,7 +372,8 @@ fn alpha_meets_only_the_whole_sum(Hopper(ref device): Hopper) {
 fn data_built_against_every_rounding_comes_near_the_bound(Hopper(ref device): Hopper) {
     let first = 1. + power(-11) + 2. * U;
     // Each with the terms of a step, the steps of a run, and the error that this attains.
-    for (rig, (step, run, attained)) in split_rigs(device).iter().zip([(32, 4, 26.), (16, 8, 22.)])
+    for (rig, (step, run, attained)) in
+        split_rigs(device).iter().zip([(32, 4, 26.), (32, 4, 26.), (16, 8, 22.)])
     {
         let error_from = |start: usize| {
             let mut a = vec![0.; 512 + 64];
@@ -426,8 +427,7 @@ fn each_slab_of_a_tall_product_is_guarded() {
     for (last, wanted) in [(1., Fp16Parts), (power(-14), WideParts)] {
         let mut a: Vec<f32> = (0..m * k).map(|i| (1 + i % 4099) as f32).collect();
         (a[k], a[m * k - 1]) = (f32::NAN, last);
-        let (product, path, patches) =
-            observed(&rig(&device, "split-fp16"), [m, k, k], &a, &identity);
+        let (product, path, patches) = observed(&rig(&device, PARTS), [m, k, k], &a, &identity);
         assert!(product[k..2 * k].iter().all(|x| x.is_nan()) && product[2 * k..] == a[2 * k..]);
         assert_eq!((path, patches), (wanted, 1));
     }
@@ -441,7 +441,7 @@ fn each_launch_over_a_long_k_has_its_own_scales_and_patches() {
         (0..m * k).map(|i| (1024 + i % 1021) as f32 * power((i / k % 37) as i32)).collect();
     a[spoiled * k] = f32::NAN;
     let b: Vec<f32> = (0..k * n).map(|i| f32::from(i / n == 126 * (i % n))).collect();
-    for (rig, wanted) in split_rigs(&device).iter().zip([Fp16Parts, Tf32Parts]) {
+    for (rig, wanted) in split_rigs(&device).iter().zip([Fp16Parts, Fp16Parts, Tf32Parts]) {
         let (product, path, patches) = observed(rig, [m, n, k], &a, &b);
         assert_eq!((path, patches), (wanted, 2));
         for (at, &x) in product.iter().enumerate() {

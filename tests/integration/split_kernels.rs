@@ -6,7 +6,7 @@ use gemm_ladder::lab::device::SplitPath::{Fp16Parts, Tf32Parts, WideParts};
 use gemm_ladder::lab::device::{Kernel, LabDevice, Setup};
 
 use crate::harness::Hopper;
-use crate::split::{U, error_of, error_of_dot, observed, power, rig, split_rigs};
+use crate::split::{PARTS, U, error_of, error_of_dot, observed, power, rig, split_rigs};
 use crate::support::{Rig, trial};
 
 crate::tests! {
@@ -44,7 +44,7 @@ fn wide_patches(rig: &Rig, a: &[f32], b: &[f32]) -> u32 {
 
 /// The row's largest element meets a zero, and its tiny one the column's largest. One more term decides.
 fn wide_parts_keep_a_sum_only_if_it_outweighs_their_blur(Hopper(ref device): Hopper) {
-    let rig = rig(device, "split-fp16");
+    let rig = rig(device, PARTS);
     let with = |other: f32| {
         let (mut a, mut b) = (vec![0.; K], vec![32768.; K]);
         (a[0], b[0], a[1], a[2]) = (32768., 0., TINY, other);
@@ -56,7 +56,7 @@ fn wide_parts_keep_a_sum_only_if_it_outweighs_their_blur(Hopper(ref device): Hop
 }
 
 fn a_partial_sum_is_witness_for_one_that_cancels(Hopper(ref device): Hopper) {
-    let rig = rig(device, "split-fp16");
+    let rig = rig(device, PARTS);
     let undone_at = |last: usize| {
         let mut a = vec![0.; K];
         (a[0], a[1], a[last]) = (32768., TINY, -32768.);
@@ -69,13 +69,13 @@ fn a_partial_sum_is_witness_for_one_that_cancels(Hopper(ref device): Hopper) {
 fn a_blurred_patch_keeps_the_promise_where_ieee_cannot(Hopper(ref device): Hopper) {
     let (mut a, mut b) = (vec![1.1 * power(-30); 4096], vec![1.3; 4096]);
     (a[0], b[0]) = (32768., 0.);
-    assert_eq!(wide_patches(&rig(device, "split-fp16"), &a, &b), 1);
+    assert_eq!(wide_patches(&rig(device, PARTS), &a, &b), 1);
     assert!(error_of_dot(&rig(device, "cp-async"), &a, &b) > 2e-6);
 }
 
 /// The tiny element lies in the first piece, and the only large term in the last or nowhere.
 fn the_pieces_of_stream_k_add_up_their_margins(Hopper(ref device): Hopper) {
-    let (rig, k) = (rig(&with_sms(device, 6, 1), "split-fp16"), 16_000);
+    let (rig, k) = (rig(&with_sms(device, 6, 1), PARTS), 16_000);
     let with = |last: f32| {
         let (mut a, mut b) = (vec![0.; k], vec![32768.; k]);
         (a[0], b[0], a[1], a[k - 1]) = (32768., 0., TINY, last);
@@ -107,7 +107,8 @@ fn stream_k_is_right_on_every_path_and_repeats_its_bits(Hopper(ref device): Hopp
 
 fn cutting_rigs(device: &LabDevice) -> Vec<Rig> {
     let mut kernels = Kernel::every_tile_kernel();
-    kernels.retain(|&kernel| kernel.name().starts_with("split") && device.engine(kernel).is_ok());
+    let cuts = |name: &str| name.starts_with("split") && name != PARTS;
+    kernels.retain(|&kernel| cuts(kernel.name()) && device.engine(kernel).is_ok());
     assert!(!kernels.is_empty());
     kernels.into_iter().map(|kernel| Rig::new(device, kernel)).collect()
 }

@@ -204,15 +204,13 @@ impl Matmul {
 
         let saved = npy::write(out, &shape, (types.output, &result))?;
         let (path, shape) = (out.path().display(), shape_text(&shape));
-        // Each product of a batch overwrites the guard of the one before.
-        let whose = if batch > 1 { "the last product: " } else { "" };
         let taken =
             route.path_name().map(|name| results::describe_path(name, route.patches.into()));
         Ok(format!(
             "wrote {path}: {saved} {shape}, by {} in {types} at precision {}{} on {}",
             route.rung.name(),
             route.rung.precision(),
-            taken.map(|name| format!(" ({whose}{name})")).unwrap_or_default(),
+            taken.map(|name| format!(" ({name})")).unwrap_or_default(),
             device.name
         ))
     }

@@ -109,8 +109,8 @@ pub const HELPER_LAUNCH: f64 = 1.3e-6;
 const SPLIT_LAUNCH: f64 = 2.2e-6;
 
 /// Beside the one that multiplies: in a whole split product, and in each panel of one.
-pub const SPLIT_LAUNCHES: f64 = 7.0;
-pub const PANEL_LAUNCHES: f64 = 15.0;
+pub const SPLIT_LAUNCHES: f64 = 3.0;
+pub const PANEL_LAUNCHES: f64 = 14.0;
 
 /// Of its time at the power limit, what a split product's step takes while other SMs are idle.
 pub const COOL: f64 = 0.7;
@@ -119,10 +119,10 @@ pub const COOL: f64 = 0.7;
 /// that is read again.
 pub const PIECES: [f64; 3] = [24000.0, 6000.0, 5400.0];
 
-/// The splitting holds a strip of this much of k in registers, and reads the rest twice, from the L2
-/// cache. Its bytes count so many times: those that are held, and the others.
+/// The splitting holds a strip of this much of k in registers, and the rest in shared memory or
+/// the L2 cache. Its bytes count so many times: those that are held, and the others.
 const HELD_K: usize = 4096;
-const SPLITTING_PASSES: [f64; 2] = [2.15, 3.3];
+const SPLITTING_PASSES: [f64; 2] = [2.15, 2.7];
 
 /// The kernels' ints hold up to the longest side only for a tile that divides 2^31.
 pub const LONGEST_FOR_ANY_TILE: usize = 1 << 30;

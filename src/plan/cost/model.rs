@@ -137,10 +137,7 @@ impl<'a> TileModel<'a> {
             |k: usize| self.math * k.next_multiple_of(UNIT) as f64 / f64::from(geometry.tile_k);
         let area = f64::from(geometry.tile_m * geometry.tile_n);
         let store = costs.store[usize::from(problem.c.alignment() != TMA_ALIGNMENT)];
-        let what = (problem.epilogue.activation, problem.a.dtype);
-        let end = costs.work_tile
-            + store * area * size_of::<f32>() as f64
-            + activating((rung, geometry), what, card, 1.0, 0.0);
+        let end = costs.work_tile + store * area * size_of::<f32>() as f64 + self.activating();
         let mut cycles = whole * (through(k) + end);
         if schedule.pieces > 1 {
             cycles += through(schedule.piece)
@@ -216,8 +213,7 @@ impl<'a> TileModel<'a> {
             cycles = cycles.max(heat - WGMMA.launch * card.clock_hz);
         }
         if !reduces {
-            let what = (problem.epilogue.activation, problem.a.dtype);
-            cycles += activating((rung, geometry), what, card, on_busiest, steps);
+            cycles += on_busiest * self.activating();
         }
         Estimate {
             rung,
@@ -274,6 +270,10 @@ impl<'a> TileModel<'a> {
             | CostFamily::SplitWgmma
             | CostFamily::CpAsync => 0.0,
         }
+    }
+
+    fn activating(&self) -> f64 {
+        activating(self.geometry, self.problem.epilogue.activation, self.problem.a.dtype, self.card)
     }
 
     fn moving(&self, bytes: f64) -> f64 {

@@ -68,7 +68,7 @@ impl Planner<'_> {
                 self.tiles(rung, problem, k_splits)
             }
             Convention::MatVec(_) => self.gemv(rung, problem),
-            Convention::SplitParts { fp16 } => self.split(choice, fp16, problem),
+            Convention::SplitParts(kind) => self.split(choice, kind, problem),
             _ if k_splits > 1 || !problem.is_plain() => {
                 self.splits_in_turn(rung, problem, k_splits)
             }

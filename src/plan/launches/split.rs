@@ -1,14 +1,20 @@
 //! The launches of a product at precision `split`: every path that it may need, fastest first.
 //! `kernels/library/split.cuh` says how they share the work.
 
+use std::mem::offset_of;
+use std::ops::RangeInclusive;
+
 use super::hints::{LaunchHints, rows_per_launch};
 use super::tiles::TileLaunch;
-use crate::backend::{Arguments, Step};
-use crate::catalog;
+use crate::backend::{Arguments, TensorMaps};
+use crate::catalog::PartsKind;
 use crate::matrix::{Dtype, Extent, Operand};
 use crate::module::{Geometry, Image, compiled};
-use crate::params::{Blur, Guard, Patch, SplitOperand, SplitParams, SplitPath, StreamK};
-use crate::plan::builder::{MOST_TILES, Planner, helper_image, image_of};
+use crate::params::SplitPath::{Fp16Parts, Plain, Tf32Parts, WideParts};
+use crate::params::{
+    Blur, Divisor, Guard, Patch, SplitOperand, SplitParams, SplitPath, StreamK, TileParams,
+};
+use crate::plan::builder::{MOST_TILES, Planner, helper_image, image_of, tiles};
 use crate::plan::choice::Choice;
 use crate::plan::gemm::{Gemm, runs};
 use crate::plan::panels::Panel;
@@ -34,17 +40,20 @@ const TF32_PASSES: usize = 4;
 /// Wide parts give way to TF32 ones if more than this share of the patches may fail their check.
 const MOST_FAILING: f32 = 0.125;
 
-/// What multiplies each kind of parts, if that may be needed.
+/// A kernel that multiplies parts.
 #[derive(Clone, Copy)]
-struct Attempts {
-    /// Those of rung 17, and the wide ones.
-    fp16: Option<[&'static Image; 2]>,
-    tf32: Option<&'static Image>,
+struct Multiplier {
+    image: &'static Image,
+    kind: PartsKind,
 }
+
+/// Those that one launch sees to.
+type Paths = RangeInclusive<SplitPath>;
 
 /// The launches that the slabs of one product have in common.
 struct Slabs {
-    attempts: Attempts,
+    /// The one that was chosen, and the one for the paths that it does not take.
+    multipliers: [Multiplier; 2],
     splitter: &'static Image,
     plain: &'static Image,
     /// The most into which a tile is cut.
@@ -59,24 +68,29 @@ impl Planner<'_> {
     /// Along a row of slabs, A's FP16 parts stay where they are, and every other row goes backwards, to
     /// start on the B that the last one left. That is safe since the guard never goes back to a faster
     /// path: once other parts have taken their room, none of those are multiplied.
-    pub(super) fn split(&mut self, choice: Choice, has_fp16: bool, problem: &Gemm) -> Result<()> {
+    pub(super) fn split(&mut self, choice: Choice, kind: PartsKind, problem: &Gemm) -> Result<()> {
         let (image, (m, n, k)) = (image_of(choice.rung, self.card)?, problem.sizes());
-        let (fp16, tf32) = match has_fp16 {
-            _ if k > LONGEST_SPLIT_PRECISION_K => (None, None),
-            true => {
-                let behind = catalog::of_module(&compiled::FP32_SPLIT_TF32);
-                let wide = helper_image(&compiled::LIBRARY_SPLIT_WIDE, self.card)?;
-                (Some([image, wide]), Some(image_of(behind, self.card)?))
+        tiles(image, &problem.c.extent)?;
+        let (first, chosen) = (first_path(kind, k), Multiplier { image, kind });
+        let behind = match kind {
+            PartsKind::Fp16 => {
+                let image = helper_image(&compiled::LIBRARY_SPLIT_PARTS_128X128, self.card)?;
+                Multiplier { image, kind: PartsKind::Any }
             }
-            false => (None, Some(image)),
+            PartsKind::Tf32 | PartsKind::Any => chosen,
         };
         let most = choice.panel.unwrap_or(Panel::whole(problem));
         let rows = most.rows.min(SLAB);
         let cols = most.cols.min(SLAB).min(SLAB_AREA / rows.next_power_of_two());
         let pass = rows.div_ceil(TF32_PASSES).next_multiple_of(image.geometry.tile_m as usize);
-        let tf32_rows = choice.panel.and(fp16).map_or(rows, |_| pass.min(rows));
-        let slabs =
-            self.reserve_slabs(Attempts { fp16, tf32 }, choice, problem, [rows, cols, tf32_rows])?;
+        let tf32_rows =
+            if choice.panel.is_some() && first == Fp16Parts { pass.min(rows) } else { rows };
+        let slabs = self.reserve_slabs(
+            [chosen, behind],
+            choice.k_splits.into(),
+            problem,
+            [rows, cols, tf32_rows],
+        )?;
 
         let mut columns: Vec<_> = runs(n, cols).collect();
         for (down, slab_rows) in runs(m, rows).enumerate() {
@@ -89,11 +103,22 @@ impl Planner<'_> {
         Ok(())
     }
 
+    /// The first whose registers hold all of k, or else the one for a longer k.
+    fn splitter(&self, k: usize) -> Result<&'static Image> {
+        for module in [&compiled::LIBRARY_SPLIT_SHORT, &compiled::LIBRARY_SPLIT] {
+            let image = helper_image(module, self.card)?;
+            if k <= image.geometry.tile_k as usize {
+                return Ok(image);
+            }
+        }
+        helper_image(&compiled::LIBRARY_SPLIT_LONG, self.card)
+    }
+
     /// Finds room for slabs of so many rows and columns, and zeroes the guard.
     fn reserve_slabs(
         &mut self,
-        attempts @ Attempts { fp16, tf32 }: Attempts,
-        choice: Choice,
+        multipliers: [Multiplier; 2],
+        pieces: u64,
         problem: &Gemm,
         [rows, cols, tf32_rows]: [usize; 3],
     ) -> Result<Slabs> {
@@ -103,13 +128,8 @@ impl Planner<'_> {
         if patches(rows, cols) > MOST_TILES {
             return Err(Error::OutOfMemory {});
         }
-        let short = helper_image(&compiled::LIBRARY_SPLIT_SHORT, self.card)?;
-        let splitter = match k <= short.geometry.tile_k as usize {
-            true => short,
-            false => helper_image(&compiled::LIBRARY_SPLIT, self.card)?,
-        };
-        let geometry = image_of(choice.rung, self.card)?.geometry;
-        let pieces = u64::from(choice.k_splits);
+        let splitter = self.splitter(k)?;
+        let (geometry, first) = (multipliers[0].image.geometry, first_path(multipliers[0].kind, k));
         let work_tiles = (geometry.tiles(rows, cols) * batch).saturating_mul(pieces);
         let blocks = work_tiles.min(geometry.resident_blocks(self.card.sms).into());
 
@@ -119,20 +139,18 @@ impl Planner<'_> {
             most_patches: MOST_FAILING * patches(m, n) as f32,
             k: k as i32,
             strip_rows: strip_rows(&splitter.geometry, k) as i32,
-            first: match (fp16, tf32) {
-                (Some(_), _) => SplitPath::Fp16Parts,
-                (_, Some(_)) => SplitPath::Tf32Parts,
-                _ => SplitPath::Plain,
-            },
+            first_wave: splitter.geometry.resident_blocks(self.card.sms) as i32,
+            first,
             ..SplitParams::default()
         };
         if pieces > 1 {
-            let warps = (geometry.tile_m / plain.geometry.tile_m).into();
+            let warps = u64::from(geometry.tile_m / plain.geometry.tile_m);
             params.stream_k.arrived =
                 self.reserve::<u32>(c"the counts of the pieces", blocks, warps);
+            params.stream_k.counts = (blocks * warps) as i32;
         }
         self.guard = Some(guard);
-        self.steps.push(Step::Zero { address: guard, bytes: self.next_free - guard });
+        self.launch(splitter, "_zero_guard", 1, Arguments::Split(params))?;
 
         let [of_a, of_b] = [problem.a, problem.b].map(|operand| operand.distinct());
         // Each slab splits both operands into wide parts again, and so counts them again.
@@ -147,9 +165,11 @@ impl Planner<'_> {
         };
         params.a = operand(rows, of_a, patches(1, n) as f32 / across);
         params.b = operand(cols, of_b, patches(m, 1) as f32 / down);
+        params.a.found = guard + offset_of!(Guard, a) as u64;
+        params.b.found = guard + offset_of!(Guard, b) as u64;
 
         let mut parts = 0;
-        if tf32.is_some() {
+        if first != Plain {
             let lines = |rows: usize| of_a * rows as u64 + of_b * cols as u64;
             let (lines, depth) = (lines(rows).max(2 * lines(tf32_rows)), k.next_multiple_of(UNIT));
             if lines.saturating_mul(depth as u64) > MOST_PARTS {
@@ -159,7 +179,7 @@ impl Planner<'_> {
             for operand in [&mut params.a, &mut params.b] {
                 let (layers, pitch) = (operand.matrices as u64, operand.pitch as u64);
                 operand.roots = self.reserve::<f32>(c"the roots of the scales", layers, pitch);
-                if fp16.is_some() {
+                if first == Fp16Parts {
                     operand.blurs = self.reserve::<Blur>(c"the blurs of the rows", layers, pitch);
                 }
             }
@@ -171,7 +191,7 @@ impl Planner<'_> {
                 params.stream_k.sums = self.reserve::<f32>(c"the sums of the pieces", slots, tile);
             }
         }
-        Ok(Slabs { attempts, splitter, plain, pieces, parts, params })
+        Ok(Slabs { multipliers, splitter, plain, pieces, parts, params })
     }
 
     /// `are_new` says of A and of B whether the slab before had other rows of it.
@@ -182,10 +202,19 @@ impl Planner<'_> {
         are_new: [bool; 2],
         tf32_rows: usize,
     ) -> Result<()> {
-        let (m, n, _) = slab.sizes();
-        if let Some([image, wide]) = all.attempts.fp16 {
-            self.attempt(all, (SplitPath::Fp16Parts, image), (slab, 0), are_new)?;
-            self.attempt(all, (SplitPath::WideParts, wide), (slab, 0), [true; 2])?;
+        let ((m, n, _), [chosen, behind]) = (slab.sizes(), all.multipliers);
+        let mut is_tf32_left = all.params.first != Plain;
+        if all.params.first == Fp16Parts {
+            is_tf32_left = m > tf32_rows;
+            let most = if is_tf32_left { WideParts } else { Tf32Parts };
+            self.cut(all, Fp16Parts..=Fp16Parts, (slab, 0), are_new)?;
+            self.cut(all, WideParts..=most, (slab, 0), [true; 2])?;
+            if chosen.kind == PartsKind::Any {
+                self.multiply(all, chosen, Fp16Parts..=most, (slab, 0))?;
+            } else {
+                self.multiply(all, chosen, Fp16Parts..=Fp16Parts, (slab, 0))?;
+                self.multiply(all, behind, WideParts..=most, (slab, 0))?;
+            }
         }
         let geometry = all.plain.geometry;
         let patches = geometry.tiles(m, n) * slab.batch() as u64;
@@ -194,81 +223,102 @@ impl Planner<'_> {
         let (blocks, whole) = launch.params(geometry.tile_k, false);
         for rows in runs(m, tf32_rows) {
             let (top, ends_slab, part) = (rows.start, rows.end == m, &slab.part(rows, 0..n)?);
-            if let Some(image) = all.attempts.tf32 {
-                self.attempt(all, (SplitPath::Tf32Parts, image), (part, top), [true, top == 0])?;
+            if is_tf32_left {
+                self.cut(all, Tf32Parts..=Tf32Parts, (part, top), [true, top == 0])?;
+                self.multiply(all, behind, Tf32Parts..=Tf32Parts, (part, top))?;
             }
-            let params = SplitParams { ends_slab, ..all.params(part, top, Dtype::F32) };
+            let params = SplitParams { ends_slab, ..all.params(Plain..=Plain, part, top) };
             self.launch(all.plain, "", blocks, Arguments::SplitPlain(whole, params))?;
         }
         Ok(())
     }
 
-    /// Splits the operands that `are_new` and multiplies the parts, unless the guard says otherwise.
-    fn attempt(
+    /// Splits the operands that `are_new`, unless the guard has no use for their parts.
+    fn cut(
         &mut self,
         all: &Slabs,
-        (path, image): (SplitPath, &'static Image),
+        paths: Paths,
         (slab, top): (&Gemm, usize),
         are_new: [bool; 2],
     ) -> Result<()> {
-        let (name, dtype) = match path {
-            SplitPath::Fp16Parts => ("_fp16", Dtype::F16),
-            SplitPath::WideParts => ("_wide", Dtype::F16),
-            SplitPath::Tf32Parts | SplitPath::Plain => ("_tf32", Dtype::F32),
-        };
-        let (params, geometry) = (all.params(slab, top, dtype), all.splitter.geometry);
-        let is_first = path == params.first;
-        let mut new = SplitParams { starts_slab: is_first && top == 0, ..params };
-        new.a.matrices *= i32::from(are_new[0]);
-        new.b.matrices *= i32::from(are_new[1]);
-        let strips = [new.a, new.b].map(|operand| (operand.matrices * operand.strips) as u32);
+        let mut params = all.params(paths, slab, top);
+        let is_first = params.least == params.first;
+        params.starts_slab = is_first && top == 0;
+        let [of_a, of_b] = [(params.a, are_new[0]), (params.b, are_new[1])]
+            .map(|(operand, is_new)| operand.matrices * operand.strips * i32::from(is_new));
+        (params.strips, params.pairs, params.a_has_more) =
+            (of_a + of_b, of_a.min(of_b), of_a > of_b);
         // A kernel that most often has nothing to do finds that out soonest in one wave.
-        let most = if is_first { u32::MAX } else { geometry.resident_blocks(self.card.sms) };
-        self.launch(all.splitter, name, most.min(strips[0] + strips[1]), Arguments::Split(new))?;
-
-        let length = 2 * slab.sizes().2.next_multiple_of(UNIT);
-        let [a, b] = [params.a, params.b].map(|operand| -> Result<Operand> {
-            let rows = operand.rows as usize;
-            let stride = if operand.matrices > 1 { rows * length } else { 0 };
-            let extent = Extent::new(rows, length, length, 1)?.batched(slab.batch(), stride)?;
-            Ok(Operand { base: operand.parts, extent, dtype })
-        });
-        let of_parts = Gemm { a: a?, b: b?.transposed(), ..*slab };
-        self.multiply_parts(image, &of_parts, params, all.pieces)
+        let blocks = params.strips.min(if is_first { i32::MAX } else { params.first_wave });
+        let name = if params.least == Fp16Parts { "_into_fp16" } else { "_into_safer" };
+        self.launch(all.splitter, name, blocks as u32, Arguments::Split(params))
     }
 
-    fn multiply_parts(
+    fn multiply(
         &mut self,
-        image: &'static Image,
-        of_parts: &Gemm,
-        all: SplitParams,
-        pieces: u64,
+        all: &Slabs,
+        Multiplier { image, kind }: Multiplier,
+        paths: Paths,
+        (slab, top): (&Gemm, usize),
     ) -> Result<()> {
-        let ((m, n, _), geometry, sms) = (of_parts.sizes(), image.geometry, self.card.sms);
-        // A line holds both parts.
-        let steps = |k: usize| (2 * k / of_parts.a.per_line() as usize) as i32;
-        runs(m, rows_per_launch(of_parts, &geometry, sms)).try_for_each(|rows| {
-            let (problem, mut params) = (&of_parts.part(rows.clone(), 0..n)?, all);
-            (params.top, params.a.rows) = (all.top + rows.start as i32, rows.len() as i32);
+        let ((m, n, k), geometry, sms) = (slab.sizes(), image.geometry, self.card.sms);
+        let whole = all.params(paths, slab, top);
+        let (fp16, tf32) =
+            (parts_of(slab, &whole, Dtype::F16)?, parts_of(slab, &whole, Dtype::F32)?);
+        let likely = if whole.least == Tf32Parts { &tf32 } else { &fp16 };
+        runs(m, rows_per_launch(likely, &geometry, sms)).try_for_each(|rows| {
+            let mut params = whole;
+            (params.top, params.a.rows) = (whole.top + rows.start as i32, rows.len() as i32);
             params.a.roots += (rows.start * size_of::<f32>()) as u64;
             params.a.blurs += (rows.start * size_of::<Blur>()) as u64;
-            let tiles = geometry.tiles(rows.len(), n) * problem.batch() as u64;
-            let schedule = Schedule::new(tiles, &geometry, sms, all.k as usize, pieces);
+            let tiles = geometry.tiles(rows.len(), n) * slab.batch() as u64;
+            let schedule = Schedule::new(tiles, &geometry, sms, k, all.pieces);
             params.stream_k = StreamK {
                 whole_tiles: schedule.whole_tiles as i32,
-                cut_tiles: schedule.cut_tiles as i32,
+                long_jobs: schedule.jobs(schedule.long_pieces) as i32,
+                jobs: schedule.jobs(schedule.pieces) as i32,
+                cut_tiles: Divisor::new(schedule.cut_tiles.max(1) as u32),
                 pieces: schedule.pieces as i32,
-                long_pieces: schedule.long_pieces as i32,
-                piece_steps: steps(schedule.piece),
-                ..all.stream_k
+                piece_parts: 2 * schedule.piece as i32,
+                ..whole.stream_k
             };
             let hints = LaunchHints::of_large(tiles, &geometry, sms);
-            let (_, tile_params, maps) =
-                TileLaunch { problem, geometry, k_splits: 1, hints }.by_tma();
+            let by_tma = |parts: &Gemm| -> Result<_> {
+                let problem = &parts.part(rows.clone(), 0..n)?;
+                let (_, params, maps) =
+                    TileLaunch { problem, geometry, k_splits: 1, hints }.by_tma();
+                Ok((TileParams { c_has_map: false, ..params }, TensorMaps { c: None, ..maps }))
+            };
+            let ((tile_params, maps), more) = match kind {
+                PartsKind::Tf32 => (by_tma(&tf32)?, None),
+                PartsKind::Fp16 => (by_tma(&fp16)?, None),
+                PartsKind::Any => (by_tma(&fp16)?, Some(by_tma(&tf32)?.1)),
+            };
             let blocks = schedule.clusters as u32 * geometry.cluster;
-            self.launch(image, "", blocks, Arguments::SplitParts(tile_params, maps, params))
+            self.launch(image, "", blocks, Arguments::SplitParts(tile_params, maps, params, more))
         })
     }
+}
+
+fn first_path(kind: PartsKind, k: usize) -> SplitPath {
+    match kind {
+        _ if k > LONGEST_SPLIT_PRECISION_K => Plain,
+        PartsKind::Tf32 => Tf32Parts,
+        PartsKind::Fp16 | PartsKind::Any => Fp16Parts,
+    }
+}
+
+/// The slab's product with parts of this type in the places of A and B.
+fn parts_of(slab: &Gemm, params: &SplitParams, dtype: Dtype) -> Result<Gemm> {
+    let length = 2 * slab.sizes().2.next_multiple_of(UNIT);
+    let [a, b] = [params.a, params.b].map(|operand| -> Result<Operand> {
+        let rows = operand.rows as usize;
+        let stride = if operand.matrices > 1 { rows * length } else { 0 };
+        let extent = Extent::new(rows, length, length, 1)?.batched(slab.batch(), stride)?;
+        let base = if dtype == Dtype::F32 { operand.tf32_parts } else { operand.fp16_parts };
+        Ok(Operand { base, extent, dtype })
+    });
+    Ok(Gemm { a: a?, b: b?.transposed(), ..*slab })
 }
 
 /// As many as fill the splitting's registers, from its tile's up to one for each thread.
@@ -277,20 +327,23 @@ fn strip_rows(&Geometry { tile_m, tile_k, threads, .. }: &Geometry, k: usize) ->
 }
 
 impl Slabs {
-    /// For the rows of a slab from `top` on, and parts of this type. The casts lose nothing: `Extent`
-    /// has checked the sides.
-    fn params(&self, slab: &Gemm, top: usize, part: Dtype) -> SplitParams {
+    /// For the rows of a slab from `top` on. The casts lose nothing: `Extent` has checked the sides.
+    fn params(&self, paths: Paths, slab: &Gemm, top: usize) -> SplitParams {
         let &Self { parts, params: all @ SplitParams { a, b, .. }, .. } = self;
-        let line = 2 * (all.k as usize).next_multiple_of(UNIT) as u64 * part.bytes();
-        let parts_of_a = parts + (b.matrices as u64 * b.pitch as u64).wrapping_mul(line);
-        let placed = |source: Operand, parts, operand| SplitOperand {
-            source: source.into(),
-            rows: source.extent.rows as i32,
-            strips: source.extent.rows.div_ceil(all.strip_rows as usize) as i32,
-            parts,
-            ..operand
+        let per_row = 2 * (all.k as usize).next_multiple_of(UNIT) as u64;
+        let placed = |source: Operand, rows_before: u64, operand| {
+            let start = |part: Dtype| parts + rows_before.wrapping_mul(per_row * part.bytes());
+            SplitOperand {
+                source: source.into(),
+                rows: source.extent.rows as i32,
+                strips: source.extent.rows.div_ceil(all.strip_rows as usize) as i32,
+                fp16_parts: start(Dtype::F16),
+                tf32_parts: start(Dtype::F32),
+                ..operand
+            }
         };
-        let (a, b) = (placed(slab.a, parts_of_a, a), placed(slab.b.transposed(), parts, b));
-        SplitParams { a, b, top: top as i32, ..all }
+        let a = placed(slab.a, b.matrices as u64 * b.pitch as u64, a);
+        let (b, (least, most)) = (placed(slab.b.transposed(), 0, b), paths.into_inner());
+        SplitParams { a, b, top: top as i32, least, most, ..all }
     }
 }

@@ -58,7 +58,9 @@ impl Planner<'_> {
         if k_splits > 1 {
             let partials = self.partials(problem, k_splits)?;
             let splits = Gemm { a, b, ..problem.sums_into(partials) };
-            launch(self, &splits, LaunchHints { pdl_trigger: true, ..hints })?;
+            // Beside the cutting main loop, the reduction's blocks would crowd onto the idle SMs.
+            let pdl_trigger = kernel.family.convention != Convention::CuttingTiles;
+            launch(self, &splits, LaunchHints { pdl_trigger, ..hints })?;
             return self.reduce((kernel, problem), &partials, k_splits, hints.pdl_trigger);
         }
         let at_once = (MOST_TILES / u64::from(tiles)) as usize;

@@ -84,9 +84,11 @@ fn a_row_of_split_panels_splits_its_rows_of_a_once() {
     let (choice, plan) = within(GIB, Precision::Split, &product(16384, 16384, 16384, "NN"));
     let rows_of = |step: &Step| match step {
         Step::Launch(Launch { entry, arguments: Arguments::Split(params), .. })
-            if entry.name == "split_into_fp16" =>
+            if entry.name.ends_with("into_fp16") =>
         {
-            [params.a, params.b].map(|operand| (operand.rows * operand.matrices) as usize)
+            let (more, fewer) = (params.strips - params.pairs, params.pairs);
+            let strips = if params.a_has_more { [more, fewer] } else { [fewer, more] };
+            strips.map(|strips| (strips * params.strip_rows) as usize)
         }
         _ => [0; 2],
     };

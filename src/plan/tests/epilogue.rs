@@ -17,13 +17,14 @@ fn a_rung_leaves_a_fused_epilogue_to_the_reduction_and_so_loses_to_a_tile_kernel
 }
 
 #[test]
-fn only_a_gelu_is_deferred() {
-    let defers = |activation| {
+fn a_gelu_adds_to_the_estimate_and_its_erf_form_the_most() {
+    let seconds = |activation| {
         let problem = fused(half_product(8192, 3072, 768, "NT"), activation);
-        best(Precision::Ieee, &problem, &H100).rung.defers_activation()
+        Estimate::of(best(Precision::Ieee, &problem, &H100), &problem, &H100).unwrap().seconds()
     };
-    let all = [Activation::None, Activation::Relu, Activation::Gelu, Activation::GeluTanh];
-    assert_eq!(all.map(defers), [false, false, true, true]);
+    let [none, relu, tanh, erf] =
+        [Activation::None, Activation::Relu, Activation::GeluTanh, Activation::Gelu].map(seconds);
+    assert!(none == relu && relu < tanh && tanh < erf);
 }
 
 #[test]

@@ -12,7 +12,7 @@ pub const FAULTS: &[Fault] = &[
         &["reads the imaginary part of the diagonal of A"], OnEmulator(&["NaN", "op=hemv"])),
     wrong("forgets_to_conjugate", edit("symv-buffered", &[("return conjugate_if(conjugates_axpys, widen(of_x));", "return widen(of_x);")]),
         &["elements are wrong", "op=hemv", "dtype=c32"]),
-    wrong("reads_y_at_beta_zero", edit("gemv-dot", &[("narrow<T>(epilogue.reads_c() ?", "narrow<T>(true ?")]),
+    wrong("reads_y_at_beta_zero", edit("gemv-dot", &[("if (rest.reads_c()) load(old", "load(old"), ("values[i] = rest.reads_c() ?", "values[i] = true ?")]),
         &["elements are NaN", "op=gemv"]),
 
     // ---- Alignment and barriers ----
@@ -29,7 +29,7 @@ pub const FAULTS: &[Fault] = &[
     fault("ends_with_no_wait_for_the_launch_before", edit("symv-buffered", &[("return blockIdx.x > 0 && span", "return span")]),
         &["no thread has called pdl_wait"], Maybe),
 
-    wrong("every_product_takes_the_first_x", edit("gemv-dot", &[("moved(x.first, batch.x)", "x.first")]),
+    wrong("every_product_takes_the_first_x", edit("gemv-dot", &[("batch.x.at<void>(index)", "batch.x.at<void>(0)")]),
         &["elements are wrong", "batch="]),
 
     // ---- Several devices ----

@@ -23,8 +23,14 @@ pub const FAULTS: &[Fault] = &[
         &["batch="]),
     fault("adds_a_step_before_its_wait", edit("split-fp16", &[("wgmma_wait<IN_FLIGHT>(", "wgmma_wait<1>(")]),
         &["wgmma"], Maybe),
-    fault("keeps_its_turn", edit("split-tf32", &[("ping_pong.pass();", "")]),
+    fault("keeps_its_turn", edit("split-tf32", &[("if (takes_turn) ping_pong.pass();", "")]),
         &["at named barrier"], Maybe),
+    fault("takes_turns_that_the_other_does_not", edit("split-tf32", &[("unsigned(max(steps - LEAD, 0))", "unsigned(steps)")]),
+        &["named barrier"], Maybe),
+    wrong("trades_rows_with_the_wrong_lane", edit("split-fp16", &[("x[i + BIT], 4 * BIT)", "x[i + BIT], BIT)")]),
+        WRONG),
+    wrong("wide_parts_keep_their_raised_products", edit("split-parts-128x128", &[("*= 1.0f / LO_SCALE<WideF16>", "*= 1.0f")]),
+        &["data=softmax"]),
 
     // ---- Parts cut in the kernel ----
     wrong("cuts_no_low_part", edit("split-mma-64x64", &[("lo[i] = raised - hi[i]", "lo[i] = 0.0f")]),

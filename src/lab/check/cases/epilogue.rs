@@ -197,7 +197,10 @@ mod tests {
         let device = LabDevice::open(DeviceId::Emulator).unwrap();
         let gemvs = ["gemv-dot", "gemv-axpy"].map(|name| (name.parse().unwrap(), "finish"));
         let tiles = Kernel::every_tile_kernel().into_iter();
-        let tiles = tiles.flat_map(|kernel| [(kernel, "reduce"), (kernel, "scale")]);
+        let tiles = tiles.flat_map(|kernel| {
+            let takes_parts = kernel.rung().is_some_and(|rung| rung.family.takes_parts());
+            [(kernel, if takes_parts { "split_plain" } else { "reduce" }), (kernel, "scale")]
+        });
         for (kernel, helper) in tiles.chain(gemvs) {
             let names = launched(&device, kernel);
             assert!(names.iter().any(|name| name.contains(helper)), "{kernel}: {names:?}");

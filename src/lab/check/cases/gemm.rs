@@ -115,8 +115,9 @@ impl KernelTiles {
             // A long k has a splitting kernel of its own.
             let shape = Shape::new(9, 13, SEVERAL_RUNS + 1);
             cases.push(Case { shape, data: Data::Opposed, ..ragged[0] });
-            // And a very long one a plain path.
+            // And a very long one another, and a plain path.
             let shape = Shape::new(2, 3, MOST_TERMS + 40);
+            cases.push(Case { shape, data: Data::Positive, ..ragged[0] });
             cases.extend(ragged.map(|case| Case { shape, data: Data::FullRange, ..case }));
         }
         cases
