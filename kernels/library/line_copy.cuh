@@ -67,7 +67,8 @@ class LineCopy {
         const T* from = copy.source.data;
         const int lines = WHOLE || !ALONG_K ? LINES : min(LINES, copy.source.rows);
         // Floats that stay along k are for the tensor cores, which leave the copies little time.
-        constexpr int RAGGED_UNROLL = std::is_same_v<T, float> && ACROSS == 1 ? 4 : 1;
+        [[maybe_unused]] constexpr int RAGGED_UNROLL =
+            std::is_same_v<T, float> && ACROSS == 1 ? 4 : 1;
 #pragma unroll(WHOLE || !ALONG_K ? Copy::UNROLL : RAGGED_UNROLL)
         for (int line = 0; line < lines; line += Copy::LINES_AT_ONCE) {
 #pragma unroll

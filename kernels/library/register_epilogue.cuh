@@ -1,11 +1,12 @@
-// The epilogue of the wgmma main loop for an output of f32, straight from the registers. That leaves
-// all of shared memory to the stages.
+// The epilogue of the wgmma main loop for an output of f32, straight from the registers. That
+// leaves all of shared memory to the stages.
 #pragma once
 
 #include "common/tile.cuh"
 #include "library/fragment_epilogue.cuh"
 
-// tile_epilogue.cuh says when each member is called. The bias comes early if there are registers for it.
+// tile_epilogue.cuh says when each member is called. The bias comes early if there are registers
+// for it.
 template <int BN, bool FETCHES_EARLY = true>
 class RegisterEpilogue {
     static constexpr int N = BN / MMA_N, HALF = MMA_M / 2;
@@ -17,7 +18,9 @@ class RegisterEpilogue {
     DEVICE RegisterEpilogue(Boxes&, const TileParams& p, const TensorMap&) : p(p) {}
 
     DEVICE void begin(Coord place, int layer) { prefetch_c<float, N>(p, place, layer); }
-    DEVICE void during_last_step(Coord place, int layer) { if constexpr (FETCHES_EARLY) bias.fetch(p, place, layer); }
+    DEVICE void during_last_step(Coord place, int layer) {
+        if constexpr (FETCHES_EARLY) bias.fetch(p, place, layer);
+    }
 
     DEVICE void store(Fragment (&acc)[N], Coord place, int layer) {
         if constexpr (!FETCHES_EARLY) bias.fetch(p, place, layer);
@@ -26,11 +29,11 @@ class RegisterEpilogue {
         const unsigned lane = opaque(lane_id());
         float* first = p.layer<float>(layer) + place.row * p.ldc + place.col;
         const int rows = p.m - place.row, cols = p.n - place.col;
-#ifndef TR // PROBE
         // The four lanes of a row fill a sector with their pairs, if that is aligned.
-        const bool is_aligned = reinterpret_cast<uintptr_t>(first) % (SECTOR * sizeof(float)) == 0 && p.ldc % SECTOR == 0;
+        const bool is_aligned =
+            reinterpret_cast<uintptr_t>(first) % (SECTOR * sizeof(float)) == 0 &&
+            p.ldc % SECTOR == 0;
         if (is_aligned && rows >= MMA_M && cols >= BN) return store_pairs(acc, first, lane);
-#endif // PROBE
         store_rows(acc, first, rows, cols, lane);
     }
 
@@ -42,12 +45,14 @@ class RegisterEpilogue {
 #pragma unroll
         for (int i = 0; i < 2 * N; ++i) {
             const int half = i / N, j = i % N;
-            *reinterpret_cast<float2*>(first + half * HALF * p.ldc + j * MMA_N) = {acc[j][2 * half], acc[j][2 * half + 1]};
+            *reinterpret_cast<float2*>(first + half * HALF * p.ldc + j * MMA_N) = {
+                acc[j][2 * half], acc[j][2 * half + 1]};
         }
     }
 
     // The lanes trade 8 rows by 32 columns at a time, until each has one column of them.
-    DEVICE void store_rows(Fragment (&acc)[N], float* first, int rows, int cols, unsigned lane) const {
+    DEVICE void store_rows(Fragment (&acc)[N], float* first, int rows, int cols,
+                           unsigned lane) const {
         const int own = lane / 8 * MMA_N + lane % 4 * 2 + lane / 4 % 2;
 #pragma unroll 1
         for (int left = 0; left < BN; left += WARP_SIZE) {

@@ -2,6 +2,6 @@
 // while the other cuts.
 
 #include "common/hopper.cuh"
-#include "library/splitter.cuh"
+#include "library/splitting_kernel.cuh"
 
 SPLITTING_KERNEL(split_short, /*KEPT=*/64, /*STASHES=*/false, /*BLOCKS_PER_SM=*/2)

@@ -24,6 +24,7 @@ pub const MOST_SCALARS: usize = 13;
 
 /// A kernel's arguments, in order.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[allow(clippy::large_enum_variant, reason = "a box would cost an allocation for each launch")]
 pub enum Arguments {
     /// Pointers and numbers, each in the low bytes of a word. The kernel takes as many as it needs.
     Scalars([u64; MOST_SCALARS]),

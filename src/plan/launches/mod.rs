@@ -8,4 +8,5 @@ mod reduce;
 mod rungs;
 mod scalars;
 mod split;
+mod split_slabs;
 mod tiles;
