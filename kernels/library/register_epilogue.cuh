@@ -17,10 +17,11 @@ class RegisterEpilogue {
 
     DEVICE RegisterEpilogue(Boxes&, const TileParams& p, const TensorMap&) : p(p) {}
 
-    DEVICE void begin(Coord place, int layer) { prefetch_c<float, N>(p, place, layer); }
-    DEVICE void during_last_step(Coord place, int layer) {
+    DEVICE void begin(Coord place, int layer) {
+        prefetch_c<float, N>(p, place, layer);
         if constexpr (FETCHES_EARLY) bias.fetch(p, place, layer);
     }
+    DEVICE void during_last_step(Coord, int) {}
 
     DEVICE void store(Fragment (&acc)[N], Coord place, int layer) {
         if constexpr (!FETCHES_EARLY) bias.fetch(p, place, layer);

@@ -148,11 +148,11 @@ fn parts_cut_in_the_kernel_hold_the_ends_of_the_range(device: &LabDevice) {
 }
 
 /// One term is nearly all of the sum. Its parts lose the most that they can, the tensor cores cut the
-/// most from the terms of its step, and each later addition rounds down.
+/// most from the terms of its step, and each later addition rounds down. One SM does not split k.
 fn parts_cut_in_the_kernel_come_near_their_bound(device: &LabDevice) {
     let mut terms = vec![0.; 256];
     terms.iter_mut().step_by(8).for_each(|x| *x = 0.98 * U);
-    for rig in cutting_rigs(device) {
+    for rig in cutting_rigs(&with_sms(device, 1, 1)) {
         let (step, attained) =
             if rig.kernel.name().contains("wgmma") { (32, 15.) } else { (8, 10.) };
         let mut a = terms.clone();

@@ -116,6 +116,7 @@ pub const RECORDED: &[(&str, &str)] = &published![
     "batched",
     "tall",
     "sweep",
+    "models",
     "level2"
 ];
 

@@ -12,7 +12,7 @@ const SPECIAL_FUNCTIONS: f64 = 16.0;
 
 /// Times the longer of the two, for a tile of up to 128 rows and for a higher one. The three warpgroups
 /// of that drift apart, so that some multiply while another activates.
-const EXPOSED: [f64; 2] = [0.95, 0.7];
+const EXPOSED: [f64; 2] = [0.95, 0.8];
 
 /// The columns of a tile for each move that an element makes while the others take their turns, and the
 /// moves that an SM makes in a cycle.
