@@ -409,9 +409,9 @@ fn it_names_the_precision_and_the_path_that_ran() {
     let (side, fine) = (256, 1.0 + 1.0 / 65536.0);
     let shape = format!("({side}, {side})");
     let identity: Vec<f32> = (0..side * side).map(|i| f32::from(i % (side + 1) == 0)).collect();
-    let run = |tiny: usize, options: &str, words: &str| {
+    let run = |rows_with_a_tiny: usize, options: &str, words: &str| {
         let mut a = vec![fine; side * side];
-        a[..tiny].fill(fine / 2f32.powi(40));
+        a.chunks_mut(side).take(rows_with_a_tiny).for_each(|row| row[0] /= 2f32.powi(40));
         let files = Files::new(&[&plain(&shape, &a), &plain(&shape, &identity)]);
         assert_says(&files.run(&format!("-o c.npy {options}")).succeeded(), &[words]);
         let file = npyz::NpyFile::new(fs::File::open(files.0.path().join("c.npy")).unwrap());
@@ -422,7 +422,8 @@ fn it_names_the_precision_and_the_path_that_ran() {
     };
     let split = "--device emulator --precision split";
     run(0, split, "by split-parts-128x128 in f32 at precision split (fp16 parts) on");
-    run(1, split, "at precision split (tf32 parts) on");
+    run(1, split, "at precision split (wide fp16 parts, 1 patch) on");
+    run(side, split, "by split-parts-128x128 in f32 at precision split (tf32 parts) on");
     run(0, "--device emulator --rung split-tf32", "at precision split (tf32 parts) on");
     run(0, "--device emulator --precision tf32", "by tf32 in f32 at precision tf32 on");
     run(
