@@ -72,7 +72,7 @@ def test_the_command_tells_the_path_and_the_patches(ladder):
     outcome = ladder.outcome(example.Product("forward", a, b))
     assert (outcome.path, outcome.patches, outcome.all_patches) == ("fp16 parts", 0, 3)
     assert 0 < outcome.error < example.TOLERANCE
-    a[0, 0], b[0] = 2.0**-24, 2.0**-20
+    a[0, 1:] = 2.0**-24  # One large element among tiny ones: the row is not dense.
     assert ladder.outcome(example.Product("forward", a, b)).path == "wide fp16 parts"
     a[20, 3] = torch.inf
     assert ladder.panels(torch.stack([a, a]), torch.stack([b, b]))[0][1] == 2
