@@ -5,12 +5,12 @@
 // that out sooner.
 //
 // A patch that is only blurred keeps the promise of the parts: it has totals in f64, which take the
-// sums of every step.
+// sums of every step. A long k has totals too. A run between totals may overflow where the sum in
+// the order of k does not, so each total that is not finite gives way to that sum.
 
 #include "common/hopper.cuh"
 #include "common/tile_async.cuh"
 #include "common/warp_tile.cuh"
-#include "library/part_sums.cuh"
 #include "library/split.cuh"
 #include "library/totals.cuh"
 
@@ -20,29 +20,29 @@ constexpr int BK = 32, STAGES = 2, TN = 8;
 
 using Accumulators = WarpTile<PATCH_M, PATCH_N, QUAD, TN>;
 
+// A bit for each of a thread's sums.
+using SumMask = uint32_t;
+static_assert(QUAD * TN == 8 * sizeof(SumMask));
+
 struct Shared {
     PaddedStage<PATCH_M, PATCH_N, BK> stages[STAGES];
-    bool overflows[Accumulators::THREADS / WARP_SIZE];
+    bool votes[Accumulators::THREADS / WARP_SIZE];
 };
 
-// For the whole block.
-DEVICE bool any_overflows(const float (&sums)[QUAD][TN]) {
-    auto& overflows = shared_memory<Shared>().overflows;
-    const bool in_warp =
-        !__all_sync(~0u, are_finite(reinterpret_cast<const Fragment(&)[TN]>(sums)));
-    if (lane_id() == 0) overflows[thread_id() / WARP_SIZE] = in_warp;
+DEVICE bool any_in_block(bool vote) {
+    auto& votes = shared_memory<Shared>().votes;
+    const bool in_warp = __any_sync(~0u, vote);
+    if (lane_id() == 0) votes[thread_id() / WARP_SIZE] = in_warp;
     sync_block();
     bool in_block = false;
-    for (const bool in_one : overflows) in_block |= in_one;
+    for (const bool in_one : votes) in_block |= in_one;
     return in_block;
 }
 
-// Stores nothing and returns false if a blurred patch overflows, which in the order of k it may
-// not.
+// Stores the `pending` sums, but for totals that are not finite, which it returns.
 template <Order A, Order B>
-DEVICE bool multiply(const TileParams& p, Patch patch) {
+DEVICE SumMask multiply(const TileParams& p, Patch patch, bool has_totals, SumMask pending) {
     auto& stages = shared_memory<Shared>().stages;
-    const bool is_blurred = patch.verdict == Blurred;
     StageCopier<Accumulators::THREADS, PATCH_M, PATCH_N, BK, A, transpose(B)> copier(
         p.a.floats<A>(patch.batch_index, p.m, p.k),
         p.b.floats<B>(patch.batch_index, p.n, p.k).transposed(), {patch.row, patch.col},
@@ -58,22 +58,23 @@ DEVICE bool multiply(const TileParams& p, Patch patch) {
         cp_async_commit();
         if (step < 0) continue;
         acc.multiply(stages[(next + 1) % STAGES].a, stages[(next + 1) % STAGES].b);
-        if (is_blurred || (p.k > MOST_TERMS && (step + 1) % (TERMS_OF_A_RUN / BK) == 0)) {
+        if (has_totals && (patch.verdict == Blurred || (step + 1) % (TERMS_OF_A_RUN / BK) == 0)) {
             totals.end_run(acc.sums);
         }
     }
     acc.finish();
-    if (is_blurred || p.k > MOST_TERMS) totals.finish(acc.sums);
-    if (is_blurred && any_overflows(acc.sums)) return false;
+    if (has_totals) totals.finish(acc.sums);
     // One copy of the epilogue serves all the sums, which take turns in the first place.
     float* sums = reinterpret_cast<float*>(acc.sums);
 #pragma unroll 1
     for (int i = 0; i < QUAD * TN; ++i, rotate<QUAD * TN, 1>(sums)) {
+        if (!(pending >> i & 1) || (has_totals && !(fabsf(sums[0]) < INFINITY))) continue;
+        pending ^= SumMask{1} << i;
         const int col = i % TN / QUAD * (QUAD * Accumulators::LANES_N) + i % QUAD;
         p.store<float>(patch.batch_index, patch.row + acc.row + i / TN, patch.col + acc.col + col,
                        sums[0]);
     }
-    return true;
+    return pending;
 }
 
 }  // namespace
@@ -94,12 +95,16 @@ ENTRY_POINT split_plain(const __grid_constant__ TileParams p,
     const int down = ceil_div(split.a.rows, PATCH_M), across = ceil_div(p.n, PATCH_N);
     const int undone = path == Plain ? p.work_tiles / p.tiles.value * down * across : 0;
     for (int i = blockIdx.x; i < undone + listed; i += gridDim.x) {
-        Patch patch = i < undone ? Patch{i / down / across, split.top + i % down * PATCH_M,
-                                         i / down % across * PATCH_N, NotFinite}
-                                 : split.patches[i - undone];
+        const Patch patch = i < undone ? Patch{i / down / across, split.top + i % down * PATCH_M,
+                                               i / down % across * PATCH_N, NotFinite}
+                                       : split.patches[i - undone];
         AnyOrders::with_orders(p, [&](auto orders) {
-            while (!multiply<decltype(orders)::A, decltype(orders)::B>(p, patch)) {
-                patch.verdict = NotFinite;
+            using Orders = decltype(orders);
+            SumMask pending = ~SumMask{0};
+            for (bool has_totals = patch.verdict == Blurred || p.k > MOST_TERMS;;
+                 has_totals = false) {
+                pending = multiply<Orders::A, Orders::B>(p, patch, has_totals, pending);
+                if (!has_totals || !any_in_block(pending != 0)) break;
             }
         });
     }

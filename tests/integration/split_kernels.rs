@@ -1,5 +1,5 @@
-//! The promise of precision `split` beyond the fastest path of one whole product: on wide parts, with
-//! stream-k, and in the kernels that cut their own parts.
+//! The promise of precision `split` beyond the fastest path of one whole product: on wide parts, in
+//! patches, with stream-k, and in the kernels that cut their own parts.
 
 use gemm_ladder::lab::case::Data;
 use gemm_ladder::lab::device::SplitPath::{Fp16Parts, Tf32Parts, WideParts};
@@ -14,6 +14,8 @@ crate::tests! {
         wide_parts_keep_a_sum_only_if_it_outweighs_their_blur,
         a_partial_sum_is_witness_for_one_that_cancels,
         a_blurred_patch_keeps_the_promise_where_ieee_cannot,
+        a_run_that_overflows_gives_way_to_the_order_of_k,
+        a_blurred_sum_keeps_the_promise_beside_one_that_overflows,
         the_pieces_of_stream_k_add_up_their_margins,
         stream_k_is_right_on_every_path_and_repeats_its_bits,
     ],
@@ -71,6 +73,37 @@ fn a_blurred_patch_keeps_the_promise_where_ieee_cannot(Hopper(ref device): Hoppe
     (a[0], b[0]) = (32768., 0.);
     assert_eq!(wide_patches(&rig(device, PARTS), &a, &b), 1);
     assert!(error_of_dot(&rig(device, "cp-async"), &a, &b) > 2e-6);
+}
+
+/// Two terms far along a long k overflow by themselves, though not after the row's first terms. All the
+/// rows lie in one patch, and each sum is added to C once.
+fn a_run_that_overflows_gives_way_to_the_order_of_k(Hopper(ref device): Hopper) {
+    let (k, large, infinity) = (16_416, power(127), f32::INFINITY);
+    let starts = [[infinity, 0.], [large, large], [large, 0.]];
+    let mut a = vec![0.; starts.len() * k];
+    for (row, start) in a.chunks_mut(k).zip(starts) {
+        row[..2].copy_from_slice(&start);
+        row[9000..9002].fill(-large);
+    }
+    a.extend(vec![0.1; k]);
+    let (b, c) = (vec![1.; k], [0., 0., large / 2., 1000.]);
+    for rig in split_rigs(device) {
+        let product = rig.gemm([4, 1, k], (1., 1.), [&a, &b, &c]);
+        assert_eq!(product[..3], [infinity, infinity, -large / 2.], "{rig:?}");
+        // In the order of k, this one would be off by over 1e-4.
+        assert!(error_of(product[3] - 1000., &a[3 * k..], &b) < 2e-5, "{rig:?}");
+    }
+}
+
+/// The first row is blurred. The second cancels in its scaled parts, but overflows in f32.
+fn a_blurred_sum_keeps_the_promise_beside_one_that_overflows(Hopper(ref device): Hopper) {
+    let (k, large) = (4096, power(127));
+    let (mut a, mut b) = ([vec![1.1 * power(-30); k], vec![0.; k]].concat(), vec![1.3; k]);
+    (a[0], b[0]) = (32768., 0.);
+    a[k + 1..][..4].copy_from_slice(&[large, large, -large, -large]);
+    let (product, path, patches) = observed(&rig(device, PARTS), [2, 1, k], &a, &b);
+    assert_eq!((product[1], path, patches), (f32::INFINITY, WideParts, 1));
+    assert!(error_of(product[0], &a[..k], &b) <= 2e-6, "{}", product[0]);
 }
 
 /// The tiny element lies in the first piece, and the only large term in the last or nowhere.
