@@ -93,6 +93,12 @@ def jagged(model, x, layout=torch.jagged):
     return model(torch.nested.nested_tensor([x[0], x[1, :2]], layout=layout)).unbind()
 
 
+def with_named_bias(model, x):
+    model[0].bias = nn.Parameter(model[0].bias.data.refine_names("outputs"))
+    y = model[0](x[0])
+    return y.rename(None), y.names == (None, "outputs")
+
+
 def dual(model, x):
     with forward_ad.dual_level():
         return forward_ad.unpack_dual(model(forward_ad.make_dual(x, x))).tangent
@@ -241,6 +247,7 @@ FEATURES = {
         lambda m, x: m[0](x[0].refine_names("rows", None)).names == ("rows", None),
         False,
     ),
+    "a named bias": (with_named_bias, False),
     "bfloat16": (lambda m, x: m.bfloat16()(x.bfloat16()), False),
     "float64": (lambda m, x: m.double()(x.double()), False),
     "complex": (lambda m, x: m[0].to(torch.complex64)(x * 1j), False),
