@@ -59,7 +59,7 @@ def is_expected(x: Tensor, weight: Tensor, bias: Tensor | None, precision: str) 
     if rows == NEVER or not _holds(x.numel() >= rows * k):
         return False
     # The compiler takes no named dimensions.
-    has_names = is_eager and any(x.names + weight.names + (() if bias is None else bias.names))
+    has_names = is_eager and (any(x.names + weight.names) or (bias is not None and any(bias.names)))
     return not has_names and not _is_transformed() and _fits(x, weight, bias, dtype)
 
 
