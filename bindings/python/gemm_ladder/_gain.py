@@ -58,9 +58,7 @@ def is_expected(x: Tensor, weight: Tensor, bias: Tensor | None, precision: str) 
     rows = _constant_least_rows(weight.device, dtype, n, k, precision)
     if rows == NEVER or not _holds(x.numel() >= rows * k):
         return False
-    # The compiler takes no named dimensions.
-    has_names = is_eager and (any(x.names + weight.names) or (bias is not None and any(bias.names)))
-    return not has_names and not _is_transformed() and _fits(x, weight, bias, dtype)
+    return not _is_transformed() and _fits(x, weight, bias, dtype)
 
 
 def _is_transformed() -> bool:
@@ -72,12 +70,15 @@ def _is_transformed() -> bool:
 
 
 def _fits(x: Tensor, weight: Tensor, bias: Tensor | None, dtype: torch.dtype) -> bool:
-    """Whether they are dense, on one device, of this type, and of the right shapes."""
+    """Whether they are dense, unnamed, on one device, of this type, and of the right shapes."""
     device = weight.device
     for tensor in (x, weight) if bias is None else (x, weight, bias):
         if type(tensor) not in PLAIN or tensor.is_nested or tensor.layout != torch.strided:
             return False
         if tensor.device != device or autocast_dtype(tensor) != dtype:
+            return False
+        # The compiler takes no named dimensions.
+        if not is_dynamo_compiling() and any(tensor.names):
             return False
     n, k = weight.shape
     return x.dim() >= 2 and x.shape[-1] == k and (bias is None or bias.shape == (n,))
