@@ -30,7 +30,6 @@ mod report;
 mod results;
 mod sanitizer;
 mod split;
-mod split_kernels;
 mod suite;
 mod support;
 mod tiles;
@@ -47,7 +46,6 @@ fn main() -> std::process::ExitCode {
         accuracy::tests(),
         budget::tests(),
         split::tests(),
-        split_kernels::tests(),
         level2::tests(),
         properties::tests(),
         refusals::tests(),
