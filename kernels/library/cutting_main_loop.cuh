@@ -18,7 +18,7 @@
 // (Kahan's summation), so the error does not grow with k.
 template <int ROWS, int COLS>
 struct CuttingMultiply {
-    using Stage = FloatStage<ROWS, COLS>;
+    using Stage = FloatStage<ROWS, COLS, /*PADS_B_ACROSS=*/false>;
     static constexpr int BM = ROWS, BN = COLS, BK = Stage::BK;
     static constexpr int THREADS = BM / WGMMA_M * WARPGROUP_SIZE;
     static constexpr int N = BN / MMA_N, WGMMAS = BK / TF32_MMA_K;
@@ -32,35 +32,47 @@ struct CuttingMultiply {
     float next_a[WGMMAS][4];
     RaisedParts<4> a[WGMMAS];
 
-    // A thread's share: EACH chunks from this row and chunk on, along the row or else a warp's rows
-    // apart.
-    template <Order ORDER, int EACH, bool ALONG>
-    static DEVICE void cut_b(const Stage& stage, PartsOfB& parts, unsigned first_row,
-                             unsigned first_chunk) {
-        const auto row_of = [&](int i) { return first_row + (ALONG ? 0 : i * WARP_SIZE); };
-        const auto chunk_of = [&](int i) { return first_chunk + (ALONG ? i : 0); };
-        float x[EACH][QUAD];
+    // A cutter's share of a stage's B: chunks of four along k. Whichever way B lies, it is read and
+    // written 16 bytes at a time, with no bank conflict.
+    template <Order ORDER>
+    struct ShareOfB {
+        static constexpr int CHUNKS = BN * CHUNKS_PER_LINE / WARPGROUP_SIZE;
+
+        float x[CHUNKS][QUAD];
+
+        // Along k a thread has chunks of one row, and across k the same chunks of four.
+        static DEVICE Coord place(unsigned thread, int i) {
+            if (ORDER == RowMajor) return {int(thread % BN), int(thread / BN * CHUNKS + i)};
+            const unsigned quad = thread % (BN / QUAD),
+                           first = thread / (BN / QUAD) * CHUNKS / QUAD;
+            return {int(quad * QUAD + i % QUAD), int((first + i / QUAD) ^ quad / 2 % 4)};
+        }
+
+        DEVICE void load(const Stage& stage, unsigned thread) {
 #pragma unroll
-        for (int i = 0; i < EACH; ++i) {
-            const int row = row_of(i), k = chunk_of(i) * QUAD;
-            if constexpr (ORDER == RowMajor) {
+            for (int i = 0; i < CHUNKS; ++i) {
+                const bool is_across = ORDER == ColMajor;
+                const auto [row, chunk] = place(thread, is_across ? i - i % QUAD : i);
+                const int k = chunk * QUAD + (is_across ? i % QUAD : 0);
                 load_quad(x[i], &stage.b.template element<ORDER>(row, k));
-            } else {
-#pragma unroll
-                for (int e = 0; e < QUAD; ++e)
-                    x[i][e] = stage.b.template element<ORDER>(row, k + e);
             }
         }
+
+        DEVICE void cut(PartsOfB& parts, unsigned thread) const {
 #pragma unroll
-        for (int i = 0; i < EACH; ++i) {
-            RaisedParts<QUAD> b;
+            for (int i = 0; i < CHUNKS; ++i) {
+                RaisedParts<QUAD> b;
 #pragma unroll
-            for (int e = 0; e < QUAD; ++e) b.cut(e, x[i][e]);
-            const uint32_t at = swizzle(row_of(i), chunk_of(i));
-            *reinterpret_cast<float4*>(parts.hi.bytes + at) = {b.hi[0], b.hi[1], b.hi[2], b.hi[3]};
-            *reinterpret_cast<float4*>(parts.lo.bytes + at) = {b.lo[0], b.lo[1], b.lo[2], b.lo[3]};
+                for (int e = 0; e < QUAD; ++e)
+                    b.cut(e, ORDER == RowMajor ? x[i][e] : x[i - i % QUAD + e][i % QUAD]);
+                const uint32_t at = swizzle(place(thread, i).row, place(thread, i).col);
+                *reinterpret_cast<float4*>(parts.hi.bytes + at) = {b.hi[0], b.hi[1], b.hi[2],
+                                                                   b.hi[3]};
+                *reinterpret_cast<float4*>(parts.lo.bytes + at) = {b.lo[0], b.lo[1], b.lo[2],
+                                                                   b.lo[3]};
+            }
         }
-    }
+    };
 
     template <Order ORDER>
     DEVICE void load_a(const Stage& stage, int warp, unsigned lane) {
@@ -107,30 +119,22 @@ struct CuttingMainLoop {
 
     static DEVICE void run(const TileParams& p, const TensorMaps& maps) {
         Shared& shared = shared_memory<Shared>();
-        const bool has_maps = p.a.has_map && p.b.has_map;
         if (thread_id() == 0) {
-            const int cutters = WARPS + (has_maps ? HELPERS : 0);
-            shared.floats.init(copiers(p.a) + copiers(p.b), CONSUMERS / WARP_SIZE + cutters);
-            shared.parts.init(cutters, CONSUMERS / WARP_SIZE);
+            shared.floats.init(copiers(p.a) + copiers(p.b), CONSUMERS / WARP_SIZE + WARPS);
+            shared.parts.init(WARPS, CONSUMERS / WARP_SIZE);
             fence_barrier_init();
         }
         sync_block();
 
-        const unsigned thread = thread_id() % unsigned{WARPGROUP_SIZE};
         if (warp_id() >= CONSUMERS / WARP_SIZE + WARPS) {
             give_up_registers<CUTTER_REGISTERS>();
-            const unsigned row = thread % BN, chunk = thread / BN * CHUNKS;
-            HELPERS > 0 && has_maps ? cut<CHUNKS - HELPERS, true>(shared, p, row, chunk)
-                                    : cut<CHUNKS, true>(shared, p, row, chunk);
+            p.b.order == RowMajor ? cut<RowMajor>(shared, p) : cut<ColMajor>(shared, p);
         } else if (warp_id() >= CONSUMERS / WARP_SIZE) {
             give_up_registers<PRODUCER_REGISTERS>();
-            const int helper = warp_id() % WARPS;
-            if (!has_maps) {
+            if (!p.a.has_map || !p.b.has_map) {
                 produce(shared, p, maps);
-            } else if (thread == 0) {
+            } else if (thread_id() == CONSUMERS) {
                 produce_by_tma(shared, p, maps);
-            } else if (helper > 0 && helper <= HELPERS) {
-                cut<BN / WARP_SIZE, false>(shared, p, lane_id(), CHUNKS - helper);
             }
         } else {
             claim_registers<CONSUMER_REGISTERS>();
@@ -141,13 +145,9 @@ struct CuttingMainLoop {
   private:
     using Scheduler = PersistentScheduler<BM, BN, BK>;
 
-    // A cutter has so many chunks of one row of B. In the wide tile the consumers would wait for
-    // that, so the producers' other warps each take one off them when TMA does all the copying.
     static constexpr int WARPS = WARPGROUP_SIZE / WARP_SIZE;
-    static constexpr int CHUNKS = BN * CHUNKS_PER_LINE / WARPGROUP_SIZE;
-    static constexpr int HELPERS = BN == WARPGROUP_SIZE ? WARPS - 1 : 0;
 
-    static constexpr int PRODUCER_REGISTERS = 40, CUTTER_REGISTERS = 56, CONSUMER_REGISTERS = 208;
+    static constexpr int PRODUCER_REGISTERS = 24, CUTTER_REGISTERS = 72, CONSUMER_REGISTERS = 208;
     static_assert(registers_suffice(THREADS, CONSUMERS, (PRODUCER_REGISTERS + CUTTER_REGISTERS) / 2,
                                     CONSUMER_REGISTERS),
                   "the consumers claim more registers than the block has");
@@ -155,11 +155,12 @@ struct CuttingMainLoop {
     static DEVICE int copiers(const TileInput& input) { return input.has_map ? 1 : WARPGROUP_SIZE; }
 
     // TMA's boxes take in the padding, and fill it with the elements that follow.
-    template <int SIDE, typename Tile>
-    static DEVICE void load_box(Tile& tile, const TileInput& input, const TensorMap& map,
-                                int batch_index, Coord corner, Barrier& full) {
+    template <int SIDE, int PAD, int PAD_ACROSS>
+    static DEVICE void load_box(NativeLayoutTile<float, SIDE, BK, PAD, PAD_ACROSS>& tile,
+                                const TileInput& input, const TensorMap& map, int batch_index,
+                                Coord corner, Barrier& full) {
         const bool is_along_k = input.order == RowMajor;
-        const int floats = is_along_k ? SIDE * (BK + Stage::PAD) : BK * (SIDE + Stage::PAD_ACROSS);
+        const int floats = is_along_k ? SIDE * (BK + PAD) : BK * (SIDE + PAD_ACROSS);
         barrier_arrive_expecting(full, floats * sizeof(float));
         tma_load(shared_address(&tile), map, input.matrices.stride == 0 ? 0 : batch_index,
                  is_along_k ? corner.row : corner.col, is_along_k ? corner.col : corner.row, full);
@@ -174,8 +175,8 @@ struct CuttingMainLoop {
             for (int step = 0; step < work.steps; ++step, floats.advance()) {
                 const int k = work.k<BK>(step), index = work.batch_index;
                 Stage& stage = floats.wait_until_empty();
-                load_box<BN>(stage.b, p.b, maps.b, index, {work.corner.col, k}, floats.full());
-                load_box<BM>(stage.a, p.a, maps.a, index, {work.corner.row, k}, floats.full());
+                load_box(stage.b, p.b, maps.b, index, {work.corner.col, k}, floats.full());
+                load_box(stage.a, p.a, maps.a, index, {work.corner.row, k}, floats.full());
             }
         });
     }
@@ -197,12 +198,12 @@ struct CuttingMainLoop {
                 if (!p.b.has_map) {
                     start_tile<WARPGROUP_SIZE>(stage.b, p.b, b, {p.n, p.k}, in_b, thread, full);
                 } else if (is_first) {
-                    load_box<BN>(stage.b, p.b, maps.b, work.batch_index, in_b, full);
+                    load_box(stage.b, p.b, maps.b, work.batch_index, in_b, full);
                 }
                 if (!p.a.has_map) {
                     start_tile<WARPGROUP_SIZE>(stage.a, p.a, a, {p.m, p.k}, in_a, thread, full);
                 } else if (is_first) {
-                    load_box<BM>(stage.a, p.a, maps.a, work.batch_index, in_a, full);
+                    load_box(stage.a, p.a, maps.a, work.batch_index, in_a, full);
                 }
                 sync_warp();
             }
@@ -211,17 +212,17 @@ struct CuttingMainLoop {
         cp_async_wait<0>();
     }
 
-    template <int EACH, bool ALONG>
-    static DEVICE void cut(Shared& shared, const TileParams& p, unsigned row, unsigned chunk) {
+    template <Order ORDER>
+    static DEVICE void cut(Shared& shared, const TileParams& p) {
+        const unsigned thread = thread_id() % unsigned{WARPGROUP_SIZE};
         Cursor floats(shared.floats);
         Cursor parts(shared.parts);
         Scheduler::for_each_tile(p, [&](const WorkTile& work) {
+#pragma unroll 1
             for (int step = 0; step < work.steps; ++step, floats.advance(), parts.advance()) {
-                const Stage& stage = floats.wait_until_full();
-                PartsOfB& b = parts.wait_until_empty();
-                p.b.order == RowMajor
-                    ? Multiply::template cut_b<RowMajor, EACH, ALONG>(stage, b, row, chunk)
-                    : Multiply::template cut_b<ColMajor, EACH, ALONG>(stage, b, row, chunk);
+                typename Multiply::template ShareOfB<ORDER> share;
+                share.load(floats.wait_until_full(), thread);
+                share.cut(parts.wait_until_empty(), thread);
                 fence_shared_writes();
                 sync_warp();
                 if (lane_id() == 0) barrier_arrive(parts.full()), barrier_arrive(floats.empty());
@@ -245,10 +246,6 @@ struct CuttingMainLoop {
                 const Stage& stage = floats.wait_until_full();
                 p.a.order == RowMajor ? multiply.template load_a<RowMajor>(stage, warp, lane)
                                       : multiply.template load_a<ColMajor>(stage, warp, lane);
-                fence_shared_reads();
-                sync_warp();
-                if (lane == 0) barrier_arrive(floats.empty());
-                floats.advance();
             };
             const auto start_step = [&] {
                 multiply.cut_a();
@@ -256,19 +253,25 @@ struct CuttingMainLoop {
                 ping_pong.wait();
                 multiply.issue(b);
                 ping_pong.pass();
+                // The fence waits for the loads of A, which by now costs nothing.
+                fence_shared_reads();
+                sync_warp();
+                if (lane == 0) barrier_arrive(floats.empty());
+                floats.advance();
             };
             const auto end_step = [&] {
                 wgmma_wait<0>(multiply.acc);
                 if (lane == 0) barrier_arrive(parts.empty());
                 parts.advance();
             };
-            // The next step's A is loaded while this one's wgmmas are at work.
-            const auto take_step = [&] { start_step(), load_a(), end_step(); };
+            // Loads would queue behind the warp's own wgmmas. The additions hide them better.
+            const auto take_step = [&] { start_step(), end_step(), load_a(); };
             // In a form that can live in a uniform register.
             const int steps = __shfl_sync(~0u, work.steps, 0);
             load_a();
             if (steps % 2 == 0) {
-                take_step();
+                // A first step has no additions to hide the loads behind.
+                start_step(), load_a(), end_step();
 #pragma unroll
                 for (int i = 0; i < Multiply::N * 4; ++i) {
                     float& first = multiply.acc[i / 4][i % 4];

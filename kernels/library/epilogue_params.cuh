@@ -27,9 +27,10 @@ struct HOST_TYPE EpilogueInput {
 };
 
 struct HOST_TYPE EpilogueParams {
-    bool is_identity;  // Whether it leaves the accumulators as they are.
-    bool only_scales;  // Whether it is alpha * acc, with the host's alpha, which is not 0.
-    bool has_scalars;  // Whether alpha may be other than 1, or beta other than 0.
+    bool is_identity;     // Whether it leaves the accumulators as they are.
+    bool only_scales;     // Whether it is alpha * acc, with the host's alpha, which is not 0.
+    bool has_scalars;     // Whether alpha may be other than 1, or beta other than 0.
+    bool only_adds_bias;  // Whether, up to the activation, it adds a bias of columns and no more.
     bool alpha_is_f16, beta_is_f16;  // On the device, where cuBLAS's Hgemm has them so.
     ActivationCode activation;
     double alpha[2], beta[2];  // The real and the imaginary part.
@@ -64,6 +65,13 @@ struct HOST_TYPE EpilogueParams {
         if (drops_product(rest)) {
 #pragma unroll
             for (int i = 0; i < N; ++i) values[i] = no_product(rest);
+            rest.alpha = Acc{1};
+            // A complex product with 1 would not keep a negative zero.
+            if (!std::is_floating_point_v<Acc> && !(rest.beta != Acc{1})) {
+#pragma unroll
+                for (int i = 0; i < N; ++i) values[i] = old[i];
+                return;
+            }
         }
         if constexpr (std::is_floating_point_v<Acc>) {
             if (bias.exists()) {
@@ -90,8 +98,8 @@ struct HOST_TYPE EpilogueParams {
         return !(op.alpha != Acc{});
     }
 
-    // What then stands for the accumulator. Only a negative zero leaves a negative zero in C as it
-    // is.
+    // What then stands for alpha times the accumulator. Only a negative zero leaves a negative zero
+    // in C as it is.
     template <typename Acc>
     static DEVICE Acc no_product(EpilogueOp<Acc> op) {
         if constexpr (std::is_floating_point_v<Acc>) return op.beta == 1 ? -Acc{} : Acc{};

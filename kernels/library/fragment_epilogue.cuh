@@ -41,17 +41,43 @@ class FragmentBias {
         }
     }
 
-    // Of a bias of columns: this lane's two in each fragment.
-    DEVICE void spread(const TileParams& p, float (&terms)[2 * N]) const {
+    // Of a bias of columns that has the type T: this lane's two in each fragment, as bits. Two of
+    // 16 bits share a word, and so a shuffle.
+    class Terms {
+      public:
+        DEVICE void take(const FragmentBias& bias) {
 #pragma unroll
-        for (int i = 0; i < 2 * N; ++i)
-            terms[i] = of_column(value(p, i / 2 * MMA_N / WARP_SIZE), i);
-    }
+            for (int i = 0; i < 2 * N / PER_WORD; ++i) {
+                const int first = i / OF_SHARE * PER_WORD;
+                uint32_t word = bias.bits[first];
+                if constexpr (PER_WORD == 2) word |= bias.bits[first + 1] << 16;
+                words[i] = of_column(word, i);
+            }
+        }
+
+        DEVICE void add_to(Fragment (&acc)[N]) const {
+#pragma unroll
+            for (int i = 0; i < 2 * N; ++i) {
+                const uint32_t word = words[i / (OF_SHARE * PER_WORD) * OF_SHARE + i % OF_SHARE];
+                float term = __uint_as_float(word);
+                if constexpr (PER_WORD == 2)
+                    term = to_float(T{uint16_t(word >> i / OF_SHARE % 2 * 16)});
+                acc[i / 2][i % 2] += term, acc[i / 2][i % 2 + 2] += term;
+            }
+        }
+
+      private:
+        static constexpr int PER_WORD = sizeof(uint32_t) / sizeof(T);
+        static constexpr int OF_SHARE = WARP_SIZE / 4;  // A lane's terms in 32 columns.
+
+        uint32_t words[2 * N / PER_WORD] = {};
+    };
 
   private:
     static constexpr int EACH = (N * MMA_N - 1) / WARP_SIZE + 1;
 
-    static DEVICE float of_column(float share, int i) {
+    template <typename Value>
+    static DEVICE Value of_column(Value share, int i) {
         return __shfl_sync(~0u, share, i / 2 * MMA_N % WARP_SIZE + lane_id() % 4 * 2 + i % 2);
     }
 
@@ -90,6 +116,7 @@ DEVICE void add_terms(const TileParams& p, Fragment (&acc)[N], Coord place, int 
         if (epilogue.drops_product(rest)) {
 #pragma unroll
             for (int i = 0; i < 4 * N; ++i) acc[i / 4][i % 4] = epilogue.no_product(rest);
+            rest.alpha = 1.0f;
         }
     }
     if (epilogue.bias.exists()) {

@@ -11,6 +11,12 @@
 // range, so nothing underflows. An overflow leaves a sum that is not finite, which is easy to find.
 constexpr float RAISE = 0x1p24f;
 
+// Hopper has an instruction for it, by which a tie goes to the even one.
+DEVICE float round_to_tf32(float x) {
+    if constexpr (HOPPER_BUILD) return convert_to_tf32(x);
+    return nearest_tf32(x);
+}
+
 template <int COUNT>
 struct RaisedParts {
     alignas(COUNT * sizeof(float)) float hi[COUNT], lo[COUNT];
@@ -18,17 +24,17 @@ struct RaisedParts {
     // The tensor cores cut lo down to 11 bits themselves.
     DEVICE void cut(int i, float x) {
         const float raised = __fmul_rn(x, RAISE);
-        hi[i] = nearest_tf32(raised), lo[i] = raised - hi[i];
+        hi[i] = round_to_tf32(raised), lo[i] = raised - hi[i];
     }
 };
 
 // A fragment is 8 rows by 4 of k, which with this padding span the banks once in either order.
-template <int BM, int BN>
+template <int BM, int BN, bool PADS_B_ACROSS = true>
 struct FloatStage {
     static constexpr int BK = 32, PAD = 4, PAD_ACROSS = 8;
 
     NativeLayoutTile<float, BM, BK, PAD, PAD_ACROSS> a;
-    NativeLayoutTile<float, BN, BK, PAD, PAD_ACROSS> b;
+    NativeLayoutTile<float, BN, BK, PAD, PADS_B_ACROSS ? PAD_ACROSS : 0> b;
 };
 
 // 16 rows by 8 of k, in the order of a fragment of A. To ldmatrix an f32 is a pair.

@@ -25,7 +25,6 @@ class RegisterEpilogue {
 
     DEVICE void store(Fragment (&acc)[N], Coord place, int layer) {
         if constexpr (!FETCHES_EARLY) bias.fetch(p, place, layer);
-        apply_epilogue(p, acc, place, layer, bias);
         // What follows from the lane is worked out here, and holds no registers in the main loop.
         const unsigned lane = opaque(lane_id());
         float* first = p.layer<float>(layer) + place.row * p.ldc + place.col;
@@ -34,8 +33,20 @@ class RegisterEpilogue {
         const bool is_aligned =
             reinterpret_cast<uintptr_t>(first) % (SECTOR * sizeof(float)) == 0 &&
             p.ldc % SECTOR == 0;
-        if (is_aligned && rows >= MMA_M && cols >= BN) return store_pairs(acc, first, lane);
-        store_rows(acc, first, rows, cols, lane);
+        const bool is_whole = is_aligned && rows >= MMA_M && cols >= BN;
+        // The usual cases have stores of their own, since a far jump misses the instruction cache.
+        const EpilogueParams& e = p.epilogue;
+        const bool adds_bias = e.only_adds_bias && e.activation == ActivationCode::None;
+        if (is_whole && (e.is_identity || adds_bias)) {
+            if (adds_bias) {
+                typename FragmentBias<float, N>::Terms terms;
+                terms.take(bias), terms.add_to(acc);
+            }
+            return store_pairs(acc, first, lane);
+        }
+        if (rows <= 0) return;
+        apply_epilogue(p, acc, place, layer, bias);
+        is_whole ? store_pairs(acc, first, lane) : store_rows(acc, first, rows, cols, lane);
     }
 
     DEVICE void finish() {}

@@ -32,6 +32,9 @@ constexpr int SPLIT_K = 32;
 // TF32 parts hold an element down to 2^-DEEPEST, and no bit of a term that large underflows.
 constexpr int DEEPEST = 114;
 
+// Wide parts send each run's compensation through the tensor cores, which cut it.
+constexpr int LONGEST_WIDE_K = 1 << 22;
+
 // A warp's part of C. One whose sums cannot be trusted is left to fused multiply-adds.
 constexpr int PATCH_M = MMA_M, PATCH_N = 128;
 
@@ -125,7 +128,7 @@ struct HOST_TYPE SplitParams {
         };
         const float feared =
             fmaxf(failing(a, in_a.blurred, in_b.holes), failing(b, in_b.blurred, in_a.holes));
-        if (first == Fp16Parts && feared <= most_patches) return WideParts;
+        if (first == Fp16Parts && k <= LONGEST_WIDE_K && feared <= most_patches) return WideParts;
         // Underflow is harmless only in a sum that will be scaled down again.
         const int depth = max(in_a.unraised_depth + in_b.depth, in_a.depth + in_b.unraised_depth);
         return first != Plain && depth <= DEEPEST ? Tf32Parts : Plain;

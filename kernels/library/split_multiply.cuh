@@ -39,7 +39,7 @@ struct SplitAccumulators : Orders<RowMajor, RowMajor> {
     static_assert(BN == PATCH_N, "a warp's accumulators must be one patch");
     static_assert(SHARE * RUN == N * 4, "the steps of a run must share the accumulators evenly");
 
-    static constexpr int IN_FLIGHT = 0;
+    static constexpr int IN_FLIGHT = 0, LOOK_AHEAD = 0;
 
     // With nothing in flight, only another warpgroup can keep the tensor cores busy. An epilogue
     // lasts about as long as this many steps of a warpgroup on its own.
@@ -74,9 +74,13 @@ struct SplitAccumulators : Orders<RowMajor, RowMajor> {
 
     // Starts the product of two parts, which are half a line each.
     DEVICE void multiply(uint64_t a, uint64_t b, bool accumulate = true) {
+        multiply(acc, a, b, accumulate);
+    }
+
+    static DEVICE void multiply(Fragment (&sums)[N], uint64_t a, uint64_t b, bool accumulate) {
 #pragma unroll
         for (int k = 0; k < PANEL / 2; k += MMA_K) {
-            wgmma<Part, false, false>(acc, moved(a, k / CHUNK), moved(b, k / CHUNK),
+            wgmma<Part, false, false>(sums, moved(a, k / CHUNK), moved(b, k / CHUNK),
                                       k > 0 || accumulate);
         }
     }

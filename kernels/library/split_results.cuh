@@ -22,11 +22,25 @@ class PatchSides {
         }
     }
 
+    // Of this lane's upper or lower row.
+    DEVICE T own_row(int half) const { return of_lane(row, lane_id() / 4 + half * MMA_M / 2); }
+
+    // Of all the columns, for a `join` to which their order does not matter.
+    template <typename Join>
+    DEVICE T fold_cols(Join join) const {
+        T all = cols[0];
+#pragma unroll
+        for (int i = 1; i < PATCH_N / WARP_SIZE; ++i) all = join(all, cols[i]);
+#pragma unroll
+        for (int apart = 1; apart < WARP_SIZE; apart *= 2)
+            all = join(all, of_lane(all, lane_id() ^ apart));
+        return all;
+    }
+
     // Calls visit(j, i, of its row, of its column) for element i of each fragment j of this lane.
     template <typename Visit>
     DEVICE void for_each(Visit visit) const {
-        const T upper = of_lane(row, lane_id() / 4);
-        const T lower = of_lane(row, lane_id() / 4 + MMA_M / 2);
+        const T upper = own_row(0), lower = own_row(1);
 #pragma unroll
         for (int j = 0; j < PATCH_N / MMA_N; ++j) {
 #pragma unroll

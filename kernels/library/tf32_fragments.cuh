@@ -16,7 +16,16 @@ WRAPPER void mma_tf32(Fragment& sums, const float (&a)[4], const float (&b)[2]);
 template <int N>
 WRAPPER void wgmma_tf32(Fragment (&sums)[N], const float (&a)[4], uint64_t b);
 
+// The nearest TF32, and of two the even one. Only on Hopper.
+WRAPPER float convert_to_tf32(float x);
+
 #ifdef __CUDACC__
+DEVICE float convert_to_tf32(float x) {
+    uint32_t bits;
+    asm("cvt.rn.tf32.f32 %0, %1;" : "=r"(bits) : "f"(x));
+    return __uint_as_float(bits);
+}
+
 #define WORDS_OF_A                                                                      \
     "r"(__float_as_uint(a[0])), "r"(__float_as_uint(a[1])), "r"(__float_as_uint(a[2])), \
         "r"(__float_as_uint(a[3]))

@@ -21,7 +21,7 @@ class TileEpilogue {
     DEVICE void begin(Coord place, int layer) {
         prefetch_c<T, BN / MMA_N>(p, place, layer);
         if constexpr (!FETCHES_LATE) bias.fetch(p, place, layer);
-        if constexpr (SPREADS) spread_bias();
+        if (takes_terms_early()) terms.take(bias);
     }
     DEVICE void during_last_step(Coord place, int layer) {
         if constexpr (FETCHES_LATE) bias.fetch(p, place, layer);
@@ -29,19 +29,18 @@ class TileEpilogue {
 
     // Takes the accumulators that belong at `place`, after which they may be overwritten.
     DEVICE void store(Fragment (&acc)[BN / MMA_N], Coord place, int layer) {
-        if constexpr (SPREADS) {
-            if (is_spread) {
-#pragma unroll
-                for (int i = 0; i < BN / 2; ++i) acc[i / 4][i % 4] += terms[i / 4 * 2 + i % 2];
-            }
-            if (__builtin_expect(has_more, false)) {
-                if (!is_spread) add_terms(p, acc, place, layer, bias);
-                activate_fragments<T>(p.epilogue.activation, acc);
-            }
-        } else {
-            apply_epilogue(p, acc, place, layer, bias);
+        const EpilogueParams& e = p.epilogue;
+        if (has_terms()) {
+            if (!takes_terms_early()) terms.take(bias);
+            terms.add_to(acc);
+        }
+        // One jump passes all the rest: each misses the instruction cache.
+        if ((e.activation != ActivationCode::None) | !(has_terms() | e.is_identity)) {
+            if (!has_terms()) add_terms(p, acc, place, layer, bias);
+            activate_fragments<T>(e.activation, acc);
         }
         stores.store(acc, place, layer);
+        is_first = false;
     }
 
     DEVICE void store_next_box() { stores.store_next_box(); }
@@ -52,22 +51,17 @@ class TileEpilogue {
     // What is left of them after that takes long enough to hide it.
     static constexpr bool FETCHES_LATE = BN > 128 || std::is_same_v<T, float>;
 
-    // A narrow tile has registers for all of a lane's bias, and may be all that a small product has
-    // time for. So a block hands its first tile's round while it waits for the first stage.
-    static constexpr bool SPREADS = !FETCHES_LATE && BN <= PANEL;
+    // A narrow tile has registers for its terms throughout, and may be all that a small product has
+    // time for. So a block takes its first tile's while it waits for the first stage.
+    static constexpr bool IS_NARROW = !FETCHES_LATE && BN <= PANEL;
 
-    DEVICE void spread_bias() {
-        const EpilogueParams& e = p.epilogue;
-        is_spread =
-            is_first && !e.is_identity && !e.has_scalars && e.bias.exists() && e.bias.across != 0;
-        has_more = is_spread ? e.activation != ActivationCode::None : !e.is_identity;
-        if (is_spread) bias.spread(p, terms);
-        is_first = false;
-    }
+    // Whether a layer's bias goes the short way.
+    DEVICE bool has_terms() const { return IS_HALF<T> & p.epilogue.only_adds_bias & !p.c_is_f32; }
+    DEVICE bool takes_terms_early() const { return IS_NARROW && is_first && has_terms(); }
 
     const TileParams& p;
     Stores stores;
     FragmentBias<T, BN / MMA_N> bias;
-    float terms[BN / 4] = {};
-    bool is_first = true, is_spread, has_more;
+    typename FragmentBias<T, BN / MMA_N>::Terms terms;
+    bool is_first = true;
 };

@@ -35,6 +35,10 @@ struct TensorCoreAccumulators {
     // come first, and have the phase UNROLL.
     static constexpr int UNROLL = 1;
 
+    // A multiply that reads so many of the next stages too has issue(stage, phase, next) instead,
+    // where `next` is a cursor at the first of them.
+    static constexpr int LOOK_AHEAD = 0;
+
     Fragment acc[BN / MMA_N];
 
     // Before a work tile's first step.
@@ -75,6 +79,9 @@ struct WgmmaMainLoop {
                       !MOVE_REGISTERS,
                   "the consumers claim more registers than the block has");
     static_assert(STAGES >= 2, "a consumer holds two stages at once");
+    static_assert(Multiply::LOOK_AHEAD == 0 ||
+                      (Multiply::LOOK_AHEAD < STAGES && Multiply::IN_FLIGHT == 0),
+                  "the stages that a multiply looks ahead to must be free to come");
     static_assert(BN % (CLUSTER * PANEL) == 0, "the blocks must share the panels of B evenly");
 
     // A lead keeps as many stages from the producer.
@@ -198,7 +205,11 @@ struct WgmmaMainLoop {
                     if constexpr (IN_FLIGHT == 0) cursor.advance();
                     const bool takes_turn = ping_pong.takes_turn(step, work.steps);
                     if (takes_turn) ping_pong.wait();
-                    multiply.issue(stage, warp, /*is_first=*/step == 0, orders);
+                    if constexpr (Multiply::LOOK_AHEAD > 0) {
+                        multiply.issue(stage, phase, /*next=*/cursor);
+                    } else {
+                        multiply.issue(stage, warp, /*is_first=*/step == 0, orders);
+                    }
                     if (takes_turn) ping_pong.pass();
                     multiply.during_step(phase);
                     wgmma_wait<IN_FLIGHT>(multiply.acc);

@@ -1,6 +1,11 @@
 // The multiply of wide FP16 parts, for data whose rows span too much for those of rung 17. Their lo
-// is stored 2^11 larger, so each step scales the small products down before the big one joins them.
-// The wait in between, and the multiplications, cost an eighth of the speed.
+// is stored 2^11 larger, so the small products cannot share a sum with the big ones. Those of a
+// whole run are taken first, and scaled down as they join it:
+//
+//     tensor cores   [ small 0 1 2 3 -> acc ][ big 0 -> run ]   [ big 1 ]   [ big 2 ]   [ big 3 ]
+//     the warp       [ run -> total         ]       run += acc / 2^11   run += acc ...
+//
+// That takes no more additions than rung 17 does.
 //
 // Even these parts blur a tiny element. That is harmless in a sum whose terms are large enough
 // together, and any of its partial sums is a witness to how large they are at least. A result's
@@ -10,6 +15,11 @@
 #include "library/split_multiply.cuh"
 
 struct WideMultiply : SplitAccumulators<F16, /*BM=*/128, PATCH_N, /*RUN=*/4> {
+    static constexpr int RUN = UNROLL / 2, LOOK_AHEAD = RUN - 1;
+
+    // One warpgroup's small products fill the gaps between the other's big ones.
+    static constexpr int LEAD = NO_PING_PONG;
+
     DEVICE void begin(const Stage* ring, int warp, const Piece& work, const SplitParams& split) {
         unproven[0] = unproven[1] = 0, enough = NO_MARGINS;
         if ((split.guard->a.blurred | split.guard->b.blurred) != 0)
@@ -17,29 +27,38 @@ struct WideMultiply : SplitAccumulators<F16, /*BM=*/128, PATCH_N, /*RUN=*/4> {
         start(ring, warp);
     }
 
-    DEVICE void issue(const Stage& stage, int /*warp*/, bool /*is_first*/, AlongK) {
-        parts = parts_of(stage);
+    template <typename Next>
+    DEVICE void issue(const Stage& stage, int phase, Next next) {
+        const auto [a, b] = parts_of(stage);
+        if (phase == UNROLL) {
+            issue_small({a, b}, /*accumulate=*/false);
+            wgmma_wait<0>(acc);
+#pragma unroll
+            for (int i = 0; i < N * 4; ++i) acc[i / 4][i % 4] *= LOWER;
+        } else if (phase % RUN == 0) {
+            issue_small({a, b}, /*accumulate=*/false);
+#pragma unroll
+            for (int i = 0; i < LOOK_AHEAD; ++i, next.advance())
+                issue_small(parts_of(next.wait_until_full()), /*accumulate=*/true);
+            add_compensated(total, run, /*is_backwards=*/phase > 0);
+        }
         wgmma_fence();
-        multiply(parts.a.hi, parts.b.lo, /*accumulate=*/false);
-        multiply(parts.a.lo, parts.b.hi);
+        multiply(starts_run(phase) ? run : acc, a.hi, b.hi, /*accumulate=*/phase % RUN == 0);
         wgmma_commit();
     }
 
-    // The other warpgroup's small products fill the gap.
     DEVICE void during_step(int phase) {
-        SplitAccumulators::during_step(phase);
-        wgmma_wait<0>(acc);
-#pragma unroll
-        for (int i = 0; i < N * 4; ++i) acc[i / 4][i % 4] *= 1.0f / LO_SCALE<WideF16>;
-        wgmma_fence();
-        multiply(parts.a.hi, parts.b.hi);
-        wgmma_commit();
+        if (starts_run(phase)) wgmma_wait<0>(run);
     }
 
     // Looks for witnesses until every sum has had one, which most often takes a cycle or two.
     DEVICE void after_step(int phase) {
-        SplitAccumulators::after_step(phase);
-        if (phase != UNROLL - 1 || __all_sync(~0u, (unproven[0] | unproven[1]) == 0)) return;
+#pragma unroll
+        for (int i = 0; i < N * 4; ++i) {
+            float& sum = run[i / 4][i % 4];
+            sum = fmaf(acc[i / 4][i % 4], starts_run(phase) ? LOWER : 1.0f, sum);
+        }
+        if (phase != UNROLL - 1 || are_all_proven()) return;
 #pragma unroll
         for (int i = 0; i < N * 4; ++i) {
             const int half = i % 4 / 2;
@@ -49,9 +68,10 @@ struct WideMultiply : SplitAccumulators<F16, /*BM=*/128, PATCH_N, /*RUN=*/4> {
 
     template <typename Store>
     DEVICE void finish(const Piece& work, int warp, Store store, const SplitParams& split) {
-        const bool has_margins = __any_sync(~0u, enough != NO_MARGINS);
         Verdict verdict = Sound;
         if (work.is_cut()) {
+            // The vote tells the compiler that the lanes stay together.
+            const bool has_margins = __any_sync(~0u, enough != NO_MARGINS);
             const Sums sums(split.stream_k, work, warp);
             leave(sums);
             if (has_margins) end_all_runs(), find_witnesses(), sums.leave(acc, WITNESSES);
@@ -64,7 +84,7 @@ struct WideMultiply : SplitAccumulators<F16, /*BM=*/128, PATCH_N, /*RUN=*/4> {
             gather(sums);
         } else {
             end_all_runs();
-            if (has_margins) find_witnesses(), verdict = judge(split, work, warp);
+            if (!are_all_proven()) find_witnesses(), verdict = judge(split, work, warp);
         }
         // Until now there were no registers for the roots.
         results.begin(split, work, warp);
@@ -74,6 +94,20 @@ struct WideMultiply : SplitAccumulators<F16, /*BM=*/128, PATCH_N, /*RUN=*/4> {
   private:
     static constexpr int WITNESSES = 2;         // Their plane.
     static constexpr float NO_MARGINS = -1.0f;  // For `enough`, if no row has a tiny element.
+
+    static constexpr float LOWER = 1.0f / LO_SCALE<WideF16>;
+
+    // The steps that make no whole cycle go one by one, and scale their small products in place.
+    static DEVICE bool starts_run(int phase) { return phase != UNROLL && phase % RUN == 0; }
+
+    DEVICE void issue_small(Operands parts, bool accumulate) {
+        wgmma_fence();
+        multiply(parts.a.hi, parts.b.lo, accumulate);
+        multiply(parts.a.lo, parts.b.hi);
+        wgmma_commit();
+    }
+
+    DEVICE bool are_all_proven() const { return __all_sync(~0u, (unproven[0] | unproven[1]) == 0); }
 
     // The witness that a sum needs: its blur is 2^-26 of that.
     static DEVICE float need(Blur row, Blur col) {
@@ -106,12 +140,13 @@ struct WideMultiply : SplitAccumulators<F16, /*BM=*/128, PATCH_N, /*RUN=*/4> {
     DEVICE void set_thresholds(const SplitParams& split, const Piece& work, int warp) {
         PatchSides<Blur> blurs;
         blurs.load(&SplitOperand::blurs, {}, split, work, warp);
-        blurs.for_each(
-            [&](int, int, Blur row, Blur col) { enough = fmaxf(enough, need(row, col)); });
+        const Blur col = blurs.fold_cols([](Blur x, Blur y) {
+            return Blur{fmaxf(x.weight, y.weight), fmaxf(x.largest, y.largest)};
+        });
+        enough = fmaxf(need(blurs.own_row(0), col), need(blurs.own_row(1), col));
         if (enough > 0.0f) unproven[0] = unproven[1] = ~0u;
     }
 
-    Operands parts;
-    float enough;          // The most that any of this lane's sums needs.
+    float enough;          // For any of this lane's sums.
     uint32_t unproven[2];  // For each of its two rows, the sums that have not had that.
 };

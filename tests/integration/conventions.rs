@@ -30,6 +30,10 @@ fn on_device(scalars: &DeviceArray) -> Epilogue<AnyRef<'_>> {
     Epilogue { device_alpha, device_beta, ..Epilogue::default() }
 }
 
+fn bits(values: &[f32]) -> Vec<u32> {
+    values.iter().map(|x| x.to_bits()).collect()
+}
+
 /// The host's own are 0 and 1, with which the call would do nothing.
 fn device_scalars_keep_the_rules_for_zero(device: &LabDevice) {
     for rig in rigs(device) {
@@ -55,8 +59,9 @@ fn device_scalars_keep_the_rules_for_zero(device: &LabDevice) {
             assert_eq!(run([2.0, 0.0], &a, &no_c), expected(2.0, 0.0), "{rig:?}");
             assert_eq!(run([0.0, 2.0], &no_a, &c), expected(0.0, 2.0), "{rig:?}");
             assert_eq!(run([0.0, 0.0], &no_a, &no_c), expected(0.0, 0.0), "{rig:?}");
-            let bits = |values: &[f32]| Vec::from_iter(values.iter().map(|x| x.to_bits()));
-            assert_eq!(bits(&run([0.0, 1.0], &no_a, &c)), bits(&c), "{rig:?}");
+            for zero in [0.0, -0.0] {
+                assert_eq!(bits(&run([zero, 1.0], &no_a, &c)), bits(&c), "{rig:?}");
+            }
         }
     }
 }
@@ -90,7 +95,11 @@ fn products_with_a_vector_take_device_scalars(device: &LabDevice) {
         let expected = y.chunks(2).flat_map(|y| [2.0 * y[0] - n as f32, 2.0 * y[1] + n as f32]);
         assert_eq!(run([0., 1., 2., 0.], 1.0, &y, none).unwrap(), Vec::from_iter(expected));
         assert_eq!(run([1., 0., 0., 0.], 1.0, &[f32::NAN; 140], none).unwrap(), [n as f32; 140]);
-        assert_eq!(run([0., 0., 1., 0.], f32::NAN, &y, none).unwrap(), y);
+        let kept = [&[-0.0, f32::INFINITY, 1.0, -0.0], &y[4..]].concat();
+        for zero in [0.0, -0.0] {
+            let after = run([zero, 0., 1., 0.], f32::NAN, &kept, none).unwrap();
+            assert_eq!(bits(&after), bits(&kept), "{routine:?}");
+        }
         assert_eq!(refused(run([1., 0., 1., 0.], 1.0, &y, Activation::Relu)), "epilogue");
     }
 }

@@ -103,6 +103,11 @@ void load_blocks(Pair* blocks, uint32_t address, bool transpose) {
 
 using namespace emulator;
 
+float convert_to_tf32(float x) {
+    emulator::round_to_tf32(reinterpret_cast<uint8_t*>(&x), sizeof(x));
+    return x;
+}
+
 void mma_tf32(Fragment& accumulators, const float (&a)[4], const float (&b)[2]) {
     Pair of_a[4], of_b[2];
     memcpy(of_a, a, sizeof(a)), memcpy(of_b, b, sizeof(b));

@@ -23,6 +23,8 @@ pub(super) enum Load {
     TensorCores,
     /// Long calls, which hold the card at its power limit even if they are bound by memory.
     BusyTensorCores,
+    /// Shorter calls with several epilogues, whose times differ by less than the clock swings.
+    Epilogues,
 }
 
 impl Load {
@@ -35,14 +37,22 @@ impl Load {
             Self::BusyTensorCores
         }
     }
+
+    /// For a product that is timed in so many forms, which differ by their epilogues.
+    pub fn in_forms(self, forms: usize) -> Self {
+        if self == Self::TensorCores && forms > 1 { Self::Epilogues } else { self }
+    }
 }
 
 impl TimingBudget {
     /// For the figures that are reported.
     pub(super) fn for_timing(self, load: Load, as_graphs: bool) -> BurstSchedule {
         match (self, load, as_graphs) {
-            (Self::Full, Load::TensorCores | Load::BusyTensorCores, false)
+            (Self::Full, Load::TensorCores | Load::BusyTensorCores | Load::Epilogues, false)
             | (Self::Quick, Load::BusyTensorCores, false) => BurstSchedule::AT_THE_POWER_LIMIT,
+            (Self::Quick, Load::Epilogues, _) => {
+                BurstSchedule { rounds: 1, ..BurstSchedule::AT_THE_POWER_LIMIT }
+            }
             (Self::Quick, ..) => BurstSchedule::QUICK,
             _ => BurstSchedule::USUAL,
         }
@@ -81,5 +91,13 @@ mod tests {
             let budgets = [TimingBudget::Full, TimingBudget::ShortBursts, TimingBudget::Quick];
             assert_eq!(budgets.map(|budget| burst(budget, case)), bursts, "{case}");
         }
+    }
+
+    #[test]
+    fn the_forms_of_a_product_each_take_a_whole_swing_of_the_clock() {
+        let burst =
+            |load: Load, forms| TimingBudget::Quick.for_timing(load.in_forms(forms), true).burst;
+        assert_eq!([1, 3].map(|forms| burst(Load::TensorCores, forms)), [0.1, 1.0]);
+        assert_eq!(burst(Load::Fp32Lanes, 3), 0.1);
     }
 }

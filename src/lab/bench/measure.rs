@@ -89,7 +89,8 @@ pub fn run(
 
     let as_graphs =
         can_capture(&case) && short.iter().any(|kernel| kernel.row.seconds < SHORT_SECONDS);
-    let schedule = budget.for_timing(Load::of(&case, lowered.unwrap_or_default()), as_graphs);
+    let load = Load::of(&case, lowered.unwrap_or_default()).in_forms(jobs.len());
+    let schedule = budget.for_timing(load, as_graphs);
     let progress =
         output::progress(schedule.rounds * short.len()).with_message(format!("{problem}: timing"));
     let runners: Vec<_> = short.iter().map(|kernel| (&kernel.runner, kernel.row.seconds)).collect();

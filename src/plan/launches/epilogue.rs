@@ -35,10 +35,13 @@ impl Epilogue {
         let only_scales = self.is_plain() && alpha != 0.0.into() && beta == 0.0.into();
         let address = |scalar: Option<Operand>| scalar.map_or(0, |scalar| scalar.address());
         let is_f16 = |scalar: Option<Operand>| scalar.is_some_and(|x| x.dtype == Dtype::F16);
+        let has_scalars = alpha != 1.0.into() || beta != 0.0.into() || self.device_alpha.is_some();
+        let bias: EpilogueInput = self.bias.map(Into::into).unwrap_or_default();
         EpilogueParams {
             is_identity: only_scales && alpha == 1.0.into(),
             only_scales,
-            has_scalars: alpha != 1.0.into() || beta != 0.0.into() || self.device_alpha.is_some(),
+            has_scalars,
+            only_adds_bias: !has_scalars && bias.across != 0,
             alpha_is_f16: is_f16(self.device_alpha),
             beta_is_f16: is_f16(self.device_beta),
             activation: match self.activation {
@@ -51,7 +54,7 @@ impl Epilogue {
             beta: [beta.re, beta.im],
             device_alpha: address(self.device_alpha),
             device_beta: address(self.device_beta),
-            bias: self.bias.map(Into::into).unwrap_or_default(),
+            bias,
             c: self.c.map_or(d, Into::into),
         }
     }

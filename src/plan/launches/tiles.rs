@@ -13,8 +13,10 @@ use crate::plan::gemm::{Gemm, runs};
 use crate::plan::tensor_maps::swizzled_maps;
 use crate::{Error, Result};
 
-/// Those of `FloatStage`: after a line along k, and after one across it.
-const FLOAT_STAGE_PADS: [u32; 2] = [4, 8];
+/// The padding of `FloatStage` in the cutting main loop: after a line along k, and after one of A across
+/// it. One of B across k has none.
+const PAD_ALONG_K: u32 = 4;
+const PAD_OF_A_ACROSS_K: u32 = 8;
 
 impl Planner<'_> {
     pub(super) fn tiles(
@@ -92,16 +94,16 @@ impl TileLaunch<'_> {
     fn by_either(&self) -> (u32, Arguments) {
         let (&Gemm { a, b, c, .. }, Geometry { tile_m, tile_n, tile_k, .. }) =
             (self.problem, self.geometry);
-        let map = |operand: Operand, side: u32| {
+        let map = |operand: Operand, side: u32, pad_across: u32| {
             let (lines, length) = match operand.extent.order {
-                Order::RowMajor => (side, tile_k + FLOAT_STAGE_PADS[0]),
-                Order::ColMajor => (tile_k, side + FLOAT_STAGE_PADS[1]),
+                Order::RowMajor => (side, tile_k + PAD_ALONG_K),
+                Order::ColMajor => (tile_k, side + pad_across),
             };
             let map = || TensorMap { reads_ahead: true, ..operand.tensor_map(lines, length) };
             operand.is_aligned().then(|| operand.layered(map()))
         };
         let of_c = swizzled_maps([a, b, c], |of, map| of.layered(map)).c;
-        let maps = [map(a, tile_m), map(b.transposed(), tile_n), of_c];
+        let maps = [map(a, tile_m, PAD_OF_A_ACROSS_K), map(b.transposed(), tile_n, 0), of_c];
         let (blocks, mut params) = self.params(tile_k, of_c.is_some());
         (params.a.has_map, params.b.has_map) = (maps[0].is_some(), maps[1].is_some());
         (blocks, Arguments::CuttingTiles(params, maps))

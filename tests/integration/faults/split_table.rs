@@ -29,8 +29,12 @@ pub const FAULTS: &[Fault] = &[
         &["named barrier"], Maybe),
     wrong("trades_rows_with_the_wrong_lane", edit("split-fp16", &[("x[i + BIT], 4 * BIT)", "x[i + BIT], BIT)")]),
         WRONG),
-    wrong("wide_parts_keep_their_raised_products", edit("split-parts-128x128", &[("*= 1.0f / LO_SCALE<WideF16>", "*= 1.0f")]),
+    wrong("wide_parts_keep_their_raised_products", edit("split-parts-128x128", &[("*= LOWER", "*= 1.0f")]),
         &["data=softmax"]),
+    wrong("a_run_of_wide_parts_keeps_its_raised_products", edit("split-parts-128x128", &[("starts_run(phase) ? LOWER : 1.0f", "1.0f")]),
+        WRONG),
+    wrong("wide_parts_look_ahead_to_one_stage_only", edit("split-parts-128x128", &[("++i, next.advance())", "++i)")]),
+        WRONG),
 
     // ---- Parts cut in the kernel ----
     wrong("cuts_no_low_part", edit("split-mma-64x64", &[("lo[i] = raised - hi[i]", "lo[i] = 0.0f")]),

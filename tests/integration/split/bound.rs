@@ -137,10 +137,14 @@ fn a_large_term_before_many_equal_ones_keeps_the_promise(Hopper(ref device): Hop
 /// step of a run, and after some steps that make no whole cycle.
 fn data_built_against_every_rounding_comes_near_the_bound(Hopper(ref device): Hopper) {
     let first = 1. + power(-11) + 2. * U;
+    let [parts, fp16, tf32] = &split_rigs(device);
     // Each with the terms of a step, the steps of a run, and the error that this attains.
-    for (rig, (step, run, attained)) in
-        split_rigs(device).iter().zip([(32, 4, 26.), (32, 4, 26.), (16, 8, 22.)])
-    {
+    for (rig, path, step, run, attained) in [
+        (parts, Fp16Parts, 32, 4, 26.),
+        (parts, WideParts, 32, 4, 26.),
+        (fp16, Fp16Parts, 32, 4, 26.),
+        (tf32, Tf32Parts, 16, 8, 22.),
+    ] {
         let error_from = |start: usize| {
             let mut a = vec![0.; 512 + 64];
             a[start..].iter_mut().step_by(step).for_each(|x| *x = 0.98 * U);
@@ -150,10 +154,15 @@ fn data_built_against_every_rounding_comes_near_the_bound(Hopper(ref device): Ho
             a[start] = first;
             // The sums of a row end their runs in different steps.
             let b: Vec<f32> = a.iter().flat_map(|&x| [x; 128]).collect();
-            let product = rig.product([1, 128, a.len()], &a, &b);
-            product.into_iter().map(|got| error_of(got, &a, &a)).fold(0., f64::max)
+            // A second row picks the path.
+            let mut rows = [a.clone(), vec![0.; a.len()]].concat();
+            rows[a.len()] = 1.;
+            rows[a.len() + 1] = if path == WideParts { power(-20) } else { 0. };
+            let (product, taken, patches) = observed(rig, [2, 128, a.len()], &rows, &b);
+            assert_eq!((taken, patches), (path, 0), "{rig:?}");
+            product[..128].iter().map(|&got| error_of(got, &a, &a)).fold(0., f64::max)
         };
         let worst = (0..run + 64 / step).map(|steps| error_from(steps * step)).fold(0., f64::max);
-        assert!((attained * f64::from(U)..2e-6).contains(&worst), "{rig:?}: {worst:e}");
+        assert!((attained * f64::from(U)..2e-6).contains(&worst), "{rig:?}, {path:?}: {worst:e}");
     }
 }

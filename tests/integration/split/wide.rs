@@ -1,6 +1,7 @@
 //! Wide parts, and the check that keeps a sum or gives it to a patch.
 
-use gemm_ladder::lab::device::SplitPath::WideParts;
+use gemm_ladder::lab::device::SplitPath::{Tf32Parts, WideParts};
+use gemm_ladder::lab::device::{DeviceId, LabDevice};
 
 use super::{PARTS, error_of, error_of_dot, observed, power, rig, with_sms};
 use crate::harness::Hopper;
@@ -12,6 +13,7 @@ crate::tests! {
         a_partial_sum_is_witness_for_one_that_cancels,
         a_blurred_patch_keeps_the_promise_where_ieee_cannot,
         the_pieces_of_stream_k_add_up_their_margins,
+        past_their_longest_k_tf32_parts_take_over,
     ],
 }
 
@@ -69,4 +71,16 @@ fn the_pieces_of_stream_k_add_up_their_margins(Hopper(ref device): Hopper) {
         wide_patches(&rig, &a, &b)
     };
     assert_eq!([1., 0.].map(with), [0, 1]);
+}
+
+/// On one cluster, so that one total takes every run. It is too long for the emulator.
+fn past_their_longest_k_tf32_parts_take_over() {
+    let rig = rig(&with_sms(&LabDevice::open(DeviceId::Gpu(0)).unwrap(), 2, 1), PARTS);
+    for (k, expected) in [(1 << 22, WideParts), ((1 << 22) + 1, Tf32Parts)] {
+        let (mut a, b) = (vec![1.1 * power(-22); k], vec![1.3; k]);
+        a[0] = 1.;
+        let (product, path, patches) = observed(&rig, [1, 1, k], &a, &b);
+        assert_eq!((path, patches), (expected, 0));
+        assert!(error_of(product[0], &a, &b) <= 2e-6, "{} at {k}", product[0]);
+    }
 }
