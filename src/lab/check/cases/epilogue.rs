@@ -75,6 +75,8 @@ fn of_tiles(tiles: &KernelTiles, random: Option<&mut SmallRng>) -> Result<Vec<Ca
         all.push(([m - 2, n - 5, long[2]], "out=f32,bias=rows,activation=relu"));
     }
     if is_split {
+        // Whole patches with a bias alone have stores of their own.
+        all.push(([m / 2, n, k], "bias=cols:1"));
         // The patches and the safer paths.
         all.extend([
             (small, "beta=2,bias=cols,activation=gelu,source=1:1,data=infinity"),
