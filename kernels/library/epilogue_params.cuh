@@ -65,9 +65,10 @@ struct HOST_TYPE EpilogueParams {
         if (drops_product(rest)) {
 #pragma unroll
             for (int i = 0; i < N; ++i) values[i] = no_product(rest);
-            rest.alpha = Acc{1};
-            // A complex product with 1 would not keep a negative zero.
-            if (!std::is_floating_point_v<Acc> && !(rest.beta != Acc{1})) {
+            if constexpr (std::is_floating_point_v<Acc>) {
+                rest.alpha = Acc{1};
+            } else if (rest.beta.re == 1 && rest.beta.im == 0) {
+                // A complex product with 1 would not keep a negative zero.
 #pragma unroll
                 for (int i = 0; i < N; ++i) values[i] = old[i];
                 return;
