@@ -200,16 +200,19 @@ struct WgmmaMainLoop {
             epilogue.begin(place, work.layer);
             Multiply::with_orders(p, [&](auto orders) {
                 int step = 0;
-                const auto take_step = [&](int phase) {
-                    const Stage& stage = cursor.wait_until_full();
-                    if constexpr (IN_FLIGHT == 0) cursor.advance();
-                    const bool takes_turn = ping_pong.takes_turn(step, work.steps);
-                    if (takes_turn) ping_pong.wait();
+                const auto issue = [&](const Stage& stage, [[maybe_unused]] int phase) {
                     if constexpr (Multiply::LOOK_AHEAD > 0) {
                         multiply.issue(stage, phase, /*next=*/cursor);
                     } else {
                         multiply.issue(stage, warp, /*is_first=*/step == 0, orders);
                     }
+                };
+                const auto take_step = [&](int phase) {
+                    const Stage& stage = cursor.wait_until_full();
+                    if constexpr (IN_FLIGHT == 0) cursor.advance();
+                    const bool takes_turn = ping_pong.takes_turn(step, work.steps);
+                    if (takes_turn) ping_pong.wait();
+                    issue(stage, phase);
                     if (takes_turn) ping_pong.pass();
                     multiply.during_step(phase);
                     wgmma_wait<IN_FLIGHT>(multiply.acc);
