@@ -82,6 +82,7 @@ DEVICE void rotate(Real* values) {
 
 // Of COUNT values in registers. A GELU for each would be more code than the rest of a kernel, and
 // registers can be indexed by constants only. So the values take turns at the front, AT_ONCE each.
+// With the 128 values of the widest tile, the whole warp calls together.
 template <int COUNT, int AT_ONCE = 1, typename Real>
 DEVICE void activate(ActivationCode code, Real* values) {
     static_assert(COUNT % AT_ONCE == 0, "every turn takes as many values");
@@ -94,6 +95,8 @@ DEVICE void activate(ActivationCode code, Real* values) {
 #pragma unroll 1
     for (int turn = 0; turn < COUNT / AT_ONCE; ++turn) {
         apply_gelu<AT_ONCE>(code, values);
+        // Or else the compiler mixes the moves in, which takes more registers than that tile has.
+        if constexpr (COUNT >= 128) sync_warp();
         rotate<COUNT, AT_ONCE>(values);
     }
 }

@@ -147,7 +147,7 @@ struct CuttingMainLoop {
 
     static constexpr int WARPS = WARPGROUP_SIZE / WARP_SIZE;
 
-    static constexpr int PRODUCER_REGISTERS = 40, CUTTER_REGISTERS = 56, CONSUMER_REGISTERS = 208;
+    static constexpr int PRODUCER_REGISTERS = 24, CUTTER_REGISTERS = 72, CONSUMER_REGISTERS = 208;
     static_assert(registers_suffice(THREADS, CONSUMERS, (PRODUCER_REGISTERS + CUTTER_REGISTERS) / 2,
                                     CONSUMER_REGISTERS),
                   "the consumers claim more registers than the block has");

@@ -37,7 +37,8 @@ struct WideMultiply : SplitAccumulators<F16, /*BM=*/128, PATCH_N, /*RUN=*/4> {
             for (int i = 0; i < N * 4; ++i) acc[i / 4][i % 4] *= LOWER;
         } else if (phase % RUN == 0) {
             issue_small({a, b}, /*accumulate=*/false);
-#pragma unroll
+            // Unrolled, this loop spills registers.
+#pragma unroll 1
             for (int i = 0; i < LOOK_AHEAD; ++i, next.advance())
                 issue_small(parts_of(next.wait_until_full()), /*accumulate=*/true);
             add_compensated(total, run, /*is_backwards=*/phase > 0);
