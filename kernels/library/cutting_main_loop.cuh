@@ -65,7 +65,8 @@ struct CuttingMultiply {
 #pragma unroll
                 for (int e = 0; e < QUAD; ++e)
                     b.cut(e, ORDER == RowMajor ? x[i][e] : x[i - i % QUAD + e][i % QUAD]);
-                const uint32_t at = swizzle(place(thread, i).row, place(thread, i).col);
+                const auto [row, chunk] = place(thread, i);
+                const uint32_t at = swizzle(row, chunk);
                 *reinterpret_cast<float4*>(parts.hi.bytes + at) = {b.hi[0], b.hi[1], b.hi[2],
                                                                    b.hi[3]};
                 *reinterpret_cast<float4*>(parts.lo.bytes + at) = {b.lo[0], b.lo[1], b.lo[2],

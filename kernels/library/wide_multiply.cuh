@@ -35,7 +35,7 @@ struct WideMultiply : SplitAccumulators<F16, /*BM=*/128, PATCH_N, /*RUN=*/4> {
             wgmma_wait<0>(acc);
 #pragma unroll
             for (int i = 0; i < N * 4; ++i) acc[i / 4][i % 4] *= LOWER;
-        } else if (phase % RUN == 0) {
+        } else if (starts_run(phase)) {
             issue_small({a, b}, /*accumulate=*/false);
             // Unrolled, this loop spills registers.
 #pragma unroll 1
@@ -44,7 +44,8 @@ struct WideMultiply : SplitAccumulators<F16, /*BM=*/128, PATCH_N, /*RUN=*/4> {
             add_compensated(total, run, /*is_backwards=*/phase > 0);
         }
         wgmma_fence();
-        multiply(starts_run(phase) ? run : acc, a.hi, b.hi, /*accumulate=*/phase % RUN == 0);
+        multiply(starts_run(phase) ? run : acc, a.hi, b.hi,
+                 /*accumulate=*/phase == UNROLL || starts_run(phase));
         wgmma_commit();
     }
 
