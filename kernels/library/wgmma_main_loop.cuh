@@ -36,7 +36,8 @@ struct TensorCoreAccumulators {
     static constexpr int UNROLL = 1;
 
     // A multiply that reads so many of the next stages too has issue(stage, phase, next) instead,
-    // where `next` is a cursor at the first of them.
+    // where `next` is a cursor at the first of them. It does so in every phase that is a multiple
+    // of LOOK_AHEAD + 1.
     static constexpr int LOOK_AHEAD = 0;
 
     Fragment acc[BN / MMA_N];
@@ -82,6 +83,8 @@ struct WgmmaMainLoop {
     static_assert(Multiply::LOOK_AHEAD == 0 ||
                       (Multiply::LOOK_AHEAD < STAGES && Multiply::IN_FLIGHT == 0),
                   "the stages that a multiply looks ahead to must be free to come");
+    static_assert(Multiply::UNROLL % (Multiply::LOOK_AHEAD + 1) == 0,
+                  "a multiply must not look past the end of a cycle");
     static_assert(BN % (CLUSTER * PANEL) == 0, "the blocks must share the panels of B evenly");
 
     // A lead keeps as many stages from the producer.
@@ -175,6 +178,14 @@ struct WgmmaMainLoop {
         for (int s = 0; CLUSTER > 1 && s < STAGES; ++s, cursor.advance()) cursor.wait_until_empty();
     }
 
+    // The cursor's stage, once it is full. One that the multiply has looked ahead to is not waited
+    // for again: the compiler would keep all that both waits have in common, and spill registers.
+    static DEVICE const Stage& full_stage(Shared& shared, const Cursor<Stage, STAGES>& cursor,
+                                          int phase) {
+        if (phase % (Multiply::LOOK_AHEAD + 1) == 0) return cursor.wait_until_full();
+        return shared.ring.stages[&cursor.full() - shared.ring.full];
+    }
+
     // Hands back the stage before the cursor's, to every producer that writes into it.
     static DEVICE void release(const Cursor<Stage, STAGES>& cursor) {
         if constexpr (CLUSTER == 1) {
@@ -208,7 +219,7 @@ struct WgmmaMainLoop {
                     }
                 };
                 const auto take_step = [&](int phase) {
-                    const Stage& stage = cursor.wait_until_full();
+                    const Stage& stage = full_stage(shared, cursor, phase);
                     if constexpr (IN_FLIGHT == 0) cursor.advance();
                     const bool takes_turn = ping_pong.takes_turn(step, work.steps);
                     if (takes_turn) ping_pong.wait();

@@ -37,8 +37,7 @@ struct WideMultiply : SplitAccumulators<F16, /*BM=*/128, PATCH_N, /*RUN=*/4> {
             for (int i = 0; i < N * 4; ++i) acc[i / 4][i % 4] *= LOWER;
         } else if (starts_run(phase)) {
             issue_small({a, b}, /*accumulate=*/false);
-            // Unrolled, this loop spills registers.
-#pragma unroll 1
+#pragma unroll
             for (int i = 0; i < LOOK_AHEAD; ++i, next.advance())
                 issue_small(parts_of(next.wait_until_full()), /*accumulate=*/true);
             add_compensated(total, run, /*is_backwards=*/phase > 0);
