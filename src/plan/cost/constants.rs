@@ -115,6 +115,11 @@ pub const PANEL_LAUNCHES: f64 = 14.0;
 /// Of its time at the power limit, what a split product's step takes while other SMs are idle.
 pub const COOL: f64 = 0.7;
 
+/// Under this k, one tiny element in each operand sends a product to wide parts, and a large product
+/// nearly always has those. So short a tile is mostly its epilogue, and takes so many times as long.
+pub const DENSE_K: usize = 72;
+pub const NOT_DENSE: f64 = 2.3;
+
 /// Cycles of stream-k: for the card to leave its pieces' sums, for each piece of a block, and for each
 /// that is read again.
 pub const PIECES: [f64; 3] = [24000.0, 6000.0, 5400.0];

@@ -149,6 +149,9 @@ impl<'a> TileModel<'a> {
         // The fewer SMs are at work, the further the card is from its power limit.
         let least = self.tiles as f64 * through(k) / f64::from(card.sms);
         cycles -= (1.0 - COOL) * (cycles - least).max(0.0).min(whole * through(k));
+        if k < DENSE_K {
+            cycles *= NOT_DENSE;
+        }
         let cluster = u64::from(geometry.cluster);
         Estimate {
             rung,

@@ -55,6 +55,18 @@ fn a_short_k_with_ragged_rows_of_c_goes_to_a_tile_kernel() {
     assert_eq!([choice(5000, 512), choice(5001, 2048)], ["stream-k"; 2]);
 }
 
+#[test]
+fn a_k_too_short_for_dense_data_goes_to_a_kernel_without_a_guard() {
+    for card in [H100, Card { bytes_per_second: 4.8e12, ..H100 }] {
+        let is_guarded = |batch, shape| {
+            let problem = typed(Dtype::F32, batch, shape, "NT");
+            best(Precision::Split, &problem, &card).rung.family.takes_parts()
+        };
+        assert!(!is_guarded(1, (8192, 4096, 64)) && !is_guarded(96, (1024, 1024, 64)));
+        assert!(is_guarded(1, (8192, 4096, 160)));
+    }
+}
+
 /// Two blocks of this kernel share an SM, so the card holds 264.
 #[test]
 fn a_last_wave_on_over_half_the_sms_costs_a_whole_one() {
