@@ -41,6 +41,18 @@ DEVICE void reduce(const ReduceParams& p) {
     pdl_wait();
     if (p.pdl_trigger) pdl_launch_dependents();
 
+    // A layer's bias travels beside the sums. After them it would be a second trip to memory.
+    const EpilogueParams& e = p.epilogue;
+    const bool adds_bias = e.only_adds_bias && e.activation == ActivationCode::None;
+    T terms[SIZE] = {};
+    if (adds_bias && k_splits > 0) {
+        const T* bias = e.bias.at<T>(batch_index, {row, col});
+#pragma unroll
+        for (int i = 0; i < SIZE; ++i) {
+            if (col + i < p.n) terms[i] = bias[i * e.bias.across];
+        }
+    }
+
     const bool has_wide_sums = std::is_same_v<T, float> && p.adds_in_f64;
     Total<Acc> wide[SIZE] = {};
 #pragma unroll 1
@@ -81,9 +93,11 @@ DEVICE void reduce(const ReduceParams& p) {
     }
     if (rank > 0 || k_splits == 0) return;
     T* c = p.c.at<T>(batch_index) + row * p.ldc + col;
-    if (!p.epilogue.is_identity) {
-        p.epilogue.apply<T>(total.at, p.n - col, batch_index, {row, col},
-                            /*apart=*/{0, 1});
+    if (adds_bias) {
+#pragma unroll
+        for (int i = 0; i < SIZE; ++i) total.at[i] += widen(terms[i]);
+    } else if (!e.is_identity) {
+        e.apply<T>(total.at, p.n - col, batch_index, {row, col}, /*apart=*/{0, 1});
     }
     struct alignas(SIZE * sizeof(T)) Results {
         T at[SIZE];

@@ -92,6 +92,8 @@ fn the_result_is_rounded_once(device: &LabDevice) {
 struct Formula {
     sizes: [usize; 3],
     alpha: f32,
+    /// Whether C and the ReLU are left out, as in a plain layer.
+    is_linear: bool,
     is_per_row: bool,
     /// Whether D is column-major, and whether C is.
     col_major: [bool; 2],
@@ -105,6 +107,7 @@ impl Formula {
         Self {
             sizes,
             alpha: 2.0,
+            is_linear: false,
             is_per_row: false,
             col_major: [false; 2],
             padding: 3,
@@ -114,8 +117,11 @@ impl Formula {
 
     /// The bias starts one element in. Returns how many launches it took.
     fn assert_holds(self, rig: &Rig) -> usize {
-        let Self { sizes: sizes @ [m, n, k], alpha, is_per_row, col_major, padding, k_splits } =
-            self;
+        let Self { sizes: sizes @ [m, n, k], alpha, is_per_row, col_major, padding, .. } = self;
+        let (beta, activation, least) = match self.is_linear {
+            true => (0.0, Activation::None, f32::MIN),
+            false => (-1.0, Activation::Relu, 0.0),
+        };
         let lying = |is_col_major, pad| match is_col_major {
             true => Extent::new(m, n, 1, m + pad).unwrap(),
             false => Extent::new(m, n, n + pad, 1).unwrap(),
@@ -129,7 +135,7 @@ impl Formula {
             let sum = alpha * sum_at(sizes, &a[index * m * k..], &b, (row, col));
             let term = bias[1 + index * len + if is_per_row { row } else { col }];
             expected[index * m * n + in_d.index(row, col)] =
-                (sum - c[in_c.index(row, col)] + term).max(0.0);
+                (sum + beta * c[in_c.index(row, col)] + term).max(least);
         }
 
         let [a, b, c, bias] = [a, b, c, bias].map(|values| rig.holding(&values));
@@ -138,16 +144,17 @@ impl Formula {
             alpha.into(),
             a.view(dense(m, k).batched(2, m * k).unwrap()).unwrap(),
             b.view(dense(k, n)).unwrap(),
-            -1.0,
+            beta.into(),
             d.view_mut(in_d.batched(2, m * n).unwrap()).unwrap(),
         );
         let epilogue = Epilogue {
             bias: Some(bias.view(in_bias.at(1).batched(2, len).unwrap()).unwrap()),
-            activation: Activation::Relu,
+            activation,
             c: Some(c.view(in_c).unwrap()),
             ..Epilogue::default()
         };
-        let choice = k_splits.map(|k_splits| Choice::new(rig.kernel.rung().unwrap(), k_splits));
+        let choice =
+            self.k_splits.map(|k_splits| Choice::new(rig.kernel.rung().unwrap(), k_splits));
         let (options, mut launches) = (CallOptions { choice, ..CallOptions::default() }, 0);
         let outcome = rig.engine.submit(Request { epilogue, ..plain }, options, |plan| {
             launches = plan.steps.len();
@@ -213,7 +220,10 @@ fn split_k_ends_with_the_epilogue(device: &LabDevice) {
         false => rig.kernel.rung().is_some(),
     };
     for rig in rigs(device).iter().filter(splits) {
-        assert!(Formula { k_splits: Some(2), ..Formula::new([21, 38, 520]) }.assert_holds(rig) > 1);
+        let whole = Formula { k_splits: Some(2), ..Formula::new([21, 38, 520]) };
+        for formula in [whole, Formula { alpha: 1.0, is_linear: true, ..whole }] {
+            assert!(formula.assert_holds(rig) > 1);
+        }
     }
 }
 
