@@ -48,20 +48,20 @@ def matmul(
     for name, setting in (("activation", activation), ("precision", precision), ("rung", rung)):
         if not (setting is None or isinstance(setting, str)):
             raise TypeError(f"{name} must be a str or None, not {type(setting).__name__}")
-    if _are_of("torch", "Tensor", a, b, out, bias):
+    # Neither test imports a framework. The first keeps clear of `sys.modules`, which
+    # `torch.compile` cannot trace while another thread imports.
+    if hasattr(a, "__torch_function__"):
         # Of all the forms of `import`, this one takes the least time.
         import gemm_ladder._pytorch as pytorch
 
+        _check_kinds(pytorch.KIND, a, b, out, bias)
         pytorch.check(a, b, out, bias)
         multiply: Any = pytorch.multiply
-    elif _are_of("cupy", "ndarray", a, b, out, bias):
+    else:
+        _check_kinds(getattr(sys.modules.get("cupy"), "ndarray", ()), a, b, out, bias)
         import gemm_ladder._cupy as arrays
 
         multiply = arrays.multiply
-    else:
-        kinds = [type(x) for x in (a, b, *(x for x in (bias, out) if x is not None))]
-        names = " and ".join(f"{kind.__module__}.{kind.__name__}" for kind in kinds)
-        raise TypeError(f"the operands must all be PyTorch tensors or all CuPy arrays, not {names}")
 
     x: Any = a
     y: Any = b
@@ -115,14 +115,13 @@ def set_workspace_budget(size: int | None) -> None:
     _native.set_budget(size)
 
 
-def _are_of(module: str, kind: str, a: object, b: object, out: object, bias: object) -> bool:
-    """It imports nothing: whoever has such a tensor has imported its module."""
-    if module not in sys.modules:
-        return False
-    wanted = getattr(sys.modules[module], kind)
-    return (
+def _check_kinds(wanted: type | tuple[()], a: object, b: object, out: object, bias: object) -> None:
+    if not (
         isinstance(a, wanted)
         and isinstance(b, wanted)
         and (out is None or isinstance(out, wanted))
         and (bias is None or isinstance(bias, wanted))
-    )
+    ):
+        kinds = [type(x) for x in (a, b, *(x for x in (bias, out) if x is not None))]
+        names = " and ".join(f"{kind.__module__}.{kind.__name__}" for kind in kinds)
+        raise TypeError(f"the operands must all be PyTorch tensors or all CuPy arrays, not {names}")

@@ -9,7 +9,11 @@ from torch import Tensor
 from ._autograd import GemmLadderLinear
 from ._operator import FUSED_MATMUL, MATMUL, MATMUL_OUT, are_bare, autocast_dtype
 
+KIND = Tensor
 
+
+# `torch.compile` then calls it as it is, and does not trace `sys.modules`.
+@torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
 def _register_sharding() -> None:
     # That takes a second to import, and whoever has a DTensor has done so.
     if "torch.distributed.tensor" in sys.modules:

@@ -126,6 +126,21 @@ def test_autocast_lowers_it_as_it_does_matmul(integers, device):
         assert matmul(x.double(), x.double().T).dtype == torch.float64
 
 
+def test_it_compiles_while_another_thread_imports(python, device):
+    program = f"""
+import sys, threading, torch, gemm_ladder
+def keep_importing():
+    while not done.wait(0.001):
+        sys.modules[f"late_{{len(sys.modules)}}"] = sys
+a, done = torch.ones(3, 3, device="{device}"), threading.Event()
+compiled = torch.compile(gemm_ladder.matmul, fullgraph=True, backend="aot_eager")
+threading.Thread(target=keep_importing, daemon=True).start()
+print(int(compiled(a, a).sum()))
+done.set()
+"""
+    assert python("-c", program) == "27\n"
+
+
 def test_the_first_call_of_a_process_may_be_a_compiled_one(python, device):
     program = f"""
 import torch, gemm_ladder
