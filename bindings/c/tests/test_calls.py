@@ -256,7 +256,8 @@ def test_a_call_leaves_the_threads_context_as_it_was(api):
 @pytest.mark.gpu
 def test_handles_come_and_go_with_work_under_way(api):
     cupy, runtime = api.xp, api.xp.cuda.runtime
-    a, c = cupy.ones((2, 1024, 1024), cupy.float32)
+    # At this size the parts of A and B take a workspace.
+    a, c = cupy.ones((2, 2048, 2048), cupy.float32)
     for _ in range(300):
         stream = runtime.streamCreate()
         assert api.SetStream(stream) == api.SetPrecision(api.PRECISION_SPLIT) == 0
@@ -264,4 +265,4 @@ def test_handles_come_and_go_with_work_under_way(api):
         assert api.get("WorkspaceSize", ctypes.c_size_t) > 0
         runtime.streamDestroy(stream)
         assert api.Destroy() == api.library.ladderCreate(ctypes.byref(api.handle)) == 0
-    assert (c == 1024).all()
+    assert (c == 2048).all()
