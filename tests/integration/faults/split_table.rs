@@ -1,7 +1,7 @@
 //! The faults planted in the split rungs, and the words in which each must be caught.
 
 use super::table::Shows::Maybe;
-use super::table::{Fault, edit, fault, wrong};
+use super::table::{Fault, IN_FLIGHT, edit, fault, wrong};
 
 const WRONG: &[&str] = &["elements are wrong"];
 
@@ -33,8 +33,10 @@ pub const FAULTS: &[Fault] = &[
         &["data=softmax"]),
     wrong("a_run_of_wide_parts_keeps_its_raised_products", edit("split-parts-128x128", &[("starts_run(phase) ? LOWER : 1.0f", "1.0f")]),
         WRONG),
-    wrong("wide_parts_look_ahead_to_one_stage_only", edit("split-parts-128x128", &[("++i, next.advance())", "++i)")]),
+    wrong("wide_parts_look_ahead_to_the_wrong_stage", edit("split-parts-128x128", &[("parts_of(next.wait_until_full())", "parts_of((next.wait_until_full(), stage))")]),
         WRONG),
+    fault("wide_parts_wait_for_one_stage_ahead_only", edit("split-parts-128x128", &[("++i, next.advance())", "++i)")]),
+        IN_FLIGHT, Maybe),
 
     // ---- Parts cut in the kernel ----
     wrong("cuts_no_low_part", edit("split-mma-64x64", &[("lo[i] = raised - hi[i]", "lo[i] = 0.0f")]),
