@@ -11,9 +11,12 @@ use crate::compile::{CompiledImage, CompiledModule};
 use crate::sources::Source;
 use crate::toolchain::{Result, ptx};
 
-/// A `Module` for each, and `ALL`. Their images are copied into `out`.
+/// The driver reads a fatbin's header as 64-bit words.
+const FATBIN_ALIGNMENT: usize = 8;
+
+/// A `Module` for each, and `ALL`. Their images go one after another into `out/fatbins`.
 pub fn table(modules: &[CompiledModule], out: &Path) -> Result<String> {
-    let (mut code, mut all) = (String::new(), String::new());
+    let (mut code, mut all, mut fatbins) = (String::new(), String::new(), Vec::new());
     for CompiledModule { source, images } in modules {
         let Source { path: file, folder, name, code_digest, .. } = source;
         let name = format!("{folder}_{name}").to_uppercase().replace('-', "_");
@@ -22,14 +25,21 @@ pub fn table(modules: &[CompiledModule], out: &Path) -> Result<String> {
         // Only the assembler reports this, and it is the same for every card.
         let report = images[0].report.as_deref().unwrap_or_default();
         let statics = ptx::static_shared_bytes(&images[0].ptx, report);
-        for (index, image) in images.iter().enumerate() {
-            let row = row(file, image, statics, &out.join(format!("{name}.{index}.fatbin")));
+        for image in images {
+            let start = fatbins.len().next_multiple_of(FATBIN_ALIGNMENT);
+            fatbins.resize(start, 0);
+            fatbins.extend(fs::read(&image.fatbin)?);
+            let row = row(file, image, statics, (start, fatbins.len()));
             code += &row.map_err(|error| format!("{}: {error}", file.display()))?;
         }
         writeln!(code, "] }};")?;
         write!(all, "&{name}, ")?;
     }
-    Ok(format!("{code}pub static ALL: &[&Module] = &[{all}];\n"))
+    let bytes = fatbins.len();
+    fs::write(out.join("fatbins"), fatbins)?;
+    Ok(format!(
+        "{code}pub static ALL: &[&Module] = &[{all}];\npub const FATBIN_BYTES: usize = {bytes};\n"
+    ))
 }
 
 /// For each file, a pair of its text and its name: `prefix`, then its path from `root`.
@@ -46,12 +56,11 @@ fn row(
     file: &Path,
     image: &CompiledImage,
     static_shared_bytes: u32,
-    fatbin: &Path,
+    fatbin: (usize, usize),
 ) -> Result<String> {
     let CompiledImage { arch, ptx, report, .. } = image;
     // Hopper's machine code may come from the portable PTX too.
     let is_hopper_build = ptx.contains(".target sm_90a");
-    fs::copy(&image.fatbin, fatbin)?;
 
     let mut entries = String::new();
     for name in ptx::entries(ptx) {
@@ -69,7 +78,7 @@ fn row(
     Ok(format!(
         "Image {{ target: Target::{target}({arch}),\n\
          geometry: Geometry::new({geometry:?}, {block:?}, {static_shared_bytes}),\n\
-         entries: &[{entries}], code: &Aligned(*include_bytes!({fatbin:?})).0,\n\
+         entries: &[{entries}], code: Code::Built{fatbin:?},\n\
          #[cfg(feature = \"emulator\")] source: ({file:?}, {is_hopper_build}) }},\n"
     ))
 }

@@ -5,13 +5,36 @@ use crate::{Error, Result};
 /// What each `.cu` file became, under names such as `FP32_CP_ASYNC`.
 #[allow(dead_code, reason = "the checker's kernels are unused without the `lab` feature")]
 pub mod compiled {
-    use super::{Entry, Geometry, Image, Module, Resources, Target};
-
-    /// The driver reads a fatbin's header as 64-bit words.
-    #[repr(align(8))]
-    struct Aligned<Bytes>(Bytes);
+    use super::{Code, Entry, Geometry, Image, Module, Resources, Target};
 
     include!(concat!(env!("OUT_DIR"), "/modules.rs"));
+}
+
+/// The code of all the built-in images. The driver reads their headers as 64-bit words.
+#[repr(C, align(8))]
+pub struct Fatbins([u8; compiled::FATBIN_BYTES]);
+
+/// No image points into it, so the linker leaves it out of a binary that never names it. The Python
+/// module is one: it borrows the copy in the library beside it.
+pub static FATBINS: Fatbins = Fatbins(*include_bytes!(concat!(env!("OUT_DIR"), "/fatbins")));
+
+/// What the driver loads.
+#[derive(Clone, Copy)]
+pub enum Code {
+    /// Where a fatbin starts and ends in [`Fatbins`].
+    Built(usize, usize),
+    /// Of a kernel that is compiled at run time.
+    #[cfg_attr(not(feature = "cli"), allow(dead_code))]
+    Cubin(&'static [u8]),
+}
+
+impl Code {
+    pub fn bytes(self, fatbins: &'static Fatbins) -> &'static [u8] {
+        match self {
+            Self::Built(start, end) => &fatbins.0[start..end],
+            Self::Cubin(bytes) => bytes,
+        }
+    }
 }
 
 pub struct Module {
@@ -32,8 +55,7 @@ pub struct Image {
     pub target: Target,
     pub geometry: Geometry,
     pub entries: &'static [Entry],
-    /// What the driver loads: a fatbin, or for a kernel that is compiled at run time a cubin.
-    pub code: &'static [u8],
+    pub code: Code,
     /// What the emulator compiles its twin from: the module's file, and whether as the Hopper build.
     #[cfg(feature = "emulator")]
     pub source: (&'static str, bool),

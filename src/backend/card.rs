@@ -8,6 +8,7 @@ use crate::module::{Image, Module, Target};
 /// Of an SM, on every card after the A100.
 const F32_LANES: f64 = 128.0;
 
+#[doc(hidden)]
 #[derive(Clone, Copy, Debug)]
 pub struct Card {
     /// Compute capability times ten.

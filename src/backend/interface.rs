@@ -53,6 +53,13 @@ pub trait Backend: Send + Sync {
         Ok(())
     }
 
+    fn load_all(&self, steps: &[Step]) -> Result<()> {
+        steps.iter().try_for_each(|step| match step {
+            Step::Launch(launch) => self.load(launch.image, launch.entry),
+            Step::Zero { .. } => Ok(()),
+        })
+    }
+
     /// As `TensorMaps` in `kernels/common/hopper.cuh`.
     fn encode_all(&self, TensorMaps { a, b, c }: &TensorMaps) -> Result<[EncodedMap; 3]> {
         Ok([self.encode(a)?, self.encode(b)?, self.encode_if(*c)?])
@@ -87,11 +94,7 @@ pub trait Backend: Send + Sync {
     /// A GPU's context must be current.
     unsafe fn run(&self, steps: &[Step], regions: &[Region]) -> Result<()> {
         // An earlier step may write the output, which a failure must leave as it was.
-        for step in steps.iter().skip(1) {
-            if let Step::Launch(launch) = step {
-                self.load(launch.image, launch.entry)?;
-            }
-        }
+        self.load_all(steps.get(1..).unwrap_or_default())?;
         for step in steps {
             match *step {
                 // SAFETY: the bytes lie within the workspace, which the caller vouches for.

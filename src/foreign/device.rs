@@ -7,13 +7,14 @@ use std::sync::{Arc, Mutex};
 
 use cudarc::driver::CudaContext;
 
-use crate::backend::Access;
 use crate::backend::cuda::foreign::{Drain, Restore, context, enter_context_of};
 use crate::backend::cuda::{Cuda, driver};
+use crate::backend::{Access, Card};
 use crate::engine::{CallOptions, Engine};
 use crate::lock::lock;
-use crate::matrix::{Dtype, Extent, Operand};
-use crate::plan::{Estimate, Gemm, Problem, Request};
+use crate::matrix::Operand;
+use crate::module::Fatbins;
+use crate::plan::{Estimate, Problem, Request};
 use crate::{Error, Precision, Result, catalog};
 
 /// What a caller has set. None stands for the default.
@@ -34,9 +35,9 @@ pub struct Device {
 
 impl Device {
     /// Of the context that the CUDA runtime would use.
-    pub fn open() -> Result<Self> {
+    pub fn open(fatbins: &'static Fatbins) -> Result<Self> {
         let (context, _restore) = context(None)?;
-        let cuda = Arc::new(Cuda::new(context.default_stream())?);
+        let cuda = Arc::new(Cuda::new(context.default_stream(), fatbins)?);
         let engine = Engine::new(cuda.clone(), driver::describe(&context)?);
         Ok(Self { engine, gpu: Some((context, cuda)) })
     }
@@ -45,7 +46,11 @@ impl Device {
     ///
     /// # Safety
     /// `stream` must be a default stream, or a live `CUstream`.
-    pub unsafe fn of_stream(ordinal: usize, stream: *mut c_void) -> Result<Arc<Self>> {
+    pub unsafe fn of_stream(
+        ordinal: usize,
+        stream: *mut c_void,
+        fatbins: &'static Fatbins,
+    ) -> Result<Arc<Self>> {
         static BY_CONTEXT: Mutex<BTreeMap<u64, Arc<Device>>> = Mutex::new(BTreeMap::new());
         let mut known = lock(&BY_CONTEXT);
         if known.is_empty() {
@@ -56,7 +61,7 @@ impl Device {
         let id = unsafe { enter_context_of(stream.cast(), ordinal) }?;
         Ok(match known.entry(id) {
             Entry::Occupied(known) => known.get().clone(),
-            Entry::Vacant(new) => new.insert(Arc::new(Self::open()?)).clone(),
+            Entry::Vacant(new) => new.insert(Arc::new(Self::open(fatbins)?)).clone(),
         })
     }
 
@@ -73,9 +78,14 @@ impl Device {
     /// For the bindings' tests: addresses are the host's, and streams mean nothing.
     #[cfg(feature = "emulator")]
     pub fn emulated() -> Self {
-        use crate::backend::emulator::{Emulator, HOPPER};
-        let backend = Arc::new(Emulator { sms: HOPPER.sms, seed: 1, counts: None });
-        Self { engine: Engine::new(backend, HOPPER), gpu: None }
+        Self::emulating(crate::backend::emulator::HOPPER)
+    }
+
+    /// The same, with the plans of this card.
+    #[cfg(feature = "emulator")]
+    pub fn emulating(card: Card) -> Self {
+        let backend = crate::backend::emulator::Emulator { sms: card.sms, seed: 1, counts: None };
+        Self { engine: Engine::new(Arc::new(backend), card), gpu: None }
     }
 
     /// Refuses what [`Ladder::precision`](crate::Ladder::precision) and `rung` do.
@@ -102,6 +112,18 @@ impl Device {
     }
 }
 
+/// What the planner would do with a GEMM.
+#[derive(Clone, Copy, Debug)]
+pub struct Expectation {
+    pub kernel: &'static str,
+    pub workspace_bytes: u64,
+    /// By the cost model.
+    pub seconds: f64,
+    /// The seconds that plain arithmetic would take at the card's peak, and that the memory would.
+    pub computing: f64,
+    pub moving: f64,
+}
+
 /// A device, with the settings of one call. It stays on the thread that made it.
 pub struct Queue {
     engine: Engine,
@@ -109,22 +131,33 @@ pub struct Queue {
 }
 
 impl Queue {
-    /// For a dense m x k matrix times the transpose of a dense n x k one: the seconds that the cost
-    /// model expects, and those that plain arithmetic and the memory would take at their peaks.
-    pub fn expected_seconds(&self, dtype: Dtype, [m, n, k]: [usize; 3]) -> Result<[f64; 2]> {
-        // Far apart, and nowhere.
-        let dense = |slot: u64, rows, cols| {
-            let (base, extent) = (slot << 60, Extent::new(rows, cols, cols, 1)?);
-            Ok::<_, Error>(Operand { base, extent, dtype })
+    pub fn card(&self) -> &Card {
+        &self.engine.card
+    }
+
+    /// Refuses what [`start`](Self::start) would, and starts nothing.
+    pub fn expect(&self, request: Request<Operand>) -> Result<Expectation> {
+        let (problem, card) = (Problem::new(request)?, self.card());
+        let Problem::Gemm(gemm) = problem else {
+            return Err(Error::invalid("routine", "only a GEMM has an estimate"));
         };
-        let problem =
-            Gemm::new(1.0, dense(0, m, k)?, dense(1, n, k)?.transposed(), 0.0, dense(2, m, n)?)?;
-        let card = &self.engine.card;
-        let computing = card.seconds_for(problem.multiply_adds(), dtype, Precision::Ieee);
-        let at_peak = computing.max(problem.least_bytes() / card.bytes_per_second);
-        let choice = Problem::Gemm(problem).choose(self.engine.settings(), card)?;
-        let estimate = Estimate::of(choice, &problem, card);
-        Ok([estimate.map_or(f64::INFINITY, |estimate| estimate.seconds()), at_peak])
+        let (choice, workspace_bytes) =
+            self.engine.choose(self.engine.settings(), None, &problem)?;
+        Ok(Expectation {
+            kernel: choice.rung.name(),
+            workspace_bytes,
+            seconds: Estimate::of(choice, &gemm, card).map_or(f64::INFINITY, |of| of.seconds()),
+            computing: card.seconds_for(gemm.multiply_adds(), gemm.a.dtype, Precision::Ieee),
+            moving: gemm.least_bytes() / card.bytes_per_second,
+        })
+    }
+
+    /// Loads the request's kernels, so that starting it cannot fail at that.
+    pub fn load(&self, request: Request<Operand>) -> Result<()> {
+        let _access = Access::new(self.engine.backend.stream())?;
+        let problem = Problem::new(request)?;
+        let (choice, _) = self.engine.choose(self.engine.settings(), None, &problem)?;
+        self.engine.backend.load_all(&problem.plan(choice, self.card(), 0)?.steps)
     }
 
     /// Starts the requests in order, unless any of them is refused. Returns the bytes of workspace that
@@ -142,6 +175,11 @@ impl Queue {
         // SAFETY: the caller vouches for the operands.
         Ok(unsafe { self.engine.start(&access, problems, options, |_| Ok(())) }? as usize)
     }
+}
+
+/// An [`Error::NoDevice`], which other crates cannot make.
+pub fn unavailable(reason: String) -> Error {
+    Error::NoDevice { reason }
 }
 
 /// An [`Error::InvalidArgument`], which other crates cannot make.

@@ -2,13 +2,19 @@
 //! brings a stream that someone else owns.
 
 mod batches;
+pub mod blas;
 mod device;
 
 pub use batches::{Axis, Batches, Tensor};
-pub use device::{Device, Queue, QueueSettings, invalid};
+pub use device::{Device, Expectation, Queue, QueueSettings, invalid, unavailable};
 
-pub use crate::backend::cuda::foreign::Drain;
+pub use crate::backend::Card;
+pub use crate::backend::cuda::capture::{Relaxed, keep_for_graph};
+pub use crate::backend::cuda::foreign::{Drain, current_gpu};
+pub use crate::backend::cuda::memory::PoolMemory;
 pub use crate::engine::{CallOptions, WorkspaceSource};
+pub use crate::lock::lock;
 pub use crate::matrix::{Dtype, Extent, LONGEST_SIDE, Operand, Strided, checked_side};
+pub use crate::module::{FATBINS, Fatbins};
 pub use crate::plan::{Epilogue, Request};
 pub use crate::routine::Routine;

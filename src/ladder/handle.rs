@@ -11,6 +11,7 @@ use crate::Error;
 use crate::backend::cuda::{Cuda, driver};
 use crate::engine::Engine;
 use crate::matrix::{Element, MatMut, MatRef, ProductOf, Workspace};
+use crate::module::FATBINS;
 use crate::plan::Request;
 use crate::{Precision, Result, catalog};
 
@@ -31,7 +32,7 @@ impl Ladder {
     /// If the driver fails or is too old.
     pub fn new(stream: Arc<CudaStream>) -> Result<Self> {
         let card = driver::describe(stream.context())?;
-        let backend = Arc::new(Cuda::new(stream.clone())?);
+        let backend = Arc::new(Cuda::new(stream.clone(), &FATBINS)?);
         Ok(Self { engine: Engine::new(backend, card), stream })
     }
 

@@ -28,8 +28,8 @@ pub use choice::{Choice, Settings};
 pub use cost::Estimate;
 pub use epilogue::Epilogue;
 #[cfg(feature = "lab")]
-pub use gemm::runs;
-pub use gemm::{Gemm, Work};
+pub use gemm::{Gemm, runs};
+pub use gemm::Work;
 pub use memo::Choices;
 pub use problem::{Problem, Request};
 #[cfg(feature = "cli")]

@@ -2,13 +2,13 @@
 
 use std::ffi::{c_int, c_void};
 
-use gemm_ladder::foreign::{Epilogue, Request};
-use gemm_ladder::{Activation, Op};
+use gemm_ladder::Activation;
+use gemm_ladder::foreign::blas::{Bias, Fused, strided};
 
-use crate::arguments::{ladderOperation_t, matrix, named, size};
-use crate::gemm_request::{NAMES_OF_C, Names, request, strided};
+use crate::arguments::{ladderOperation_t, named};
+use crate::gemm_request::fused_gemm;
 use crate::gemm_types::{ladderComputeType_t, ladderDataType_t, ladderGemmAlgo_t, mixed};
-use crate::handle::{ladderHandle_t, multiply};
+use crate::handle::ladderHandle_t;
 use crate::status::ladderStatus_t;
 
 /// Which way a bias runs: one of LADDER_BIAS_*.
@@ -52,34 +52,15 @@ pub unsafe extern "C" fn ladderGemmFusedEx(
     bias: *const c_void, bias_mode: ladderBiasMode_t, stride_bias: i64, activation: ladderActivation_t,
     count: i64, compute_type: ladderComputeType_t, algo: ladderGemmAlgo_t,
 ) -> ladderStatus_t {
-    let fused = |mode| {
-        let types @ [_, of_c, _] = mixed([type_a, type_b, type_c], compute_type, algo)?;
-        let factors = [strided(a, lda, stride_a), strided(b, ldb, stride_b)];
-        let d = (["d", "ldd", "stride_d"], strided(d, ldd, stride_d));
-        // SAFETY: the caller vouches for alpha and beta.
-        let plain =
-            unsafe { request(mode, types, [transa, transb], [m, n, k, count], [alpha, beta], factors, d) }?;
-        let (rows, cols, count) = (size("m", m)?, size("n", n)?, size("count", count)?);
-        let input = |names: Names, (pointer, ld, stride), [height, width]: [usize; 2]| {
-            let extent = strided(pointer, ld, stride).extent(names, Op::Plain, [height, width, count])?;
-            matrix((names[0], pointer), of_c, extent, rows > 0 && cols > 0)
-        };
-        let c = match plain.beta.re == 0.0 {
-            // It is not read, but naming one makes the errors call the output `d`.
-            true => plain.c.column,
-            false => input(NAMES_OF_C, (c, ldc, stride_c), [rows, cols])?,
-        };
-        let forms = [
-            (LADDER_BIAS_NONE, None),
-            (LADDER_BIAS_PER_ROW, Some((m.max(1), [rows, 1]))),
-            (LADDER_BIAS_PER_COLUMN, Some((1, [1, cols]))),
-        ];
-        let bias = named("bias_mode", bias_mode, &forms)?
-            .map(|(ld, sides)| input(["bias", "bias", "stride_bias"], (bias, ld, stride_bias), sides))
-            .transpose()?;
+    let form = || {
+        let types = mixed([type_a, type_b, type_c], compute_type, algo)?;
+        let modes = [(LADDER_BIAS_NONE, None), (LADDER_BIAS_PER_ROW, Some(true)), (LADDER_BIAS_PER_COLUMN, Some(false))];
+        let bias = named("bias_mode", bias_mode, &modes)?
+            .map(|is_per_row| Bias { pointer: bias, stride: stride_bias, is_per_row });
         let activation = named("activation", activation, &ACTIVATIONS)?;
-        Ok(Request { epilogue: Epilogue { bias, activation, c: Some(c), ..plain.epilogue }, ..plain })
+        Ok((types, Some(Fused { c: strided(c, ldc, stride_c), bias, activation })))
     };
-    // SAFETY: the caller vouches for the handle and the matrices.
-    unsafe { multiply(handle, fused) }
+    let matrices = [strided(a, lda, stride_a), strided(b, ldb, stride_b), strided(d, ldd, stride_d)];
+    // SAFETY: the caller vouches for the arguments.
+    unsafe { fused_gemm(handle, form, [transa, transb], [m, n, k, count], [alpha, beta], matrices) }
 }

@@ -3,9 +3,10 @@
 use std::ffi::c_void;
 
 use gemm_ladder::foreign::Dtype::{F16, F32, F64};
+use gemm_ladder::foreign::blas::single;
 
 use crate::arguments::ladderOperation_t;
-use crate::gemm_request::{gemm, single};
+use crate::gemm_request::gemm;
 use crate::gemm_types::{ladderComputeType_t, ladderDataType_t, ladderGemmAlgo_t, mixed};
 use crate::handle::ladderHandle_t;
 use crate::status::ladderStatus_t;

@@ -2,7 +2,8 @@
 
 use std::ffi::c_int;
 
-use gemm_ladder::foreign::Dtype::{self, Bf16, F16, F32, F64};
+use gemm_ladder::foreign::Dtype::{Bf16, F16, F32, F64};
+use gemm_ladder::foreign::blas::GemmTypes;
 
 use crate::arguments::named;
 use crate::status::{Failure, LADDER_STATUS_NOT_SUPPORTED, Result};
@@ -26,9 +27,6 @@ pub type ladderGemmAlgo_t = c_int;
 
 pub const LADDER_GEMM_DEFAULT: ladderGemmAlgo_t = -1;
 pub const LADDER_GEMM_DEFAULT_TENSOR_OP: ladderGemmAlgo_t = 99;
-
-/// Of A and B, of C, and of alpha and beta.
-pub type GemmTypes = [Dtype; 3];
 
 pub fn mixed(
     codes: [ladderDataType_t; 3],

@@ -5,10 +5,11 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::{iter, ptr};
 
+use gemm_ladder::foreign::blas::PointerMode;
 use gemm_ladder::foreign::{Device, Drain, Operand, QueueSettings, Request};
 use gemm_ladder::{Precision, Workspace};
 
-use crate::arguments::{PointerMode, named};
+use crate::arguments::named;
 use crate::status::{
     Failure, LADDER_STATUS_NOT_INITIALIZED, Result, guarded, invalid, ladderStatus_t,
 };
@@ -127,7 +128,7 @@ pub unsafe extern "C" fn ladderCreate(handle: *mut ladderHandle_t) -> ladderStat
         #[cfg(feature = "emulator")]
         let device = Device::emulated();
         #[cfg(not(feature = "emulator"))]
-        let device = Device::open()?;
+        let device = Device::open(&gemm_ladder::foreign::FATBINS)?;
         *handle = Box::into_raw(Box::new(ladderContext {
             _drain: device.drain()?,
             budget: device.default_budget(),

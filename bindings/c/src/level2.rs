@@ -3,10 +3,11 @@
 use std::ffi::{c_int, c_void};
 
 use gemm_ladder::foreign::Dtype::{self, C32, C64, F32, F64};
+use gemm_ladder::foreign::blas::{PointerMode, columns, matrix, size};
 use gemm_ladder::foreign::{Extent, Request, Routine, Strided};
 use gemm_ladder::{Complex, Triangle::{self, Lower, Upper}};
 
-use crate::arguments::{PointerMode, columns, ladderOperation_t, matrix, named, operation, size};
+use crate::arguments::{ladderOperation_t, named, operation};
 use crate::handle::{ladderHandle_t, multiply};
 use crate::status::{Result, invalid, ladderStatus_t};
 

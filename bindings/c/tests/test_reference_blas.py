@@ -24,21 +24,13 @@ def shim(build):
 
 
 @pytest.fixture
-def faults(request, tmp_path):
-    """Runs a tester, which exits with 0 whatever it finds, and returns what is wrong."""
-    folder = request.config.getoption("testers").resolve()
+def faults(blas_tester, tmp_path):
+    """Runs a tester, and returns what is wrong."""
 
     def faults(tester, shim, sides=None):
-        level, kind = tester
-        settings = (folder / f"{kind}blat{level}.in").read_text()
-        others = rf"^(?!{'|'.join(ROUTINES[tester])})(\w+ +)T PUT"
-        settings = re.sub(others, r"\1F PUT", settings, flags=re.MULTILINE)
-        if sides:
-            lines = f"{len(sides)}\n{' '.join(map(str, sides))}"
-            settings, found = re.subn(r".*NUMBER OF VALUES OF N\n.*", lines, settings)
-            assert found == 1
+        program, settings, report = blas_tester(tester, ROUTINES[tester], sides)
         run = subprocess.run(
-            folder / f"xblat{tester}",
+            program,
             input=settings,
             cwd=tmp_path,
             env={**os.environ, "LD_PRELOAD": str(shim)},
@@ -46,18 +38,9 @@ def faults(request, tmp_path):
             text=True,
         )
         assert run.returncode == 0, run.stderr
-        report = (tmp_path / f"{kind}blat{level}.out").read_text()
-        print(report, run.stderr)
-        found = re.findall(r".*(?:FAIL|FATAL|SUSPECT|ABANDONED|\*\*\*).*", report)
-        found += [] if "END OF TESTS" in report else ["the report is cut short"]
-        for routine in ROUTINES[tester]:
-            calls = re.search(rf"{routine} +PASSED THE COMPUTATIONAL TESTS \( *(\d+) CALLS", report)
-            counted = re.search(rf"shim: {routine} +computed (\d+) refused [1-9]", run.stderr)
-            if not re.search(rf"{routine} +PASSED THE TESTS OF ERROR-EXITS", report):
-                found.append(f"{routine} has wrong error exits")
-            if not calls:
-                found.append(f"{routine} has wrong results")
-            elif not counted or counted[1] != calls[1]:
+        found, calls = report()
+        for routine, count in calls.items():
+            if not re.search(rf"shim: {routine} +computed {count} refused [1-9]", run.stderr):
                 found.append(f"{routine} did not go through the shim")
         return found
 

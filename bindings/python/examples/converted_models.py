@@ -19,59 +19,13 @@ from typing import Any
 
 import torch
 import transformers
+from model_steps import Task, bert, generating, gpt2, inference, llama, training
 from torch import Tensor
 
 import gemm_ladder.torch
 
 ROUNDS, ROUND_SECONDS = 27, 0.15
 LARGE, SMALL = (16, 512), (8, 128)
-
-# Takes a model, and gives what does one step of its work and returns its output.
-Task = Callable[[Any], Callable[[], Tensor]]
-
-
-def training(shape: tuple[int, int], autocast: bool, model: Any) -> Callable[[], Tensor]:
-    torch.manual_seed(1)
-    text = torch.randint(1000, shape, device="cuda")
-    # The weights stay the same, so that the outputs can be compared.
-    optimizer = torch.optim.AdamW(model.parameters(), lr=0, fused=True)
-
-    def step() -> Tensor:
-        with torch.autocast("cuda", torch.bfloat16, enabled=autocast):
-            output = model(text, labels=text)
-        output.loss.backward()
-        optimizer.step()
-        optimizer.zero_grad()
-        logits: Tensor = output.logits.detach()
-        return logits
-
-    return step
-
-
-def inference(shape: tuple[int, int], model: Any) -> Callable[[], Tensor]:
-    torch.manual_seed(1)
-    text = torch.randint(1000, shape, device="cuda")
-    return torch.no_grad()(lambda: model(text).logits)
-
-
-def generating(model: Any) -> Callable[[], Tensor]:
-    prompt = torch.arange(32, device="cuda")[None]
-    settings = {"min_new_tokens": 16, "max_new_tokens": 16, "do_sample": False, "pad_token_id": 0}
-    return partial(model.generate, prompt, **settings)
-
-
-def bert() -> Any:
-    return transformers.BertForMaskedLM(transformers.BertConfig())
-
-
-def gpt2() -> Any:
-    return transformers.GPT2LMHeadModel(transformers.GPT2Config())
-
-
-def llama() -> Any:
-    config = transformers.LlamaConfig(hidden_size=2048, intermediate_size=5632, num_hidden_layers=6)
-    return transformers.LlamaForCausalLM(config).bfloat16()
-
 
 # Each with how far its output may be from the stock one's, over its norm.
 CASES: dict[str, tuple[Callable[[], Any], Task, float]] = {
@@ -80,7 +34,7 @@ CASES: dict[str, tuple[Callable[[], Any], Task, float]] = {
     "BERT in f32, inference on 8 x 128 tokens": (bert, partial(inference, SMALL), 1e-5),
     "BERT under autocast, a step on 16 x 512 tokens": (bert, partial(training, LARGE, True), 1e-2),
     "BERT under autocast, a step on 8 x 128 tokens": (bert, partial(training, SMALL, True), 1e-2),
-    "Llama of 6 layers in bf16, generate 16 tokens": (llama, generating, 0),
+    "Llama of 6 layers in bf16, generate 16 tokens": (lambda: llama().bfloat16(), generating, 0),
     "GPT-2 in f32, a step on 8 x 1024 tokens": (gpt2, partial(training, (8, 1024), False), 1e-5),
 }
 

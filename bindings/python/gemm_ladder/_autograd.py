@@ -114,8 +114,8 @@ def _backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
     return grad_a, grad_b, None, None, grad.sum_to_size(ctx.bias_shape) if needs[4] else None, None
 
 
-class GemmLadderLinear(torch.autograd.Function):
-    """The operator `fused_matmul`, for tensors that `are_bare`. A profile shows it by this name."""
+class GemmLadderMatmul(torch.autograd.Function):
+    """The operators `matmul` and `fused_matmul`, for tensors that `are_bare`. A profile shows it by this name."""
 
     @staticmethod
     def forward(ctx: Any, *inputs: Any) -> Tensor:

@@ -45,15 +45,20 @@ def matmul(
         ValueError: For a shape, device, layout or name that does not. `out` is then untouched.
         RuntimeError: If the card cannot run the rung, or the driver fails.
     """
-    for name, setting in (("activation", activation), ("precision", precision), ("rung", rung)):
-        if not (setting is None or isinstance(setting, str)):
-            raise TypeError(f"{name} must be a str or None, not {type(setting).__name__}")
+    if activation is not None:
+        _check_name("activation", activation)
+    if precision is not None:
+        _check_name("precision", precision)
+    if rung is not None:
+        _check_name("rung", rung)
     # Neither test imports a framework. The first keeps clear of `sys.modules`, which
     # `torch.compile` cannot trace while another thread imports.
     if hasattr(a, "__torch_function__"):
         # Of all the forms of `import`, this one takes the least time.
         import gemm_ladder._pytorch as pytorch
 
+        if out is None and bias is None and activation is None and pytorch.are_simple(a, b):
+            return pytorch.bare_matmul(a, b, precision, rung)  # type: ignore[arg-type, return-value]
         _check_kinds(pytorch.KIND, a, b, out, bias)
         pytorch.check(a, b, out, bias)
         multiply: Any = pytorch.multiply
@@ -113,6 +118,11 @@ def set_workspace_budget(size: int | None) -> None:
     if size is not None and not 0 <= operator.index(size) <= sys.maxsize:
         raise ValueError(f"a budget is from 0 to {sys.maxsize} bytes, not {size}")
     _native.set_budget(size)
+
+
+def _check_name(argument: str, name: object) -> None:
+    if not isinstance(name, str):
+        raise TypeError(f"{argument} must be a str or None, not {type(name).__name__}")
 
 
 def _check_kinds(wanted: type | tuple[()], a: object, b: object, out: object, bias: object) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch._C import _is_any_autocast_enabled
+from torch._C import _is_any_autocast_enabled, _is_tracing, _len_torch_function_stack
 from torch.autograd import forward_ad
 
 from ._framework import Framework
@@ -22,8 +22,7 @@ PLAIN = (Tensor, nn.Parameter)
 class _Torch(Framework[Tensor]):
     no_room = torch.OutOfMemoryError
 
-    def capsule(self, x: Tensor) -> object:
-        return torch.to_dlpack(x)  # type: ignore[attr-defined]
+    capsule = staticmethod(torch.to_dlpack)  # type: ignore[attr-defined]
 
     def dense(self, x: Tensor) -> Tensor:
         return x.contiguous()
@@ -54,7 +53,8 @@ def _multiply(a: Tensor, b: Tensor, out: Tensor, *options: Any) -> None:
 
 
 def _empty(a: Tensor, b: Tensor, *_: Any) -> Tensor:
-    return a.new_empty(product_shape(a.shape, b.shape))
+    # PyTorch reads the sides sooner apart than as a tuple.
+    return a.new_empty(*product_shape(a.shape, b.shape))
 
 
 def bare_matmul(a: Tensor, b: Tensor, *options: Any) -> Tensor:
@@ -64,7 +64,7 @@ def bare_matmul(a: Tensor, b: Tensor, *options: Any) -> Tensor:
     return out
 
 
-def _matmul_out(a: Tensor, b: Tensor, out: Tensor, *options: Any) -> None:
+def bare_matmul_out(a: Tensor, b: Tensor, out: Tensor, *options: Any) -> None:
     _multiply(a, b, out, *options)
     torch.autograd.graph.increment_version(out)
 
@@ -98,6 +98,11 @@ def are_bare(*tensors: Tensor | None) -> bool:
         ):
             return False
     return True
+
+
+def is_recorded() -> bool:
+    """Whether a tracer or a mode is to see the operator, though its tensors `are_bare`."""
+    return _is_tracing() or _len_torch_function_stack() > 0
 
 
 def autocast_dtype(x: Tensor) -> torch.dtype:
@@ -151,6 +156,6 @@ for _each in (MATMUL, FUSED_MATMUL):
     LIBRARY.impl(_each, partial(_autocast, _each, "cuda"), "AutocastCUDA")
     LIBRARY.impl(_each, partial(_autocast, _each, "cpu"), "AutocastCPU")
     torch.library.register_vmap(_each, partial(_vmap, _each), lib=LIBRARY)
-LIBRARY.impl(MATMUL_OUT, _matmul_out, "CompositeExplicitAutograd")
+LIBRARY.impl(MATMUL_OUT, bare_matmul_out, "CompositeExplicitAutograd")
 LIBRARY.impl(MATMUL_OUT, lambda *_: None, "Meta")
 LIBRARY.impl(MATMUL_OUT, _matmul_out_negated, "Negative")

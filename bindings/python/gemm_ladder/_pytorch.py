@@ -6,8 +6,19 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ._autograd import GemmLadderLinear
-from ._operator import FUSED_MATMUL, MATMUL, MATMUL_OUT, are_bare, autocast_dtype
+from ._autograd import GemmLadderMatmul
+from ._operator import (
+    FUSED_MATMUL,
+    MATMUL,
+    MATMUL_OUT,
+    are_bare,
+    autocast_dtype,
+    bare_matmul,
+    bare_matmul_out,
+    is_recorded,
+)
+
+__all__ = ["KIND", "are_simple", "bare_matmul", "check", "linear", "multiply"]
 
 KIND = Tensor
 
@@ -23,25 +34,44 @@ def _register_sharding() -> None:
 _register_sharding()
 
 
+def are_simple(a: Any, b: Any) -> bool:
+    """Whether their product is `bare_matmul` and no more, as that of most calls is."""
+    return (
+        b is not None
+        and are_bare(a, b)
+        and not (is_recorded() or a.is_nested or b.is_nested or a.is_mkldnn or b.is_mkldnn)
+        and a.ndim > 1
+        and b.ndim > 1
+        and a.device == b.device
+        and not ((a.requires_grad or b.requires_grad) and torch.is_grad_enabled())
+    )
+
+
 def multiply(a: Tensor, b: Tensor, out: Tensor | None, *options: Any) -> Tensor:
     """Of matrices or batches. It makes the output if `out` is None.
 
     The options are the precision and the rung, and for a fused product the bias and the activation.
     """
-    if out is None:
-        _register_sharding()
-        product: Tensor = (MATMUL if len(options) == 2 else FUSED_MATMUL)(a, b, *options)
-        return product
     bias = options[2] if len(options) > 2 else None
-    if torch.is_grad_enabled() and (
+    has_gradient = torch.is_grad_enabled() and (
         a.requires_grad
         or b.requires_grad
-        or out.requires_grad
+        or (out is not None and out.requires_grad)
         or (bias is not None and bias.requires_grad)
-    ):
-        raise ValueError("a product with `out` has no gradient, but a tensor requires one")
-    MATMUL_OUT(a, b, out, *options)
-    return out
+    )
+    is_direct = are_bare(a, b, out, bias) and not is_recorded()
+    if out is not None:
+        if has_gradient:
+            raise ValueError("a product with `out` has no gradient, but a tensor requires one")
+        (bare_matmul_out if is_direct else MATMUL_OUT)(a, b, out, *options)
+        return out
+    if is_direct:
+        call: Any = GemmLadderMatmul.apply if has_gradient else bare_matmul
+    else:
+        _register_sharding()
+        call = MATMUL if len(options) == 2 else FUSED_MATMUL
+    product: Tensor = call(a, b, *options)
+    return product
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None, precision: str) -> Tensor:
@@ -55,7 +85,7 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None, precision: str) -> Te
         bias = bias[None]
     arguments = (x.flatten(0, -2) if is_batch else x, weight.T, precision, None)
     if is_bare:
-        product: Tensor = GemmLadderLinear.apply(  # type: ignore[no-untyped-call]
+        product: Tensor = GemmLadderMatmul.apply(  # type: ignore[no-untyped-call]
             *arguments, bias, None
         )
     else:

@@ -8,6 +8,8 @@ use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 
+use crate::library::fatbins;
+
 /// `DLTensor`, with which a `DLManagedTensor` starts.
 #[repr(C)]
 struct Raw {
@@ -44,7 +46,9 @@ impl Place {
     pub unsafe fn device(self, stream: usize) -> gemm_ladder::Result<Arc<Device>> {
         match self {
             // SAFETY: the caller vouches for the stream.
-            Self::Gpu(ordinal) => unsafe { Device::of_stream(ordinal, stream as *mut _) },
+            Self::Gpu(ordinal) => unsafe {
+                Device::of_stream(ordinal, stream as *mut _, fatbins()?)
+            },
             #[cfg(feature = "emulator")]
             Self::Emulator => Ok(Arc::new(Device::emulated())),
         }

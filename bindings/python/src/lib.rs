@@ -3,11 +3,14 @@
 
 mod dlpack;
 mod graph;
+mod library;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use dlpack::View;
-use gemm_ladder::foreign::{Batches, CallOptions, QueueSettings, WorkspaceSource, invalid};
+use gemm_ladder::foreign::{
+    Batches, CallOptions, Extent, Operand, QueueSettings, Request, WorkspaceSource, invalid,
+};
 use gemm_ladder::{Activation, Error, Precision};
 use pyo3::exceptions::{PyMemoryError, PyRuntimeError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
@@ -68,7 +71,7 @@ fn set_budget(bytes: Option<usize>) {
     *budget() = bytes;
 }
 
-/// For a product of these sizes, of the type and on the device of `like`: the seconds that the cost
+/// For a dense m x k matrix times the transpose of a dense n x k one, of the type and on the device of `like`: the seconds that the cost
 /// model expects, and those at the card's peaks.
 #[pyfunction]
 fn expected_seconds(
@@ -79,12 +82,25 @@ fn expected_seconds(
 ) -> PyResult<(f64, f64)> {
     let settings =
         QueueSettings { precision: Some(precision_named(precision)?), rung: None, budget };
-    let seconds = || {
+    let [m, n, k] = sizes;
+    let expect = || {
         // SAFETY: null is the default stream.
         let queue = unsafe { like.place.device(0)?.queue(std::ptr::null_mut(), settings) }?;
-        queue.expected_seconds(like.tensor.dtype, sizes)
+        // Far apart, and nowhere.
+        let dense = |slot: u64, rows, cols| {
+            let extent = Extent::new(rows, cols, cols, 1)?;
+            Ok::<_, Error>(Operand { base: slot << 60, extent, dtype: like.tensor.dtype })
+        };
+        queue.expect(Request::gemm(
+            1.0,
+            dense(0, m, k)?,
+            dense(1, n, k)?.transposed(),
+            0.0,
+            dense(2, m, n)?,
+        ))
     };
-    seconds().map(Into::into).map_err(exception)
+    let expected = expect().map_err(exception)?;
+    Ok((expected.seconds, expected.computing.max(expected.moving)))
 }
 
 /// If `stream` is capturing a graph, `object` then lives as long as that.
@@ -162,6 +178,8 @@ fn matmul(
 
 #[pymodule]
 mod _native {
+    #[pymodule_export]
+    use super::library::{run, set_folder};
     #[pymodule_export]
     use super::{
         View, check_precision, expected_seconds, get_budget, keep_for_graph, matmul, set_budget,

@@ -395,7 +395,7 @@ def test_a_converted_model_learns_the_same(device):
         got = gradients(ours, x)
     names = [event.name for event in profile.events()]
     assert not {"aten::mm", "aten::addmm"} & set(names)
-    assert "GemmLadderLinear" in names
+    assert "GemmLadderMatmul" in names
     torch.testing.assert_close(got, gradients(stock, x))
 
 

@@ -13,7 +13,7 @@ use super::pool::Pool;
 use super::tensor_map;
 use crate::Result;
 use crate::backend::{Allocation, Backend, EncodedMap, Location, Region, TensorMap};
-use crate::module::{Entry, Geometry, Image};
+use crate::module::{Entry, Fatbins, Geometry, Image};
 
 pub struct Cuda {
     functions: Arc<Functions>,
@@ -41,9 +41,10 @@ impl Allocation for Kept {
 }
 
 impl Cuda {
-    pub fn new(stream: Arc<CudaStream>) -> Result<Self> {
+    pub fn new(stream: Arc<CudaStream>, fatbins: &'static Fatbins) -> Result<Self> {
         stream.context().bind_to_thread()?;
-        Ok(Self { functions: Arc::default(), pool: Pool::new(stream.clone()), stream })
+        let functions = Arc::new(Functions::new(fatbins));
+        Ok(Self { functions, pool: Pool::new(stream.clone()), stream })
     }
 
     /// The same kernels and pool on another stream of the context. Dropping it leaves that alone.

@@ -1,7 +1,7 @@
 //! CUDA contexts that the caller's program owns, or shares through the CUDA runtime.
 
 use std::ptr;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use cudarc::driver::sys::{self, CUcontext, CUstream};
 use cudarc::driver::{CudaContext, DriverError, result};
@@ -57,6 +57,17 @@ pub fn context(ordinal: Option<usize>) -> Result<(Arc<CudaContext>, Restore)> {
     }?;
     known.push(context.clone());
     Ok((context, current))
+}
+
+/// The GPU that the CUDA runtime would use on this thread. None if there is no driver or no GPU.
+pub fn current_gpu() -> Option<usize> {
+    static HAS_GPU: OnceLock<bool> = OnceLock::new();
+    HAS_GPU.get_or_init(|| driver::find(0).is_ok()).then(|| {
+        let mut device = 0;
+        // SAFETY: the pointer is to a live integer.
+        let has_context = unsafe { sys::cuCtxGetDevice(&mut device) }.result().is_ok();
+        if has_context { device as usize } else { 0 }
+    })
 }
 
 /// Makes the context current in which work on `stream` runs, and returns a number that no other context

@@ -9,7 +9,7 @@ use cudarc::driver::sys::{self, CUfunction, CUfunction_attribute, CUlibrary};
 
 use crate::Result;
 use crate::lock::lock;
-use crate::module::Image;
+use crate::module::{Fatbins, Image};
 
 /// A driver handle that may move between threads.
 #[derive(Clone, Copy)]
@@ -25,18 +25,25 @@ unsafe impl<T> Sync for Handle<T> {}
 static LIBRARIES: Mutex<BTreeMap<usize, Handle<CUlibrary>>> = Mutex::new(BTreeMap::new());
 
 /// The kernels that are ready to launch in one context, by the address of the image and the name.
-#[derive(Default)]
-pub struct Functions(Mutex<HashMap<(usize, &'static str), Handle<CUfunction>>>);
+pub struct Functions {
+    ready: Mutex<HashMap<(usize, &'static str), Handle<CUfunction>>>,
+    fatbins: &'static Fatbins,
+}
 
 impl Functions {
+    pub fn new(fatbins: &'static Fatbins) -> Self {
+        Self { ready: Mutex::default(), fatbins }
+    }
+
     /// The context must be current.
     pub fn get(&self, image: &'static Image, entry: &'static str) -> Result<CUfunction> {
         let key = (ptr::from_ref(image).addr(), entry);
-        let mut functions = lock(&self.0);
+        let mut functions = lock(&self.ready);
         if let Some(function) = functions.get(&key) {
             return Ok(function.0);
         }
-        let (library, name) = (library(image)?, CString::new(entry).unwrap_or_default());
+        let library = library(image, self.fatbins)?;
+        let name = CString::new(entry).unwrap_or_default();
         let (mut kernel, mut function) = (null_mut(), null_mut());
         let bytes = image.geometry.shared_bytes as i32;
         let limit = CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
@@ -52,13 +59,14 @@ impl Functions {
     }
 }
 
-fn library(image: &'static Image) -> Result<CUlibrary> {
+fn library(image: &'static Image, fatbins: &'static Fatbins) -> Result<CUlibrary> {
     let key = ptr::from_ref(image).addr();
     let mut libraries = lock(&LIBRARIES);
     if let Some(library) = libraries.get(&key) {
         return Ok(library.0);
     }
-    let (mut library, code, none) = (null_mut(), image.code.as_ptr().cast(), null_mut());
+    let (mut library, code, none) =
+        (null_mut(), image.code.bytes(fatbins).as_ptr().cast(), null_mut());
     // SAFETY: the code is a whole fatbin or cubin, of which the driver takes a copy, and both lists
     // of options are empty.
     unsafe { sys::cuLibraryLoadData(&mut library, code, null_mut(), none, 0, null_mut(), none, 0) }

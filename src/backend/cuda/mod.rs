@@ -5,7 +5,7 @@ pub mod capture;
 pub mod driver;
 pub mod foreign;
 mod loader;
-mod memory;
+pub mod memory;
 mod pool;
 mod tensor_map;
 

@@ -40,7 +40,7 @@ pub struct PoolAllocation<'a> {
 impl Pool {
     pub fn new(stream: Arc<CudaStream>) -> Result<Self, DriverError> {
         let context = stream.context();
-        let memory = Arc::new(PoolMemory::new(context.cu_device())?);
+        let memory = Arc::new(PoolMemory::new(context.cu_device(), 0)?);
         let keeps_spare = stream.cu_stream() != context.per_thread_stream().cu_stream();
         Ok(Self { memory, stream, spare: Mutex::default(), keeps_spare })
     }
@@ -61,7 +61,7 @@ impl Pool {
         let (mut address, stream) = (0, self.stream.cu_stream());
         // SAFETY: the pool and the stream are live.
         unsafe {
-            sys::cuMemAllocFromPoolAsync(&mut address, bytes as usize, self.memory.handle.0, stream)
+            sys::cuMemAllocFromPoolAsync(&mut address, bytes as usize, self.memory.handle(), stream)
         }
         .result()?;
         Ok(PoolAllocation { block: Block { address, bytes }, pool: self, becomes_spare })

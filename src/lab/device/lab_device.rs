@@ -13,6 +13,7 @@ use crate::backend::emulator::{self, AccessCounts, Emulator};
 use crate::backend::{Backend, Card};
 use crate::engine::Engine;
 use crate::lab::{LabError, Result};
+use crate::module::FATBINS;
 
 /// A kernel that is ready to run on a device.
 #[derive(Clone)]
@@ -74,7 +75,7 @@ impl LabDevice {
     /// On a GPU it has a pool of its own, which is freed with it, and makes the context current.
     pub(crate) fn backend(&self) -> Result<Arc<dyn Backend>> {
         Ok(match &self.stream {
-            Some(stream) => Arc::new(Cuda::new(stream.clone())?),
+            Some(stream) => Arc::new(Cuda::new(stream.clone(), &FATBINS)?),
             None => Arc::new(Emulator {
                 sms: self.card.sms,
                 seed: self.setup.seed,

@@ -11,6 +11,7 @@ use crate::lab::user_kernel::build::Compiler;
 use crate::lab::user_kernel::define::pattern;
 use crate::lab::user_kernel::source::Variant;
 use crate::lab::{LabError, Result, output};
+use crate::module::FATBINS;
 use crate::toolchain::temp_folder::TempFolder;
 use crate::toolchain::wheels::Wheels;
 use crate::toolchain::{self, locate, printed};
@@ -39,7 +40,7 @@ impl InnerLoop {
     pub fn of_rung(rung: &Rung, layout: &str) -> Result<Self> {
         let image = &rung.module.images[0];
         let names: Vec<_> = image.entries.iter().map(|entry| entry.name).collect();
-        Self::of(image.code, entry_for(&names, layout), Card::H100.arch)
+        Self::of(image.code.bytes(&FATBINS), entry_for(&names, layout), Card::H100.arch)
     }
 
     /// As it compiles for this card.

@@ -16,7 +16,7 @@ use crate::backend::emulator::twin::{Twin, TwinSource};
 use crate::lab::case::Case;
 use crate::lab::device::{Kernel, UserKernel};
 use crate::lab::{output, sources};
-use crate::module::{Entry, Image, Module, Resources, Target};
+use crate::module::{Code, Entry, Image, Module, Resources, Target};
 use crate::toolchain::cache::{Cache, digest};
 use crate::toolchain::nvcc::{self, HOPPER_ARCH, Nvcc};
 use crate::toolchain::ptx::Usage;
@@ -197,7 +197,7 @@ impl Build {
             target: Target::MachineCode(self.arch),
             geometry: *geometry,
             entries: entries.collect::<toolchain::Result<Vec<_>>>()?.leak(),
-            code: fs::read(&self.cubin)?.leak(),
+            code: Code::Cubin(fs::read(&self.cubin)?.leak()),
             source: ("", false),
         };
         let (name, family) = (self.label.clone().leak(), self.declared.family());

@@ -7,7 +7,7 @@ use crate::Rung;
 use crate::backend::emulator::twin::{Twin, TwinSource};
 use crate::lab::device::Kernel;
 use crate::lab::sources;
-use crate::module::{Entry, Image, Module};
+use crate::module::{Code, Entry, Image, Module};
 use crate::toolchain::Result;
 use crate::toolchain::nvcc::{self, HOPPER_ARCH, Nvcc};
 
@@ -44,7 +44,7 @@ pub unsafe fn for_gpu(rung: &Rung, root: &Path) -> Result<Kernel> {
     let [ptx, cubin] = ["edited.ptx", "edited.cubin"].map(|name| root.join(name));
     nvcc.run(&nvcc::ptx_flags(HOPPER_ARCH, root), &root.join(sources::of(rung).0), &ptx)?;
     nvcc.run(&nvcc::cubin_flags(HOPPER_ARCH), &ptx, &cubin)?;
-    let code = fs::read(cubin)?.leak();
+    let code = Code::Cubin(fs::read(cubin)?.leak());
     Ok(with_image(rung, Image { code, ..rung.module.images[0] }))
 }
 

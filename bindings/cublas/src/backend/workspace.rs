@@ -1,0 +1,152 @@
+//! Workspaces, from one pool for each GPU whose size the driver holds to the cap.
+//!
+//! A call gives its workspace back at once, in stream order. So the driver can hand the pool's memory
+//! to the program when that would otherwise run out.
+//!
+//! A graph with allocation nodes cannot be cloned, nested or instantiated twice, and their memory
+//! would be outside the cap. So a captured call takes a block that its graph keeps.
+
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::ptr::null_mut;
+use std::sync::{Arc, Mutex, Weak};
+
+use gemm_ladder::Result;
+use gemm_ladder::cudarc::driver::result::{self, stream::StreamKind};
+use gemm_ladder::cudarc::driver::sys::{self, CUstream, CUstreamCaptureStatus::*};
+use gemm_ladder::foreign::{PoolMemory, Relaxed, keep_for_graph, lock};
+
+use crate::api::Opaque;
+
+/// A pool grows by so many bytes at a time.
+const CHUNK: u64 = 32 << 20;
+
+/// The most that one call may take.
+pub fn budget(memory: u64) -> u64 {
+    memory - memory % CHUNK
+}
+
+static POOLS: Mutex<BTreeMap<usize, &'static Pool>> = Mutex::new(BTreeMap::new());
+
+struct Pool {
+    memory: PoolMemory,
+    kept: Mutex<Vec<Kept>>,
+}
+
+/// A block of a graph. The calls that one stream adds to it run one after another, and so can share.
+struct Kept {
+    /// The numbers of the capture and of the stream.
+    user: [u64; 2],
+    address: u64,
+    bytes: u64,
+    /// It ends with the graph, and with the last run of anything that was made of that.
+    graph: Weak<()>,
+}
+
+pub struct Lease {
+    address: u64,
+    /// None if a graph keeps the memory.
+    freed_on: Option<CUstream>,
+}
+
+impl Lease {
+    /// The cap must be the same in every call.
+    ///
+    /// # Safety
+    /// The stream must be of this GPU and live, and its context current, for as long as the lease is.
+    pub unsafe fn new(gpu: usize, cap: u64, stream: Opaque, bytes: u64) -> Result<Self> {
+        let (pool, stream) = (Pool::of(gpu, cap)?, stream.cast());
+        let (mut status, mut capture, mut graph) = (CU_STREAM_CAPTURE_STATUS_NONE, 0, null_mut());
+        // SAFETY: the caller vouches for the stream, and each pointer is null or to a live variable.
+        unsafe {
+            let (nodes, edges, count) = (null_mut(), null_mut(), null_mut());
+            let ask = sys::cuStreamGetCaptureInfo_v3;
+            ask(stream, &mut status, &mut capture, &mut graph, nodes, edges, count).result()?;
+            if status == CU_STREAM_CAPTURE_STATUS_NONE {
+                pool.free_unused(stream)?;
+                return Ok(Self { address: pool.allocate(bytes, stream)?, freed_on: Some(stream) });
+            }
+            let mut user = [capture, 0];
+            sys::cuStreamGetId(stream, &mut user[1]).result()?;
+            Ok(Self { address: pool.keep(bytes, user, graph)?, freed_on: None })
+        }
+    }
+
+    pub fn address(&mut self) -> u64 {
+        self.address
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        let Some(stream) = self.freed_on else { return };
+        let _relaxed = Relaxed::new();
+        // SAFETY: all the work that uses it is earlier on this stream. This fails only with the context.
+        unsafe { sys::cuMemFreeAsync(self.address, stream) };
+    }
+}
+
+impl Pool {
+    fn of(gpu: usize, cap: u64) -> Result<&'static Self> {
+        let mut pools = lock(&POOLS);
+        let place = match pools.entry(gpu) {
+            Entry::Occupied(known) => return Ok(known.get()),
+            Entry::Vacant(place) => place,
+        };
+        let memory = PoolMemory::new(gpu as i32, cap as usize)?;
+        // One stream must never wait for another, whose work may in turn wait for the host.
+        let waits = sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_REUSE_ALLOW_INTERNAL_DEPENDENCIES;
+        // SAFETY: the pool is live, and this attribute is an int.
+        unsafe {
+            sys::cuMemPoolSetAttribute(memory.handle(), waits, (&mut 0_i32 as *mut i32).cast())
+        }
+        .result()?;
+        Ok(place.insert(Box::leak(Box::new(Self { memory, kept: Mutex::default() }))))
+    }
+
+    /// # Safety
+    /// The stream must be live, and not capturing.
+    unsafe fn allocate(&self, bytes: u64, stream: CUstream) -> Result<u64> {
+        let mut address = 0;
+        // SAFETY: the pool is live, and the caller vouches for the stream.
+        unsafe {
+            sys::cuMemAllocFromPoolAsync(&mut address, bytes as usize, self.memory.handle(), stream)
+        }
+        .result()?;
+        Ok(address)
+    }
+
+    /// The blocks of graphs that are gone.
+    ///
+    /// # Safety
+    /// As for [`allocate`](Self::allocate).
+    unsafe fn free_unused(&self, stream: CUstream) -> Result<()> {
+        for block in lock(&self.kept).extract_if(.., |block| block.graph.strong_count() == 0) {
+            // SAFETY: nothing uses it any more.
+            unsafe { result::free_async(block.address, stream) }?;
+        }
+        Ok(())
+    }
+
+    /// # Safety
+    /// The graph must be live, and a context of this GPU current.
+    unsafe fn keep(&self, bytes: u64, user: [u64; 2], graph: sys::CUgraph) -> Result<u64> {
+        let fits = |block: &&Kept| block.user == user && block.bytes >= bytes;
+        if let Some(block) = lock(&self.kept).iter().find(fits) {
+            return Ok(block.address);
+        }
+        // Once an idle stream has been waited for, what it allocated is valid on any other.
+        let (aside, life) = (result::stream::create(StreamKind::NonBlocking)?, Arc::new(()));
+        // SAFETY: that stream is live until it is destroyed here, and the caller vouches for the graph.
+        unsafe {
+            let allocated = self.free_unused(aside).and_then(|()| self.allocate(bytes, aside));
+            if let Ok(address) = allocated {
+                lock(&self.kept).push(Kept { user, address, bytes, graph: Arc::downgrade(&life) });
+            }
+            result::stream::synchronize(aside).and(result::stream::destroy(aside))?;
+            let address = allocated?;
+            keep_for_graph(graph, life)?;
+            Ok(address)
+        }
+    }
+}

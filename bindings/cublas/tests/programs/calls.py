@@ -1,0 +1,212 @@
+"""Programs that call cuBLAS, with or without a GPU. Each checks its own results."""
+
+import itertools
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+from cublas import (
+    BF16,
+    C32,
+    C64,
+    COMPUTE_16F,
+    F16,
+    F32,
+    F64,
+    FAST_TF32,
+    ON_GPU,
+    PEDANTIC_32F,
+    RANDOM,
+    Matrices,
+    Product,
+    address,
+    call,
+    encode,
+    made,
+    new_handle,
+    run_named,
+    xp,
+)
+
+PAIRS = [(F32, F32), (F64, F64), (F16, F16), (F16, F32), (BF16, BF16), (BF16, F32)]
+OPERATIONS = itertools.cycle([(0, 0), (1, 0), (0, 1), (2, 2), (1, 1)])
+BATCHES = ("", "StridedBatched", "Batched")
+# Of cuBLASLt.
+EPILOGUE, BIAS_POINTER, BIAS_STRIDE = 7, 8, 10
+RELU, BIAS, GELU = 2, 4, 32
+
+
+def spellings(letters="SDH"):
+    """Without a letter, only those whose types are arguments."""
+    typed = {"S": F32, "D": F64, "H": F16, "C": C32, "Z": C64}
+    for suffix, batch in itertools.product(("", "_64"), BATCHES):
+        for letter in letters:
+            version = "" if batch or letter == "H" else "_v2"
+            yield f"cublas{letter}gemm{batch}{version}{suffix}", (typed[letter],) * 2
+        for pair in PAIRS:
+            yield f"cublasGemm{batch}Ex{suffix}", pair
+            if not batch and pair[0] != F64:
+                yield f"cublasSgemmEx{suffix}", pair
+
+
+def every_spelling(wanted="all"):
+    """The stand-in itself computes only `wide` types."""
+    handles = [new_handle(), new_handle(PointerMode_v2=1)]
+    for index, (name, types) in enumerate(spellings("SDHCZ" if wanted == "complex" else "SDH")):
+        if wanted == "wide" and types[0] not in (F32, F64):
+            continue
+        count = 3 if "Batched" in name else 1
+        product = Product(types, (24, 16, 8), next(OPERATIONS), count, scalars_on_device=index % 2)
+        if "Hgemm" in name:
+            product.scale = F16
+        status = product.gemm(handles[index % 2], name)
+        if ON_GPU or types[0] not in (C32, C64):
+            assert (status, product.c.holds(product.want())) == (0, True), (name, types)
+        print(name)
+
+
+def activated(epilogue, x):
+    if epilogue & GELU:
+        return 0.5 * x * (1 + np.tanh(np.sqrt(2 / np.pi) * (x + 0.044715 * x**3)))
+    return np.maximum(x, 0) if epilogue & RELU else x
+
+
+def epilogues():
+    handle = made("cublasLtCreate")
+    every = (1, BIAS, RELU, GELU, BIAS | RELU, BIAS | GELU)
+    for index, (epilogue, dtype, count) in enumerate(
+        itertools.product(every, (F32, F16, BF16), (1, 2))
+    ):
+        product = Product((dtype, dtype), operations=next(OPERATIONS), count=count, alpha=0.25)
+        product.scalars_on_device = index % 3 == 0
+        bias = Matrices(dtype, 24, 1, count)
+        d = Matrices(dtype, 24, 16, count, gap=16) if index % 4 < 2 else product.c
+        attributes = {EPILOGUE: np.int32(epilogue), BIAS_POINTER: np.int64(address(bias.memory))}
+        assert product.matmul(handle, attributes | {BIAS_STRIDE: np.int64(bias.stride)}, d=d) == 0
+        want = activated(epilogue, product.want() + (bias.values() if epilogue & BIAS else 0))
+        tolerance = {F32: 1e-3, F16: 2e-3, BF16: 1e-2}[dtype] if epilogue & GELU else 0
+        assert d.holds(want, tolerance), (epilogue, dtype, count)
+        assert d is product.c or product.c.holds(product.c.values())
+
+
+def layouts():
+    handle = made("cublasLtCreate")
+    for orders in itertools.product((False, True), repeat=3):
+        for operations in itertools.product((0, 1), repeat=2):
+            product = Product(operations=operations, orders=orders, count=2)
+            assert product.matmul(handle) == 0
+            assert product.c.holds(product.want()), (orders, operations)
+    product = Product(beta=0)
+    d = Matrices(F32, 24, 16)
+    assert product.matmul(handle, d=d, c=0) == 0
+    assert d.holds(product.want())
+
+
+def pointer_arrays():
+    product = Product(count=3)
+    assert product.matmul(made("cublasLtCreate"), of_layouts={8: np.int32(1)}) == 0
+    assert product.c.holds(product.want())
+
+
+def odd_calls():
+    """Prints the status of each, and whether it gave the product."""
+    handle, lt = new_handle(), made("cublasLtCreate")
+    scale, room = xp.ones(1, np.float32), xp.zeros(1024, np.uint8)
+    odd = {
+        "tf32 handle": lambda x: x.gemm(new_handle(MathMode=3)),
+        "tf32 handle, with a flag": lambda x: x.gemm(new_handle(MathMode=3 | 16), "cublasGemmEx"),
+        "tf32 type": lambda x: x.gemm(handle, "cublasGemmEx", compute=FAST_TF32),
+        "tf32 descriptor": lambda x: x.matmul(lt, {0: np.int32(FAST_TF32)}),
+        "types of two kinds": lambda x: x.gemm(handle, "cublasGemmEx", type_b=F16),
+        "types, with sums of f16": lambda x: x.gemm(handle, "cublasGemmEx", compute=COMPUTE_16F),
+        "attribute: an algorithm": lambda x: x.gemm(handle, "cublasGemmEx", algorithm=3),
+        "attribute: fewer SMs": lambda x: x.gemm(new_handle(SmCountTarget=8)),
+        "attribute: fewer SMs, in a descriptor": lambda x: x.matmul(lt, {15: np.int32(8)}),
+        "attribute: a scale": lambda x: x.matmul(lt, {17: np.int64(address(scale))}),
+        "attribute: a triangle": lambda x: x.matmul(lt, {6: np.int32(0)}),
+        "attribute: a gradient": lambda x: x.matmul(lt, {EPILOGUE: np.int32(256)}),
+        "attribute: tiles of 32": lambda x: x.matmul(lt, of_layouts={1: np.int32(2)}),
+        "invalid handle": lambda x: x.gemm(0),
+        "invalid operation": lambda x: x.gemm(handle, transa=7),
+        "invalid m": lambda x: x.gemm(handle, m=-1),
+        "invalid lda": lambda x: x.gemm(handle, lda=7),
+        "invalid ldc": lambda x: x.gemm(handle, ldc=23),
+        "invalid alpha": lambda x: x.gemm(handle, alpha=0),
+        "invalid count": lambda x: x.gemm(handle, "cublasSgemmStridedBatched", count=-1),
+        "invalid descriptor": lambda x: x.matmul(lt, of_b=0),
+        "invalid k": lambda x: x.matmul(lt, {3: np.int32(0)}),
+        "invalid workspace": lambda x: x.matmul(lt, workspace=address(room) | 4, bytes=256),
+        "invalid algorithm": lambda x: x.matmul(lt, algorithm=np.full(8, -1)),
+    }
+    if not ON_GPU:
+        odd["attribute of a later release"] = lambda x: x.matmul(lt, {50: np.int32(1)})
+        odd["attribute of a later layout"] = lambda x: x.matmul(lt, of_layouts={50: np.int64(1)})
+        odd["invalid room for an algorithm"] = lambda x: x.matmul(lt, algorithm=np.full(8, 64))
+    for index, (name, make) in enumerate(odd.items()):
+        # Its n tells each in the log.
+        product = Product(sizes=(24, 1 + index, 8))
+        print(name, make(product), product.c.holds(product.want()), sep=";")
+
+
+def overlap():
+    """cuBLAS takes an output that is also an input, whatever comes of it."""
+    product = Product(sizes=(8, 8, 8))
+    assert product.gemm(new_handle(), c=product.a.memory) == 0
+
+
+def long_sums(how="plain"):
+    """Of a kind whose bits tell the precision. It prints the error."""
+    side = 1024 if ON_GPU else 128
+    product = Product(sizes=(side, side, 2048), beta=0.5)
+    for x in (product.a, product.b):
+        x.initial = encode(RANDOM.random(x.initial.shape), F32).astype(np.float64)
+        x.reset()
+    product.compute = PEDANTIC_32F if how == "pedantic type" else product.compute
+    assert product.gemm(new_handle(MathMode=2 * (how == "pedantic")), "cublasGemmEx") == 0
+    assert product.c.holds(product.want(), 1e-5)
+
+
+def repeated(times="1", side="24"):
+    handle, product = new_handle(), Product(sizes=(int(side),) * 3, alpha=1, beta=1)
+    for _ in range(int(times)):
+        assert product.gemm(handle) == 0
+    product.alpha = int(times)
+    assert product.c.holds(product.want())
+
+
+def with_workspace():
+    """Its k is so long that the planner splits it."""
+    product = Product(sizes=(16, 16, 4096))
+    assert product.gemm(new_handle()) == 0
+    assert product.c.holds(product.want())
+
+
+def threads():
+    products = [Product(sizes=(16, 8 + i % 4, 4096)) for i in range(16)]
+
+    def work(product):
+        assert product.gemm(new_handle()) == 0
+
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(work, products))
+    assert all(product.c.holds(product.want()) for product in products)
+
+
+def forks(when):
+    """The child ends as those of `multiprocessing` do, without exit handlers."""
+    if when == "after":
+        repeated()
+    if (child := os.fork()) == 0:
+        repeated("2")
+        os._exit(0)
+    assert os.wait() == (child, 0)
+    repeated()
+
+
+def through_lt():
+    element = np.zeros(1, np.float32)
+    assert (call("cublasThroughLt", new_handle(), element), element[0]) == (0, 27)
+
+
+if __name__ == "__main__":
+    run_named(globals())

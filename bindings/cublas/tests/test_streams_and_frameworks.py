@@ -1,0 +1,57 @@
+"""What only a GPU shows."""
+
+import pytest
+
+pytestmark = pytest.mark.gpu
+
+
+@pytest.mark.parametrize(
+    ("program", "calls"),
+    [
+        ("stream_order", 6),
+        ("threads_and_contexts", 60),
+        ("after_a_reset", 2),
+        ("managed_memory", 1),
+        ("graphs", 12),
+        ("many_graphs", 60),
+        ("own_workspace", 1),
+    ],
+)
+def test_every_call_is_taken_and_right(run, script, program, calls):
+    done = run(*script(program, file="on_gpu"))
+    assert done.outcomes == {"taken": calls}
+    assert "split-parts-128x128" in {row["kernel"] for row in done.rows}
+
+
+def test_verifying_leaves_a_capture_alone(run, script):
+    """The first call is captured, and the tenth is not."""
+    (row,) = run("--verify", *script("graphs", file="on_gpu")).rows
+    assert (row["calls"], row["verified"]) == ("12", "1")
+
+
+@pytest.mark.parametrize("mebibytes", [0, 160, 1024])
+def test_the_memory_is_capped_however_many_streams_there_are(run, script, mebibytes):
+    """The kernels' own code takes a little too."""
+    done = run(f"--memory={mebibytes}MiB", *script("many_streams", file="on_gpu"))
+    assert int(done.stdout) <= mebibytes + 16
+    assert done.outcomes["taken"] > 0
+
+
+def test_the_program_gets_the_memory_that_it_needs(run, script):
+    assert run(*script("full_card", file="on_gpu")).outcomes == {"taken": 2, "taken-with-less": 1}
+
+
+def test_pytorchs_operator_samples_pass_with_every_call_taken(run, script):
+    done = run("--take-all", *script("operator_samples", file="frameworks"))
+    assert set(done.stdout.split()) == {"mm", "addmm", "bmm", "baddbmm", "nn.functional.linear"}
+    assert done.outcomes.keys() == {"taken"}
+
+
+@pytest.mark.parametrize("program", ["compiled", "jitted"])
+def test_a_compiled_program_is_taken_and_right(run, script, program):
+    done = run(
+        *script(program, file="frameworks"), variables={"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
+    )
+    of_f32 = {row["outcome"] for row in done.rows if row["a_type"] == "f32"}
+    assert "taken" in of_f32
+    assert of_f32 <= {"taken", "taken-with-less"}
