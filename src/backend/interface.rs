@@ -93,6 +93,10 @@ pub trait Backend: Send + Sync {
     /// They must keep within `regions`, which must be this backend's memory until they have run.
     /// A GPU's context must be current.
     unsafe fn run(&self, steps: &[Step], regions: &[Region]) -> Result<()> {
+        // SAFETY: the caller has met those conditions.
+        if unsafe { self.replay(steps, regions) }? {
+            return Ok(());
+        }
         // An earlier step may write the output, which a failure must leave as it was.
         self.load_all(steps.get(1..).unwrap_or_default())?;
         for step in steps {
@@ -100,61 +104,73 @@ pub trait Backend: Send + Sync {
                 // SAFETY: the bytes lie within the workspace, which the caller vouches for.
                 Step::Zero { address, bytes } => unsafe { self.zero(address, bytes) }?,
                 Step::Launch(Launch { image, entry, grid, ref arguments }) => {
-                    let (inputs, output, all, more);
-                    let pointers: &mut [_] = match arguments {
-                        Arguments::Scalars(words) => &mut words.each_ref().map(argument),
-                        Arguments::Sgemm(params) => &mut [argument(params)],
-                        Arguments::Hgemm(params) => &mut [argument(params)],
-                        Arguments::Split(params) => &mut [argument(params)],
-                        Arguments::SplitPlain(params, split) => {
-                            &mut [argument(params), argument(split)]
-                        }
-                        Arguments::Pack(params) => &mut [argument(params)],
-                        Arguments::PackHalf(params) => &mut [argument(params)],
-                        Arguments::Scale(params) => &mut [argument(params)],
-                        Arguments::Reduce(params) => &mut [argument(params)],
-                        Arguments::MatVec(params) => &mut [argument(params)],
-                        Arguments::SgemmTma(params, [a, b]) => {
-                            inputs = [self.encode(a)?, self.encode(b)?];
-                            &mut [argument(params), argument(&inputs[0]), argument(&inputs[1])]
-                        }
-                        Arguments::CpAsyncTiles(params, c) => {
-                            output = self.encode_if(*c)?;
-                            &mut [argument(params), argument(&output)]
-                        }
-                        Arguments::HgemmTma(params, maps) => {
-                            all = self.encode_all(maps)?;
-                            &mut [argument(params), argument(&all)]
-                        }
-                        Arguments::TmaTiles(params, maps) => {
-                            all = self.encode_all(maps)?;
-                            &mut [argument(params), argument(&all)]
-                        }
-                        Arguments::CuttingTiles(params, [a, b, c]) => {
-                            all = [self.encode_if(*a)?, self.encode_if(*b)?, self.encode_if(*c)?];
-                            &mut [argument(params), argument(&all)]
-                        }
-                        Arguments::SplitParts(params, maps, split, None) => {
-                            all = self.encode_all(maps)?;
-                            &mut [argument(params), argument(&all), argument(split)]
-                        }
-                        Arguments::SplitParts(params, fp16, split, Some(tf32)) => {
-                            (all, more) = (self.encode_all(fp16)?, self.encode_all(tf32)?);
-                            &mut [
-                                argument(params),
-                                argument(&all),
-                                argument(split),
-                                argument(&more),
-                            ]
-                        }
-                    };
                     // SAFETY: the planner pairs each entry point with its own arguments and grid,
                     // and the caller vouches for the addresses.
-                    unsafe { self.launch(image, entry, grid, pointers, regions) }?;
+                    self.with_arguments(arguments, &mut |pointers| unsafe {
+                        self.launch(image, entry, grid, pointers, regions)
+                    })?;
                 }
             }
         }
         Ok(())
+    }
+
+    /// Starts the steps as a whole if it has a way to, and says whether it did.
+    ///
+    /// # Safety
+    /// As for [`run`](Self::run).
+    unsafe fn replay(&self, _: &[Step], _: &[Region]) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// Calls `launch` with the arguments in the form that a kernel takes.
+    fn with_arguments(
+        &self,
+        arguments: &Arguments,
+        launch: &mut dyn FnMut(&mut [*mut c_void]) -> Result<()>,
+    ) -> Result<()> {
+        let (inputs, output, all, more);
+        let pointers: &mut [_] = match arguments {
+            Arguments::Scalars(words) => &mut words.each_ref().map(argument),
+            Arguments::Sgemm(params) => &mut [argument(params)],
+            Arguments::Hgemm(params) => &mut [argument(params)],
+            Arguments::Split(params) => &mut [argument(params)],
+            Arguments::SplitPlain(params, split) => &mut [argument(params), argument(split)],
+            Arguments::Pack(params) => &mut [argument(params)],
+            Arguments::PackHalf(params) => &mut [argument(params)],
+            Arguments::Scale(params) => &mut [argument(params)],
+            Arguments::Reduce(params) => &mut [argument(params)],
+            Arguments::MatVec(params) => &mut [argument(params)],
+            Arguments::SgemmTma(params, [a, b]) => {
+                inputs = [self.encode(a)?, self.encode(b)?];
+                &mut [argument(params), argument(&inputs[0]), argument(&inputs[1])]
+            }
+            Arguments::CpAsyncTiles(params, c) => {
+                output = self.encode_if(*c)?;
+                &mut [argument(params), argument(&output)]
+            }
+            Arguments::HgemmTma(params, maps) => {
+                all = self.encode_all(maps)?;
+                &mut [argument(params), argument(&all)]
+            }
+            Arguments::TmaTiles(params, maps) => {
+                all = self.encode_all(maps)?;
+                &mut [argument(params), argument(&all)]
+            }
+            Arguments::CuttingTiles(params, [a, b, c]) => {
+                all = [self.encode_if(*a)?, self.encode_if(*b)?, self.encode_if(*c)?];
+                &mut [argument(params), argument(&all)]
+            }
+            Arguments::SplitParts(params, maps, split, None) => {
+                all = self.encode_all(maps)?;
+                &mut [argument(params), argument(&all), argument(split)]
+            }
+            Arguments::SplitParts(params, fp16, split, Some(tf32)) => {
+                (all, more) = (self.encode_all(fp16)?, self.encode_all(tf32)?);
+                &mut [argument(params), argument(&all), argument(split), argument(&more)]
+            }
+        };
+        launch(pointers)
     }
 }
 

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 use cudarc::driver::CudaContext;
 
 use crate::backend::cuda::foreign::{Drain, Restore, context, enter_context_of};
-use crate::backend::cuda::{Cuda, driver};
+use crate::backend::cuda::{Cuda, Replays, driver};
 use crate::backend::{Access, Card};
 use crate::engine::{CallOptions, Engine};
 use crate::lock::lock;
@@ -24,6 +24,8 @@ pub struct QueueSettings<'a> {
     pub rung: Option<&'a str>,
     /// The most bytes of workspace.
     pub budget: Option<usize>,
+    /// Whether a plan of several launches that recurs is started as a graph, to spare the host.
+    pub replays: bool,
 }
 
 /// The kernels and the pool of one context. Nothing here changes which context is current.
@@ -31,6 +33,7 @@ pub struct Device {
     engine: Engine,
     /// None on the emulator.
     gpu: Option<(Arc<CudaContext>, Arc<Cuda>)>,
+    replays: Arc<Replays>,
 }
 
 impl Device {
@@ -39,7 +42,7 @@ impl Device {
         let (context, _restore) = context(None)?;
         let cuda = Arc::new(Cuda::new(context.default_stream(), fatbins)?);
         let engine = Engine::new(cuda.clone(), driver::describe(&context)?);
-        Ok(Self { engine, gpu: Some((context, cuda)) })
+        Ok(Self { engine, gpu: Some((context, cuda)), replays: Arc::default() })
     }
 
     /// The process's own for the context of a stream of this GPU, which may be a green one.
@@ -85,7 +88,7 @@ impl Device {
     #[cfg(feature = "emulator")]
     pub fn emulating(card: Card) -> Self {
         let backend = crate::backend::emulator::Emulator { sms: card.sms, seed: 1, counts: None };
-        Self { engine: Engine::new(Arc::new(backend), card), gpu: None }
+        Self { engine: Engine::new(Arc::new(backend), card), gpu: None, replays: Arc::default() }
     }
 
     /// Refuses what [`Ladder::precision`](crate::Ladder::precision) and `rung` do.
@@ -95,13 +98,14 @@ impl Device {
     pub unsafe fn queue(
         &self,
         stream: *mut c_void,
-        QueueSettings { precision, rung, budget }: QueueSettings,
+        QueueSettings { precision, rung, budget, replays }: QueueSettings,
     ) -> Result<Queue> {
         let (mut engine, mut restore) = (self.engine.clone(), None);
         if let Some((context, cuda)) = &self.gpu {
             // SAFETY: the caller vouches for the stream, and orders its own work on it.
             let stream = unsafe { context.wrap_borrowed_stream(stream.cast()) };
-            (engine.backend, restore) = (Arc::new(cuda.on_lent(stream)), Some(Restore::new()?));
+            let lent = cuda.on_lent(stream, replays.then(|| self.replays.clone()));
+            (engine.backend, restore) = (Arc::new(lent), Some(Restore::new()?));
         }
         engine.precision = precision;
         engine.budget = budget.map_or(engine.budget, |bytes| bytes as u64);

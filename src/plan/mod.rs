@@ -27,9 +27,9 @@ pub use builder::{Plan, image_of};
 pub use choice::{Choice, Settings};
 pub use cost::Estimate;
 pub use epilogue::Epilogue;
+pub use gemm::Work;
 #[cfg(feature = "lab")]
 pub use gemm::{Gemm, runs};
-pub use gemm::Work;
 pub use memo::Choices;
 pub use problem::{Problem, Request};
 #[cfg(feature = "cli")]

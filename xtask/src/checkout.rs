@@ -34,8 +34,8 @@ pub fn pages() -> Result<Vec<PathBuf>> {
 
 /// Those in the results format, as what the Python programs print is not.
 pub fn results_files() -> Result<Vec<PathBuf>> {
-    let is_other =
-        |file: &PathBuf| file.iter().any(|part| part == "bindings.json" || part == "examples");
+    let others = ["bindings.json", "programs.json", "examples"];
+    let is_other = |file: &PathBuf| file.iter().any(|part| others.iter().any(|name| part == *name));
     Ok(files("results", "json")?.into_iter().filter(|file| !is_other(file)).collect())
 }
 

@@ -82,6 +82,7 @@ fn plots() -> Result<Vec<(PathBuf, String)>> {
         ("docs/book/roofline.svg".into(), plot::roofline(&ladder)?),
         ("docs/ladder-split.svg".into(), plot::ladder(&split)?),
         ("docs/ladder-half.svg".into(), plot::ladder(&half)?),
+        ("docs/losses.svg".into(), blocks::programs::loss_curves()?),
         ("docs/book/symv.svg".into(), plot::bandwidth(&symv)?),
     ])
 }

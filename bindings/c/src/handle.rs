@@ -79,7 +79,7 @@ pub unsafe fn multiply(
         let context = unsafe { handle.as_ref() }.ok_or_else(no_handle)?;
         let request = request(context.pointer_mode.1)?;
         let (precision, budget) = (Some(context.precision.1), Some(context.budget));
-        let settings = QueueSettings { precision, rung: None, budget };
+        let settings = QueueSettings { precision, budget, ..QueueSettings::default() };
         // SAFETY: whoever set the stream and the workspace has vouched for them, and the caller does
         // for the matrices.
         let wanted = unsafe {

@@ -91,26 +91,32 @@ static void measure(struct Case of) {
     REQUIRE(cublasLtMatmulDescSetAttribute(product, CUBLASLT_MATMUL_DESC_BIAS_POINTER, &a, 8));
     REQUIRE(cublasLtMatrixLayoutCreate(&layout, of.type, n, n, n));
     REQUIRE(cublasLtMatmulPreferenceCreate(&preference));
-    REQUIRE(cublasLtMatmulAlgoGetHeuristic(lt, product, layout, layout, layout, layout, preference, 1, &best, &found));
+    REQUIRE(cublasLtMatmulAlgoGetHeuristic(lt, product, layout, layout, layout, layout, preference,
+                                           1, &best, &found));
 
     __typeof__(cublasGemmEx)* gemms[] = {cublasGemmEx, original("cublasGemmEx", "libcublas")};
-    __typeof__(cublasLtMatmul)* matmuls[] = {cublasLtMatmul, original("cublasLtMatmul", "libcublasLt")};
+    __typeof__(cublasLtMatmul)* matmuls[] = {cublasLtMatmul,
+                                             original("cublasLtMatmul", "libcublasLt")};
     static double seconds[2][ROUNDS];
     for (int turn = 0; turn < 2 * ROUNDS; ++turn) {
         const int which = turn % 2;
         const double start = now();
         for (int i = 0; i < BURST; ++i) {
             if (of.is_lt) {
-                REQUIRE(matmuls[which](lt, product, &one, a, layout, b, layout, &zero, c, layout, c, layout, &best.algo, workspace, WORKSPACE, stream));
+                REQUIRE(matmuls[which](lt, product, &one, a, layout, b, layout, &zero, c, layout, c,
+                                       layout, &best.algo, workspace, WORKSPACE, stream));
             } else {
-                REQUIRE(gemms[which](handle, CUBLAS_OP_T, CUBLAS_OP_N, n, n, n, &one, a, of.type, n, b, of.type, n, &zero, c, of.type, n, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT));
+                REQUIRE(gemms[which](handle, CUBLAS_OP_T, CUBLAS_OP_N, n, n, n, &one, a, of.type, n,
+                                     b, of.type, n, &zero, c, of.type, n, CUBLAS_COMPUTE_32F,
+                                     CUBLAS_GEMM_DEFAULT));
             }
         }
         seconds[which][turn / 2] = (now() - start) / BURST;
         REQUIRE(cudaStreamSynchronize(stream));
     }
     for (int which = 0; which < 2; ++which) qsort(seconds[which], ROUNDS, sizeof(double), is_less);
-    printf("{\"seconds\": %.4g, \"baseline_seconds\": %.4g}\n", seconds[0][ROUNDS / 2], seconds[1][ROUNDS / 2]);
+    printf("{\"seconds\": %.4g, \"baseline_seconds\": %.4g}\n", seconds[0][ROUNDS / 2],
+           seconds[1][ROUNDS / 2]);
 }
 
 int main(int count, char** arguments) {
@@ -122,6 +128,7 @@ int main(int count, char** arguments) {
             return 0;
         }
     }
-    if (count > 1) fprintf(stderr, "error: there is no such case. With no argument this lists them\n");
+    if (count > 1)
+        fprintf(stderr, "error: there is no such case. With no argument this lists them\n");
     return count > 1 ? 2 : 0;
 }

@@ -106,7 +106,12 @@ impl<'a> Candidate<'a> {
 
     fn queue(&self, budget: u64) -> Result<Queue, Outcome> {
         let (stream, precision) = (self.product.stream, Some(self.product.precision));
-        let settings = QueueSettings { precision, rung: None, budget: Some(budget as usize) };
+        let settings = QueueSettings {
+            precision,
+            rung: None,
+            budget: Some(budget as usize),
+            replays: *std::sync::LazyLock::force(&TEMP),
+        };
         // SAFETY: the stream is the one that the program gave cuBLAS.
         unsafe {
             backend::device(self.gpu, stream).and_then(|device| device.queue(stream, settings))
@@ -222,3 +227,5 @@ fn reason(error: Error) -> Outcome {
         _ => Outcome::Failed,
     }
 }
+static TEMP: std::sync::LazyLock<bool> =
+    std::sync::LazyLock::new(|| std::env::var_os("NOREPLAY").is_none());

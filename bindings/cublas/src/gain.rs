@@ -35,3 +35,70 @@ pub fn is_clear(expected: &Expectation, share_of_peak: f64, card: &Card) -> bool
     let share = if card.arch == HOPPER { share_of_peak } else { 1.0 };
     expected.seconds + HOST_SECONDS <= MARGIN * (expected.computing / share).max(expected.moving)
 }
+
+#[cfg(all(test, feature = "emulator"))]
+mod tests {
+    use std::{fs, ptr};
+
+    use gemm_ladder::foreign::blas::{BlasGemm, PointerMode, strided};
+    use gemm_ladder::foreign::{Device, QueueSettings};
+    use gemm_ladder::{Op, Precision};
+    use serde_json::Value;
+
+    use super::*;
+    use crate::product::Product;
+
+    /// Its row-major product is the column-major one of the transposes, swapped.
+    fn is_taken(row: &Value, h100: &Device) -> Option<bool> {
+        let dtypes = [Dtype::F32, Dtype::F16, Dtype::Bf16, Dtype::F64];
+        let dtype = dtypes.into_iter().find(|dtype| row["dtype"] == dtype.name())?;
+        let [m, n, k, count] = ["m", "n", "k", "batch"].map(|name| row[name].as_i64().unwrap());
+        let flips = [1, 0].map(|place| row["layout"].as_str().unwrap().as_bytes()[place] == b'T');
+        let dense = |slot: usize, [ld, other]: [i64; 2], is_flipped| {
+            strided((slot << 50) as *const u8, if is_flipped { other } else { ld }, ld * other)
+        };
+        let matrices =
+            [dense(1, [n, k], flips[0]), dense(2, [k, m], flips[1]), dense(3, [n, m], false)];
+        let gemm = BlasGemm {
+            types: [dtype, dtype, Dtype::F64],
+            ops: flips.map(|is_flipped| if is_flipped { Op::Transposed } else { Op::Plain }),
+            sizes: [n, m, k, count],
+            scalars: [&1.0_f64, &0.0].map(|scalar| ptr::from_ref(scalar).cast()),
+            matrices,
+            fused: None,
+        };
+        let precision =
+            if row["precision"] == "split" { Precision::Split } else { Precision::Ieee };
+        let product =
+            Product { gemm, pointer_mode: PointerMode::Host, precision, stream: ptr::null_mut() };
+        let settings = QueueSettings { precision: Some(precision), ..QueueSettings::default() };
+        // SAFETY: the scalars are live, and the emulator has no streams.
+        let (request, queue) =
+            unsafe { (product.request().unwrap(), h100.queue(product.stream, settings).unwrap()) };
+        let gains = |share| is_clear(&queue.expect(request).unwrap(), share, queue.card());
+        let is_large = (m * n * k * count) as f64 >= LEAST_MULTIPLY_ADDS;
+        Some(is_large && share_of_peak(dtype, product.alignments()).is_some_and(gains))
+    }
+
+    #[test]
+    fn no_recorded_product_is_taken_at_a_loss_and_no_large_gain_at_split_is_left() {
+        let (h100, mut taken, mut wrong) = (Device::emulating(Card::H100), 0, Vec::new());
+        for suite in ["models", "shapes", "sweep", "batched", "tall"] {
+            let file = format!("../../results/h100-80gb-hbm3/{suite}.json");
+            let run: Value = serde_json::from_str(&fs::read_to_string(file).unwrap()).unwrap();
+            for row in run["rows"].as_array().unwrap().iter().filter(|row| row["op"] == "gemm") {
+                let [ours, theirs] =
+                    ["seconds", "baseline_seconds"].map(|name| row[name].as_f64().unwrap());
+                let is_large_gain =
+                    row["precision"] == "split" && theirs > (2.0 * ours).max(100e-6);
+                let is_taken = is_taken(row, &h100).unwrap();
+                taken += usize::from(is_taken);
+                if if is_taken { ours > theirs } else { is_large_gain } {
+                    wrong.push(format!("{is_taken} at {:.2}x: {row}", theirs / ours));
+                }
+            }
+        }
+        assert!(wrong.is_empty(), "{wrong:#?}");
+        assert!(taken > 40, "{taken}");
+    }
+}

@@ -12,9 +12,9 @@ use gemm_ladder::foreign::blas::{self, Placed, listed, single};
 use gemm_ladder_run::call::data_type::{C_64F, R_16F, R_32F, R_64F};
 use gemm_ladder_run::call::{Call, Outcome};
 
-use crate::api::{Api, Opaque, SUCCESS, Status, compute};
+use crate::api::{Opaque, SUCCESS, Status, compute};
 use crate::dispatch::dispatch;
-use crate::original::Original;
+use crate::original::{Api, Original};
 use crate::product::{Asked, NO_EPILOGUE};
 
 type Pointer = *const c_void;

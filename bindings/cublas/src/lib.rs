@@ -16,6 +16,7 @@ mod exports;
 mod gain;
 mod lines;
 mod lt;
+mod lt_api;
 mod memo;
 mod objects;
 mod original;

@@ -7,10 +7,11 @@ use gemm_ladder::Activation;
 use gemm_ladder::foreign::blas::{Bias, Fused, Placed, listed, strided};
 use gemm_ladder_run::call::{Call, Name, Outcome, digest};
 
-use crate::api::{Algorithm, Api, Checked, LtApi, Opaque, SUCCESS, Status};
+use crate::api::{Opaque, Status};
 use crate::dispatch::dispatch;
+use crate::lt_api::{Algorithm, LtApi};
 use crate::memo::Memo;
-use crate::original::Original;
+use crate::original::{Api, Original};
 use crate::product::{Asked, NO_EPILOGUE};
 
 type Pointer = *const c_void;
@@ -114,7 +115,7 @@ impl Arguments {
             let objection =
                 if is_read { matmul.objection(layouts) } else { Some(Outcome::Invalid) };
             let asked = self.asked(original.name, &matmul, layouts);
-            let examine = || self.examine(api, &asked.call, of_layouts.as_flattened());
+            let examine = || self.examine(api, of_matmul, of_layouts.as_flattened());
             dispatch(&asked, objection, &examine, pass_on)
         }
     }
@@ -158,35 +159,34 @@ impl Arguments {
     }
 
     /// What takes too long to ask of every call: whether any other attribute is set, and whether
-    /// cuBLAS would have refused the workspace or the algorithm, which are not used here.
-    unsafe fn examine(&self, api: &LtApi, call: &Call, layouts: &[i64]) -> Result<(), Outcome> {
-        static WORKSPACES: Memo<10, usize> = Memo::new();
-        let Self { handle, of_matmul, layouts: [a, b, c, d], workspace, workspace_bytes, .. } =
-            *self;
-        // SAFETY: the caller vouches for the descriptors and the algorithm.
+    /// cuBLASLt would have refused it, though its workspace and its algorithm are not used here.
+    unsafe fn examine(
+        &self,
+        api: &LtApi,
+        mut attributes: [i64; OF_MATMUL.len()],
+        of_layouts: &[i64],
+    ) -> Result<(), Outcome> {
+        static ACCEPTED: Memo<4, bool> = Memo::new();
+        let Self { handle, of_matmul, layouts, workspace, workspace_bytes, .. } = *self;
+        // SAFETY: the caller vouches for the handle, the descriptors and the algorithm.
         unsafe {
             if !api.of_matmul.has_only(of_matmul, &OF_MATMUL)
-                || !self.layouts.iter().all(|&layout| api.of_layout.has_only(layout, &OF_LAYOUT))
+                || !layouts.iter().all(|&layout| api.of_layout.has_only(layout, &OF_LAYOUT))
             {
                 return Err(Outcome::Attribute);
             }
-            let mut needed = 0;
-            if !self.algorithm.is_null() {
-                let mut key = [0; 10];
-                key[..8].copy_from_slice(&self.algorithm.read_unaligned());
-                key[8] = digest(bytemuck::cast_slice(&[*call]));
-                key[9] = digest(bytemuck::cast_slice(layouts));
-                needed = WORKSPACES.get(key, || {
-                    let mut checked = Checked::default();
-                    match (api.check)(handle, of_matmul, a, b, c, d, self.algorithm, &mut checked) {
-                        SUCCESS => Ok(checked.workspace_bytes),
-                        _ => Err(Outcome::Invalid),
-                    }
-                })?;
-            }
+            let algorithm = (!self.algorithm.is_null()).then(|| self.algorithm.read_unaligned());
+            // Of the bias's address, only how it is aligned.
+            let [.., bias, _, _] = &mut attributes;
+            *bias %= WORKSPACE_ALIGNMENT as i64;
+            let [x, y] =
+                [&attributes, of_layouts].map(|values| digest(bytemuck::cast_slice(values)));
+            let key = [x, y, algorithm.map_or(1, |words| digest(&words)), workspace_bytes as u64];
+            let ask = || Ok(api.accepts([handle, of_matmul], layouts, algorithm, workspace_bytes));
             let is_placed =
                 !workspace.is_null() && workspace.addr().is_multiple_of(WORKSPACE_ALIGNMENT);
-            let is_valid = needed <= workspace_bytes && (workspace_bytes == 0 || is_placed);
+            let is_valid =
+                (workspace_bytes == 0 || is_placed) && ACCEPTED.get::<Outcome>(key, ask)?;
             is_valid.then_some(()).ok_or(Outcome::Invalid)
         }
     }

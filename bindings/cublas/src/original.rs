@@ -5,7 +5,8 @@ use std::sync::OnceLock;
 
 use gemm_ladder_run::call::Name;
 
-use crate::api::{Api, is_supported};
+use crate::api::{HandleApi, is_supported};
+use crate::lt_api::LtApi;
 use crate::objects::Object;
 
 /// The calls of any further copy go straight to it.
@@ -21,6 +22,11 @@ pub struct Original {
     pub address: usize,
     /// What else its stand-in needs of that copy.
     pub api: Api,
+}
+
+pub enum Api {
+    Handles(HandleApi),
+    Lt(LtApi),
 }
 
 impl Original {
@@ -50,7 +56,10 @@ impl Original {
 
     fn new(name: &str, address: usize) -> Option<Self> {
         let object = Object::at(address).filter(is_supported)?;
-        let api = Api::of(&object, name)?;
+        let api = match name.starts_with("cublasLt") {
+            true => Api::Lt(LtApi::of(&object)?),
+            false => Api::Handles(HandleApi::of(&object)?),
+        };
         object.pin();
         Some(Self { name: Name::new(name), address, api })
     }

@@ -1,4 +1,4 @@
-"""Runs programs under the wheel's `ladder-run`, with the real cuBLAS or with the tests' stand-in."""
+"""Runs programs under the wheel's `ladder-run`, with the real cuBLAS or the tests' stand-in."""
 
 import csv
 import os

@@ -10,7 +10,8 @@ pytestmark = pytest.mark.gpu
     [
         ("stream_order", 6),
         ("threads_and_contexts", 60),
-        ("after_a_reset", 2),
+        ("growing", 18),
+        ("recurring", 6),
         ("managed_memory", 1),
         ("graphs", 12),
         ("many_graphs", 60),
@@ -21,6 +22,10 @@ def test_every_call_is_taken_and_right(run, script, program, calls):
     done = run(*script(program, file="on_gpu"))
     assert done.outcomes == {"taken": calls}
     assert "split-parts-128x128" in {row["kernel"] for row in done.rows}
+
+
+def test_calls_are_taken_after_the_device_is_reset(build, run):
+    assert run(build("multiply.c"), "2048", "reset", "2048").outcomes == {"taken": 2}
 
 
 def test_verifying_leaves_a_capture_alone(run, script):
@@ -42,6 +47,7 @@ def test_the_program_gets_the_memory_that_it_needs(run, script):
 
 
 def test_pytorchs_operator_samples_pass_with_every_call_taken(run, script):
+    pytest.importorskip("expecttest", reason="PyTorch's samples import it")
     done = run("--take-all", *script("operator_samples", file="frameworks"))
     assert set(done.stdout.split()) == {"mm", "addmm", "bmm", "baddbmm", "nn.functional.linear"}
     assert done.outcomes.keys() == {"taken"}

@@ -64,6 +64,12 @@ def test_cublaslt_itself_does_what_those_programs_expect(script, program):
     assert subprocess.run(script(program)).returncode == 0
 
 
+def test_a_batch_of_biases_is_taken_if_cublaslt_has_it(run, script, on_gpu):
+    status = subprocess.check_output(script("batch_of_biases"), text=True) if on_gpu else "0\n"
+    done = run("--take-all", *script("batch_of_biases"))
+    assert (done.stdout, done.outcomes) == (status, {"taken" if status == "0\n" else "invalid": 1})
+
+
 def test_odd_calls_are_left_to_cublas(run, script):
     stock = subprocess.check_output(script("odd_calls"), text=True)
     done = run("--take-all", *script("odd_calls"))

@@ -1,9 +1,9 @@
-"""Trains a small GPT-2 in f64, in f32, and in f32 under `ladder-run`, and prints the losses as JSON.
+"""Trains a small GPT-2 in f64, in f32, and in f32 under `ladder-run`, and prints the losses.
 
     python loss_curves.py > loss_curves.json
 
-The model predicts the next byte of the help texts that come with Python. All three runs have the same
-initial weights and batches, and no dropout.
+The model predicts the next byte of the help texts that come with Python. All three runs have the
+same initial weights and batches, and no dropout.
 """
 
 import json

@@ -3,8 +3,8 @@
     python measure_programs.py [NAME...] > programs.json
 
 Each program of `unchanged_programs.py` runs in processes of both kinds, which take turns on the
-card. Before they are timed, their results are compared. The name `host` stands for what single calls
-cost the host.
+card. Before they are timed, their results are compared. The name `host` stands for what single
+calls cost the host.
 """
 
 import argparse
@@ -105,10 +105,17 @@ def compare(name: str, processes: list[Process]) -> dict[str, Any]:
     if not error <= method.tolerance:
         raise SystemExit(f"error: {name}: a result is {error:.1e} from the stock one")
 
+    # Cores differ in speed, so all get the same two: PyTorch has a thread for the backward pass.
+    cores = sorted(os.sched_getaffinity(0))[-2:]
+    for process in processes:
+        for thread in os.listdir(f"/proc/{process.process.pid}/task"):
+            os.sched_setaffinity(int(thread), cores)
     counts = [math.ceil(method.seconds / process.seconds(2)) for process in processes]
-    turns = list(zip(processes, counts, strict=True))
-    rounds = [[process.seconds(count) for process, count in turns] for _ in range(method.rounds)]
-    stock, ours = ([each for row in rounds for each in row[first::2]] for first in (0, 1))
+    times: list[list[float]] = [[] for _ in processes]
+    for number in range(method.rounds):
+        for index in sorted(range(len(processes)), reverse=number % 2 == 1):
+            times[index].append(processes[index].seconds(counts[index]))
+    stock, ours = ([each for row in times[first::2] for each in row] for first in (0, 1))
     for process in processes:
         process.process.communicate()
     return {

@@ -1,4 +1,4 @@
-"""Models of Transformers with random weights, and steps of their work. Nothing here knows gemm-ladder."""
+"""Models of Transformers with random weights, and steps of their work."""
 
 from collections.abc import Callable
 from functools import partial

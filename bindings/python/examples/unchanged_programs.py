@@ -2,8 +2,8 @@
 
     python unchanged_programs.py gpt2
 
-It imports what it needs and prints `null`. At the first line of its input it builds the program, and
-prints samples of one step's results. Each further line is a number of steps, and it prints the
+It imports what it needs and prints `null`. At the first line of its input it builds the program,
+and prints samples of one step's results. Each further line is a number of steps, and it prints the
 seconds that each of those took on average.
 """
 

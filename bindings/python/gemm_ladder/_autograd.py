@@ -115,7 +115,7 @@ def _backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
 
 
 class GemmLadderMatmul(torch.autograd.Function):
-    """The operators `matmul` and `fused_matmul`, for tensors that `are_bare`. A profile shows it by this name."""
+    """Either operator, for tensors that `are_bare`. A profile shows it by this name."""
 
     @staticmethod
     def forward(ctx: Any, *inputs: Any) -> Tensor:

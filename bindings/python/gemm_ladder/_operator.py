@@ -22,7 +22,7 @@ PLAIN = (Tensor, nn.Parameter)
 class _Torch(Framework[Tensor]):
     no_room = torch.OutOfMemoryError
 
-    capsule = staticmethod(torch.to_dlpack)  # type: ignore[attr-defined]
+    capsule = staticmethod(torch.to_dlpack)  # type: ignore[attr-defined, assignment]
 
     def dense(self, x: Tensor) -> Tensor:
         return x.contiguous()

@@ -80,8 +80,11 @@ fn expected_seconds(
     precision: &str,
     budget: Option<usize>,
 ) -> PyResult<(f64, f64)> {
-    let settings =
-        QueueSettings { precision: Some(precision_named(precision)?), rung: None, budget };
+    let settings = QueueSettings {
+        precision: Some(precision_named(precision)?),
+        budget,
+        ..QueueSettings::default()
+    };
     let [m, n, k] = sizes;
     let expect = || {
         // SAFETY: null is the default stream.
@@ -145,7 +148,8 @@ fn matmul(
         return Err(PyTypeError::new_err(words));
     }
     let batches = Batches::new(a, b, out, bias, activation).map_err(exception)?;
-    let settings = QueueSettings { precision, rung: rung.as_deref(), budget: *budget() };
+    let settings =
+        QueueSettings { precision, rung: rung.as_deref(), budget: *budget(), replays: false };
 
     let (scratch, no_room) = (scratch.as_unbound(), no_room.as_unbound());
     // The last that `scratch` gave or raised.

@@ -10,9 +10,10 @@ use cudarc::driver::{CudaSlice, CudaStream, DevicePtr, DriverError, result, sys}
 use super::capture::Relaxed;
 use super::loader::Functions;
 use super::pool::Pool;
+use super::replay::{self, Replays};
 use super::tensor_map;
 use crate::Result;
-use crate::backend::{Allocation, Backend, EncodedMap, Location, Region, TensorMap};
+use crate::backend::{Allocation, Backend, EncodedMap, Location, Region, Step, TensorMap};
 use crate::module::{Entry, Fatbins, Geometry, Image};
 
 pub struct Cuda {
@@ -20,6 +21,7 @@ pub struct Cuda {
     /// A card without pools can still run every call that needs no workspace or is given one.
     pool: std::result::Result<Pool, DriverError>,
     stream: Arc<CudaStream>,
+    replays: Option<Arc<Replays>>,
 }
 
 struct Kept {
@@ -44,13 +46,18 @@ impl Cuda {
     pub fn new(stream: Arc<CudaStream>, fatbins: &'static Fatbins) -> Result<Self> {
         stream.context().bind_to_thread()?;
         let functions = Arc::new(Functions::new(fatbins));
-        Ok(Self { functions, pool: Pool::new(stream.clone()), stream })
+        Ok(Self { functions, pool: Pool::new(stream.clone()), stream, replays: None })
     }
 
     /// The same kernels and pool on another stream of the context. Dropping it leaves that alone.
-    pub fn on_lent(&self, stream: Arc<CudaStream>) -> Self {
+    pub fn on_lent(&self, stream: Arc<CudaStream>, replays: Option<Arc<Replays>>) -> Self {
         let pool = self.pool.as_ref().map(|pool| pool.on_lent(stream.clone()));
-        Self { functions: self.functions.clone(), pool: pool.map_err(|error| *error), stream }
+        Self {
+            functions: self.functions.clone(),
+            pool: pool.map_err(|error| *error),
+            stream,
+            replays,
+        }
     }
 }
 
@@ -145,6 +152,13 @@ impl Backend for Cuda {
         // SAFETY: the geometry is the kernel's own, and the caller vouches for the rest.
         Ok(unsafe { sys::cuLaunchKernelEx(&config, function, arguments, ptr::null_mut()) }
             .result()?)
+    }
+
+    unsafe fn replay(&self, steps: &[Step], regions: &[Region]) -> Result<bool> {
+        let Some(replays) = &self.replays else { return Ok(false) };
+        let build = || replay::graph(steps, self, &self.functions, self.stream.context());
+        // SAFETY: the graph is of these steps, which the caller vouches for.
+        unsafe { replays.start(&self.stream, steps, regions, build) }
     }
 
     fn encode(&self, map: &TensorMap) -> Result<EncodedMap> {

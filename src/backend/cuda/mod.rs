@@ -7,6 +7,8 @@ pub mod foreign;
 mod loader;
 pub mod memory;
 mod pool;
+mod replay;
 mod tensor_map;
 
 pub use backend::Cuda;
+pub use replay::Replays;

@@ -3,6 +3,8 @@
 mod book;
 mod course;
 mod level2;
+mod printed;
+pub mod programs;
 mod python;
 mod suites;
 
@@ -32,6 +34,11 @@ pub fn generate(request: &str) -> Result<String> {
         (["training"], _) => python::training()?,
         (["models"], _) => python::models()?,
         (["budgets"], _) => python::budgets()?,
+        (["programs"], _) => programs::all()?,
+        (["programs", "headline"], _) => programs::headline()?,
+        (["programs", "host"], _) => programs::host()?,
+        (["programs", "python"], _) => programs::python_call()?,
+        (["programs", "losses"], _) => programs::training()?,
         (["paths"], _) => python::paths()?,
         (["contents", first], _) => book::contents(first)?,
         (["exercise", name], _) => course::exercise(name)?,

@@ -1,41 +1,11 @@
 //! Blocks on the C and Python bindings, from what `bindings/measure.py` and the examples printed.
 
-use anyhow::{Context, Result};
-use gemm_ladder::lab::table::{self, Table, scientific};
+use anyhow::Result;
+use gemm_ladder::lab::table::{Table, scientific};
 use serde_json::Value;
 
+use super::printed::{finished, items, largest, median, number, text};
 use crate::checkout::printed;
-
-/// What is missing gives NaN, at which [`finished`] fails.
-fn number(value: &Value) -> f64 {
-    value.as_f64().unwrap_or(f64::NAN)
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or("NaN")
-}
-
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
-}
-
-fn largest(numbers: impl Iterator<Item = f64>) -> f64 {
-    numbers.max_by(f64::total_cmp).unwrap_or(f64::NAN)
-}
-
-fn median(list: &Value) -> f64 {
-    table::median(&mut Vec::from_iter(items(list).map(number)))
-}
-
-/// A table and the sentences under it, with the machine that the run names.
-fn finished(table: impl ToString, sentences: &str, run: &Value) -> Result<String> {
-    let of_bindings =
-        || format!("driver {}, PyTorch {}", text(&run["driver"]), text(&run["torch"]));
-    let versions = run["versions"].as_str().map_or_else(of_bindings, String::from);
-    let block =
-        format!("{}\n\n{sentences}On {}; {versions}.", table.to_string(), text(&run["gpu"]));
-    Some(block).filter(|block| !block.contains("NaN")).context("its file lacks a figure")
-}
 
 /// By what fraction a steady call from this language takes longer than one from Rust.
 fn over_rust(product: &Value, language: &str) -> f64 {

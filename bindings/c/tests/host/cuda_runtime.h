@@ -1,4 +1,4 @@
-// As much of the CUDA runtime as the example and the shim use, for a library that was built with
+// As much of the CUDA runtime as the tests' programs use, for a library that was built with
 // the emulator: its device memory is the host's.
 #pragma once
 
@@ -25,6 +25,10 @@ static inline cudaError_t cudaMemcpy(void* to, const void* from, size_t bytes,
 }
 
 static inline cudaError_t cudaDeviceSynchronize(void) {
+    return cudaSuccess;
+}
+
+static inline cudaError_t cudaDeviceReset(void) {
     return cudaSuccess;
 }
 

@@ -30,13 +30,27 @@ static POOLS: Mutex<BTreeMap<usize, &'static Pool>> = Mutex::new(BTreeMap::new()
 
 struct Pool {
     memory: PoolMemory,
+    /// By the stream.
+    usual: Mutex<BTreeMap<StreamKey, Usual>>,
     kept: Mutex<Vec<Kept>>,
+}
+
+/// Its handle, and for CUDA's per-thread stream the thread. A capturing stream refuses to tell its id.
+type StreamKey = (usize, usize);
+
+/// The driver joins free blocks only once their work is done. So that no call's plan depends on when
+/// that is, a stream asks for the same size each time: the largest that it has needed.
+#[derive(Clone, Copy, Default, PartialEq)]
+struct Usual {
+    bytes: u64,
+    /// The largest size for which the host has waited.
+    waited_for: u64,
 }
 
 /// A block of a graph. The calls that one stream adds to it run one after another, and so can share.
 struct Kept {
-    /// The numbers of the capture and of the stream.
-    user: [u64; 2],
+    /// The number of the capture, and the stream.
+    user: (u64, StreamKey),
     address: u64,
     bytes: u64,
     /// It ends with the graph, and with the last run of anything that was made of that.
@@ -64,11 +78,9 @@ impl Lease {
             ask(stream, &mut status, &mut capture, &mut graph, nodes, edges, count).result()?;
             if status == CU_STREAM_CAPTURE_STATUS_NONE {
                 pool.free_unused(stream)?;
-                return Ok(Self { address: pool.allocate(bytes, stream)?, freed_on: Some(stream) });
+                return Ok(Self { address: pool.lend(bytes, stream)?, freed_on: Some(stream) });
             }
-            let mut user = [capture, 0];
-            sys::cuStreamGetId(stream, &mut user[1]).result()?;
-            Ok(Self { address: pool.keep(bytes, user, graph)?, freed_on: None })
+            Ok(Self { address: pool.keep(bytes, (capture, key(stream)), graph)?, freed_on: None })
         }
     }
 
@@ -101,7 +113,11 @@ impl Pool {
             sys::cuMemPoolSetAttribute(memory.handle(), waits, (&mut 0_i32 as *mut i32).cast())
         }
         .result()?;
-        Ok(place.insert(Box::leak(Box::new(Self { memory, kept: Mutex::default() }))))
+        Ok(place.insert(Box::leak(Box::new(Self {
+            memory,
+            usual: Mutex::default(),
+            kept: Mutex::default(),
+        }))))
     }
 
     /// # Safety
@@ -114,6 +130,34 @@ impl Pool {
         }
         .result()?;
         Ok(address)
+    }
+
+    /// # Safety
+    /// As for [`allocate`](Self::allocate).
+    unsafe fn lend(&self, needed: u64, stream: CUstream) -> Result<u64> {
+        let before = lock(&self.usual).get(&key(stream)).copied().unwrap_or_default();
+        let mut after = Usual { bytes: needed.next_multiple_of(CHUNK).max(before.bytes), ..before };
+        // SAFETY: the caller vouches for the stream.
+        let address = unsafe {
+            self.allocate(after.bytes, stream).or_else(|error| {
+                if needed <= before.bytes {
+                    // Other streams, a graph or the program have taken the room.
+                    after.bytes = needed.next_multiple_of(CHUNK);
+                } else if before.bytes > 0 && after.bytes > before.waited_for {
+                    // The stream's own smaller block may be in the way.
+                    after.waited_for = after.bytes;
+                    result::stream::synchronize(stream)?;
+                } else {
+                    return Err(error);
+                }
+                self.allocate(after.bytes, stream)
+            })
+        };
+        after.bytes = if address.is_ok() { after.bytes } else { before.bytes };
+        if after != before {
+            lock(&self.usual).insert(key(stream), after);
+        }
+        address
     }
 
     /// The blocks of graphs that are gone.
@@ -130,7 +174,7 @@ impl Pool {
 
     /// # Safety
     /// The graph must be live, and a context of this GPU current.
-    unsafe fn keep(&self, bytes: u64, user: [u64; 2], graph: sys::CUgraph) -> Result<u64> {
+    unsafe fn keep(&self, bytes: u64, user: (u64, StreamKey), graph: sys::CUgraph) -> Result<u64> {
         let fits = |block: &&Kept| block.user == user && block.bytes >= bytes;
         if let Some(block) = lock(&self.kept).iter().find(fits) {
             return Ok(block.address);
@@ -149,4 +193,11 @@ impl Pool {
             Ok(address)
         }
     }
+}
+
+fn key(stream: CUstream) -> StreamKey {
+    const PER_THREAD: usize = 2;
+    // SAFETY: it has no conditions.
+    let thread = (stream.addr() == PER_THREAD).then(|| unsafe { libc::pthread_self() } as usize);
+    (stream.addr(), thread.unwrap_or(0))
 }

@@ -17,7 +17,9 @@ static void copy(void* host[3], const size_t bytes[3], enum cudaMemcpyKind kind)
     for (int i = 0; i < 3; ++i) {
         void *here = host[i], *there = on_device + i * ROOM;
         const int is_upload = kind == cudaMemcpyHostToDevice;
-        if (bytes[i] > ROOM || cudaMemcpy(is_upload ? there : here, is_upload ? here : there, bytes[i], kind)) abort();
+        if (bytes[i] > ROOM ||
+            cudaMemcpy(is_upload ? there : here, is_upload ? here : there, bytes[i], kind))
+            abort();
     }
 }
 
@@ -25,14 +27,18 @@ static int operation(char letter) {
     return letter == 'N' ? 0 : letter == 'T' ? 1 : 2;
 }
 
-#define GEMM(symbol, function, Type) \
-    void symbol(char* transa, char* transb, int* m, int* n, int* k, Type* alpha, Type* a, int* lda, Type* b, int* ldb, Type* beta, Type* c, int* ldc) { \
-        const int op_a = operation(*transa), op_b = operation(*transb); \
-        void* host[] = {a, b, c}; \
-        const size_t bytes[] = {sizeof(Type) * *lda * (op_a ? *m : *k), sizeof(Type) * *ldb * (op_b ? *k : *n), sizeof(Type) * *ldc * *n}; \
-        copy(host, bytes, cudaMemcpyHostToDevice); \
-        if (function(handle, op_a, op_b, *m, *n, *k, alpha, (Type*)on_device, *lda, (Type*)(on_device + ROOM), *ldb, beta, (Type*)(on_device + 2 * ROOM), *ldc)) abort(); \
-        copy(host, bytes, cudaMemcpyDeviceToHost); \
+#define GEMM(symbol, function, Type)                                                               \
+    void symbol(char* transa, char* transb, int* m, int* n, int* k, Type* alpha, Type* a,          \
+                int* lda, Type* b, int* ldb, Type* beta, Type* c, int* ldc) {                      \
+        const int op_a = operation(*transa), op_b = operation(*transb);                            \
+        void* host[] = {a, b, c};                                                                  \
+        const size_t bytes[] = {sizeof(Type) * *lda * (op_a ? *m : *k),                            \
+                                sizeof(Type) * *ldb * (op_b ? *k : *n), sizeof(Type) * *ldc * *n}; \
+        copy(host, bytes, cudaMemcpyHostToDevice);                                                 \
+        if (function(handle, op_a, op_b, *m, *n, *k, alpha, (Type*)on_device, *lda,                \
+                     (Type*)(on_device + ROOM), *ldb, beta, (Type*)(on_device + 2 * ROOM), *ldc))  \
+            abort();                                                                               \
+        copy(host, bytes, cudaMemcpyDeviceToHost);                                                 \
     }
 
 GEMM(sgemm_, cublasSgemm_v2, float)

@@ -79,14 +79,23 @@ def epilogues():
     ):
         product = Product((dtype, dtype), operations=next(OPERATIONS), count=count, alpha=0.25)
         product.scalars_on_device = index % 3 == 0
-        bias = Matrices(dtype, 24, 1, count)
+        bias = Matrices(dtype, 24, 1)
         d = Matrices(dtype, 24, 16, count, gap=16) if index % 4 < 2 else product.c
         attributes = {EPILOGUE: np.int32(epilogue), BIAS_POINTER: np.int64(address(bias.memory))}
-        assert product.matmul(handle, attributes | {BIAS_STRIDE: np.int64(bias.stride)}, d=d) == 0
+        assert product.matmul(handle, attributes, d=d) == 0
         want = activated(epilogue, product.want() + (bias.values() if epilogue & BIAS else 0))
         tolerance = {F32: 1e-3, F16: 2e-3, BF16: 1e-2}[dtype] if epilogue & GELU else 0
         assert d.holds(want, tolerance), (epilogue, dtype, count)
         assert d is product.c or product.c.holds(product.c.values())
+
+
+def batch_of_biases():
+    """Prints the status, since cuBLASLt need not have a kernel for it."""
+    product, bias = Product(count=2), Matrices(F32, 24, 1, 2)
+    attributes = {BIAS_POINTER: np.int64(address(bias.memory)), BIAS_STRIDE: np.int64(bias.stride)}
+    status = product.matmul(made("cublasLtCreate"), attributes | {EPILOGUE: np.int32(BIAS)})
+    assert product.c.holds(product.c.values() if status else product.want() + bias.values())
+    print(status)
 
 
 def layouts():
@@ -141,6 +150,7 @@ def odd_calls():
     if not ON_GPU:
         odd["attribute of a later release"] = lambda x: x.matmul(lt, {50: np.int32(1)})
         odd["attribute of a later layout"] = lambda x: x.matmul(lt, of_layouts={50: np.int64(1)})
+        odd["invalid, with no algorithm"] = lambda _: Product(sizes=(24, 99, 13)).matmul(lt)
         odd["invalid room for an algorithm"] = lambda x: x.matmul(lt, algorithm=np.full(8, 64))
     for index, (name, make) in enumerate(odd.items()):
         # Its n tells each in the log.

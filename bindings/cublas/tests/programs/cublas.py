@@ -1,6 +1,6 @@
 """cuBLAS through ctypes, for the programs beside this: the real one on a GPU, or the stand-in.
 
-The variable STAND_IN names the stand-in's file. Matrices hold small integers, so products are exact.
+The variable STAND_IN names the stand-in's file. Elements are small integers, so products are exact.
 """
 
 import ctypes

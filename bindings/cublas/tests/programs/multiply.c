@@ -39,7 +39,9 @@ void multiply(int side) {
     void* handle;
     const float one = 1;
     require(FUNCTION(cublasCreate_v2)(&handle) == 0, "cublasCreate");
-    require(FUNCTION(cublasSgemm_v2)(handle, 0, 0, side, side, side, &one, all, side, all + count, side, &one, all + 2 * count, side) == 0, "cublasSgemm");
+    require(FUNCTION(cublasSgemm_v2)(handle, 0, 0, side, side, side, &one, all, side, all + count,
+                                     side, &one, all + 2 * count, side) == 0,
+            "cublasSgemm");
     cudaMemcpy(host, all, bytes, cudaMemcpyDeviceToHost);
     for (size_t i = 0; i < count; ++i) require(host[2 * count + i] == 2 * side + 3, "the product");
     cudaFree(all);
@@ -52,11 +54,13 @@ static void at_exit(void) {
     multiply(9);
 }
 
-// Each argument is a side, or `exit` for a product as the program ends.
+// Each argument is a side, `reset` for the device, or `exit` for a product as the program ends.
 int main(int count, char** arguments) {
     for (int i = 1; i < count; ++i) {
         if (arguments[i][0] == 'e') {
             atexit(at_exit);
+        } else if (arguments[i][0] == 'r') {
+            require(cudaDeviceReset() == cudaSuccess, "cudaDeviceReset");
         } else {
             multiply(atoi(arguments[i]));
         }

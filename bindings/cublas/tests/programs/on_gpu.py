@@ -85,37 +85,51 @@ def many_streams():
 
 
 def threads_and_contexts():
-    """Half the threads have a context of their own."""
-    shared, ready = new_handle(), threading.Barrier(6)
+    """Half the threads have a context of their own, which CuPy would leave."""
+    products, ready = [new_product(alpha=1, beta=1) for _ in range(6)], threading.Barrier(6)
+    device = checked(driver.cuDeviceGet(0))
 
     def work(index):
         if index % 2:
-            checked(driver.cuCtxCreate(None, 0, checked(driver.cuDeviceGet(0))))
-        else:
-            cupy.cuda.Device().use()
-        context = checked(driver.cuCtxGetCurrent())
-        with cupy.cuda.using_allocator(None):
-            product, handle = new_product(alpha=1, beta=1), new_handle() if index else shared
-        ready.wait()
-        assert [product.gemm(handle) for _ in range(10)] == [0] * 10
+            checked(driver.cuCtxCreate(None, 0, device))
+        product, handle = products[index], new_handle()
+        context, copies = checked(driver.cuCtxGetCurrent()), {}
+        for name in "abc":
+            memory = getattr(product, name).memory
+            copies[name] = int(checked(driver.cuMemAlloc(memory.nbytes)))
+            checked(driver.cuMemcpy(copies[name], memory.data.ptr, memory.nbytes))
+        ready.wait(60)
+        assert [product.gemm(handle, **copies) for _ in range(10)] == [0] * 10
         assert int(checked(driver.cuCtxGetCurrent())) == int(context)
-        product.alpha = 10
-        assert product.c.holds(product.want())
+        checked(driver.cuMemcpy(memory.data.ptr, copies["c"], memory.nbytes))
+        checked(driver.cuCtxSynchronize())
 
     with ThreadPoolExecutor(6) as pool:
         list(pool.map(work, range(6)))
+    for product in products:
+        product.alpha = 10
+        assert product.c.holds(product.want())
 
 
-def after_a_reset():
-    cupy.cuda.set_allocator(None)
-    cupy.cuda.set_pinned_memory_allocator(None)
-    for _ in range(2):
-        product, handle = new_product(), new_handle()
+def growing():
+    """Each call needs more than the last, and the last nearly all. The card is always behind."""
+    handle, room = new_handle(), cupy.ones(3 << 26, np.float32)
+    product = new_product(beta=0, operations=(0, 0))
+    for side in [2048, 4096, 5120, 6144, 7168, 7936] * 3:
+        matrices = dict(zip("abc", room.reshape(3, -1), strict=True))
+        sides = dict.fromkeys(["m", "n", "k", "lda", "ldb", "ldc"], side)
+        assert product.gemm(handle, **matrices, **sides) == 0
+    assert (matrices["c"][: side * side] == 2 * side).all()
+
+
+def recurring():
+    """From the third on, a call is started as a graph, which must heed new values and scalars."""
+    handle, product = new_handle(), new_product(beta=0)
+    for alpha in (1, 1, 1, 1, 2, 1):
+        product.alpha, product.a.initial = alpha, np.roll(product.a.initial, 1)
+        product.a.memory[...] = cupy.asarray(product.a.initial)
         assert product.gemm(handle) == 0
         assert product.c.holds(product.want())
-        assert call("cublasDestroy_v2", handle) == 0
-        del product
-        checked(runtime.cudaDeviceReset())
 
 
 def managed_memory():

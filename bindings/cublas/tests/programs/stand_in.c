@@ -1,5 +1,5 @@
-// A cuBLAS and cuBLASLt of the release RELEASE, for a machine with no GPU. Its memory is the host's.
-// It computes plain products of f32 and f64, and refuses the handles of any other copy.
+// A cuBLAS and cuBLASLt of the release RELEASE, for a machine with no GPU. Its memory is the
+// host's. It computes plain products of f32 and f64, and refuses the handles of any other copy.
 
 #include <stdint.h>
 #include <stdlib.h>
@@ -33,15 +33,15 @@ int cublasGetProperty(int which, int* value) {
     return SUCCESS;
 }
 
-#define SETTING(setter, getter, Type, field)                   \
-    int setter(Handle* handle, Type value) {                   \
-        handle->field = value;                                 \
-        return SUCCESS;                                        \
-    }                                                          \
-    int getter(Handle* handle, Type* value) {                  \
-        if (handle->maker != &this_copy) abort();              \
-        *value = handle->field;                                \
-        return SUCCESS;                                        \
+#define SETTING(setter, getter, Type, field)      \
+    int setter(Handle* handle, Type value) {      \
+        handle->field = value;                    \
+        return SUCCESS;                           \
+    }                                             \
+    int getter(Handle* handle, Type* value) {     \
+        if (handle->maker != &this_copy) abort(); \
+        *value = handle->field;                   \
+        return SUCCESS;                           \
     }
 SETTING(cublasSetStream_v2, cublasGetStream_v2, void*, stream)
 SETTING(cublasSetPointerMode_v2, cublasGetPointerMode_v2, int, pointer_mode)
@@ -83,7 +83,8 @@ static int gemm(Handle* handle, int type, int transa, int transb, int64_t m, int
                 if (type == F32) sum = (float)sum;
             }
             sum *= load(type, alpha);
-            if (load(type, beta) != 0) sum += load(type, beta) * load(type, place(type, c, index, i, j));
+            if (load(type, beta) != 0)
+                sum += load(type, beta) * load(type, place(type, c, index, i, j));
             void* to = place(type, d, index, i, j);
             type == F64 ? (void)(*(double*)to = sum) : (void)(*(float*)to = sum);
         }
@@ -91,28 +92,35 @@ static int gemm(Handle* handle, int type, int transa, int transb, int64_t m, int
     return SUCCESS;
 }
 
+// clang-format off
 #define START(I) Handle *handle, int transa, int transb, I m, I n, I k, In alpha
-#define BODY(type, count, listed, stride_a, stride_b, stride_c)                         \
-    {                                                                                   \
-        const Matrices of_a = {a, lda, stride_a, listed}, of_b = {b, ldb, stride_b, listed}; \
-        const Matrices of_c = {c, ldc, stride_c, listed};                               \
-        return gemm(handle, type, transa, transb, m, n, k, count, alpha, beta, of_a, of_b, of_c, of_c); \
-    }
-#define TYPED(plain, prefix, suffix, I, type)                                                    \
-    int plain##suffix(START(I), In a, I lda, In b, I ldb, In beta, In c, I ldc) BODY(type, 1, 0, 0, 0, 0) \
-    int prefix##Batched##suffix(START(I), In a, I lda, In b, I ldb, In beta, In c, I ldc, I count) BODY(type, count, 1, 0, 0, 0) \
-    int prefix##StridedBatched##suffix(START(I), In a, I lda, int64_t sa, In b, I ldb, int64_t sb, In beta, In c, I ldc, int64_t sc, I count) BODY(type, count, 0, sa, sb, sc)
+#define BODY(type, count, is_listed, sa, sb, sc) { \
+    const Matrices of_a = {a, lda, sa, is_listed}, of_b = {b, ldb, sb, is_listed}, of_c = {c, ldc, sc, is_listed}; \
+    return gemm(handle, type, transa, transb, m, n, k, count, alpha, beta, of_a, of_b, of_c, of_c); \
+}
+#define TYPED(plain, prefix, suffix, I, type) \
+    int plain##suffix(START(I), In a, I lda, In b, I ldb, In beta, In c, I ldc) \
+        BODY(type, 1, 0, 0, 0, 0) \
+    int prefix##Batched##suffix(START(I), In a, I lda, In b, I ldb, In beta, In c, I ldc, I count) \
+        BODY(type, count, 1, 0, 0, 0) \
+    int prefix##StridedBatched##suffix(START(I), In a, I lda, int64_t sa, In b, I ldb, int64_t sb, \
+                                       In beta, In c, I ldc, int64_t sc, I count) \
+        BODY(type, count, 0, sa, sb, sc)
+#define EX(I) START(I), In a, int ta, I lda, In b, int tb, I ldb, In beta, In c, int tc, I ldc
 #define SAME (ta == tb && ta == tc ? ta : -1)
-#define ALL(suffix, I)                                  \
-    TYPED(cublasSgemm_v2, cublasSgemm, suffix, I, F32)  \
-    TYPED(cublasDgemm_v2, cublasDgemm, suffix, I, F64)  \
-    TYPED(cublasHgemm, cublasHgemm, suffix, I, F16)     \
-    TYPED(cublasCgemm_v2, cublasCgemm, suffix, I, C32)  \
-    TYPED(cublasZgemm_v2, cublasZgemm, suffix, I, C64)  \
-    int cublasSgemmEx##suffix(START(I), In a, int ta, I lda, In b, int tb, I ldb, In beta, In c, int tc, I ldc) BODY(SAME, 1, 0, 0, 0, 0) \
-    int cublasGemmEx##suffix(START(I), In a, int ta, I lda, In b, int tb, I ldb, In beta, In c, int tc, I ldc) BODY(SAME, 1, 0, 0, 0, 0) \
-    int cublasGemmBatchedEx##suffix(START(I), In a, int ta, I lda, In b, int tb, I ldb, In beta, In c, int tc, I ldc, I count) BODY(SAME, count, 1, 0, 0, 0) \
-    int cublasGemmStridedBatchedEx##suffix(START(I), In a, int ta, I lda, int64_t sa, In b, int tb, I ldb, int64_t sb, In beta, In c, int tc, I ldc, int64_t sc, I count) BODY(SAME, count, 0, sa, sb, sc)
+#define ALL(suffix, I) \
+    TYPED(cublasSgemm_v2, cublasSgemm, suffix, I, F32) \
+    TYPED(cublasDgemm_v2, cublasDgemm, suffix, I, F64) \
+    TYPED(cublasHgemm, cublasHgemm, suffix, I, F16) \
+    TYPED(cublasCgemm_v2, cublasCgemm, suffix, I, C32) \
+    TYPED(cublasZgemm_v2, cublasZgemm, suffix, I, C64) \
+    int cublasSgemmEx##suffix(EX(I)) BODY(SAME, 1, 0, 0, 0, 0) \
+    int cublasGemmEx##suffix(EX(I)) BODY(SAME, 1, 0, 0, 0, 0) \
+    int cublasGemmBatchedEx##suffix(EX(I), I count) BODY(SAME, count, 1, 0, 0, 0) \
+    int cublasGemmStridedBatchedEx##suffix(START(I), In a, int ta, I lda, int64_t sa, In b, int tb, I ldb, \
+                                           int64_t sb, In beta, In c, int tc, I ldc, int64_t sc, I count) \
+        BODY(SAME, count, 0, sa, sb, sc)
+// clang-format on
 ALL(, int)
 ALL(_64, int64_t)
 
@@ -123,7 +131,8 @@ typedef struct {
     const char* size;
 } Descriptor;
 
-static const char OF_MATMUL[ATTRIBUTES] = {4, 4, 4, 4, 4, 4, 4, 4, 8, 0, 8, 8, 8, 8, 8, 4, 0, 8, [25] = 1, 4, [50] = 4};
+static const char OF_MATMUL[ATTRIBUTES] = {4, 4, 4, 4, 4, 4, 4, 4,        8, 0,       8,
+                                           8, 8, 8, 8, 4, 0, 8, [25] = 1, 4, [50] = 4};
 static const char OF_LAYOUT[ATTRIBUTES] = {4, 4, 8, 8, 8, 4, 8, 8, 4, [50] = 8};
 
 static int make(Descriptor** made, Descriptor with) {
@@ -132,47 +141,72 @@ static int make(Descriptor** made, Descriptor with) {
 }
 
 int cublasLtMatmulDescCreate(Descriptor** made, int compute_type, int scale_type) {
-    return make(made, (Descriptor){{compute_type, scale_type, [6] = 2, 1, [26] = 0xffffffff}, OF_MATMUL});
+    return make(made,
+                (Descriptor){{compute_type, scale_type, [6] = 2, 1, [26] = 0xffffffff}, OF_MATMUL});
 }
 
-int cublasLtMatrixLayoutCreate(Descriptor** made, int type, int64_t rows, int64_t cols, int64_t ld) {
+int cublasLtMatrixLayoutCreate(Descriptor** made, int type, int64_t rows, int64_t cols,
+                               int64_t ld) {
     return make(made, (Descriptor){{type, 0, rows, cols, ld, 1}, OF_LAYOUT});
 }
 
-#define DESCRIPTOR(kind)                                                                           \
-    int kind##Destroy(Descriptor* of) {                                                            \
-        free(of);                                                                                  \
-        return SUCCESS;                                                                            \
-    }                                                                                              \
-    int kind##SetAttribute(Descriptor* of, int number, In value, size_t size) {                    \
-        if (number >= ATTRIBUTES || size != (size_t)of->size[number]) return INVALID_VALUE;        \
-        memcpy(&of->value[number], value, size);                                                   \
-        return SUCCESS;                                                                            \
-    }                                                                                              \
-    int kind##GetAttribute(Descriptor* of, int number, void* value, size_t size, size_t* written) { \
-        if (number >= ATTRIBUTES || !(*written = of->size[number])) return INVALID_VALUE;          \
-        if (size != 0 && size != *written) return INVALID_VALUE;                                   \
-        if (size != 0) memcpy(value, &of->value[number], size);                                    \
-        return SUCCESS;                                                                            \
+#define DESCRIPTOR(kind)                                                                    \
+    int kind##Destroy(Descriptor* of) {                                                     \
+        free(of);                                                                           \
+        return SUCCESS;                                                                     \
+    }                                                                                       \
+    int kind##SetAttribute(Descriptor* of, int number, In value, size_t size) {             \
+        if (number >= ATTRIBUTES || size != (size_t)of->size[number]) return INVALID_VALUE; \
+        memcpy(&of->value[number], value, size);                                            \
+        return SUCCESS;                                                                     \
+    }                                                                                       \
+    int kind##GetAttribute(Descriptor* of, int number, void* value, size_t size,            \
+                           size_t* written) {                                               \
+        if (number >= ATTRIBUTES || !(*written = of->size[number])) return INVALID_VALUE;   \
+        if (size != 0 && size != *written) return INVALID_VALUE;                            \
+        if (size != 0) memcpy(value, &of->value[number], size);                             \
+        return SUCCESS;                                                                     \
     }
 DESCRIPTOR(cublasLtMatmulDesc)
 DESCRIPTOR(cublasLtMatrixLayout)
+DESCRIPTOR(cublasLtMatmulPreference)
+
+int cublasLtMatmulPreferenceCreate(Descriptor** made) {
+    static const char SIZES[ATTRIBUTES] = {4, 8};
+    return make(made, (Descriptor){{0}, SIZES});
+}
+
+// It has an algorithm for all but a k of 13.
+int cublasLtMatmulAlgoGetHeuristic(In handle, In product, Descriptor* a, In b, In c, In d,
+                                   In preference, int wanted, In results, int* found) {
+    (void)handle, (void)product, (void)b, (void)c, (void)d, (void)preference, (void)results;
+    *found = a->value[2] == 13 ? 0 : wanted;
+    return SUCCESS;
+}
 
 // An algorithm's first word is the workspace that it needs, or all ones if it is none.
-int cublasLtMatmulAlgoCheck(In handle, In product, In a, In b, In c, In d, const uint64_t* algorithm, uint64_t* result) {
+int cublasLtMatmulAlgoCheck(In handle, In product, In a, In b, In c, In d,
+                            const uint64_t* algorithm, uint64_t* result) {
     (void)handle, (void)product, (void)a, (void)b, (void)c, (void)d;
     result[8] = algorithm[0];
     return algorithm[0] == UINT64_MAX ? NOT_SUPPORTED : SUCCESS;
 }
 
-int cublasLtMatmul(Handle* handle, Descriptor* product, In alpha, In a, Descriptor* of_a, In b, Descriptor* of_b, In beta, In c, Descriptor* of_c, In d, Descriptor* of_d, const uint64_t* algorithm, In workspace, size_t bytes) {
-    if (!product || !of_a || !of_b || !of_c || !of_d || (uintptr_t)workspace % 256 != 0) return INVALID_VALUE;
+int cublasLtMatmul(Handle* handle, Descriptor* product, In alpha, In a, Descriptor* of_a, In b,
+                   Descriptor* of_b, In beta, In c, Descriptor* of_c, In d, Descriptor* of_d,
+                   const uint64_t* algorithm, In workspace, size_t bytes) {
+    if (!product || !of_a || !of_b || !of_c || !of_d || (uintptr_t)workspace % 256 != 0)
+        return INVALID_VALUE;
     const int64_t *all = product->value, *x = of_a->value, *y = of_b->value, *z = of_d->value;
     const int64_t k = x[all[3] ? 2 : 3];
     if (y[all[4] ? 3 : 2] != k || (algorithm && algorithm[0] > bytes)) return INVALID_VALUE;
-    if (all[7] != 1 || x[1] || y[1] || z[1] || x[0] != z[0]) return NOT_SUPPORTED;
-#define OF(first, layout) (Matrices){first, layout->value[4], layout->value[6], layout->value[8]}
-    return gemm(handle, z[0], all[3], all[4], z[2], z[3], k, z[5], alpha, beta, OF(a, of_a), OF(b, of_b), OF(c, of_c), OF(d, of_d));
+    if (k == 13 || all[7] != 1 || x[1] || y[1] || z[1] || x[0] != z[0]) return NOT_SUPPORTED;
+#define OF(first, layout)                                           \
+    (Matrices) {                                                    \
+        first, layout->value[4], layout->value[6], layout->value[8] \
+    }
+    return gemm(handle, z[0], all[3], all[4], z[2], z[3], k, z[5], alpha, beta, OF(a, of_a),
+                OF(b, of_b), OF(c, of_c), OF(d, of_d));
 }
 
 // As the real one does for some of its routines, this calls cuBLASLt by its exported name.
@@ -180,5 +214,6 @@ int cublasThroughLt(Handle* handle, float* one_element) {
     Descriptor product = {{68, 0, [6] = 2, 1, [26] = 0xffffffff}, OF_MATMUL};
     Descriptor layout = {{F32, 0, 1, 1, 1, 1}, OF_LAYOUT};
     const float three = 3, zero = 0;
-    return cublasLtMatmul(handle, &product, &three, &three, &layout, &three, &layout, &zero, one_element, &layout, one_element, &layout, NULL, NULL, 0);
+    return cublasLtMatmul(handle, &product, &three, &three, &layout, &three, &layout, &zero,
+                          one_element, &layout, one_element, &layout, NULL, NULL, 0);
 }
