@@ -94,7 +94,7 @@ pub trait Backend: Send + Sync {
     /// A GPU's context must be current.
     unsafe fn run(&self, steps: &[Step], regions: &[Region]) -> Result<()> {
         // SAFETY: the caller has met those conditions.
-        if unsafe { self.replay(steps, regions) }? {
+        if unsafe { self.replay(steps) }? {
             return Ok(());
         }
         // An earlier step may write the output, which a failure must leave as it was.
@@ -119,7 +119,7 @@ pub trait Backend: Send + Sync {
     ///
     /// # Safety
     /// As for [`run`](Self::run).
-    unsafe fn replay(&self, _: &[Step], _: &[Region]) -> Result<bool> {
+    unsafe fn replay(&self, _: &[Step]) -> Result<bool> {
         Ok(false)
     }
 

@@ -7,27 +7,16 @@ use crate::module::{Entry, Image};
 use crate::params::{LinePart, *};
 
 #[allow(clippy::large_enum_variant, reason = "nearly every step is a launch")]
-#[derive(Clone, PartialEq)]
 pub enum Step {
     Zero { address: u64, bytes: u64 },
     Launch(Launch),
 }
 
-#[derive(Clone)]
 pub struct Launch {
     pub image: &'static Image,
     pub entry: &'static Entry,
     pub grid: [u32; 3],
     pub arguments: Arguments,
-}
-
-impl PartialEq for Launch {
-    fn eq(&self, other: &Self) -> bool {
-        std::ptr::eq(self.image, other.image)
-            && std::ptr::eq(self.entry, other.entry)
-            && self.grid == other.grid
-            && self.arguments == other.arguments
-    }
 }
 
 /// As many as rung 1 has.

@@ -24,7 +24,7 @@ pub struct QueueSettings<'a> {
     pub rung: Option<&'a str>,
     /// The most bytes of workspace.
     pub budget: Option<usize>,
-    /// Whether a plan of several launches that recurs is started as a graph, to spare the host.
+    /// Whether a plan of several launches is started as a graph, to spare the host.
     pub replays: bool,
 }
 

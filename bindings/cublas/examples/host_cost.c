@@ -80,7 +80,7 @@ static void measure(struct Case of) {
 
     cublasLtHandle_t lt = (cublasLtHandle_t)handle;
     cublasLtMatmulDesc_t product;
-    cublasLtMatrixLayout_t layout;
+    cublasLtMatrixLayout_t layouts[3];
     cublasLtMatmulPreference_t preference;
     cublasLtMatmulHeuristicResult_t best;
     const int transposed = CUBLAS_OP_T, epilogue = CUBLASLT_EPILOGUE_BIAS;
@@ -89,9 +89,9 @@ static void measure(struct Case of) {
     REQUIRE(cublasLtMatmulDescSetAttribute(product, CUBLASLT_MATMUL_DESC_TRANSA, &transposed, 4));
     REQUIRE(cublasLtMatmulDescSetAttribute(product, CUBLASLT_MATMUL_DESC_EPILOGUE, &epilogue, 4));
     REQUIRE(cublasLtMatmulDescSetAttribute(product, CUBLASLT_MATMUL_DESC_BIAS_POINTER, &a, 8));
-    REQUIRE(cublasLtMatrixLayoutCreate(&layout, of.type, n, n, n));
+    for (int i = 0; i < 3; ++i) REQUIRE(cublasLtMatrixLayoutCreate(&layouts[i], of.type, n, n, n));
     REQUIRE(cublasLtMatmulPreferenceCreate(&preference));
-    REQUIRE(cublasLtMatmulAlgoGetHeuristic(lt, product, layout, layout, layout, layout, preference,
+    REQUIRE(cublasLtMatmulAlgoGetHeuristic(lt, product, layouts[0], layouts[1], layouts[2], layouts[2], preference,
                                            1, &best, &found));
 
     __typeof__(cublasGemmEx)* gemms[] = {cublasGemmEx, original("cublasGemmEx", "libcublas")};
@@ -102,9 +102,11 @@ static void measure(struct Case of) {
         const int which = turn % 2;
         const double start = now();
         for (int i = 0; i < BURST; ++i) {
+            // No call has the addresses of the one before.
+            void* const first = a;
+            a = b, b = first;
             if (of.is_lt) {
-                REQUIRE(matmuls[which](lt, product, &one, a, layout, b, layout, &zero, c, layout, c,
-                                       layout, &best.algo, workspace, WORKSPACE, stream));
+                REQUIRE(matmuls[which](lt, product, &one, a, layouts[0], b, layouts[1], &zero, c, layouts[2], c, layouts[2], &best.algo, workspace, WORKSPACE, stream));
             } else {
                 REQUIRE(gemms[which](handle, CUBLAS_OP_T, CUBLAS_OP_N, n, n, n, &one, a, of.type, n,
                                      b, of.type, n, &zero, c, of.type, n, CUBLAS_COMPUTE_32F,

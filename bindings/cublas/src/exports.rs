@@ -7,13 +7,17 @@
 #![allow(non_snake_case, non_camel_case_types, reason = "the names are those of cuBLAS")]
 
 use std::ffi::{CStr, c_char, c_void};
+use std::iter;
+use std::ops::Range;
+use std::ptr::null_mut;
+use std::sync::atomic::AtomicPtr;
+use std::sync::atomic::Ordering::{Acquire, Release};
 
 use gemm_ladder_run::call::data_type::{C_32F, C_64F, R_16F, R_32F, R_64F};
 
 use crate::api::{NOT_INITIALIZED, Status, release};
 use crate::gemm::{batched, batched_ex, ex, plain, sgemm_ex, strided, strided_ex};
 use crate::lt::matmul;
-use crate::memo::Memo;
 use crate::objects::{Object, next_dlsym, next_symbol};
 use crate::original::{MOST_COPIES, MOST_FUNCTIONS, Original};
 use crate::trampoline::trampoline;
@@ -80,24 +84,55 @@ fn stand_in(index: usize, real: usize) -> usize {
     Original::register(index, name, real).map_or(real, |copy| stand_ins[copy] as usize)
 }
 
+/// Where the calls of one function go from one object, and a link to the route that was found before.
+struct Route {
+    callers: Range<usize>,
+    target: usize,
+    older: *const Route,
+}
+
+/// They are never freed. It takes no lock, whose holder might be in the process that this was forked from.
+static ROUTES: [AtomicPtr<Route>; FUNCTIONS.len()] = [const { AtomicPtr::new(null_mut()) }; _];
+
 extern "C" fn route_call(_: usize, _: usize, caller: usize, index: usize) -> usize {
+    // SAFETY: each is null, or a route that was written before it was published.
+    let at = |route: *const Route| unsafe { route.as_ref() };
+    let mut routes = iter::successors(at(ROUTES[index].load(Acquire)), |route| at(route.older));
+    routes
+        .find(|route| route.callers.contains(&caller))
+        .map_or_else(|| add_route(caller, index), |route| route.target)
+}
+
+#[cold]
+fn add_route(caller: usize, index: usize) -> usize {
     /// For a weak reference, in a program with no cuBLAS.
     extern "C" fn absent() -> Status {
         NOT_INITIALIZED
     }
-    static TARGETS: Memo<2, usize> = Memo::new();
-    let target = || -> Result<_, ()> {
-        let from = Object::at(caller);
-        let real = real_function(FUNCTIONS[index].name, from.as_ref()).ok_or(())?;
-        // cuBLAS calls cuBLASLt, for a call that was counted already or is no GEMM.
-        Ok(if from.is_some_and(|from| from.is_cublas()) { real } else { stand_in(index, real) })
+    let (name, from) = (FUNCTIONS[index].name, Object::at(caller));
+    // The call may have come through a pointer, from an object that links no cuBLAS.
+    let any = || Object::all().iter().filter(|of| of.is_cublas()).find_map(|of| of.symbol(name));
+    let Some(real) = bound(name, from.as_ref()).or_else(any) else {
+        return absent as *const () as _;
     };
-    TARGETS.get([caller as u64, index as u64], target).unwrap_or(absent as *const () as _)
+    // Or another might be loaded in the place of either.
+    from.iter().chain(&Object::at(real)).for_each(Object::pin);
+    // cuBLAS calls cuBLASLt, for a call that was counted already or is no GEMM.
+    let target =
+        if from.as_ref().is_some_and(Object::is_cublas) { real } else { stand_in(index, real) };
+    let callers = from.and_then(|from| from.segment_at(caller)).unwrap_or(caller..caller + 1);
+    let route = Box::leak(Box::new(Route { callers, target, older: null_mut() }));
+    let link = |older: *mut Route| {
+        route.older = older;
+        Some(&raw mut *route)
+    };
+    let _ = ROUTES[index].fetch_update(Release, Acquire, link);
+    target
 }
 
 /// What the dynamic linker would have bound the caller to: the first that all objects see, unless the
 /// caller links another release.
-fn real_function(name: &CStr, caller: Option<&Object>) -> Option<usize> {
+fn bound(name: &CStr, caller: Option<&Object>) -> Option<usize> {
     let release_at = |address| release(&Object::at(address)?);
     let is_real = |address: &usize| Object::at(*address).is_some_and(|of| !of.is_this_library());
     match (next_symbol(name), caller.and_then(|caller| caller.symbol(name)).filter(is_real)) {
@@ -105,10 +140,6 @@ fn real_function(name: &CStr, caller: Option<&Object>) -> Option<usize> {
             if release_at(global).is_some_and(|of| Some(of) != release_at(own)) =>
         {
             Some(own)
-        }
-        // The call may have come through a pointer, from an object that links none.
-        (None, None) => {
-            Object::all().iter().filter(|of| of.is_cublas()).find_map(|of| of.symbol(name))
         }
         (global, own) => global.or(own),
     }
@@ -119,18 +150,22 @@ trampoline!(dlsym, route_lookup, 0);
 /// Any other name goes on at once, and as from the caller, on whose place `RTLD_NEXT` depends.
 unsafe extern "C" fn route_lookup(
     handle: *mut c_void,
-    name: *const u8,
-    _: usize,
+    name: *const c_char,
+    caller: usize,
     _: usize,
 ) -> usize {
-    // SAFETY: the name ends in NUL, where this stops at the latest. It calls nothing that a sanitizer
-    // might intercept before it is ready.
-    let is_cublas =
-        !name.is_null() && (0..6).all(|i| unsafe { name.add(i).read_volatile() } == b"cublas"[i]);
-    // SAFETY: as above.
-    match is_cublas && handle != libc::RTLD_NEXT && unsafe { index_of(name.cast()) }.is_some() {
-        true => look_up as *const () as usize,
-        false => next_dlsym() as usize,
+    // SAFETY: the name ends in NUL, where the comparison stops at the latest. That calls nothing which a
+    // sanitizer might intercept before it is ready.
+    unsafe {
+        let is_cublas = !name.is_null()
+            && (0..6).all(|i| name.cast::<u8>().add(i).read_volatile() == b"cublas"[i]);
+        let is_ours = is_cublas && handle != libc::RTLD_NEXT && index_of(name).is_some();
+        // Such a caller finds the exported name, as one that links it does.
+        let has_own = || {
+            handle == libc::RTLD_DEFAULT
+                && bound(CStr::from_ptr(name), Object::at(caller).as_ref()).is_some()
+        };
+        if is_ours && !has_own() { look_up as *const () as usize } else { next_dlsym() as usize }
     }
 }
 
@@ -150,10 +185,10 @@ unsafe extern "C" fn look_up(handle: *mut c_void, name: *const c_char) -> usize 
     let (Some(index), Some(object)) = (index, Object::at(found)) else { return found };
     if !object.is_this_library() {
         stand_in(index, found)
-    } else if real_function(FUNCTIONS[index].name, None).is_some() {
+    } else if next_symbol(FUNCTIONS[index].name).is_some() {
         found
     } else {
-        // A program that probes for cuBLAS must not find it where there is none. This sets `dlerror`.
+        // A program that probes for cuBLAS must not find what it could not have. This sets `dlerror`.
         // SAFETY: as above.
         unsafe { next_dlsym()(libc::RTLD_NEXT, name) }
     }

@@ -3,13 +3,14 @@
 //! The planner's estimate is set against the least that cuBLAS could take, which follows from the
 //! card's peaks. So a doubtful call is passed on.
 
+use gemm_ladder::foreign::blas::GemmTypes;
 use gemm_ladder::foreign::{Card, Dtype, Expectation};
 
 /// No card gains on fewer. It spares a small call the planner, and a program of them the driver.
-pub const LEAST_MULTIPLY_ADDS: f64 = (1 << 28) as f64;
+pub const LEAST_MULTIPLY_ADDS: f64 = (1 << 29) as f64;
 
-/// What cuBLAS reaches of Hopper's peak at best: in f32, and in 16 bits if a matrix's columns do not
-/// start on 16 bytes. On other cards nothing has been measured, and it is taken to reach all of it.
+/// What cuBLAS reaches of Hopper's peak at best: in f32, and in 16 bits if a leading dimension is no
+/// multiple of 16 bytes. On other cards nothing has been measured, and it is taken to reach all of it.
 const OF_PEAK_IN_F32: f64 = 0.8;
 const OF_PEAK_IF_MISALIGNED: f64 = 0.35;
 const ALIGNED: u64 = 16;
@@ -21,11 +22,14 @@ const MARGIN: f64 = 0.95;
 const HOST_SECONDS: f64 = 5e-6;
 
 /// None where cuBLAS is at least as fast on every card and at every size.
-pub fn share_of_peak(dtype: Dtype, alignments: [u64; 3]) -> Option<f64> {
+pub fn share_of_peak([dtype, output, _]: GemmTypes, [lda, ldb, ldc]: [i64; 3]) -> Option<f64> {
     match dtype {
         Dtype::F32 => Some(OF_PEAK_IN_F32),
         Dtype::F16 | Dtype::Bf16 => {
-            alignments.iter().any(|&bytes| bytes < ALIGNED).then_some(OF_PEAK_IF_MISALIGNED)
+            let is_aligned =
+                |ld: i64, of: Dtype| (ld as u64).wrapping_mul(of.bytes()).is_multiple_of(ALIGNED);
+            (!is_aligned(lda | ldb, dtype) || !is_aligned(ldc, output))
+                .then_some(OF_PEAK_IF_MISALIGNED)
         }
         Dtype::F64 | Dtype::C32 | Dtype::C64 => None,
     }
@@ -69,15 +73,17 @@ mod tests {
         };
         let precision =
             if row["precision"] == "split" { Precision::Split } else { Precision::Ieee };
-        let product =
-            Product { gemm, pointer_mode: PointerMode::Host, precision, stream: ptr::null_mut() };
+        let product = Product { gemm, pointer_mode: PointerMode::Host, stream: ptr::null_mut() };
         let settings = QueueSettings { precision: Some(precision), ..QueueSettings::default() };
         // SAFETY: the scalars are live, and the emulator has no streams.
         let (request, queue) =
             unsafe { (product.request().unwrap(), h100.queue(product.stream, settings).unwrap()) };
         let gains = |share| is_clear(&queue.expect(request).unwrap(), share, queue.card());
         let is_large = (m * n * k * count) as f64 >= LEAST_MULTIPLY_ADDS;
-        Some(is_large && share_of_peak(dtype, product.alignments()).is_some_and(gains))
+        Some(
+            is_large
+                && share_of_peak(gemm.types, matrices.map(|matrix| matrix.ld)).is_some_and(gains),
+        )
     }
 
     #[test]

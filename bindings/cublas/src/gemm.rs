@@ -9,13 +9,13 @@ use std::ffi::c_void;
 use std::{mem, ptr};
 
 use gemm_ladder::foreign::blas::{self, Placed, listed, single};
-use gemm_ladder_run::call::data_type::{C_64F, R_16F, R_32F, R_64F};
+use gemm_ladder_run::call::data_type::{C_64F, R_16F, R_64F};
 use gemm_ladder_run::call::{Call, Outcome};
 
 use crate::api::{Opaque, SUCCESS, Status, compute};
 use crate::dispatch::dispatch;
 use crate::original::{Api, Original};
-use crate::product::{Asked, NO_EPILOGUE};
+use crate::product::{NO_EPILOGUE, Operands};
 
 type Pointer = *const c_void;
 
@@ -100,26 +100,27 @@ unsafe fn gemm(
     pass_on: &dyn Fn() -> Status,
 ) -> Status {
     let Api::Handles(api) = &original.api else { return pass_on() };
-    let (mut stream, mut pointer_mode, mut math_mode, mut sms) = (ptr::null_mut(), 0, 0, 0);
-    // SAFETY: the caller vouches for the handle, and each pointer is to a live variable.
-    let is_read = !handle.is_null() && unsafe {
-        (api.stream)(handle, &mut stream) == SUCCESS
-            && (api.pointer_mode)(handle, &mut pointer_mode) == SUCCESS
-            && (api.math_mode)(handle, &mut math_mode) == SUCCESS
-            && (api.sm_count_target)(handle, &mut sms) == SUCCESS
-    };
+    let mut math_mode = 0;
+    // SAFETY: the caller vouches for the handle, and the pointer is to a live variable.
+    let is_read = !handle.is_null() && unsafe { (api.math_mode)(handle, &mut math_mode) } == SUCCESS;
     let (function, leading_dimensions) = (original.name, matrices.map(|matrix| matrix.ld));
     let call = Call { function, sizes, leading_dimensions, types, compute_type, operations, epilogue: NO_EPILOGUE, math_mode };
-    let scale_type = match compute_type {
-        compute::F16 => R_16F,
-        compute::F64 | compute::F64_PEDANTIC => R_64F,
-        _ => R_32F,
-    };
-    let asked = Asked { call, scale_type, scalars, pointer_mode, matrices, fused: None, stream };
-    let objection = match is_read {
-        false => Some(Outcome::Invalid),
-        true => (sms != 0 || !DEFAULT_ALGORITHMS.contains(&algorithm)).then_some(Outcome::Attribute),
+    let operands = || {
+        let (mut stream, mut pointer_mode, mut sms) = (ptr::null_mut(), 0, 0);
+        // SAFETY: as above.
+        let is_read = is_read && unsafe {
+            (api.stream)(handle, &mut stream) == SUCCESS
+                && (api.pointer_mode)(handle, &mut pointer_mode) == SUCCESS
+                && (api.sm_count_target)(handle, &mut sms) == SUCCESS
+        };
+        if !is_read {
+            Err(Outcome::Invalid)
+        } else if sms != 0 || !DEFAULT_ALGORITHMS.contains(&algorithm) {
+            Err(Outcome::Attribute)
+        } else {
+            Ok(Operands { scalars, pointer_mode, matrices, fused: None, stream })
+        }
     };
     // SAFETY: the caller vouches for the arguments.
-    unsafe { dispatch(&asked, objection, &|| Ok(()), pass_on) }
+    unsafe { dispatch(&call, &operands, pass_on) }
 }

@@ -3,14 +3,17 @@
 //!
 //! ```text
 //! exports    the names of cuBLAS, and `dlsym`: which copy of cuBLAS did the caller mean?
-//! gemm, lt   each function's arguments, as one Product
-//! dispatch   takes it, or passes it on, and counts it
+//! gemm, lt   each function's arguments, in one form
+//! dispatch   passes most calls on at once, and counts them
+//! candidate  plans any other, and takes it if that gains
 //! ```
 //!
 //! Nothing here calls CUDA before the program has made a call that is large enough to take.
 
 mod api;
+mod arithmetic;
 mod backend;
+mod candidate;
 mod dispatch;
 mod exports;
 mod gain;

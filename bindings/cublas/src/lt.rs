@@ -1,57 +1,62 @@
 //! The stand-in for `cublasLtMatmul`, which reads the call from its descriptors.
+//!
+//! Each attribute takes a call of cuBLASLt. So it first reads only those that the log lists.
 
 use std::ffi::c_void;
-use std::{array, mem};
+use std::mem;
 
 use gemm_ladder::Activation;
-use gemm_ladder::foreign::blas::{Bias, Fused, Placed, listed, strided};
+use gemm_ladder::foreign::blas::{Bias, Fused, listed, strided};
 use gemm_ladder_run::call::{Call, Name, Outcome, digest};
 
 use crate::api::{Opaque, Status};
+use crate::arithmetic::scale_type;
 use crate::dispatch::dispatch;
 use crate::lt_api::{Algorithm, LtApi};
 use crate::memo::Memo;
 use crate::original::{Api, Original};
-use crate::product::{Asked, NO_EPILOGUE};
+use crate::product::{NO_EPILOGUE, Operands};
 
 type Pointer = *const c_void;
 
-/// The numbers of the attributes that are read, in the order of [`Matmul`]'s fields and of [`Layout`]'s.
-/// A call is passed on if any other has been changed.
-const OF_MATMUL: [usize; 9] = [0, 1, 2, 3, 4, 7, 8, 10, 26];
-const OF_LAYOUT: [usize; 8] = [0, 1, 2, 3, 4, 5, 6, 8];
+/// `cublasLtMatmulDescAttributes_t`. A call is passed on if any other is not at its default.
+const COMPUTE_TYPE: usize = 0;
+const SCALE_TYPE: usize = 1;
+const POINTER_MODE: usize = 2;
+const TRANSA: usize = 3;
+const TRANSB: usize = 4;
+const EPILOGUE: usize = 7;
+const BIAS_POINTER: usize = 8;
+const BIAS_STRIDE: usize = 10;
+const BIAS_TYPE: usize = 26;
+const FIRST_OF_MATMUL: [usize; 4] = [COMPUTE_TYPE, TRANSA, TRANSB, EPILOGUE];
+const REST_OF_MATMUL: [usize; 5] = [SCALE_TYPE, POINTER_MODE, BIAS_POINTER, BIAS_STRIDE, BIAS_TYPE];
+
+/// `cublasLtMatrixLayoutAttribute_t`, of which the same holds.
+const TYPE: usize = 0;
+const ORDER: usize = 1;
+const ROWS: usize = 2;
+const COLS: usize = 3;
+const LD: usize = 4;
+const COUNT: usize = 5;
+const STRIDE: usize = 6;
+const BATCH_MODE: usize = 8;
+/// They are read in this order, and at first only so many of A, B, C and D.
+const OF_LAYOUT: [usize; 8] = [TYPE, ORDER, LD, ROWS, COLS, COUNT, STRIDE, BATCH_MODE];
+const FIRST_OF_LAYOUTS: [usize; 4] = [5, 3, 0, 6];
+
+/// Its attributes, by their numbers.
+type Layout = [i64; BATCH_MODE + 1];
 
 /// The bits of `cublasLtEpilogue_t`. Its GELU is the one with tanh.
 const RELU: i32 = 2;
 const BIAS: i32 = 4;
 const GELU: i32 = 32;
 
-const ROW_MAJOR: i32 = 1;
-const POINTER_ARRAY: i32 = 1;
-const TYPE_OF_D: i32 = -1;
+const ROW_MAJOR: i64 = 1;
+const POINTER_ARRAY: i64 = 1;
+const TYPE_OF_D: i64 = -1;
 const WORKSPACE_ALIGNMENT: usize = 256;
-
-struct Matmul {
-    compute_type: i32,
-    scale_type: i32,
-    pointer_mode: i32,
-    operations: [i32; 2],
-    epilogue: i32,
-    bias: Pointer,
-    bias_stride: i64,
-    bias_type: i32,
-}
-
-#[derive(Clone, Copy)]
-struct Layout {
-    dtype: i32,
-    order: i32,
-    sides: [i64; 2],
-    ld: i64,
-    count: i64,
-    stride: i64,
-    batch_mode: i32,
-}
 
 /// The function number `F` of a copy of cuBLASLt.
 ///
@@ -100,163 +105,182 @@ struct Arguments {
 impl Arguments {
     unsafe fn dispatch(&self, original: &Original, pass_on: &dyn Fn() -> Status) -> Status {
         let Api::Lt(api) = &original.api else { return pass_on() };
-        let mut is_read = !self.handle.is_null();
-        let mut or_note = |value: Option<i64>| {
-            is_read &= value.is_some();
-            value.unwrap_or(0)
-        };
+        let (mut matmul, mut layouts) = ([0; FIRST_OF_MATMUL.len()], [Layout::default(); 4]);
         // SAFETY: the caller vouches for the arguments.
         unsafe {
-            let of_matmul =
-                OF_MATMUL.map(|number| or_note(api.of_matmul.read(self.of_matmul, number)));
-            let of_layouts = (self.layouts)
-                .map(|layout| OF_LAYOUT.map(|number| or_note(api.of_layout.read(layout, number))));
-            let (matmul, layouts) = (Matmul::new(of_matmul), of_layouts.map(Layout::new));
-            let objection =
-                if is_read { matmul.objection(layouts) } else { Some(Outcome::Invalid) };
-            let asked = self.asked(original.name, &matmul, layouts);
-            let examine = || self.examine(api, of_matmul, of_layouts.as_flattened());
-            dispatch(&asked, objection, &examine, pass_on)
+            let mut is_read = !self.handle.is_null();
+            for (value, number) in matmul.iter_mut().zip(FIRST_OF_MATMUL) {
+                is_read &= api.of_matmul.read(self.of_matmul, number, value);
+            }
+            for (index, layout) in layouts.iter_mut().enumerate() {
+                for &number in &OF_LAYOUT[..FIRST_OF_LAYOUTS[index]] {
+                    is_read &= api.of_layout.read(self.layouts[index], number, &mut layout[number]);
+                }
+            }
+            let call = call(original.name, matmul, &layouts);
+            let operands =
+                || is_read.then(|| self.operands(api, matmul, layouts)).ok_or(Outcome::Invalid)?;
+            dispatch(&call, &operands, pass_on)
         }
     }
 
-    fn asked(&self, function: Name, matmul: &Matmul, layouts: [Layout; 4]) -> Asked {
-        let Matmul { compute_type, scale_type, pointer_mode, epilogue, .. } = *matmul;
-        let ([m, n], count) = (layouts[3].sides, layouts[3].count);
-        let k = layouts[0].sides_after(matmul.operations[0])[1];
-        let [a, b, c, d] = array::from_fn(|i| layouts[i].placed(self.matrices[i]));
-        // A row-major matrix is the transpose of a column-major one. So is the product, of the
-        // transposes in the other order.
-        let is_transposed = layouts[3].order == ROW_MAJOR;
-        let [mut first, mut second] = [(0, a), (1, b)].map(|(i, placed)| {
-            let (code, layout) = (matmul.operations[i], layouts[i]);
-            let flips = (layout.order == ROW_MAJOR) != is_transposed && (0..=2).contains(&code);
-            (placed, layout.dtype, if flips { i32::from(code == 0) } else { code })
-        });
-        if is_transposed {
-            mem::swap(&mut first, &mut second);
+    /// It is given what has been read so far.
+    unsafe fn operands(
+        &self,
+        api: &LtApi,
+        first: [i64; 4],
+        mut layouts: [Layout; 4],
+    ) -> Result<Operands, Outcome> {
+        let (mut rest, mut is_read, mut is_known) = ([0; REST_OF_MATMUL.len()], true, true);
+        let is_c_as_d = self.layouts[2] == self.layouts[3];
+        // SAFETY: the caller vouches for the descriptors.
+        unsafe {
+            for (value, number) in rest.iter_mut().zip(REST_OF_MATMUL) {
+                is_read &= api.of_matmul.read(self.of_matmul, number, value);
+            }
+            is_known &= api
+                .of_matmul
+                .has_only(self.of_matmul, const { mask(&FIRST_OF_MATMUL) | mask(&REST_OF_MATMUL) });
+            for index in (0..4).filter(|&index| index != 2 || !is_c_as_d) {
+                for &number in &OF_LAYOUT[FIRST_OF_LAYOUTS[index]..] {
+                    is_read &= api.of_layout.read(
+                        self.layouts[index],
+                        number,
+                        &mut layouts[index][number],
+                    );
+                }
+                is_known &= api.of_layout.has_only(self.layouts[index], const { mask(&OF_LAYOUT) });
+            }
         }
-        let matrices = [first.0, second.0, d];
-        let call = Call {
-            function,
-            sizes: if is_transposed { [n, m, k, count] } else { [m, n, k, count] },
-            leading_dimensions: matrices.map(|matrix| matrix.ld),
-            types: [first.1, second.1, layouts[3].dtype],
-            compute_type,
-            operations: [first.2, second.2],
-            epilogue,
-            math_mode: 0,
-        };
-        let bias = Bias { pointer: matmul.bias, stride: matmul.bias_stride, is_per_row: true };
+        if is_c_as_d {
+            layouts[2] = layouts[3];
+        }
+        is_read.then_some(()).ok_or(Outcome::Invalid)?;
+        check(first, rest, &layouts)?;
+        is_known.then_some(()).ok_or(Outcome::Attribute)?;
+
+        let ([.., epilogue], [_, pointer_mode, bias, stride, _]) =
+            (first.map(|value| value as i32), rest);
+        // Of the bias's address, only how it is aligned.
+        let form = [first, [pointer_mode, bias % WORKSPACE_ALIGNMENT as i64, stride, 0]];
+        // SAFETY: the caller vouches for the arguments.
+        unsafe { self.is_accepted(api, [form.as_flattened(), layouts.as_flattened()]) }
+            .then_some(())
+            .ok_or(Outcome::Invalid)?;
+
+        let [a, b, c, d] = [0, 1, 2, 3].map(|index| match (self.matrices[index], layouts[index]) {
+            (array, layout) if layout[BATCH_MODE] == POINTER_ARRAY => listed(array, layout[LD]),
+            (first, layout) => strided(first, layout[LD], layout[STRIDE]),
+        });
+        let bias = (epilogue & BIAS != 0).then_some(Bias {
+            pointer: bias as Pointer,
+            stride,
+            is_per_row: true,
+        });
         let activation = match epilogue & !BIAS {
             RELU => Activation::Relu,
             GELU => Activation::GeluTanh,
             _ => Activation::None,
         };
-        let fused = Some(Fused { c, bias: (epilogue & BIAS != 0).then_some(bias), activation });
-        let Self { scalars, stream, .. } = *self;
-        Asked { call, scale_type, scalars, pointer_mode, matrices, fused, stream }
+        Ok(Operands {
+            scalars: self.scalars,
+            pointer_mode: pointer_mode as i32,
+            matrices: if layouts[3][ORDER] == ROW_MAJOR { [b, a, d] } else { [a, b, d] },
+            fused: Some(Fused { c, bias, activation }),
+            stream: self.stream,
+        })
     }
 
-    /// What takes too long to ask of every call: whether any other attribute is set, and whether
-    /// cuBLASLt would have refused it, though its workspace and its algorithm are not used here.
-    unsafe fn examine(
-        &self,
-        api: &LtApi,
-        mut attributes: [i64; OF_MATMUL.len()],
-        of_layouts: &[i64],
-    ) -> Result<(), Outcome> {
+    /// By cuBLASLt, though its workspace and its algorithm are not used here. It is asked once for each form of call.
+    unsafe fn is_accepted(&self, api: &LtApi, form: [&[i64]; 2]) -> bool {
         static ACCEPTED: Memo<4, bool> = Memo::new();
         let Self { handle, of_matmul, layouts, workspace, workspace_bytes, .. } = *self;
         // SAFETY: the caller vouches for the handle, the descriptors and the algorithm.
         unsafe {
-            if !api.of_matmul.has_only(of_matmul, &OF_MATMUL)
-                || !layouts.iter().all(|&layout| api.of_layout.has_only(layout, &OF_LAYOUT))
-            {
-                return Err(Outcome::Attribute);
-            }
             let algorithm = (!self.algorithm.is_null()).then(|| self.algorithm.read_unaligned());
-            // Of the bias's address, only how it is aligned.
-            let [.., bias, _, _] = &mut attributes;
-            *bias %= WORKSPACE_ALIGNMENT as i64;
-            let [x, y] =
-                [&attributes, of_layouts].map(|values| digest(bytemuck::cast_slice(values)));
+            let [x, y] = form.map(|values| digest(bytemuck::cast_slice(values)));
             let key = [x, y, algorithm.map_or(1, |words| digest(&words)), workspace_bytes as u64];
-            let ask = || Ok(api.accepts([handle, of_matmul], layouts, algorithm, workspace_bytes));
+            let ask = || {
+                Ok::<_, ()>(api.accepts([handle, of_matmul], layouts, algorithm, workspace_bytes))
+            };
             let is_placed =
                 !workspace.is_null() && workspace.addr().is_multiple_of(WORKSPACE_ALIGNMENT);
-            let is_valid =
-                (workspace_bytes == 0 || is_placed) && ACCEPTED.get::<Outcome>(key, ask)?;
-            is_valid.then_some(()).ok_or(Outcome::Invalid)
+            (workspace_bytes == 0 || is_placed) && ACCEPTED.get(key, ask) == Ok(true)
         }
     }
 }
 
-impl Matmul {
-    fn new(values: [i64; OF_MATMUL.len()]) -> Self {
-        let [compute_type, scale_type, pointer_mode, transa, transb, epilogue, _, _, bias_type] =
-            values.map(|value| value as i32);
-        let ([.., bias, bias_stride, _], operations) = (values, [transa, transb]);
-        let bias = bias as Pointer;
-        Self {
-            compute_type,
-            scale_type,
-            pointer_mode,
-            operations,
-            epilogue,
-            bias,
-            bias_stride,
-            bias_type,
-        }
-    }
-
-    /// Why a call with these layouts cannot be taken, whatever its size.
-    fn objection(&self, all @ [a, b, c, d]: [Layout; 4]) -> Option<Outcome> {
-        let ([m, k], [rows_of_b, n]) =
-            (a.sides_after(self.operations[0]), b.sides_after(self.operations[1]));
-        let (is_fused, has_bias) = (self.epilogue != NO_EPILOGUE, self.epilogue & BIAS != 0);
-        if rows_of_b != k
-            || [c.sides, d.sides] != [[m, n]; 2]
-            || all.iter().any(|x| x.count != d.count)
-        {
-            Some(Outcome::Invalid)
-        } else if c.dtype != d.dtype
-            || (has_bias && ![TYPE_OF_D, d.dtype].contains(&self.bias_type))
-        {
-            Some(Outcome::Types)
-        } else {
-            let is_known = |x: &Layout| {
-                (0..=ROW_MAJOR).contains(&x.order)
-                    && (0..=POINTER_ARRAY).contains(&x.batch_mode)
-                    && x.batch_mode == d.batch_mode
-            };
-            // cuBLASLt has epilogues only for a column-major D with strides.
-            let can_fuse = [BIAS, RELU, GELU, BIAS | RELU, BIAS | GELU].contains(&self.epilogue)
-                && d.order != ROW_MAJOR
-                && d.batch_mode != POINTER_ARRAY;
-            (!all.iter().all(is_known) || c.order != d.order || (is_fused && !can_fuse))
-                .then_some(Outcome::Attribute)
-        }
+const fn mask(numbers: &[usize]) -> u128 {
+    match numbers {
+        [first, others @ ..] => 1 << *first | mask(others),
+        [] => 0,
     }
 }
 
-impl Layout {
-    fn new(
-        [dtype, order, rows, cols, ld, count, stride, batch_mode]: [i64; OF_LAYOUT.len()],
-    ) -> Self {
-        let [dtype, order, count, batch_mode] = [dtype, order, count, batch_mode].map(|x| x as i32);
-        Self { dtype, order, sides: [rows, cols], ld, count: count.into(), stride, batch_mode }
-    }
+fn sides_after(layout: &Layout, operation: i64) -> [i64; 2] {
+    if operation == 0 { [layout[ROWS], layout[COLS]] } else { [layout[COLS], layout[ROWS]] }
+}
 
-    fn sides_after(self, operation: i32) -> [i64; 2] {
-        let [rows, cols] = self.sides;
-        if operation == 0 { [rows, cols] } else { [cols, rows] }
+/// A row-major matrix is the transpose of a column-major one. So is a row-major product, of the
+/// transposes in the other order.
+fn call(
+    function: Name,
+    [compute_type, transa, transb, epilogue]: [i64; 4],
+    [a, b, _, d]: &[Layout; 4],
+) -> Call {
+    let ([m, n], [_, k]) = (sides_after(d, 0), sides_after(a, transa));
+    let (sizes, factors) = match d[ORDER] {
+        ROW_MAJOR => ([n, m, k, d[COUNT]], [(b, transb), (a, transa)]),
+        _ => ([m, n, k, d[COUNT]], [(a, transa), (b, transb)]),
+    };
+    let operations = factors.map(|(layout, code)| match code {
+        0..=2 if layout[ORDER] != d[ORDER] => i32::from(code == 0),
+        _ => code as i32,
+    });
+    let three = [factors[0].0, factors[1].0, d];
+    let (leading_dimensions, types) = (three.map(|x| x[LD]), three.map(|x| x[TYPE] as i32));
+    let (compute_type, epilogue) = (compute_type as i32, epilogue as i32);
+    Call {
+        function,
+        sizes,
+        leading_dimensions,
+        types,
+        compute_type,
+        operations,
+        epilogue,
+        math_mode: 0,
     }
+}
 
-    fn placed(self, pointer: Pointer) -> Placed {
-        match self.batch_mode {
-            POINTER_ARRAY => listed(pointer, self.ld),
-            _ => strided(pointer, self.ld, self.stride),
-        }
+/// Whether the descriptors go together, and ask only for what the library has.
+fn check(
+    [compute_type, transa, transb, epilogue]: [i64; 4],
+    [scale, .., bias_type]: [i64; 5],
+    all @ [a, b, c, d]: &[Layout; 4],
+) -> Result<(), Outcome> {
+    let ([m, k], [rows_of_b, n], epilogue) =
+        (sides_after(a, transa), sides_after(b, transb), epilogue as i32);
+    if rows_of_b != k
+        || [c, d].map(|x| sides_after(x, 0)) != [[m, n]; 2]
+        || all.iter().any(|x| x[COUNT] != d[COUNT])
+    {
+        return Err(Outcome::Invalid);
     }
+    let has_other_bias = epilogue & BIAS != 0 && ![TYPE_OF_D, d[TYPE]].contains(&bias_type);
+    if c[TYPE] != d[TYPE] || has_other_bias || scale != scale_type(compute_type as i32).into() {
+        return Err(Outcome::Types);
+    }
+    let is_known = |x: &Layout| {
+        (0..=ROW_MAJOR).contains(&x[ORDER])
+            && (0..=POINTER_ARRAY).contains(&x[BATCH_MODE])
+            && x[BATCH_MODE] == d[BATCH_MODE]
+    };
+    // cuBLASLt has epilogues only for a column-major D with strides. It may refuse a C with other steps
+    // than D's, though it has an algorithm for it.
+    let can_fuse = [BIAS, RELU, GELU, BIAS | RELU, BIAS | GELU].contains(&epilogue)
+        && d[ORDER] != ROW_MAJOR
+        && d[BATCH_MODE] != POINTER_ARRAY;
+    let is_c_like_d = [ORDER, LD, STRIDE].iter().all(|&number| c[number] == d[number]);
+    let is_plain = all.iter().all(is_known) && is_c_like_d && (epilogue == NO_EPILOGUE || can_fuse);
+    is_plain.then_some(()).ok_or(Outcome::Attribute)
 }

@@ -96,7 +96,7 @@ impl LtApi {
 type GetAttribute = unsafe extern "C" fn(Opaque, c_int, *mut c_void, usize, *mut usize) -> Status;
 
 /// cuBLAS 13.1 numbers its attributes up to 38.
-const MOST_ATTRIBUTES: c_int = 128;
+const MOST_ATTRIBUTES: usize = u128::BITS as usize;
 
 /// Of one kind of descriptor. They are found by asking, so those of a later release are among them.
 pub struct Attributes {
@@ -118,15 +118,13 @@ impl Attributes {
         let mut fresh = ptr::null_mut();
         (create(&mut fresh) == SUCCESS).then_some(())?;
         let default = |number| {
-            let (mut size, mut value) = (0, 0_i64);
-            // SAFETY: the descriptor is live, and no more is written than the value holds.
+            let mut size = 0;
+            // SAFETY: the descriptor is live, and the first call only asks for the size.
             unsafe {
-                if get(fresh, number, ptr::null_mut(), 0, &mut size) != SUCCESS {
-                    return Some((0, 0));
+                match get(fresh, number as c_int, ptr::null_mut(), 0, &mut size) {
+                    SUCCESS => Some((size, read(get, fresh, number, size)?)),
+                    _ => Some((0, 0)),
                 }
-                let fits = size <= size_of_val(&value);
-                (fits && get(fresh, number, (&raw mut value).cast(), size, &mut size) == SUCCESS)
-                    .then_some((size, value))
             }
         };
         let defaults = (0..MOST_ATTRIBUTES).map(default).collect::<Option<Vec<_>>>();
@@ -137,30 +135,51 @@ impl Attributes {
         Some(Self { get, defaults })
     }
 
-    /// One of 4 bytes is in the low half. One that this release lacks is 0.
+    /// Says whether it could. One that this release lacks is 0.
     ///
     /// # Safety
     /// The descriptor must be null, or live and of this kind.
-    pub unsafe fn read(&self, descriptor: Opaque, number: usize) -> Option<i64> {
-        let Some(&(size @ 1.., _)) = self.defaults.get(number) else { return Some(0) };
-        let (mut value, mut written) = (0_i64, 0);
-        // SAFETY: the caller vouches for the descriptor, and the size is at most the value's.
-        let status = (!descriptor.is_null()).then(|| unsafe {
-            (self.get)(descriptor, number as c_int, (&raw mut value).cast(), size, &mut written)
-        });
-        (status == Some(SUCCESS)).then_some(value)
+    pub unsafe fn read(&self, descriptor: Opaque, number: usize, value: &mut i64) -> bool {
+        let size = self.defaults.get(number).map_or(0, |&(size, _)| size);
+        *value = 0;
+        // SAFETY: the caller vouches for the descriptor, and the size is that of the attribute.
+        size == 0
+            || !descriptor.is_null()
+                && unsafe { read(self.get, descriptor, number, size) }
+                    .map(|read| *value = read)
+                    .is_some()
     }
 
-    /// Whether all the others have their defaults.
+    /// Whether each whose bit is not set has its default.
     ///
     /// # Safety
     /// As for [`read`](Self::read).
-    pub unsafe fn has_only(&self, descriptor: Opaque, known: &[usize]) -> bool {
+    pub unsafe fn has_only(&self, descriptor: Opaque, known: u128) -> bool {
         let mut others =
-            self.defaults.iter().enumerate().filter(|(number, _)| !known.contains(number));
+            self.defaults.iter().enumerate().filter(|(number, _)| known >> number & 1 == 0);
+        let mut value = 0;
         // SAFETY: the caller vouches for the descriptor.
-        others.all(
-            |(number, &(_, default))| unsafe { self.read(descriptor, number) } == Some(default),
-        )
+        others.all(|(number, &(_, default))| unsafe { self.read(descriptor, number, &mut value) } && value == default)
+    }
+}
+
+/// One of 4 bytes counts as signed.
+///
+/// # Safety
+/// The descriptor must be live, and of the function's kind.
+unsafe fn read(get: GetAttribute, descriptor: Opaque, number: usize, size: usize) -> Option<i64> {
+    let (mut value, mut written) = (0_i64, 0);
+    let place = &raw mut value;
+    // SAFETY: the caller vouches for the descriptor, and no more is written than the value holds.
+    unsafe {
+        (size <= size_of::<i64>()
+            && get(descriptor, number as c_int, place.cast(), size, &mut written) == SUCCESS)
+            .then_some(())?;
+        // A load that is wider than the store before it would have to wait for that.
+        Some(if size == size_of::<i32>() {
+            place.cast::<i32>().read_volatile().into()
+        } else {
+            place.read_volatile()
+        })
     }
 }

@@ -21,17 +21,20 @@ impl<const WORDS: usize, V: Copy> Memo<WORDS, V> {
 
     /// An error is not remembered.
     pub fn get<E>(&self, key: [u64; WORDS], work: impl FnOnce() -> Result<V, E>) -> Result<V, E> {
-        if let Some(answer) = self.0.try_read().ok().and_then(|known| known.get(&key).copied()) {
-            return Ok(answer);
-        }
-        let answer = work()?;
+        self.find(&key).map_or_else(|| work().inspect(|&answer| self.insert(key, answer)), Ok)
+    }
+
+    pub fn find(&self, key: &[u64; WORDS]) -> Option<V> {
+        self.0.try_read().ok()?.get(key).copied()
+    }
+
+    pub fn insert(&self, key: [u64; WORDS], answer: V) {
         if let Ok(mut known) = self.0.try_write() {
             if known.len() >= MOST_ANSWERS {
                 known.clear();
             }
             known.insert(key, answer);
         }
-        Ok(answer)
     }
 }
 

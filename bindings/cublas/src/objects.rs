@@ -84,15 +84,15 @@ impl Object {
     }
 
     pub fn at(address: usize) -> Option<Self> {
-        Self::all().into_iter().find(|object| object.contains(address))
+        Self::all().into_iter().find(|object| object.segment_at(address).is_some())
     }
 
-    pub fn contains(&self, address: usize) -> bool {
-        self.segments.iter().any(|segment| segment.contains(&address))
+    pub fn segment_at(&self, address: usize) -> Option<Range<usize>> {
+        self.segments.iter().find(|segment| segment.contains(&address)).cloned()
     }
 
     pub fn is_this_library(&self) -> bool {
-        self.contains(next_dlsym as *const () as usize)
+        self.segment_at(next_dlsym as *const () as usize).is_some()
     }
 
     /// cuBLASLt counts too, as does a copy that a wheel has renamed.

@@ -1,22 +1,22 @@
 //! What the library keeps for the whole process, and what it does as that starts, forks and ends.
 
 use std::ffi::c_int;
-use std::fs::File;
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::{env, mem, process};
 
 use gemm_ladder_run::ledger::{Ledger, Sign};
+use gemm_ladder_run::log::Log;
 use gemm_ladder_run::report::{self, say};
 use gemm_ladder_run::settings::Settings;
-use gemm_ladder_run::watcher::Watcher;
+use gemm_ladder_run::watcher::Watched;
 
 use crate::api::is_supported;
 use crate::objects::{Object, next_symbol};
 
 /// Under the command.
-static WATCHED: OnceLock<(Watcher, Ledger)> = OnceLock::new();
+static WATCHED: OnceLock<Watched> = OnceLock::new();
 /// Without it: a ledger of the process with this number, which then reports for itself and its forks.
 static ALONE: OnceLock<Option<(u32, Ledger)>> = OnceLock::new();
 
@@ -45,7 +45,7 @@ pub fn current() -> Option<&'static Process> {
             let own = ALONE.get_or_init(|| Some((process::id(), Ledger::new().ok()?.0)));
             own.as_ref().map(|(_, ledger)| ledger)
         };
-        let ledger = WATCHED.get().map(|(_, ledger)| ledger).or_else(alone);
+        let ledger = WATCHED.get().map(|watched| &watched.0).or_else(alone);
         let forces_tf32 = env::var_os("NVIDIA_TF32_OVERRIDE").is_some_and(|value| value == "1");
         // SAFETY: the handler only sets a flag.
         unsafe { libc::pthread_atfork(None, None, Some(note_fork)) };
@@ -79,34 +79,28 @@ extern "C" fn at_load() {
             NEXT_EXIT
                 .get_or_init(|| mem::transmute::<usize, unsafe extern "C" fn(c_int) -> !>(address));
         }
-        if let Some(watched) = Watcher::inherited().and_then(|each| Some((each, each.ledger()?))) {
-            WATCHED.get_or_init(|| watched).1.note(Sign::Preloaded);
+        if let Some(watched) = Watched::inherited() {
+            WATCHED.get_or_init(|| watched).0.note(Sign::Preloaded);
         }
         *libc::__errno_location() = errno;
     }
 }
 
 extern "C" fn at_exit() {
-    if let Some((watcher, ledger)) = WATCHED.get() {
+    if let Some(watched @ Watched(ledger)) = WATCHED.get() {
         if ledger.rows().next().is_none() {
             for cublas in Object::all().iter().filter(|object| object.is_cublas()) {
                 ledger.note(if is_supported(cublas) { Sign::Cublas } else { Sign::OtherCublas });
             }
             ledger.note(Sign::Ended);
         }
-        watcher.finish();
+        watched.finish();
     } else if let Some(Some((owner, ledger))) = ALONE.get()
         && let Some(Process { settings, .. }) = current().filter(|_| *owner == process::id())
     {
-        match settings
-            .log
-            .as_ref()
-            .map(|log| (log, File::options().append(true).create(true).open(log)))
-        {
-            Some((_, Ok(file))) => report::write_log(ledger, &file),
-            Some((log, Err(error))) => {
-                say(&format!("error: cannot write the log {}: {error}", log.display()))
-            }
+        match settings.log.as_deref().map(Log::open) {
+            Some(Ok(log)) => log.append(ledger),
+            Some(Err(words)) => say(&format!("error: {words}")),
             None => {}
         }
         say(&report::summary(ledger, settings.verify));
@@ -116,8 +110,8 @@ extern "C" fn at_exit() {
 /// Shells end this way. Without it the summary would come just after the program's end.
 #[unsafe(no_mangle)]
 extern "C" fn _exit(status: c_int) -> ! {
-    if let Some((watcher, _)) = WATCHED.get() {
-        watcher.finish();
+    if let Some(watched) = WATCHED.get() {
+        watched.finish();
     }
     // SAFETY: both end the process at once. The second serves before this library is set up.
     unsafe {

@@ -32,14 +32,30 @@ def test_an_argument_need_not_be_utf8():
     assert done.stdout == b"\xff"
 
 
-def test_the_program_is_the_commands_process_and_has_no_child_to_wait_for():
-    program = (
-        "import os\nprint(os.getpid())\ntry: os.wait()\nexcept ChildProcessError: print('none')"
-    )
-    with subprocess.Popen(
-        ["ladder-run", sys.executable, "-c", program], stdout=subprocess.PIPE
-    ) as process:
-        assert process.communicate(timeout=60)[0].decode().split() == [str(process.pid), "none"]
+def test_the_program_is_the_commands_process_and_has_no_child():
+    program = """
+import os
+try:
+    os.waitpid(-1, os.WNOHANG | 0x40000000)  # Of any kind.
+except ChildProcessError:
+    print(os.getpid())
+"""
+    arguments = ["ladder-run", sys.executable, "-c", program]
+    with subprocess.Popen(arguments, stdout=subprocess.PIPE) as process:
+        assert int(process.communicate(timeout=60)[0]) == process.pid
+
+
+def test_a_limit_on_the_size_of_files_costs_only_the_summary(build):
+    arguments = ["sh", "-c", 'ulimit -f 20000; ladder-run "$0" 9', build("multiply.c")]
+    done = subprocess.run(arguments, capture_output=True, text=True, check=True)
+    assert done.stdout == "right\n"
+    assert "there will be no summary: `ulimit -f` is too low" in done.stderr
+
+
+def test_an_empty_variable_counts_as_unset():
+    names = ["PRECISION", "MEMORY", "LOG", "VERIFY", "TAKE_ALL"]
+    env = {**os.environ, **{f"GEMM_LADDER_{name}": "" for name in names}}
+    assert command("true", env=env).returncode == 0
 
 
 @pytest.mark.parametrize("send", [os.kill, os.killpg])

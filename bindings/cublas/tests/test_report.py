@@ -58,6 +58,14 @@ def test_a_program_that_is_killed_is_reported_too(build, run, name):
     assert "passed on 1 call" in done.stderr
 
 
+def test_the_log_may_be_the_programs_own_output(build, tmp_path):
+    with open(tmp_path / "output", "w") as file:
+        command = ["ladder-run", "--log=/dev/stdout", "sh", "-c", 'echo own; "$0" 9']
+        subprocess.run([*command, build("multiply.c")], stdout=file, stderr=file, check=True)
+    lines = (tmp_path / "output").read_text().splitlines()
+    assert [line[:8] for line in lines[1:6]] == ["own", "right", "function", "cublasSg", "ladder-r"]
+
+
 def test_verifying_shows_both_errors(run, script):
     done = run("--take-all", "--verify", *script("long_sums"))
     ours, theirs = (float(done.rows[0][name]) for name in ("error", "cublas_error"))

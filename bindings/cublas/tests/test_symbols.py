@@ -45,6 +45,18 @@ def test_each_caller_keeps_its_own_release(build, run, scope):
     assert run(sys.executable, "-c", LOADS_PLUGINS, scope, *plugins).outcomes == {"small": 4}
 
 
+def test_a_plugin_does_not_inherit_the_release_of_one_that_was_closed(build, run):
+    program = """
+import _ctypes, ctypes, sys
+for path in sys.argv[1:]:
+    plugin = ctypes.CDLL(path)
+    plugin.multiply(9)
+    _ctypes.dlclose(plugin._handle)
+"""
+    plugins = [build("multiply.c", "-shared", "-DPLUGIN", release=each) for each in (11, 12, 13)]
+    assert run(sys.executable, "-c", program, *plugins).outcomes == {"small": 2}
+
+
 def test_another_release_is_named_as_the_cause(build, run):
     done = run("--take-all", build("multiply.c", release=11), "9")
     assert (done.stdout, done.rows) == ("right\n", [])
@@ -65,11 +77,19 @@ def test_a_program_that_loads_cublas_and_makes_no_call_is_told_so(build, run):
     assert "The program loaded cuBLAS, but" in done.stderr
 
 
-def test_a_probe_finds_no_cublas_where_there_is_none(run):
-    probe = (
-        "import ctypes; print([hasattr(ctypes.CDLL(None), x) for x in ('cublasGemmEx', 'puts')])"
-    )
-    assert run(sys.executable, "-c", probe).stdout == "[False, True]\n"
+def test_a_probe_finds_no_cublas_that_it_would_not_have_found(run, stand_ins):
+    probe = """
+import ctypes, sys
+for scope in (None, ctypes.RTLD_LOCAL, ctypes.RTLD_GLOBAL):
+    if scope is not None:
+        ctypes.CDLL(sys.argv[1], scope)
+    print(hasattr(ctypes.CDLL(None), "cublasGemmEx"))
+"""
+    assert run(sys.executable, "-c", probe, stand_ins[13]).stdout.split() == [
+        "False",
+        "False",
+        "True",
+    ]
 
 
 def test_another_preloaded_library_finds_what_comes_after_itself(compile_c, run, tmp_path):

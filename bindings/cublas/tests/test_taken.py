@@ -106,7 +106,7 @@ def test_the_precision_is_split_unless_plain_fp32_is_asked_for(run, script, opti
 
 
 def test_by_default_a_large_product_is_taken_and_a_small_one_is_not(build, run, on_gpu):
-    done = run(build("multiply.c"), "1024" if on_gpu else "648", "100")
+    done = run(build("multiply.c"), "1024" if on_gpu else "816", "100")
     assert [row["outcome"] for row in done.rows] == ["taken", "small"]
 
 

@@ -10,7 +10,7 @@ use cudarc::driver::{CudaSlice, CudaStream, DevicePtr, DriverError, result, sys}
 use super::capture::Relaxed;
 use super::loader::Functions;
 use super::pool::Pool;
-use super::replay::{self, Replays};
+use super::replay::{Encoder, Replays};
 use super::tensor_map;
 use crate::Result;
 use crate::backend::{Allocation, Backend, EncodedMap, Location, Region, Step, TensorMap};
@@ -154,11 +154,11 @@ impl Backend for Cuda {
             .result()?)
     }
 
-    unsafe fn replay(&self, steps: &[Step], regions: &[Region]) -> Result<bool> {
+    unsafe fn replay(&self, steps: &[Step]) -> Result<bool> {
         let Some(replays) = &self.replays else { return Ok(false) };
-        let build = || replay::graph(steps, self, &self.functions, self.stream.context());
-        // SAFETY: the graph is of these steps, which the caller vouches for.
-        unsafe { replays.start(&self.stream, steps, regions, build) }
+        let encoder = Encoder { backend: self, functions: &self.functions };
+        // SAFETY: the caller vouches for the steps.
+        unsafe { replays.start(&self.stream, steps, encoder) }
     }
 
     fn encode(&self, map: &TensorMap) -> Result<EncodedMap> {

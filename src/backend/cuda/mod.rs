@@ -8,6 +8,7 @@ mod loader;
 pub mod memory;
 mod pool;
 mod replay;
+pub mod stream_key;
 mod tensor_map;
 
 pub use backend::Cuda;

@@ -1,199 +1,177 @@
-//! Starts a plan that keeps coming back, with the same addresses, as one graph. That costs the host
-//! little more than one launch.
+//! Starts a plan of several launches as one graph. Giving a graph's nodes new arguments and starting it
+//! costs the host about as much as one launch.
 //!
 //! The graph is put together node by node. A capture would make it an error for any other thread to
 //! wait for the device meanwhile.
 
-use std::collections::HashMap;
 use std::ptr::{self, null, null_mut};
 use std::sync::{Arc, Mutex};
 
 use cudarc::driver::sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE;
 use cudarc::driver::sys::{self, CUgraph, CUgraphExec, CUgraphNode, CUresult};
-use cudarc::driver::{CudaContext, CudaStream, DriverError};
+use cudarc::driver::{CudaStream, DriverError};
 
 use super::loader::{Functions, Handle};
+use super::stream_key::{StreamKey, stream_key};
 use crate::Result;
-use crate::backend::{Backend, Launch, Region, Step};
+use crate::backend::{Backend, Launch, Step};
 use crate::lock::lock;
 
 /// Fewer are launched as soon one by one.
 const LEAST_STEPS: usize = 3;
-/// Building a graph takes as long as some dozens of launches, so a plan must first show that it recurs.
-const RUNS_BEFORE: u32 = 2;
-/// Of all the plans that are remembered. Then all are forgotten, which bounds their memory on both sides.
-const MOST_STEPS: usize = 8192;
+/// In all the graphs together. A node takes some 24 KiB of the GPU's memory, so any further plan is
+/// launched one by one.
+const MOST_NODES: usize = 512;
 
-/// Of one context.
+/// Of one context: a graph for each sequence of kernels on each stream, since a graph's runs wait for
+/// each other.
 #[derive(Default)]
-pub struct Replays(Mutex<Known>);
+pub struct Replays(Mutex<Vec<Arc<Replay>>>);
 
-#[derive(Default)]
-struct Known {
-    /// By the stream, since the runs of a graph wait for each other, and a digest of the addresses.
-    plans: HashMap<(usize, u64), State>,
-    steps: usize,
+struct Replay {
+    stream: StreamKey,
+    kernels: Vec<[usize; 2]>,
+    /// None if the driver would not build it.
+    graph: Option<Mutex<Graph>>,
 }
 
-enum State {
-    /// So many times.
-    Seen(u32),
-    Built(Arc<Graph>),
-    /// The driver would not build it.
-    Refused,
-}
-
-pub struct Graph {
-    steps: Vec<Step>,
+/// It lasts as long as its context.
+struct Graph {
     executable: Handle<CUgraphExec>,
+    nodes: Vec<Handle<CUgraphNode>>,
 }
 
-impl Drop for Graph {
-    fn drop(&mut self) {
-        // SAFETY: it is its own. The driver frees it when its last run has ended.
-        unsafe { sys::cuGraphExecDestroy(self.executable.0) };
-    }
+/// What turns a launch into a node's parameters. Its context must be current.
+pub struct Encoder<'a> {
+    pub backend: &'a dyn Backend,
+    pub functions: &'a Functions,
 }
 
 impl Replays {
     /// Says whether it has started them.
     ///
     /// # Safety
-    /// As for [`Backend::run`], and `build` must give the graph of these steps.
+    /// As for [`Backend::run`].
     pub unsafe fn start(
         &self,
         stream: &CudaStream,
         steps: &[Step],
-        regions: &[Region],
-        build: impl FnOnce() -> Result<Graph>,
+        encoder: Encoder,
     ) -> Result<bool> {
-        let is_worth_it = (LEAST_STEPS..MOST_STEPS / 8).contains(&steps.len());
-        if !is_worth_it || stream.capture_status()? != CU_STREAM_CAPTURE_STATUS_NONE {
+        if steps.len() < LEAST_STEPS || stream.capture_status()? != CU_STREAM_CAPTURE_STATUS_NONE {
             return Ok(false);
         }
-        let places = regions.iter().flat_map(|region| {
-            let lines = region.footprint.lines;
-            [lines.start, lines.count, lines.length, region.pointers.unwrap_or(0)]
-        });
-        let digest = places
-            .fold(0, |all: u64, word| (all.rotate_left(17) ^ word).wrapping_mul(0x1_0000_01b3));
-        let Some(graph) = lock(&self.0).graph((stream.cu_stream().addr(), digest), steps, build)
-        else {
+        let replay = self.of(stream, steps, &encoder);
+        let Some(graph) = replay.as_ref().and_then(|replay| replay.graph.as_ref()) else {
             return Ok(false);
         };
-        // SAFETY: its nodes are these very steps, which the caller vouches for.
-        unsafe { sys::cuGraphLaunch(graph.executable.0, stream.cu_stream()) }.result()?;
+        let Graph { executable, nodes } = &*lock(graph);
+        for (node, launch) in nodes.iter().zip(launches(steps)) {
+            // SAFETY: the node is of this graph and this kernel. Runs that have been started keep their arguments.
+            let update = |params: &_| unsafe {
+                sys::cuGraphExecKernelNodeSetParams_v2(executable.0, node.0, params)
+            };
+            if encoder.with_params(launch, update).is_err() {
+                return Ok(false);
+            }
+        }
+        // SAFETY: its nodes are now these very steps, which the caller vouches for.
+        unsafe { sys::cuGraphLaunch(executable.0, stream.cu_stream()) }.result()?;
         Ok(true)
     }
+
+    fn of(&self, stream: &CudaStream, steps: &[Step], encoder: &Encoder) -> Option<Arc<Replay>> {
+        let (stream, mut all) = (stream_key(stream.cu_stream()), lock(&self.0));
+        let is_it = |known: &&Arc<Replay>| {
+            known.stream == stream && known.kernels.iter().copied().eq(steps.iter().map(kernel))
+        };
+        if let Some(known) = all.iter().find(is_it) {
+            return Some(known.clone());
+        }
+        let nodes = all.iter().map(|known| known.kernels.len()).sum::<usize>() + steps.len();
+        if nodes > MOST_NODES || launches(steps).count() < steps.len() {
+            return None;
+        }
+        let (kernels, graph) =
+            (steps.iter().map(kernel).collect(), Graph::new(steps, encoder).ok().map(Mutex::new));
+        all.push(Arc::new(Replay { stream, kernels, graph }));
+        all.last().cloned()
+    }
 }
 
-impl Known {
-    fn graph(
-        &mut self,
-        key: (usize, u64),
-        steps: &[Step],
-        build: impl FnOnce() -> Result<Graph>,
-    ) -> Option<Arc<Graph>> {
-        if self.steps > MOST_STEPS {
-            *self = Self::default();
+fn launches(steps: &[Step]) -> impl Iterator<Item = &Launch> {
+    steps.iter().filter_map(|step| match step {
+        Step::Launch(launch) => Some(launch),
+        Step::Zero { .. } => None,
+    })
+}
+
+/// The addresses of its image and its entry point.
+fn kernel(step: &Step) -> [usize; 2] {
+    match step {
+        Step::Launch(launch) => {
+            [ptr::from_ref(launch.image).addr(), ptr::from_ref(launch.entry).addr()]
         }
-        let state = self.plans.entry(key).or_insert_with(|| {
-            self.steps += steps.len();
-            State::Seen(0)
-        });
-        match state {
-            State::Seen(runs @ ..RUNS_BEFORE) => *runs += 1,
-            State::Seen(_) => {
-                *state = build().map_or(State::Refused, |new| State::Built(new.into()))
+        Step::Zero { .. } => [0; 2],
+    }
+}
+
+impl Graph {
+    /// A chain of the launches, with the overlaps that they would have in a stream.
+    fn new(steps: &[Step], encoder: &Encoder) -> Result<Self> {
+        let (mut graph, mut executable, mut nodes) =
+            (null_mut(), null_mut(), Vec::<Handle<_>>::new());
+        // SAFETY: the graph is live until it is destroyed here, and each pointer is to a live variable.
+        // Zeros make a valid attribute.
+        unsafe {
+            sys::cuGraphCreate(&mut graph, 0).result()?;
+            let chained = launches(steps).try_for_each(|launch| {
+                let (mut node, geometry) = (null_mut(), launch.image.geometry);
+                encoder.with_params(launch, |params| {
+                    sys::cuGraphAddKernelNode_v2(&mut node, graph, null(), 0, params)
+                })?;
+                if geometry.cluster > 1 {
+                    let mut value: sys::CUlaunchAttributeValue = std::mem::zeroed();
+                    (value.clusterDim.x, value.clusterDim.y, value.clusterDim.z) =
+                        (geometry.cluster, 1, 1);
+                    let attribute = sys::CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
+                    sys::cuGraphKernelNodeSetAttribute(node, attribute, &value).result()?;
+                }
+                if let Some(before) = nodes.last() {
+                    add_edge(graph, [before.0, node], geometry.uses_pdl == 1)?;
+                }
+                nodes.push(Handle(node));
+                Ok(())
+            });
+            let built = chained.and_then(|()| {
+                Ok(sys::cuGraphInstantiateWithFlags(&mut executable, graph, 0).result()?)
+            });
+            // Otherwise it stays, since an update names a node of it.
+            if built.is_err() {
+                sys::cuGraphDestroy(graph);
             }
-            State::Built(_) | State::Refused => {}
-        }
-        match state {
-            // Others may have the same addresses, and another alpha.
-            State::Built(graph) if graph.steps == steps => Some(graph.clone()),
-            _ => None,
+            built.map(|()| Self { executable: Handle(executable), nodes })
         }
     }
 }
 
-/// A chain, with the overlaps that the launches would have in a stream. The context must be current.
-pub fn graph(
-    steps: &[Step],
-    backend: &dyn Backend,
-    functions: &Functions,
-    context: &CudaContext,
-) -> Result<Graph> {
-    let (mut graph, mut executable, mut last) = (null_mut(), null_mut(), None);
-    // SAFETY: the graph is live until it is destroyed here, and each pointer is to a live variable.
-    unsafe {
-        sys::cuGraphCreate(&mut graph, 0).result()?;
-        let chained = steps.iter().try_for_each(|step| -> Result<()> {
-            let (node, uses_pdl) = match step {
-                &Step::Zero { address, bytes } => (add_zero(graph, address, bytes, context)?, None),
-                Step::Launch(launch) => (
-                    add_launch(graph, launch, backend, functions)?,
-                    Some(launch.image.geometry.uses_pdl),
-                ),
-            };
-            if let Some((before, was_kernel)) = last.replace((node, uses_pdl.is_some())) {
-                add_edge(graph, [before, node], was_kernel && uses_pdl == Some(1))?;
-            }
-            Ok(())
-        });
-        let built = chained.and_then(|()| {
-            Ok(sys::cuGraphInstantiateWithFlags(&mut executable, graph, 0).result()?)
-        });
-        sys::cuGraphDestroy(graph);
-        built.map(|()| Graph { steps: steps.to_vec(), executable: Handle(executable) })
-    }
-}
-
-/// # Safety
-/// The graph must be live.
-unsafe fn add_zero(
-    graph: CUgraph,
-    dst: u64,
-    bytes: u64,
-    context: &CudaContext,
-) -> Result<CUgraphNode> {
-    let (mut node, width) = (null_mut(), bytes as usize);
-    let params =
-        sys::CUDA_MEMSET_NODE_PARAMS { dst, pitch: 0, value: 0, elementSize: 1, width, height: 1 };
-    // SAFETY: the caller vouches for the graph.
-    unsafe { sys::cuGraphAddMemsetNode(&mut node, graph, null(), 0, &params, context.cu_ctx()) }
-        .result()?;
-    Ok(node)
-}
-
-/// # Safety
-/// The graph must be live.
-unsafe fn add_launch(
-    graph: CUgraph,
-    &Launch { image, entry, grid, ref arguments }: &Launch,
-    backend: &dyn Backend,
-    functions: &Functions,
-) -> Result<CUgraphNode> {
-    let (mut node, geometry) = (null_mut(), image.geometry);
-    // SAFETY: zeros make valid parameters and attributes, the node copies the kernel's own arguments,
-    // and the caller vouches for the graph.
-    unsafe {
-        let mut params: sys::CUDA_KERNEL_NODE_PARAMS = std::mem::zeroed();
-        (params.func, params.sharedMemBytes) =
-            (functions.get(image, entry.name)?, geometry.shared_bytes);
+impl Encoder<'_> {
+    fn with_params(
+        &self,
+        &Launch { image, entry, grid, ref arguments }: &Launch,
+        mut call: impl FnMut(&sys::CUDA_KERNEL_NODE_PARAMS) -> CUresult,
+    ) -> Result<()> {
+        // SAFETY: zeros make valid parameters.
+        let mut params: sys::CUDA_KERNEL_NODE_PARAMS = unsafe { std::mem::zeroed() };
+        params.func = self.functions.get(image, entry.name)?;
+        params.sharedMemBytes = image.geometry.shared_bytes;
         [params.gridDimX, params.gridDimY, params.gridDimZ] = grid;
-        [params.blockDimX, params.blockDimY, params.blockDimZ] = geometry.block;
-        backend.with_arguments(arguments, &mut |pointers| {
+        [params.blockDimX, params.blockDimY, params.blockDimZ] = image.geometry.block;
+        self.backend.with_arguments(arguments, &mut |pointers| {
             params.kernelParams = pointers.as_mut_ptr();
-            Ok(sys::cuGraphAddKernelNode_v2(&mut node, graph, null(), 0, &params).result()?)
-        })?;
-        if geometry.cluster > 1 {
-            let mut value: sys::CUlaunchAttributeValue = std::mem::zeroed();
-            (value.clusterDim.x, value.clusterDim.y, value.clusterDim.z) = (geometry.cluster, 1, 1);
-            let attribute = sys::CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
-            sys::cuGraphKernelNodeSetAttribute(node, attribute, &value).result()?;
-        }
+            Ok(call(&params).result()?)
+        })
     }
-    Ok(node)
 }
 
 /// Edges with data came with CUDA 12.3, and this crate must compile against cudarc's bindings of 12.0.

@@ -56,6 +56,10 @@ impl Call {
         self.sizes.iter().map(|&size| size.max(0) as f64).product()
     }
 
+    pub fn digest(&self) -> u64 {
+        digest(bytemuck::cast_slice(std::slice::from_ref(self)))
+    }
+
     pub fn flops(&self) -> f64 {
         let is_complex = matches!(self.types[0], data_type::C_32F | data_type::C_64F);
         self.multiply_adds() * if is_complex { 8.0 } else { 2.0 }
@@ -129,4 +133,21 @@ pub fn digest(words: &[u64]) -> u64 {
     let mixed =
         words.iter().fold(0, |hash: u64, word| (hash.rotate_left(23) ^ word).wrapping_mul(ODD));
     mixed ^ (mixed >> 32)
+}
+
+pub fn type_name(code: i32) -> String {
+    use data_type::*;
+    let names = [
+        (R_32F, "f32"),
+        (R_64F, "f64"),
+        (R_16F, "f16"),
+        (R_16BF, "bf16"),
+        (C_32F, "c32"),
+        (C_64F, "c64"),
+    ];
+    name_or_number(code, &names)
+}
+
+pub fn name_or_number(code: i32, names: &[(i32, &str)]) -> String {
+    names.iter().find(|row| row.0 == code).map_or_else(|| code.to_string(), |row| row.1.into())
 }

@@ -3,7 +3,7 @@
 
 use std::env;
 use std::ffi::OsString;
-use std::fs::{self, File};
+use std::fs;
 use std::io::ErrorKind;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
@@ -12,9 +12,10 @@ use std::process::Command;
 
 use clap::Parser;
 
+use crate::log::Log;
 use crate::report::say;
-use crate::settings::{Precision, Settings};
-use crate::watcher::{self, Watcher};
+use crate::settings::{Precision, Settings, parse};
+use crate::watcher::{self, Watched};
 
 pub const LIBRARY: &str = "libgemm_ladder_cublas.so";
 
@@ -38,7 +39,7 @@ struct Arguments {
 /// Returns only if the program was not started, with the status to exit with. The process must have
 /// one thread.
 pub fn run(arguments: impl IntoIterator<Item = OsString>, library: &Path) -> i32 {
-    let (status, words) = match Arguments::try_parse_from(arguments) {
+    let (status, words) = match parse(arguments) {
         Ok(arguments) => start(arguments, library),
         Err(error) => {
             let _ = error.print();
@@ -53,16 +54,16 @@ fn start(Arguments { settings, program }: Arguments, library: &Path) -> (i32, St
     let is_new = settings.log.as_ref().filter(|log| log.symlink_metadata().is_err());
     let failure = match prepare(&settings, &program, library) {
         Err(words) => (CANNOT_START, words),
-        Ok((mut command, watcher)) => {
+        Ok((mut command, watched)) => {
             say(match settings.precision {
                 Precision::Split => {
-                    "f32 products may run at precision split, as accurate as FP32 on tensor cores; \
+                    "f32 products may run at precision split: on tensor cores, and as accurate as FP32. \
                      --precision ieee keeps to plain FP32"
                 }
                 Precision::Ieee => "f32 products run at precision ieee, plain FP32",
             });
             let error = command.exec();
-            watcher.dismiss();
+            watched.iter().for_each(Watched::dismiss);
             let status =
                 if error.kind() == ErrorKind::NotFound { NOT_FOUND } else { CANNOT_EXECUTE };
             (status, format!("cannot run {:?}: {error}", program[0]))
@@ -78,7 +79,7 @@ fn prepare(
     settings: &Settings,
     program: &[OsString],
     library: &Path,
-) -> Result<(Command, Watcher), String> {
+) -> Result<(Command, Option<Watched>), String> {
     let mut command = Command::new(&program[0]);
     command.args(&program[1..]);
     preload(&mut command, library)?;
@@ -88,16 +89,19 @@ fn prepare(
             None => command.env_remove(name),
         };
     }
-    // An earlier log stays until there is a new one.
-    let open = |log: &Path| {
-        let file = File::options().append(true).create(true).open(log);
-        file.map_err(|error| format!("cannot write the log {}: {error}", log.display()))
+    let log = settings.log.as_deref().map(Log::open).transpose()?;
+    let watched = match Watched::start(log, settings.verify) {
+        Ok((watched, ledger)) => {
+            command.env(watcher::VARIABLE, ledger);
+            Some(watched)
+        }
+        Err(error) if settings.log.is_some() => return Err(format!("cannot keep a log: {error}")),
+        Err(error) => {
+            say(&format!("there will be no summary: {error}"));
+            None
+        }
     };
-    let log = settings.log.as_deref().map(open).transpose()?;
-    let watcher = Watcher::start(log, settings.verify)
-        .map_err(|error| format!("cannot start the process that reports: {error}"))?;
-    command.env(watcher::VARIABLE, watcher.to_string());
-    Ok((command, watcher))
+    Ok((command, watched))
 }
 
 fn preload(command: &mut Command, library: &Path) -> Result<(), String> {

@@ -46,13 +46,24 @@ const KEY_WORDS: usize = size_of::<Key>() / size_of::<u64>();
 pub struct Entry {
     key: [AtomicU64; KEY_WORDS],
     count: AtomicU64,
+    attempts: AtomicU64,
     verified: AtomicU64,
     /// The bits of the worst errors, ours and cuBLAS's, which are in the order of those.
     errors: [AtomicU64; 2],
 }
 
+/// Of a run under the command.
+#[repr(C)]
+pub struct Header {
+    pub stage: AtomicU32,
+    /// The numbers of two processes.
+    pub program: AtomicU32,
+    pub watcher: AtomicU32,
+}
+
 #[repr(C)]
 struct Table {
+    header: Header,
     signs: AtomicU32,
     used: AtomicU32,
     /// For each outcome, the calls that found no entry and their MFLOP.
@@ -78,8 +89,14 @@ pub struct Ledger(MmapRaw);
 impl Ledger {
     /// An empty one, and the file through which other processes can open it.
     pub fn new() -> io::Result<(Self, File)> {
-        // SAFETY: the name ends in NUL, and the descriptor is new.
+        let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+        // SAFETY: the limit is live, the name ends in NUL, and the descriptor is new.
         let file = unsafe {
+            // Going past it would raise a signal.
+            libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit);
+            if limit.rlim_cur < size_of::<Table>() as u64 {
+                return Err(io::Error::other("`ulimit -f` is too low for the count of calls"));
+            }
             match libc::memfd_create(MEMORY_NAME.as_ptr(), libc::MFD_CLOEXEC) {
                 -1 => return Err(io::Error::last_os_error()),
                 descriptor => File::from_raw_fd(descriptor),
@@ -100,6 +117,10 @@ impl Ledger {
     fn table(&self) -> &Table {
         // SAFETY: the memory has the table's size and a page's alignment, and all of it is atomics.
         unsafe { &*self.0.as_ptr().cast() }
+    }
+
+    pub fn header(&self) -> &Header {
+        &self.table().header
     }
 
     pub fn note(&self, sign: Sign) {
@@ -183,7 +204,12 @@ impl Entry {
         array::from_fn(|index| self.key[index].load(Relaxed))
     }
 
-    pub fn count(&self) -> u64 {
+    /// Counts one, whatever becomes of it, and returns its number from 1 on.
+    pub fn attempt(&self) -> u64 {
+        self.attempts.fetch_add(1, Relaxed) + 1
+    }
+
+    fn count(&self) -> u64 {
         self.count.load(Relaxed)
     }
 

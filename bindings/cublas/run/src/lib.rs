@@ -9,6 +9,7 @@
 pub mod call;
 mod command;
 pub mod ledger;
+pub mod log;
 pub mod report;
 pub mod settings;
 pub mod watcher;

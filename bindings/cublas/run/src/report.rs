@@ -1,14 +1,10 @@
-//! The summary and the log of a ledger.
+//! The summary of a ledger.
 
 use std::collections::BTreeMap;
-use std::fs::File;
 use std::io::{self, Write};
 
-use crate::call::{Call, Outcome, data_type};
-use crate::ledger::{Ledger, MOST_ENTRIES, Row, Sign};
-
-const HEADER: &str = "function,transa,transb,m,n,k,batch,lda,ldb,ldc,a_type,b_type,c_type,\
-                      compute_type,math_mode,epilogue,outcome,kernel,calls,verified,error,cublas_error";
+use crate::call::{Outcome, type_name};
+use crate::ledger::{Ledger, Sign};
 
 /// On stderr, in one write. A closed stream is no reason to fail.
 pub fn say(lines: &str) {
@@ -54,7 +50,7 @@ fn cause_of_silence(ledger: &Ledger) -> &'static str {
         "The program's cuBLAS is neither release 12 nor 13"
     } else if ledger.has(Sign::Cublas) {
         "The program loaded cuBLAS, but may have run on the CPU, or multiplied with other routines \
-         or kernels of its own"
+         or kernels of its own. Or another preloaded library wraps cuBLAS"
     } else if ledger.has(Sign::Ended) {
         "The program loaded no libcublas.so: its cuBLAS may be linked statically, or it uses none"
     } else {
@@ -92,50 +88,4 @@ fn operations(flops: f64) -> String {
         Some((prefix, size)) => format!("{:.1} {prefix}FLOP", flops / size),
         None => format!("{flops} FLOP"),
     }
-}
-
-/// Adds the rows in one write, after a header if the file is empty.
-pub fn write_log(ledger: &Ledger, mut file: &File) {
-    let is_empty = file.metadata().is_ok_and(|about| about.len() == 0);
-    let lines = is_empty.then(|| HEADER.into()).into_iter().chain(ledger.rows().map(log_line));
-    if let Err(error) = file.write_all(String::from_iter(lines.map(|line| line + "\n")).as_bytes())
-    {
-        say(&format!("error: cannot write the log: {error}"));
-    } else if Outcome::ALL.iter().any(|&outcome| ledger.unlisted(outcome).0 > 0) {
-        say(&format!("the log has only the first {MOST_ENTRIES} distinct calls"));
-    }
-}
-
-fn log_line(Row { call, kernel, outcome, count, verified, errors }: Row) -> String {
-    let Call { function, sizes, leading_dimensions, types, operations, .. } = call;
-    let epilogues =
-        [(1, ""), (2, "relu"), (4, "bias"), (6, "bias-relu"), (32, "gelu"), (36, "bias-gelu")];
-    let mut fields = vec![function.as_str().to_owned()];
-    fields.extend(operations.map(|code| name_or_number(code, &[(0, "N"), (1, "T"), (2, "C")])));
-    fields.extend(sizes.iter().chain(&leading_dimensions).map(i64::to_string));
-    fields.extend(types.map(type_name));
-    fields.extend([call.compute_type, call.math_mode].map(|code| code.to_string()));
-    fields.push(name_or_number(call.epilogue, &epilogues));
-    fields.extend([outcome.names().0, kernel.as_str()].map(String::from));
-    fields.extend([count, verified].map(|number| number.to_string()));
-    fields
-        .extend(errors.map(|error| if verified > 0 { format!("{error:.2e}") } else { "".into() }));
-    fields.join(",")
-}
-
-fn type_name(code: i32) -> String {
-    use data_type::*;
-    let names = [
-        (R_32F, "f32"),
-        (R_64F, "f64"),
-        (R_16F, "f16"),
-        (R_16BF, "bf16"),
-        (C_32F, "c32"),
-        (C_64F, "c64"),
-    ];
-    name_or_number(code, &names)
-}
-
-fn name_or_number(code: i32, names: &[(i32, &str)]) -> String {
-    names.iter().find(|row| row.0 == code).map_or_else(|| code.to_string(), |row| row.1.into())
 }

@@ -1,10 +1,11 @@
 //! The command's options. They reach the library as environment variables, which users may also set.
 
+use std::env;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::builder::BoolishValueParser;
-use clap::{Parser, ValueEnum};
+use clap::{Arg, Parser, ValueEnum};
 
 const PRECISION: &str = "GEMM_LADDER_PRECISION";
 const MEMORY: &str = "GEMM_LADDER_MEMORY";
@@ -47,10 +48,19 @@ fn bytes(text: &str) -> Result<u64, String> {
     parse_size::parse_size(text).map_err(|error| format!("{error}. Write a size such as 512MiB"))
 }
 
+/// A variable that is empty counts as unset.
+pub fn parse<T: Parser>(arguments: impl IntoIterator<Item = OsString>) -> Result<T, clap::Error> {
+    let is_empty =
+        |option: &Arg| option.get_env().and_then(env::var_os).is_some_and(|x| x.is_empty());
+    let command =
+        T::command().mut_args(|option| if is_empty(&option) { option.env(None) } else { option });
+    T::from_arg_matches(&command.try_get_matches_from(arguments)?)
+}
+
 impl Settings {
     /// The error names the option that a wrong variable stands for.
     pub fn from_variables() -> Result<Self, clap::Error> {
-        Self::try_parse_from(["ladder-run"])
+        parse(["ladder-run".into()])
     }
 
     /// All that the library needs under the command, which writes the log itself. None is to be unset.

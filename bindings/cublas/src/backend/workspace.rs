@@ -10,11 +10,15 @@ use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::ptr::null_mut;
 use std::sync::{Arc, Mutex, Weak};
+use std::thread;
+use std::time::{Duration, Instant};
 
 use gemm_ladder::Result;
 use gemm_ladder::cudarc::driver::result::{self, stream::StreamKind};
-use gemm_ladder::cudarc::driver::sys::{self, CUstream, CUstreamCaptureStatus::*};
-use gemm_ladder::foreign::{PoolMemory, Relaxed, keep_for_graph, lock};
+use gemm_ladder::cudarc::driver::sys::{
+    self, CUresult::CUDA_ERROR_NOT_READY, CUstream, CUstreamCaptureStatus::*,
+};
+use gemm_ladder::foreign::{PoolMemory, Relaxed, StreamKey, keep_for_graph, lock, stream_key};
 
 use crate::api::Opaque;
 
@@ -34,9 +38,6 @@ struct Pool {
     usual: Mutex<BTreeMap<StreamKey, Usual>>,
     kept: Mutex<Vec<Kept>>,
 }
-
-/// Its handle, and for CUDA's per-thread stream the thread. A capturing stream refuses to tell its id.
-type StreamKey = (usize, usize);
 
 /// The driver joins free blocks only once their work is done. So that no call's plan depends on when
 /// that is, a stream asks for the same size each time: the largest that it has needed.
@@ -80,7 +81,10 @@ impl Lease {
                 pool.free_unused(stream)?;
                 return Ok(Self { address: pool.lend(bytes, stream)?, freed_on: Some(stream) });
             }
-            Ok(Self { address: pool.keep(bytes, (capture, key(stream)), graph)?, freed_on: None })
+            Ok(Self {
+                address: pool.keep(bytes, (capture, stream_key(stream)), graph)?,
+                freed_on: None,
+            })
         }
     }
 
@@ -135,7 +139,7 @@ impl Pool {
     /// # Safety
     /// As for [`allocate`](Self::allocate).
     unsafe fn lend(&self, needed: u64, stream: CUstream) -> Result<u64> {
-        let before = lock(&self.usual).get(&key(stream)).copied().unwrap_or_default();
+        let before = lock(&self.usual).get(&stream_key(stream)).copied().unwrap_or_default();
         let mut after = Usual { bytes: needed.next_multiple_of(CHUNK).max(before.bytes), ..before };
         // SAFETY: the caller vouches for the stream.
         let address = unsafe {
@@ -146,7 +150,7 @@ impl Pool {
                 } else if before.bytes > 0 && after.bytes > before.waited_for {
                     // The stream's own smaller block may be in the way.
                     after.waited_for = after.bytes;
-                    result::stream::synchronize(stream)?;
+                    wait_for(stream)?;
                 } else {
                     return Err(error);
                 }
@@ -155,7 +159,7 @@ impl Pool {
         };
         after.bytes = if address.is_ok() { after.bytes } else { before.bytes };
         if after != before {
-            lock(&self.usual).insert(key(stream), after);
+            lock(&self.usual).insert(stream_key(stream), after);
         }
         address
     }
@@ -195,9 +199,20 @@ impl Pool {
     }
 }
 
-fn key(stream: CUstream) -> StreamKey {
-    const PER_THREAD: usize = 2;
-    // SAFETY: it has no conditions.
-    let thread = (stream.addr() == PER_THREAD).then(|| unsafe { libc::pthread_self() } as usize);
-    (stream.addr(), thread.unwrap_or(0))
+/// For so long at most, since the stream may in turn be waiting for this thread.
+///
+/// # Safety
+/// The stream must be live, and not capturing.
+unsafe fn wait_for(stream: CUstream) -> Result<()> {
+    const PATIENCE: Duration = Duration::from_secs(2);
+    let start = Instant::now();
+    // SAFETY: the caller vouches for the stream.
+    while unsafe { sys::cuStreamQuery(stream) } == CUDA_ERROR_NOT_READY {
+        if start.elapsed() > PATIENCE {
+            return Ok(());
+        }
+        thread::sleep(Duration::from_micros(100));
+    }
+    // SAFETY: as above. The stream is idle, and this tells the pool so.
+    Ok(unsafe { result::stream::synchronize(stream) }?)
 }

@@ -80,7 +80,7 @@ def epilogues():
         product = Product((dtype, dtype), operations=next(OPERATIONS), count=count, alpha=0.25)
         product.scalars_on_device = index % 3 == 0
         bias = Matrices(dtype, 24, 1)
-        d = Matrices(dtype, 24, 16, count, gap=16) if index % 4 < 2 else product.c
+        d = Matrices(dtype, 24, 16, count) if index % 4 < 2 else product.c
         attributes = {EPILOGUE: np.int32(epilogue), BIAS_POINTER: np.int64(address(bias.memory))}
         assert product.matmul(handle, attributes, d=d) == 0
         want = activated(epilogue, product.want() + (bias.values() if epilogue & BIAS else 0))
@@ -135,6 +135,9 @@ def odd_calls():
         "attribute: a triangle": lambda x: x.matmul(lt, {6: np.int32(0)}),
         "attribute: a gradient": lambda x: x.matmul(lt, {EPILOGUE: np.int32(256)}),
         "attribute: tiles of 32": lambda x: x.matmul(lt, of_layouts={1: np.int32(2)}),
+        "attribute: other steps in D": lambda x: x.matmul(
+            lt, d=Matrices(F32, *x.sizes[:2], gap=16)
+        ),
         "invalid handle": lambda x: x.gemm(0),
         "invalid operation": lambda x: x.gemm(handle, transa=7),
         "invalid m": lambda x: x.gemm(handle, m=-1),

@@ -1,0 +1,158 @@
+//! A call that the library can compute: its plan, its workspace and its start.
+
+use std::cell::Cell;
+use std::iter;
+
+use gemm_ladder::foreign::{CallOptions, Operand, Queue, QueueSettings, Request, WorkspaceSource};
+use gemm_ladder::{Error, Precision};
+use gemm_ladder_run::call::{Call, Outcome};
+
+use crate::api::Status;
+use crate::backend::{self, Lease};
+use crate::gain;
+use crate::memo::Memo;
+use crate::process::Process;
+use crate::product::Product;
+use crate::verify::Sample;
+
+pub struct Candidate<'a> {
+    pub process: &'a Process,
+    pub call: &'a Call,
+    pub product: Product,
+    pub request: Request<Operand>,
+    pub precision: Precision,
+    pub gpu: usize,
+    /// What cuBLAS reaches, or None if every call is to be taken.
+    pub share_of_peak: Option<f64>,
+    /// Set while an output that the call reads may have been written, so that cuBLAS could not repeat it.
+    pub has_added: &'a Cell<bool>,
+}
+
+impl Candidate<'_> {
+    /// Starts it and counts it, or gives the reason not to.
+    ///
+    /// # Safety
+    /// `cublas` must make the same call of cuBLAS, whose manual the arguments must keep to.
+    pub unsafe fn take(&self, cublas: &dyn Fn() -> Status) -> Result<(), Outcome> {
+        let (kernel, mut sample) = (self.kernel_within(self.cap())?, None);
+        if self.process.settings.verify && self.is_due(kernel) {
+            // cuBLAS goes first, which is harmless only if the output overlaps no input.
+            let queue = self.queue(self.cap())?;
+            queue.expect(self.request).map_err(reason)?;
+            self.has_added.set(self.adds_to_output());
+            // SAFETY: the arguments are valid, and their context is current while the queue lives.
+            sample = unsafe { Sample::with_cublas(&self.product, cublas) }.map_err(reason)?;
+            self.has_added.set(false);
+        }
+        // SAFETY: the caller vouches for the matrices.
+        let (outcome, kernel) = unsafe { self.start(kernel) }?;
+        let entry =
+            self.process.ledger.and_then(|ledger| ledger.record(self.call, outcome, kernel));
+        if let (Some(entry), Some(sample)) = (entry, sample)
+            && let Ok(_queue) = self.queue(self.cap())
+            // SAFETY: as above.
+            && let Ok(errors) = unsafe { sample.errors() }
+        {
+            entry.add_errors(errors);
+        }
+        Ok(())
+    }
+
+    fn cap(&self) -> u64 {
+        backend::budget(self.process.settings.memory)
+    }
+
+    fn queue(&self, budget: u64) -> Result<Queue, Outcome> {
+        let (stream, precision) = (self.product.stream, Some(self.precision));
+        let settings =
+            QueueSettings { precision, rung: None, budget: Some(budget as usize), replays: true };
+        // SAFETY: the stream is the one that the program gave cuBLAS.
+        let queue =
+            unsafe { backend::device(self.gpu, stream).and_then(|of| of.queue(stream, settings)) };
+        queue.map_err(reason)
+    }
+
+    /// The planner's choice, if that gains. Its kernels are then loaded.
+    fn kernel_within(&self, budget: u64) -> Result<&'static str, Outcome> {
+        static KERNELS: Memo<10, Option<&'static str>> = Memo::new();
+        let Request { alpha, beta, epilogue, .. } = &self.request;
+        let scalars = [alpha.re == 0.0, beta.re == 0.0, epilogue.device_alpha.is_some()];
+        let scalars = scalars.into_iter().fold(0, |bits, flag| 2 * bits + u64::from(flag));
+        let mut key = [self.call.digest(), self.gpu as u64, budget, scalars, 0, 0, 0, 0, 0, 0];
+        key[4..].copy_from_slice(&self.product.placement());
+        let plan = || -> Result<_, Outcome> {
+            let queue = self.queue(budget)?;
+            let expected = queue.expect(self.request).map_err(reason)?;
+            if self
+                .share_of_peak
+                .is_some_and(|share| !gain::is_clear(&expected, share, queue.card()))
+            {
+                return Ok(None);
+            }
+            queue.load(self.request).map_err(reason)?;
+            Ok(Some(expected.kernel))
+        };
+        KERNELS.get(key, plan)?.ok_or(Outcome::NoGain)
+    }
+
+    /// The first of each distinct call is verified, the tenth, the hundredth and so on.
+    fn is_due(&self, kernel: &str) -> bool {
+        let entry =
+            self.process.ledger.and_then(|ledger| ledger.entry(self.call, Outcome::Taken, kernel));
+        entry
+            .map(|entry| entry.attempt())
+            .is_some_and(|number| number == 10_u64.pow(number.ilog10()))
+    }
+
+    /// Where the workspace is not to be had, it goes on with half as much while that still gains.
+    ///
+    /// # Safety
+    /// As for [`take`](Self::take).
+    unsafe fn start(&self, mut kernel: &'static str) -> Result<(Outcome, &'static str), Outcome> {
+        let (mut budget, mut outcome) = (self.cap(), Outcome::Taken);
+        loop {
+            let (queue, mut lease, mut wanted) = (self.queue(budget)?, None, 0);
+            let mut allocate = |bytes| {
+                wanted = bytes;
+                // SAFETY: the stream is the program's, and the queue keeps its context current.
+                let new = unsafe { Lease::new(self.gpu, self.cap(), self.product.stream, bytes) };
+                Ok(Some(lease.insert(new?).address()))
+            };
+            let options =
+                CallOptions { workspace: WorkspaceSource::Allocator(&mut allocate), choice: None };
+            self.has_added.set(self.adds_to_output());
+            // SAFETY: the caller vouches for the matrices, and the lease ends after the work is started.
+            let started = unsafe { queue.start(iter::once(self.request).map(Ok), options) };
+            let lacks_memory = lease.take().is_none() && wanted > 0;
+            match started {
+                Ok(_) => return Ok((outcome, kernel)),
+                Err(_) if lacks_memory => self.has_added.set(false),
+                Err(error @ (Error::Driver { .. } | Error::OutOfMemory { .. })) => {
+                    return Err(reason(error));
+                }
+                // A call that is refused has launched nothing.
+                Err(refusal) => {
+                    self.has_added.set(false);
+                    return Err(reason(refusal));
+                }
+            }
+            (budget, outcome) = (wanted / 2, Outcome::TakenWithLess);
+            kernel = self.kernel_within(budget).map_err(|_| Outcome::NoMemory)?;
+        }
+    }
+
+    fn adds_to_output(&self) -> bool {
+        self.request.beta.re != 0.0 && self.product.is_in_place()
+    }
+}
+
+fn reason(error: Error) -> Outcome {
+    match error {
+        Error::InvalidArgument { argument: "workspace", .. } | Error::OutOfMemory { .. } => {
+            Outcome::NoMemory
+        }
+        Error::InvalidArgument { .. } => Outcome::Invalid,
+        Error::Unsupported { .. } | Error::NoDevice { .. } => Outcome::NoGpu,
+        _ => Outcome::Failed,
+    }
+}
