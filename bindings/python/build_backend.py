@@ -12,7 +12,9 @@ from typing import Any
 
 import maturin
 from maturin import (
+    build_sdist,
     get_requires_for_build_editable,
+    get_requires_for_build_sdist,
     get_requires_for_build_wheel,
     prepare_metadata_for_build_editable,
     prepare_metadata_for_build_wheel,
@@ -20,8 +22,10 @@ from maturin import (
 
 __all__ = [
     "build_editable",
+    "build_sdist",
     "build_wheel",
     "get_requires_for_build_editable",
+    "get_requires_for_build_sdist",
     "get_requires_for_build_wheel",
     "prepare_metadata_for_build_editable",
     "prepare_metadata_for_build_wheel",
@@ -38,8 +42,7 @@ def _add_library(settings: Settings) -> None:
     command += ["--message-format", "json-render-diagnostics"]
     arguments = maturin.get_maturin_pep517_args(settings)
     if not any(argument.startswith(("--profile", "--release")) for argument in arguments):
-        command.append("--release")
-    command += ["--config", "profile.release.package.gemm-ladder-cublas.strip=true"]
+        command += ["--profile", maturin.get_config()["profile"]]
     printed = subprocess.run(command + arguments, check=True, stdout=subprocess.PIPE).stdout
     built = [
         name for line in printed.splitlines() for name in json.loads(line).get("filenames", [])

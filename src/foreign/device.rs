@@ -175,7 +175,10 @@ impl Queue {
         options: CallOptions,
     ) -> Result<usize> {
         let access = Access::new(self.engine.backend.stream())?;
-        let problems = requests.map(|request| Problem::new(request?));
+        let mut rest = requests.map(|request| Problem::new(request?));
+        // The engine goes through them twice, and most often there is only one.
+        let first = rest.next().transpose()?;
+        let problems = first.iter().copied().map(Ok).chain(rest);
         // SAFETY: the caller vouches for the operands.
         Ok(unsafe { self.engine.start(&access, problems, options, |_| Ok(())) }? as usize)
     }

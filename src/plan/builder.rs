@@ -17,8 +17,9 @@ pub const MOST_TILES: u64 = 1 << 30;
 /// A plan holds the launches of every panel, and of every product and split that a rung takes in turn.
 pub const MOST_IN_TURN: usize = 1 << 16;
 
-/// Those of a split product: the three matrices, the guard, and three for each operand.
-const MOST_REGIONS: usize = 10;
+/// A split product with a bias and no panels has no more, so its lists never grow.
+const USUAL_STEPS: usize = 5;
+const USUAL_REGIONS: usize = 16;
 
 pub struct Plan {
     /// The kernel that was chosen.
@@ -57,8 +58,16 @@ pub struct Planner<'a> {
 impl<'a> Planner<'a> {
     pub fn new(card: &'a Card, workspace: u64) -> Self {
         let (start, regions) =
-            (workspace.next_multiple_of(CACHE_LINE), Vec::with_capacity(MOST_REGIONS));
-        Self { card, steps: Vec::new(), regions, start, next_free: start, end: start, guard: None }
+            (workspace.next_multiple_of(CACHE_LINE), Vec::with_capacity(USUAL_REGIONS));
+        Self {
+            card,
+            steps: Vec::with_capacity(USUAL_STEPS),
+            regions,
+            start,
+            next_free: start,
+            end: start,
+            guard: None,
+        }
     }
 
     pub fn into_plan(self, rung: &'static Rung) -> Plan {

@@ -91,8 +91,8 @@ static void measure(struct Case of) {
     REQUIRE(cublasLtMatmulDescSetAttribute(product, CUBLASLT_MATMUL_DESC_BIAS_POINTER, &a, 8));
     for (int i = 0; i < 3; ++i) REQUIRE(cublasLtMatrixLayoutCreate(&layouts[i], of.type, n, n, n));
     REQUIRE(cublasLtMatmulPreferenceCreate(&preference));
-    REQUIRE(cublasLtMatmulAlgoGetHeuristic(lt, product, layouts[0], layouts[1], layouts[2], layouts[2], preference,
-                                           1, &best, &found));
+    REQUIRE(cublasLtMatmulAlgoGetHeuristic(lt, product, layouts[0], layouts[1], layouts[2],
+                                           layouts[2], preference, 1, &best, &found));
 
     __typeof__(cublasGemmEx)* gemms[] = {cublasGemmEx, original("cublasGemmEx", "libcublas")};
     __typeof__(cublasLtMatmul)* matmuls[] = {cublasLtMatmul,
@@ -106,7 +106,9 @@ static void measure(struct Case of) {
             void* const first = a;
             a = b, b = first;
             if (of.is_lt) {
-                REQUIRE(matmuls[which](lt, product, &one, a, layouts[0], b, layouts[1], &zero, c, layouts[2], c, layouts[2], &best.algo, workspace, WORKSPACE, stream));
+                REQUIRE(matmuls[which](lt, product, &one, a, layouts[0], b, layouts[1], &zero, c,
+                                       layouts[2], c, layouts[2], &best.algo, workspace, WORKSPACE,
+                                       stream));
             } else {
                 REQUIRE(gemms[which](handle, CUBLAS_OP_T, CUBLAS_OP_N, n, n, n, &one, a, of.type, n,
                                      b, of.type, n, &zero, c, of.type, n, CUBLAS_COMPUTE_32F,

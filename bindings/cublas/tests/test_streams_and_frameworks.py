@@ -8,10 +8,10 @@ pytestmark = pytest.mark.gpu
 @pytest.mark.parametrize(
     ("program", "calls"),
     [
-        ("stream_order", 6),
+        ("stream_order", 84),
         ("threads_and_contexts", 60),
         ("growing", 18),
-        ("recurring", 6),
+        ("queued", 51),
         ("managed_memory", 1),
         ("graphs", 12),
         ("many_graphs", 60),

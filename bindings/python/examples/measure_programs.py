@@ -40,7 +40,7 @@ class Method:
 # A turn is long enough for the card to reach its power limit.
 ON_THE_CARD = Method(2e-5, pairs=1, rounds=5, seconds=1.0)
 # Where the host sets the pace, one process differs from the next by more than is to be measured.
-ON_THE_HOST = Method(2e-5, pairs=5, rounds=15, seconds=0.04)
+ON_THE_HOST = Method(2e-5, pairs=7, rounds=14, seconds=0.04)
 
 METHODS = {
     "gpt2": ON_THE_CARD,

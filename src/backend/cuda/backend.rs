@@ -110,7 +110,7 @@ impl Backend for Cuda {
     }
 
     fn load(&self, image: &'static Image, entry: &'static Entry) -> Result<()> {
-        self.functions.get(image, entry.name).map(drop)
+        self.functions.get(image, entry).map(drop)
     }
 
     unsafe fn zero(&self, address: u64, bytes: u64) -> Result<()> {
@@ -126,7 +126,7 @@ impl Backend for Cuda {
         arguments: &mut [*mut c_void],
         _: &[Region],
     ) -> Result<()> {
-        let function = self.functions.get(image, entry.name)?;
+        let function = self.functions.get(image, entry)?;
         let Geometry { block, shared_bytes, cluster, uses_pdl, .. } = image.geometry;
         // SAFETY: zeros make valid attributes.
         let [mut clusters, mut pdl]: [sys::CUlaunchAttribute; 2] = unsafe { std::mem::zeroed() };

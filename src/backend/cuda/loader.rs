@@ -1,6 +1,6 @@
 //! Loads each embedded image on first use.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::ffi::CString;
 use std::ptr::{self, null_mut};
 use std::sync::Mutex;
@@ -9,7 +9,7 @@ use cudarc::driver::sys::{self, CUfunction, CUfunction_attribute, CUlibrary};
 
 use crate::Result;
 use crate::lock::lock;
-use crate::module::{Fatbins, Image};
+use crate::module::{Entry, Fatbins, Image};
 
 /// A driver handle that may move between threads.
 #[derive(Clone, Copy)]
@@ -24,9 +24,9 @@ unsafe impl<T> Sync for Handle<T> {}
 /// launch their kernels long after the handle that loaded them is gone.
 static LIBRARIES: Mutex<BTreeMap<usize, Handle<CUlibrary>>> = Mutex::new(BTreeMap::new());
 
-/// The kernels that are ready to launch in one context, by the address of the image and the name.
+/// The kernels that are ready to launch in one context, by the addresses of the image and the entry point.
 pub struct Functions {
-    ready: Mutex<HashMap<(usize, &'static str), Handle<CUfunction>>>,
+    ready: Mutex<BTreeMap<[usize; 2], Handle<CUfunction>>>,
     fatbins: &'static Fatbins,
 }
 
@@ -36,14 +36,14 @@ impl Functions {
     }
 
     /// The context must be current.
-    pub fn get(&self, image: &'static Image, entry: &'static str) -> Result<CUfunction> {
-        let key = (ptr::from_ref(image).addr(), entry);
+    pub fn get(&self, image: &'static Image, entry: &'static Entry) -> Result<CUfunction> {
+        let key = [ptr::from_ref(image).addr(), ptr::from_ref(entry).addr()];
         let mut functions = lock(&self.ready);
         if let Some(function) = functions.get(&key) {
             return Ok(function.0);
         }
         let library = library(image, self.fatbins)?;
-        let name = CString::new(entry).unwrap_or_default();
+        let name = CString::new(entry.name).unwrap_or_default();
         let (mut kernel, mut function) = (null_mut(), null_mut());
         let bytes = image.geometry.shared_bytes as i32;
         let limit = CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;

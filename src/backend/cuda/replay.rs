@@ -163,7 +163,7 @@ impl Encoder<'_> {
     ) -> Result<()> {
         // SAFETY: zeros make valid parameters.
         let mut params: sys::CUDA_KERNEL_NODE_PARAMS = unsafe { std::mem::zeroed() };
-        params.func = self.functions.get(image, entry.name)?;
+        params.func = self.functions.get(image, entry)?;
         params.sharedMemBytes = image.geometry.shared_bytes;
         [params.gridDimX, params.gridDimY, params.gridDimZ] = grid;
         [params.blockDimX, params.blockDimY, params.blockDimZ] = image.geometry.block;

@@ -49,7 +49,8 @@ def stream_order():
     assert new_product().gemm(handles[0]) == new_product().matmul(lt) == 0
     cupy.cuda.Device().synchronize()
     gate = Gate(streams[0])
-    assert held.gemm(handles[0]) == held.matmul(lt, stream=streams[0].ptr) == 0
+    for _ in range(40):
+        assert held.gemm(handles[0]) == held.matmul(lt, stream=streams[0].ptr) == 0
     assert free.gemm(handles[1]) == 0
     streams[1].synchronize()
     with streams[1]:
@@ -57,7 +58,7 @@ def stream_order():
         assert held.c.holds(held.c.values())
     gate.open()
     streams[0].synchronize()
-    # The second call took away what the first had added.
+    # The second of each two took away what the first had added.
     assert held.c.holds(held.c.values())
     assert held.gemm(handles[0]) == 0
     streams[0].synchronize()
@@ -122,14 +123,22 @@ def growing():
     assert (matrices["c"][: side * side] == 2 * side).all()
 
 
-def recurring():
-    """From the third on, a call is started as a graph, which must heed new values and scalars."""
-    handle, product = new_handle(), new_product(beta=0)
-    for alpha in (1, 1, 1, 1, 2, 1):
-        product.alpha, product.a.initial = alpha, np.roll(product.a.initial, 1)
-        product.a.memory[...] = cupy.asarray(product.a.initial)
-        assert product.gemm(handle) == 0
-        assert product.c.holds(product.want())
+def queued():
+    """All run through one graph, whose arguments change while its earlier runs still wait."""
+    stream, product = cupy.cuda.Stream(non_blocking=True), new_product(beta=0)
+    handle, outputs = new_handle(Stream_v2=stream.ptr), [product.c.memory.copy() for _ in range(50)]
+    cupy.cuda.Device().synchronize()
+    assert product.gemm(handle) == 0
+    gate = Gate(stream)
+    for product.alpha, output in enumerate(outputs, 1):
+        assert product.gemm(handle, c=output) == 0
+    gate.open()
+    stream.synchronize()
+    product.alpha = 2
+    assert product.c.holds(product.want())
+    twice = product.c.within(product.c.memory)
+    for alpha, output in enumerate(outputs, 1):
+        assert cupy.array_equal(product.c.within(output), twice * alpha / 2)
 
 
 def managed_memory():
