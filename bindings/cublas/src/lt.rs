@@ -255,7 +255,7 @@ fn call(
 /// Whether the descriptors go together, and ask only for what the library has.
 fn check(
     [compute_type, transa, transb, epilogue]: [i64; 4],
-    [scale, .., bias_type]: [i64; 5],
+    [scale, _, bias, bias_stride, bias_type]: [i64; 5],
     all @ [a, b, c, d]: &[Layout; 4],
 ) -> Result<(), Outcome> {
     let ([m, k], [rows_of_b, n], epilogue) =
@@ -275,12 +275,13 @@ fn check(
             && (0..=POINTER_ARRAY).contains(&x[BATCH_MODE])
             && x[BATCH_MODE] == d[BATCH_MODE]
     };
-    // cuBLASLt has epilogues only for a column-major D with strides. It may refuse a C with other steps
-    // than D's, though it has an algorithm for it.
+    // cuBLASLt has epilogues only for a column-major D with strides.
     let can_fuse = [BIAS, RELU, GELU, BIAS | RELU, BIAS | GELU].contains(&epilogue)
         && d[ORDER] != ROW_MAJOR
         && d[BATCH_MODE] != POINTER_ARRAY;
-    let is_c_like_d = [ORDER, LD, STRIDE].iter().all(|&number| c[number] == d[number]);
-    let is_plain = all.iter().all(is_known) && is_c_like_d && (epilogue == NO_EPILOGUE || can_fuse);
-    is_plain.then_some(()).ok_or(Outcome::Attribute)
+    let is_plain =
+        all.iter().all(is_known) && c[ORDER] == d[ORDER] && (epilogue == NO_EPILOGUE || can_fuse);
+    is_plain.then_some(()).ok_or(Outcome::Attribute)?;
+    // cuBLASLt refuses a bias that the epilogue does not use.
+    (epilogue & BIAS != 0 || (bias, bias_stride) == (0, 0)).then_some(()).ok_or(Outcome::Invalid)
 }

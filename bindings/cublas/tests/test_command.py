@@ -76,7 +76,7 @@ print(signal.sigtimedwait([signal.SIGRTMIN], 0.3))
 
 def test_the_program_inherits_only_the_commands_variables():
     probe = ["sh", "-c", "grep -E '^Sig(Ign|Blk)' /proc/self/status; ls /proc/self/fd; env"]
-    env = {"PATH": os.environ["PATH"], "LANG": "C"}
+    env = {"LANG": "C", **{name: os.environ.get(name, "") for name in ("PATH", "PYTHONPATH")}}
     stock = subprocess.check_output(probe, text=True, env=env).splitlines()
     ours = ("LD_PRELOAD=", "ASAN_OPTIONS=", "GEMM_LADDER_")
     lines = command(*probe, env=env).stdout.splitlines()

@@ -14,7 +14,7 @@ use cudarc::driver::{CudaStream, DriverError};
 use super::loader::{Functions, Handle};
 use super::stream_key::{StreamKey, stream_key};
 use crate::Result;
-use crate::backend::{Backend, Launch, Step};
+use crate::backend::{Arguments, Backend, Launch, Step};
 use crate::lock::lock;
 
 /// Fewer are launched as soon one by one.
@@ -38,7 +38,14 @@ struct Replay {
 /// It lasts as long as its context.
 struct Graph {
     executable: Handle<CUgraphExec>,
-    nodes: Vec<Handle<CUgraphNode>>,
+    nodes: Vec<Node>,
+}
+
+struct Node {
+    handle: Handle<CUgraphNode>,
+    /// What it holds now.
+    grid: [u32; 3],
+    arguments: Arguments,
 }
 
 /// What turns a launch into a node's parameters. Its context must be current.
@@ -65,15 +72,19 @@ impl Replays {
         let Some(graph) = replay.as_ref().and_then(|replay| replay.graph.as_ref()) else {
             return Ok(false);
         };
-        let Graph { executable, nodes } = &*lock(graph);
-        for (node, launch) in nodes.iter().zip(launches(steps)) {
+        let Graph { executable, nodes } = &mut *lock(graph);
+        for (node, launch) in nodes.iter_mut().zip(launches(steps)) {
+            if node.grid == launch.grid && node.arguments == launch.arguments {
+                continue;
+            }
             // SAFETY: the node is of this graph and this kernel. Runs that have been started keep their arguments.
             let update = |params: &_| unsafe {
-                sys::cuGraphExecKernelNodeSetParams_v2(executable.0, node.0, params)
+                sys::cuGraphExecKernelNodeSetParams_v2(executable.0, node.handle.0, params)
             };
             if encoder.with_params(launch, update).is_err() {
                 return Ok(false);
             }
+            (node.grid, node.arguments) = (launch.grid, launch.arguments);
         }
         // SAFETY: its nodes are now these very steps, which the caller vouches for.
         unsafe { sys::cuGraphLaunch(executable.0, stream.cu_stream()) }.result()?;
@@ -119,8 +130,7 @@ fn kernel(step: &Step) -> [usize; 2] {
 impl Graph {
     /// A chain of the launches, with the overlaps that they would have in a stream.
     fn new(steps: &[Step], encoder: &Encoder) -> Result<Self> {
-        let (mut graph, mut executable, mut nodes) =
-            (null_mut(), null_mut(), Vec::<Handle<_>>::new());
+        let (mut graph, mut executable, mut nodes) = (null_mut(), null_mut(), Vec::<Node>::new());
         // SAFETY: the graph is live until it is destroyed here, and each pointer is to a live variable.
         // Zeros make a valid attribute.
         unsafe {
@@ -138,9 +148,13 @@ impl Graph {
                     sys::cuGraphKernelNodeSetAttribute(node, attribute, &value).result()?;
                 }
                 if let Some(before) = nodes.last() {
-                    add_edge(graph, [before.0, node], geometry.uses_pdl == 1)?;
+                    add_edge(graph, [before.handle.0, node], geometry.uses_pdl == 1)?;
                 }
-                nodes.push(Handle(node));
+                nodes.push(Node {
+                    handle: Handle(node),
+                    grid: launch.grid,
+                    arguments: launch.arguments,
+                });
                 Ok(())
             });
             let built = chained.and_then(|()| {

@@ -80,9 +80,15 @@ def epilogues():
         product = Product((dtype, dtype), operations=next(OPERATIONS), count=count, alpha=0.25)
         product.scalars_on_device = index % 3 == 0
         bias = Matrices(dtype, 24, 1)
-        d = Matrices(dtype, 24, 16, count) if index % 4 < 2 else product.c
-        attributes = {EPILOGUE: np.int32(epilogue), BIAS_POINTER: np.int64(address(bias.memory))}
-        assert product.matmul(handle, attributes, d=d) == 0
+        d = Matrices(dtype, 24, 16, count, gap=16) if index % 4 < 2 else product.c
+        pointer = np.int64(address(bias.memory) if epilogue & BIAS else 0)
+        attributes = {EPILOGUE: np.int32(epilogue), BIAS_POINTER: pointer}
+        assert (status := product.matmul(handle, attributes, d=d)) == 0, (
+            status,
+            epilogue,
+            dtype,
+            count,
+        )
         want = activated(epilogue, product.want() + (bias.values() if epilogue & BIAS else 0))
         tolerance = {F32: 1e-3, F16: 2e-3, BF16: 1e-2}[dtype] if epilogue & GELU else 0
         assert d.holds(want, tolerance), (epilogue, dtype, count)
@@ -135,9 +141,6 @@ def odd_calls():
         "attribute: a triangle": lambda x: x.matmul(lt, {6: np.int32(0)}),
         "attribute: a gradient": lambda x: x.matmul(lt, {EPILOGUE: np.int32(256)}),
         "attribute: tiles of 32": lambda x: x.matmul(lt, of_layouts={1: np.int32(2)}),
-        "attribute: other steps in D": lambda x: x.matmul(
-            lt, d=Matrices(F32, *x.sizes[:2], gap=16)
-        ),
         "invalid handle": lambda x: x.gemm(0),
         "invalid operation": lambda x: x.gemm(handle, transa=7),
         "invalid m": lambda x: x.gemm(handle, m=-1),
@@ -146,6 +149,9 @@ def odd_calls():
         "invalid alpha": lambda x: x.gemm(handle, alpha=0),
         "invalid count": lambda x: x.gemm(handle, "cublasSgemmStridedBatched", count=-1),
         "invalid descriptor": lambda x: x.matmul(lt, of_b=0),
+        "invalid bias, with no epilogue": lambda x: x.matmul(
+            lt, {BIAS_POINTER: np.int64(address(room))}
+        ),
         "invalid k": lambda x: x.matmul(lt, {3: np.int32(0)}),
         "invalid workspace": lambda x: x.matmul(lt, workspace=address(room) | 4, bytes=256),
         "invalid algorithm": lambda x: x.matmul(lt, algorithm=np.full(8, -1)),
