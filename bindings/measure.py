@@ -62,7 +62,7 @@ def measure(folder: Path, scratch: Path) -> dict[str, Any]:
                     example_ms(command, COLD_SIDE, precision, "first run")
                 )
         products.append({"precision": precision, "steady_ms": steady, "first_ms": cold})
-    binaries = [ladder, library, Path(_native.__file__)]
+    binaries = [ladder, library, *sorted(Path(_native.__file__).parent.glob("*.so"))]
     return {
         **{name: bench[name] for name in ("gpu", "driver", "nvcc")},
         "torch": torch.__version__,

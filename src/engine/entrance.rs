@@ -104,7 +104,7 @@ impl Engine {
         access: &Access,
         problems: impl Iterator<Item = Result<Problem>> + Clone,
         CallOptions { mut workspace, choice }: CallOptions,
-        mut started: impl FnMut(&Plan) -> Result<()>,
+        mut started: impl FnMut(Plan) -> Result<()>,
     ) -> Result<u64> {
         let most_needed = |settings| {
             problems.clone().try_fold(0, |most, problem| -> Result<u64> {
@@ -155,14 +155,14 @@ impl Engine {
             // SAFETY: the plan keeps to the operands, which the caller vouches for, and to the
             // workspace, which is given back in stream order. `Access` made the context current.
             unsafe { self.run(&plan) }?;
-            started(&plan)?;
+            started(plan)?;
         }
         Ok(wanted)
     }
 
     /// # Safety
     /// As for [`Backend::run`].
-    pub(super) unsafe fn run(&self, plan: &Plan) -> Result<()> {
+    pub(crate) unsafe fn run(&self, plan: &Plan) -> Result<()> {
         self.observer.iter().for_each(|observer| observer(plan));
         // SAFETY: the caller has met those conditions.
         unsafe { self.backend.run(&plan.steps, &plan.regions) }

@@ -66,7 +66,7 @@ impl Engine {
         &self,
         mut request: Request<AnyRef, AnyMut>,
         options: CallOptions,
-        started: impl FnMut(&Plan) -> Result<()>,
+        started: impl FnMut(Plan) -> Result<()>,
     ) -> Result<()> {
         let access = Access::new(self.backend.stream())?;
         let (located, _claims) = locate(&access, &mut request)?;

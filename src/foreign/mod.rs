@@ -6,7 +6,9 @@ pub mod blas;
 mod device;
 
 pub use batches::{Axis, Batches, Tensor};
-pub use device::{Device, Expectation, Queue, QueueSettings, invalid, unavailable};
+pub use device::{
+    Allocate, Device, Expectation, Queue, QueueSettings, Repeatable, invalid, unavailable,
+};
 
 pub use crate::backend::Card;
 pub use crate::backend::cuda::capture::{Relaxed, keep_for_graph};

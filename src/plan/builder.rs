@@ -23,7 +23,6 @@ const USUAL_REGIONS: usize = 16;
 
 pub struct Plan {
     /// The kernel that was chosen.
-    #[cfg_attr(not(feature = "lab"), allow(dead_code))]
     pub rung: &'static Rung,
     /// To run in order on one stream.
     pub steps: Vec<Step>,

@@ -40,6 +40,9 @@ fn it_names_the_kernel_and_why_each_other_lost() {
     let largest = others.iter().find(|kernel| kernel["name"] == "dmma-128x128").unwrap();
     assert_eq!(largest["lost_because"], "more of its tiles is padding");
 
+    let in_pieces = &explained("--shape 8192 --precision split")["kernels"][0];
+    assert!(number(&in_pieces["slices"]) > 1.0 && number(&in_pieces["waste"]) == 0.0);
+
     let words = ladder("explain --device emulator --shape 300").succeeded();
     assert_says(&words, &["on an H100", "waves", "workspace", "least time", "too few tiles"]);
     let words = ladder("explain --device emulator:sm_80 --shape 9000 --dtype f16").succeeded();

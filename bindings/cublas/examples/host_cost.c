@@ -16,7 +16,7 @@
 #include <string.h>
 #include <time.h>
 
-enum { ROUNDS = 201, BURST = 16, WORKSPACE = 32 << 20 };
+enum { ROUNDS = 201, BURST = 16, WORKSPACE = 32 << 20, STEP = 256 };
 
 // Each is a linear layer's product: the weight is transposed, and cuBLASLt also adds a bias.
 static const struct Case {
@@ -24,15 +24,18 @@ static const struct Case {
     int is_lt;
     cudaDataType type;
     int side;
+    // Whether no two calls have the same addresses. Otherwise every other one has.
+    int moves;
 } cases[] = {
-    {"cublasGemmEx, f32, 128³", 0, CUDA_R_32F, 128},
-    {"cublasLtMatmul, f32, 128³", 1, CUDA_R_32F, 128},
-    {"cublasGemmEx, bf16, 2048³", 0, CUDA_R_16BF, 2048},
-    {"cublasLtMatmul, bf16, 2048³", 1, CUDA_R_16BF, 2048},
-    {"cublasGemmEx, f32, 1024³", 0, CUDA_R_32F, 1024},
-    {"cublasLtMatmul, f32, 1024³", 1, CUDA_R_32F, 1024},
-    {"cublasGemmEx, f32, 2048³", 0, CUDA_R_32F, 2048},
-    {"cublasLtMatmul, f32, 2048³", 1, CUDA_R_32F, 2048},
+    {"cublasGemmEx, f32, 128³", 0, CUDA_R_32F, 128, 0},
+    {"cublasLtMatmul, f32, 128³", 1, CUDA_R_32F, 128, 0},
+    {"cublasGemmEx, bf16, 2048³", 0, CUDA_R_16BF, 2048, 0},
+    {"cublasLtMatmul, bf16, 2048³", 1, CUDA_R_16BF, 2048, 0},
+    {"cublasGemmEx, f32, 1024³", 0, CUDA_R_32F, 1024, 0},
+    {"cublasLtMatmul, f32, 1024³", 1, CUDA_R_32F, 1024, 0},
+    {"cublasGemmEx, f32, 2048³", 0, CUDA_R_32F, 2048, 0},
+    {"cublasLtMatmul, f32, 2048³", 1, CUDA_R_32F, 2048, 0},
+    {"cublasLtMatmul, f32, 2048³, at new addresses", 1, CUDA_R_32F, 2048, 1},
 };
 
 static void require(int status, const char* what) {
@@ -67,7 +70,7 @@ static void measure(struct Case of) {
     void *a, *b, *c, *workspace;
     void** matrices[] = {&a, &b, &c};
     for (int i = 0; i < 3; ++i) {
-        REQUIRE(cudaMalloc(matrices[i], sizeof(float) * n * n));
+        REQUIRE(cudaMalloc(matrices[i], sizeof(float) * n * n + 2 * ROUNDS * BURST * STEP));
         REQUIRE(cudaMemset(*matrices[i], 0x3c, sizeof(float) * n * n));
     }
     REQUIRE(cudaMalloc(&workspace, WORKSPACE));
@@ -102,9 +105,9 @@ static void measure(struct Case of) {
         const int which = turn % 2;
         const double start = now();
         for (int i = 0; i < BURST; ++i) {
-            // No call has the addresses of the one before.
             void* const first = a;
             a = b, b = first;
+            c = (char*)c + of.moves * STEP;
             if (of.is_lt) {
                 REQUIRE(matmuls[which](lt, product, &one, a, layouts[0], b, layouts[1], &zero, c,
                                        layouts[2], c, layouts[2], &best.algo, workspace, WORKSPACE,

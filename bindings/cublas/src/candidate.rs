@@ -1,19 +1,28 @@
 //! A call that the library can compute: its plan, its workspace and its start.
 
 use std::cell::Cell;
-use std::iter;
+use std::slice;
+use std::sync::Arc;
 
-use gemm_ladder::foreign::{CallOptions, Operand, Queue, QueueSettings, Request, WorkspaceSource};
+use gemm_ladder::foreign::{Allocate, Operand, Queue, QueueSettings, Repeatable, Request};
 use gemm_ladder::{Error, Precision};
 use gemm_ladder_run::call::{Call, Outcome};
+use gemm_ladder_run::ledger::Entry;
 
 use crate::api::Status;
 use crate::backend::{self, Lease};
 use crate::gain;
 use crate::memo::Memo;
 use crate::process::Process;
-use crate::product::Product;
+use crate::product::{ADDRESS_WORDS, Product};
 use crate::verify::Sample;
+
+const CALL_WORDS: usize = size_of::<Call>() / size_of::<u64>();
+const IDENTITY_WORDS: usize = CALL_WORDS + 5 + ADDRESS_WORDS;
+type Identity = [u64; IDENTITY_WORDS];
+
+/// A training loop makes the same calls in every step, most often with the same addresses.
+static PLANS: Memo<IDENTITY_WORDS, Arc<Repeatable>> = Memo::new();
 
 pub struct Candidate<'a> {
     pub process: &'a Process,
@@ -34,8 +43,14 @@ impl Candidate<'_> {
     /// # Safety
     /// `cublas` must make the same call of cuBLAS, whose manual the arguments must keep to.
     pub unsafe fn take(&self, cublas: &dyn Fn() -> Status) -> Result<(), Outcome> {
+        let verifies = self.process.settings.verify;
+        // SAFETY: the caller vouches for the matrices.
+        if !verifies && let Some(kernel) = unsafe { self.repeat() }? {
+            self.record(Outcome::Taken, kernel);
+            return Ok(());
+        }
         let (kernel, mut sample) = (self.kernel_within(self.cap())?, None);
-        if self.process.settings.verify && self.is_due(kernel) {
+        if verifies && self.is_due(kernel) {
             // cuBLAS goes first, which is harmless only if the output overlaps no input.
             let queue = self.queue(self.cap())?;
             queue.expect(self.request).map_err(reason)?;
@@ -46,8 +61,7 @@ impl Candidate<'_> {
         }
         // SAFETY: the caller vouches for the matrices.
         let (outcome, kernel) = unsafe { self.start(kernel) }?;
-        let entry =
-            self.process.ledger.and_then(|ledger| ledger.record(self.call, outcome, kernel));
+        let entry = self.record(outcome, kernel);
         if let (Some(entry), Some(sample)) = (entry, sample)
             && let Ok(_queue) = self.queue(self.cap())
             // SAFETY: as above.
@@ -56,6 +70,10 @@ impl Candidate<'_> {
             entry.add_errors(errors);
         }
         Ok(())
+    }
+
+    fn record(&self, outcome: Outcome, kernel: &str) -> Option<&Entry> {
+        self.process.ledger?.record(self.call, outcome, kernel)
     }
 
     fn cap(&self) -> u64 {
@@ -104,41 +122,86 @@ impl Candidate<'_> {
             .is_some_and(|number| number == 10_u64.pow(number.ilog10()))
     }
 
+    /// All of the call, on its GPU.
+    fn identity(&self) -> Identity {
+        let Request { alpha, beta, epilogue, .. } = &self.request;
+        let on_device =
+            [epilogue.device_alpha, epilogue.device_beta].map(|at| at.map_or(0, |at| at.base));
+        let mut words = [0; _];
+        let (of_call, rest) = words.split_at_mut(CALL_WORDS);
+        of_call.copy_from_slice(bytemuck::cast_slice(slice::from_ref(self.call)));
+        rest[..5].copy_from_slice(&[
+            self.gpu as u64,
+            alpha.re.to_bits(),
+            beta.re.to_bits(),
+            on_device[0],
+            on_device[1],
+        ]);
+        rest[5..].copy_from_slice(&self.product.addresses());
+        words
+    }
+
+    /// Starts it with the plan that it had before, if there is one that still serves.
+    ///
+    /// # Safety
+    /// As for [`take`](Self::take).
+    unsafe fn repeat(&self) -> Result<Option<&'static str>, Outcome> {
+        let Some(plan) = PLANS.find(&self.identity()) else { return Ok(None) };
+        // SAFETY: the plan is of the very same call.
+        let started = self.with_workspace(self.cap(), |queue, allocate| unsafe {
+            queue.repeat(&plan, allocate)
+        })?;
+        self.has_added.set(self.has_added.get() && started == Ok(true));
+        Ok((started == Ok(true)).then(|| plan.kernel()))
+    }
+
     /// Where the workspace is not to be had, it goes on with half as much while that still gains.
     ///
     /// # Safety
     /// As for [`take`](Self::take).
     unsafe fn start(&self, mut kernel: &'static str) -> Result<(Outcome, &'static str), Outcome> {
-        let (mut budget, mut outcome) = (self.cap(), Outcome::Taken);
+        let mut budget = self.cap();
         loop {
-            let (queue, mut lease, mut wanted) = (self.queue(budget)?, None, 0);
-            let mut allocate = |bytes| {
-                wanted = bytes;
-                // SAFETY: the stream is the program's, and the queue keeps its context current.
-                let new = unsafe { Lease::new(self.gpu, self.cap(), self.product.stream, bytes) };
-                Ok(Some(lease.insert(new?).address()))
-            };
-            let options =
-                CallOptions { workspace: WorkspaceSource::Allocator(&mut allocate), choice: None };
-            self.has_added.set(self.adds_to_output());
-            // SAFETY: the caller vouches for the matrices, and the lease ends after the work is started.
-            let started = unsafe { queue.start(iter::once(self.request).map(Ok), options) };
-            let lacks_memory = lease.take().is_none() && wanted > 0;
-            match started {
-                Ok(_) => return Ok((outcome, kernel)),
-                Err(_) if lacks_memory => self.has_added.set(false),
-                Err(error @ (Error::Driver { .. } | Error::OutOfMemory { .. })) => {
-                    return Err(reason(error));
+            // SAFETY: the caller vouches for the matrices.
+            match self.with_workspace(budget, |queue, allocate| unsafe {
+                queue.start_one(self.request, allocate)
+            })? {
+                Ok(_) if budget < self.cap() => return Ok((Outcome::TakenWithLess, kernel)),
+                Ok(plan) => {
+                    plan.into_iter().for_each(|plan| PLANS.insert(self.identity(), plan.into()));
+                    return Ok((Outcome::Taken, kernel));
                 }
-                // A call that is refused has launched nothing.
-                Err(refusal) => {
-                    self.has_added.set(false);
-                    return Err(reason(refusal));
-                }
+                Err(wanted) => budget = wanted / 2,
             }
-            (budget, outcome) = (wanted / 2, Outcome::TakenWithLess);
             kernel = self.kernel_within(budget).map_err(|_| Outcome::NoMemory)?;
         }
+    }
+
+    /// The inner error is the size of a workspace that was not to be had.
+    fn with_workspace<T>(
+        &self,
+        budget: u64,
+        start: impl FnOnce(&Queue, Allocate) -> gemm_ladder::Result<T>,
+    ) -> Result<Result<T, u64>, Outcome> {
+        let (queue, mut lease, mut wanted) = (self.queue(budget)?, None, 0);
+        let mut allocate = |bytes| {
+            wanted = bytes;
+            // SAFETY: the stream is the program's, and the queue keeps its context current.
+            let new = unsafe { Lease::new(self.gpu, self.cap(), self.product.stream, bytes) };
+            Ok(lease.insert(new?).address())
+        };
+        self.has_added.set(self.adds_to_output());
+        let started = start(&queue, &mut allocate);
+        let lacks_memory = lease.take().is_none() && wanted > 0;
+        let error = match started {
+            Ok(done) => return Ok(Ok(done)),
+            Err(error) => error,
+        };
+        // A call that is refused has launched nothing.
+        if lacks_memory || !matches!(error, Error::Driver { .. } | Error::OutOfMemory { .. }) {
+            self.has_added.set(false);
+        }
+        if lacks_memory { Ok(Err(wanted)) } else { Err(reason(error)) }
     }
 
     fn adds_to_output(&self) -> bool {

@@ -101,7 +101,9 @@ const MOST_ATTRIBUTES: usize = u128::BITS as usize;
 /// Of one kind of descriptor. They are found by asking, so those of a later release are among them.
 pub struct Attributes {
     get: GetAttribute,
-    /// By their numbers: the size, or 0 if there is no such attribute, and the default.
+    /// By their numbers, and 0 if there is no such attribute.
+    sizes: [u8; MOST_ATTRIBUTES],
+    /// With their numbers.
     defaults: Vec<(usize, i64)>,
 }
 
@@ -117,22 +119,22 @@ impl Attributes {
     ) -> Option<Self> {
         let mut fresh = ptr::null_mut();
         (create(&mut fresh) == SUCCESS).then_some(())?;
-        let default = |number| {
-            let mut size = 0;
-            // SAFETY: the descriptor is live, and the first call only asks for the size.
-            unsafe {
-                match get(fresh, number as c_int, ptr::null_mut(), 0, &mut size) {
-                    SUCCESS => Some((size, read(get, fresh, number, size)?)),
-                    _ => Some((0, 0)),
+        let (mut sizes, mut defaults) = ([0; MOST_ATTRIBUTES], Vec::new());
+        // SAFETY: the descriptor is live until it is destroyed here, and a call with no buffer asks for the size.
+        unsafe {
+            let is_whole = (0..MOST_ATTRIBUTES).all(|number| {
+                let mut size = 0;
+                if get(fresh, number as c_int, ptr::null_mut(), 0, &mut size) != SUCCESS {
+                    return true;
                 }
-            }
-        };
-        let defaults = (0..MOST_ATTRIBUTES).map(default).collect::<Option<Vec<_>>>();
-        // SAFETY: it was made above.
-        unsafe { destroy(fresh) };
-        let mut defaults = defaults?;
-        defaults.truncate(defaults.iter().rposition(|&(size, _)| size > 0)? + 1);
-        Some(Self { get, defaults })
+                sizes[number] = size as u8;
+                read(get, fresh, number, size)
+                    .map(|default| defaults.push((number, default)))
+                    .is_some()
+            });
+            destroy(fresh);
+            is_whole.then_some(Self { get, sizes, defaults })
+        }
     }
 
     /// Says whether it could. One that this release lacks is 0.
@@ -140,7 +142,7 @@ impl Attributes {
     /// # Safety
     /// The descriptor must be null, or live and of this kind.
     pub unsafe fn read(&self, descriptor: Opaque, number: usize, value: &mut i64) -> bool {
-        let size = self.defaults.get(number).map_or(0, |&(size, _)| size);
+        let size = self.sizes[number].into();
         *value = 0;
         // SAFETY: the caller vouches for the descriptor, and the size is that of the attribute.
         size == 0
@@ -155,11 +157,10 @@ impl Attributes {
     /// # Safety
     /// As for [`read`](Self::read).
     pub unsafe fn has_only(&self, descriptor: Opaque, known: u128) -> bool {
-        let mut others =
-            self.defaults.iter().enumerate().filter(|(number, _)| known >> number & 1 == 0);
+        let mut others = self.defaults.iter().filter(|(number, _)| known >> number & 1 == 0);
         let mut value = 0;
         // SAFETY: the caller vouches for the descriptor.
-        others.all(|(number, &(_, default))| unsafe { self.read(descriptor, number, &mut value) } && value == default)
+        others.all(|&(number, default)| unsafe { self.read(descriptor, number, &mut value) } && value == default)
     }
 }
 

@@ -6,26 +6,27 @@ use std::sync::RwLock;
 
 use gemm_ladder_run::call::digest;
 
-/// A program whose shapes never repeat would otherwise fill the host's memory.
-const MOST_ANSWERS: usize = 1 << 14;
+/// A program whose calls never repeat would otherwise fill the host's memory.
+const MOST_ANSWERS: usize = 1 << 11;
 
 /// It never waits for its lock, whose holder may be in the process that this one was forked from.
 pub struct Memo<const WORDS: usize, V>(
     RwLock<HashMap<[u64; WORDS], V, BuildHasherDefault<Digest>>>,
 );
 
-impl<const WORDS: usize, V: Copy> Memo<WORDS, V> {
+impl<const WORDS: usize, V: Clone> Memo<WORDS, V> {
     pub const fn new() -> Self {
         Self(RwLock::new(HashMap::with_hasher(BuildHasherDefault::new())))
     }
 
     /// An error is not remembered.
     pub fn get<E>(&self, key: [u64; WORDS], work: impl FnOnce() -> Result<V, E>) -> Result<V, E> {
-        self.find(&key).map_or_else(|| work().inspect(|&answer| self.insert(key, answer)), Ok)
+        self.find(&key)
+            .map_or_else(|| work().inspect(|answer| self.insert(key, answer.clone())), Ok)
     }
 
     pub fn find(&self, key: &[u64; WORDS]) -> Option<V> {
-        self.0.try_read().ok()?.get(key).copied()
+        self.0.try_read().ok()?.get(key).cloned()
     }
 
     pub fn insert(&self, key: [u64; WORDS], answer: V) {

@@ -24,6 +24,7 @@ pub struct Original {
     pub api: Api,
 }
 
+#[allow(clippy::large_enum_variant, reason = "a box would be one more page for each call to touch")]
 pub enum Api {
     Handles(HandleApi),
     Lt(LtApi),

@@ -1,15 +1,19 @@
 //! A call of any of the functions, in the library's terms.
 
 use std::ffi::c_void;
+use std::ptr;
 
 use gemm_ladder::Op;
-use gemm_ladder::foreign::blas::{BlasGemm, Fused, GemmTypes, Placed, PointerMode};
+use gemm_ladder::foreign::blas::{
+    BlasGemm, Fused, GemmTypes, Placed, PointerMode, single, strided,
+};
 use gemm_ladder::foreign::{Operand, Request};
 use gemm_ladder_run::call::{Call, Outcome};
 
 use crate::api::Opaque;
 
 pub const NO_EPILOGUE: i32 = 1;
+pub const ADDRESS_WORDS: usize = 15;
 
 /// What a call has beyond its [`Call`]. It is read only of one that may be taken.
 pub struct Operands {
@@ -54,6 +58,19 @@ impl Product {
     /// Whether beta multiplies the output itself.
     pub fn is_in_place(&self) -> bool {
         self.gemm.fused.is_none_or(|fused| fused.c.pointer == self.gemm.matrices[2].pointer)
+    }
+
+    /// Where all its matrices and its bias lie.
+    pub fn addresses(&self) -> [u64; ADDRESS_WORDS] {
+        let BlasGemm { matrices: [a, b, output], fused, .. } = self.gemm;
+        let bias = fused.and_then(|fused| fused.bias);
+        let bias =
+            bias.map_or(single(ptr::null::<u8>(), 0), |bias| strided(bias.pointer, 0, bias.stride));
+        let all = [a, b, output, fused.map_or(output, |fused| fused.c), bias];
+        // No valid stride is this, which stands for an array of pointers.
+        bytemuck::cast(
+            all.map(|x| [x.pointer as u64, x.ld as u64, x.stride.unwrap_or(i64::MIN) as u64]),
+        )
     }
 
     /// What else than its [`Call`] the planner's choice may depend on.

@@ -70,6 +70,10 @@ def test_a_batch_of_biases_is_taken_if_cublaslt_has_it(run, script, on_gpu):
     assert (done.stdout, done.outcomes) == (status, {"taken" if status == "0\n" else "invalid": 1})
 
 
+def test_a_remembered_plan_serves_only_the_same_call(run, script):
+    assert run("--take-all", *script("recurring")).outcomes == {"taken": 20}
+
+
 def test_odd_calls_are_left_to_cublas(run, script):
     stock = subprocess.check_output(script("odd_calls"), text=True)
     done = run("--take-all", *script("odd_calls"))

@@ -18,7 +18,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -38,7 +38,7 @@ class Method:
 
 
 # A turn is long enough for the card to reach its power limit.
-ON_THE_CARD = Method(2e-5, pairs=1, rounds=5, seconds=1.0)
+ON_THE_CARD = Method(2e-5, pairs=1, rounds=3, seconds=1.0)
 # Where the host sets the pace, one process differs from the next by more than is to be measured.
 ON_THE_HOST = Method(2e-5, pairs=7, rounds=14, seconds=0.04)
 
@@ -51,7 +51,7 @@ METHODS = {
     "jax": ON_THE_CARD,
     "bert-autocast": Method(2e-2, pairs=2, rounds=7, seconds=0.3),
     "bert-small": ON_THE_HOST,
-    "decode": ON_THE_HOST,
+    "decode": replace(ON_THE_HOST, rounds=8),
 }
 
 

@@ -279,6 +279,7 @@ def loaded():
 a = cupy.asarray(numpy.ones((2048, 2048), "float32"))
 before = loaded()
 import gemm_ladder
-print(gemm_ladder.matmul(a, a, precision="split").get()[0, 0], *loaded() - before)
+print(gemm_ladder.matmul(a, a, precision="split").get()[0, 0], *sorted(loaded() - before))
 """
-    assert python("-c", program).split() == ["2048.0", "_native.abi3.so"]
+    own = ["_native.abi3.so", "libgemm_ladder_cublas.so"]
+    assert python("-c", program).split() == ["2048.0", *own]

@@ -49,7 +49,7 @@ impl KernelEngine {
     ) -> Result<Route> {
         let mut route = None;
         self.submit(request, options, |plan| {
-            route = Some(if waits { self.route_of(plan)? } else { Route::of(plan.rung) });
+            route = Some(if waits { self.route_of(&plan)? } else { Route::of(plan.rung) });
             Ok(())
         })?;
         route.ok_or_else(|| Error::invalid("request", "it was not planned"))

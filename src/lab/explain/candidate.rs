@@ -29,7 +29,7 @@ impl Candidate {
             (estimate, problem.sizes());
         let tile = [geometry.tile_m, geometry.tile_n, geometry.tile_k];
         let depth = k.next_multiple_of(geometry.tile_k as usize) as f64;
-        let done = estimate.tiles() as f64 * f64::from(tile[0] * tile[1]) * depth;
+        let done = estimate.tiles as f64 * f64::from(tile[0] * tile[1]) * depth;
         Self {
             name: rung.name(),
             precision: rung.precision().to_string(),

@@ -13,7 +13,8 @@ pub struct Estimate {
     /// Into how many parts k is split.
     pub k_splits: u32,
     pub panel: Option<Panel>,
-    /// Tiles times splits, in the whole batch.
+    /// In the whole batch, as are the work tiles: those and their further splits.
+    pub tiles: u64,
     pub work_tiles: u64,
     pub launch: f64,
     /// Of the busiest SM.
@@ -34,14 +35,15 @@ impl Estimate {
 
     pub(super) fn times(self, count: u64) -> Self {
         self.with_parts(
-            self.work_tiles.saturating_mul(count),
+            [self.tiles, self.work_tiles].map(|each| each.saturating_mul(count)),
             self.parts().map(|part| part * count as f64),
         )
     }
 
     pub(super) fn plus(self, more: Self) -> Self {
         let parts = std::array::from_fn(|i| self.parts()[i] + more.parts()[i]);
-        self.with_parts(self.work_tiles.saturating_add(more.work_tiles), parts)
+        let tiles = self.tiles.saturating_add(more.tiles);
+        self.with_parts([tiles, self.work_tiles.saturating_add(more.work_tiles)], parts)
     }
 
     fn parts(&self) -> [f64; 5] {
@@ -50,10 +52,10 @@ impl Estimate {
 
     fn with_parts(
         self,
-        work_tiles: u64,
+        [tiles, work_tiles]: [u64; 2],
         [launch, work, memory, prepare, reduce]: [f64; 5],
     ) -> Self {
-        Self { work_tiles, launch, work, memory, prepare, reduce, ..self }
+        Self { tiles, work_tiles, launch, work, memory, prepare, reduce, ..self }
     }
 
     pub fn seconds(&self) -> f64 {
@@ -63,11 +65,5 @@ impl Estimate {
     /// The longer of the work and the memory, and up to a quarter more the closer they are.
     pub fn main(&self) -> f64 {
         (self.work.powi(3) + self.memory.powi(3)).cbrt()
-    }
-
-    /// In the whole batch.
-    #[cfg(feature = "cli")]
-    pub fn tiles(&self) -> u64 {
-        self.work_tiles / u64::from(self.k_splits)
     }
 }

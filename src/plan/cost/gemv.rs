@@ -51,6 +51,7 @@ impl Estimate {
             geometry: Geometry { tile_m, tile_n, tile_k, ..geometry },
             k_splits,
             panel: None,
+            tiles: work_tiles / u64::from(k_splits),
             work_tiles,
             launch: FMA.launch,
             work: waves(work_tiles, geometry) * wave,

@@ -8,6 +8,7 @@ use bytemuck::{Pod, Zeroable};
 pub struct Name([u8; 32]);
 
 impl Name {
+    #[inline]
     pub fn new(text: &str) -> Self {
         let mut name = Self::default();
         let length = text.len().min(name.0.len());
@@ -52,6 +53,7 @@ pub mod data_type {
 
 impl Call {
     /// 0 if a size is negative.
+    #[inline]
     pub fn multiply_adds(&self) -> f64 {
         self.sizes.iter().map(|&size| size.max(0) as f64).product()
     }
@@ -128,6 +130,7 @@ impl Outcome {
 }
 
 /// Spreads the words of a plain value over 64 bits, in a few nanoseconds.
+#[inline]
 pub fn digest(words: &[u64]) -> u64 {
     const ODD: u64 = 0x9e37_79b9_7f4a_7c15;
     let mixed =

@@ -114,6 +114,7 @@ impl Ledger {
         }
     }
 
+    #[inline]
     fn table(&self) -> &Table {
         // SAFETY: the memory has the table's size and a page's alignment, and all of it is atomics.
         unsafe { &*self.0.as_ptr().cast() }
@@ -132,6 +133,7 @@ impl Ledger {
     }
 
     /// Counts a call. None if there is no room to list it.
+    #[inline]
     pub fn record(&self, call: &Call, outcome: Outcome, kernel: &str) -> Option<&Entry> {
         let entry = self.entry(call, outcome, kernel);
         match entry {
@@ -146,6 +148,7 @@ impl Ledger {
     }
 
     /// Finds or makes it, without counting.
+    #[inline]
     pub fn entry(&self, call: &Call, outcome: Outcome, kernel: &str) -> Option<&Entry> {
         let key = Key { call: *call, kernel: Name::new(kernel), outcome: outcome as u64 };
         let (table, words) = (self.table(), bytemuck::cast::<_, [u64; KEY_WORDS]>(key));
@@ -200,6 +203,7 @@ impl Table {
 }
 
 impl Entry {
+    #[inline]
     fn words(&self) -> [u64; KEY_WORDS] {
         array::from_fn(|index| self.key[index].load(Relaxed))
     }

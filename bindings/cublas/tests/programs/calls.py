@@ -193,6 +193,37 @@ def repeated(times="1", side="24"):
     assert product.c.holds(product.want())
 
 
+def recurring():
+    """Each call differs in one thing from one whose plan is remembered, and comes twice."""
+    lt, product = made("cublasLtCreate"), Product(sizes=(16, 16, 4096), count=2, beta=0)
+    d, biases = Matrices(F32, 16, 16, 2), [Matrices(F32, 16, 1, 2) for _ in range(2)]
+    changes = [
+        {},
+        {"alpha": 3},
+        {"beta": 1},
+        {"a": Matrices(F32, 4096, 16, 2)},
+        {"b": Matrices(F32, 4096, 16, 2)},
+        {"c": Matrices(F32, 16, 16, 2)},
+        {"bias": biases[1]},
+        {"stride": 0},
+        {"scalars_on_device": True},
+        {"alpha": 1},
+    ]
+    product.bias, product.stride = biases[0], biases[0].stride
+    for change in changes:
+        vars(product).update(change)
+        bias = {
+            BIAS_POINTER: np.int64(address(product.bias.memory)),
+            BIAS_STRIDE: np.int64(product.stride),
+        }
+        for _ in range(2):
+            d.memory[...] = xp.asarray(d.initial)
+            assert product.matmul(lt, {EPILOGUE: np.int32(BIAS)} | bias, d=d) == 0
+            assert d.holds(product.want() + product.bias.values()[: 2 if product.stride else 1]), (
+                change
+            )
+
+
 def with_workspace():
     """Its k is so long that the planner splits it."""
     product = Product(sizes=(16, 16, 4096))
