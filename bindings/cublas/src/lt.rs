@@ -267,7 +267,7 @@ fn check(
         return Err(Outcome::Invalid);
     }
     let has_other_bias = epilogue & BIAS != 0 && ![TYPE_OF_D, d[TYPE]].contains(&bias_type);
-    if c[TYPE] != d[TYPE] || has_other_bias || scale != scale_type(compute_type as i32).into() {
+    if c[TYPE] != d[TYPE] || has_other_bias || scale != i64::from(scale_type(compute_type as i32)) {
         return Err(Outcome::Types);
     }
     let is_known = |x: &Layout| {

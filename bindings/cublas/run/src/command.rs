@@ -106,8 +106,7 @@ fn prepare(
 
 fn preload(command: &mut Command, library: &Path) -> Result<(), String> {
     let library = library.canonicalize().map_err(|error| {
-        let fix = "`pip install` and `cargo build -p gemm-ladder-cublas` each build it";
-        format!("cannot find {}: {error}. {fix}", library.display())
+        format!("cannot find {}: {error}. Install the package again, with pip", library.display())
     })?;
     let has = |signs: &[u8]| library.as_os_str().as_bytes().iter().any(|byte| signs.contains(byte));
     let mut prepend = |variable: &str, first: &Path| {
