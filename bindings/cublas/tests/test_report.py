@@ -43,7 +43,7 @@ def test_the_summary_is_whole_when_the_command_ends(build, tmp_path, ending):
     assert "passed on 1 call" in (tmp_path / "stderr").read_text()
 
 
-@pytest.mark.parametrize("name", ["INT", "KILL"])
+@pytest.mark.parametrize("name", ["TERM", "KILL"])
 def test_a_program_that_is_killed_is_reported_too(build, run, name):
     status = -getattr(signal, f"SIG{name}")
     done = run(
