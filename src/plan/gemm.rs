@@ -141,7 +141,8 @@ impl Gemm {
 
     /// The products that give these rows and columns of each C.
     pub fn part(&self, rows: Range<usize>, cols: Range<usize>) -> Result<Self> {
-        self.block(rows, cols, 0..self.a.extent.cols)
+        let (m, n, k) = self.sizes();
+        if rows == (0..m) && cols == (0..n) { Ok(*self) } else { self.block(rows, cols, 0..k) }
     }
 
     /// The same, of only these terms of each sum.

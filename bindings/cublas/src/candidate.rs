@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use gemm_ladder::foreign::{Allocate, Operand, Queue, QueueSettings, Repeatable, Request};
 use gemm_ladder::{Error, Precision};
-use gemm_ladder_run::call::{Call, Outcome};
+use gemm_ladder_run::call::{Call, Outcome, digest};
 use gemm_ladder_run::ledger::Entry;
 
 use crate::api::Status;
@@ -141,6 +141,16 @@ impl Candidate<'_> {
         words
     }
 
+    /// From the second time on. A plan takes some pages, which cost more to keep than to fill.
+    fn remember(&self, plan: Repeatable) {
+        static SEEN: Memo<1, ()> = Memo::new();
+        let identity = self.identity();
+        match SEEN.find(&[digest(&identity)]) {
+            Some(()) => PLANS.insert(identity, plan.into()),
+            None => SEEN.insert([digest(&identity)], ()),
+        }
+    }
+
     /// Starts it with the plan that it had before, if there is one that still serves.
     ///
     /// # Safety
@@ -168,7 +178,7 @@ impl Candidate<'_> {
             })? {
                 Ok(_) if budget < self.cap() => return Ok((Outcome::TakenWithLess, kernel)),
                 Ok(plan) => {
-                    plan.into_iter().for_each(|plan| PLANS.insert(self.identity(), plan.into()));
+                    plan.into_iter().for_each(|plan| self.remember(plan));
                     return Ok((Outcome::Taken, kernel));
                 }
                 Err(wanted) => budget = wanted / 2,
