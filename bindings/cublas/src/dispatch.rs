@@ -1,7 +1,4 @@
 //! Takes a call or passes it on, and counts it.
-//!
-//! A program that waits for the host comes here with cold caches, and pays for each line of code that
-//! it touches. So most calls are passed on from their [`Call`] alone.
 
 use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -14,21 +11,22 @@ use crate::candidate::Candidate;
 use crate::memo::Memo;
 use crate::process::{self, Process};
 use crate::product::{Operands, Product};
-use crate::{backend, gain};
+use crate::{backend, gain, passed};
 
 /// `operands` reads the rest of the call, or finds a reason to pass it on.
 ///
 /// # Safety
 /// `pass_on` must make the same call of cuBLAS, whose manual the arguments must keep to.
+#[inline(never)]
 pub unsafe fn dispatch(
     call: &Call,
     operands: &dyn Fn() -> Result<Operands, Outcome>,
     pass_on: &dyn Fn() -> Status,
 ) -> Status {
     let Some(process) = process::current() else { return pass_on() };
-    let has_added = Cell::new(false);
+    let (screened, has_added) = (screen(call, process), Cell::new(false));
     let attempt = || {
-        let (arithmetic, share) = screen(call, process)?;
+        let (arithmetic, share) = screened?;
         // SAFETY: the caller vouches for the arguments.
         unsafe { attempt(process, (call, arithmetic, share), operands, pass_on, &has_added) }
     };
@@ -36,13 +34,14 @@ pub unsafe fn dispatch(
     else {
         return SUCCESS;
     };
-    if let Some(ledger) = process.ledger {
-        ledger.record(call, reason, "");
+    let entry = process.ledger.and_then(|ledger| ledger.record(call, reason, ""));
+    if let (Some(entry), Err(_)) = (entry, screened) {
+        passed::remember(call, entry);
     }
     if has_added.get() { EXECUTION_FAILED } else { pass_on() }
 }
 
-/// Also gives the share of the peak that cuBLAS reaches, or None if every call is to be taken.
+/// What follows from the [`Call`] alone. Also gives the share of the peak that cuBLAS reaches, or None if every call is to be taken.
 fn screen(call: &Call, process: &Process) -> Result<(Arithmetic, Option<f64>), Outcome> {
     if process.settings.take_all {
         return Ok((Arithmetic::of(call, process)?, None));
@@ -56,7 +55,6 @@ fn screen(call: &Call, process: &Process) -> Result<(Arithmetic, Option<f64>), O
 
 /// # Safety
 /// As for [`dispatch`].
-#[inline(never)]
 unsafe fn attempt(
     process: &Process,
     (call, Arithmetic { types, precision }, share_of_peak): (&Call, Arithmetic, Option<f64>),

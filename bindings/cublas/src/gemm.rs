@@ -15,6 +15,7 @@ use gemm_ladder_run::call::{Call, Outcome};
 use crate::api::{Opaque, SUCCESS, Status, compute};
 use crate::dispatch::dispatch;
 use crate::original::{Api, Original};
+use crate::passed;
 use crate::product::{NO_EPILOGUE, Operands};
 
 type Pointer = *const c_void;
@@ -90,6 +91,7 @@ fn with_strides<I: Into<i64>>(matrices: [(Pointer, I, i64); 3]) -> [Placed; 3] {
 
 /// # Safety
 /// As for the stand-ins.
+#[inline(always)]
 unsafe fn gemm(
     (original, handle): (&Original, Opaque),
     operations: [i32; 2],
@@ -105,6 +107,9 @@ unsafe fn gemm(
     let is_read = !handle.is_null() && unsafe { (api.math_mode)(handle, &mut math_mode) } == SUCCESS;
     let (function, leading_dimensions) = (original.name, matrices.map(|matrix| matrix.ld));
     let call = Call { function, sizes, leading_dimensions, types, compute_type, operations, epilogue: NO_EPILOGUE, math_mode };
+    if passed::count_again(&call) {
+        return pass_on();
+    }
     let operands = || {
         let (mut stream, mut pointer_mode, mut sms) = (ptr::null_mut(), 0, 0);
         // SAFETY: as above.

@@ -4,7 +4,8 @@
 //! ```text
 //! exports    the names of cuBLAS, and `dlsym`: which copy of cuBLAS did the caller mean?
 //! gemm, lt   each function's arguments, in one form
-//! dispatch   passes most calls on at once, and counts them
+//! passed     counts a call that was passed on before, which then goes straight to cuBLAS
+//! dispatch   passes on what is small or has no kernel, and counts every call
 //! candidate  plans any other, and takes it if that gains
 //! ```
 //!
@@ -14,6 +15,7 @@ mod api;
 mod arithmetic;
 mod backend;
 mod candidate;
+mod descriptors;
 mod dispatch;
 mod exports;
 mod gain;
@@ -23,6 +25,7 @@ mod lt_api;
 mod memo;
 mod objects;
 mod original;
+mod passed;
 mod process;
 mod product;
 mod trampoline;

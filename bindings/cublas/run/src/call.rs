@@ -58,6 +58,7 @@ impl Call {
         self.sizes.iter().map(|&size| size.max(0) as f64).product()
     }
 
+    #[inline]
     pub fn digest(&self) -> u64 {
         digest(bytemuck::cast_slice(std::slice::from_ref(self)))
     }

@@ -137,13 +137,13 @@ impl Ledger {
     pub fn record(&self, call: &Call, outcome: Outcome, kernel: &str) -> Option<&Entry> {
         let entry = self.entry(call, outcome, kernel);
         match entry {
-            Some(entry) => entry.count.fetch_add(1, Relaxed),
+            Some(entry) => entry.add_one(),
             None => {
                 let [calls, megaflops] = &self.table().unlisted[outcome as usize];
                 megaflops.fetch_add((call.flops() / 1e6).round() as u64, Relaxed);
-                calls.fetch_add(1, Relaxed)
+                calls.fetch_add(1, Relaxed);
             }
-        };
+        }
         entry
     }
 
@@ -206,6 +206,12 @@ impl Entry {
     #[inline]
     fn words(&self) -> [u64; KEY_WORDS] {
         array::from_fn(|index| self.key[index].load(Relaxed))
+    }
+
+    /// Counts a call.
+    #[inline]
+    pub fn add_one(&self) {
+        self.count.fetch_add(1, Relaxed);
     }
 
     /// Counts one, whatever becomes of it, and returns its number from 1 on.

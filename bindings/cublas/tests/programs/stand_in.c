@@ -135,6 +135,12 @@ static const char OF_MATMUL[ATTRIBUTES] = {4, 4, 4, 4, 4, 4, 4, 4,        8, 0, 
                                            8, 8, 8, 8, 4, 0, 8, [25] = 1, 4, [50] = 4};
 static const char OF_LAYOUT[ATTRIBUTES] = {4, 4, 8, 8, 8, 4, 8, 8, 4, [50] = 8};
 
+// But a layout's batch mode comes before number 7, and so within the size that cublasLt.h gives it.
+// What lies past that size is found only by asking.
+static int64_t* slot(Descriptor* of, int number) {
+    return &of->value[of->size == OF_LAYOUT && (number == 7 || number == 8) ? 15 - number : number];
+}
+
 static int make(Descriptor** made, Descriptor with) {
     *(*made = malloc(sizeof(with))) = with;
     return SUCCESS;
@@ -157,14 +163,14 @@ int cublasLtMatrixLayoutCreate(Descriptor** made, int type, int64_t rows, int64_
     }                                                                                       \
     int kind##SetAttribute(Descriptor* of, int number, In value, size_t size) {             \
         if (number >= ATTRIBUTES || size != (size_t)of->size[number]) return INVALID_VALUE; \
-        memcpy(&of->value[number], value, size);                                            \
+        memcpy(slot(of, number), value, size);                                              \
         return SUCCESS;                                                                     \
     }                                                                                       \
     int kind##GetAttribute(Descriptor* of, int number, void* value, size_t size,            \
                            size_t* written) {                                               \
         if (number >= ATTRIBUTES || !(*written = of->size[number])) return INVALID_VALUE;   \
         if (size != 0 && size != *written) return INVALID_VALUE;                            \
-        if (size != 0) memcpy(value, &of->value[number], size);                             \
+        if (size != 0) memcpy(value, slot(of, number), size);                               \
         return SUCCESS;                                                                     \
     }
 DESCRIPTOR(cublasLtMatmulDesc)
@@ -203,7 +209,7 @@ int cublasLtMatmul(Handle* handle, Descriptor* product, In alpha, In a, Descript
     if (k == 13 || all[7] != 1 || x[1] || y[1] || z[1] || x[0] != z[0]) return NOT_SUPPORTED;
 #define OF(first, layout)                                           \
     (Matrices) {                                                    \
-        first, layout->value[4], layout->value[6], layout->value[8] \
+        first, layout->value[4], layout->value[6], *slot(layout, 8) \
     }
     return gemm(handle, z[0], all[3], all[4], z[2], z[3], k, z[5], alpha, beta, OF(a, of_a),
                 OF(b, of_b), OF(c, of_c), OF(d, of_d));
