@@ -48,8 +48,10 @@ fn build() -> Result<()> {
 
     let (kernels, emulator) = (Path::new(KERNELS), Path::new(EMULATOR));
     let (kernel_files, emulator_files) = (sources::list(kernels)?, sources::list(emulator)?);
-    fs::write(out.join("params.rs"), params::generate(&kernel_files)?)?;
-    fs::write(out.join("emulator.rs"), params::generate(&emulator_files)?)?;
+    let of_kernels = params::generate(&kernel_files)?;
+    fs::write(out.join("params.rs"), of_kernels.types)?;
+    fs::write(out.join("relocations.rs"), of_kernels.relocations)?;
+    fs::write(out.join("emulator.rs"), params::generate(&emulator_files)?.types)?;
     let texts = embed::texts(&kernel_files, kernels, "")?
         + &embed::texts(&emulator_files, emulator, "emulator/")?;
     fs::write(out.join("sources.rs"), format!("[{texts}]"))?;

@@ -11,15 +11,22 @@ use crate::Result;
 
 const MARK: &str = " HOST_TYPE ";
 
-/// The text of `params.rs`, for all the types that these files mark.
-pub fn generate(files: &[PathBuf]) -> Result<String> {
-    let mut code = String::new();
+#[derive(Default)]
+pub struct Generated {
+    pub types: String,
+    /// For `src/plan/template.rs`: where each type has its pointers.
+    pub relocations: String,
+}
+
+/// For all the types that these files mark.
+pub fn generate(files: &[PathBuf]) -> Result<Generated> {
+    let mut code = Generated::default();
     for file in files {
         let text = fs::read_to_string(file)?;
         let lines = text.lines().filter(|line| !line.starts_with('#'));
         let text: String = lines.flat_map(|line| [without_comment(line), " "]).collect();
         for (at, _) in text.match_indices(MARK) {
-            code += &translate(&text[..at], &text[at + MARK.len()..])
+            translate(&text[..at], &text[at + MARK.len()..], &mut code)
                 .map_err(|error| format!("{}: {error}", file.display()))?;
         }
     }
@@ -31,29 +38,46 @@ fn without_comment(line: &str) -> &str {
 }
 
 /// One declaration, given the text on either side of its mark.
-fn translate(before: &str, after: &str) -> Result<String> {
+fn translate(before: &str, after: &str, code: &mut Generated) -> Result<()> {
     let (head, body) = after.split_once('{').ok_or("a HOST_TYPE has no body")?;
     let (name, derives) = (head.trim(), "Clone, Copy, Debug, Default, PartialEq");
     if !before.ends_with("struct") {
         let name = name.strip_suffix(": uint32_t").ok_or("an enum must be a uint32_t")?;
         let variants = body.split_once('}').ok_or("an enum has no end")?.0;
         let head = format!("#[repr(u32)] #[derive({derives}, Eq)] pub enum {name}");
-        return Ok(format!("{head} {{ #[default] {variants} }}\n"));
+        writeln!(code.types, "{head} {{ #[default] {variants} }}")?;
+        return Ok(writeln!(code.relocations, "impl Relocate for crate::params::{name} {{}}")?);
     }
     let template = before.strip_suffix("> struct").and_then(|text| text.rsplit_once("<typename "));
     let generics = template.map(|(_, parameter)| format!("<{parameter}>")).unwrap_or_default();
-    let mut fields = String::new();
+    let (mut fields, mut moved) = (String::new(), String::new());
     for member in data_members(body) {
         let member = member.strip_prefix("const ").unwrap_or(&member);
         let (kind, names) = member.split_once(' ').ok_or(format!("cannot read `{member}`"))?;
         for name in names.split(',').map(|name| name.split('=').next().unwrap_or(name).trim()) {
-            match name.strip_suffix(']').and_then(|name| name.split_once('[')) {
-                Some((name, len)) => write!(fields, "pub {name}: [{}; {len}], ", rust_type(kind))?,
-                None => write!(fields, "pub {name}: {}, ", rust_type(kind))?,
+            let array = name.strip_suffix(']').and_then(|name| name.split_once('['));
+            let (name, element) = (array.map_or(name, |(name, _)| name), rust_type(kind));
+            match array {
+                Some((_, len)) => write!(fields, "pub {name}: [{element}; {len}], ")?,
+                None => write!(fields, "pub {name}: {element}, ")?,
+            }
+            if kind.ends_with('*') || (kind.starts_with(char::is_uppercase) && generics.is_empty())
+            {
+                write!(moved, "self.{name}.relocate(by); ")?;
             }
         }
     }
-    Ok(format!("#[repr(C)] #[derive({derives})] pub struct {name}{generics} {{ {fields} }}\n"))
+    writeln!(
+        code.types,
+        "#[repr(C)] #[derive({derives})] pub struct {name}{generics} {{ {fields} }}"
+    )?;
+    if !moved.is_empty() {
+        moved = format!("fn relocate(&mut self, by: &Distances) {{ {moved}}}");
+    }
+    Ok(writeln!(
+        code.relocations,
+        "impl{generics} Relocate for crate::params::{name}{generics} {{ {moved} }}"
+    )?)
 }
 
 /// The declarations of data in a struct's body, which runs to its first unmatched brace.

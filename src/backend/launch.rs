@@ -6,12 +6,14 @@ use crate::matrix::{Dtype, Footprint, Lines, Operand, Order};
 use crate::module::{Entry, Image};
 use crate::params::{LinePart, *};
 
+#[derive(Clone, Copy)]
 #[allow(clippy::large_enum_variant, reason = "nearly every step is a launch")]
 pub enum Step {
     Zero { address: u64, bytes: u64 },
     Launch(Launch),
 }
 
+#[derive(Clone, Copy)]
 pub struct Launch {
     pub image: &'static Image,
     pub entry: &'static Entry,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::backend::{Access, Backend, Card};
 use crate::catalog::{Precision, Rung};
 use crate::matrix::Workspace;
-use crate::plan::{self, Choice, Choices, Plan, Problem, Settings};
+use crate::plan::{self, Choice, Choices, Plan, Problem, Settings, Template};
 use crate::{Error, Result};
 
 #[doc(hidden)]
@@ -76,16 +76,16 @@ impl Engine {
         Settings { rung: self.rung, precision, budget: self.budget }
     }
 
-    /// The choice that is given or else the cost model's, and the bytes of workspace that it needs.
+    /// The choice that is given or else the cost model's, with its plan.
     pub(crate) fn choose(
         &self,
         settings: Settings,
         given: Option<Choice>,
         problem: &Problem,
-    ) -> Result<(Choice, u64)> {
+    ) -> Result<Arc<Template>> {
         let Some(choice) = given else { return self.choices.get(settings, problem, &self.card) };
-        match problem.plan(choice, &self.card, 0)?.workspace_bytes {
-            bytes if bytes <= settings.budget => Ok((choice, bytes)),
+        match Template::new(choice, problem, &self.card)? {
+            template if template.workspace_bytes <= settings.budget => Ok(Arc::new(template)),
             _ => Err(choice.over_budget(settings.budget)),
         }
     }
@@ -108,7 +108,7 @@ impl Engine {
     ) -> Result<u64> {
         let most_needed = |settings| {
             problems.clone().try_fold(0, |most, problem| -> Result<u64> {
-                Ok(self.choose(settings, choice, &problem?)?.1.max(most))
+                Ok(self.choose(settings, choice, &problem?)?.workspace_bytes.max(most))
             })
         };
         let mut settings = self.settings();
@@ -150,8 +150,8 @@ impl Engine {
 
         for problem in problems.clone() {
             let problem = problem?;
-            let (choice, _) = self.choose(settings, choice, &problem)?;
-            let plan = problem.plan(choice, &self.card, address)?;
+            let plan =
+                self.choose(settings, choice, &problem)?.plan(&problem, &self.card, address)?;
             // SAFETY: the plan keeps to the operands, which the caller vouches for, and to the
             // workspace, which is given back in stream order. `Access` made the context current.
             unsafe { self.run(&plan) }?;

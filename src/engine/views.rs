@@ -120,6 +120,6 @@ impl Engine {
     }
 
     fn bytes_for(&self, problem: &Problem) -> Result<usize> {
-        Ok(self.choose(self.settings(), None, problem)?.1 as usize)
+        Ok(self.choose(self.settings(), None, problem)?.workspace_bytes as usize)
     }
 }

@@ -10,11 +10,11 @@ use cudarc::driver::CudaContext;
 use crate::backend::cuda::foreign::{Drain, Restore, context, enter_context_of};
 use crate::backend::cuda::{Cuda, Replays, driver};
 use crate::backend::{Access, Card};
-use crate::engine::{CallOptions, Engine, WorkspaceSource};
+use crate::engine::{CallOptions, Engine};
 use crate::lock::lock;
 use crate::matrix::Operand;
 use crate::module::Fatbins;
-use crate::plan::{Estimate, Plan, Problem, Request};
+use crate::plan::{Estimate, Problem, Request};
 use crate::{Error, Precision, Result, catalog};
 
 /// What a caller has set. None stands for the default.
@@ -120,30 +120,12 @@ impl Device {
 #[derive(Clone, Copy, Debug)]
 pub struct Expectation {
     pub kernel: &'static str,
-    pub workspace_bytes: u64,
     /// By the cost model.
     pub seconds: f64,
     /// The seconds that plain arithmetic would take at the card's peak, and that the memory would.
     pub computing: f64,
     pub moving: f64,
 }
-
-pub type Allocate<'a> = &'a mut dyn FnMut(u64) -> Result<u64>;
-
-/// A plan that has run. The same request can have it again, which spares the host the planning.
-pub struct Repeatable {
-    plan: Plan,
-    workspace: u64,
-}
-
-impl Repeatable {
-    pub fn kernel(&self) -> &'static str {
-        self.plan.rung.name()
-    }
-}
-
-/// A longer plan is not worth its memory, since its product takes far longer than planning it.
-const MOST_REPEATED: usize = 16;
 
 /// A device, with the settings of one call. It stays on the thread that made it.
 pub struct Queue {
@@ -162,11 +144,9 @@ impl Queue {
         let Problem::Gemm(gemm) = problem else {
             return Err(Error::invalid("routine", "only a GEMM has an estimate"));
         };
-        let (choice, workspace_bytes) =
-            self.engine.choose(self.engine.settings(), None, &problem)?;
+        let choice = self.engine.choose(self.engine.settings(), None, &problem)?.choice;
         Ok(Expectation {
             kernel: choice.rung.name(),
-            workspace_bytes,
             seconds: Estimate::of(choice, &gemm, card).map_or(f64::INFINITY, |of| of.seconds()),
             computing: card.seconds_for(gemm.multiply_adds(), gemm.a.dtype, Precision::Ieee),
             moving: gemm.least_bytes() / card.bytes_per_second,
@@ -177,8 +157,8 @@ impl Queue {
     pub fn load(&self, request: Request<Operand>) -> Result<()> {
         let _access = Access::new(self.engine.backend.stream())?;
         let problem = Problem::new(request)?;
-        let (choice, _) = self.engine.choose(self.engine.settings(), None, &problem)?;
-        self.engine.backend.load_all(&problem.plan(choice, self.card(), 0)?.steps)
+        let template = self.engine.choose(self.engine.settings(), None, &problem)?;
+        self.engine.backend.load_all(&template.plan(&problem, self.card(), 0)?.steps)
     }
 
     /// Starts the requests in order, unless any of them is refused. Returns the bytes of workspace that
@@ -198,50 +178,6 @@ impl Queue {
         let problems = first.iter().copied().map(Ok).chain(rest);
         // SAFETY: the caller vouches for the operands.
         Ok(unsafe { self.engine.start(&access, problems, options, |_| Ok(())) }? as usize)
-    }
-
-    /// Starts one request, and returns its plan. `allocate` gives a workspace of so many bytes, in stream order.
-    ///
-    /// # Safety
-    /// As for [`start`](Self::start).
-    pub unsafe fn start_one(
-        &self,
-        request: Request<Operand>,
-        allocate: Allocate,
-    ) -> Result<Option<Repeatable>> {
-        let (access, problem) =
-            (Access::new(self.engine.backend.stream())?, Problem::new(request)?);
-        let (mut workspace, mut last) = (0, None);
-        let mut allocator =
-            |bytes| allocate(bytes).inspect(|&address| workspace = address).map(Some);
-        let options =
-            CallOptions { workspace: WorkspaceSource::Allocator(&mut allocator), choice: None };
-        let keep = |plan| {
-            last = Some(plan);
-            Ok(())
-        };
-        // SAFETY: the caller vouches for the operands.
-        unsafe { self.engine.start(&access, [problem].into_iter().map(Ok), options, keep) }?;
-        Ok(last
-            .filter(|plan| plan.steps.len() <= MOST_REPEATED)
-            .map(|plan| Repeatable { plan, workspace }))
-    }
-
-    /// Starts a plan again if its workspace comes at the same address, and says whether it did.
-    ///
-    /// # Safety
-    /// As for its request, on a card of the same kind.
-    pub unsafe fn repeat(
-        &self,
-        Repeatable { plan, workspace }: &Repeatable,
-        allocate: Allocate,
-    ) -> Result<bool> {
-        let _access = Access::new(self.engine.backend.stream())?;
-        if plan.workspace_bytes > 0 && allocate(plan.workspace_bytes)? != *workspace {
-            return Ok(false);
-        }
-        // SAFETY: the caller vouches for the operands, and the workspace is the plan's.
-        unsafe { self.engine.run(plan) }.map(|()| true)
     }
 }
 

@@ -6,9 +6,7 @@ pub mod blas;
 mod device;
 
 pub use batches::{Axis, Batches, Tensor};
-pub use device::{
-    Allocate, Device, Expectation, Queue, QueueSettings, Repeatable, invalid, unavailable,
-};
+pub use device::{Device, Expectation, Queue, QueueSettings, invalid, unavailable};
 
 pub use crate::backend::Card;
 pub use crate::backend::cuda::capture::{Relaxed, keep_for_graph};
@@ -19,5 +17,5 @@ pub use crate::engine::{CallOptions, WorkspaceSource};
 pub use crate::lock::lock;
 pub use crate::matrix::{Dtype, Extent, LONGEST_SIDE, Operand, Strided, checked_side};
 pub use crate::module::{FATBINS, Fatbins};
-pub use crate::plan::{Epilogue, Request};
+pub use crate::plan::{CACHE_LINE, Epilogue, Request};
 pub use crate::routine::Routine;

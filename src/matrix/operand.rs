@@ -43,7 +43,7 @@ impl<T: Element> MatMut<'_, T> {
 
 /// A matrix, or a batch of them, at a known address.
 #[doc(hidden)]
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Operand {
     /// Of the memory, which the extent's offset counts from.
     pub base: u64,

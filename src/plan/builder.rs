@@ -21,8 +21,10 @@ pub const MOST_IN_TURN: usize = 1 << 16;
 const USUAL_STEPS: usize = 5;
 const USUAL_REGIONS: usize = 16;
 
+#[derive(Clone)]
 pub struct Plan {
     /// The kernel that was chosen.
+    #[cfg_attr(not(feature = "lab"), allow(dead_code))]
     pub rung: &'static Rung,
     /// To run in order on one stream.
     pub steps: Vec<Step>,

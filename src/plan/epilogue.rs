@@ -8,7 +8,7 @@ use crate::{Activation, Error, Result};
 /// With all of it a call is `D = activation(alpha * A * B + beta * C + bias)`, where D is its output.
 /// Its inputs are views, or else have known addresses. A product with a vector takes only the scalars.
 #[doc(hidden)]
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Epilogue<In = Operand> {
     /// One row as wide as D, or one column as high, of D's type. It is one for the whole batch, or a
     /// batch itself.

@@ -11,7 +11,7 @@ use crate::{Error, Result};
 /// All three have the same batch. A stride is 0 where an input is broadcast or the batch is 1, and
 /// C's matrices share no element with each other. The epilogue may add to that formula, and `c` is
 /// then its D.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Gemm {
     pub alpha: f64,
     pub a: Operand,

@@ -1,14 +1,15 @@
-//! Remembers the last choices and their workspaces, so that a repeated call is planned only once.
+//! Remembers the last choices and their plans, so that a repeated call is planned only once.
 
 use std::collections::VecDeque;
 use std::ptr;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use super::builder::CACHE_LINE;
-use super::choice::{Choice, Settings};
+use super::choice::Settings;
 use super::gemm::Work;
 use super::level2::Uses;
 use super::problem::Problem;
+use super::template::Template;
 use crate::backend::Card;
 use crate::catalog::Precision;
 use crate::lock::lock;
@@ -16,15 +17,16 @@ use crate::matrix::{Dtype, Extent, Operand};
 use crate::params::BlockCyclic;
 use crate::{Activation, Result};
 
-/// More than the different products in a layer of a network, forwards and backwards.
-const REMEMBERED: usize = 32;
+/// More than the different products in a step of a network's training.
+const REMEMBERED: usize = 256;
 
-/// All that a choice depends on but the card.
+/// All that a choice depends on but the card, and what else most often tells two plans apart.
 #[derive(PartialEq)]
 struct Key {
     /// Of an address, only how it is aligned.
     operands: [(Extent, Dtype, u64); 3],
     work: Work,
+    reads_c: bool,
     /// Whether it is plain, whether C is first copied, and what it ends with.
     epilogue: (bool, bool, Activation),
     mat_vec: Option<(Uses, BlockCyclic)>,
@@ -36,11 +38,11 @@ struct Key {
 
 /// For one card.
 #[derive(Default)]
-pub struct Choices(Mutex<VecDeque<(Key, (Choice, u64))>>);
+pub struct Choices(Mutex<VecDeque<(Key, Arc<Template>)>>);
 
 impl Choices {
-    /// As [`Problem::choose`], with the bytes of workspace that the choice needs.
-    pub fn get(&self, settings: Settings, problem: &Problem, card: &Card) -> Result<(Choice, u64)> {
+    /// As [`Problem::choose`], with the plan of that choice.
+    pub fn get(&self, settings: Settings, problem: &Problem, card: &Card) -> Result<Arc<Template>> {
         let form = |operand: Operand| {
             let first_pointer = operand.extent.first_pointer.and(Some(0));
             let extent = Extent { offset: 0, first_pointer, ..operand.extent };
@@ -50,6 +52,7 @@ impl Choices {
         let key = Key {
             operands: problem.operands().map(form),
             work: problem.work(),
+            reads_c: matches!(problem, Problem::Gemm(gemm) if gemm.beta != 0.0),
             epilogue: (epilogue.is_plain(), epilogue.has_transposed_c(), epilogue.activation),
             mat_vec: match problem {
                 Problem::Gemm(_) => None,
@@ -60,13 +63,12 @@ impl Choices {
             budget: settings.budget,
         };
         let mut known = lock(&self.0);
-        if let Some(&(_, found)) = known.iter().find(|entry| entry.0 == key) {
-            return Ok(found);
+        if let Some((_, found)) = known.iter().find(|entry| entry.0 == key) {
+            return Ok(found.clone());
         }
-        let choice = problem.choose(settings, card)?;
-        let found = (choice, problem.plan(choice, card, 0)?.workspace_bytes);
+        let found = Arc::new(Template::new(problem.choose(settings, card)?, problem, card)?);
         known.truncate(REMEMBERED - 1);
-        known.push_front((key, found));
+        known.push_front((key, found.clone()));
         Ok(found)
     }
 }

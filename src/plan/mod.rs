@@ -17,13 +17,14 @@ mod problem;
 mod search;
 mod split_k;
 mod stream_k;
+mod template;
 mod tensor_maps;
 #[cfg(test)]
 mod tests;
 
+pub use builder::{CACHE_LINE, Plan, image_of};
 #[cfg(feature = "lab")]
 pub use builder::{MOST_IN_TURN, helper_image};
-pub use builder::{Plan, image_of};
 pub use choice::{Choice, Settings};
 pub use cost::Estimate;
 pub use epilogue::Epilogue;
@@ -36,3 +37,4 @@ pub use problem::{Problem, Request};
 pub use search::estimates;
 #[cfg(feature = "lab")]
 pub use split_k::MOST_TERMS;
+pub use template::Template;

@@ -1,12 +1,10 @@
 //! A call that the library can compute: its plan, its workspace and its start.
 
 use std::cell::Cell;
-use std::slice;
-use std::sync::Arc;
 
-use gemm_ladder::foreign::{Allocate, Operand, Queue, QueueSettings, Repeatable, Request};
+use gemm_ladder::foreign::{CallOptions, Operand, Queue, QueueSettings, Request, WorkspaceSource};
 use gemm_ladder::{Error, Precision};
-use gemm_ladder_run::call::{Call, Outcome, digest};
+use gemm_ladder_run::call::{Call, Outcome};
 use gemm_ladder_run::ledger::Entry;
 
 use crate::api::Status;
@@ -14,15 +12,8 @@ use crate::backend::{self, Lease};
 use crate::gain;
 use crate::memo::Memo;
 use crate::process::Process;
-use crate::product::{ADDRESS_WORDS, Product};
+use crate::product::Product;
 use crate::verify::Sample;
-
-const CALL_WORDS: usize = size_of::<Call>() / size_of::<u64>();
-const IDENTITY_WORDS: usize = CALL_WORDS + 5 + ADDRESS_WORDS;
-type Identity = [u64; IDENTITY_WORDS];
-
-/// A training loop makes the same calls in every step, most often with the same addresses.
-static PLANS: Memo<IDENTITY_WORDS, Arc<Repeatable>> = Memo::new();
 
 pub struct Candidate<'a> {
     pub process: &'a Process,
@@ -43,14 +34,8 @@ impl Candidate<'_> {
     /// # Safety
     /// `cublas` must make the same call of cuBLAS, whose manual the arguments must keep to.
     pub unsafe fn take(&self, cublas: &dyn Fn() -> Status) -> Result<(), Outcome> {
-        let verifies = self.process.settings.verify;
-        // SAFETY: the caller vouches for the matrices.
-        if !verifies && let Some(kernel) = unsafe { self.repeat() }? {
-            self.record(Outcome::Taken, kernel);
-            return Ok(());
-        }
         let (kernel, mut sample) = (self.kernel_within(self.cap())?, None);
-        if verifies && self.is_due(kernel) {
+        if self.process.settings.verify && self.is_due(kernel) {
             // cuBLAS goes first, which is harmless only if the output overlaps no input.
             let queue = self.queue(self.cap())?;
             queue.expect(self.request).map_err(reason)?;
@@ -122,49 +107,6 @@ impl Candidate<'_> {
             .is_some_and(|number| number == 10_u64.pow(number.ilog10()))
     }
 
-    /// All of the call, on its GPU.
-    fn identity(&self) -> Identity {
-        let Request { alpha, beta, epilogue, .. } = &self.request;
-        let on_device =
-            [epilogue.device_alpha, epilogue.device_beta].map(|at| at.map_or(0, |at| at.base));
-        let mut words = [0; _];
-        let (of_call, rest) = words.split_at_mut(CALL_WORDS);
-        of_call.copy_from_slice(bytemuck::cast_slice(slice::from_ref(self.call)));
-        rest[..5].copy_from_slice(&[
-            self.gpu as u64,
-            alpha.re.to_bits(),
-            beta.re.to_bits(),
-            on_device[0],
-            on_device[1],
-        ]);
-        rest[5..].copy_from_slice(&self.product.addresses());
-        words
-    }
-
-    /// From the second time on. A plan takes some pages, which cost more to keep than to fill.
-    fn remember(&self, plan: Repeatable) {
-        static SEEN: Memo<1, ()> = Memo::new();
-        let identity = self.identity();
-        match SEEN.find(&[digest(&identity)]) {
-            Some(()) => PLANS.insert(identity, plan.into()),
-            None => SEEN.insert([digest(&identity)], ()),
-        }
-    }
-
-    /// Starts it with the plan that it had before, if there is one that still serves.
-    ///
-    /// # Safety
-    /// As for [`take`](Self::take).
-    unsafe fn repeat(&self) -> Result<Option<&'static str>, Outcome> {
-        let Some(plan) = PLANS.find(&self.identity()) else { return Ok(None) };
-        // SAFETY: the plan is of the very same call.
-        let started = self.with_workspace(self.cap(), |queue, allocate| unsafe {
-            queue.repeat(&plan, allocate)
-        })?;
-        self.has_added.set(self.has_added.get() && started == Ok(true));
-        Ok((started == Ok(true)).then(|| plan.kernel()))
-    }
-
     /// Where the workspace is not to be had, it goes on with half as much while that still gains.
     ///
     /// # Safety
@@ -173,14 +115,9 @@ impl Candidate<'_> {
         let mut budget = self.cap();
         loop {
             // SAFETY: the caller vouches for the matrices.
-            match self.with_workspace(budget, |queue, allocate| unsafe {
-                queue.start_one(self.request, allocate)
-            })? {
-                Ok(_) if budget < self.cap() => return Ok((Outcome::TakenWithLess, kernel)),
-                Ok(plan) => {
-                    plan.into_iter().for_each(|plan| self.remember(plan));
-                    return Ok((Outcome::Taken, kernel));
-                }
+            match unsafe { self.start_within(budget) }? {
+                Ok(()) if budget < self.cap() => return Ok((Outcome::TakenWithLess, kernel)),
+                Ok(()) => return Ok((Outcome::Taken, kernel)),
                 Err(wanted) => budget = wanted / 2,
             }
             kernel = self.kernel_within(budget).map_err(|_| Outcome::NoMemory)?;
@@ -188,23 +125,25 @@ impl Candidate<'_> {
     }
 
     /// The inner error is the size of a workspace that was not to be had.
-    fn with_workspace<T>(
-        &self,
-        budget: u64,
-        start: impl FnOnce(&Queue, Allocate) -> gemm_ladder::Result<T>,
-    ) -> Result<Result<T, u64>, Outcome> {
+    ///
+    /// # Safety
+    /// As for [`take`](Self::take).
+    unsafe fn start_within(&self, budget: u64) -> Result<Result<(), u64>, Outcome> {
         let (queue, mut lease, mut wanted) = (self.queue(budget)?, None, 0);
         let mut allocate = |bytes| {
             wanted = bytes;
             // SAFETY: the stream is the program's, and the queue keeps its context current.
             let new = unsafe { Lease::new(self.gpu, self.cap(), self.product.stream, bytes) };
-            Ok(lease.insert(new?).address())
+            Ok(Some(lease.insert(new?).address()))
         };
         self.has_added.set(self.adds_to_output());
-        let started = start(&queue, &mut allocate);
+        let options =
+            CallOptions { workspace: WorkspaceSource::Allocator(&mut allocate), choice: None };
+        // SAFETY: the caller vouches for the matrices.
+        let started = unsafe { queue.start([self.request].into_iter().map(Ok), options) };
         let lacks_memory = lease.take().is_none() && wanted > 0;
         let error = match started {
-            Ok(done) => return Ok(Ok(done)),
+            Ok(_) => return Ok(Ok(())),
             Err(error) => error,
         };
         // A call that is refused has launched nothing.

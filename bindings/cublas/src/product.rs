@@ -1,19 +1,15 @@
 //! A call of any of the functions, in the library's terms.
 
 use std::ffi::c_void;
-use std::ptr;
 
 use gemm_ladder::Op;
-use gemm_ladder::foreign::blas::{
-    BlasGemm, Fused, GemmTypes, Placed, PointerMode, single, strided,
-};
-use gemm_ladder::foreign::{Operand, Request};
+use gemm_ladder::foreign::blas::{BlasGemm, Fused, GemmTypes, Placed, PointerMode};
+use gemm_ladder::foreign::{CACHE_LINE, Operand, Request};
 use gemm_ladder_run::call::{Call, Outcome};
 
 use crate::api::Opaque;
 
 pub const NO_EPILOGUE: i32 = 1;
-pub const ADDRESS_WORDS: usize = 15;
 
 /// What a call has beyond its [`Call`]. It is read only of one that may be taken.
 pub struct Operands {
@@ -60,22 +56,8 @@ impl Product {
         self.gemm.fused.is_none_or(|fused| fused.c.pointer == self.gemm.matrices[2].pointer)
     }
 
-    /// Where all its matrices and its bias lie.
-    pub fn addresses(&self) -> [u64; ADDRESS_WORDS] {
-        let BlasGemm { matrices: [a, b, output], fused, .. } = self.gemm;
-        let bias = fused.and_then(|fused| fused.bias);
-        let bias =
-            bias.map_or(single(ptr::null::<u8>(), 0), |bias| strided(bias.pointer, 0, bias.stride));
-        let all = [a, b, output, fused.map_or(output, |fused| fused.c), bias];
-        // No valid stride is this, which stands for an array of pointers.
-        bytemuck::cast(
-            all.map(|x| [x.pointer as u64, x.ld as u64, x.stride.unwrap_or(i64::MIN) as u64]),
-        )
-    }
-
     /// What else than its [`Call`] the planner's choice may depend on.
     pub fn placement(&self) -> [u64; 6] {
-        const CACHE_LINE: u64 = 128;
         let [a, b, c] = self.gemm.matrices.map(|matrix| match matrix.stride {
             Some(stride) => [matrix.pointer as u64 % CACHE_LINE, stride as u64],
             None => [CACHE_LINE, 0],

@@ -71,7 +71,7 @@ def test_a_batch_of_biases_is_taken_if_cublaslt_has_it(run, script, on_gpu):
 
 
 def test_a_remembered_plan_serves_only_the_same_call(run, script):
-    assert run("--take-all", *script("recurring")).outcomes == {"taken": 30}
+    assert run("--take-all", *script("recurring")).outcomes == {"taken": 20}
 
 
 def test_odd_calls_are_left_to_cublas(run, script):

@@ -145,7 +145,7 @@ impl Trial {
             return Ok(engine.level2_workspace_bytes(routine, a)?);
         } else if !self.case.is_blas() {
             let problem = Problem::Gemm(unplaced::gemm(&self.case)?);
-            return Ok(engine.choose(engine.settings(), None, &problem)?.1 as usize);
+            return Ok(engine.choose(engine.settings(), None, &problem)?.workspace_bytes as usize);
         }
         let [a, b, c] = [0, 1, 2].map(|i| self.buffers[i].view(self.extents[i]));
         Ok(engine.workspace_bytes(a?, b?, c?)?)

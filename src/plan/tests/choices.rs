@@ -197,7 +197,7 @@ fn a_remembered_choice_is_the_one_that_would_be_made() {
                         &H100,
                     )
                     .unwrap()
-                    .0
+                    .choice
                     .rung
                     .name();
                 assert_eq!(remembered, best(precision, &problem, &H100).rung.name());

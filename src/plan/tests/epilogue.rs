@@ -35,8 +35,11 @@ fn a_remembered_workspace_is_that_of_the_same_kind_of_epilogue() {
     for source in [None, Some(matrix(4, 64, 48, true)), Some(matrix(4, 64, 48, false))] {
         let epilogue = Epilogue { c: source, ..Epilogue::default() };
         let problem = Problem::Gemm(Gemm::fused(1.0, a, b, 1.0, c, epilogue).unwrap());
-        let (choice, bytes) = choices.get(settings, &problem, &H100).unwrap();
-        assert_eq!(bytes, problem.plan(choice, &H100, 0).unwrap().workspace_bytes);
+        let known = choices.get(settings, &problem, &H100).unwrap();
+        assert_eq!(
+            known.workspace_bytes,
+            problem.plan(known.choice, &H100, 0).unwrap().workspace_bytes
+        );
     }
 }
 

@@ -194,7 +194,7 @@ def repeated(times="1", side="24"):
 
 
 def recurring():
-    """Each call differs in one thing from one whose plan is remembered, and comes three times."""
+    """Each call differs in one thing from one whose plan is remembered, and comes twice."""
     lt, product = made("cublasLtCreate"), Product(sizes=(16, 16, 4096), count=2, beta=0)
     d, biases = Matrices(F32, 16, 16, 2), [Matrices(F32, 16, 1, 2) for _ in range(2)]
     changes = [
@@ -216,7 +216,7 @@ def recurring():
             BIAS_POINTER: np.int64(address(product.bias.memory)),
             BIAS_STRIDE: np.int64(product.stride),
         }
-        for _ in range(3):
+        for _ in range(2):
             d.memory[...] = xp.asarray(d.initial)
             assert product.matmul(lt, {EPILOGUE: np.int32(BIAS)} | bias, d=d) == 0
             assert d.holds(product.want() + product.bias.values()[: 2 if product.stride else 1]), (

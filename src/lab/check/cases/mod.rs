@@ -24,8 +24,9 @@ mod tests {
     use crate::lab::case::{Layout, Placement};
     use crate::lab::check::unplaced;
     use crate::lab::device::DeviceId;
+    use crate::matrix::Operand;
     use crate::module::compiled;
-    use crate::plan::{Problem, Settings};
+    use crate::plan::{Plan, Problem, Settings, Template};
 
     fn full(rung: &str) -> Vec<Case> {
         suite(&LabDevice::open(DeviceId::Emulator).unwrap(), rung.parse().unwrap(), true).unwrap()
@@ -57,6 +58,37 @@ mod tests {
             let (cases, wanted) = (full(rung), Placement { padding: elements, offset: elements });
             for operand in 0..3 {
                 assert!(cases.iter().any(|case| case.placements[operand] == wanted), "{rung}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_remembered_plan_is_the_one_that_would_be_made_for_other_addresses_or_another_alpha() {
+        let device = LabDevice::open(DeviceId::Emulator).unwrap();
+        let contents = |plan: Plan| {
+            let each = plan.steps.iter().map(|step| match *step {
+                Step::Zero { address, bytes } => Err((address, bytes)),
+                Step::Launch(launch) => Ok((launch.entry.name, launch.grid, launch.arguments)),
+            });
+            (each.collect::<Vec<_>>(), plan.regions, plan.guard, plan.workspace_bytes)
+        };
+        for rung in crate::rungs().chain(crate::catalog::tile_kernels()) {
+            let settings =
+                Settings { rung: Some(rung), precision: rung.precision(), budget: u64::MAX };
+            for case in suite(&device, Kernel::Rung(rung), false).unwrap() {
+                let mut gemm = unplaced::gemm(&case).unwrap();
+                let choice = Problem::Gemm(gemm).choose(settings, &device.card).unwrap();
+                let template = Template::new(choice, &Problem::Gemm(gemm), &device.card).unwrap();
+                for (distance, factor) in [(0, 1.0), (0x1280, 1.0), (8, 1.0), (120, 3.0)] {
+                    let moved = |x: Operand| Operand { base: x.base + distance, ..x };
+                    (gemm.a, gemm.c, gemm.alpha) =
+                        (moved(gemm.a), moved(gemm.c), gemm.alpha * factor);
+                    gemm.epilogue = gemm.epilogue.try_map(|_, input| Ok(moved(input))).unwrap();
+                    let (problem, workspace) = (Problem::Gemm(gemm), 0x7000_0004 + distance);
+                    let wanted = problem.plan(choice, &device.card, workspace).unwrap();
+                    let got = template.plan(&problem, &device.card, workspace).unwrap();
+                    assert_eq!(contents(got), contents(wanted), "{rung:?} {case:?}");
+                }
             }
         }
     }
