@@ -74,6 +74,12 @@ def test_a_remembered_plan_serves_only_the_same_call(run, script):
     assert run("--take-all", *script("recurring")).outcomes == {"taken": 20}
 
 
+def test_a_call_that_is_passed_on_again_is_counted_and_stands_for_no_other(run, script):
+    done = run("--take-all", *script("passed_again"))
+    assert done.outcomes == {"taken": 12, "tf32": 12}
+    assert [row["calls"] for row in done.rows] == ["3"] * 8
+
+
 def test_odd_calls_are_left_to_cublas(run, script):
     stock = subprocess.check_output(script("odd_calls"), text=True)
     done = run("--take-all", *script("odd_calls"))

@@ -224,6 +224,18 @@ def recurring():
             )
 
 
+def passed_again():
+    """Calls that ask for TF32 take turns with ones that differ from them in nothing else."""
+    handle, lt = new_handle(), made("cublasLtCreate")
+    for _, n, asks in itertools.product(range(3), (16, 17), (True, False)):
+        product = Product(sizes=(24, n, 8), beta=0)
+        assert call("cublasSetMathMode", handle, 3 * asks) == 0
+        assert product.gemm(handle) == 0
+        product.compute = FAST_TF32 if asks else product.compute
+        assert product.matmul(lt) == 0
+        assert product.c.holds(product.want())
+
+
 def with_workspace():
     """Its k is so long that the planner splits it."""
     product = Product(sizes=(16, 16, 4096))
