@@ -37,6 +37,12 @@ struct PersistentScheduler {
     static constexpr int BM = ROWS, BN = COLS, BK = DEPTH, CLUSTER = CLUSTER_SIZE;
     static_assert(CLUSTER >= 1, "a cluster has at least one block");
 
+    // What a producer does to keep in step with the others: here nothing.
+    struct Pace {
+        DEVICE void before_tile(const WorkTile&) {}
+        DEVICE void after_step(int) {}
+    };
+
     // Calls visit(work) on each of this block's. Its part of one may lie below C.
     template <typename Visit>
     static DEVICE void for_each_tile(const TileParams& p, Visit visit) {

@@ -73,6 +73,7 @@ struct HOST_TYPE Guard {
     OperandStats a, b;
     // Of this slab: its patches, and the strips of wide parts that are taken and that are done.
     uint32_t listed, strips_taken, strips_done;
+    uint32_t waves;  // StreamK's. The launch before each multiply sets it back.
     // For whoever asks afterwards: the patches of all slabs, and the SplitPath.
     uint32_t patches, taken;
 };

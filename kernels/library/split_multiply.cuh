@@ -43,7 +43,7 @@ struct SplitAccumulators : Orders<RowMajor, RowMajor> {
 
     // With nothing in flight, only another warpgroup can keep the tensor cores busy. An epilogue
     // lasts about as long as this many steps of a warpgroup on its own.
-    static constexpr int LEAD = 3;
+    static constexpr int LEAD = 3, STEPS_PER_TURN = 1;
 
     // A new total cannot take the register of the old one, which is still needed. Going through the
     // totals forwards and then backwards brings each back to its register after this many steps.
@@ -67,7 +67,8 @@ struct SplitAccumulators : Orders<RowMajor, RowMajor> {
 
     DEVICE Operands parts_of(const Stage& stage) const {
         constexpr int TO_LO = CHUNKS_PER_LINE / 2;
-        const uint32_t apart = (&stage - stages) * (sizeof(Stage) / CHUNK_BYTES);
+        // In 64 bits it would take more instructions, each of which delays the step.
+        const uint32_t apart = uint32_t(&stage - stages) * uint32_t(sizeof(Stage) / CHUNK_BYTES);
         const uint64_t a = moved(first_a, apart), b = moved(first_b, apart);
         return {{a, moved(a, TO_LO)}, {b, moved(b, TO_LO)}};
     }

@@ -12,6 +12,7 @@
 
 #include "common/hopper.cuh"
 #include "common/tile.cuh"
+#include "library/load_quad_of_line.cuh"
 #include "library/parts.cuh"
 
 // Four rows by as much of k as makes 16 bytes of a part. In either order of the source, it is read
@@ -40,7 +41,7 @@ struct InputBlock {
         } else {
 #pragma unroll
             for (int k = 0; k < DEPTH; ++k) {
-                const float4 quad = source.quad(0, k);
+                const float4 quad = load_quad_of_line(source.address(0, k));
                 at[0][k] = quad.x, at[1][k] = quad.y, at[2][k] = quad.z, at[3][k] = quad.w;
             }
         }

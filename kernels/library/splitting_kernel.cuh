@@ -104,6 +104,7 @@ struct SplittingKernel {
 
     static DEVICE void into_safer(const SplitParams& p) {
         pdl_wait();
+        if (blockIdx.x == 0 && thread_id() == 0) p.guard->waves = 0;
         if (p.least == WideParts) {
             if (p.fp16_parts_hold(p.guard->a, p.guard->b)) return;
             split_all_wide(p);

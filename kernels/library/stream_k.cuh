@@ -12,6 +12,7 @@
 #pragma once
 
 #include "library/scheduler.cuh"
+#include "library/wave_barrier.cuh"
 
 struct HOST_TYPE StreamK {
     // The jobs are the whole tiles, then the first piece of each tile that is cut, and so on. Up to
@@ -23,6 +24,7 @@ struct HOST_TYPE StreamK {
     float* sums;        // For each cut tile and warp, those of each piece.
     uint32_t* arrived;  // For each cut tile and warp, the pieces that are there. Zero at launch.
     int counts;         // Of those.
+    uint32_t* waves;    // For a WaveBarrier.
 };
 
 struct Piece : WorkTile {
@@ -35,6 +37,17 @@ struct Piece : WorkTile {
 template <int ROWS, int COLS, int DEPTH, int CLUSTER_SIZE>
 struct StreamKScheduler
     : PersistentScheduler<ROWS, COLS, DEPTH, CLUSTER_SIZE, /*SERPENTINE=*/true> {
+    // The blocks of a cluster keep in step anyway.
+    struct Pace : WaveBarrier {
+        template <typename Params>
+        DEVICE explicit Pace(const Params& of)
+            : WaveBarrier(of.stream_k.waves, gridDim.x / CLUSTER_SIZE) {}
+
+        DEVICE void before_tile(const Piece& work) {
+            work.is_cut() || blockIdx.x % CLUSTER_SIZE != 0 ? skip() : wait(work.steps);
+        }
+    };
+
     // `of.stream_k` is the host's plan.
     template <typename Visit, typename Params>
     static DEVICE void for_each_tile(const TileParams& p, Visit visit, const Params& of) {

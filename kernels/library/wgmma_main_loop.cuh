@@ -10,6 +10,7 @@
 #include "common/group_tile.cuh"
 #include "common/hopper.cuh"
 #include "common/pipeline.cuh"
+#include "library/elect.cuh"
 #include "library/ping_pong.cuh"
 #include "library/scheduler.cuh"
 #include "library/tile_epilogue.cuh"
@@ -28,8 +29,9 @@ struct TensorCoreAccumulators {
     // The groups of wgmmas that may still be at work when a step ends: 1 or 0.
     static constexpr int IN_FLIGHT = 1;
 
-    // The warpgroups play ping-pong with this lead (ping_pong.cuh), or not at all.
-    static constexpr int LEAD = NO_PING_PONG;
+    // The warpgroups play ping-pong with this lead (ping_pong.cuh), or not at all. If a turn has
+    // several steps, it is taken in the first of them, and only within the cycles.
+    static constexpr int LEAD = NO_PING_PONG, STEPS_PER_TURN = 1;
 
     // Steps are unrolled so many at a time, and told their phase. Those that make no whole cycle
     // come first, and have the phase UNROLL.
@@ -122,7 +124,7 @@ struct WgmmaMainLoop {
         Shared& shared = shared_memory<Shared>();
         if (warp_id() >= CONSUMERS / WARP_SIZE) {
             if constexpr (MOVE_REGISTERS) give_up_registers<PRODUCER_REGISTERS>();
-            if (thread_id() != CONSUMERS) return;
+            if (warp_id() != CONSUMERS / WARP_SIZE || !is_elected()) return;
             Multiply::with_orders(p,
                                   [&](auto orders) { produce(shared, p, maps, orders, extra...); });
         } else {
@@ -153,24 +155,27 @@ struct WgmmaMainLoop {
     static DEVICE void produce(Shared& shared, const TileParams& p, const TensorMaps& maps,
                                Orders<A, B>, const Extra&... extra) {
         Cursor cursor(shared.ring);
+        typename Scheduler::Pace pace(extra...);
         bool is_first = true;
-        const auto load = [&](const WorkTile& work) {
+        const auto load = [&](const auto& work) {
             const int row = work.corner.row, col = work.corner.col;
             const int layer_a = p.a.matrices.stride == 0 ? 0 : work.batch_index;
             const int layer_b = p.b.matrices.stride == 0 ? 0 : work.batch_index;
             for (int step = 0; is_first && p.prefetches && step < min(2, work.steps); ++step) {
-                prefetch_tile<A, BM>(maps.a, row, work.k<BK>(step), layer_a);
-                prefetch_tile<B, BN>(maps.b, col, work.k<BK>(step), layer_b);
+                prefetch_tile<A, BM>(maps.a, row, work.template k<BK>(step), layer_a);
+                prefetch_tile<B, BN>(maps.b, col, work.template k<BK>(step), layer_b);
             }
             is_first = false;
             pdl_wait();
             if (p.pdl_trigger) pdl_launch_dependents();
+            pace.before_tile(work);
             for (int step = 0; step < work.steps; ++step, cursor.advance()) {
                 Stage& stage = cursor.wait_until_empty();
                 barrier_arrive_expecting(cursor.full(), sizeof(stage));
-                const int k = work.k<BK>(step);
+                const int k = work.template k<BK>(step);
                 load_tile<A>(stage.a, maps.a, row, k, cursor.full(), layer_a);
                 load_b<B>(stage.b, maps.b, col, k, cursor.full(), layer_b);
+                pace.after_step(step);
             }
         };
         Scheduler::for_each_tile(p, load, extra...);
@@ -186,12 +191,21 @@ struct WgmmaMainLoop {
         return shared.ring.stages[&cursor.full() - shared.ring.full];
     }
 
-    // Hands back the stage before the cursor's, to every producer that writes into it.
-    static DEVICE void release(const Cursor<Stage, STAGES>& cursor) {
+    static DEVICE bool starts_turn(int phase) {
+        constexpr int STEPS = Multiply::STEPS_PER_TURN;
+        static_assert(STEPS == 1 || LEAD == 0,
+                      "with a lead, the warpgroups would not take as many turns");
+        return STEPS == 1 || (phase != Multiply::UNROLL && phase % STEPS == 0);
+    }
+
+    // Hands back a stage, to every producer that writes into it. With one lane for all of them, the
+    // addresses stay in uniform registers.
+    static DEVICE void release(Barrier& empty) {
         if constexpr (CLUSTER == 1) {
-            if (lane_id() == 0) barrier_arrive(cursor.last_empty());
-        } else {
-            if (lane_id() < CLUSTER) barrier_arrive_at(cursor.last_empty(), /*rank=*/lane_id());
+            if (lane_id() == 0) barrier_arrive(empty);
+        } else if (is_elected()) {
+#pragma unroll
+            for (int rank = 0; rank < CLUSTER; ++rank) barrier_arrive_at(empty, rank);
         }
     }
 
@@ -220,14 +234,16 @@ struct WgmmaMainLoop {
                 };
                 const auto take_step = [&](int phase) {
                     const Stage& stage = full_stage(shared, cursor, phase);
+                    Barrier& empty = IN_FLIGHT == 0 ? cursor.empty() : cursor.last_empty();
                     if constexpr (IN_FLIGHT == 0) cursor.advance();
-                    const bool takes_turn = ping_pong.takes_turn(step, work.steps);
+                    const bool takes_turn =
+                        starts_turn(phase) && ping_pong.takes_turn(step, work.steps);
                     if (takes_turn) ping_pong.wait();
                     issue(stage, phase);
                     if (takes_turn) ping_pong.pass();
                     multiply.during_step(phase);
                     wgmma_wait<IN_FLIGHT>(multiply.acc);
-                    if (IN_FLIGHT == 0 || step > 0) release(cursor);
+                    if (IN_FLIGHT == 0 || step > 0) release(empty);
                     multiply.after_step(phase);
                     if constexpr (Epilogue::OVERLAPS) epilogue.store_next_box();
                     if constexpr (IN_FLIGHT > 0) cursor.advance();
@@ -247,7 +263,7 @@ struct WgmmaMainLoop {
                 } while (++cycle < steps / UNROLL);
             });
             epilogue.during_last_step(place, work.layer);
-            if constexpr (IN_FLIGHT > 0) wgmma_wait<0>(multiply.acc), release(cursor);
+            if constexpr (IN_FLIGHT > 0) wgmma_wait<0>(multiply.acc), release(cursor.last_empty());
             const auto store = [&](auto& acc) { epilogue.store(acc, place, work.layer); };
             multiply.finish(work, warp, store, extra...);
         };

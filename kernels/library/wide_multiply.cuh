@@ -17,8 +17,9 @@
 struct WideMultiply : SplitAccumulators<F16, /*BM=*/128, PATCH_N, /*RUN=*/4> {
     static constexpr int RUN = UNROLL / 2, LOOK_AHEAD = RUN - 1;
 
-    // One warpgroup's small products fill the gaps between the other's big ones.
-    static constexpr int LEAD = NO_PING_PONG;
+    // One warpgroup's small products fill the gaps between the other's big ones. With no turns the
+    // two may fall into step, and with one in each step they wait too often.
+    static constexpr int LEAD = 0, STEPS_PER_TURN = 2;
 
     DEVICE void begin(const Stage* ring, int warp, const Piece& work, const SplitParams& split) {
         unproven[0] = unproven[1] = 0, enough = NO_MARGINS;

@@ -24,12 +24,17 @@ pub struct Choice {
     pub k_splits: u32,
     /// None if it goes as a whole.
     pub panel: Option<Panel>,
+    /// TF32 parts are twice as large as FP16 ones. They take a panel's rows in so many passes, which lets
+    /// it be larger. Each pass is three more launches, which most often have nothing to do.
+    pub tf32_passes: usize,
 }
+
+const MOST_TF32_PASSES: usize = 4;
 
 impl Choice {
     /// Without panels.
     pub fn new(rung: &'static Rung, k_splits: u32) -> Self {
-        Self { rung, k_splits, panel: None }
+        Self { rung, k_splits, panel: None, tf32_passes: MOST_TF32_PASSES }
     }
 
     /// The refusal of one that was asked for, and needs more workspace than it may have.

@@ -43,9 +43,11 @@ pub fn choose(settings: Settings, problem: &Gemm, card: &Card) -> Result<Choice>
         }
         Some(rung) => search.with_all_of_k(rung)?,
     };
-    found.ok_or_else(|| match Plan::of_gemm(any, problem, card, 0) {
-        Err(refusal @ (Error::InvalidArgument { .. } | Error::Unsupported { .. })) => refusal,
-        _ => any.over_budget(budget),
+    found.map(|choice| search.with_fewest_passes(choice)).ok_or_else(|| {
+        match Plan::of_gemm(any, problem, card, 0) {
+            Err(refusal @ (Error::InvalidArgument { .. } | Error::Unsupported { .. })) => refusal,
+            _ => any.over_budget(budget),
+        }
     })
 }
 
@@ -115,6 +117,15 @@ impl Search<'_> {
             }
         }
         best
+    }
+
+    /// The largest panel may leave room to spare.
+    fn with_fewest_passes(&self, choice: Choice) -> Choice {
+        if choice.panel.is_none() || !choice.rung.family.takes_parts() {
+            return choice;
+        }
+        let mut fewer = (1..choice.tf32_passes).map(|tf32_passes| Choice { tf32_passes, ..choice });
+        fewer.find(|&choice| self.fits(choice, self.problem)).unwrap_or(choice)
     }
 
     /// From the fastest on. Some may not fit.

@@ -373,26 +373,6 @@ fn a_split_product_launches_every_path_that_it_may_need() {
     let slab = " short_into_safer sgemm_tf32 plain";
     assert_eq!(steps("split-tf32", (300_000, 200, 2048)), format!("short_zero_guard{slab}{slab}"));
     assert_eq!(steps("split-fp16", (2, 2, (1 << 24) + 1)), "long_zero_guard plain");
-
-    // Only TF32 parts of this k have so many steps that their rows take a launch for each band.
-    let bands = |name, n| steps(name, (5000, n, 9000)).matches("sgemm").count();
-    assert_eq!([bands("split-tf32", 20_000), bands("split-tf32", 200)], [3, 1]);
-    assert_eq!(bands("split-fp16", 20_000), 1);
-}
-
-#[test]
-fn each_launch_of_a_long_split_product_has_the_scales_and_patches_of_its_rows() {
-    let of_parts = |step: &Step| match step {
-        Step::Launch(Launch { arguments: Arguments::SplitParts(_, _, params, _), .. }) => {
-            Some(*params)
-        }
-        _ => None,
-    };
-    let plan = plan("split-tf32", &product(5000, 20_000, 9000, "TN"));
-    let all: Vec<_> = plan.steps.iter().filter_map(of_parts).collect();
-    let placed = all.iter().map(|p| (p.a.rows, p.a.roots - all[0].a.roots, p.top));
-    let wanted = [(2048, 0), (2048, 2048), (904, 4096)].map(|(m, top)| (m, 4 * top as u64, top));
-    assert_eq!(placed.collect::<Vec<_>>(), wanted);
 }
 
 #[test]

@@ -30,7 +30,7 @@ impl Estimate {
     pub fn choice(self) -> Choice {
         // A GEMV's tiling follows from its kernel.
         let k_splits = if self.rung.family.mat_vec_kind().is_some() { 1 } else { self.k_splits };
-        Choice { rung: self.rung, k_splits, panel: self.panel }
+        Choice { panel: self.panel, ..Choice::new(self.rung, k_splits) }
     }
 
     pub(super) fn times(self, count: u64) -> Self {

@@ -39,7 +39,7 @@ impl Estimate {
 
     /// Of a choice: with panels, the sum over them all. None for a rung that the planner never chooses.
     pub fn of(
-        Choice { rung, k_splits, panel }: Choice,
+        Choice { rung, k_splits, panel, .. }: Choice,
         problem: &Gemm,
         card: &Card,
     ) -> Option<Self> {

@@ -21,11 +21,6 @@ const LONG_LOADS: f64 = 8e-6;
 /// Rows of tiles. The tiles in flight then form a near square.
 pub const BAND: u32 = 8;
 
-/// Blocks share their fetches through the L2 cache only while they keep step. On tiles of more steps
-/// of k than this they drift apart from wave to wave, and a new launch after so many waves realigns them.
-const MOST_STEPS_WITHOUT_DRIFT: usize = 512;
-const WAVES_PER_LAUNCH: f64 = 16.0;
-
 /// The first three are those of `TileParams`.
 #[derive(Clone, Copy)]
 pub struct LaunchHints {
@@ -92,14 +87,4 @@ impl LaunchHints {
 pub fn fewest_blocks(tiles: u64, geometry: &Geometry, sms: u32) -> u32 {
     let waves = tiles.div_ceil(geometry.resident_blocks(sms).into());
     (tiles.div_ceil(waves) as u32).next_multiple_of(geometry.cluster)
-}
-
-/// The rows of C for one launch of a `wgmma` kernel: all of them, or some whole bands.
-pub fn rows_per_launch(problem: &Gemm, geometry: &Geometry, sms: u32) -> usize {
-    let ((m, n, k), band) = (problem.sizes(), (BAND * geometry.cluster * geometry.tile_m) as usize);
-    if k <= MOST_STEPS_WITHOUT_DRIFT * problem.a.per_line() as usize {
-        return m;
-    }
-    let waves = geometry.tiles(band, n) as f64 / f64::from(geometry.resident_blocks(sms));
-    band * (WAVES_PER_LAUNCH / waves).round().max(1.0) as usize
 }

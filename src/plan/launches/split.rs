@@ -1,7 +1,7 @@
 //! The launches of a product at precision `split`: every path that it may need, fastest first.
 //! `kernels/library/split.cuh` says how they share the work.
 
-use super::hints::{LaunchHints, rows_per_launch};
+use super::hints::LaunchHints;
 use super::split_slabs::{Multiplier, Paths, Slabs, first_path};
 use super::tiles::TileLaunch;
 use crate::Result;
@@ -10,7 +10,7 @@ use crate::catalog::PartsKind;
 use crate::matrix::{Dtype, Extent, Operand};
 use crate::module::compiled;
 use crate::params::SplitPath::{Fp16Parts, Plain, Tf32Parts, WideParts};
-use crate::params::{Blur, Divisor, SplitParams, StreamK, TileParams};
+use crate::params::{Divisor, SplitParams, StreamK, TileParams};
 use crate::plan::builder::{Planner, helper_image, image_of, tiles};
 use crate::plan::choice::Choice;
 use crate::plan::gemm::{Gemm, runs};
@@ -21,10 +21,6 @@ use crate::plan::stream_k::{Schedule, UNIT};
 /// they make. That keeps their roots and the list of C's patches small beside the parts.
 const SLAB: usize = 1 << 18;
 const SLAB_AREA: usize = 1 << 31;
-
-/// TF32 parts are twice as large as FP16 ones. Where room is short, they take a slab's rows in so many
-/// passes, which lets the slab be larger.
-const TF32_PASSES: usize = 4;
 
 impl Planner<'_> {
     /// Along a row of slabs, A's FP16 parts stay where they are, and every other row goes backwards, to
@@ -44,7 +40,8 @@ impl Planner<'_> {
         let most = choice.panel.unwrap_or(Panel::whole(problem));
         let rows = most.rows.min(SLAB);
         let cols = most.cols.min(SLAB).min(SLAB_AREA / rows.next_power_of_two());
-        let pass = rows.div_ceil(TF32_PASSES).next_multiple_of(image.geometry.tile_m as usize);
+        let pass =
+            rows.div_ceil(choice.tf32_passes).next_multiple_of(image.geometry.tile_m as usize);
         let tf32_rows =
             if choice.panel.is_some() && first == Fp16Parts { pass.min(rows) } else { rows };
         let slabs = self.reserve_slabs(
@@ -133,41 +130,31 @@ impl Planner<'_> {
         (slab, top): (&Gemm, usize),
     ) -> Result<()> {
         let ((m, n, k), geometry, sms) = (slab.sizes(), image.geometry, self.card.sms);
-        let whole = all.params(paths, slab, top);
-        let (fp16, tf32) =
-            (parts_of(slab, &whole, Dtype::F16)?, parts_of(slab, &whole, Dtype::F32)?);
-        let likely = if whole.least == Tf32Parts { &tf32 } else { &fp16 };
-        runs(m, rows_per_launch(likely, &geometry, sms)).try_for_each(|rows| {
-            let mut params = whole;
-            (params.top, params.a.rows) = (whole.top + rows.start as i32, rows.len() as i32);
-            params.a.roots += (rows.start * size_of::<f32>()) as u64;
-            params.a.blurs += (rows.start * size_of::<Blur>()) as u64;
-            let tiles = geometry.tiles(rows.len(), n) * slab.batch() as u64;
-            let schedule = Schedule::new(tiles, &geometry, sms, k, all.pieces);
-            params.stream_k = StreamK {
-                whole_tiles: schedule.whole_tiles as i32,
-                long_jobs: schedule.jobs(schedule.long_pieces) as i32,
-                jobs: schedule.jobs(schedule.pieces) as i32,
-                cut_tiles: Divisor::new(schedule.cut_tiles.max(1) as u32),
-                pieces: schedule.pieces as i32,
-                piece_parts: 2 * schedule.piece as i32,
-                ..whole.stream_k
-            };
-            let hints = LaunchHints::of_large(tiles, &geometry, sms);
-            let by_tma = |parts: &Gemm| -> Result<_> {
-                let problem = &parts.part(rows.clone(), 0..n)?;
-                let (_, params, maps) =
-                    TileLaunch { problem, geometry, k_splits: 1, hints }.by_tma();
-                Ok((TileParams { c_has_map: false, ..params }, TensorMaps { c: None, ..maps }))
-            };
-            let ((tile_params, maps), more) = match kind {
-                PartsKind::Tf32 => (by_tma(&tf32)?, None),
-                PartsKind::Fp16 => (by_tma(&fp16)?, None),
-                PartsKind::Any => (by_tma(&fp16)?, Some(by_tma(&tf32)?.1)),
-            };
-            let blocks = schedule.clusters as u32 * geometry.cluster;
-            self.launch(image, "", blocks, Arguments::SplitParts(tile_params, maps, params, more))
-        })
+        let mut params = all.params(paths, slab, top);
+        let tiles = geometry.tiles(m, n) * slab.batch() as u64;
+        let schedule = Schedule::new(tiles, &geometry, sms, k, all.pieces);
+        params.stream_k = StreamK {
+            whole_tiles: schedule.whole_tiles as i32,
+            long_jobs: schedule.jobs(schedule.long_pieces) as i32,
+            jobs: schedule.jobs(schedule.pieces) as i32,
+            cut_tiles: Divisor::new(schedule.cut_tiles.max(1) as u32),
+            pieces: schedule.pieces as i32,
+            piece_parts: 2 * schedule.piece as i32,
+            ..params.stream_k
+        };
+        let hints = LaunchHints::of_large(tiles, &geometry, sms);
+        let by_tma = |dtype| -> Result<_> {
+            let problem = &parts_of(slab, &params, dtype)?;
+            let (_, params, maps) = TileLaunch { problem, geometry, k_splits: 1, hints }.by_tma();
+            Ok((TileParams { c_has_map: false, ..params }, TensorMaps { c: None, ..maps }))
+        };
+        let ((tile_params, maps), more) = match kind {
+            PartsKind::Tf32 => (by_tma(Dtype::F32)?, None),
+            PartsKind::Fp16 => (by_tma(Dtype::F16)?, None),
+            PartsKind::Any => (by_tma(Dtype::F16)?, Some(by_tma(Dtype::F32)?.1)),
+        };
+        let blocks = schedule.clusters as u32 * geometry.cluster;
+        self.launch(image, "", blocks, Arguments::SplitParts(tile_params, maps, params, more))
     }
 }
 

@@ -89,6 +89,7 @@ impl Planner<'_> {
             first,
             ..SplitParams::default()
         };
+        params.stream_k.waves = guard + offset_of!(Guard, waves) as u64;
         if pieces > 1 {
             let warps = u64::from(geometry.tile_m / plain.geometry.tile_m);
             params.stream_k.arrived =

@@ -34,6 +34,16 @@ fn the_planner_keeps_to_any_budget_down_to_none() {
 }
 
 #[test]
+fn tf32_parts_take_as_few_passes_as_the_budget_allows() {
+    let multiplies = |mebibytes: u64| {
+        let (_, plan) = within(mebibytes << 20, Precision::Split, &product(6144, 6144, 6144, "NN"));
+        entries(&plan).iter().filter(|name| name.contains("split_parts")).count()
+    };
+    // FP16 parts take 288 MiB, and have a launch of their own unless TF32 ones fit whole.
+    assert_eq!([700, 560, 448, 424].map(multiplies), [1, 3, 4, 5]);
+}
+
+#[test]
 fn a_product_whose_packed_operand_is_half_the_card_takes_a_sixteenth() {
     let problem = product(1_400_000, 2048, 8192, "NN");
     assert!(plan("stream-k", &problem).workspace_bytes > 42 * GIB);

@@ -19,7 +19,7 @@ crate::tests! {
     ],
     Request => [
         each_slab_of_a_tall_product_is_guarded,
-        each_launch_over_a_long_k_has_its_own_scales_and_patches,
+        clusters_that_keep_in_step_over_many_waves_are_right,
     ],
 }
 
@@ -150,9 +150,10 @@ fn each_slab_of_a_tall_product_is_guarded() {
     }
 }
 
-/// Two SMs take these rows in three launches. Each row has a scale of its own, and B picks columns of A.
-fn each_launch_over_a_long_k_has_its_own_scales_and_patches() {
-    let device = LabDevice::open(Setup { sms: Some(2), ..DeviceId::Gpu(0).into() }).unwrap();
+/// Three clusters meet at their barrier before each wave, and the last wave is not full.
+/// Each row has a scale of its own, and B picks columns of A.
+fn clusters_that_keep_in_step_over_many_waves_are_right() {
+    let device = LabDevice::open(Setup { sms: Some(6), ..DeviceId::Gpu(0).into() }).unwrap();
     let ([m, n, k], spoiled) = ([4200, 130, 16_400], 4150);
     let mut a: Vec<f32> =
         (0..m * k).map(|i| (1024 + i % 1021) as f32 * power((i / k % 37) as i32)).collect();
