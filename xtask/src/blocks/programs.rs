@@ -145,10 +145,9 @@ mod tests {
     fn the_published_programs_and_calls_are_as_the_manual_says() {
         let run = printed(PROGRAMS).unwrap();
         for (name, _) in STEPS {
-            assert!(ratio(row(&run, name)) >= 0.97, "{name}");
+            assert!(ratio(row(&run, name)) >= 0.98, "{name}");
         }
-        let recurs = |call: &&Value| !text(&call["name"]).ends_with("at new addresses");
-        for call in run["cublas_calls"].as_array().unwrap().iter().filter(recurs) {
+        for call in run["cublas_calls"].as_array().unwrap() {
             assert!(added(call) <= if call["is_taken"] == true { 5e-6 } else { 1e-6 }, "{call}");
         }
         assert!(1.0 / ratio(&run["python_call"]) <= 1.6);
