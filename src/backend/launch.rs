@@ -85,8 +85,8 @@ pub struct TensorMaps {
 /// A GPU takes it on trust that the steps keep to their regions. The emulator holds them to it.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Region {
-    pub footprint: Footprint,
     pub name: &'static CStr,
+    pub footprint: Footprint,
     pub element_bytes: u32,
     pub order: Order,
     pub is_writable: bool,

@@ -141,8 +141,7 @@ impl Gemm {
 
     /// The products that give these rows and columns of each C.
     pub fn part(&self, rows: Range<usize>, cols: Range<usize>) -> Result<Self> {
-        let (m, n, k) = self.sizes();
-        if rows == (0..m) && cols == (0..n) { Ok(*self) } else { self.block(rows, cols, 0..k) }
+        self.block(rows, cols, 0..self.a.extent.cols)
     }
 
     /// The same, of only these terms of each sum.
