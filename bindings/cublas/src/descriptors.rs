@@ -4,6 +4,7 @@
 //! a plain struct. So each attribute is found in it once, by setting it to a mark, and is then read directly.
 
 use std::ffi::{c_int, c_void};
+use std::marker::PhantomData;
 use std::{array, ptr};
 
 use crate::api::{Opaque, SUCCESS, Status};
@@ -95,13 +96,14 @@ pub struct Kind<'a> {
 /// cuBLAS 13.1 numbers its attributes up to 38.
 const MOST_ATTRIBUTES: c_int = 128;
 
-/// Reads one kind of descriptor.
-pub struct Reader<const N: usize> {
+/// Reads the descriptors of the kind `D`.
+pub struct Reader<D, const N: usize> {
     /// Of each field: where it lies, and all ones unless this release lacks it.
     fields: [(u8, i8); N],
     /// They are found by asking, so those of a later release are among them.
     others: Vec<Found>,
     get: GetAttribute,
+    kind: PhantomData<D>,
 }
 
 struct Found {
@@ -111,12 +113,12 @@ struct Found {
     offset: Option<u8>,
 }
 
-impl<const N: usize> Reader<N> {
+impl<D: Descriptor<N>, const N: usize> Reader<D, N> {
     /// None if a field cannot be read directly, or if any attribute has more than 8 bytes.
     ///
     /// # Safety
     /// The functions must be those of `D`.
-    pub unsafe fn new<D: Descriptor<N>>(kind: &Kind) -> Option<Self> {
+    pub unsafe fn new(kind: &Kind) -> Option<Self> {
         let (mut fields, mut others) = ([(0, 0); N], Vec::new());
         for number in 0..MOST_ATTRIBUTES {
             // SAFETY: the caller vouches for the functions.
@@ -127,13 +129,13 @@ impl<const N: usize> Reader<N> {
                 None => others.push(found),
             }
         }
-        Some(Self { fields, others, get: kind.get })
+        Some(Self { fields, others, get: kind.get, kind: PhantomData })
     }
 
     /// # Safety
-    /// The descriptor must be live, and of the kind `D` that this was made for.
+    /// The descriptor must be live, and of this kind.
     #[inline(always)]
-    pub unsafe fn read<D: Descriptor<N>>(&self, descriptor: Opaque) -> D {
+    pub unsafe fn read(&self, descriptor: Opaque) -> D {
         D::of(array::from_fn(|index| {
             let (offset, mask) = self.fields[index];
             // SAFETY: the field was found there, with this size. Any descriptor has a start to read.

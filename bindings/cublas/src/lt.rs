@@ -80,6 +80,7 @@ struct Arguments {
 }
 
 impl Arguments {
+    /// It reads the call again, so that [`matmul`] need not store one that it passes on.
     #[inline(never)]
     unsafe fn dispatch(&self, name: Name, api: &LtApi, pass_on: &dyn Fn() -> Status) -> Status {
         // SAFETY: the caller vouches for the arguments.
@@ -95,8 +96,8 @@ impl Arguments {
         }
         // SAFETY: the caller vouches for the arguments, and no descriptor is null.
         let (matmul, layouts) = unsafe {
-            let matmul = api.of_matmul.read::<Matmul>(self.of_matmul);
-            let layouts = self.layouts.map(|layout| api.of_layout.read::<Layout>(layout));
+            let matmul = api.of_matmul.read(self.of_matmul);
+            let layouts = self.layouts.map(|layout| api.of_layout.read(layout));
             check(&matmul, &layouts)?;
             let is_known = api.of_matmul.has_no_others(self.of_matmul)
                 && self.layouts.iter().all(|&layout| api.of_layout.has_no_others(layout));
@@ -192,19 +193,11 @@ unsafe fn read_call(
         };
     }
     // SAFETY: they are live.
-    let (Matmul { compute_type, operations: [transa, transb], epilogue, .. }, a, b, d): (
-        _,
-        Layout,
-        Layout,
-        Layout,
-    ) = unsafe {
-        (
-            api.of_matmul.read(of_matmul),
-            api.of_layout.read(a),
-            api.of_layout.read(b),
-            api.of_layout.read(d),
-        )
-    };
+    let Matmul { compute_type, operations: [transa, transb], epilogue, .. } =
+        unsafe { api.of_matmul.read(of_matmul) };
+    // SAFETY: as above.
+    let [a, b, d] =
+        unsafe { [api.of_layout.read(a), api.of_layout.read(b), api.of_layout.read(d)] };
     let ([m, n], [_, k]) = (d.sides, sides_after(&a, transa));
     let (sizes, [(a, transa), (b, transb)]) = match d.order {
         ROW_MAJOR => ([n, m, k, d.count.into()], [(b, transb), (a, transa)]),

@@ -24,8 +24,8 @@ struct Heuristic {
 /// Both of the last two start with the handle, and the descriptors of the product, A, B, C and D.
 #[rustfmt::skip]
 pub struct LtApi {
-    pub of_matmul: Reader<9>,
-    pub of_layout: Reader<8>,
+    pub of_matmul: Reader<Matmul, 9>,
+    pub of_layout: Reader<Layout, 8>,
     create_preference: unsafe extern "C" fn(*mut Opaque) -> Status,
     set_preference: unsafe extern "C" fn(Opaque, c_int, *const usize, usize) -> Status,
     destroy_preference: unsafe extern "C" fn(Opaque) -> Status,
@@ -54,8 +54,8 @@ impl LtApi {
                 destroy: function(cublas, c"cublasLtMatrixLayoutDestroy")?,
             };
             Some(Self {
-                of_matmul: Reader::new::<Matmul>(&matmul)?,
-                of_layout: Reader::new::<Layout>(&layout)?,
+                of_matmul: Reader::new(&matmul)?,
+                of_layout: Reader::new(&layout)?,
                 create_preference: function(cublas, c"cublasLtMatmulPreferenceCreate")?,
                 set_preference: function(cublas, c"cublasLtMatmulPreferenceSetAttribute")?,
                 destroy_preference: function(cublas, c"cublasLtMatmulPreferenceDestroy")?,
