@@ -6,7 +6,7 @@ use super::entrance::{CallOptions, Engine};
 use crate::backend::{Access, Claim};
 use crate::matrix::{AnyMut, AnyRef, Extent, Operand, Strided, Workspace};
 use crate::plan::level2::MatVec;
-use crate::plan::{Epilogue, Plan, Problem, Request};
+use crate::plan::{Epilogue, Plan, Problem, Request, Structure};
 use crate::routine::Routine;
 use crate::{Complex, Result};
 
@@ -31,6 +31,7 @@ impl<'x, 'y> MatVecArgs<'x, 'y> {
             beta,
             c: y,
             epilogue: Epilogue::default(),
+            structure: Structure::default(),
         }
     }
 }
@@ -44,7 +45,7 @@ pub fn locate<'s>(
     request: &'s mut Request<AnyRef, AnyMut>,
 ) -> Result<(Request<Operand>, Claims<'s>)> {
     let [name_a, name_b, name_c] = request.names();
-    let Request { routine, alpha, a, b, beta, c, epilogue } = request;
+    let Request { routine, alpha, a, b, beta, c, epilogue, structure } = request;
     let (a, claim_a) = access.input(name_a, *a)?;
     let (of_b, claim_b) = access.input(name_b, b.column)?;
     let (of_c, claim_c) = access.output(name_c, &mut c.column)?;
@@ -56,7 +57,16 @@ pub fn locate<'s>(
     })?;
     let b = Strided { column: of_b, is_backwards: b.is_backwards };
     let c = Strided { column: of_c, is_backwards: c.is_backwards };
-    let request = Request { routine: *routine, alpha: *alpha, a, b, beta: *beta, c, epilogue };
+    let request = Request {
+        routine: *routine,
+        alpha: *alpha,
+        a,
+        b,
+        beta: *beta,
+        c,
+        epilogue,
+        structure: *structure,
+    };
     Ok((request, ([claim_a, claim_b, claim_c], more_claims)))
 }
 
@@ -78,10 +88,10 @@ impl Engine {
     /// As [`Ladder::gemm`](crate::Ladder::gemm) or `gemm_with`.
     pub fn gemm<'i>(
         &self,
-        alpha: f64,
+        alpha: impl Into<Complex<f64>>,
         a: AnyRef<'i>,
         b: AnyRef<'i>,
-        beta: f64,
+        beta: impl Into<Complex<f64>>,
         c: AnyMut,
         workspace: Option<Workspace>,
     ) -> Result<()> {

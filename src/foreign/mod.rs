@@ -17,5 +17,5 @@ pub use crate::engine::{CallOptions, WorkspaceSource};
 pub use crate::lock::lock;
 pub use crate::matrix::{Dtype, Extent, LONGEST_SIDE, Operand, Strided, checked_side};
 pub use crate::module::{FATBINS, Fatbins};
-pub use crate::plan::{CACHE_LINE, Epilogue, Request};
+pub use crate::plan::{CACHE_LINE, Epilogue, Fill, Request, Structure};
 pub use crate::routine::Routine;

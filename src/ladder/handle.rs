@@ -68,8 +68,8 @@ impl Ladder {
         Ok(Self { engine: self.engine.with_rung(catalog::find(name)?)?, ..self.clone() })
     }
 
-    /// A handle that may multiply `f32` at this precision. On a card or a size where that does not
-    /// pay, and for the other types, it computes at [`Precision::Ieee`].
+    /// A handle that may multiply `f32`, `f64` and their complex types at this precision. On a card, a size or
+    /// a type where that does not pay or does not exist, it computes at [`Precision::Ieee`].
     ///
     /// ```no_run
     /// use gemm_ladder::{Ladder, Precision};
@@ -101,13 +101,15 @@ impl Ladder {
 
     /// `C = alpha * A * B + beta * C`. To transpose an operand, pass its [`t`](MatRef::t).
     ///
-    /// - Any size, layout, leading dimension and alignment will do, and every real [`Element`].
+    /// - Any size, layout, leading dimension and alignment will do, and every [`Element`].
     /// - `f16` and `bf16` are multiplied on tensor cores, with sums, alpha and beta in `f32`. C
     ///   has their type, to which it is rounded once, or is `f32`.
     /// - A product with one row or one column is computed as a [`gemv`](Self::gemv).
     /// - Unless a rung is named, no `f32` accumulator takes more than 16384 terms, and the error grows
     ///   no further with k.
     /// - `f64` has sums, alpha and beta in `f64`.
+    /// - A complex type has a complex alpha and beta. To conjugate A or B, give [`gemm_ex`](Self::gemm_ex) that
+    ///   [option](GemmOptions::conjugate_a).
     /// - If C is a [batch](MatRef::batched), each of its matrices gets a product. An input is a
     ///   batch of the same count, or one matrix that serves them all.
     /// - As in BLAS, `beta = 0` never reads C, `alpha = 0` never reads A or B, and `k = 0` scales C.
@@ -130,7 +132,7 @@ impl Ladder {
     /// cannot keep to the budget; [`Error::Unsupported`] on a card that has no kernel for it; and
     /// [`Error::OutOfMemory`] if there is no room for the least workspace of the handle's rung. C is then
     /// untouched.
-    pub fn gemm<T: Element<Scalar: Into<f64>>>(
+    pub fn gemm<T: Element>(
         &self,
         alpha: T::Scalar,
         a: MatRef<'_, T>,
@@ -138,7 +140,7 @@ impl Ladder {
         beta: T::Scalar,
         c: MatMut<'_, impl ProductOf<T>>,
     ) -> Result<()> {
-        self.engine.gemm(alpha.into(), a.into(), b.into(), beta.into(), c.into(), None)
+        self.engine.gemm(T::widen(alpha), a.into(), b.into(), T::widen(beta), c.into(), None)
     }
 
     /// [`gemm`](Self::gemm) with the caller's own workspace, so that the call allocates nothing. One
@@ -146,7 +148,7 @@ impl Ladder {
     ///
     /// # Errors
     /// As for `gemm`, and if the workspace overlaps a matrix.
-    pub fn gemm_with<T: Element<Scalar: Into<f64>>>(
+    pub fn gemm_with<T: Element>(
         &self,
         alpha: T::Scalar,
         a: MatRef<'_, T>,
@@ -155,7 +157,14 @@ impl Ladder {
         c: MatMut<'_, impl ProductOf<T>>,
         workspace: Workspace<'_>,
     ) -> Result<()> {
-        self.engine.gemm(alpha.into(), a.into(), b.into(), beta.into(), c.into(), Some(workspace))
+        self.engine.gemm(
+            T::widen(alpha),
+            a.into(),
+            b.into(),
+            T::widen(beta),
+            c.into(),
+            Some(workspace),
+        )
     }
 
     /// `D = activation(alpha * A * B + beta * C + bias)`, with what else the [options](GemmOptions)
@@ -184,7 +193,7 @@ impl Ladder {
     /// # Errors
     /// As for `gemm`, and [`Error::InvalidArgument`] if the shape or the batch of an option does not
     /// fit, or D overlaps one.
-    pub fn gemm_ex<T: Element<Scalar: Into<f64>>, D: ProductOf<T>>(
+    pub fn gemm_ex<T: Element, D: ProductOf<T>>(
         &self,
         alpha: T::Scalar,
         a: MatRef<'_, T>,
@@ -193,8 +202,8 @@ impl Ladder {
         d: MatMut<'_, D>,
         options: GemmOptions<'_, D>,
     ) -> Result<()> {
-        let plain = Request::gemm(alpha.into(), a.into(), b.into(), beta.into(), d.into());
-        let request = Request { epilogue: options.epilogue, ..plain };
+        let plain = Request::gemm(T::widen(alpha), a.into(), b.into(), T::widen(beta), d.into());
+        let request = Request { epilogue: options.epilogue, structure: options.structure, ..plain };
         self.engine.submit(request, options.workspace.into(), |_| Ok(()))
     }
 
@@ -203,7 +212,7 @@ impl Ladder {
     ///
     /// # Errors
     /// As for [`gemm`](Self::gemm).
-    pub fn workspace_bytes<T: Element<Scalar: Into<f64>>>(
+    pub fn workspace_bytes<T: Element>(
         &self,
         a: MatRef<'_, T>,
         b: MatRef<'_, T>,

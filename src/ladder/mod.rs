@@ -3,6 +3,7 @@
 mod handle;
 mod level2;
 mod options;
+mod rank_k;
 mod spread;
 
 pub use handle::Ladder;

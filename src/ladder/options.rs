@@ -4,14 +4,15 @@ use std::fmt;
 use std::marker::PhantomData;
 
 use crate::matrix::{AnyRef, Strided};
-use crate::plan::Epilogue;
-use crate::{Activation, Element, MatRef, VecRef, Workspace};
+use crate::plan::{Epilogue, Fill, Structure};
+use crate::{Activation, Element, MatRef, Triangle, VecRef, Workspace};
 
 /// The options of [`Ladder::gemm_ex`](crate::Ladder::gemm_ex), for an output of type `T`. With none
 /// of them set, that is [`gemm`](crate::Ladder::gemm).
 #[must_use]
 pub struct GemmOptions<'a, T: Element> {
     pub(super) epilogue: Epilogue<AnyRef<'a>>,
+    pub(super) structure: Structure,
     pub(super) workspace: Option<Workspace<'a>>,
     element: PhantomData<&'a [T]>,
 }
@@ -19,7 +20,12 @@ pub struct GemmOptions<'a, T: Element> {
 impl<'a, T: Element> GemmOptions<'a, T> {
     /// With none set.
     pub fn new() -> Self {
-        Self { epilogue: Epilogue::default(), workspace: None, element: PhantomData }
+        Self {
+            epilogue: Epilogue::default(),
+            structure: Structure::default(),
+            workspace: None,
+            element: PhantomData,
+        }
     }
 
     /// Adds one row, 1 x n, to each row of the product, as a linear layer does. Or adds one column,
@@ -62,6 +68,25 @@ impl<'a, T: Element> GemmOptions<'a, T> {
         self
     }
 
+    /// Multiplies by the conjugate of A. With `a.t()` that makes Aᴴ. A real A stays as it is.
+    pub fn conjugate_a(mut self) -> Self {
+        self.structure.conjugates[0] = true;
+        self
+    }
+
+    /// The same for B.
+    pub fn conjugate_b(mut self) -> Self {
+        self.structure.conjugates[1] = true;
+        self
+    }
+
+    /// Computes only this triangle of a square output, as [`syrk`](crate::Ladder::syrk) does, but for any B.
+    /// The other one is neither read nor written.
+    pub fn triangle(mut self, triangle: Triangle) -> Self {
+        self.structure.fill = Fill::One(triangle);
+        self
+    }
+
     /// Lends a workspace, as [`gemm_with`](crate::Ladder::gemm_with) does.
     pub fn workspace(self, workspace: Workspace<'a>) -> Self {
         Self { workspace: Some(workspace), ..self }
@@ -81,6 +106,7 @@ impl<T: Element> fmt::Debug for GemmOptions<'_, T> {
             fields.field(name, &input.extent);
         }
         fields.field("activation", &self.epilogue.activation);
+        fields.field("structure", &self.structure);
         fields.field("workspace", &self.workspace).finish()
     }
 }

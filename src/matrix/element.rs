@@ -7,8 +7,8 @@ use half::{bf16, f16};
 
 use crate::{Error, Result};
 
-/// A type that matrices and vectors can hold: `f64`, `f32`, [`f16`](struct@f16), [`bf16`], and for
-/// products with a vector the [`Complex`] of the first two.
+/// A type that matrices and vectors can hold: `f64`, `f32`, [`f16`](struct@f16), [`bf16`], and
+/// the [`Complex`] of the first two.
 pub trait Element: Copy + Send + Sync + 'static + sealed::Typed {
     /// The type of alpha and beta: its own, or `f32` if it has 16 bits.
     type Scalar: Copy;
@@ -104,6 +104,26 @@ impl Dtype {
     #[inline]
     pub fn is_half(self) -> bool {
         self.accumulator() != self
+    }
+
+    /// That of its real numbers.
+    #[inline]
+    pub fn part(self) -> Self {
+        match self {
+            Self::C32 => Self::F32,
+            Self::C64 => Self::F64,
+            Self::F32 | Self::F16 | Self::Bf16 | Self::F64 => self,
+        }
+    }
+
+    /// The real numbers in an element.
+    pub fn parts(self) -> usize {
+        1 + usize::from(self.is_complex())
+    }
+
+    #[inline]
+    pub fn is_complex(self) -> bool {
+        self.part() != self
     }
 
     /// The type in which its products are added up, and of alpha and beta.

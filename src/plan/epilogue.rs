@@ -17,7 +17,7 @@ pub struct Epilogue<In = Operand> {
     /// What beta multiplies, if that is not D itself.
     pub c: Option<In>,
     /// Each is one element of the accumulator's type, which takes the place of the call's own. Beside
-    /// a D of f16 it may be f16 too.
+    /// a D of f16 it may be f16 too, and beside a complex one real.
     pub device_alpha: Option<In>,
     pub device_beta: Option<In>,
 }
@@ -71,6 +71,10 @@ impl Epilogue {
     /// Refuses the types and shapes that do not go with this output, and gives the rest its batch.
     pub(super) fn fitted_to(self, (name, d): (&'static str, Operand)) -> Result<Self> {
         self.check_scalars(d.dtype)?;
+        if d.dtype.is_complex() && (self.bias.is_some() || self.activation != Activation::None) {
+            let argument = if self.bias.is_some() { "bias" } else { "activation" };
+            return Err(Error::invalid(argument, format!("a product of {} takes none", d.dtype)));
+        }
         let (m, n) = (d.extent.rows, d.extent.cols);
         let fitted = |argument, input: Operand, shapes: &[(usize, usize)]| {
             let (rows, cols) = (input.extent.rows, input.extent.cols);
@@ -96,7 +100,7 @@ impl Epilogue {
         let wanted = output.accumulator();
         for (name, scalar) in [("alpha", self.device_alpha), ("beta", self.device_beta)] {
             let Some(Operand { extent, dtype, .. }) = scalar else { continue };
-            if dtype != wanted && [dtype, output] != [Dtype::F16; 2] {
+            if dtype != wanted && dtype != output.part() || dtype == Dtype::Bf16 {
                 return Err(Error::invalid(name, format!("it is {dtype}, but must be {wanted}")));
             } else if [extent.rows, extent.cols, extent.batch] != [1; 3] || extent.has_pointers() {
                 return Err(Error::invalid(name, "it must be exactly one element"));

@@ -3,8 +3,9 @@
 use std::ops::Range;
 
 use super::epilogue::Epilogue;
+use super::structure::Structure;
 use crate::matrix::{Operand, Order};
-use crate::{Error, Result};
+use crate::{Complex, Error, Result};
 
 /// `C = alpha * A * B + beta * C`, where C is row-major and shares no element with A or B.
 ///
@@ -13,12 +14,13 @@ use crate::{Error, Result};
 /// then its D.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Gemm {
-    pub alpha: f64,
+    pub alpha: Complex<f64>,
     pub a: Operand,
     pub b: Operand,
-    pub beta: f64,
+    pub beta: Complex<f64>,
     pub c: Operand,
     pub epilogue: Epilogue,
+    pub structure: Structure,
 }
 
 /// How much of a product is left after the quick returns of BLAS.
@@ -68,6 +70,13 @@ impl Gemm {
         c: Operand,
         epilogue: Epilogue,
     ) -> Result<Self> {
+        let (alpha, beta, structure) = (alpha.into(), beta.into(), Structure::default());
+        Self { alpha, a, b, beta, c, epilogue, structure }.validated()
+    }
+
+    /// Refuses a product as its caller states it, or brings it into this form.
+    pub fn validated(self) -> Result<Self> {
+        let Self { alpha, a, b, beta, c, epilogue, structure } = self;
         let name = epilogue.output_name();
         let [(m, k), (b_rows, n), c_shape] = [a, b, c].map(|x| (x.extent.rows, x.extent.cols));
         if b_rows != k {
@@ -88,22 +97,26 @@ impl Gemm {
         }
         let mut epilogue = epilogue.fitted_to((name, c))?;
         let (alpha, beta) = epilogue.on_host(alpha, beta);
-        epilogue.c = epilogue.c.filter(|source| beta != 0.0 && !source.is_same_as(&c));
-        let problem = Self { alpha, a, b, beta, c, epilogue };
+        epilogue.c = epilogue.c.filter(|source| beta != 0.0.into() && !source.is_same_as(&c));
+        let structure = structure.fitted_to([a, b], (name, c))?;
+        let problem = Self { alpha, a, b, beta, c, epilogue, structure };
         problem.work().check_apart((name, c), [("a", a), ("b", b)], &epilogue)?;
         Ok(match c.extent.order {
             Order::RowMajor => problem,
-            // The transpose of C is row-major, and is the product of the transposes, swapped.
-            Order::ColMajor => {
-                let [a, b, c] = [b, a, c].map(Operand::transposed);
-                Self { a, b, c, epilogue: epilogue.transposed(), ..problem }
-            }
+            Order::ColMajor => problem.transposed(),
         })
+    }
+
+    /// The transpose of C is the product of the transposes, swapped. It has the other order.
+    pub(super) fn transposed(&self) -> Self {
+        let [a, b, c] = [self.b, self.a, self.c].map(Operand::transposed);
+        let (epilogue, structure) = (self.epilogue.transposed(), self.structure.transposed());
+        Self { a, b, c, epilogue, structure, ..*self }
     }
 
     /// The same sums as they are, into another output.
     pub fn sums_into(&self, c: Operand) -> Self {
-        Self { alpha: 1.0, beta: 0.0, c, epilogue: Epilogue::default(), ..*self }
+        Self { alpha: 1.0.into(), beta: 0.0.into(), c, epilogue: Epilogue::default(), ..*self }
     }
 
     /// Whether it has nothing that a rung lacks: no fused epilogue, and no array of pointers.
@@ -167,8 +180,8 @@ impl Gemm {
         match m == 0 || n == 0 || self.batch() == 0 {
             true => Work::Nothing,
             false => Work::new(
-                k == 0 || self.alpha == 0.0,
-                self.beta == 1.0 && self.epilogue.keeps_output(),
+                k == 0 || self.alpha == 0.0.into(),
+                self.beta == 1.0.into() && self.epilogue.keeps_output(),
             ),
         }
     }

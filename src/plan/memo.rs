@@ -52,7 +52,7 @@ impl Choices {
         let key = Key {
             operands: problem.operands().map(form),
             work: problem.work(),
-            reads_c: matches!(problem, Problem::Gemm(gemm) if gemm.beta != 0.0),
+            reads_c: matches!(problem, Problem::Gemm(gemm) if gemm.beta != 0.0.into()),
             epilogue: (epilogue.is_plain(), epilogue.has_transposed_c(), epilogue.activation),
             mat_vec: match problem {
                 Problem::Gemm(_) => None,

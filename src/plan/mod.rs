@@ -17,6 +17,7 @@ mod problem;
 mod search;
 mod split_k;
 mod stream_k;
+mod structure;
 mod template;
 mod tensor_maps;
 #[cfg(test)]
@@ -37,4 +38,5 @@ pub use problem::{Problem, Request};
 pub use search::estimates;
 #[cfg(feature = "lab")]
 pub use split_k::MOST_TERMS;
+pub use structure::{Fill, Structure};
 pub use template::Template;

@@ -6,6 +6,7 @@ use super::epilogue::Epilogue;
 use super::gemm::{Gemm, Work};
 use super::level2::{self, MatVec};
 use super::search;
+use super::structure::{Fill, Structure};
 use crate::backend::Card;
 use crate::matrix::{Footprint, Operand, Strided};
 use crate::routine::Routine;
@@ -23,11 +24,19 @@ pub struct Request<In, Out = In> {
     pub beta: Complex<f64>,
     pub c: Strided<Out>,
     pub epilogue: Epilogue<In>,
+    /// Of a GEMM.
+    pub structure: Structure,
 }
 
 #[doc(hidden)]
 impl<In, Out> Request<In, Out> {
-    pub fn gemm(alpha: f64, a: In, b: In, beta: f64, c: Out) -> Self {
+    pub fn gemm(
+        alpha: impl Into<Complex<f64>>,
+        a: In,
+        b: In,
+        beta: impl Into<Complex<f64>>,
+        c: Out,
+    ) -> Self {
         let (b, c) = (Strided::forwards(b), Strided::forwards(c));
         Self {
             routine: None,
@@ -37,6 +46,7 @@ impl<In, Out> Request<In, Out> {
             beta: beta.into(),
             c,
             epilogue: Epilogue::default(),
+            structure: Structure::default(),
         }
     }
 
@@ -50,6 +60,22 @@ impl<In, Out> Request<In, Out> {
     }
 }
 
+#[doc(hidden)]
+impl Request<Operand> {
+    /// If B is A transposed, the same product from the sums of one triangle. That makes it exactly
+    /// symmetric, or exactly Hermitian if one of the two is conjugated.
+    pub fn or_mirrored(self) -> Self {
+        let (a, b) = (self.a.transposed(), self.b.column);
+        let sides = |x: Operand| (x.extent.rows, x.extent.cols, x.extent.batch, x.dtype);
+        let is_square = self.c.column.extent.rows == self.c.column.extent.cols;
+        let is_own = sides(a) == sides(b) && b.extent.cols > 1 && is_square && a.is_same_as(&b);
+        if !is_own || self.routine.is_some() || self.structure.is_triangular() {
+            return self;
+        }
+        Self { structure: Structure::rank_k(Fill::Mirrored, self.structure.conjugates), ..self }
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 pub enum Problem {
     Gemm(Gemm),
@@ -59,9 +85,12 @@ pub enum Problem {
 impl Problem {
     /// Every rule that a call can break is checked from here.
     pub fn new(request: Request<Operand>) -> Result<Self> {
-        let Request { routine, alpha, a, b, beta, c, epilogue } = request;
+        let Request { routine, alpha, a, b, beta, c, epilogue, structure } = request;
         Ok(match routine {
-            None => Self::Gemm(Gemm::fused(alpha.re, a, b.column, beta.re, c.column, epilogue)?),
+            None => Self::Gemm(
+                Gemm { alpha, a, b: b.column, beta, c: c.column, epilogue, structure }
+                    .validated()?,
+            ),
             Some(routine) => {
                 let sides = (a.extent.rows, a.extent.cols);
                 Self::MatVec(MatVec::fused(routine, sides, (alpha, a, b), (beta, c), epilogue)?)

@@ -51,7 +51,7 @@ impl Template {
         if let (Problem::Gemm(gemm), Some((kept, plan))) = (problem, &self.kept) {
             let (gemm, distances) = Distances::of(gemm, workspace);
             // Zeros of either sign are equal, but may give results that differ.
-            let scalars = |of: &Gemm| [of.alpha, of.beta].map(f64::to_bits);
+            let scalars = |of: &Gemm| [of.alpha, of.beta].map(|x| [x.re, x.im].map(f64::to_bits));
             if gemm == *kept && scalars(&gemm) == scalars(kept) {
                 let mut plan = plan.clone();
                 plan.steps.relocate(&distances);

@@ -191,7 +191,10 @@ fn the_workspace_keeps_to_its_bound_and_holds_every_part_at_any_address() {
 #[test]
 fn quick_returns_read_neither_operand() {
     let with = |alpha, beta, k| {
-        entries(&plan("stream-k", &Gemm { alpha, beta, ..product(12, 12, k, "NN") }))
+        entries(&plan(
+            "stream-k",
+            &Gemm { alpha: f64::into(alpha), beta: f64::into(beta), ..product(12, 12, k, "NN") },
+        ))
     };
     assert_eq!(with(0.0, 2.0, 4), ["scale_f32"]);
     assert_eq!(with(1.0, 0.0, 0), ["scale_f32"]);

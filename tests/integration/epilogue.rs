@@ -141,10 +141,10 @@ impl Formula {
         let [a, b, c, bias] = [a, b, c, bias].map(|values| rig.holding(&values));
         let mut d = rig.holding(&vec![f32::NAN; 2 * m * n]);
         let plain = Request::gemm(
-            alpha.into(),
+            f64::from(alpha),
             a.view(dense(m, k).batched(2, m * k).unwrap()).unwrap(),
             b.view(dense(k, n)).unwrap(),
-            beta.into(),
+            f64::from(beta),
             d.view_mut(in_d.batched(2, m * n).unwrap()).unwrap(),
         );
         let epilogue = Epilogue {

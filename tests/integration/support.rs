@@ -217,7 +217,7 @@ impl Rig {
         let [a, b, mut c] = [a, b, c].map(|values| self.holding(values));
         let (a, b) = (a.view(dense(m, k)).unwrap(), b.view(dense(k, n)).unwrap());
         self.engine
-            .gemm(alpha.into(), a, b, beta.into(), c.view_mut(dense(m, n)).unwrap(), None)
+            .gemm(f64::from(alpha), a, b, f64::from(beta), c.view_mut(dense(m, n)).unwrap(), None)
             .unwrap();
         c.to_vec().unwrap()
     }

@@ -77,7 +77,7 @@ unsafe fn level2<T>(
         let y = matrix(("y", y.cast()), dtype, in_y, writes)?;
         let [x, y] = [(x, incx), (y, incy)]
             .map(|(column, increment)| Strided { column, is_backwards: increment < 0 });
-        Ok(Request { routine: Some(routine), alpha, a, b: x, beta, c: y, epilogue })
+        Ok(Request { routine: Some(routine), alpha, a, b: x, beta, c: y, epilogue, structure: Default::default() })
     };
     // SAFETY: the caller vouches for the handle and the operands.
     unsafe { multiply(handle, request) }

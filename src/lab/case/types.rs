@@ -14,26 +14,6 @@ impl Dtype {
     pub const REAL: [Self; 4] = [Self::F32, Self::F16, Self::Bf16, Self::F64];
     pub const ALL: [Self; 6] = [Self::F32, Self::F16, Self::Bf16, Self::F64, Self::C32, Self::C64];
 
-    /// That of its real numbers, as which the lab stores it.
-    #[inline]
-    pub fn part(self) -> Self {
-        match self {
-            Self::C32 => Self::F32,
-            Self::C64 => Self::F64,
-            Self::F32 | Self::F16 | Self::Bf16 | Self::F64 => self,
-        }
-    }
-
-    /// The real numbers in an element.
-    pub fn parts(self) -> usize {
-        1 + usize::from(self.is_complex())
-    }
-
-    #[inline]
-    pub fn is_complex(self) -> bool {
-        self.part() != self
-    }
-
     /// Whether its products are accumulated and scaled in f64, and not in f32.
     #[inline]
     pub fn accumulates_in_f64(self) -> bool {

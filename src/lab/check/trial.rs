@@ -236,7 +236,16 @@ impl Trial {
         let ran = if let Some((shards, routine)) = self.shards.front().zip(routine) {
             shards.multiply(engine.rung, MatVecArgs { routine, alpha, x, beta, y }).map(Route::of)
         } else {
-            let request = Request { routine, alpha, a, b: x, beta, c: y, epilogue };
+            let request = Request {
+                routine,
+                alpha,
+                a,
+                b: x,
+                beta,
+                c: y,
+                epilogue,
+                structure: Default::default(),
+            };
             engine.observe(request, workspace.into(), observes)
         };
         self.last_call = (Some(engine.kernel), ran.as_ref().ok().copied());

@@ -73,6 +73,6 @@ impl Epilogue {
 
 impl Gemm {
     pub(super) fn epilogue_params(&self) -> EpilogueParams {
-        self.epilogue.params(self.alpha.into(), self.beta.into(), self.c.into())
+        self.epilogue.params(self.alpha, self.beta, self.c.into())
     }
 }

@@ -118,7 +118,7 @@ impl Planner<'_> {
             let params = ScaleParams {
                 c: c.into(),
                 ld: c.extent.ld as i64,
-                epilogue: epilogue.params(0.0.into(), run.beta.into(), c.into()),
+                epilogue: epilogue.params(0.0.into(), run.beta, c.into()),
                 rows: m as i32,
                 cols: n as i32,
                 only_copies,

@@ -105,7 +105,7 @@ fn gemm_params(problem: &Gemm) -> GemmParams {
         m: m as i32,
         n: n as i32,
         k: k as i32,
-        alpha: alpha as f32,
-        beta: beta as f32,
+        alpha: alpha.re as f32,
+        beta: beta.re as f32,
     }
 }

@@ -13,7 +13,7 @@ const LONGEST_SIDES: [i64; 3] = [i32::MAX as i64, u16::MAX as i64, u16::MAX as i
 impl Planner<'_> {
     pub(super) fn scalars(&mut self, rung: &Rung, call: &ScalarCall, problem: &Gemm) -> Result<()> {
         let (image, (m, n, k)) = (image_of(rung, self.card)?, problem.sizes());
-        if call.clears_c && problem.beta == 0.0 {
+        if call.clears_c && problem.beta.re == 0.0 {
             let bytes = (m * n * size_of::<f32>()) as u64;
             self.steps.push(Step::Zero { address: problem.c.address(), bytes });
         }
@@ -55,8 +55,8 @@ fn value(parameter: Parameter, problem: &Gemm) -> u64 {
         Parameter::M => m as u64,
         Parameter::N => n as u64,
         Parameter::K => k as u64,
-        Parameter::Alpha => (alpha as f32).to_bits().into(),
-        Parameter::Beta => (beta as f32).to_bits().into(),
+        Parameter::Alpha => (alpha.re as f32).to_bits().into(),
+        Parameter::Beta => (beta.re as f32).to_bits().into(),
         Parameter::A => a.address(),
         Parameter::B => b.address(),
         Parameter::C => c.address(),

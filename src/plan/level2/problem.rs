@@ -104,24 +104,23 @@ impl MatVec {
     }
 
     /// Each way in which products with one row or one column are GEMVs.
-    pub fn within(&Gemm { alpha, a, b, beta, c, epilogue }: &Gemm) -> impl Iterator<Item = Self> {
-        let ways = [
-            (a, b, c, epilogue),
-            (b.transposed(), a.transposed(), c.transposed(), epilogue.transposed()),
-        ];
-        let way = move |(a, x, y, epilogue): (Operand, Operand, Operand, Epilogue)| Self {
-            alpha: alpha.into(),
+    pub fn within(problem: &Gemm) -> impl Iterator<Item = Self> + use<> {
+        let way = |Gemm { alpha, a, b, beta, c, epilogue, structure }| Self {
+            alpha,
             a,
-            x: Strided::forwards(x),
-            beta: beta.into(),
-            y: Strided::forwards(y),
+            x: Strided::forwards(b),
+            beta,
+            y: Strided::forwards(c),
             epilogue,
             uses: if a.extent.order == Order::RowMajor { Uses::Dots } else { Uses::Axpys },
-            conjugates: [false; 2],
+            conjugates: [structure.conjugates[0]; 2],
             distribution: BlockCyclic::whole(),
         };
-        let is_gemv = |(_, _, y, _): &(_, _, Operand, _)| y.extent.cols == 1;
-        ways.into_iter().filter(is_gemv).map(way).flat_map(Self::ways)
+        // No kernel conjugates x, or makes y real.
+        let is_gemv = |&Gemm { c, structure, .. }: &Gemm| {
+            c.extent.cols == 1 && !structure.conjugates[1] && !structure.is_hermitian
+        };
+        [*problem, problem.transposed()].into_iter().filter(is_gemv).map(way).flat_map(Self::ways)
     }
 
     /// Itself, and what else it can be taken as: a GEMV's matrix that is one run of elements is

@@ -126,7 +126,7 @@ fn alpha_and_beta_do_not_change_the_workspace_and_it_keeps_to_its_bound() {
                 u64::MAX
             };
             assert!(bytes <= bound.min(H100.default_budget()), "{shape:?}");
-            let scaled = Gemm { alpha: 3.0, beta: 2.0, ..problem };
+            let scaled = Gemm { alpha: 3.0.into(), beta: 2.0.into(), ..problem };
             assert_eq!(automatic(&scaled, &H100).workspace_bytes, bytes, "{shape:?}");
         }
     }

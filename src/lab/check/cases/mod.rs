@@ -82,7 +82,7 @@ mod tests {
                 for (distance, factor) in [(0, 1.0), (0x1280, 1.0), (8, 1.0), (120, 3.0)] {
                     let moved = |x: Operand| Operand { base: x.base + distance, ..x };
                     (gemm.a, gemm.c, gemm.alpha) =
-                        (moved(gemm.a), moved(gemm.c), gemm.alpha * factor);
+                        (moved(gemm.a), moved(gemm.c), (gemm.alpha.re * factor).into());
                     gemm.epilogue = gemm.epilogue.try_map(|_, input| Ok(moved(input))).unwrap();
                     let (problem, workspace) = (Problem::Gemm(gemm), 0x7000_0004 + distance);
                     let wanted = problem.plan(choice, &device.card, workspace).unwrap();
