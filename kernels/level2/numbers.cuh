@@ -20,16 +20,6 @@ DEVICE int skew_of(const T* element) {
     return reinterpret_cast<uintptr_t>(element) / sizeof(T) % Chunk<T>::SIZE;
 }
 
-template <typename Real>
-DEVICE Real conjugate_if(bool, Real value) {
-    return value;
-}
-
-template <typename Real>
-DEVICE Complex<Real> conjugate_if(bool wanted, Complex<Real> value) {
-    return {value.re, wanted ? -value.im : value.im};
-}
-
 // An element of the diagonal times x, plus c. A Hermitian one's imaginary part is not read.
 template <typename Real>
 DEVICE Real diagonal_add(bool, const Real& element, Real x, Real c) {

@@ -25,6 +25,10 @@ struct CpAsyncMainLoop {
     };
 
     static DEVICE void run(const TileParams& p, const TensorMap& c) {
+        if (std::is_same_v<T, double> && p.is_done != nullptr) {
+            pdl_wait();
+            if (*p.is_done) return;
+        }
         Shared& shared = shared_memory<Shared>();
         if (thread_id() == 0) shared.ring.init(PRODUCERS, CONSUMERS);
         sync_block();
@@ -89,7 +93,7 @@ struct CpAsyncMainLoop {
             const bool has_work = multiply.corner.row < p.m - work.corner.row &&
                                   multiply.corner.col < p.n - work.corner.col;
             const int end = __shfl_sync(~0u, has_work ? p.k : 0, 0);
-            Multiply::with_orders(p, [&](auto orders) {
+            multiply.with_orders(p, [&](auto orders) {
                 for (int step = 0; step < work.steps; ++step, cursor.advance()) {
                     multiply.add_stage(cursor.wait_until_full(), end - work.k<BK>(step), orders);
                     barrier_arrive(cursor.empty());

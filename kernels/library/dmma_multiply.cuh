@@ -3,6 +3,7 @@
 #pragma once
 
 #include "library/cp_async_main_loop.cuh"
+#include "library/f64_epilogue.cuh"
 
 // A block has ROWS x COLS accumulators and steps by DEPTH of k. A warp has WM x WN.
 template <int ROWS, int COLS, int DEPTH, int WM, int WN>
@@ -40,43 +41,9 @@ struct DmmaMultiply : FragmentMultiply {
         }
     }
 
-    // A pair is one instruction where C allows, which is decided once for all of them.
     DEVICE void store(const TileParams& p, const WorkTile& work, Epilogue&, const TensorMap&) {
         add_loaded();
-        const int top = work.corner.row + corner.row + lane_id() / 4;
-        const int left = work.corner.col + corner.col + lane_id() % 4 * 2;
-        double* c = p.layer<double>(work.layer) + top * p.ldc + left;
-        const int rows = p.m - top, cols = p.n - left;
-        const bool aligned =
-            reinterpret_cast<uintptr_t>(c) % sizeof(double2) == 0 && p.ldc % 2 == 0;
-        if (p.epilogue.only_scales && aligned && cols % 2 == 0) {
-            const EpilogueOp<double> op = {p.epilogue.alpha[0], 0.0};
-            for_each_pair([&](int row, int col, const double* pair) {
-                if (row >= rows || col >= cols) return;
-                *reinterpret_cast<double2*>(c + row * p.ldc + col) = {op.apply<false>(pair[0]),
-                                                                      op.apply<false>(pair[1])};
-            });
-            return;
-        }
-        // A lane's columns take turns at the front of its registers, so this code is there once.
-        constexpr int DOWN = WM / 8, ACROSS = WN / 4;
-        double columns[ACROSS][DOWN];
-        for_each_pair([&](int row, int col, const double* pair) {
-            columns[col / 4][row / 8] = pair[0], columns[col / 4 + 1][row / 8] = pair[1];
-        });
-#pragma unroll 1
-        for (int j = 0; j < ACROSS; ++j) {
-            const int col = j / 2 * MMA_N + j % 2;
-            if (col >= cols || rows <= 0) break;
-            const int count = ceil_div(rows, 8);
-            p.epilogue.apply<double>(columns[0], count, work.layer, {top, left + col},
-                                     /*apart=*/{8, 0});
-#pragma unroll
-            for (int i = 0; i < DOWN; ++i) {
-                if (i < count) c[i * 8 * p.ldc + col] = columns[0][i];
-            }
-            rotate<ACROSS * DOWN, DOWN>(reinterpret_cast<double*>(columns));
-        }
+        store_f64(p, acc, {work.corner.row + corner.row, work.corner.col + corner.col}, work.layer);
     }
 
   private:
@@ -95,15 +62,6 @@ struct DmmaMultiply : FragmentMultiply {
         for (int i = 0; i < WM / MMA_M; ++i) {
 #pragma unroll
             for (int j = 0; j < WN / MMA_N; ++j) dmma(acc[i][j], loaded.a[i], loaded.b[j]);
-        }
-    }
-
-    template <typename Visit>
-    DEVICE void for_each_pair(Visit visit) const {
-#pragma unroll
-        for (int i = 0; i < WM / 8; ++i) {
-#pragma unroll
-            for (int j = 0; j < WN / MMA_N; ++j) visit(i * 8, j * MMA_N, &acc[i / 2][j][i % 2 * 2]);
         }
     }
 };

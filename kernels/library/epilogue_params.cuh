@@ -31,7 +31,8 @@ struct HOST_TYPE EpilogueParams {
     bool only_scales;     // Whether it is alpha * acc, with the host's alpha, which is not 0.
     bool has_scalars;     // Whether alpha may be other than 1, or beta other than 0.
     bool only_adds_bias;  // Whether, up to the activation, it adds a bias of columns and no more.
-    bool alpha_is_f16, beta_is_f16;  // On the device, where cuBLAS's Hgemm has them so.
+    // On the device: whether it is f16, as in cuBLAS's Hgemm, or real, as in a HERK.
+    bool alpha_is_narrow, beta_is_narrow;
     ActivationCode activation;
     double alpha[2], beta[2];  // The real and the imaginary part.
     const void* device_alpha;  // Each takes the place of the host's, unless it is null.
@@ -41,8 +42,8 @@ struct HOST_TYPE EpilogueParams {
 
     template <typename Acc>
     DEVICE EpilogueOp<Acc> op() const {
-        return {scalar<Acc>(alpha, device_alpha, alpha_is_f16),
-                scalar<Acc>(beta, device_beta, beta_is_f16)};
+        return {scalar<Acc>(alpha, device_alpha, alpha_is_narrow),
+                scalar<Acc>(beta, device_beta, beta_is_narrow)};
     }
 
     // For a kernel that stores one element at a time: `d`, which lies at `place` in its matrix.
@@ -117,10 +118,12 @@ struct HOST_TYPE EpilogueParams {
     }
 
     template <typename Acc>
-    static DEVICE Acc scalar(const double (&parts)[2], const void* on_device, bool is_f16) {
+    static DEVICE Acc scalar(const double (&parts)[2], const void* on_device, bool is_narrow) {
         if (on_device != nullptr) {
             if constexpr (std::is_same_v<Acc, float>) {
-                if (is_f16) return widen(*static_cast<const F16*>(on_device));
+                if (is_narrow) return widen(*static_cast<const F16*>(on_device));
+            } else if constexpr (IS_COMPLEX<Acc>) {
+                if (is_narrow) return {*static_cast<const decltype(Acc::re)*>(on_device), 0};
             }
             return *static_cast<const Acc*>(on_device);
         }

@@ -15,6 +15,19 @@ struct alignas(2 * sizeof(Real)) Complex {
 template <typename T>
 constexpr bool IS_HALF = std::is_same_v<T, F16> || std::is_same_v<T, BF16>;
 
+template <typename T>
+constexpr bool IS_COMPLEX = std::is_same_v<T, Complex<float>> || std::is_same_v<T, Complex<double>>;
+
+template <typename Real>
+DEVICE Real conjugate_if(bool, Real value) {
+    return value;
+}
+
+template <typename Real>
+DEVICE Complex<Real> conjugate_if(bool wanted, Complex<Real> value) {
+    return {value.re, wanted ? -value.im : value.im};
+}
+
 // The type in which products of T are added up.
 template <typename T>
 using AccumulatorOf = std::conditional_t<IS_HALF<T>, float, T>;

@@ -8,7 +8,12 @@
 //
 // With one split, the layers are the matrices of C. With more they are partial sums in the
 // workspace, which reduce.cu then adds up. Within a layer the tiles go in the bands of
-// common/tile_order.cuh.
+// common/tile_order.cuh. A product with a triangle has only those that reach it:
+//
+//      0                     A band goes down the columns that lie wholly under the band before,
+//      1  2                  and then along the rows of its corner.
+//      3  5  7
+//      4  6  8  9
 #pragma once
 
 #include "library/tile_params.cuh"
@@ -44,8 +49,8 @@ struct PersistentScheduler {
     };
 
     // Calls visit(work) on each of this block's. Its part of one may lie below C.
-    template <typename Visit>
-    static DEVICE void for_each_tile(const TileParams& p, Visit visit) {
+    template <typename Visit, typename... Extra>
+    static DEVICE void for_each_tile(const TileParams& p, Visit visit, const Extra&...) {
         bool backwards = false;
         for (int number = blockIdx.x / CLUSTER; number < p.work_tiles;
              number += gridDim.x / CLUSTER) {
@@ -58,16 +63,46 @@ struct PersistentScheduler {
         constexpr unsigned SKEWS = 16;
         const auto [layer, tile] = p.tiles.divide(number);
         const auto [batch_index, split] = p.k_splits.divide(layer);
-        const auto [band, within] = p.band_tiles.divide(tile);
-        const auto [across, down] = (band == p.last_band ? p.last_height : p.height).divide(within);
+        const auto [down, across] =
+            p.lower.step == 0 ? in_rectangle(p, tile) : in_triangle(p, tile);
         const int begin = split * p.split_steps;
         const int steps = min(p.split_steps, ceil_div(p.k, BK) - begin);
         // Lines that lie a power of two apart meet in a few of the memory's channels, if all the
         // blocks read the same k of them at once.
         const int skew = !SERPENTINE && p.staggers ? tile % SKEWS * steps / SKEWS : 0;
-        int row = (band * p.height.value + down) * CLUSTER;
+        int row = down * CLUSTER;
         if constexpr (CLUSTER > 1) row += cluster_rank();
+        return {{row * BM, across * BN}, layer, batch_index, begin, steps, skew, backwards};
+    }
+
+  private:
+    // Each gives a tile's place, in tiles of a cluster.
+    static DEVICE Coord in_rectangle(const TileParams& p, int tile) {
+        const auto [band, within] = p.band_tiles.divide(tile);
+        const auto [across, down] = (band == p.last_band ? p.last_height : p.height).divide(within);
         const int col = SERPENTINE && band % 2 == 1 ? ceil_div(p.n, BN) - 1 - across : across;
-        return {{row * BM, col * BN}, layer, batch_index, begin, steps, skew, backwards};
+        return {band * p.height.value + down, col};
+    }
+
+    static DEVICE Coord in_triangle(const TileParams& p, int tile) {
+        int band = 0, left = 0;
+#pragma unroll 1
+        for (; tile >= p.lower.corner_tiles + left * p.height.value;
+             ++band, left += p.lower.band_step) {
+            tile -= p.lower.corner_tiles + left * p.height.value;
+        }
+        const Divisor& height = band == p.last_band ? p.last_height : p.height;
+        if (tile < left * height.value) {
+            const auto [across, down] = height.divide(tile);
+            return {band * p.height.value + down, across};
+        }
+        tile -= left * height.value;
+#pragma unroll 1
+        for (int down = 0;; ++down) {
+            // Only the last row of all can be cut short by the edge of C.
+            const int width = ceil_div((down + 1) * p.lower.step, BN);
+            if (tile < width) return {band * p.height.value + down, left + tile};
+            tile -= width;
+        }
     }
 };

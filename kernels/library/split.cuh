@@ -87,7 +87,7 @@ struct HOST_TYPE SplitOperand {
     // For each row: the square root of what undoes its scale, or NaN if it is not all finite.
     float* roots;
     Blur* blurs;
-    OperandStats* found;  // In the guard.
+    OperandStats* found;  // In the guard. If B is A transposed, it has all of these from A.
     int pitch;            // Of the roots and the blurs, from one matrix to the next.
     int rows, strips;
     int matrices;  // Of the batch, or 1 if they all share it.
@@ -136,5 +136,5 @@ struct HOST_TYPE SplitParams {
     }
 
     // For the kernels that run between one splitting and the next.
-    DEVICE SplitPath path() const { return path(guard->a, guard->b); }
+    DEVICE SplitPath path() const { return path(*a.found, *b.found); }
 };

@@ -98,6 +98,7 @@ ENTRY_POINT split_plain(const __grid_constant__ TileParams p,
         const Patch patch = i < undone ? Patch{i / down / across, split.top + i % down * PATCH_M,
                                                i / down % across * PATCH_N, NotFinite}
                                        : split.patches[i - undone];
+        if (p.lower.step != 0 && patch.col / (p.n / p.m) - patch.row >= PATCH_M) continue;
         AnyOrders::with_orders(p, [&](auto orders) {
             using Orders = decltype(orders);
             SumMask pending = ~SumMask{0};

@@ -24,7 +24,7 @@ struct SplittingKernel {
                                 atomic_load(&found.blurred), atomic_load(&found.holes),
                                 atomic_load(&found.depth),   atomic_load(&found.unraised_depth)};
         };
-        return p.path(now(p.guard->a), now(p.guard->b));
+        return p.path(now(*p.a.found), now(*p.b.found));
     }
 
     // Splits the strips whose turns next_turn() gives to the first thread, until one is negative.
@@ -106,7 +106,7 @@ struct SplittingKernel {
         pdl_wait();
         if (blockIdx.x == 0 && thread_id() == 0) p.guard->waves = 0;
         if (p.least == WideParts) {
-            if (p.fp16_parts_hold(p.guard->a, p.guard->b)) return;
+            if (p.fp16_parts_hold(*p.a.found, *p.b.found)) return;
             split_all_wide(p);
         }
         if (p.most == Tf32Parts) split_all<TF32>(p, /*unasked=*/0);

@@ -4,7 +4,7 @@
 
 #include "common/half_launch.cuh"
 #include "library/divisor.cuh"
-#include "library/epilogue_params.cuh"
+#include "library/structure.cuh"
 
 // A, or B transposed, so that k runs along its rows.
 struct HOST_TYPE TileInput {
@@ -33,6 +33,13 @@ struct HOST_TYPE TileInput {
     }
 };
 
+// The tiles that reach the lower triangle, where no others are needed. scheduler.cuh draws them.
+struct HOST_TYPE LowerTiles {
+    int step;          // The columns that each row of tiles adds, or 0 if all the tiles are needed.
+    int band_step;     // The columns of tiles that each band adds.
+    int corner_tiles;  // Of the first band.
+};
+
 // scheduler.cuh explains work tiles, layers and bands.
 struct HOST_TYPE TileParams {
     TileInput a, b;
@@ -49,6 +56,9 @@ struct HOST_TYPE TileParams {
     bool staggers;             // Whether tiles start at different k.
     bool prefetches;           // Whether blocks prefetch into L2 while the previous kernel ends.
     EpilogueParams epilogue;   // With several splits of k, it is the identity.
+    LowerTiles lower;
+    StructureParams structure;  // For the kernel that takes any.
+    const uint32_t* is_done;    // For f64: unless it is null, whether another kernel has the work.
 
     template <typename Element>
     DEVICE Element* layer(int number) const {

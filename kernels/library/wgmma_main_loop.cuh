@@ -24,7 +24,7 @@ constexpr int PER_LINE = LINE_BYTES / sizeof(T);
 //     issue(stage, warp, is_first, orders), which starts a stage's wgmmas as one group.
 //
 // These are the answers of one whose accumulators stay on the tensor cores through all of k.
-template <int BN>
+template <int BN, typename Accumulator = Fragment>
 struct TensorCoreAccumulators {
     // The groups of wgmmas that may still be at work when a step ends: 1 or 0.
     static constexpr int IN_FLIGHT = 1;
@@ -42,10 +42,11 @@ struct TensorCoreAccumulators {
     // of LOOK_AHEAD + 1.
     static constexpr int LOOK_AHEAD = 0;
 
-    Fragment acc[BN / MMA_N];
+    Accumulator acc[BN / MMA_N];
 
     // Before a work tile's first step.
-    DEVICE void begin(const void* /*stages*/, int /*warp*/, const WorkTile&) {}
+    template <typename... Extra>
+    DEVICE void begin(const void* /*stages*/, int /*warp*/, const WorkTile&, const Extra&...) {}
 
     // While a step's wgmmas are at work, and after the wait for them.
     DEVICE void during_step(int /*phase*/) {}

@@ -136,6 +136,16 @@ pub trait Backend: Send + Sync {
             Arguments::Hgemm(params) => &mut [argument(params)],
             Arguments::Split(params) => &mut [argument(params)],
             Arguments::SplitPlain(params, split) => &mut [argument(params), argument(split)],
+            Arguments::Modular(params) => &mut [argument(params)],
+            Arguments::ModularRebuild(params, modular) => {
+                &mut [argument(params), argument(modular)]
+            }
+            Arguments::ModularTiles(params, maps, modular) => {
+                all = self.encode_all(maps)?;
+                &mut [argument(params), argument(&all), argument(modular)]
+            }
+            Arguments::PackComplex(params) => &mut [argument(params)],
+            Arguments::Place(params) => &mut [argument(params)],
             Arguments::Pack(params) => &mut [argument(params)],
             Arguments::PackHalf(params) => &mut [argument(params)],
             Arguments::Scale(params) => &mut [argument(params)],

@@ -45,6 +45,13 @@ pub enum Arguments {
     Split(SplitParams),
     /// Of the product itself, and of what its parts have left undone.
     SplitPlain(TileParams, SplitParams),
+    Modular(ModularParams),
+    /// Of the residues, and of the product that they come from.
+    ModularTiles(TileParams, TensorMaps, ModularParams),
+    /// Of the product itself, and of its residues.
+    ModularRebuild(TileParams, ModularParams),
+    PackComplex(PackComplexParams),
+    Place(PlaceParams),
     Pack(PackParams),
     PackHalf(PackHalfParams),
     Scale(ScaleParams),

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::scalar_call::ScalarCall;
-use crate::matrix::Dtype::{self, Bf16, F16, F32, F64};
+use crate::matrix::Dtype::{self, Bf16, C32, C64, F16, F32, F64};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Family {
@@ -15,7 +15,8 @@ pub struct Family {
     pub costs: Option<CostFamily>,
 }
 
-/// The arithmetic with which a product is computed. `f16` and `bf16` have only `Ieee`.
+/// The arithmetic with which a product is computed. `f16` and `bf16` have only `Ieee`, and a complex type
+/// has those of its parts.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[non_exhaustive]
@@ -25,7 +26,8 @@ pub enum Precision {
     #[default]
     Ieee,
     /// FP32's accuracy at several times its speed: each f32 is cut into two parts, and tensor cores
-    /// multiply those. A guard on the device keeps that safe on any data.
+    /// multiply those. For f64 it is FP64's accuracy, from exact products of INT8. A guard on the device
+    /// keeps either safe on any data.
     Split,
     /// Each f32 is rounded to 11 bits, which leaves about three digits of the result. The fastest.
     Tf32,
@@ -48,12 +50,16 @@ pub enum Convention {
     HgemmTma { persistent: bool },
     /// `TileParams` for the `cp.async` main loop: a whole batch and its splits of k, at any alignment.
     CpAsyncTiles,
-    /// The same for the `wgmma` main loop, with tensor maps of operands whose lines start on 16 bytes.
+    /// The same for every type and structure, with no split of k.
+    AnyTiles,
+    /// As `CpAsyncTiles` for the `wgmma` main loop, with tensor maps of operands whose lines start on 16 bytes.
     TmaTiles,
     /// As `CpAsyncTiles` for the cutting main loop, with a tensor map of each matrix that TMA can take.
     CuttingTiles,
     /// As `TmaTiles`, on parts and with stream-k, among a split product's other launches.
     SplitParts(PartsKind),
+    /// As `TmaTiles`, on residues, among a modular product's other launches.
+    Modular,
     /// `MatVecParams`.
     MatVec(MatVecKind),
 }
@@ -94,6 +100,8 @@ pub enum CostFamily {
     Split,
     SplitMma,
     SplitWgmma,
+    Modular,
+    Any,
 }
 
 #[rustfmt::skip]
@@ -106,6 +114,8 @@ impl Family {
     pub const SPLIT_TF32: Self       = Self::new(&[F32], Convention::SplitParts(PartsKind::Tf32)).at(Precision::Split).costed(CostFamily::Split);
     pub const SPLIT_FP16: Self       = Self::new(&[F32], Convention::SplitParts(PartsKind::Fp16)).at(Precision::Split).costed(CostFamily::Split);
     pub const SPLIT_PARTS: Self      = Self::new(&[F32], Convention::SplitParts(PartsKind::Any)).at(Precision::Split).costed(CostFamily::Split);
+    pub const MODULAR: Self          = Self::new(&[F64], Convention::Modular).at(Precision::Split).costed(CostFamily::Modular);
+    pub const ANY: Self              = Self::new(&[F32, F16, Bf16, F64, C32, C64], Convention::AnyTiles).costed(CostFamily::Any);
     pub const HGEMM: Self            = Self::new(&[F16, Bf16], Convention::Hgemm);
     pub const HGEMM_TMA: Self        = Self::new(&[F16, Bf16], Convention::HgemmTma { persistent: false });
     pub const HGEMM_PERSISTENT: Self = Self::new(&[F16, Bf16], Convention::HgemmTma { persistent: true });
@@ -155,13 +165,19 @@ impl Family {
     pub fn takes_work_tiles(self) -> bool {
         matches!(
             self.convention,
-            Convention::CpAsyncTiles | Convention::TmaTiles | Convention::CuttingTiles
+            Convention::CpAsyncTiles
+                | Convention::AnyTiles
+                | Convention::TmaTiles
+                | Convention::CuttingTiles
         )
     }
 
     /// Whether one launch takes a whole batch. The others take its products one by one.
     pub fn takes_batches(self) -> bool {
-        self.takes_work_tiles() || self.takes_parts() || self.mat_vec_kind().is_some()
+        self.takes_work_tiles()
+            || self.takes_parts()
+            || self.convention == Convention::Modular
+            || self.mat_vec_kind().is_some()
     }
 
     /// Whether it multiplies parts that a pass before it has cut.

@@ -26,9 +26,9 @@ impl Rung {
         self.idea
     }
 
-    /// Whether it multiplies matrices of `T`.
+    /// Whether it multiplies matrices of `T`. A rung of GEMM takes the complex type of its real one too.
     pub fn takes<T: Element>(&self) -> bool {
-        self.dtypes().contains(&T::DTYPE)
+        self.check_factor(T::DTYPE).is_ok()
     }
 
     pub(crate) fn dtypes(&self) -> &'static [Dtype] {
@@ -51,6 +51,11 @@ impl Rung {
         let why =
             || format!("it is {dtype}, but {} takes {}", self.name, Dtype::either(self.dtypes()));
         self.dtypes().contains(&dtype).then_some(()).ok_or_else(|| Error::invalid("a", why()))
+    }
+
+    /// The same for a GEMM, which may be lowered to the type of its parts.
+    pub(crate) fn check_factor(&self, dtype: Dtype) -> Result<()> {
+        self.check_dtype(dtype.part()).or_else(|_| self.check_dtype(dtype))
     }
 
     /// Refuses a precision that is not its own.

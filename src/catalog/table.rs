@@ -51,10 +51,12 @@ static RUNGS: &[Rung] = &[
     row("wgmma-tma-store",   &compiled::HALF_WGMMA_TMA_STORE,   Family::HGEMM_TMA,        "results leave through TMA"),
     row("wgmma-persistent",  &compiled::HALF_WGMMA_PERSISTENT,  Family::HGEMM_PERSISTENT, "blocks stay, and store while multiplying"),
     row("wgmma-cluster",     &compiled::HALF_WGMMA_CLUSTER,     Family::HGEMM_PERSISTENT, "two blocks share each tile of B"),
+
+    row("modular-int8",      &compiled::FP64_MODULAR_INT8,      Family::MODULAR,          "exact products of residues, on INT8"),
 ];
 
 /// The library's main loops at each size of tile, for the planner to choose from. Each family goes
-/// from its smallest tile up. The last two have totals in f64.
+/// from its smallest tile up. The last three have totals in f64.
 #[rustfmt::skip]
 static TILE_KERNELS: &[Rung] = &[
     row("fma-16x32",   &compiled::LIBRARY_FMA_16X32,   Family::FMA, "the smallest products, and few rows"),
@@ -94,6 +96,7 @@ static TILE_KERNELS: &[Rung] = &[
 
     row("fma-32x32-long", &compiled::LIBRARY_FMA_32X32_LONG, Family::FMA, "a long k, with no workspace"),
     row("mma-64x64-long", &compiled::LIBRARY_MMA_64X64_LONG, Family::MMA, "a long k, with no workspace"),
+    row("any-32x64",      &compiled::LIBRARY_ANY_32X64,      Family::ANY, "complex and triangular, with no workspace"),
 ];
 
 /// A matrix times a vector: the kernels of GEMV, and then the SYMV ladder.
@@ -116,8 +119,8 @@ const fn row(
     Rung { name, idea, module, family }
 }
 
-/// Every rung of GEMM in climbing order: the ladder for `f32`, then that for `f16` and `bf16`. Needs
-/// no GPU.
+/// Every rung of GEMM in climbing order: the ladder for `f32`, that for `f16` and `bf16`, and
+/// the one rung for `f64`. Needs no GPU.
 ///
 /// ```
 /// let first = gemm_ladder::rungs().next().unwrap();
@@ -166,6 +169,7 @@ pub(crate) fn tops(dtype: Dtype) -> impl Iterator<Item = &'static Rung> {
 pub(crate) fn contender_at(precision: Precision, dtype: Dtype) -> Option<&'static Rung> {
     let module = match precision {
         Precision::Ieee => return None,
+        Precision::Split if dtype == F64 => &compiled::FP64_MODULAR_INT8,
         Precision::Split => &compiled::LIBRARY_SPLIT_PARTS_128X128,
         Precision::Tf32 => &compiled::FP32_TF32,
     };
@@ -185,7 +189,9 @@ mod tests {
 
     #[test]
     fn rows_follow_the_numbered_files() {
-        for (folder, dtype) in [("fp32", Dtype::F32), ("half", Dtype::F16), ("half", Dtype::Bf16)] {
+        for (folder, dtype) in
+            [("fp32", Dtype::F32), ("half", Dtype::F16), ("half", Dtype::Bf16), ("fp64", F64)]
+        {
             let ladder = rungs().filter(|rung| rung.dtypes().contains(&dtype));
             let file = |(rung, number): (&Rung, usize)| {
                 format!("kernels/{folder}/{number:02}_{}.cu", rung.name.replace('-', "_"))

@@ -21,6 +21,16 @@ pub struct Gemm {
     pub c: Operand,
     pub epilogue: Epilogue,
     pub structure: Structure,
+    pub savings: Savings,
+}
+
+/// Work that a kernel may leave out. They follow from the structure, and stay when that is lowered away.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Savings {
+    /// The sums above the diagonal. Their places in C may then be left with any value.
+    pub only_lower: bool,
+    /// A pass over B, which is A transposed.
+    pub has_one_factor: bool,
 }
 
 /// How much of a product is left after the quick returns of BLAS.
@@ -70,13 +80,17 @@ impl Gemm {
         c: Operand,
         epilogue: Epilogue,
     ) -> Result<Self> {
-        let (alpha, beta, structure) = (alpha.into(), beta.into(), Structure::default());
-        Self { alpha, a, b, beta, c, epilogue, structure }.validated()
+        Self::validated(alpha.into(), [a, b, c], beta.into(), epilogue, Structure::default())
     }
 
     /// Refuses a product as its caller states it, or brings it into this form.
-    pub fn validated(self) -> Result<Self> {
-        let Self { alpha, a, b, beta, c, epilogue, structure } = self;
+    pub fn validated(
+        alpha: Complex<f64>,
+        [a, b, c]: [Operand; 3],
+        beta: Complex<f64>,
+        epilogue: Epilogue,
+        structure: Structure,
+    ) -> Result<Self> {
         let name = epilogue.output_name();
         let [(m, k), (b_rows, n), c_shape] = [a, b, c].map(|x| (x.extent.rows, x.extent.cols));
         if b_rows != k {
@@ -99,7 +113,10 @@ impl Gemm {
         let (alpha, beta) = epilogue.on_host(alpha, beta);
         epilogue.c = epilogue.c.filter(|source| beta != 0.0.into() && !source.is_same_as(&c));
         let structure = structure.fitted_to([a, b], (name, c))?;
-        let problem = Self { alpha, a, b, beta, c, epilogue, structure };
+        let only_lower = structure.is_triangular();
+        let savings =
+            Savings { only_lower, has_one_factor: only_lower && b.is_same_as(&a.transposed()) };
+        let problem = Self { alpha, a, b, beta, c, epilogue, structure, savings };
         problem.work().check_apart((name, c), [("a", a), ("b", b)], &epilogue)?;
         Ok(match c.extent.order {
             Order::RowMajor => problem,
@@ -162,7 +179,11 @@ impl Gemm {
         let a = Operand { extent: self.a.extent.part(m.clone(), k.clone())?, ..self.a };
         let b = Operand { extent: self.b.extent.part(k, n.clone())?, ..self.b };
         let c = Operand { extent: self.c.extent.part(m.clone(), n.clone())?, ..self.c };
-        Ok(Self { a, b, c, epilogue: self.epilogue.part(m, n)?, ..*self })
+        // They hold for all of it, and for a block on the diagonal of a square.
+        let (rows, cols, _) = self.sizes();
+        let keeps = (m.len(), n.len()) == (rows, cols) || (rows == cols && m == n);
+        let savings = if keeps { self.savings } else { Savings::default() };
+        Ok(Self { a, b, c, epilogue: self.epilogue.part(m, n)?, savings, ..*self })
     }
 
     /// How the name of an entry point ends.

@@ -6,9 +6,10 @@ use std::sync::{Arc, Mutex};
 
 use super::builder::CACHE_LINE;
 use super::choice::Settings;
-use super::gemm::Work;
+use super::gemm::{Savings, Work};
 use super::level2::Uses;
 use super::problem::Problem;
+use super::structure::Structure;
 use super::template::Template;
 use crate::backend::Card;
 use crate::catalog::Precision;
@@ -29,6 +30,8 @@ struct Key {
     reads_c: bool,
     /// Whether it is plain, whether C is first copied, and what it ends with.
     epilogue: (bool, bool, Activation),
+    /// With whether alpha and beta are real, which decides how it is lowered.
+    structure: Option<(Structure, Savings, bool)>,
     mat_vec: Option<(Uses, BlockCyclic)>,
     /// The address of the one that was named.
     rung: Option<usize>,
@@ -54,6 +57,12 @@ impl Choices {
             work: problem.work(),
             reads_c: matches!(problem, Problem::Gemm(gemm) if gemm.beta != 0.0.into()),
             epilogue: (epilogue.is_plain(), epilogue.has_transposed_c(), epilogue.activation),
+            structure: match problem {
+                Problem::Gemm(x) => {
+                    Some((x.structure, x.savings, x.alpha.im == 0.0 && x.beta.im == 0.0))
+                }
+                Problem::MatVec(_) => None,
+            },
             mat_vec: match problem {
                 Problem::Gemm(_) => None,
                 Problem::MatVec(problem) => Some((problem.uses, problem.distribution)),

@@ -11,7 +11,9 @@ mod epilogue;
 mod gemm;
 mod launches;
 pub mod level2;
+mod lowering;
 mod memo;
+mod moduli;
 mod panels;
 mod problem;
 mod search;
@@ -22,6 +24,7 @@ mod template;
 mod tensor_maps;
 #[cfg(test)]
 mod tests;
+mod triangle;
 
 pub use builder::{CACHE_LINE, Plan, image_of};
 #[cfg(feature = "lab")]

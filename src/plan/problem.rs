@@ -87,10 +87,13 @@ impl Problem {
     pub fn new(request: Request<Operand>) -> Result<Self> {
         let Request { routine, alpha, a, b, beta, c, epilogue, structure } = request;
         Ok(match routine {
-            None => Self::Gemm(
-                Gemm { alpha, a, b: b.column, beta, c: c.column, epilogue, structure }
-                    .validated()?,
-            ),
+            None => Self::Gemm(Gemm::validated(
+                alpha,
+                [a, b.column, c.column],
+                beta,
+                epilogue,
+                structure,
+            )?),
             Some(routine) => {
                 let sides = (a.extent.rows, a.extent.cols);
                 Self::MatVec(MatVec::fused(routine, sides, (alpha, a, b), (beta, c), epilogue)?)

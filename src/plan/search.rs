@@ -9,8 +9,9 @@ use super::level2::{self, MatVec};
 use super::panels::{self, Panel};
 use super::split_k::{LONGEST_SPLIT_PRECISION_K, MOST_TERMS};
 use crate::backend::Card;
-use crate::catalog::{self, Precision, Rung};
+use crate::catalog::{self, Convention, Precision, Rung};
 use crate::matrix::Dtype;
+use crate::module::compiled;
 use crate::{Error, Result};
 
 /// Up to this k, any order of a sum is about as accurate as GEMV's, and the tile kernels get through
@@ -28,15 +29,15 @@ pub fn choose(settings: Settings, problem: &Gemm, card: &Card) -> Result<Choice>
     let Settings { rung, precision, budget } = settings;
     let search = Search { problem, card, budget };
     // If no kernel can run, the plan of this portable one says why.
-    let any = Choice::new(rung.unwrap_or_else(|| catalog::smallest_tile(problem.a.dtype)), 1);
-    any.rung.check_dtype(problem.a.dtype)?;
+    let any = Choice::new(rung.unwrap_or_else(|| smallest_tile(problem)), 1);
+    any.rung.check_factor(problem.a.dtype)?;
     let found = match rung {
         _ if problem.work() != Work::Multiply => Some(any),
         None => search.fastest(&kernels(precision, problem, card, budget)).map(Estimate::choice),
         Some(kernel)
             if kernel.family.is_tile_kernel()
-                || (kernel.family.takes_parts()
-                    && problem.sizes().2 <= LONGEST_SPLIT_PRECISION_K)
+                || (kernel.family.takes_parts() && terms(problem) <= LONGEST_SPLIT_PRECISION_K)
+                || kernel.family.convention == Convention::Modular
                 || kernel.family.mat_vec_kind().is_some() =>
         {
             search.fastest(&[kernel]).map(Estimate::choice)
@@ -51,6 +52,14 @@ pub fn choose(settings: Settings, problem: &Gemm, card: &Card) -> Result<Choice>
     })
 }
 
+/// It runs on every card, with no workspace.
+fn smallest_tile(problem: &Gemm) -> &'static Rung {
+    match problem.has_structure() {
+        true => catalog::of_module(&compiled::LIBRARY_ANY_32X64),
+        false => catalog::smallest_tile(problem.a.dtype),
+    }
+}
+
 /// Each kernel that the planner may choose, at its fastest within the budget.
 #[cfg(any(test, feature = "cli"))]
 pub fn estimates(precision: Precision, problem: &Gemm, card: &Card, budget: u64) -> Vec<Estimate> {
@@ -62,7 +71,7 @@ pub fn estimates(precision: Precision, problem: &Gemm, card: &Card, budget: u64)
 /// Those that may run the problem at this precision. With one row or one column that is a GEMV. A
 /// batch of them may go to the others only where that is as accurate.
 fn kernels(precision: Precision, problem: &Gemm, card: &Card, budget: u64) -> Vec<&'static Rung> {
-    let (dtype, (_, _, k)) = (problem.a.dtype, problem.sizes());
+    let (dtype, k) = (problem.a.dtype.part(), terms(problem));
     let is_batch = problem.batch() > 1;
     let fits = |gemv| Search { problem, card, budget }.fastest(&[gemv]).is_some();
     let may_be_gemv = !is_batch || k > SHORT_SUM;
@@ -81,10 +90,16 @@ fn kernels(precision: Precision, problem: &Gemm, card: &Card, budget: u64) -> Ve
     let tiles = catalog::tile_kernels().filter(|kernel| {
         kernel.dtypes().contains(&dtype)
             && [Precision::Ieee, precision].contains(&kernel.precision())
+            && (problem.has_structure() || kernel.family.convention != Convention::AnyTiles)
             && (k > MOST_TERMS || !kernel.has_totals())
             && top.iter().chain(&contender).all(|other| !std::ptr::eq(*other, *kernel))
     });
     gemv.into_iter().chain(top).chain(tiles).chain(contender).collect()
+}
+
+/// Of each real sum.
+fn terms(problem: &Gemm) -> usize {
+    problem.sizes().2 * problem.a.dtype.parts()
 }
 
 /// The search for what fits.
@@ -121,7 +136,10 @@ impl Search<'_> {
 
     /// The largest panel may leave room to spare.
     fn with_fewest_passes(&self, choice: Choice) -> Choice {
-        if choice.panel.is_none() || !choice.rung.family.takes_parts() {
+        if choice.panel.is_none()
+            || !choice.rung.family.takes_parts()
+            || self.problem.has_structure()
+        {
             return choice;
         }
         let mut fewer = (1..choice.tf32_passes).map(|tf32_passes| Choice { tf32_passes, ..choice });
@@ -174,11 +192,14 @@ impl Search<'_> {
             all.into_iter().skip(too_large).take(WIDTHS_TRIED).collect::<Vec<_>>()
         };
         let mut found = Vec::new();
-        if family.takes_batches() {
+        if family.takes_batches() || self.problem.has_structure() {
             found = largest(whole.batch, 1, &|batch| Panel { batch, ..whole });
         }
-        if found.is_empty() && family.mat_vec_kind().is_none() {
-            let geometry = image.geometry;
+        let geometry = image.geometry;
+        if found.is_empty() && self.problem.structure.is_triangular() {
+            let unit = geometry.tile_m * geometry.cluster;
+            found = largest(whole.rows, unit, &|side| Panel { batch: 1, rows: side, cols: side });
+        } else if found.is_empty() && family.mat_vec_kind().is_none() {
             for rows in panels::sizes(whole.rows, (geometry.tile_m * geometry.cluster) as usize) {
                 found.extend(largest(whole.cols, geometry.tile_n, &|cols| Panel {
                     batch: 1,

@@ -4,9 +4,10 @@
 //! tensor cores truncate. The partial sums are added up in f64, so past one split it grows no more.
 
 use super::gemm::Gemm;
+use super::moduli;
 use super::stream_k::Schedule;
 use super::tensor_maps::TMA_ALIGNMENT;
-use crate::catalog::{Precision, Rung};
+use crate::catalog::{Convention, Precision, Rung};
 use crate::matrix::Dtype;
 use crate::module::Geometry;
 
@@ -28,9 +29,13 @@ const SPARE_PARTIAL_BYTES: f64 = (48 << 20) as f64;
 
 /// The numbers of splits that are worth trying, from the fewest that accuracy allows. None is empty.
 pub fn counts(kernel: &Rung, problem: &Gemm, geometry: Geometry, sms: u32) -> Vec<u64> {
-    let (m, n, k) = problem.sizes();
-    if kernel.family.takes_parts() {
-        return Schedule::counts(geometry.tiles(m, n) * problem.batch() as u64, &geometry, sms, k);
+    let (k, tiles) = (problem.sizes().2, problem.tiles(&geometry) * problem.batch() as u64);
+    match kernel.family.convention {
+        Convention::SplitParts(_) => return Schedule::counts(tiles, &geometry, sms, k),
+        Convention::Modular => return vec![k.div_ceil(moduli::MOST_TERMS).max(1) as u64],
+        // It has totals.
+        Convention::AnyTiles => return vec![1],
+        _ => {}
     }
     let steps_of = |terms: usize| (terms as u64).div_ceil(geometry.tile_k.into()).max(1);
     let steps = steps_of(k);
@@ -38,8 +43,7 @@ pub fn counts(kernel: &Rung, problem: &Gemm, geometry: Geometry, sms: u32) -> Ve
     let mut all = vec![fewest];
     if kernel.family.takes_work_tiles() {
         let (batch, sms) = (problem.batch() as u64, u64::from(sms));
-        let (tiles, needed) =
-            ((geometry.tiles(m, n) * batch).max(1), if fewest > 1 { fewest } else { 0 });
+        let (tiles, needed) = (tiles.max(1), if fewest > 1 { fewest } else { 0 });
         // Enough for one more work tile on some of the SMs, on each, or for a few on each.
         let waves = needed * tiles / sms;
         let wanted = [1, 2, 4, 8, 12, 16].map(|quarters| sms * (4 * waves + quarters) / 4 / tiles);

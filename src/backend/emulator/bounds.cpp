@@ -36,13 +36,13 @@ bool holds(const RegionRecord& region, uintptr_t address, size_t bytes) {
     return offset % region.pitch + bytes <= region.length;
 }
 
-// Of a read that the region holds.
-void check_triangle(const RegionRecord& region, uintptr_t address, size_t bytes) {
+// Of an access that the region holds.
+void check_triangle(Use use, const RegionRecord& region, uintptr_t address, size_t bytes) {
     const uint64_t offset = address - region.start, size = region.element_bytes;
     const uint64_t line = offset / region.pitch, begin = offset % region.pitch, end = begin + bytes;
     const uint64_t diagonal = line * size, after = diagonal + size;
     if (region.part == BEFORE_DIAGONAL ? end > after : begin < diagonal) {
-        fault(text("reads the other triangle of %s, in line %" PRIu64, region.name, line));
+        fault(text("%s the other triangle of %s, in line %" PRIu64, verb(use), region.name, line));
     }
     if (region.has_real_diagonal && begin < after && end > diagonal + size / 2) {
         fault(text("reads the imaginary part of the diagonal of %s, in line %" PRIu64, region.name,
@@ -108,7 +108,7 @@ void use_global(Use use, uintptr_t address, size_t bytes) {
     for (size_t i = 0; i < launch.region_count; ++i) {
         const RegionRecord& region = launch.regions[i];
         if (!holds(region, address, bytes) || (use == Write && !region.writable)) continue;
-        if (region.part != WHOLE) check_triangle(region, address, bytes);
+        if (region.part != WHOLE) check_triangle(use, region, address, bytes);
         return;
     }
     out_of_bounds(use, address, bytes);

@@ -4,11 +4,12 @@
 namespace emulator {
 
 struct Wgmma {
-    float* accumulators;
+    void* accumulators;  // Floats, or if it `is_int8` ints.
     uint64_t a, b;
     int cols;
     bool is_bf16, is_tf32, a_across, b_across, accumulate;
     const float* fragment_of_a = nullptr;  // Takes the place of `a`, in TF32.
+    bool is_int8 = false;
 };
 
 uint16_t round_to_half(bool is_bf16, float value);

@@ -9,8 +9,15 @@ namespace {
 
 constexpr uint32_t CHUNK_BYTES = 16, LINE_BYTES = 128, LINE = LINE_BYTES / sizeof(uint16_t);
 
+// Of operands along k, the first 16 bytes of each of 8 lines, and then the next 16.
+union Chunks {
+    int8_t bytes[MMA_K][CHUNK_BYTES];
+    uint16_t halves[MMA_K][CHUNK];
+    uint32_t words[MMA_K][QUAD];
+};
+
 // Reads 32 bytes of k by 8 rows of A, or columns of B, from `first` on.
-void read_slab(Slab& slab, uint64_t descriptor, bool across, int first) {
+Chunks read_chunks(uint64_t descriptor, bool across, int first) {
     if (descriptor >> 62 != 1) {
         fault("gives wgmma a swizzle other than 128 bytes, which the emulator lacks");
     }
@@ -26,13 +33,15 @@ void read_slab(Slab& slab, uint64_t descriptor, bool across, int first) {
     }
     lend("a wgmma", current_warp().wgmma_loans.emplace_back(loan));
 
-    union {
-        uint16_t halves[MMA_K][CHUNK];
-        uint32_t words[MMA_K][QUAD];
-    } chunks;
+    Chunks chunks;
     for (int i = 0; i < MMA_K; ++i) {
         memcpy(chunks.words[i], current->block->shared + loan.offsets[i], CHUNK_BYTES);
     }
+    return chunks;
+}
+
+void read_slab(Slab& slab, uint64_t descriptor, bool across, int first) {
+    const Chunks chunks = read_chunks(descriptor, across, first);
     const auto fill = [&](int depth, auto element) {
 #pragma GCC unroll 128
         for (int i = 0; i < depth * MMA_N; ++i)
@@ -60,6 +69,24 @@ void read_fragments(Slab& upper, Slab& lower) {
     upper.classify(), lower.classify();
 }
 
+// The floats hold the bits of ints, which wrap around.
+void add_int8_product(float* sums, const Wgmma& wgmma, int top) {
+    const Chunks a[2] = {read_chunks(wgmma.a, false, top), read_chunks(wgmma.a, false, top + 8)};
+    for (int left = 0; left < wgmma.cols; left += MMA_N) {
+        const Chunks b = read_chunks(wgmma.b, false, left);
+        for (int i = 0; i < MMA_M * MMA_N; ++i) {
+            const int row = i / MMA_N, col = i % MMA_N;
+            float& sum = sums[row * wgmma.cols + left + col];
+            int32_t more = 0;
+            for (int half = 0; half < MMA_K; half += 8) {
+                const int8_t *x = a[row / 8].bytes[half + row % 8], *y = b.bytes[half + col];
+                for (uint32_t k = 0; k < CHUNK_BYTES; ++k) more += x[k] * y[k];
+            }
+            sum = same_bits<float>(same_bits<uint32_t>(sum) + more);
+        }
+    }
+}
+
 // Calls visit(in_lane, held) on the two places of every sum.
 template <typename Visit>
 void for_each_accumulator(HeldAccumulators& held, Visit visit) {
@@ -82,7 +109,8 @@ HeldAccumulators& hold(const Wgmma& wgmma) {
     }
     HeldAccumulators& held = warp.held.emplace_back();
     for (int lane = 0; lane < WARP_SIZE; ++lane) {
-        held.registers[lane] = static_cast<Wgmma*>(warp.operands[lane])->accumulators;
+        held.registers[lane] =
+            static_cast<float*>(static_cast<Wgmma*>(warp.operands[lane])->accumulators);
     }
     held.values.resize(MMA_M * wgmma.cols);
     for_each_accumulator(held, [](float& in_lane, float& value) {
@@ -109,9 +137,10 @@ void start_wgmma(Wgmma wgmma) {
     held.group = current->wgmma_groups;
     if (!wgmma.accumulate) std::fill(held.values.begin(), held.values.end(), 0.0f);
 
+    const int top = current->index % WARPGROUP_SIZE / WARP_SIZE * MMA_M;
+    if (wgmma.is_int8) return add_int8_product(held.values.data(), wgmma, top);
     const Format format = wgmma.is_tf32 ? Format::TF32 : wgmma.is_bf16 ? Format::BF16 : Format::F16;
     Slab upper(format), lower(format);
-    const int top = current->index % WARPGROUP_SIZE / WARP_SIZE * MMA_M;
     if (wgmma.fragment_of_a != nullptr) {
         read_fragments(upper, lower);
     } else {

@@ -24,11 +24,12 @@ pub struct PlainCall {
 
 /// Each kind of rung, with how the names end of an entry point and of the constant that `MARK_AS` makes.
 /// A file is of the first kind that fits it.
-const KINDS: [(&str, Option<&str>, Family); 9] = [
+const KINDS: [(&str, Option<&str>, Family); 10] = [
     ("", Some("_block_dim"), Family::SGEMM_GLOBAL),
     ("", Some("_is_tf32"), Family::TF32),
     ("", Some("_is_split_TF32"), Family::SPLIT_TF32),
     ("", Some("_is_split_F16"), Family::SPLIT_FP16),
+    ("", Some("_is_modular"), Family::MODULAR),
     ("", None, Family::STREAM_K),
     ("_nn", None, Family::SGEMM),
     ("_f16_nn", Some("_is_tma"), Family::HGEMM_TMA),

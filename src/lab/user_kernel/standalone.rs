@@ -75,6 +75,8 @@ fn host_code(rung: &Rung, geometry: &str, has_instructions: &str, flag: &str) ->
         | Convention::TmaTiles
         | Convention::CuttingTiles
         | Convention::SplitParts { .. }
+        | Convention::AnyTiles
+        | Convention::Modular
         | Convention::MatVec(_) => {
             return Err(LabError::Input(format!(
                 "{} is a multiply for the library's main loop, whose launches take the planner. \

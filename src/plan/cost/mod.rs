@@ -8,6 +8,7 @@ mod activation;
 mod constants;
 mod estimate;
 mod gemv;
+mod lowered;
 mod model;
 
 pub use estimate::Estimate;

@@ -10,6 +10,7 @@ use crate::module::Geometry;
 use crate::plan::builder::{MOST_IN_TURN, MOST_TILES};
 use crate::plan::choice::Choice;
 use crate::plan::gemm::Gemm;
+use crate::plan::moduli::MODULI;
 use crate::plan::panels::Panel;
 use crate::plan::split_k::{self, LONGEST_SPLIT_PRECISION_K, partial_bytes};
 use crate::plan::stream_k::{Schedule, UNIT};
@@ -22,6 +23,8 @@ impl Estimate {
     pub fn all(rung: &'static Rung, problem: &Gemm, card: &Card) -> Vec<Self> {
         if rung.family.mat_vec_kind().is_some() {
             return Self::of_gemv(rung, problem, card).into_iter().collect();
+        } else if problem.is_lowered_for(rung) {
+            return Self::of_lowered(rung, problem, card, |real| Self::all(rung, real, card));
         }
         let Some(model) = TileModel::new(rung, problem, card) else { return Vec::new() };
         let counts = split_k::counts(rung, problem, model.geometry, card.sms);
@@ -32,6 +35,9 @@ impl Estimate {
     pub fn split(rung: &'static Rung, problem: &Gemm, card: &Card, k_splits: u32) -> Option<Self> {
         if rung.family.mat_vec_kind().is_some() {
             return Self::of_gemv(rung, problem, card);
+        } else if problem.is_lowered_for(rung) {
+            let of_real = |real: &Gemm| Vec::from_iter(Self::split(rung, real, card, k_splits));
+            return Self::of_lowered(rung, problem, card, of_real).pop();
         }
         let model = TileModel::new(rung, problem, card)?;
         model.in_turn(model.with_splits(k_splits.into()))
@@ -50,12 +56,18 @@ impl Estimate {
         let mut kinds = panel.kinds(problem).map(of_kind);
         let first = kinds.next()??;
         let mut all = kinds.try_fold(first, |all, more| Some(all.plus(more?)))?;
-        if rung.family.costs == Some(CostFamily::Split) {
-            // A is split once, and B once for each row of panels.
-            let (m, n, k) = problem.sizes();
-            let rows = problem.batch() as f64 * (m + n * m.div_ceil(panel.rows)) as f64;
-            all.prepare = splitting(panel.count(problem) as f64 * PANEL_LAUNCHES, rows, k, card);
-        }
+        // A is split once, and B once for each row of panels.
+        let ((m, n, k), count) = (problem.sizes(), panel.count(problem) as f64);
+        let rows = problem.batch() as f64 * (m + n * m.div_ceil(panel.rows)) as f64;
+        all.prepare = match rung.family.costs {
+            _ if problem.has_structure() => all.prepare,
+            Some(CostFamily::Split) => splitting(count * PANEL_LAUNCHES, rows, k, card),
+            Some(CostFamily::Modular) => {
+                let once = problem.batch() as f64 * (m + n) as f64 * k as f64;
+                judging(once, card) + count * converting(rows * k as f64 / count, card)
+            }
+            _ => all.prepare,
+        };
         Some(Self { panel: Some(panel), ..all })
     }
 }
@@ -85,10 +97,15 @@ impl<'a> TileModel<'a> {
         let family = rung.family.costs.filter(|&x| x != Split || k <= LONGEST_SPLIT_PRECISION_K)?;
         let costs = Costs::of(family);
         let fits = |side, tile: u32| side <= LONGEST_FOR_ANY_TILE || tile.is_power_of_two();
-        let tiles = geometry.tiles(m, n);
-        if !fits(m, tile_m) || !fits(n, tile_n) || tiles > MOST_TILES {
+        if !fits(m, tile_m) || !fits(n, tile_n) || geometry.tiles(m, n) > MOST_TILES {
             return None;
         }
+        // A rung with a main loop of its own has no scheduler for a triangle.
+        let tiles = if rung.family.takes_batches() {
+            problem.tiles(&geometry)
+        } else {
+            geometry.tiles(m, n)
+        };
 
         let dtype = problem.a.dtype;
         let copy = |operand: Operand, side: u32| {
@@ -102,7 +119,7 @@ impl<'a> TileModel<'a> {
             };
             let skips_lines = along_k
                 && !is_gathered
-                && matches!(family, Fma | Dmma | Mma | SplitMma | SplitWgmma);
+                && matches!(family, Fma | Dmma | Mma | SplitMma | SplitWgmma | Any);
             let rows =
                 if skips_lines { operand.extent.rows.min(side as usize) } else { side as usize };
             costs.copy[kind] * (rows as u64 * u64::from(tile_k) * dtype.bytes()) as f64
@@ -110,6 +127,10 @@ impl<'a> TileModel<'a> {
         let mut peak = card.multiply_adds_at(dtype, rung.precision());
         if family == SplitMma {
             peak *= (MOST_BY_MMA / card.multiply_adds(Dtype::F16)).min(1.0);
+        } else if family == Any {
+            let slowdown = if dtype.part() == Dtype::F64 { card.f64_slowdown } else { 1 };
+            peak =
+                card.multiply_adds(Dtype::F32) / f64::from(slowdown) / dtype.parts().pow(2) as f64;
         }
         let products = if rung.family.takes_batches() { problem.batch() as u64 } else { 1 };
         Some(Self {
@@ -168,9 +189,35 @@ impl<'a> TileModel<'a> {
         }
     }
 
+    /// Of a modular product, which has work tiles for each modulus.
+    fn with_moduli(&self, k_splits: u64) -> Estimate {
+        let &Self { rung, geometry, costs, problem, card, tiles, .. } = self;
+        let work_tiles = tiles.saturating_mul(k_splits * MODULI.len() as u64);
+        let each = self.math / MODULI.len() as f64 * self.steps.div_ceil(k_splits) as f64;
+        let sums =
+            work_tiles as f64 / MODULI.len() as f64 * f64::from(geometry.tile_m * geometry.tile_n);
+        Estimate {
+            rung,
+            geometry,
+            k_splits: k_splits as u32,
+            panel: None,
+            tiles,
+            work_tiles,
+            launch: costs.launch,
+            work: work_tiles.div_ceil(card.sms.into()) as f64 * (each + costs.work_tile)
+                / card.clock_hz,
+            memory: self
+                .moving(problem.least_bytes() * MODULI.len() as f64 / Dtype::F64.bytes() as f64),
+            prepare: self.prepare(1.0),
+            reduce: converting(sums, card),
+        }
+    }
+
     fn with_splits(&self, k_splits: u64) -> Estimate {
-        if self.family == CostFamily::Split {
-            return self.with_pieces(k_splits);
+        match self.family {
+            CostFamily::Split => return self.with_pieces(k_splits),
+            CostFamily::Modular => return self.with_moduli(k_splits),
+            _ => {}
         }
         let &Self { rung, geometry, family, costs, problem, card, .. } = self;
         let ((m, n, k), work_tiles) = (problem.sizes(), self.tiles * k_splits);
@@ -209,7 +256,8 @@ impl<'a> TileModel<'a> {
         }
         if matches!(family, CostFamily::Wgmma | CostFamily::WgmmaCluster) {
             // Padding is zeros, which take little.
-            let filled = (self.products * k_splits) as f64 * m as f64 * n as f64
+            let needed = if problem.savings.only_lower { 0.5 } else { 1.0 };
+            let filled = needed * (self.products * k_splits) as f64 * m as f64 * n as f64
                 / f64::from(geometry.tile_m * geometry.tile_n);
             let reads = WGMMA_ROWS / f64::from(geometry.tile_n);
             let heat = ((HEAT[0] + HEAT[1] * reads) * math + HEAT[2] * copy) * filled
@@ -256,7 +304,12 @@ impl<'a> TileModel<'a> {
                 .map(|operand| RUNG.launch + pass(operand))
                 .sum()
         };
+        let n = if self.problem.savings.has_one_factor { 0 } else { n };
         match self.family {
+            CostFamily::Modular => {
+                let elements = self.problem.batch() as f64 * (m + n) as f64 * k as f64;
+                judging(elements, self.card) + converting(elements, self.card)
+            }
             CostFamily::StreamK => RUNG.launch + each_packed([a.transposed(), b]),
             _ if self.rung.precision() == Precision::Tf32 => each_packed([a, b.transposed()]),
             CostFamily::Split => {
@@ -273,6 +326,7 @@ impl<'a> TileModel<'a> {
             | CostFamily::Mma
             | CostFamily::SplitMma
             | CostFamily::SplitWgmma
+            | CostFamily::Any
             | CostFamily::CpAsync => 0.0,
         }
     }

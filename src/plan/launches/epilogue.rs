@@ -25,16 +25,17 @@ impl From<Operand> for EpilogueInput {
 }
 
 impl Epilogue {
-    /// For the output `d`.
+    /// For an output `d` of this type.
     pub(crate) fn params(
         &self,
         alpha: Complex<f64>,
         beta: Complex<f64>,
-        d: EpilogueInput,
+        (d, output): (EpilogueInput, Dtype),
     ) -> EpilogueParams {
         let only_scales = self.is_plain() && alpha != 0.0.into() && beta == 0.0.into();
         let address = |scalar: Option<Operand>| scalar.map_or(0, |scalar| scalar.address());
-        let is_f16 = |scalar: Option<Operand>| scalar.is_some_and(|x| x.dtype == Dtype::F16);
+        let is_narrow =
+            |scalar: Option<Operand>| scalar.is_some_and(|x| x.dtype != output.accumulator());
         let has_scalars = alpha != 1.0.into() || beta != 0.0.into() || self.device_alpha.is_some();
         let bias: EpilogueInput = self.bias.map(Into::into).unwrap_or_default();
         EpilogueParams {
@@ -42,8 +43,8 @@ impl Epilogue {
             only_scales,
             has_scalars,
             only_adds_bias: !has_scalars && bias.across != 0,
-            alpha_is_f16: is_f16(self.device_alpha),
-            beta_is_f16: is_f16(self.device_beta),
+            alpha_is_narrow: is_narrow(self.device_alpha),
+            beta_is_narrow: is_narrow(self.device_beta),
             activation: match self.activation {
                 Activation::None => ActivationCode::None,
                 Activation::Relu => ActivationCode::Relu,
@@ -73,6 +74,11 @@ impl Epilogue {
 
 impl Gemm {
     pub(super) fn epilogue_params(&self) -> EpilogueParams {
-        self.epilogue.params(self.alpha, self.beta, self.c.into())
+        self.epilogue.params(self.alpha, self.beta, (self.c.into(), self.c.dtype))
+    }
+
+    pub(super) fn epilogue_without_product(&self) -> EpilogueParams {
+        let epilogue = Epilogue { device_alpha: None, ..self.epilogue };
+        Self { alpha: 0.0.into(), epilogue, ..*self }.epilogue_params()
     }
 }

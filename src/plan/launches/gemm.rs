@@ -4,7 +4,7 @@ use crate::backend::{Arguments, Card, Region};
 use crate::catalog::{Convention, Rung};
 use crate::matrix::{Dtype, Operand};
 use crate::module::compiled;
-use crate::params::ScaleParams;
+use crate::params::{LinePart, ScaleParams};
 use crate::plan::builder::{
     MOST_IN_TURN, MOST_TILES, Plan, Planner, helper_image, image_of, tiles,
 };
@@ -12,23 +12,29 @@ use crate::plan::choice::Choice;
 use crate::plan::epilogue::Epilogue;
 use crate::plan::gemm::{Gemm, Work, runs};
 use crate::plan::panels::Panel;
-use crate::{Error, Result};
+use crate::plan::structure::Fill;
+use crate::{Error, Result, Triangle};
 
 impl Plan {
     /// As [`Problem::plan`](crate::plan::Problem::plan).
     pub fn of_gemm(choice: Choice, problem: &Gemm, card: &Card, workspace: u64) -> Result<Self> {
-        choice.rung.check_dtype(problem.a.dtype)?;
+        choice.rung.check_factor(problem.a.dtype)?;
         let mut planner = Planner::new(card, workspace);
-        planner.regions.push(Region::output(c"C", &problem.c));
+        planner.regions.push(region_of_c(problem));
         planner.regions.extend(problem.epilogue.regions());
         match problem.work() {
             Work::Nothing => {}
+            Work::ScaleC if problem.has_structure() => planner.place(problem, None, false)?,
             Work::ScaleC => planner.scale(problem, false)?,
             Work::Multiply => {
                 let inputs = [Region::input(c"A", &problem.a), Region::input(c"B", &problem.b)];
                 planner.regions.extend(inputs);
-                let problem = planner.with_row_major_c(problem)?;
-                planner.panels(choice, &problem)?;
+                if problem.is_lowered_for(choice.rung) {
+                    planner.lowered(choice, problem)?;
+                } else {
+                    let problem = planner.with_row_major_c(problem)?;
+                    planner.panels(choice, &problem)?;
+                }
             }
         }
         Ok(planner.into_plan(choice.rung))
@@ -36,7 +42,7 @@ impl Plan {
 }
 
 impl Planner<'_> {
-    fn panels(&mut self, choice: Choice, problem: &Gemm) -> Result<()> {
+    pub(super) fn panels(&mut self, choice: Choice, problem: &Gemm) -> Result<()> {
         let (whole, step) =
             (Panel::whole(problem), image_of(choice.rung, self.card)?.geometry.tile_k);
         let mut each = choice.panel.unwrap_or(whole);
@@ -44,7 +50,11 @@ impl Planner<'_> {
         let mut steps = (problem.sizes().2 as u64).div_ceil(step.into());
         match choice.rung.family.convention {
             // It goes through its panels itself, since they have parts in common.
-            Convention::SplitParts { .. } => each = Panel { batch: each.batch, ..whole },
+            Convention::SplitParts(_) | Convention::Modular => {
+                each = Panel { batch: each.batch, ..whole }
+            }
+            // It has no workspace to save.
+            Convention::AnyTiles => (each, steps) = (whole, 1),
             Convention::MatVec(_) => steps = 1,
             _ => {}
         }
@@ -64,11 +74,13 @@ impl Planner<'_> {
     fn product(&mut self, choice: Choice, problem: &Gemm) -> Result<()> {
         let Choice { rung, k_splits, .. } = choice;
         match rung.family.convention {
-            Convention::CpAsyncTiles | Convention::TmaTiles | Convention::CuttingTiles => {
-                self.tiles(rung, problem, k_splits)
-            }
+            Convention::CpAsyncTiles
+            | Convention::AnyTiles
+            | Convention::TmaTiles
+            | Convention::CuttingTiles => self.tiles(rung, problem, k_splits),
             Convention::MatVec(_) => self.gemv(rung, problem),
             Convention::SplitParts(kind) => self.split(choice, kind, problem),
+            Convention::Modular => self.modular(choice, problem),
             _ if k_splits > 1 || !problem.is_plain() => {
                 self.splits_in_turn(rung, problem, k_splits)
             }
@@ -99,8 +111,9 @@ impl Planner<'_> {
     }
 
     /// The tile kernels read C along its rows. One that lies the other way is first copied to D.
+    /// Those that take a structure read it as it lies.
     fn with_row_major_c(&mut self, problem: &Gemm) -> Result<Gemm> {
-        if !problem.epilogue.has_transposed_c() {
+        if !problem.epilogue.has_transposed_c() || problem.has_structure() {
             return Ok(*problem);
         }
         self.scale(problem, true)?;
@@ -114,11 +127,11 @@ impl Planner<'_> {
         let (tiles, (m, n, _)) = (tiles(image, &problem.c.extent)?, problem.sizes());
         for run in runs(problem.batch(), (MOST_TILES / u64::from(tiles)) as usize) {
             let run = problem.batch_range(run);
-            let (c, epilogue) = (run.c, Epilogue { device_alpha: None, ..run.epilogue });
+            let c = run.c;
             let params = ScaleParams {
                 c: c.into(),
                 ld: c.extent.ld as i64,
-                epilogue: epilogue.params(0.0.into(), run.beta, c.into()),
+                epilogue: run.epilogue_without_product(),
                 rows: m as i32,
                 cols: n as i32,
                 only_copies,
@@ -128,6 +141,17 @@ impl Planner<'_> {
         }
         Ok(())
     }
+}
+
+/// The emulator holds a single product to its triangle.
+fn region_of_c(problem: &Gemm) -> Region {
+    let part = match problem.structure.fill {
+        _ if problem.batch() > 1 || problem.c.extent.has_pointers() => LinePart::Whole,
+        Fill::One(Triangle::Lower) => LinePart::BeforeDiagonal,
+        Fill::One(Triangle::Upper) => LinePart::AfterDiagonal,
+        Fill::All | Fill::Mirrored => LinePart::Whole,
+    };
+    Region { part, ..Region::output(c"C", &problem.c) }
 }
 
 /// Most rungs take the products of a batch one after another, and every other kernel all together.

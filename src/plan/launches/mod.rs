@@ -3,6 +3,8 @@
 mod epilogue;
 mod gemm;
 mod hints;
+mod lowered;
+mod modular;
 mod pack;
 mod reduce;
 mod rungs;

@@ -88,6 +88,6 @@ impl Planner<'_> {
 }
 
 /// More blocks than a grid can have would take a workspace that no card has.
-fn grid(blocks: u64) -> Result<u32> {
+pub(super) fn grid(blocks: u64) -> Result<u32> {
     i32::try_from(blocks).map(i32::cast_unsigned).map_err(|_| Error::OutOfMemory {})
 }

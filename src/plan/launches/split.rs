@@ -112,7 +112,7 @@ impl Planner<'_> {
         let mut params = all.params(paths, slab, top);
         let is_first = params.least == params.first;
         params.starts_slab = is_first && top == 0;
-        let [of_a, of_b] = [(params.a, are_new[0]), (params.b, are_new[1])]
+        let [of_a, of_b] = [(params.a, are_new[0]), (params.b, are_new[1] && !all.has_one_factor)]
             .map(|(operand, is_new)| operand.matrices * operand.strips * i32::from(is_new));
         (params.strips, params.pairs, params.a_has_more) =
             (of_a + of_b, of_a.min(of_b), of_a > of_b);
@@ -129,9 +129,9 @@ impl Planner<'_> {
         paths: Paths,
         (slab, top): (&Gemm, usize),
     ) -> Result<()> {
-        let ((m, n, k), geometry, sms) = (slab.sizes(), image.geometry, self.card.sms);
+        let (k, geometry, sms) = (slab.sizes().2, image.geometry, self.card.sms);
         let mut params = all.params(paths, slab, top);
-        let tiles = geometry.tiles(m, n) * slab.batch() as u64;
+        let tiles = slab.tiles(&geometry) * slab.batch() as u64;
         let schedule = Schedule::new(tiles, &geometry, sms, k, all.pieces);
         params.stream_k = StreamK {
             whole_tiles: schedule.whole_tiles as i32,

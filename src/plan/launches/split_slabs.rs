@@ -42,6 +42,8 @@ pub struct Slabs {
     pub plain: &'static Image,
     /// The most into which a tile is cut.
     pub pieces: u64,
+    /// Whether B takes its parts, and all that is known of them, from A.
+    pub has_one_factor: bool,
     /// The room for either kind: those of B's columns, and right behind them those of A's rows.
     parts: u64,
     /// With all that is the same for every launch.
@@ -113,11 +115,15 @@ impl Planner<'_> {
         params.a = operand(rows, of_a, patches(1, n) as f32 / across);
         params.b = operand(cols, of_b, patches(m, 1) as f32 / down);
         params.a.found = guard + offset_of!(Guard, a) as u64;
-        params.b.found = guard + offset_of!(Guard, b) as u64;
+        let has_one_factor = problem.savings.has_one_factor && [rows, cols, tf32_rows] == [m, n, m];
+        params.b.found =
+            if has_one_factor { params.a.found } else { guard + offset_of!(Guard, b) as u64 };
 
         let mut parts = 0;
         if first != Plain {
-            let lines = |rows: usize| of_a * rows as u64 + of_b * cols as u64;
+            let lines = |rows: usize| {
+                of_a * rows as u64 + if has_one_factor { 0 } else { of_b * cols as u64 }
+            };
             let (lines, depth) = (lines(rows).max(2 * lines(tf32_rows)), k.next_multiple_of(UNIT));
             if lines.saturating_mul(depth as u64) > MOST_PARTS {
                 return Err(Error::OutOfMemory {});
@@ -130,6 +136,9 @@ impl Planner<'_> {
                     operand.blurs = self.reserve::<Blur>(c"the blurs of the rows", layers, pitch);
                 }
             }
+            if has_one_factor {
+                (params.b.roots, params.b.blurs) = (params.a.roots, params.a.blurs);
+            }
             params.patches = self.reserve::<Patch>(c"the list of patches", 1, patches(rows, cols));
             let tile = PLANES * u64::from(geometry.tile_m * geometry.tile_n);
             if pieces > 1 {
@@ -138,7 +147,7 @@ impl Planner<'_> {
                 params.stream_k.sums = self.reserve::<f32>(c"the sums of the pieces", slots, tile);
             }
         }
-        Ok(Slabs { multipliers, splitter, plain, pieces, parts, params })
+        Ok(Slabs { multipliers, splitter, plain, pieces, has_one_factor, parts, params })
     }
 }
 
@@ -171,7 +180,8 @@ impl Slabs {
                 ..operand
             }
         };
-        let a = placed(slab.a, b.matrices as u64 * b.pitch as u64, a);
+        let rows_of_b = if self.has_one_factor { 0 } else { b.matrices as u64 * b.pitch as u64 };
+        let a = placed(slab.a, rows_of_b, a);
         let (b, (least, most)) = (placed(slab.b.transposed(), 0, b), paths.into_inner());
         SplitParams { a, b, top: top as i32, least, most, ..all }
     }

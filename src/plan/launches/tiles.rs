@@ -6,10 +6,11 @@ use crate::backend::{Arguments, TensorMap, TensorMaps};
 use crate::catalog::{Convention, Precision, Rung};
 use crate::matrix::{Dtype, Operand, Order};
 use crate::module::Geometry;
-use crate::params::{Divisor, TileInput, TileParams};
+use crate::params::{Divisor, LowerTiles, TileInput, TileParams};
 use crate::plan::builder::{MOST_TILES, Planner, image_of, tiles};
 use crate::plan::cost::Estimate;
 use crate::plan::gemm::{Gemm, runs};
+use crate::plan::structure::Structure;
 use crate::plan::tensor_maps::swizzled_maps;
 use crate::{Error, Result};
 
@@ -35,7 +36,10 @@ impl Planner<'_> {
             kernel.family.convention == Convention::TmaTiles,
             kernel.precision() == Precision::Tf32,
         );
-        let Gemm { a, b, .. } = *problem;
+        // The scheduler has the lower triangle alone. The output stays as it is.
+        let lower = problem.with_lower_sums();
+        let structure = Structure { fill: problem.structure.fill, ..lower.structure };
+        let (Gemm { a, b, .. }, problem) = (lower, &Gemm { structure, ..*problem });
         let [a, b] = match (is_tma, is_tf32) {
             // The tensor cores take TF32 along k alone.
             (_, true) => [self.row_major(a)?, self.row_major(b.transposed())?.transposed()],
@@ -113,7 +117,7 @@ impl TileLaunch<'_> {
         let (&Gemm { c, .. }, Geometry { tile_k, box_m, box_n, .. }) =
             (self.problem, self.geometry);
         let map = || c.layered(TensorMap { reads_ahead: true, ..c.tensor_map(box_m, box_n) });
-        let map = (c.takes_tma_stores() && box_m > 0).then(map);
+        let map = (box_m > 0 && c.takes_tma_stores()).then(map);
         let (blocks, params) = self.params(tile_k, map.is_some());
         (blocks, Arguments::CpAsyncTiles(params, map))
     }
@@ -125,9 +129,13 @@ impl TileLaunch<'_> {
             self;
         let (&Gemm { a, b, c, .. }, (m, n, k)) = (problem, problem.sizes());
         let (down, across) = ((m as u32).div_ceil(tile_m * cluster), (n as u32).div_ceil(tile_n));
-        let height = down.min(if across <= BAND { hints.low_band } else { BAND });
-        let last_band = (down - 1) / height;
-        let work_tiles = down * across * c.extent.batch as u32;
+        let band = if across <= BAND { hints.low_band } else { BAND };
+        let (height, lower) = problem
+            .lower_tiles(&self.geometry, band)
+            .unwrap_or((down.min(band), LowerTiles::default()));
+        let (last_band, tiles) =
+            ((down - 1) / height, problem.tiles(&self.geometry) as u32 / cluster);
+        let work_tiles = tiles * c.extent.batch as u32;
         let params = TileParams {
             a: a.into(),
             b: b.transposed().into(),
@@ -139,7 +147,7 @@ impl TileLaunch<'_> {
             n: b.extent.cols as i32,
             k: k as i32,
             work_tiles: work_tiles as i32,
-            tiles: Divisor::new(down * across),
+            tiles: Divisor::new(tiles),
             k_splits: Divisor::new(k_splits),
             band_tiles: Divisor::new(height * across),
             height: Divisor::new(height),
@@ -151,6 +159,9 @@ impl TileLaunch<'_> {
             pdl_trigger: hints.pdl_trigger,
             staggers: hints.staggers,
             prefetches: hints.prefetches,
+            lower,
+            structure: problem.structure.into(),
+            is_done: 0,
         };
         ((work_tiles * cluster).min(hints.most_blocks), params)
     }

@@ -212,7 +212,7 @@ fn params_of(problem: &MatVec) -> MatVecParams {
             ..MatVecBatch::default()
         },
         takes_dots: uses == Uses::Dots,
-        epilogue: epilogue.params(alpha, beta, column_of_y),
+        epilogue: epilogue.params(alpha, beta, (column_of_y, y.column.dtype)),
         a: a.address(),
         ld: a.extent.ld as i64,
         x: of_x,

@@ -105,7 +105,7 @@ impl MatVec {
 
     /// Each way in which products with one row or one column are GEMVs.
     pub fn within(problem: &Gemm) -> impl Iterator<Item = Self> + use<> {
-        let way = |Gemm { alpha, a, b, beta, c, epilogue, structure }| Self {
+        let way = |Gemm { alpha, a, b, beta, c, epilogue, structure, .. }| Self {
             alpha,
             a,
             x: Strided::forwards(b),
