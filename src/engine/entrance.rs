@@ -35,7 +35,7 @@ impl<'w> From<Option<Workspace<'w>>> for CallOptions<'w> {
     }
 }
 
-type Observer = Arc<dyn Fn(&Plan) + Send + Sync>;
+type Observer = Arc<dyn Fn(&mut Plan) + Send + Sync>;
 
 /// What is behind a [`Ladder`](crate::Ladder), on either backend.
 #[derive(Clone)]
@@ -43,7 +43,7 @@ pub struct Engine {
     pub(crate) backend: Arc<dyn Backend>,
     pub(crate) card: Card,
     pub(crate) choices: Arc<Choices>,
-    /// Is shown every plan that runs.
+    /// Is shown every plan before it runs. Only a test's changes it, to plant a fault.
     pub(crate) observer: Option<Observer>,
     /// None leaves the choice to the planner.
     pub(crate) rung: Option<&'static Rung>,
@@ -150,11 +150,11 @@ impl Engine {
 
         for problem in problems.clone() {
             let problem = problem?;
-            let plan =
+            let mut plan =
                 self.choose(settings, choice, &problem)?.plan(&problem, &self.card, address)?;
             // SAFETY: the plan keeps to the operands, which the caller vouches for, and to the
             // workspace, which is given back in stream order. `Access` made the context current.
-            unsafe { self.run(&plan) }?;
+            unsafe { self.run(&mut plan) }?;
             started(plan)?;
         }
         Ok(wanted)
@@ -162,7 +162,7 @@ impl Engine {
 
     /// # Safety
     /// As for [`Backend::run`].
-    pub(crate) unsafe fn run(&self, plan: &Plan) -> Result<()> {
+    pub(crate) unsafe fn run(&self, plan: &mut Plan) -> Result<()> {
         self.observer.iter().for_each(|observer| observer(plan));
         // SAFETY: the caller has met those conditions.
         unsafe { self.backend.run(&plan.steps, &plan.regions) }

@@ -148,7 +148,7 @@ impl Shards {
         // SAFETY: the caller vouches for x and y. The scratch is freed on the root's stream, after
         // that has waited for every other.
         unsafe {
-            root.engine.run(&Plan::gathering(kernel, &problem, x, card)?)?;
+            root.engine.run(&mut Plan::gathering(kernel, &problem, x, card)?)?;
             let started = others
                 .iter()
                 .try_for_each(|shard| shard.help(&**backend, named, share(shard)?))
@@ -156,7 +156,7 @@ impl Shards {
             // Whatever has failed, the work that did start is using the scratch.
             let joined = others.iter().map(|shard| backend.wait_for(&*shard.engine.backend));
             joined.fold(started, Result::and)?;
-            root.engine.run(&Plan::summing(kernel, &problem, sums, card)?)
+            root.engine.run(&mut Plan::summing(kernel, &problem, sums, card)?)
         }
     }
 }

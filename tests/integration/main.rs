@@ -21,6 +21,7 @@ mod level2;
 mod library;
 mod matmul;
 mod matmul_epilogue;
+mod modular;
 mod outputs;
 mod overhead;
 mod profile;
@@ -46,6 +47,7 @@ fn main() -> std::process::ExitCode {
         accuracy::tests(),
         budget::tests(),
         split::tests(),
+        modular::tests(),
         level2::tests(),
         properties::tests(),
         refusals::tests(),

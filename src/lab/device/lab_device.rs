@@ -19,7 +19,7 @@ use crate::module::FATBINS;
 #[derive(Clone)]
 pub struct KernelEngine {
     pub kernel: Kernel,
-    inner: Engine,
+    pub(crate) inner: Engine,
 }
 
 impl Deref for KernelEngine {

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use gemm_ladder::Rung;
-use gemm_ladder::lab::device::Kernel;
+use gemm_ladder::lab::device::{Kernel, KernelEngine};
 use gemm_ladder::lab::sources;
 use gemm_ladder::lab::user_kernel::edited;
 use gemm_ladder::toolchain::{Result, gxx};
@@ -33,14 +33,14 @@ impl EditedRung {
             }
             entries.retain(|name| !ends_in(name, &["_nt", "_tn", "_tt"]));
         };
-        let (_folder, root) = self.write();
+        let (_folder, root) = write(sources::of(self.rung()).0, self.edits);
         // SAFETY: no edit changes a geometry, and those that run unchecked keep within the guard
         // zones.
         unsafe { edited::for_emulator(self.rung(), &root, select, checks) }
     }
 
     pub fn build_for_gpu(&self) -> Kernel {
-        let (_folder, root) = self.write();
+        let (_folder, root) = write(sources::of(self.rung()).0, self.edits);
         // SAFETY: no edit changes a geometry, and those for a GPU keep within the guard zones.
         unsafe { edited::for_gpu(self.rung(), &root) }.unwrap()
     }
@@ -48,26 +48,33 @@ impl EditedRung {
     fn rung(&self) -> &'static Rung {
         self.rung.parse::<Kernel>().unwrap().rung().unwrap()
     }
+}
 
-    /// A folder, and in it `kernels/` as edited.
-    fn write(&self) -> (TempDir, PathBuf) {
-        let folder = tempfile::tempdir().unwrap();
-        let root = sources::write(folder.path()).unwrap();
-        let file = Path::new(sources::of(self.rung()).0);
-        let mut files = gxx::with_headers(&root, &[file], &["-I."]).unwrap();
-        files.retain(|path| !path.starts_with("emulator"));
-        let distance = |path: &PathBuf| (path != file, path.parent() != file.parent());
-        let read = |path: &PathBuf| fs::read_to_string(root.join(path)).unwrap();
-        for (old, new) in self.edits {
-            let holders: Vec<_> = files.iter().filter(|path| read(path).contains(old)).collect();
-            let nearest = holders.iter().map(|path| distance(path)).min();
-            let mut count = 0;
-            for path in holders.into_iter().filter(|path| Some(distance(path)) == nearest) {
-                count += read(path).matches(old).count();
-                fs::write(root.join(path), read(path).replace(old, new)).unwrap();
-            }
-            assert_eq!(count, 1, "the sources must have this once: {old}");
+/// The engine, with edits to a kernel that its plans launch beside their own.
+pub fn with_helper(engine: &KernelEngine, file: &str, edits: &[(&str, &str)]) -> KernelEngine {
+    let (_folder, root) = write(file, edits);
+    // SAFETY: no edit changes a geometry.
+    unsafe { edited::with_helper(engine, file, &root) }.unwrap()
+}
+
+/// A folder, and in it `kernels/` with these edits to a file or its headers.
+fn write(file: &str, edits: &[(&str, &str)]) -> (TempDir, PathBuf) {
+    let folder = tempfile::tempdir().unwrap();
+    let root = sources::write(folder.path()).unwrap();
+    let file = Path::new(file);
+    let mut files = gxx::with_headers(&root, &[file], &["-I."]).unwrap();
+    files.retain(|path| !path.starts_with("emulator"));
+    let distance = |path: &PathBuf| (path != file, path.parent() != file.parent());
+    let read = |path: &PathBuf| fs::read_to_string(root.join(path)).unwrap();
+    for (old, new) in edits {
+        let holders: Vec<_> = files.iter().filter(|path| read(path).contains(old)).collect();
+        let nearest = holders.iter().map(|path| distance(path)).min();
+        let mut count = 0;
+        for path in holders.into_iter().filter(|path| Some(distance(path)) == nearest) {
+            count += read(path).matches(old).count();
+            fs::write(root.join(path), read(path).replace(old, new)).unwrap();
         }
-        (folder, root)
+        assert_eq!(count, 1, "the sources must have this once: {old}");
     }
+    (folder, root)
 }

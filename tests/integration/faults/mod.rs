@@ -1,6 +1,6 @@
 //! Proof that the checker and the emulator can fail: faults planted in the real kernels' sources.
 
-mod edited_rung;
+pub mod edited_rung;
 mod epilogue_table;
 mod half_table;
 mod level2_table;
