@@ -46,7 +46,7 @@ struct Multiply : TensorCoreAccumulators<BN, IntFragment>, AlongK {
     template <typename Store>
     __device__ __forceinline__ void finish(const WorkTile& work, int warp, Store,
                                            const ModularParams& modular) {
-        const Modulus m = modular.moduli[work.batch_index % MODULI];
+        const Modulus m = modular.modulus_of(work.batch_index);
         uint32_t words[BN / MMA_N] = {};
 #pragma unroll
         for (int i = 0; i < BN / 2; ++i)

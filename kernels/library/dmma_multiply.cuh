@@ -3,6 +3,7 @@
 #pragma once
 
 #include "library/cp_async_main_loop.cuh"
+#include "library/deep_dmma.cuh"
 #include "library/f64_epilogue.cuh"
 
 // A block has ROWS x COLS accumulators and steps by DEPTH of k. A warp has WM x WN.
@@ -18,52 +19,46 @@ struct DmmaMultiply : FragmentMultiply {
         NativeLayoutTile<double, BN, BK, 4> b;
     };
 
-    double acc[WM / MMA_M][WN / MMA_N][4] = {};
+    static constexpr int M = WM / MMA_M, N = WN / MMA_N;
+    double acc[M][N][4] = {};
     const Coord corner = warp_corner<BN, WM, WN>();
 
-    // As in common/warp_tile.cuh, the multiplies run one step behind the loads.
+    // Each instruction shares an operand with the one before it.
     template <Order A, Order B>
     DEVICE void add_stage(const Stage& stage, int depth, Orders<A, B>) {
         if (depth <= 0) return;
         const int row = corner.row + lane_id() / 4, col = corner.col + lane_id() / 4;
 #pragma unroll
-        for (int done = 0; done < BK; done += DMMA_K) {
-            const int k = done + lane_id() % 4;
-            Fragments next;
+        for (int done = 0; done < BK; done += DEEP_DMMA_K) {
+            const auto k = [&](int step) { return done + step * DMMA_K + lane_id() % 4; };
+            double b[N][DMMA_STEPS];
 #pragma unroll
-            for (int j = 0; j < WN / MMA_N; ++j)
-                next.b[j] = stage.b.template element<B>(col + j * MMA_N, k);
+            for (int j = 0; j < N * DMMA_STEPS; ++j)
+                b[j / DMMA_STEPS][j % DMMA_STEPS] =
+                    stage.b.template element<B>(col + j / DMMA_STEPS * MMA_N, k(j % DMMA_STEPS));
 #pragma unroll
-            for (int i = 0; i < WM / 8; ++i)
-                next.a[i / 2][i % 2] = stage.a.template element<A>(row + i * 8, k);
-            add_loaded();
-            loaded = next;
+            for (int i = 0; i < M; ++i) {
+                double a[DMMA_STEPS][2];
+#pragma unroll
+                for (int h = 0; h < 2 * DMMA_STEPS; ++h)
+                    a[h / 2][h % 2] =
+                        stage.a.template element<A>(row + i * MMA_M + h % 2 * 8, k(h / 2));
+#pragma unroll
+                for (int turn = 0; turn < N; ++turn) {
+                    const int j = i % 2 == 0 ? turn : N - 1 - turn;
+                    deep_dmma(acc[i][j], a, b[j]);
+                }
+            }
         }
     }
 
     DEVICE void store(const TileParams& p, const WorkTile& work, Epilogue&, const TensorMap&) {
-        add_loaded();
         store_f64(p, acc, {work.corner.row + corner.row, work.corner.col + corner.col}, work.layer);
     }
 
-  private:
     static_assert(BM % WM == 0 && BN % WN == 0, "the warp tiles must cover the block's tile");
-    static_assert(WM % MMA_M == 0 && WN % MMA_N == 0 && BK % DMMA_K == 0,
+    static_assert(WM % MMA_M == 0 && WN % MMA_N == 0 && BK % DEEP_DMMA_K == 0,
                   "a warp takes whole mmas");
-
-    struct Fragments {
-        double a[WM / MMA_M][2], b[WN / MMA_N];
-    };
-
-    Fragments loaded = {};  // Not yet multiplied. The zeros make the first step add nothing.
-
-    DEVICE void add_loaded() {
-#pragma unroll
-        for (int i = 0; i < WM / MMA_M; ++i) {
-#pragma unroll
-            for (int j = 0; j < WN / MMA_N; ++j) dmma(acc[i][j], loaded.a[i], loaded.b[j]);
-        }
-    }
 };
 
 // Makes a tile kernel of the file's Multiply. After the name come CpAsyncMainLoop's arguments.

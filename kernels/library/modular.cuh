@@ -7,13 +7,18 @@
 //     modular_rebuild.cu    rebuilds each sum by the Chinese remainder theorem
 //
 // The host launches a native product too, and never learns which of the two has run.
+//
+// A complex product has other moduli, for each of which some r has r * r = -1. That r can stand for
+// i, and so can -r. Two real products, of re + r * im and of re - r * im, then replace four.
 #pragma once
 
 #include <string.h>
 
 #include "library/tile_params.cuh"
 
-constexpr int MODULI = 14;
+// Of a product whose elements have so many parts: 1, or 2 if they are complex.
+template <int PARTS>
+constexpr int MODULI = PARTS == 1 ? 14 : 15;
 
 // The residues of a row are padded with zeros to whole lines of this much of k.
 constexpr int RESIDUE_LINE = 128;
@@ -22,7 +27,7 @@ constexpr int RESIDUE_LINE = 128;
 // which each lane holds 16 bytes. The patches follow each other row by row.
 constexpr int RESIDUE_PATCH_M = MMA_M, RESIDUE_PATCH_N = 4 * MMA_N;
 
-// An integer of up to 110 bits, as high * 2^71 + low. Sums of small multiples of `high` are exact.
+// An integer of up to 112 bits, as high * 2^72 + low. Sums of small multiples of `high` are exact.
 struct HOST_TYPE WideInteger {
     double high, low;
 };
@@ -31,7 +36,9 @@ struct HOST_TYPE Modulus {
     uint32_t value;
     uint32_t inverse;  // Modulo 2^32. For 256, which has none, it is 2^24.
     double reciprocal;
-    WideInteger weight;  // Of a residue of C in the rebuilt sum.
+    int root;                // Of -1, for a complex product.
+    int short_reciprocal;    // In units of 2^-23.
+    WideInteger weights[2];  // Of C's residues in the rebuilt sum: its real and its imaginary part.
 };
 
 // The worst that the guard has found in some scaled rows. Sizes count in bits from the level, which
@@ -57,7 +64,7 @@ struct HOST_TYPE ModularOperand {
     TileInput source;
     int* exponents;   // Of each row's scale.
     RowStats* stats;  // Of each block of the guard.
-    uint4* residues;  // For each matrix, modulus and row.
+    uint4* residues;  // For each matrix, modulus, part and row.
     int rows;
     int pitch;   // Of the exponents, from one matrix to the next.
     int blocks;  // Of this launch. B's follow A's.
@@ -70,14 +77,24 @@ struct HOST_TYPE ModularOperand {
 struct HOST_TYPE ModularParams {
     ModularOperand a, b;
     ModularGuard* guard;
-    uint4* sums;  // The residues of C, for each matrix, modulus and split of k.
-    int batch, k, k_splits;
-    bool only_lower;      // Whether the sums above the diagonal are left out.
+    uint4* sums;  // The residues of C, for each matrix, modulus, part and split of k.
+    int batch, k_splits;
+    int k;  // In real numbers.
+    int parts;
+    bool conjugates;  // A complex product is A times the conjugate of B, or else the conjugate of
+                      // that.
+    bool only_lower;  // Whether the sums above the diagonal are left out.
     double largest_norm;  // Of a scaled row. No sum then reaches half the product of the moduli.
     double level;         // log2(largest_norm / sqrt(k)).
     double least_size;    // That |A|·|B| must have, as log2 of so many terms at the level.
     WideInteger product;  // Of the moduli.
-    Modulus moduli[14];
+    double per_high;      // 1 / product.high.
+    Modulus moduli[15];
+
+    // Of a matrix of residues. Each product has one for each modulus and part.
+    DEVICE const Modulus& modulus_of(int matrix) const {
+        return moduli[parts == 1 ? matrix % MODULI<1> : matrix / 2 % MODULI<2>];
+    }
 
     // Of a lane's 16 bytes in the patch that starts at `place`.
     DEVICE uint4* patch(int layer, Coord place) const {
@@ -89,7 +106,7 @@ struct HOST_TYPE ModularParams {
     }
 };
 
-static_assert(sizeof(ModularParams::moduli) == MODULI * sizeof(Modulus));
+static_assert(sizeof(ModularParams::moduli) == MODULI<2> * sizeof(Modulus));
 
 DEVICE uint64_t bits_of(double value) {
     uint64_t bits;

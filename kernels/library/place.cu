@@ -58,6 +58,20 @@ DEVICE void place(const PlaceParams& p) {
     const bool writes_sums = p.is_in_place
                                  ? p.structure.is_hermitian && p.top + top == p.left + left
                                  : p.structure.writes_sums();
+    // Most tiles lie wholly inside, and off the diagonal. With no epilogue those are only copied.
+    const Coord corner = in_d(0, 0);
+    const bool conjugates = p.structure.is_hermitian && p.structure.fill == FillCode::Mirrored;
+    if (p.epilogue.is_identity && rows == SIDE && cols == SIDE && corner.row - corner.col >= SIDE) {
+#pragma unroll
+        for (int line = y; line < y + SIDE; line += ROWS_AT_ONCE) {
+            if (writes_sums)
+                d[(corner.row + line) * p.ld + corner.col + x] = narrow<T>(tile[line][x]);
+            if (p.structure.writes_images())
+                d[(corner.col + line) * p.ld + corner.row + x] =
+                    narrow<T>(conjugate_if(conjugates, tile[x][line]));
+        }
+        return;
+    }
 #pragma unroll 1
     for (int i = writes_sums ? 0 : EACH; i < (p.structure.writes_images() ? 2 * EACH : EACH); ++i) {
         const bool as_image = i >= EACH;

@@ -106,12 +106,15 @@ impl Card {
     }
 
     /// The same at any precision. TF32 runs at half the rate of FP16, and a split product is three
-    /// of FP16, or in f64 fourteen of INT8, which runs at twice that rate.
+    /// of FP16, or of INT8, which runs at twice that rate, 14 in f64 and 30 in c64.
     pub fn multiply_adds_at(&self, dtype: Dtype, precision: Precision) -> f64 {
         let of_half = self.multiply_adds(Dtype::F16) / dtype.parts().pow(2) as f64;
         match (precision, dtype.part()) {
             (Precision::Tf32, Dtype::F32) => of_half / 2.0,
             (Precision::Split, Dtype::F32) => of_half / 3.0,
+            (Precision::Split, Dtype::F64) if dtype.is_complex() => {
+                self.multiply_adds(Dtype::F16) / 15.0
+            }
             (Precision::Split, Dtype::F64) => of_half / 7.0,
             _ => self.multiply_adds(dtype),
         }

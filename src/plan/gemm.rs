@@ -31,6 +31,10 @@ pub struct Savings {
     pub only_lower: bool,
     /// A pass over B, which is A transposed.
     pub has_one_factor: bool,
+    /// Every other column of B, which is the one before it times i. The product is then A times the conjugate
+    /// of the others, all taken as complex numbers, or if it `conjugates` the conjugate of that.
+    pub is_complex: bool,
+    pub conjugates: bool,
 }
 
 /// How much of a product is left after the quick returns of BLAS.
@@ -114,8 +118,11 @@ impl Gemm {
         epilogue.c = epilogue.c.filter(|source| beta != 0.0.into() && !source.is_same_as(&c));
         let structure = structure.fitted_to([a, b], (name, c))?;
         let only_lower = structure.is_triangular();
-        let savings =
-            Savings { only_lower, has_one_factor: only_lower && b.is_same_as(&a.transposed()) };
+        let savings = Savings {
+            only_lower,
+            has_one_factor: only_lower && b.is_same_as(&a.transposed()),
+            ..Savings::default()
+        };
         let problem = Self { alpha, a, b, beta, c, epilogue, structure, savings };
         problem.work().check_apart((name, c), [("a", a), ("b", b)], &epilogue)?;
         Ok(match c.extent.order {

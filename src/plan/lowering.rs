@@ -11,14 +11,14 @@ use std::ffi::CStr;
 use super::builder::CACHE_LINE;
 use super::gemm::{Gemm, Savings};
 use super::structure::{Fill, Structure};
-use crate::catalog::{Convention, Precision, Rung};
+use crate::catalog::{Convention, CostFamily, Precision, Rung};
 use crate::matrix::{Extent, Operand, Order};
 use crate::{Result, Triangle};
 
 pub struct Lowered {
     /// The real one.
     pub product: Gemm,
-    /// The complex copies that it reads: of an A that is not row-major, and of B as blocks of 2x2.
+    /// The copies that it reads: of A in the other order, and of a complex B as blocks of 2x2.
     pub a: Option<Operand>,
     pub b: Option<Operand>,
     /// Where it leaves its sums, unless that is the output.
@@ -77,7 +77,15 @@ impl Gemm {
             let turned = |x: Operand| if is_along_k { x.transposed() } else { x };
             b = Some(turned(blocks));
             (product.a, product.b) = (as_real(a.unwrap_or(self.a))?, turned(as_real(blocks)?));
-            product.savings = Savings { has_one_factor: false, ..self.savings };
+            product.savings = Savings {
+                has_one_factor: false,
+                is_complex: is_along_k,
+                conjugates: self.structure.conjugates[0],
+                ..self.savings
+            };
+        } else if self.gains_by_turning(kernel) {
+            let turned = dense(c"the bytes of a packed operand", (k, m), self.a)?;
+            (a, product.a, product.b) = (Some(turned.transposed()), turned.transposed(), turned);
         }
         let sums = (!self.is_lowered_in_place()).then(|| {
             dense(
@@ -92,6 +100,14 @@ impl Gemm {
         Ok(Lowered { product, a, b, sums })
     }
 
+    /// Fused multiply-adds transpose a row-major factor on its way to each tile. One pass does that for all.
+    fn gains_by_turning(&self, kernel: &Rung) -> bool {
+        kernel.family.costs == Some(CostFamily::Fma)
+            && self.savings.has_one_factor
+            && self.a.extent.order == Order::RowMajor
+            && self.sizes().0 >= ROWS_WORTH_A_PASS
+    }
+
     /// Whether the real product may write the output itself, with its own epilogue.
     fn is_lowered_in_place(&self) -> bool {
         let is_real = self.epilogue.is_plain() && self.alpha.im == 0.0 && self.beta.im == 0.0;
@@ -102,6 +118,9 @@ impl Gemm {
         }
     }
 }
+
+/// The pass costs as much as the transposing copies of a product with about half as many.
+const ROWS_WORTH_A_PASS: usize = 4096;
 
 /// More than any card holds, and few enough that no count of them overflows.
 const MOST_BYTES: u128 = 1 << 42;

@@ -4,7 +4,7 @@
 //! tensor cores truncate. The partial sums are added up in f64, so past one split it grows no more.
 
 use super::gemm::Gemm;
-use super::moduli;
+use super::moduli::Residues;
 use super::stream_k::Schedule;
 use super::tensor_maps::TMA_ALIGNMENT;
 use crate::catalog::{Convention, Precision, Rung};
@@ -32,7 +32,7 @@ pub fn counts(kernel: &Rung, problem: &Gemm, geometry: Geometry, sms: u32) -> Ve
     let (k, tiles) = (problem.sizes().2, problem.tiles(&geometry) * problem.batch() as u64);
     match kernel.family.convention {
         Convention::SplitParts(_) => return Schedule::counts(tiles, &geometry, sms, k),
-        Convention::Modular => return vec![k.div_ceil(moduli::MOST_TERMS).max(1) as u64],
+        Convention::Modular => return vec![Residues::of(problem).fewest_splits() as u64],
         // It has totals.
         Convention::AnyTiles => return vec![1],
         _ => {}

@@ -252,7 +252,7 @@ fn ptx_is_taken_only_without_machine_code() {
 
 #[test]
 fn half_rungs_pack_only_what_is_not_aligned_and_keep_its_order() {
-    for rung in rungs().filter(|rung| !rung.takes::<f32>()) {
+    for rung in rungs().filter(|rung| rung.takes::<half::bf16>()) {
         let gemm = |layout: &str| format!("hgemm_{}_bf16_{layout}", rung.name()).replace('-', "_");
         for layout in ["NN", "NT", "TN", "TT"] {
             let aligned = plan(rung.name(), &half_product(16392, 16392, 16392, layout));

@@ -3,7 +3,6 @@
 use crate::backend::Card;
 use crate::catalog::CostFamily;
 use crate::matrix::Dtype;
-use crate::plan::moduli::MODULI;
 use crate::plan::stream_k::UNIT;
 
 /// A family of kernels' costs, in cycles of an SM where nothing else is said.
@@ -64,8 +63,8 @@ pub const SPLIT_WGMMA: Costs = Costs {
 };
 pub const SPLIT_MMA: Costs = Costs { math: 3.6, copy: [0.005, 0.02, 0.03], exposed: 0.5, ..FMA };
 
-/// Fourteen products at the power limit. The store is that of their residues.
-pub const MODULAR: Costs = Costs { math: 1.45, work_tile: 2500.0, store: [0.0; 2], ..RUNG };
+/// Products of INT8 at the power limit. A work tile ends with the reduction of its sums.
+pub const MODULAR: Costs = Costs { math: 1.42, work_tile: 2500.0, ..RUNG };
 /// Few multiply-adds for each shared load, and an epilogue for each element.
 pub const ANY: Costs = Costs { math: 1.8, work_tile: 6000.0, ..FMA };
 
@@ -114,7 +113,7 @@ pub const PARTIAL_PASSES: f64 = 1.4;
 pub const HELPER_LAUNCH: f64 = 1.3e-6;
 
 /// Seconds, for a launch of a split product, before it moves a byte.
-const SPLIT_LAUNCH: f64 = 2.2e-6;
+pub const SPLIT_LAUNCH: f64 = 2.2e-6;
 
 /// Beside the one that multiplies: in a whole split product, and in each panel of one.
 pub const SPLIT_LAUNCHES: f64 = 3.0;
@@ -140,16 +139,8 @@ const SPLITTING_PASSES: [f64; 2] = [2.15, 2.7];
 /// The kernels' ints hold up to the longest side only for a tile that divides 2^31.
 pub const LONGEST_FOR_ANY_TILE: usize = 1 << 30;
 
-/// Of a pass of a modular product over this many elements, each of which is read or written once as
-/// f64 and once as its residues.
-pub fn converting(elements: f64, card: &Card) -> f64 {
-    SPLIT_LAUNCH + moving(elements * (Dtype::F64.bytes() as f64 + MODULI.len() as f64), card)
-}
-
-/// Of the guard's pass, with its judgement and the idle native launch.
-pub fn judging(elements: f64, card: &Card) -> f64 {
-    SPLIT_LAUNCHES * SPLIT_LAUNCH + moving(elements * Dtype::F64.bytes() as f64, card)
-}
+/// The FP64 tensor cores hold the card at its power limit too. This share of their time at the peak is added.
+pub const DMMA_HEAT: f64 = 0.15;
 
 /// Of this many rows of A and columns of B.
 pub fn splitting(launches: f64, rows: f64, k: usize, card: &Card) -> f64 {

@@ -10,5 +10,6 @@ mod estimate;
 mod gemv;
 mod lowered;
 mod model;
+mod modular;
 
 pub use estimate::Estimate;

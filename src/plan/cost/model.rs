@@ -3,6 +3,7 @@
 use super::activation::activating;
 use super::constants::*;
 use super::estimate::Estimate;
+use super::modular;
 use crate::backend::Card;
 use crate::catalog::{CostFamily, Precision, Rung};
 use crate::matrix::{Dtype, Operand, Order};
@@ -10,7 +11,6 @@ use crate::module::Geometry;
 use crate::plan::builder::{MOST_IN_TURN, MOST_TILES};
 use crate::plan::choice::Choice;
 use crate::plan::gemm::Gemm;
-use crate::plan::moduli::MODULI;
 use crate::plan::panels::Panel;
 use crate::plan::split_k::{self, LONGEST_SPLIT_PRECISION_K, partial_bytes};
 use crate::plan::stream_k::{Schedule, UNIT};
@@ -62,10 +62,7 @@ impl Estimate {
         all.prepare = match rung.family.costs {
             _ if problem.has_structure() => all.prepare,
             Some(CostFamily::Split) => splitting(count * PANEL_LAUNCHES, rows, k, card),
-            Some(CostFamily::Modular) => {
-                let once = problem.batch() as f64 * (m + n) as f64 * k as f64;
-                judging(once, card) + count * converting(rows * k as f64 / count, card)
-            }
+            Some(CostFamily::Modular) => modular::preparing(problem, rows, count, card),
             _ => all.prepare,
         };
         Some(Self { panel: Some(panel), ..all })
@@ -189,34 +186,18 @@ impl<'a> TileModel<'a> {
         }
     }
 
-    /// Of a modular product, which has work tiles for each modulus.
-    fn with_moduli(&self, k_splits: u64) -> Estimate {
-        let &Self { rung, geometry, costs, problem, card, tiles, .. } = self;
-        let work_tiles = tiles.saturating_mul(k_splits * MODULI.len() as u64);
-        let each = self.math / MODULI.len() as f64 * self.steps.div_ceil(k_splits) as f64;
-        let sums =
-            work_tiles as f64 / MODULI.len() as f64 * f64::from(geometry.tile_m * geometry.tile_n);
-        Estimate {
-            rung,
-            geometry,
-            k_splits: k_splits as u32,
-            panel: None,
-            tiles,
-            work_tiles,
-            launch: costs.launch,
-            work: work_tiles.div_ceil(card.sms.into()) as f64 * (each + costs.work_tile)
-                / card.clock_hz,
-            memory: self
-                .moving(problem.least_bytes() * MODULI.len() as f64 / Dtype::F64.bytes() as f64),
-            prepare: self.prepare(1.0),
-            reduce: converting(sums, card),
-        }
-    }
-
     fn with_splits(&self, k_splits: u64) -> Estimate {
         match self.family {
             CostFamily::Split => return self.with_pieces(k_splits),
-            CostFamily::Modular => return self.with_moduli(k_splits),
+            CostFamily::Modular => {
+                return Estimate::of_modular(
+                    self.rung,
+                    self.geometry,
+                    self.problem,
+                    self.card,
+                    k_splits,
+                );
+            }
             _ => {}
         }
         let &Self { rung, geometry, family, costs, problem, card, .. } = self;
@@ -254,9 +235,13 @@ impl<'a> TileModel<'a> {
         if rung.has_totals() {
             cycles *= WITH_TOTALS;
         }
-        if matches!(family, CostFamily::Wgmma | CostFamily::WgmmaCluster) {
+        let needed = if problem.savings.only_lower { 0.5 } else { 1.0 };
+        if family == CostFamily::Dmma {
+            let at_peak =
+                card.seconds_for(needed * problem.multiply_adds(), Dtype::F64, Precision::Ieee);
+            cycles += DMMA_HEAT * at_peak * card.clock_hz;
+        } else if matches!(family, CostFamily::Wgmma | CostFamily::WgmmaCluster) {
             // Padding is zeros, which take little.
-            let needed = if problem.savings.only_lower { 0.5 } else { 1.0 };
             let filled = needed * (self.products * k_splits) as f64 * m as f64 * n as f64
                 / f64::from(geometry.tile_m * geometry.tile_n);
             let reads = WGMMA_ROWS / f64::from(geometry.tile_n);
@@ -306,10 +291,6 @@ impl<'a> TileModel<'a> {
         };
         let n = if self.problem.savings.has_one_factor { 0 } else { n };
         match self.family {
-            CostFamily::Modular => {
-                let elements = self.problem.batch() as f64 * (m + n) as f64 * k as f64;
-                judging(elements, self.card) + converting(elements, self.card)
-            }
             CostFamily::StreamK => RUNG.launch + each_packed([a.transposed(), b]),
             _ if self.rung.precision() == Precision::Tf32 => each_packed([a, b.transposed()]),
             CostFamily::Split => {
@@ -327,6 +308,7 @@ impl<'a> TileModel<'a> {
             | CostFamily::SplitMma
             | CostFamily::SplitWgmma
             | CostFamily::Any
+            | CostFamily::Modular
             | CostFamily::CpAsync => 0.0,
         }
     }

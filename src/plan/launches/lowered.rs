@@ -1,10 +1,10 @@
 //! The launches around the real product that a complex or triangular one is lowered to.
 
-use super::pack::grid;
+use super::pack::{grid, pack_params};
 use crate::backend::Arguments;
 use crate::matrix::{Operand, Order};
 use crate::module::compiled;
-use crate::params::{FillCode, PackComplexParams, PackParams, PlaceParams, StructureParams};
+use crate::params::{FillCode, PackComplexParams, PlaceParams, StructureParams};
 use crate::plan::builder::{MOST_IN_TURN, MOST_TILES, Planner, helper_image, tiles};
 use crate::plan::choice::Choice;
 use crate::plan::gemm::{Gemm, runs};
@@ -51,8 +51,12 @@ impl Planner<'_> {
         let lowered = panel
             .lowered(choice.rung, |name, rows, bytes| self.reserve::<u8>(name, rows, bytes))?;
         let [of_a, of_b] = panel.structure.conjugates.map(|is| if is { -1.0 } else { 1.0 });
-        if let Some(packed) = lowered.a {
-            self.pack_complex(panel.a, packed, None)?;
+        match lowered.a {
+            Some(packed) if packed.dtype.is_complex() => {
+                self.pack_complex(panel.a, packed, None)?
+            }
+            Some(packed) => self.pack(panel.a.transposed(), packed.transposed())?,
+            None => {}
         }
         match lowered.b {
             Some(blocks) if blocks.extent.order == Order::RowMajor => {
@@ -76,14 +80,7 @@ impl Planner<'_> {
     ) -> Result<()> {
         let image = helper_image(&compiled::LIBRARY_PACK_COMPLEX, self.card)?;
         let params = PackComplexParams {
-            operand: PackParams {
-                sources: source.into(),
-                packed: packed.address(),
-                source_ld: source.extent.ld as i64,
-                packed_ld: packed.extent.ld as i64,
-                rows: source.extent.rows as i32,
-                cols: source.extent.cols as i32,
-            },
+            operand: pack_params(source, packed),
             order: source.extent.order,
             signs: signs.unwrap_or([1.0; 3]),
             expands: signs.is_some(),

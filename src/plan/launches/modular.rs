@@ -15,7 +15,7 @@ use crate::plan::builder::{MOST_TILES, Planner, helper_image, image_of, tiles};
 use crate::plan::choice::Choice;
 use crate::plan::epilogue::Epilogue;
 use crate::plan::gemm::{Gemm, runs};
-use crate::plan::moduli::{self, MODULI, MOST_TERMS};
+use crate::plan::moduli::{self, Residues};
 use crate::plan::panels::Panel;
 use crate::{Error, Result};
 
@@ -29,15 +29,16 @@ impl Planner<'_> {
     /// Along a row of panels, A's residues stay where they are, and every other row goes backwards, to start
     /// on the B that the last one left.
     pub(super) fn modular(&mut self, choice: Choice, problem: &Gemm) -> Result<()> {
-        let (image, (m, n, k)) = (image_of(choice.rung, self.card)?, problem.sizes());
-        let (fewest, line) = (k.div_ceil(MOST_TERMS), image.geometry.tile_k as usize);
+        let (image, residues @ Residues { parts, count, sizes: (m, n, k) }) =
+            (image_of(choice.rung, self.card)?, Residues::of(problem));
+        let (fewest, line) = (residues.fewest_splits(), image.geometry.tile_k as usize);
         if (choice.k_splits as usize) < fewest {
             let reason = format!("{} needs at least {fewest} for this k", choice.rung.name());
             return Err(Error::invalid("k_splits", reason));
         }
         let most = choice.panel.unwrap_or(Panel::whole(problem));
         let (rows, cols, depth) = (most.rows.min(m), most.cols.min(n), k.next_multiple_of(line));
-        let layers = (problem.batch() * MODULI.len()) as u64;
+        let layers = (problem.batch() * count) as u64;
         let layers_of_c = layers * u64::from(choice.k_splits);
         let work_tiles = image.geometry.tiles(rows, cols).saturating_mul(layers_of_c);
         let bytes = layers as f64 * (rows + cols) as f64 * depth as f64;
@@ -59,17 +60,15 @@ impl Planner<'_> {
         let mut columns: Vec<_> = runs(n, cols).collect();
         for (down, rows) in runs(m, rows).enumerate() {
             for (across, cols) in columns.iter().enumerate() {
-                let panel = problem.part(rows.clone(), cols.clone())?;
+                let panel = problem.part(rows.clone(), parts * cols.start..parts * cols.end)?;
                 let from = |first: usize, source: Operand, whole: ModularOperand| ModularOperand {
                     source: source.into(),
                     exponents: whole.exponents + (first * size_of::<i32>()) as u64,
                     rows: source.extent.rows as i32,
                     ..whole
                 };
-                let (a, b) = (
-                    from(rows.start, panel.a, all.a),
-                    from(cols.start, panel.b.transposed(), all.b),
-                );
+                let (a, b) =
+                    (from(rows.start, panel.a, all.a), from(cols.start, columns_of(&panel), all.b));
                 let params = ModularParams { a, b, only_lower: panel.savings.only_lower, ..all };
                 self.residues(params, [across == 0, !has_one_factor && (across > 0 || down == 0)])?;
                 self.multiply_residues(image, &panel, params)?;
@@ -104,14 +103,9 @@ impl Planner<'_> {
             })
         };
         let a = operand(problem.a)?;
-        let b = if has_one_factor { a } else { operand(problem.b.transposed())? };
-        let params = ModularParams {
-            a,
-            b,
-            guard,
-            batch: batch as i32,
-            ..moduli::params(problem.sizes().2, k_splits)
-        };
+        let b = if has_one_factor { a } else { operand(columns_of(problem))? };
+        let params =
+            ModularParams { a, b, guard, batch: batch as i32, ..moduli::params(problem, k_splits) };
         let blocks = grid(a.blocks as u64 + if has_one_factor { 0 } else { b.blocks as u64 })?;
         self.guard = Some(guard);
         self.launch(image, "_scale", blocks, Arguments::Modular(params))?;
@@ -135,7 +129,8 @@ impl Planner<'_> {
     /// Of the operands that `are_new`.
     fn residues(&mut self, mut params: ModularParams, are_new: [bool; 2]) -> Result<()> {
         let image = helper_image(&compiled::LIBRARY_MODULAR_RESIDUES, self.card)?;
-        let lines = params.batch as u64 * (params.k as u64).div_ceil(image.geometry.tile_k.into());
+        let lines = params.batch as u64
+            * ((params.k / params.parts) as u64).div_ceil(image.geometry.tile_k.into());
         let [of_a, of_b] =
             [(params.a, are_new[0]), (params.b, are_new[1])].map(|(operand, is_new)| {
                 u64::from(is_new)
@@ -144,7 +139,7 @@ impl Planner<'_> {
             });
         let blocks = grid(of_a + of_b)?;
         (params.a.blocks, params.b.blocks) = (of_a as i32, of_b as i32);
-        self.launch(image, "", blocks, Arguments::Modular(params))
+        self.launch(image, suffix(&params), blocks, Arguments::Modular(params))
     }
 
     fn multiply_residues(
@@ -154,15 +149,17 @@ impl Planner<'_> {
         params: ModularParams,
     ) -> Result<()> {
         // TMA moves the bytes in pairs, as it does a 16-bit type.
-        let (geometry, layers) = (image.geometry, panel.batch() * MODULI.len());
-        let pairs = panel.sizes().2.next_multiple_of(geometry.tile_k as usize) / 2;
+        let (geometry, Residues { count, sizes: (_, n, k), .. }) =
+            (image.geometry, Residues::of(panel));
+        let (layers, pairs) =
+            (panel.batch() * count, k.next_multiple_of(geometry.tile_k as usize) / 2);
         let [a, b] = [params.a, params.b].map(|operand| -> Result<_> {
             let rows = operand.rows as usize;
             let extent = Extent::new(rows, pairs, pairs, 1)?.batched(layers, rows * pairs)?;
             Ok(Operand { base: operand.residues, extent, dtype: Dtype::F16 })
         });
         // The kernel finds its own way to C's residues, and needs only their count.
-        let extent = panel.c.extent.batched(layers * params.k_splits as usize, 0)?;
+        let extent = panel.c.extent.part(.., ..n)?.batched(layers * params.k_splits as usize, 0)?;
         let c = Operand { extent, ..panel.c };
         let problem =
             &Gemm { a: a?, b: b?.transposed(), c, epilogue: Epilogue::default(), ..*panel };
@@ -185,6 +182,24 @@ impl Planner<'_> {
         let hints = LaunchHints::of_large(blocks, &geometry, self.card.sms);
         let (_, output) =
             TileLaunch { problem: panel, geometry, k_splits: 1, hints }.params(1, false);
-        self.launch(image, "", grid(blocks)?, Arguments::ModularRebuild(output, params))
+        self.launch(
+            image,
+            suffix(&params),
+            grid(blocks)?,
+            Arguments::ModularRebuild(output, params),
+        )
     }
+}
+
+/// Of B, as rows: those that have residues.
+fn columns_of(problem: &Gemm) -> Operand {
+    let (all, parts) = (problem.b.transposed(), Residues::of(problem).parts);
+    Operand {
+        extent: Extent { rows: all.extent.rows / parts, ld: parts * all.extent.ld, ..all.extent },
+        ..all
+    }
+}
+
+fn suffix(params: &ModularParams) -> &'static str {
+    if params.parts == 1 { "_f64" } else { "_c64" }
 }

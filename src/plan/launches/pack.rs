@@ -14,12 +14,16 @@ impl Planner<'_> {
         if !operand.needs_packing() {
             return Ok(operand);
         }
-        let form = if operand.extent.order == Order::RowMajor { "_n" } else { "_t" };
+        let packed = self.reserve_packed(operand);
+        self.pack(operand, packed).map(|()| packed)
+    }
+
+    /// Copies an f32 operand to a row-major one whose rows are aligned.
+    pub(super) fn pack(&mut self, source: Operand, packed: Operand) -> Result<()> {
+        let form = if source.extent.order == Order::RowMajor { "_n" } else { "_t" };
         let image = helper_image(&compiled::LIBRARY_PACK, self.card)?;
-        let blocks = grid(u64::from(tiles(image, &operand.extent)?) * operand.distinct())?;
-        let (packed, params) = self.reserve_packed(operand);
-        self.launch(image, form, blocks, Arguments::Pack(params))?;
-        Ok(packed)
+        let blocks = grid(u64::from(tiles(image, &source.extent)?) * source.distinct())?;
+        self.launch(image, form, blocks, Arguments::Pack(pack_params(source, packed)))
     }
 
     /// An operand, or if it is an array of pointers a copy in the same order, whose address is known.
@@ -47,7 +51,8 @@ impl Planner<'_> {
             let (lines, packed) = (operand.lines(), self.reserve_packed(by_lines(*operand)));
             params.chunks[i] =
                 (operand.distinct() * lines.count * lines.length.div_ceil(TMA_ALIGNMENT)) as i64;
-            (*operand, params.operands[i]) = (by_lines(packed.0), packed.1);
+            (*operand, params.operands[i]) =
+                (by_lines(packed), pack_params(by_lines(*operand), packed));
         }
         let chunks = params.chunks.iter().sum::<i64>() as u64;
         if chunks > 0 {
@@ -58,21 +63,14 @@ impl Planner<'_> {
         Ok(operands)
     }
 
-    /// Finds room for a row-major copy whose rows are aligned, and says how to make it.
-    fn reserve_packed(&mut self, source: Operand) -> (Operand, PackParams) {
-        let (Extent { rows, cols, ld, .. }, size) = (source.extent, source.dtype.bytes());
+    /// Finds room for a row-major copy whose rows are aligned.
+    fn reserve_packed(&mut self, source: Operand) -> Operand {
+        let (Extent { rows, cols, .. }, size) = (source.extent, source.dtype.bytes());
         let length = cols as u64 * size;
         let pitch =
             length.next_multiple_of(length.next_power_of_two().clamp(TMA_ALIGNMENT, CACHE_LINE));
         let all_rows = source.distinct() * rows as u64;
-        let params = PackParams {
-            sources: source.into(),
-            packed: self.reserve::<u8>(c"the bytes of a packed operand", all_rows, pitch),
-            source_ld: ld as i64,
-            packed_ld: (pitch / size) as i64,
-            rows: rows as i32,
-            cols: cols as i32,
-        };
+        let base = self.reserve::<u8>(c"the bytes of a packed operand", all_rows, pitch);
         let ld = (pitch / size) as usize;
         let batch_stride = if source.distinct() > 1 { rows * ld } else { 0 };
         let extent = Extent {
@@ -83,7 +81,18 @@ impl Planner<'_> {
             first_pointer: None,
             ..source.extent
         };
-        (Operand { base: params.packed, extent, ..source }, params)
+        Operand { base, extent, ..source }
+    }
+}
+
+pub(super) fn pack_params(source: Operand, packed: Operand) -> PackParams {
+    PackParams {
+        sources: source.into(),
+        packed: packed.address(),
+        source_ld: source.extent.ld as i64,
+        packed_ld: packed.extent.ld as i64,
+        rows: source.extent.rows as i32,
+        cols: source.extent.cols as i32,
     }
 }
 
