@@ -5,8 +5,8 @@ use std::ffi::c_void;
 use half::f16;
 
 use crate::matrix::{Dtype, Extent, Operand, checked_side};
-use crate::plan::{Epilogue, Request};
-use crate::{Activation, Complex, Error, Op, Result};
+use crate::plan::{Epilogue, Fill, Request, Structure};
+use crate::{Activation, Complex, Error, Op, Result, Triangle};
 
 fn at_least(name: &'static str, value: i64, least: usize) -> Result<usize> {
     let fitting = usize::try_from(value).ok().filter(|&value| value >= least);
@@ -153,6 +153,16 @@ pub struct BlasGemm {
     /// A, B and the output.
     pub matrices: [Placed; 3],
     pub fused: Option<Fused>,
+    /// That of the output, if it is a [SYRK or a HERK](Self::rank_k).
+    pub triangle: Option<Triangle>,
+}
+
+/// Which transpose a matrix is multiplied by.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum RankK {
+    Syrk,
+    /// The conjugate one. Alpha and beta are real.
+    Herk,
 }
 
 /// With this the output is `D = activation(alpha * A * B + beta * C + bias)`.
@@ -173,6 +183,35 @@ pub struct Bias {
 }
 
 impl BlasGemm {
+    /// A SYRK or a HERK, as the product whose B is A. The types are those of A and C.
+    pub fn rank_k(
+        routine: RankK,
+        [of_input, of_output]: [Dtype; 2],
+        (triangle, trans): (Triangle, Op),
+        [n, k]: [i64; 2],
+        scalars: [*const c_void; 2],
+        [a, c]: [Placed; 2],
+    ) -> Result<Self> {
+        let (transpose, of_scalars, refusal) = match routine {
+            RankK::Syrk => (Op::Transposed, of_input.accumulator(), "a complex SYRK takes N or T"),
+            RankK::Herk => (Op::ConjugateTransposed, of_input.part(), "a HERK takes N or C"),
+        };
+        let ops = match trans {
+            Op::Plain => [Op::Plain, transpose],
+            _ if trans == transpose || !of_input.is_complex() => [transpose, Op::Plain],
+            _ => return Err(Error::invalid("trans", refusal)),
+        };
+        Ok(Self {
+            types: [of_input, of_output, of_scalars],
+            ops,
+            sizes: [n, n, k, 1],
+            scalars,
+            matrices: [a, a, c],
+            fused: None,
+            triangle: Some(triangle),
+        })
+    }
+
     /// It checks the arguments in the order of BLAS.
     ///
     /// # Safety
@@ -183,14 +222,15 @@ impl BlasGemm {
             ops: [transa, transb], scalars: [alpha, beta], matrices: [a, b, output], ..
         } = *self;
         let names = if self.fused.is_some() { ["d", "ldd", "stride_d"] } else { NAMES_OF_C };
-        let (m, n, k) = (size("m", m)?, size("n", n)?, size("k", k)?);
+        let m = size(if self.triangle.is_some() { "n" } else { "m" }, m)?;
+        let (n, k) = (size("n", n)?, size("k", k)?);
         let count = size("count", count)?;
         let in_a = a.extent(["a", "lda", "stride_a"], transa, [m, k, count])?;
         let in_b = b.extent(["b", "ldb", "stride_b"], transb, [k, n, count])?;
         let in_output = output.extent(names, Op::Plain, [m, n, count])?;
         // SAFETY: the caller vouches for both.
         let ([alpha, beta], mut epilogue) = unsafe { mode.scalars(alpha, beta, of_scalars) }?;
-        let reads = alpha.re != 0.0 && m > 0 && n > 0;
+        let reads = alpha != Complex::default() && m > 0 && n > 0;
         let a = matrix(("a", a.pointer), of_inputs, in_a, reads)?;
         let b = matrix(("b", b.pointer), of_inputs, in_b, reads)?;
         let output = matrix((names[0], output.pointer), of_output, in_output, true)?;
@@ -200,13 +240,18 @@ impl BlasGemm {
                 matrix((names[0], placed.pointer), of_output, extent, m > 0 && n > 0)
             };
             // With a beta of 0 it is not read, but naming one makes the errors call the output `d`.
-            let c = if beta.re == 0.0 { output } else { input(NAMES_OF_C, c, [m, n])? };
+            let c = if beta == Complex::default() { output } else { input(NAMES_OF_C, c, [m, n])? };
             let bias = bias.map(|Bias { pointer, stride, is_per_row }| {
                 let (ld, sides) = if is_per_row { (m.max(1), [m, 1]) } else { (1, [1, n]) };
                 input(["bias", "bias", "stride_bias"], strided(pointer, ld as i64, stride), sides)
             });
             epilogue = Epilogue { bias: bias.transpose()?, activation, c: Some(c), ..epilogue };
         }
-        Ok(Request { epilogue, ..Request::gemm(alpha.re, a, b, beta.re, output) })
+        let conjugates = self.ops.map(|op| op == Op::ConjugateTransposed);
+        let structure = match self.triangle {
+            Some(triangle) => Structure::rank_k(Fill::One(triangle), conjugates),
+            None => Structure { conjugates, ..Structure::default() },
+        };
+        Ok(Request { epilogue, structure, ..Request::gemm(alpha, a, b, beta, output) })
     }
 }

@@ -14,7 +14,7 @@ use crate::engine::{CallOptions, Engine};
 use crate::lock::lock;
 use crate::matrix::Operand;
 use crate::module::Fatbins;
-use crate::plan::{Estimate, Problem, Request};
+use crate::plan::{Estimate, Fill, Problem, Request};
 use crate::{Error, Precision, Result, catalog};
 
 /// What a caller has set. None stands for the default.
@@ -120,9 +120,12 @@ impl Device {
 #[derive(Clone, Copy, Debug)]
 pub struct Expectation {
     pub kernel: &'static str,
+    /// That kernel's, which may be higher than the one that was asked for.
+    pub precision: Precision,
     /// By the cost model.
     pub seconds: f64,
     /// The seconds that plain arithmetic would take at the card's peak, and that the memory would.
+    /// The arithmetic is that of every element that is written, mirrored or not.
     pub computing: f64,
     pub moving: f64,
 }
@@ -145,10 +148,17 @@ impl Queue {
             return Err(Error::invalid("routine", "only a GEMM has an estimate"));
         };
         let choice = self.engine.choose(self.engine.settings(), None, &problem)?.choice;
+        let (m, n, k) = gemm.sizes();
+        let width = match gemm.structure.fill {
+            Fill::One(_) => (n as f64 + 1.0) / 2.0,
+            Fill::All | Fill::Mirrored => n as f64,
+        };
+        let multiply_adds = gemm.batch() as f64 * m as f64 * width * k as f64;
         Ok(Expectation {
             kernel: choice.rung.name(),
+            precision: choice.rung.precision(),
             seconds: Estimate::of(choice, &gemm, card).map_or(f64::INFINITY, |of| of.seconds()),
-            computing: card.seconds_for(gemm.multiply_adds(), gemm.a.dtype, Precision::Ieee),
+            computing: card.seconds_for(multiply_adds, gemm.a.dtype, Precision::Ieee),
             moving: gemm.least_bytes() / card.bytes_per_second,
         })
     }

@@ -25,7 +25,7 @@ typedef int ladderStatus_t;
 // no workspace of the caller's.
 typedef struct ladderContext *ladderHandle_t;
 
-// The arithmetic of products of f32 matrices: one of LADDER_PRECISION_*.
+// The arithmetic of products of f32, f64 and the complex types: one of LADDER_PRECISION_*.
 typedef int ladderPrecision_t;
 
 // Where alpha and beta lie: one of LADDER_POINTER_MODE_*.
@@ -34,10 +34,10 @@ typedef int ladderPointerMode_t;
 // What a product makes of a matrix: one of LADDER_OP_*.
 typedef int ladderOperation_t;
 
-// One of LADDER_R_*, or the CUDA_R_* of the same name.
+// One of LADDER_R_* and LADDER_C_*, or the CUDA_R_* or CUDA_C_* of the same name.
 typedef int ladderDataType_t;
 
-// The type of the sums, of alpha and of beta: one of LADDER_COMPUTE_*.
+// The type of the sums, of alpha and of beta, or of their parts: one of LADDER_COMPUTE_*.
 typedef int ladderComputeType_t;
 
 // One of LADDER_GEMM_*, which mean the same: the library chooses the kernel.
@@ -60,6 +60,10 @@ typedef int ladderFillMode_t;
 // The conjugate transpose, which for a real type is the transpose.
 #define LADDER_OP_C 2
 
+#define LADDER_FILL_MODE_LOWER 0
+
+#define LADDER_FILL_MODE_UPPER 1
+
 #define LADDER_R_32F 0
 
 #define LADDER_R_64F 1
@@ -67,6 +71,10 @@ typedef int ladderFillMode_t;
 #define LADDER_R_16F 2
 
 #define LADDER_R_16BF 14
+
+#define LADDER_C_32F 4
+
+#define LADDER_C_64F 5
 
 #define LADDER_COMPUTE_32F 68
 
@@ -82,7 +90,7 @@ typedef int ladderFillMode_t;
 // As accurate, on tensor cores.
 #define LADDER_PRECISION_SPLIT 1
 
-// Each f32 is rounded to 11 bits.
+// Each f32 is rounded to 11 bits. Products of f64 stay at LADDER_PRECISION_IEEE.
 #define LADDER_PRECISION_TF32 2
 
 // They are read before the call returns. The default.
@@ -132,10 +140,6 @@ typedef int ladderFillMode_t;
 // With tanh, which is cuBLASLt's.
 #define LADDER_ACTIVATION_GELU_TANH 3
 
-#define LADDER_FILL_MODE_LOWER 0
-
-#define LADDER_FILL_MODE_UPPER 1
-
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
@@ -154,8 +158,8 @@ ladderStatus_t ladderSetStream(ladderHandle_t handle, struct CUstream_st *stream
 
 ladderStatus_t ladderGetStream(ladderHandle_t handle, struct CUstream_st **stream);
 
-// Later GEMMs of f32 may use this precision. On a card or a size where it does not pay, they
-// compute at LADDER_PRECISION_IEEE.
+// Later GEMMs, SYRKs and HERKs may use this precision. On a card or a size where it does not pay,
+// they compute at LADDER_PRECISION_IEEE.
 ladderStatus_t ladderSetPrecision(ladderHandle_t handle, ladderPrecision_t precision);
 
 ladderStatus_t ladderGetPrecision(ladderHandle_t handle, ladderPrecision_t *precision);
@@ -198,8 +202,15 @@ ladderStatus_t ladderDgemm(ladderHandle_t handle, ladderOperation_t transa, ladd
 // Of __half, as are alpha and beta. The sums are f32.
 ladderStatus_t ladderHgemm(ladderHandle_t handle, ladderOperation_t transa, ladderOperation_t transb, int64_t m, int64_t n, int64_t k, const void *alpha, const void *a, int64_t lda, const void *b, int64_t ldb, const void *beta, void *c, int64_t ldc);
 
+// Of cuComplex, or any other pair of floats, as are alpha and beta. On the GPU it must be aligned to
+// 8 bytes.
+ladderStatus_t ladderCgemm(ladderHandle_t handle, ladderOperation_t transa, ladderOperation_t transb, int64_t m, int64_t n, int64_t k, const void *alpha, const void *a, int64_t lda, const void *b, int64_t ldb, const void *beta, void *c, int64_t ldc);
+
+// Of cuDoubleComplex, or any other pair of doubles. On the GPU it must be aligned to 16 bytes.
+ladderStatus_t ladderZgemm(ladderHandle_t handle, ladderOperation_t transa, ladderOperation_t transb, int64_t m, int64_t n, int64_t k, const void *alpha, const void *a, int64_t lda, const void *b, int64_t ldb, const void *beta, void *c, int64_t ldc);
+
 // A and B have one type. C has the same, or is f32 if they have 16 bits. alpha and beta are floats,
-// or with LADDER_COMPUTE_64F doubles.
+// or with LADDER_COMPUTE_64F doubles, and complex if the matrices are.
 ladderStatus_t ladderGemmEx(ladderHandle_t handle, ladderOperation_t transa, ladderOperation_t transb, int64_t m, int64_t n, int64_t k, const void *alpha, const void *a, ladderDataType_t type_a, int64_t lda, const void *b, ladderDataType_t type_b, int64_t ldb, const void *beta, void *c, ladderDataType_t type_c, int64_t ldc, ladderComputeType_t compute_type, ladderGemmAlgo_t algo);
 
 // `count` GEMMs, whose matrices lie a stride of elements apart. A stride of 0 repeats an input.
@@ -209,6 +220,10 @@ ladderStatus_t ladderSgemmStridedBatched(ladderHandle_t handle, ladderOperation_
 ladderStatus_t ladderDgemmStridedBatched(ladderHandle_t handle, ladderOperation_t transa, ladderOperation_t transb, int64_t m, int64_t n, int64_t k, const double *alpha, const double *a, int64_t lda, int64_t stride_a, const double *b, int64_t ldb, int64_t stride_b, const double *beta, double *c, int64_t ldc, int64_t stride_c, int64_t count);
 
 ladderStatus_t ladderHgemmStridedBatched(ladderHandle_t handle, ladderOperation_t transa, ladderOperation_t transb, int64_t m, int64_t n, int64_t k, const void *alpha, const void *a, int64_t lda, int64_t stride_a, const void *b, int64_t ldb, int64_t stride_b, const void *beta, void *c, int64_t ldc, int64_t stride_c, int64_t count);
+
+ladderStatus_t ladderCgemmStridedBatched(ladderHandle_t handle, ladderOperation_t transa, ladderOperation_t transb, int64_t m, int64_t n, int64_t k, const void *alpha, const void *a, int64_t lda, int64_t stride_a, const void *b, int64_t ldb, int64_t stride_b, const void *beta, void *c, int64_t ldc, int64_t stride_c, int64_t count);
+
+ladderStatus_t ladderZgemmStridedBatched(ladderHandle_t handle, ladderOperation_t transa, ladderOperation_t transb, int64_t m, int64_t n, int64_t k, const void *alpha, const void *a, int64_t lda, int64_t stride_a, const void *b, int64_t ldb, int64_t stride_b, const void *beta, void *c, int64_t ldc, int64_t stride_c, int64_t count);
 
 ladderStatus_t ladderGemmStridedBatchedEx(ladderHandle_t handle, ladderOperation_t transa, ladderOperation_t transb, int64_t m, int64_t n, int64_t k, const void *alpha, const void *a, ladderDataType_t type_a, int64_t lda, int64_t stride_a, const void *b, ladderDataType_t type_b, int64_t ldb, int64_t stride_b, const void *beta, void *c, ladderDataType_t type_c, int64_t ldc, int64_t stride_c, int64_t count, ladderComputeType_t compute_type, ladderGemmAlgo_t algo);
 
@@ -222,13 +237,41 @@ ladderStatus_t ladderDgemmBatched(ladderHandle_t handle, ladderOperation_t trans
 // `a`, `b` and `c` are arrays of pointers to __half.
 ladderStatus_t ladderHgemmBatched(ladderHandle_t handle, ladderOperation_t transa, ladderOperation_t transb, int64_t m, int64_t n, int64_t k, const void *alpha, const void *a, int64_t lda, const void *b, int64_t ldb, const void *beta, const void *c, int64_t ldc, int64_t count);
 
+// `a`, `b` and `c` are arrays of pointers to cuComplex.
+ladderStatus_t ladderCgemmBatched(ladderHandle_t handle, ladderOperation_t transa, ladderOperation_t transb, int64_t m, int64_t n, int64_t k, const void *alpha, const void *a, int64_t lda, const void *b, int64_t ldb, const void *beta, const void *c, int64_t ldc, int64_t count);
+
+// `a`, `b` and `c` are arrays of pointers to cuDoubleComplex.
+ladderStatus_t ladderZgemmBatched(ladderHandle_t handle, ladderOperation_t transa, ladderOperation_t transb, int64_t m, int64_t n, int64_t k, const void *alpha, const void *a, int64_t lda, const void *b, int64_t ldb, const void *beta, const void *c, int64_t ldc, int64_t count);
+
 ladderStatus_t ladderGemmBatchedEx(ladderHandle_t handle, ladderOperation_t transa, ladderOperation_t transb, int64_t m, int64_t n, int64_t k, const void *alpha, const void *const *a, ladderDataType_t type_a, int64_t lda, const void *const *b, ladderDataType_t type_b, int64_t ldb, const void *beta, void *const *c, ladderDataType_t type_c, int64_t ldc, int64_t count, ladderComputeType_t compute_type, ladderGemmAlgo_t algo);
 
 // D = activation(alpha * op(A) * op(B) + beta * C + bias) for `count` products, computed in the type
 // of the sums and rounded once. Its arguments are those of ladderGemmStridedBatchedEx, with those from
 // `d` to `activation` added. D and the bias have C's type, and a stride of 0 repeats C or the bias.
 // D may be C itself, but may overlap nothing else. With a beta of 0 on the host, C may be NULL.
+// A complex type takes no bias and no activation.
 ladderStatus_t ladderGemmFusedEx(ladderHandle_t handle, ladderOperation_t transa, ladderOperation_t transb, int64_t m, int64_t n, int64_t k, const void *alpha, const void *a, ladderDataType_t type_a, int64_t lda, int64_t stride_a, const void *b, ladderDataType_t type_b, int64_t ldb, int64_t stride_b, const void *beta, const void *c, ladderDataType_t type_c, int64_t ldc, int64_t stride_c, void *d, int64_t ldd, int64_t stride_d, const void *bias, ladderBiasMode_t bias_mode, int64_t stride_bias, ladderActivation_t activation, int64_t count, ladderComputeType_t compute_type, ladderGemmAlgo_t algo);
+
+// C = alpha * op(A) * op(A)^T + beta * C in the triangle `uplo` of C, where op(A) is n x k. The other
+// triangle is neither read nor written. Otherwise the rules are those of a GEMM.
+ladderStatus_t ladderSsyrk(ladderHandle_t handle, ladderFillMode_t uplo, ladderOperation_t trans, int64_t n, int64_t k, const float *alpha, const float *a, int64_t lda, const float *beta, float *c, int64_t ldc);
+
+ladderStatus_t ladderDsyrk(ladderHandle_t handle, ladderFillMode_t uplo, ladderOperation_t trans, int64_t n, int64_t k, const double *alpha, const double *a, int64_t lda, const double *beta, double *c, int64_t ldc);
+
+// Nothing is conjugated, so as in BLAS `trans` may not be LADDER_OP_C.
+ladderStatus_t ladderCsyrk(ladderHandle_t handle, ladderFillMode_t uplo, ladderOperation_t trans, int64_t n, int64_t k, const void *alpha, const void *a, int64_t lda, const void *beta, void *c, int64_t ldc);
+
+ladderStatus_t ladderZsyrk(ladderHandle_t handle, ladderFillMode_t uplo, ladderOperation_t trans, int64_t n, int64_t k, const void *alpha, const void *a, int64_t lda, const void *beta, void *c, int64_t ldc);
+
+// A SYRK of any type, with the arguments of cublasCsyrkEx. C has the type of A, or is f32 if that has
+// 16 bits. alpha and beta have the type of A, or for 16 bits are floats.
+ladderStatus_t ladderSyrkEx(ladderHandle_t handle, ladderFillMode_t uplo, ladderOperation_t trans, int64_t n, int64_t k, const void *alpha, const void *a, ladderDataType_t type_a, int64_t lda, const void *beta, void *c, ladderDataType_t type_c, int64_t ldc);
+
+// C = alpha * op(A) * op(A)^H + beta * C in the triangle `uplo`, with a real alpha and beta. As in BLAS,
+// `trans` may not be LADDER_OP_T, and the imaginary parts of C's diagonal count as 0 and are set to 0.
+ladderStatus_t ladderCherk(ladderHandle_t handle, ladderFillMode_t uplo, ladderOperation_t trans, int64_t n, int64_t k, const float *alpha, const void *a, int64_t lda, const float *beta, void *c, int64_t ldc);
+
+ladderStatus_t ladderZherk(ladderHandle_t handle, ladderFillMode_t uplo, ladderOperation_t trans, int64_t n, int64_t k, const double *alpha, const void *a, int64_t lda, const double *beta, void *c, int64_t ldc);
 
 // y = alpha * op(A) * x + beta * y, where A is m x n. As in BLAS, a negative increment takes a vector
 // in reverse, and y is left alone if m or n is 0. It may not overlap A or x.

@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 
-use gemm_ladder::foreign::Dtype::{F16, F32, F64};
+use gemm_ladder::foreign::Dtype::{C32, C64, F16, F32, F64};
 use gemm_ladder::foreign::blas::{listed, strided};
 
 use crate::arguments::ladderOperation_t;
@@ -47,6 +47,30 @@ pub unsafe extern "C" fn ladderHgemmStridedBatched(
     let matrices = [strided(a, lda, stride_a), strided(b, ldb, stride_b), strided(c, ldc, stride_c)];
     // SAFETY: the caller vouches for the arguments.
     unsafe { gemm(handle, || Ok([F16; 3]), [transa, transb], [m, n, k, count], [alpha, beta], matrices) }
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ladderCgemmStridedBatched(
+    handle: ladderHandle_t, transa: ladderOperation_t, transb: ladderOperation_t, m: i64, n: i64, k: i64,
+    alpha: *const c_void, a: *const c_void, lda: i64, stride_a: i64,
+    b: *const c_void, ldb: i64, stride_b: i64,
+    beta: *const c_void, c: *mut c_void, ldc: i64, stride_c: i64, count: i64,
+) -> ladderStatus_t {
+    let matrices = [strided(a, lda, stride_a), strided(b, ldb, stride_b), strided(c, ldc, stride_c)];
+    // SAFETY: the caller vouches for the arguments.
+    unsafe { gemm(handle, || Ok([C32; 3]), [transa, transb], [m, n, k, count], [alpha, beta], matrices) }
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ladderZgemmStridedBatched(
+    handle: ladderHandle_t, transa: ladderOperation_t, transb: ladderOperation_t, m: i64, n: i64, k: i64,
+    alpha: *const c_void, a: *const c_void, lda: i64, stride_a: i64,
+    b: *const c_void, ldb: i64, stride_b: i64,
+    beta: *const c_void, c: *mut c_void, ldc: i64, stride_c: i64, count: i64,
+) -> ladderStatus_t {
+    let matrices = [strided(a, lda, stride_a), strided(b, ldb, stride_b), strided(c, ldc, stride_c)];
+    // SAFETY: the caller vouches for the arguments.
+    unsafe { gemm(handle, || Ok([C64; 3]), [transa, transb], [m, n, k, count], [alpha, beta], matrices) }
 }
 
 #[unsafe(no_mangle)]
@@ -98,6 +122,30 @@ pub unsafe extern "C" fn ladderHgemmBatched(
     let matrices = [listed(a, lda), listed(b, ldb), listed(c, ldc)];
     // SAFETY: the caller vouches for the arguments.
     unsafe { gemm(handle, || Ok([F16; 3]), [transa, transb], [m, n, k, count], [alpha, beta], matrices) }
+}
+
+/// `a`, `b` and `c` are arrays of pointers to cuComplex.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ladderCgemmBatched(
+    handle: ladderHandle_t, transa: ladderOperation_t, transb: ladderOperation_t, m: i64, n: i64, k: i64,
+    alpha: *const c_void, a: *const c_void, lda: i64, b: *const c_void, ldb: i64,
+    beta: *const c_void, c: *const c_void, ldc: i64, count: i64,
+) -> ladderStatus_t {
+    let matrices = [listed(a, lda), listed(b, ldb), listed(c, ldc)];
+    // SAFETY: the caller vouches for the arguments.
+    unsafe { gemm(handle, || Ok([C32; 3]), [transa, transb], [m, n, k, count], [alpha, beta], matrices) }
+}
+
+/// `a`, `b` and `c` are arrays of pointers to cuDoubleComplex.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ladderZgemmBatched(
+    handle: ladderHandle_t, transa: ladderOperation_t, transb: ladderOperation_t, m: i64, n: i64, k: i64,
+    alpha: *const c_void, a: *const c_void, lda: i64, b: *const c_void, ldb: i64,
+    beta: *const c_void, c: *const c_void, ldc: i64, count: i64,
+) -> ladderStatus_t {
+    let matrices = [listed(a, lda), listed(b, ldb), listed(c, ldc)];
+    // SAFETY: the caller vouches for the arguments.
+    unsafe { gemm(handle, || Ok([C64; 3]), [transa, transb], [m, n, k, count], [alpha, beta], matrices) }
 }
 
 #[unsafe(no_mangle)]

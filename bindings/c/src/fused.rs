@@ -42,6 +42,7 @@ const ACTIVATIONS: [(c_int, Activation); 4] = [
 /// of the sums and rounded once. Its arguments are those of ladderGemmStridedBatchedEx, with those from
 /// `d` to `activation` added. D and the bias have C's type, and a stride of 0 repeats C or the bias.
 /// D may be C itself, but may overlap nothing else. With a beta of 0 on the host, C may be NULL.
+/// A complex type takes no bias and no activation.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ladderGemmFusedEx(
     handle: ladderHandle_t, transa: ladderOperation_t, transb: ladderOperation_t, m: i64, n: i64, k: i64,

@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 
-use gemm_ladder::foreign::Dtype::{F16, F32, F64};
+use gemm_ladder::foreign::Dtype::{C32, C64, F16, F32, F64};
 use gemm_ladder::foreign::blas::single;
 
 use crate::arguments::ladderOperation_t;
@@ -47,8 +47,33 @@ pub unsafe extern "C" fn ladderHgemm(
     unsafe { gemm(handle, || Ok([F16; 3]), [transa, transb], [m, n, k, 1], [alpha, beta], matrices) }
 }
 
+/// Of cuComplex, or any other pair of floats, as are alpha and beta. On the GPU it must be aligned to
+/// 8 bytes.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ladderCgemm(
+    handle: ladderHandle_t, transa: ladderOperation_t, transb: ladderOperation_t, m: i64, n: i64, k: i64,
+    alpha: *const c_void, a: *const c_void, lda: i64, b: *const c_void, ldb: i64,
+    beta: *const c_void, c: *mut c_void, ldc: i64,
+) -> ladderStatus_t {
+    let matrices = [single(a, lda), single(b, ldb), single(c, ldc)];
+    // SAFETY: the caller vouches for the arguments.
+    unsafe { gemm(handle, || Ok([C32; 3]), [transa, transb], [m, n, k, 1], [alpha, beta], matrices) }
+}
+
+/// Of cuDoubleComplex, or any other pair of doubles. On the GPU it must be aligned to 16 bytes.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ladderZgemm(
+    handle: ladderHandle_t, transa: ladderOperation_t, transb: ladderOperation_t, m: i64, n: i64, k: i64,
+    alpha: *const c_void, a: *const c_void, lda: i64, b: *const c_void, ldb: i64,
+    beta: *const c_void, c: *mut c_void, ldc: i64,
+) -> ladderStatus_t {
+    let matrices = [single(a, lda), single(b, ldb), single(c, ldc)];
+    // SAFETY: the caller vouches for the arguments.
+    unsafe { gemm(handle, || Ok([C64; 3]), [transa, transb], [m, n, k, 1], [alpha, beta], matrices) }
+}
+
 /// A and B have one type. C has the same, or is f32 if they have 16 bits. alpha and beta are floats,
-/// or with LADDER_COMPUTE_64F doubles.
+/// or with LADDER_COMPUTE_64F doubles, and complex if the matrices are.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ladderGemmEx(
     handle: ladderHandle_t, transa: ladderOperation_t, transb: ladderOperation_t, m: i64, n: i64, k: i64,

@@ -22,7 +22,9 @@ pub unsafe fn fused_gemm<T>(
         let ((types, fused), scalars) = (form()?, scalars.map(<*const T>::cast));
         let ops = [operation("transa", transa)?, operation("transb", transb)?];
         // SAFETY: the caller vouches for the scalars.
-        Ok(unsafe { BlasGemm { types, ops, sizes, scalars, matrices, fused }.request(mode) }?)
+        Ok(unsafe {
+            BlasGemm { types, ops, sizes, scalars, matrices, fused, triangle: None }.request(mode)
+        }?)
     };
     // SAFETY: the caller vouches for the handle and the matrices.
     unsafe { multiply(handle, request) }

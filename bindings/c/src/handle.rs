@@ -14,14 +14,14 @@ use crate::status::{
     Failure, LADDER_STATUS_NOT_INITIALIZED, Result, guarded, invalid, ladderStatus_t,
 };
 
-/// The arithmetic of products of f32 matrices: one of LADDER_PRECISION_*.
+/// The arithmetic of products of f32, f64 and the complex types: one of LADDER_PRECISION_*.
 pub type ladderPrecision_t = c_int;
 
 /// Fused multiply-adds, never TF32. The default.
 pub const LADDER_PRECISION_IEEE: ladderPrecision_t = 0;
 /// As accurate, on tensor cores.
 pub const LADDER_PRECISION_SPLIT: ladderPrecision_t = 1;
-/// Each f32 is rounded to 11 bits.
+/// Each f32 is rounded to 11 bits. Products of f64 stay at LADDER_PRECISION_IEEE.
 pub const LADDER_PRECISION_TF32: ladderPrecision_t = 2;
 
 const PRECISIONS: [(c_int, Precision); 3] = [
@@ -181,8 +181,8 @@ pub unsafe extern "C" fn ladderGetStream(
     unsafe { get(handle, ("stream", stream), |context| context.stream) }
 }
 
-/// Later GEMMs of f32 may use this precision. On a card or a size where it does not pay, they
-/// compute at LADDER_PRECISION_IEEE.
+/// Later GEMMs, SYRKs and HERKs may use this precision. On a card or a size where it does not pay,
+/// they compute at LADDER_PRECISION_IEEE.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ladderSetPrecision(
     handle: ladderHandle_t,

@@ -1,21 +1,15 @@
 //! GEMV, SYMV and HEMV.
 
-use std::ffi::{c_int, c_void};
+use std::ffi::c_void;
 
 use gemm_ladder::foreign::Dtype::{self, C32, C64, F32, F64};
 use gemm_ladder::foreign::blas::{PointerMode, columns, matrix, size};
 use gemm_ladder::foreign::{Extent, Request, Routine, Strided};
-use gemm_ladder::{Complex, Triangle::{self, Lower, Upper}};
+use gemm_ladder::{Complex, Triangle};
 
-use crate::arguments::{ladderOperation_t, named, operation};
+use crate::arguments::{ladderFillMode_t, ladderOperation_t, operation, triangle};
 use crate::handle::{ladderHandle_t, multiply};
 use crate::status::{Result, invalid, ladderStatus_t};
-
-/// The triangle that is stored, with the diagonal: one of LADDER_FILL_MODE_*.
-pub type ladderFillMode_t = c_int;
-
-pub const LADDER_FILL_MODE_LOWER: ladderFillMode_t = 0;
-pub const LADDER_FILL_MODE_UPPER: ladderFillMode_t = 1;
 
 /// The arguments that come before alpha.
 #[derive(Clone, Copy)]
@@ -30,8 +24,7 @@ impl RoutineArguments {
     /// With the sides of A.
     fn routine(self) -> Result<(Routine, (usize, usize))> {
         let square = |routine: fn(Triangle) -> Routine, uplo, n| {
-            let all = [(LADDER_FILL_MODE_LOWER, Lower), (LADDER_FILL_MODE_UPPER, Upper)];
-            Ok((routine(named("uplo", uplo, &all)?), size("n", n).map(|n| (n, n))?))
+            Ok((routine(triangle(uplo)?), size("n", n).map(|n| (n, n))?))
         };
         match self {
             Gemv(trans, m, n) => {

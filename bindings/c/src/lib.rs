@@ -18,6 +18,8 @@ mod batched;
 #[rustfmt::skip]
 mod fused;
 #[rustfmt::skip]
+mod rank_k;
+#[rustfmt::skip]
 mod level2;
 
 #[cfg(test)]

@@ -11,7 +11,7 @@
 void xerbla_(const char* routine, const int* position, size_t length);
 
 // The testers' matrices have at most 66 x 65 elements.
-enum { OPERANDS = 3, ROOM = 1 << 17, MOST_ROUTINES = 10 };
+enum { OPERANDS = 3, ROOM = 1 << 17, MOST_ROUTINES = 18 };
 
 static ladderHandle_t handle;
 static char* on_device;
@@ -119,6 +119,18 @@ static int code(const char* letter, const char* letters) {
                         op_b ? matrix(*n, *k, *ldb) : matrix(*k, *n, *ldb), matrix(*m, *n, *ldc)) \
     }
 
+#define SYRK_CALL(a, unused, c) \
+    own(handle, code(uplo, "LU"), op, *n, *k, alpha, a, *lda, beta, c, *ldc)
+#define SYRK(symbol, ROUTINE, function, ELEMENT)                                                   \
+    void symbol(char* uplo, char* trans, int* n, int* k, void* alpha, void* a, int* lda,           \
+                void* beta, void* c, int* ldc) {                                                   \
+        __typeof__(function)* own = function;                                                      \
+        const int op = code(trans, "NTC");                                                         \
+        THROUGH_LIBRARY(ROUTINE, ELEMENT, " uplo trans n k alpha a lda beta c ldc ", SYRK_CALL, a, \
+                        a, c, op ? matrix(*k, *n, *lda) : matrix(*n, *k, *lda), 0,                 \
+                        matrix(*n, *n, *ldc))                                                      \
+    }
+
 #define GEMV_CALL(a, x, y) own(handle, op, *m, *n, alpha, a, *lda, x, *incx, beta, y, *incy)
 #define GEMV(symbol, ROUTINE, function, ELEMENT)                                                   \
     void symbol(char* trans, int* m, int* n, void* alpha, void* a, int* lda, void* x, int* incx,   \
@@ -142,6 +154,14 @@ static int code(const char* letter, const char* letters) {
 
 GEMM(sgemm_, "SGEMM ", ladderSgemm, 4)
 GEMM(dgemm_, "DGEMM ", ladderDgemm, 8)
+GEMM(cgemm_, "CGEMM ", ladderCgemm, 8)
+GEMM(zgemm_, "ZGEMM ", ladderZgemm, 16)
+SYRK(ssyrk_, "SSYRK ", ladderSsyrk, 4)
+SYRK(dsyrk_, "DSYRK ", ladderDsyrk, 8)
+SYRK(csyrk_, "CSYRK ", ladderCsyrk, 8)
+SYRK(zsyrk_, "ZSYRK ", ladderZsyrk, 16)
+SYRK(cherk_, "CHERK ", ladderCherk, 8)
+SYRK(zherk_, "ZHERK ", ladderZherk, 16)
 GEMV(sgemv_, "SGEMV ", ladderSgemv, 4)
 GEMV(dgemv_, "DGEMV ", ladderDgemv, 8)
 GEMV(cgemv_, "CGEMV ", ladderCgemv, 8)

@@ -74,6 +74,7 @@ const Scalar* placed(cublasHandle_t handle, const Scalar (&values)[2]) {
 #define GEMM SHAPE, x.a, LD, x.b, LD, beta, x.c, LD
 #define BATCH SHAPE, x.a, LD, STRIDE, x.b, LD, 0, beta, x.c, LD, STRIDE, COUNT
 #define LISTED SHAPE, x.listed(x.a), LD, x.listed(x.b), LD, beta, x.listed(x.c), LD, COUNT
+#define RANK_K(triangle, op) handle, triangle, op, M, K, alpha, x.a, LD, beta, x.c, LD
 #define VECTORS alpha, x.a, LD, x.b, -2, beta, x.c, 3
 #define GEMV handle, CUBLAS_OP_C, M, N, VECTORS
 #define SYMV(triangle) handle, triangle, M, VECTORS
@@ -102,6 +103,22 @@ void try_all(cublasHandle_t handle) {
         cublasGemmBatchedEx(SHAPE, (void**)x.listed(x.a), CUDA_R_16F, LD, (void**)x.listed(x.b),
                             CUDA_R_16F, LD, beta, (void**)x.listed(x.c), CUDA_R_16F, LD, COUNT,
                             CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT))
+    TRY(cuComplex, float, cuComplex, cublasCgemm(GEMM))
+    TRY(Z, double, Z, cublasZgemm(GEMM))
+    TRY(cuComplex, float, cuComplex, cublasCgemmStridedBatched(BATCH))
+    TRY(Z, double, Z, cublasZgemmStridedBatched(BATCH))
+    TRY(cuComplex, float, cuComplex, cublasCgemmBatched(LISTED))
+    TRY(Z, double, Z, cublasZgemmBatched(LISTED))
+    TRY(Z, double, Z,
+        cublasGemmEx(handle, CUBLAS_OP_C, CUBLAS_OP_C, M, N, K, alpha, x.a, CUDA_C_64F, LD, x.b,
+                     CUDA_C_64F, LD, beta, x.c, CUDA_C_64F, LD, CUBLAS_COMPUTE_64F,
+                     CUBLAS_GEMM_DEFAULT))
+    TRY(float, float, float, cublasSsyrk(RANK_K(lower, CUBLAS_OP_N)))
+    TRY(double, double, double, cublasDsyrk(RANK_K(upper, CUBLAS_OP_T)))
+    TRY(cuComplex, float, cuComplex, cublasCsyrk(RANK_K(lower, CUBLAS_OP_T)))
+    TRY(Z, double, Z, cublasZsyrk(RANK_K(upper, CUBLAS_OP_N)))
+    TRY(cuComplex, float, float, cublasCherk(RANK_K(upper, CUBLAS_OP_C)))
+    TRY(Z, double, double, cublasZherk(RANK_K(lower, CUBLAS_OP_N)))
     TRY(float, float, float, cublasSgemv(GEMV))
     TRY(double, double, double, cublasDgemv(GEMV))
     TRY(cuComplex, float, cuComplex, cublasCgemv(GEMV))

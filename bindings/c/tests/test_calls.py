@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from operands import PAIRS, TYPES, integers, mixed, scalars, stored
+from operands import PAIRS, TYPES, drawn, integers, mixed, scalars, stored
 
 
 def sgemm(api, a, b, c, /, **changes):
@@ -16,14 +16,14 @@ def sgemm(api, a, b, c, /, **changes):
     return {**arguments, "b": b, "ldb": k, "beta": zero, "c": c, "ldc": m, **changes}.values()
 
 
-@pytest.mark.parametrize("kind", "SDH")
+@pytest.mark.parametrize("kind", "SDHCZ")
 @pytest.mark.parametrize("count", [None, 0, 5])
 def test_gemm_with_one_a_and_padded_columns(api, kind, count):
     (m, n, k), dtype, members = (35, 19, 21), TYPES[kind], 1 if count is None else count
     a, b = integers(m, k + 1, dtype=dtype), integers(members, n, k, dtype=dtype)
     c = integers(members, n, m + 2, dtype=dtype)
     want, (alpha, beta), out = c.copy(), scalars(dtype), api.put(c)
-    want[..., :m] = 2 * b @ a[:, :k].T - c[..., :m]
+    want[..., :m] = alpha * b @ a[:, :k].T + beta * c[..., :m]
     head, a, b = (api.OP_T, api.OP_N, m, n, k, alpha), api.put(a), api.put(b)
     if count is None:
         status = getattr(api, f"{kind}gemm")(*head, a, k + 1, b, k, beta, out, m + 2)
@@ -38,11 +38,11 @@ def test_gemm_with_one_a_and_padded_columns(api, kind, count):
 @pytest.mark.parametrize("types", PAIRS)
 def test_gemm_ex(api, types, count):
     (m, n, k), (inner, outer), members = (17, 40, 24), types.split(), count or 1
-    a, b, c = integers(members, k, m), integers(members, k, n), integers(members, n, m)
-    want = stored(2 * b.mT @ a - c, outer)
-    a, b, c = api.put(stored(a, inner)), api.put(stored(b, inner)), api.put(stored(c, outer))
+    a, b, c = (integers(members, *sides, dtype=drawn(inner)) for sides in [(k, m), (k, n), (n, m)])
     (of_inputs, of_c), of_scalars, tail = mixed(api, types)
     alpha, beta = scalars(of_scalars)
+    want = stored(alpha * b.mT.conj() @ a + beta * c, outer)
+    a, b, c = api.put(stored(a, inner)), api.put(stored(b, inner)), api.put(stored(c, outer))
     head = (api.OP_N, api.OP_C, m, n, k, alpha, a, of_inputs, m)
     if count is None:
         status = api.GemmEx(*head, b, of_inputs, n, beta, c, of_c, m, *tail)
@@ -60,7 +60,7 @@ def test_complex_symv_does_not_conjugate(api, kind):
     whole, (alpha, beta), out = np.triu(a) + np.triu(a, 1).T, scalars(dtype), api.put(y)
     operands = (api.put(a), n, api.put(x), -1, beta, out, 1)
     assert getattr(api, f"{kind}symv")(api.FILL_MODE_LOWER, n, alpha, *operands) == 0
-    assert np.array_equal(api.fetch(out), 2 * whole @ x[::-1] - y)
+    assert np.array_equal(api.fetch(out), alpha * whole @ x[::-1] + beta * y)
 
 
 @pytest.mark.parametrize(
@@ -96,6 +96,8 @@ def test_overlaps_strides_and_types_are_refused(api):
     tail = (x, api.R_16F, 4, x, api.R_16BF, 4, beta, y, api.R_32F, 4, api.COMPUTE_32F, -1)
     assert api.GemmEx(*head, alpha, *tail) == api.STATUS_NOT_SUPPORTED
     assert "types [2, 14, 0]" in api.error
+    tail = (x, api.C_32F, 4, x, api.C_32F, 4, beta, y, api.C_32F, 4, api.COMPUTE_64F, -1)
+    assert api.GemmEx(*head, alpha, *tail) == api.STATUS_NOT_SUPPORTED
     assert (api.fetch(x) == 1).all()
     assert (api.fetch(y) == 1).all()
 
@@ -148,6 +150,22 @@ def test_split_keeps_a_promise_that_ieee_does_not(api, on_gpu):
         assert api.SetPrecision(precision) == api.Sgemm(*sgemm(api, a, b, c)) == 0
         errors.append(abs(api.fetch(c).astype(float) / (k * float(np.float32(0.1)) ** 2) - 1).max())
     assert errors[0] <= 2e-6 < errors[1]
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("kind", "DCZ")
+def test_split_applies_to_f64_and_the_complex_types(api, kind):
+    """It changes the last bits, and no others."""
+    n, dtype, outputs = 4096, np.dtype(TYPES[kind]), []
+    a = api.xp.random.default_rng(0).standard_normal((n, n, 2))
+    a = (a[..., 0] + 1j * a[..., 1] if dtype.kind == "c" else a[..., 0]).astype(dtype, order="C")
+    one, zero = np.array(1, dtype), np.array(0, dtype)
+    for precision in (api.PRECISION_IEEE, api.PRECISION_SPLIT):
+        outputs.append(api.xp.empty_like(a))
+        arguments = sgemm(api, a, a, outputs[-1], alpha=one, beta=zero)
+        assert api.SetPrecision(precision) == getattr(api, f"{kind}gemm")(*arguments) == 0
+    distance, norm = (api.xp.linalg.norm(x) for x in (outputs[1] - outputs[0], outputs[0]))
+    assert 0 < distance < (1e-5 if kind == "C" else 1e-13) * norm
 
 
 def test_a_product_keeps_to_the_budget(api):

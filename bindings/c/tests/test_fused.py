@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from operands import PAIRS, integers, mixed, stored
+from operands import REAL_PAIRS, integers, mixed, stored
 
 M, N, K, COUNT = 35, 19, 21, 2
 ACTIVATIONS = {
@@ -31,7 +31,7 @@ def fused(api, a, b, d, /, pair="32F 32F", **changes):
     return api.GemmFusedEx(*(arguments | changes).values(), *tail)
 
 
-@pytest.mark.parametrize("pair", PAIRS)
+@pytest.mark.parametrize("pair", REAL_PAIRS)
 @pytest.mark.parametrize("mode", ["PER_ROW", "PER_COLUMN"])
 @pytest.mark.parametrize("biases", [1, COUNT])
 def test_a_bias_at_an_odd_address_runs_either_way(api, pair, mode, biases):

@@ -4,7 +4,7 @@ import ctypes
 
 import numpy as np
 import pytest
-from operands import PAIRS, TYPES, integers, mixed, scalars, stored
+from operands import PAIRS, TYPES, drawn, integers, mixed, scalars, stored
 
 M, N, K, COUNT = 35, 19, 21, 3
 
@@ -31,7 +31,7 @@ def test_the_pointer_mode_is_that_of_the_handle(api):
     assert api.library.ladderSetPointerMode(None, 0) == api.STATUS_NOT_INITIALIZED
 
 
-@pytest.mark.parametrize("kind", "SDH")
+@pytest.mark.parametrize("kind", "SDHCZ")
 @pytest.mark.parametrize("form", ["", "StridedBatched", "Batched"])
 @pytest.mark.parametrize(("alpha", "beta"), [(2, -1), (0, 3), (2, 0), (0, 0)])
 def test_a_gemm_reads_its_scalars_on_the_device(api, on_device, kind, form, alpha, beta):
@@ -87,12 +87,16 @@ def test_bad_scalars_on_the_device_are_refused(api, on_device):
 def test_pointers_may_be_in_any_order_and_repeat_an_input(api, pair, is_on_device):
     """The matrices have odd sizes, so that most are aligned to an element only."""
     (inner, outer), ((of_inputs, of_c), of_scalars, tail) = pair.split(), mixed(api, pair)
-    a, b, c = integers(COUNT, M, K), integers(COUNT, N, K), integers(COUNT + 1, N, M + 2)
+    shapes, (alpha, beta) = (
+        [(COUNT, M, K), (COUNT, N, K), (COUNT + 1, N, M + 2)],
+        scalars(of_scalars),
+    )
+    a, b, c = (integers(*shape, dtype=drawn(inner)) for shape in shapes)
     in_a, in_b, in_c, want = [2, 0, 1], [1, 1, 0], [3, 0, 1], c.copy()
-    want[in_c, :, :M] = 2 * b[in_b] @ a[in_a].mT - c[in_c, :, :M]
+    want[in_c, :, :M] = alpha * b[in_b] @ a[in_a].mT + beta * c[in_c, :, :M]
     a, b, c = api.put(stored(a, inner)), api.put(stored(b, inner)), api.put(stored(c, outer))
     lists = [pointers(api, [x[i] for i in order]) for x, order in [(a, in_a), (b, in_b), (c, in_c)]]
-    alpha, beta = map(api.put, scalars(of_scalars)) if is_on_device else scalars(of_scalars)
+    alpha, beta = map(api.put, (alpha, beta)) if is_on_device else (alpha, beta)
     assert api.SetPointerMode(is_on_device) == 0
     head = (api.OP_T, api.OP_N, M, N, K, alpha, lists[0], of_inputs, K, lists[1], of_inputs, K)
     assert api.GemmBatchedEx(*head, beta, lists[2], of_c, M + 2, COUNT, *tail) == 0, api.error

@@ -53,5 +53,5 @@ def test_porting_from_cublas_is_a_rename(build, tmp_path):
     text = source.read_text().replace("cublas_v2.h", "gemm_ladder.h")
     renamed.write_text(text.replace("cublas", "ladder").replace("CUBLAS_", "LADDER_"))
     want = output(build(source, "-lcublas"))
-    assert want.count("done") == 44
+    assert want.count("done") == 70
     assert output(build(renamed)) == want

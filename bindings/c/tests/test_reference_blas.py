@@ -8,8 +8,10 @@ from pathlib import Path
 import pytest
 
 ROUTINES = {
-    "3s": ["SGEMM"],
-    "3d": ["DGEMM"],
+    "3s": ["SGEMM", "SSYRK"],
+    "3d": ["DGEMM", "DSYRK"],
+    "3c": ["CGEMM", "CSYRK", "CHERK"],
+    "3z": ["ZGEMM", "ZSYRK", "ZHERK"],
     "2s": ["SGEMV", "SSYMV"],
     "2d": ["DGEMV", "DSYMV"],
     "2c": ["CGEMV", "CHEMV"],

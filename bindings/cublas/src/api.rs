@@ -22,6 +22,9 @@ pub mod compute {
     pub const F32_FAST_16BF: i32 = 75;
     pub const F32_FAST_TF32: i32 = 77;
     pub const F32_EMULATED: i32 = 78;
+    pub const F64_EMULATED: i32 = 79;
+    /// Of a call whose types its function does not take.
+    pub const NONE: i32 = -1;
 }
 
 /// A handle, a descriptor or a stream.

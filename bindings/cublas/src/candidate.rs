@@ -3,13 +3,13 @@
 use std::cell::Cell;
 
 use gemm_ladder::foreign::{CallOptions, Operand, Queue, QueueSettings, Request, WorkspaceSource};
-use gemm_ladder::{Error, Precision};
+use gemm_ladder::{Complex, Error, Precision};
 use gemm_ladder_run::call::{Call, Outcome};
 use gemm_ladder_run::ledger::Entry;
 
 use crate::api::Status;
 use crate::backend::{self, Lease};
-use crate::gain;
+use crate::gain::{self, ShareOfPeak};
 use crate::memo::Memo;
 use crate::process::Process;
 use crate::product::Product;
@@ -23,7 +23,7 @@ pub struct Candidate<'a> {
     pub precision: Precision,
     pub gpu: usize,
     /// What cuBLAS reaches, or None if every call is to be taken.
-    pub share_of_peak: Option<f64>,
+    pub share_of_peak: Option<ShareOfPeak>,
     /// Set while an output that the call reads may have been written, so that cuBLAS could not repeat it.
     pub has_added: &'a Cell<bool>,
 }
@@ -78,10 +78,18 @@ impl Candidate<'_> {
     /// The planner's choice, if that gains. Its kernels are then loaded.
     fn kernel_within(&self, budget: u64) -> Result<&'static str, Outcome> {
         static KERNELS: Memo<10, Option<&'static str>> = Memo::new();
-        let Request { alpha, beta, epilogue, .. } = &self.request;
-        let scalars = [alpha.re == 0.0, beta.re == 0.0, epilogue.device_alpha.is_some()];
-        let scalars = scalars.into_iter().fold(0, |bits, flag| 2 * bits + u64::from(flag));
-        let mut key = [self.call.digest(), self.gpu as u64, budget, scalars, 0, 0, 0, 0, 0, 0];
+        let Request { alpha, beta, epilogue, structure, .. } = &self.request;
+        let [no_alpha, no_beta] = [alpha, beta].map(|scalar| *scalar == Complex::default());
+        let is_real = alpha.im == 0.0 && beta.im == 0.0;
+        let flags = [
+            no_alpha,
+            no_beta,
+            is_real,
+            epilogue.device_alpha.is_some(),
+            structure.is_triangular(),
+        ];
+        let flags = flags.into_iter().fold(0, |bits, flag| 2 * bits + u64::from(flag));
+        let mut key = [self.call.digest(), self.gpu as u64, budget, flags, 0, 0, 0, 0, 0, 0];
         key[4..].copy_from_slice(&self.product.placement());
         let plan = || -> Result<_, Outcome> {
             let queue = self.queue(budget)?;
@@ -154,7 +162,7 @@ impl Candidate<'_> {
     }
 
     fn adds_to_output(&self) -> bool {
-        self.request.beta.re != 0.0 && self.product.is_in_place()
+        self.request.beta != Complex::default() && self.product.is_in_place()
     }
 }
 

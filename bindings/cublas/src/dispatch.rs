@@ -3,23 +3,27 @@
 use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use gemm_ladder::Complex;
 use gemm_ladder_run::call::{Call, Outcome};
 
 use crate::api::{EXECUTION_FAILED, SUCCESS, Status};
 use crate::arithmetic::Arithmetic;
 use crate::candidate::Candidate;
+use crate::gain::ShareOfPeak;
 use crate::memo::Memo;
 use crate::process::{self, Process};
 use crate::product::{Operands, Product};
 use crate::{backend, gain, passed};
 
-/// `operands` reads the rest of the call, or finds a reason to pass it on.
+/// `has_one_input` tells whether A and B have one address. `operands` reads the rest of the call, or
+/// finds a reason to pass it on.
 ///
 /// # Safety
 /// `pass_on` must make the same call of cuBLAS, whose manual the arguments must keep to.
 #[inline(never)]
 pub unsafe fn dispatch(
     call: &Call,
+    has_one_input: bool,
     operands: &dyn Fn() -> Result<Operands, Outcome>,
     pass_on: &dyn Fn() -> Status,
 ) -> Status {
@@ -28,7 +32,16 @@ pub unsafe fn dispatch(
     let attempt = || {
         let (arithmetic, share) = screened?;
         // SAFETY: the caller vouches for the arguments.
-        unsafe { attempt(process, (call, arithmetic, share), operands, pass_on, &has_added) }
+        unsafe {
+            attempt(
+                process,
+                (call, arithmetic, share),
+                has_one_input,
+                operands,
+                pass_on,
+                &has_added,
+            )
+        }
     };
     let Err(reason) = catch_unwind(AssertUnwindSafe(attempt)).unwrap_or(Err(Outcome::Failed))
     else {
@@ -42,7 +55,7 @@ pub unsafe fn dispatch(
 }
 
 /// What follows from the [`Call`] alone. Also gives the share of the peak that cuBLAS reaches, or None if every call is to be taken.
-fn screen(call: &Call, process: &Process) -> Result<(Arithmetic, Option<f64>), Outcome> {
+fn screen(call: &Call, process: &Process) -> Result<(Arithmetic, Option<ShareOfPeak>), Outcome> {
     if process.settings.take_all {
         return Ok((Arithmetic::of(call, process)?, None));
     } else if call.multiply_adds() < gain::LEAST_MULTIPLY_ADDS {
@@ -57,24 +70,30 @@ fn screen(call: &Call, process: &Process) -> Result<(Arithmetic, Option<f64>), O
 /// As for [`dispatch`].
 unsafe fn attempt(
     process: &Process,
-    (call, Arithmetic { types, precision }, share_of_peak): (&Call, Arithmetic, Option<f64>),
+    (call, Arithmetic { types, precision }, share_of_peak): (
+        &Call,
+        Arithmetic,
+        Option<ShareOfPeak>,
+    ),
+    has_one_input: bool,
     operands: &dyn Fn() -> Result<Operands, Outcome>,
     cublas: &dyn Fn() -> Status,
     has_added: &Cell<bool>,
 ) -> Result<(), Outcome> {
-    /// The calls that did not gain once, on a GPU. Their addresses would hardly change that.
-    static NO_GAIN: Memo<2, ()> = Memo::new();
+    /// The calls that did not gain once, on a GPU. Their addresses would hardly change that, unless B
+    /// is A transposed, which halves the work.
+    static NO_GAIN: Memo<3, ()> = Memo::new();
     if process::is_forked() {
         return Err(Outcome::Forked);
     }
     let gpu = backend::current_gpu().ok_or(Outcome::NoGpu)?;
-    let key = [call.digest(), gpu as u64];
+    let key = [call.digest(), gpu as u64, has_one_input.into()];
     NO_GAIN.find(&key).map_or(Ok(()), |()| Err(Outcome::NoGain))?;
 
     let product = Product::new(call, types, operands()?)?;
     // SAFETY: the caller vouches for the scalars.
-    let request = unsafe { product.request() }?;
-    if request.alpha.re == 0.0 && share_of_peak.is_some() {
+    let request = unsafe { product.request() }?.or_mirrored();
+    if request.alpha == Complex::default() && share_of_peak.is_some() {
         return Err(Outcome::Small);
     }
     let candidate =

@@ -14,9 +14,10 @@ use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
 use gemm_ladder_run::call::data_type::{C_32F, C_64F, R_16F, R_32F, R_64F};
+use gemm_ladder_run::call::routine::{HERK, SYRK};
 
 use crate::api::{NOT_INITIALIZED, Status, release};
-use crate::gemm::{batched, batched_ex, ex, plain, sgemm_ex, strided, strided_ex};
+use crate::gemm::{batched, batched_ex, ex, plain, rank_k, strided, strided_ex, typed_ex};
 use crate::lt::matmul;
 use crate::objects::{Object, next_dlsym, next_symbol};
 use crate::original::{MOST_COPIES, MOST_FUNCTIONS, Original};
@@ -48,7 +49,6 @@ macro_rules! functions {
     };
 }
 
-// The complex ones are only counted.
 functions! {
     cublasSgemm_v2: plain<i32, R_32F>, cublasSgemm_v2_64: plain<i64, R_32F>,
     cublasDgemm_v2: plain<i32, R_64F>, cublasDgemm_v2_64: plain<i64, R_64F>,
@@ -68,10 +68,18 @@ functions! {
     cublasCgemmBatched: batched<i32, C_32F>, cublasCgemmBatched_64: batched<i64, C_32F>,
     cublasZgemmBatched: batched<i32, C_64F>, cublasZgemmBatched_64: batched<i64, C_64F>,
 
-    cublasSgemmEx: sgemm_ex<i32>, cublasSgemmEx_64: sgemm_ex<i64>,
+    cublasSgemmEx: typed_ex<i32, R_32F>, cublasSgemmEx_64: typed_ex<i64, R_32F>,
+    cublasCgemmEx: typed_ex<i32, C_32F>, cublasCgemmEx_64: typed_ex<i64, C_32F>,
     cublasGemmEx: ex<i32>, cublasGemmEx_64: ex<i64>,
     cublasGemmStridedBatchedEx: strided_ex<i32>, cublasGemmStridedBatchedEx_64: strided_ex<i64>,
     cublasGemmBatchedEx: batched_ex<i32>, cublasGemmBatchedEx_64: batched_ex<i64>,
+
+    cublasSsyrk_v2: rank_k<i32, R_32F, SYRK>, cublasSsyrk_v2_64: rank_k<i64, R_32F, SYRK>,
+    cublasDsyrk_v2: rank_k<i32, R_64F, SYRK>, cublasDsyrk_v2_64: rank_k<i64, R_64F, SYRK>,
+    cublasCsyrk_v2: rank_k<i32, C_32F, SYRK>, cublasCsyrk_v2_64: rank_k<i64, C_32F, SYRK>,
+    cublasZsyrk_v2: rank_k<i32, C_64F, SYRK>, cublasZsyrk_v2_64: rank_k<i64, C_64F, SYRK>,
+    cublasCherk_v2: rank_k<i32, C_32F, HERK>, cublasCherk_v2_64: rank_k<i64, C_32F, HERK>,
+    cublasZherk_v2: rank_k<i32, C_64F, HERK>, cublasZherk_v2_64: rank_k<i64, C_64F, HERK>,
 
     cublasLtMatmul: matmul,
 }
@@ -117,7 +125,7 @@ fn add_route(caller: usize, index: usize) -> usize {
     };
     // Or another might be loaded in the place of either.
     from.iter().chain(&Object::at(real)).for_each(Object::pin);
-    // cuBLAS calls cuBLASLt, for a call that was counted already or is no GEMM.
+    // cuBLAS calls cuBLASLt, for a call that was counted already or is not reached.
     let target =
         if from.as_ref().is_some_and(Object::is_cublas) { real } else { stand_in(index, real) };
     let callers = from.and_then(|from| from.segment_at(caller)).unwrap_or(caller..caller + 1);

@@ -9,8 +9,8 @@ use std::ffi::c_void;
 use std::{mem, ptr};
 
 use gemm_ladder::foreign::blas::{self, Placed, listed, single};
-use gemm_ladder_run::call::data_type::{C_64F, R_16F, R_64F};
-use gemm_ladder_run::call::{Call, Outcome};
+use gemm_ladder_run::call::data_type::{C_64F, R_16F, R_64F, is_complex};
+use gemm_ladder_run::call::{Call, Outcome, routine};
 
 use crate::api::{Opaque, SUCCESS, Status, compute};
 use crate::dispatch::dispatch;
@@ -36,7 +36,13 @@ const fn typed(dtype: i32) -> Form {
     ([dtype; 3], compute_type, DEFAULT_ALGORITHMS[0])
 }
 
-/// Defines a stand-in from its parameters after the seven that all have, and from what they mean.
+/// Of a function whose name tells the type of alpha and beta, and whose arguments those of the matrices.
+const fn scaled(of_scalars: i32, types: [i32; 3]) -> Form {
+    let fits = is_complex(of_scalars) == is_complex(types[0]);
+    (types, if fits { compute::F32 } else { compute::NONE }, DEFAULT_ALGORITHMS[0])
+}
+
+/// Defines the stand-in for a GEMM from its parameters after the seven that all have, and from what they mean.
 macro_rules! stand_in {
     ($name:ident $(<$dtype:ident>)? ($($parameter:ident: $kind:ty),*) => $beta:ident, $count:expr, $matrices:expr, $form:expr) => {
         #[allow(clippy::too_many_arguments, reason = "they are those of cuBLAS")]
@@ -49,7 +55,7 @@ macro_rules! stand_in {
             unsafe {
                 let real = mem::transmute::<usize, Real<I>>(original.address);
                 let pass_on = || real(handle, transa, transb, m, n, k, alpha, $($parameter),*);
-                gemm((original, handle), [transa, transb], sizes, [alpha, $beta], $matrices, $form, &pass_on)
+                product((original, handle), (routine::GEMM, 0), [transa, transb], sizes, [alpha, $beta], $matrices, $form, &pass_on)
             }
         }
     };
@@ -65,10 +71,10 @@ stand_in!(strided<TYPE>(a: Pointer, lda: I, stride_a: i64, b: Pointer, ldb: I, s
 stand_in!(batched<TYPE>(a: Pointer, lda: I, b: Pointer, ldb: I, beta: Pointer, c: Pointer, ldc: I, count: I)
     => beta, count.into(), [listed(a, lda.into()), listed(b, ldb.into()), listed(c, ldc.into())], typed(TYPE));
 
-stand_in!(sgemm_ex(a: Pointer, type_a: i32, lda: I, b: Pointer, type_b: i32, ldb: I,
+stand_in!(typed_ex<TYPE>(a: Pointer, type_a: i32, lda: I, b: Pointer, type_b: i32, ldb: I,
     beta: Pointer, c: Pointer, type_c: i32, ldc: I)
     => beta, 1, [single(a, lda.into()), single(b, ldb.into()), single(c, ldc.into())],
-    ([type_a, type_b, type_c], compute::F32, DEFAULT_ALGORITHMS[0]));
+    scaled(TYPE, [type_a, type_b, type_c]));
 
 stand_in!(ex(a: Pointer, type_a: i32, lda: I, b: Pointer, type_b: i32, ldb: I,
     beta: Pointer, c: Pointer, type_c: i32, ldc: I, compute_type: i32, algorithm: i32)
@@ -85,6 +91,22 @@ stand_in!(batched_ex(a: Pointer, type_a: i32, lda: I, b: Pointer, type_b: i32, l
     => beta, count.into(), [listed(a, lda.into()), listed(b, ldb.into()), listed(c, ldc.into())],
     ([type_a, type_b, type_c], compute_type, algorithm));
 
+/// A SYRK or a HERK.
+#[allow(clippy::too_many_arguments, reason = "they are those of cuBLAS")]
+pub unsafe extern "C" fn rank_k<const F: usize, const COPY: usize, I: Copy + Into<i64>, const TYPE: i32, const ROUTINE: i32>(
+    handle: Opaque, uplo: i32, trans: i32, n: I, k: I, alpha: Pointer, a: Pointer, lda: I, beta: Pointer, c: Pointer, ldc: I,
+) -> Status {
+    type Real<I> = unsafe extern "C" fn(Opaque, i32, i32, I, I, Pointer, Pointer, I, Pointer, Pointer, I) -> Status;
+    let (original, sizes) = (Original::get(F, COPY), [n.into(), n.into(), k.into(), 1]);
+    let matrices = [single(a, lda.into()), single(a, lda.into()), single(c, ldc.into())];
+    // SAFETY: the original has this signature, and the caller vouches for the arguments.
+    unsafe {
+        let real = mem::transmute::<usize, Real<I>>(original.address);
+        let pass_on = || real(handle, uplo, trans, n, k, alpha, a, lda, beta, c, ldc);
+        product((original, handle), (ROUTINE, uplo), [trans; 2], sizes, [alpha, beta], matrices, typed(TYPE), &pass_on)
+    }
+}
+
 fn with_strides<I: Into<i64>>(matrices: [(Pointer, I, i64); 3]) -> [Placed; 3] {
     matrices.map(|(first, ld, stride)| blas::strided(first, ld.into(), stride))
 }
@@ -92,8 +114,10 @@ fn with_strides<I: Into<i64>>(matrices: [(Pointer, I, i64); 3]) -> [Placed; 3] {
 /// # Safety
 /// As for the stand-ins.
 #[inline(always)]
-unsafe fn gemm(
+#[allow(clippy::too_many_arguments, reason = "it is inlined into each stand-in")]
+unsafe fn product(
     (original, handle): (&Original, Opaque),
+    (routine, fill_mode): (i32, i32),
     operations: [i32; 2],
     sizes: [i64; 4],
     scalars: [Pointer; 2],
@@ -106,7 +130,7 @@ unsafe fn gemm(
     // SAFETY: the caller vouches for the handle, and the pointer is to a live variable.
     let is_read = !handle.is_null() && unsafe { (api.math_mode)(handle, &mut math_mode) } == SUCCESS;
     let (function, leading_dimensions) = (original.name, matrices.map(|matrix| matrix.ld));
-    let call = Call { function, sizes, leading_dimensions, types, compute_type, operations, epilogue: NO_EPILOGUE, math_mode };
+    let call = Call { function, sizes, leading_dimensions, types, compute_type, operations, epilogue: NO_EPILOGUE, math_mode, routine, fill_mode };
     if passed::count_again(&call) {
         return pass_on();
     }
@@ -127,5 +151,5 @@ unsafe fn gemm(
         }
     };
     // SAFETY: the caller vouches for the arguments.
-    unsafe { dispatch(&call, &operands, pass_on) }
+    unsafe { dispatch(&call, matrices[0].pointer == matrices[1].pointer, &operands, pass_on) }
 }

@@ -17,6 +17,7 @@ mod backend;
 mod candidate;
 mod descriptors;
 mod dispatch;
+mod exact;
 mod exports;
 mod gain;
 mod lines;

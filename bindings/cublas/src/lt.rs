@@ -5,7 +5,8 @@ use std::mem;
 
 use gemm_ladder::Activation;
 use gemm_ladder::foreign::blas::{Bias, Fused, listed, strided};
-use gemm_ladder_run::call::{Call, Name, Outcome, digest};
+use gemm_ladder_run::call::data_type::is_complex;
+use gemm_ladder_run::call::{Call, Name, Outcome, digest, routine};
 
 use crate::api::{Opaque, Status, compute};
 use crate::arithmetic::scale_type;
@@ -24,6 +25,7 @@ const RELU: i32 = 2;
 const BIAS: i32 = 4;
 const GELU: i32 = 32;
 
+const CONJUGATE_TRANSPOSE: i32 = 2;
 const ROW_MAJOR: i32 = 1;
 const POINTER_ARRAY: i32 = 1;
 const TYPE_OF_D: i32 = -1;
@@ -86,7 +88,8 @@ impl Arguments {
         // SAFETY: the caller vouches for the arguments.
         unsafe {
             let call = read_call(name, api, self.of_matmul, self.layouts);
-            dispatch(&call, &|| self.operands(&call, api), pass_on)
+            let [a, b, ..] = self.matrices;
+            dispatch(&call, a == b, &|| self.operands(&call, api), pass_on)
         }
     }
 
@@ -216,6 +219,8 @@ unsafe fn read_call(
         operations: [operation(a, transa), operation(b, transb)],
         epilogue,
         math_mode: 0,
+        routine: routine::GEMM,
+        fill_mode: 0,
     }
 }
 
@@ -228,7 +233,9 @@ fn check(matmul: &Matmul, all @ [a, b, c, d]: &[Layout; 4]) -> Result<(), Outcom
         return Err(Outcome::Invalid);
     }
     let has_other_bias = epilogue & BIAS != 0 && ![TYPE_OF_D, d.dtype].contains(&matmul.bias_type);
-    if c.dtype != d.dtype || has_other_bias || matmul.scale_type != scale_type(matmul.compute_type)
+    if c.dtype != d.dtype
+        || has_other_bias
+        || matmul.scale_type != scale_type(matmul.compute_type, d.dtype)
     {
         return Err(Outcome::Types);
     }
@@ -237,12 +244,20 @@ fn check(matmul: &Matmul, all @ [a, b, c, d]: &[Layout; 4]) -> Result<(), Outcom
             && (0..=POINTER_ARRAY).contains(&x.batch_mode)
             && x.batch_mode == d.batch_mode
     };
-    // cuBLASLt has epilogues only for a column-major D with strides.
+    // cuBLASLt has epilogues only for a real, column-major D with strides.
     let can_fuse = [BIAS, RELU, GELU, BIAS | RELU, BIAS | GELU].contains(&epilogue)
+        && !is_complex(d.dtype)
         && d.order != ROW_MAJOR
         && d.batch_mode != POINTER_ARRAY;
-    let is_plain =
-        all.iter().all(is_known) && c.order == d.order && (epilogue == NO_EPILOGUE || can_fuse);
+    // In the other order than D's that would leave a conjugate with no transpose, which BLAS lacks.
+    let is_only_conjugated = |x: &Layout, operation| {
+        is_complex(x.dtype) && operation == CONJUGATE_TRANSPOSE && x.order != d.order
+    };
+    let is_plain = all.iter().all(is_known)
+        && !is_only_conjugated(a, transa)
+        && !is_only_conjugated(b, transb)
+        && c.order == d.order
+        && (epilogue == NO_EPILOGUE || can_fuse);
     is_plain.then_some(()).ok_or(Outcome::Attribute)?;
     // cuBLASLt refuses a bias that the epilogue does not use.
     (epilogue & BIAS != 0 || (bias, bias_stride) == (0, 0)).then_some(()).ok_or(Outcome::Invalid)

@@ -29,6 +29,8 @@ pub struct Process {
     pub ledger: Option<&'static Ledger>,
     /// As `NVIDIA_TF32_OVERRIDE=1` asks.
     pub forces_tf32: bool,
+    /// As `CUBLAS_EMULATE_DOUBLE_PRECISION=1` asks.
+    pub emulates_f64: bool,
 }
 
 /// From the first call on. None if a setting is wrong, and then every call is passed on.
@@ -46,10 +48,12 @@ pub fn current() -> Option<&'static Process> {
             own.as_ref().map(|(_, ledger)| ledger)
         };
         let ledger = WATCHED.get().map(|watched| &watched.0).or_else(alone);
-        let forces_tf32 = env::var_os("NVIDIA_TF32_OVERRIDE").is_some_and(|value| value == "1");
+        let [forces_tf32, emulates_f64] =
+            ["NVIDIA_TF32_OVERRIDE", "CUBLAS_EMULATE_DOUBLE_PRECISION"]
+                .map(|name| env::var_os(name).is_some_and(|value| value == "1"));
         // SAFETY: the handler only sets a flag.
         unsafe { libc::pthread_atfork(None, None, Some(note_fork)) };
-        Some(Process { settings, ledger, forces_tf32 })
+        Some(Process { settings, ledger, forces_tf32, emulates_f64 })
     };
     CURRENT.get_or_init(start).as_ref()
 }

@@ -2,10 +2,10 @@
 
 use std::ffi::c_void;
 
-use gemm_ladder::Op;
-use gemm_ladder::foreign::blas::{BlasGemm, Fused, GemmTypes, Placed, PointerMode};
+use gemm_ladder::foreign::blas::{BlasGemm, Fused, GemmTypes, Placed, PointerMode, RankK};
 use gemm_ladder::foreign::{CACHE_LINE, Operand, Request};
-use gemm_ladder_run::call::{Call, Outcome};
+use gemm_ladder::{Op, Triangle};
+use gemm_ladder_run::call::{Call, Outcome, routine};
 
 use crate::api::Opaque;
 
@@ -37,10 +37,26 @@ impl Product {
         };
         let [a, b] = call.operations.map(|code| match code {
             0 => Ok(Op::Plain),
-            1 | 2 => Ok(Op::Transposed),
+            1 => Ok(Op::Transposed),
+            2 => Ok(Op::ConjugateTransposed),
             _ => Err(Outcome::Invalid),
         });
-        let gemm = BlasGemm { types, ops: [a?, b?], sizes: call.sizes, scalars, matrices, fused };
+        let (ops, sizes) = ([a?, b?], call.sizes);
+        let rank_k = |routine| {
+            let triangle = match call.fill_mode {
+                0 => Triangle::Lower,
+                1 => Triangle::Upper,
+                _ => return Err(Outcome::Invalid),
+            };
+            let ([of_a, of_c, _], [_, n, k, _], [a, _, c]) = (types, sizes, matrices);
+            BlasGemm::rank_k(routine, [of_a, of_c], (triangle, ops[0]), [n, k], scalars, [a, c])
+                .map_err(|_| Outcome::Invalid)
+        };
+        let gemm = match call.routine {
+            routine::SYRK => rank_k(RankK::Syrk)?,
+            routine::HERK => rank_k(RankK::Herk)?,
+            _ => BlasGemm { types, ops, sizes, scalars, matrices, fused, triangle: None },
+        };
         Ok(Self { gemm, pointer_mode, stream })
     }
 

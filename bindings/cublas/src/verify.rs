@@ -1,17 +1,20 @@
-//! Compares some elements of a call's result with f64, and so too those of cuBLAS's on the same inputs.
+//! Compares some elements of a call's result with exact ones, and so too those of cuBLAS's on the same inputs.
 //!
 //! It takes no memory on the GPU: cuBLAS writes the program's own output, which is then put back.
 
 use std::f64::consts::FRAC_2_PI;
+use std::iter;
+use std::ops::Range;
 
 use gemm_ladder::foreign::Dtype;
 use gemm_ladder::foreign::blas::{BlasGemm, Placed, PointerMode};
 use gemm_ladder::half::{bf16, f16};
-use gemm_ladder::{Activation, Op, Result};
+use gemm_ladder::{Activation, Complex, Op, Result, Triangle};
 use gemm_ladder_run::call::digest;
 
 use crate::api::{SUCCESS, Status};
 use crate::backend;
+use crate::exact::{Number, dot};
 use crate::lines::{Lines, Transfer};
 use crate::product::Product;
 
@@ -27,9 +30,9 @@ pub struct Sample<'a> {
     batch_index: usize,
     rows: Vec<usize>,
     cols: Vec<usize>,
-    /// Both go down each column in turn.
-    exact: Vec<f64>,
-    of_cublas: Vec<f64>,
+    /// Both are in the order of [`places`](Self::places).
+    exact: Vec<Number>,
+    of_cublas: Vec<Number>,
 }
 
 impl<'a> Sample<'a> {
@@ -65,61 +68,94 @@ impl<'a> Sample<'a> {
         // SAFETY: the caller vouches for the product.
         let ours = unsafe { self.elements(self.product.gemm.matrices[2]) }?;
         Ok([&ours, &self.of_cublas].map(|got| {
-            let pairs = got.iter().zip(&self.exact).filter(|(_, exact)| exact.is_finite());
-            let add = |[off, norm]: [f64; 2], (got, exact): (&f64, &f64)| {
-                [off.hypot(got - exact), norm.hypot(*exact)]
+            let parts = iter::zip(got, &self.exact).flat_map(|(x, y)| [(x.re, y.re), (x.im, y.im)]);
+            let pairs = parts.filter(|(_, exact)| exact.is_finite());
+            let add = |[off, norm]: [f64; 2], (got, exact): (f64, f64)| {
+                [off.hypot(got - exact), norm.hypot(exact)]
             };
             let [off, norm] = pairs.fold([0.0; 2], add);
             if off == 0.0 { 0.0 } else { off / norm }
         }))
     }
 
-    /// Works out the exact elements, and returns what is to be put back. None if alpha is 0.
-    unsafe fn prepare(&mut self) -> Result<Option<Saved>> {
-        let product = self.product;
-        let BlasGemm { types: [_, of_output, _], matrices: [a, b, output], ops, fused, .. } =
-            product.gemm;
-        let [m, n, _, count] = product.gemm.sizes.map(|size| size as usize);
-        // SAFETY: the caller vouches for the product.
-        unsafe {
-            let [alpha, beta] = self.scalars()?;
-            if alpha == 0.0 {
-                return Ok(None);
-            }
-            let of_a = self.terms(a, ops[0] != Op::Plain, &self.rows)?;
-            let of_b = self.terms(b, ops[1] == Op::Plain, &self.cols)?;
-            let dot = |x: &[f64], y: &[f64]| x.iter().zip(y).map(|(x, y)| x * y).sum::<f64>();
-            let mut exact = Vec::from_iter(
-                of_b.iter().flat_map(|y| of_a.iter().map(move |x| alpha * dot(x, y))),
-            );
-            if beta != 0.0 {
-                let of_c = self.elements(fused.map_or(output, |fused| fused.c))?;
-                exact.iter_mut().zip(of_c).for_each(|(sum, c)| *sum += beta * c);
-            }
-            if let Some(bias) = fused.and_then(|fused| fused.bias) {
-                let first = (self.batch_index as i64 * bias.stride) as u64 * of_output.bytes();
-                let all = self.numbers(bias.pointer as u64 + first, of_output, m, 1)?;
-                exact
-                    .iter_mut()
-                    .zip(self.rows.iter().cycle())
-                    .for_each(|(sum, &row)| *sum += all[row]);
-            }
-            let activation = fused.map_or(Activation::None, |fused| fused.activation);
-            self.exact = exact.into_iter().map(|sum| activated(activation, sum)).collect();
-
-            let size = of_output.bytes() as usize;
-            let save = |index| {
-                let (address, pitch) =
-                    (self.matrix(output, of_output, index)?, output.ld as usize * size);
-                let lines = Lines { address, count: n, length: m * size, pitch };
-                Ok((lines, self.bytes(lines)?))
-            };
-            let read = if beta != 0.0 && product.is_in_place() { count } else { 0 };
-            (0..read).map(save).collect::<Result<_>>().map(Some)
+    /// The rows that the call writes in a column.
+    fn written(&self, col: usize) -> Range<usize> {
+        let m = self.product.gemm.sizes[0] as usize;
+        match self.product.gemm.triangle {
+            None => 0..m,
+            Some(Triangle::Lower) => col..m,
+            Some(Triangle::Upper) => 0..col + 1,
         }
     }
 
-    unsafe fn scalars(&self) -> Result<[f64; 2]> {
+    /// The sample's elements, down each column in turn, as indices into its rows and its columns.
+    fn places(&self) -> impl Iterator<Item = (usize, usize)> {
+        let all = (0..self.cols.len()).flat_map(|j| (0..self.rows.len()).map(move |i| (i, j)));
+        all.filter(|&(i, j)| self.written(self.cols[j]).contains(&self.rows[i]))
+    }
+
+    /// Works out the exact elements, and returns what is to be put back. None if alpha is 0.
+    unsafe fn prepare(&mut self) -> Result<Option<Saved>> {
+        let (product, zero) = (self.product, Number::default());
+        let BlasGemm { types: [_, of_output, _], matrices: [a, b, output], ops, fused, .. } =
+            product.gemm;
+        let [m, _, _, count] = product.gemm.sizes.map(|size| size as usize);
+        let is_herk = product.gemm.triangle.is_some() && ops.contains(&Op::ConjugateTransposed);
+        // SAFETY: the caller vouches for the product.
+        unsafe {
+            let [alpha, beta] = self.scalars()?;
+            if alpha == zero {
+                return Ok(None);
+            }
+            let of_a = self.terms((a, ops[0]), ops[0] != Op::Plain, &self.rows)?;
+            let of_b = self.terms((b, ops[1]), ops[1] == Op::Plain, &self.cols)?;
+            let of_c = match beta == zero {
+                true => vec![zero; self.places().count()],
+                false => self.elements(fused.map_or(output, |fused| fused.c))?,
+            };
+            let biases = match fused.and_then(|fused| fused.bias) {
+                None => vec![zero; m],
+                Some(bias) => {
+                    let first = (self.batch_index as i64 * bias.stride) as u64 * of_output.bytes();
+                    self.numbers(bias.pointer as u64 + first, of_output, m, 1)?
+                }
+            };
+            let activation = fused.map_or(Activation::None, |fused| fused.activation);
+            let exact = |((i, j), c): ((usize, usize), Number)| {
+                let sum = dot(iter::zip(&of_a[i], &of_b[j]).map(|(x, y)| (*x, *y)));
+                let is_real = is_herk && self.rows[i] == self.cols[j];
+                let (c, bias) = (if is_real { c.re.into() } else { c }, biases[self.rows[i]]);
+                let Complex { re, im } =
+                    dot([(alpha, sum), (beta, c), (1.0.into(), bias)].into_iter());
+                Complex::new(activated(activation, re), im)
+            };
+            self.exact = self.places().zip(of_c).map(exact).collect();
+
+            let read = if beta != zero && product.is_in_place() { count } else { 0 };
+            let mut saved = Vec::new();
+            for index in 0..read {
+                for lines in self.written_lines(self.matrix(output, of_output, index)?) {
+                    saved.push((lines, self.bytes(lines)?));
+                }
+            }
+            Ok(Some(saved))
+        }
+    }
+
+    /// Of the output at this address. The other triangle is left out, since the program may be writing it.
+    fn written_lines(&self, first: u64) -> impl Iterator<Item = Lines> {
+        let BlasGemm { types: [_, dtype, _], matrices: [.., output], sizes, triangle, .. } =
+            self.product.gemm;
+        let (n, size) = (sizes[1] as usize, dtype.bytes() as usize);
+        let (count, pitch) = (if triangle.is_some() { 1 } else { n }, output.ld as usize * size);
+        (0..n).step_by(count).map(move |col| {
+            let rows = self.written(col);
+            let address = first + (col * pitch + rows.start * size) as u64;
+            Lines { address, count, length: rows.len() * size, pitch }
+        })
+    }
+
+    unsafe fn scalars(&self) -> Result<[Number; 2]> {
         let Product {
             gemm: BlasGemm { scalars: [alpha, beta], types: [.., dtype], .. },
             pointer_mode,
@@ -128,9 +164,7 @@ impl<'a> Sample<'a> {
         // SAFETY: the caller vouches for the product.
         unsafe {
             Ok(match pointer_mode {
-                PointerMode::Host => {
-                    pointer_mode.scalars(alpha, beta, dtype)?.0.map(|scalar| scalar.re)
-                }
+                PointerMode::Host => pointer_mode.scalars(alpha, beta, dtype)?.0,
                 PointerMode::Device => [
                     self.numbers(alpha as u64, dtype, 1, 1)?[0],
                     self.numbers(beta as u64, dtype, 1, 1)?[0],
@@ -142,34 +176,40 @@ impl<'a> Sample<'a> {
     /// The k terms of each of these rows of A, or columns of B.
     unsafe fn terms(
         &self,
-        of: Placed,
+        (of, op): (Placed, Op),
         is_contiguous: bool,
         indices: &[usize],
-    ) -> Result<Vec<Vec<f64>>> {
+    ) -> Result<Vec<Vec<Number>>> {
         let (dtype, k) = (self.product.gemm.types[0], self.product.gemm.sizes[2] as usize);
         let (along, across) = if is_contiguous { (1, of.ld as usize) } else { (of.ld as usize, 1) };
         // SAFETY: the caller vouches for the product.
         unsafe {
             let first = self.matrix(of, dtype, self.batch_index)?;
             let line = |index: &usize| {
-                self.numbers(first + (index * across) as u64 * dtype.bytes(), dtype, k, along)
+                let start = first + (index * across) as u64 * dtype.bytes();
+                let mut terms = self.numbers(start, dtype, k, along)?;
+                if op == Op::ConjugateTransposed {
+                    terms.iter_mut().for_each(|term| term.im = -term.im);
+                }
+                Ok(terms)
             };
             indices.iter().map(line).collect()
         }
     }
 
     /// The sample's, of C or the output.
-    unsafe fn elements(&self, of: Placed) -> Result<Vec<f64>> {
+    unsafe fn elements(&self, of: Placed) -> Result<Vec<Number>> {
         let (dtype, m) = (self.product.gemm.types[1], self.product.gemm.sizes[0] as usize);
         // SAFETY: the caller vouches for the product.
         unsafe {
-            let (first, mut all) = (self.matrix(of, dtype, self.batch_index)?, Vec::new());
-            for &col in &self.cols {
-                let column =
+            let first = self.matrix(of, dtype, self.batch_index)?;
+            let column = |&col: &usize| {
+                let all =
                     self.numbers(first + col as u64 * of.ld as u64 * dtype.bytes(), dtype, m, 1)?;
-                all.extend(self.rows.iter().map(|&row| column[row]));
-            }
-            Ok(all)
+                Ok(Vec::from_iter(self.rows.iter().map(|&row| all[row])))
+            };
+            let columns: Vec<_> = self.cols.iter().map(column).collect::<Result<_>>()?;
+            Ok(self.places().map(|(i, j)| columns[j][i]).collect())
         }
     }
 
@@ -193,18 +233,21 @@ impl<'a> Sample<'a> {
         dtype: Dtype,
         count: usize,
         step: usize,
-    ) -> Result<Vec<f64>> {
+    ) -> Result<Vec<Number>> {
         let size = dtype.bytes() as usize;
         let lines = match step {
             1 => Lines { address, count: 1, length: count * size, pitch: count * size },
             _ => Lines { address, count, length: size, pitch: step * size },
         };
-        let number = |bytes: &[u8]| match dtype {
+        let part = |bytes: &[u8]| match dtype {
             Dtype::F16 => f16::from_bits(bytemuck::pod_read_unaligned(bytes)).into(),
             Dtype::Bf16 => bf16::from_bits(bytemuck::pod_read_unaligned(bytes)).into(),
-            Dtype::F32 => bytemuck::pod_read_unaligned::<f32>(bytes).into(),
-            Dtype::F64 => bytemuck::pod_read_unaligned(bytes),
-            Dtype::C32 | Dtype::C64 => f64::NAN,
+            Dtype::F32 | Dtype::C32 => bytemuck::pod_read_unaligned::<f32>(bytes).into(),
+            Dtype::F64 | Dtype::C64 => bytemuck::pod_read_unaligned::<f64>(bytes),
+        };
+        let number = |bytes: &[u8]| {
+            let (re, im) = bytes.split_at(size / dtype.parts());
+            Complex::new(part(re), if im.is_empty() { 0.0 } else { part(im) })
         };
         // SAFETY: the caller vouches for the elements.
         Ok(unsafe { self.bytes(lines) }?.chunks(size).map(number).collect())

@@ -15,11 +15,17 @@ LIBRARY = Path(gemm_ladder.__file__).with_name("libgemm_ladder_cublas.so")
 
 
 def test_the_summary_has_calls_operations_and_reasons(run, script):
-    lines = run("--take-all", *script("every_spelling", "complex")).stderr.splitlines()
-    assert lines[1:] == [
-        "ladder-run: took 64 calls, 835.6 kFLOP (54.8%)",
-        "ladder-run: passed on 12 calls, 688.1 kFLOP (45.2%)",
-        "ladder-run:   12 calls, 688.1 kFLOP (45.2%): there is no kernel for the types",
+    """A complex term is 8 operations, and a triangle of 24 x 24 has 300 elements."""
+    done = run("--take-all", *script("one_of_each"))
+    assert done.stderr.splitlines()[1:] == [
+        "ladder-run: took 2 calls, 29.4 kFLOP (82.7%)",
+        "ladder-run: passed on 1 call, 6.1 kFLOP (17.3%)",
+        "ladder-run:   1 call, 6.1 kFLOP (17.3%): there is no kernel for the types",
+    ]
+    assert [(row["c_type"], row["uplo"]) for row in done.rows] == [
+        ("c64", ""),
+        ("f32", "U"),
+        ("f32", ""),
     ]
 
 
@@ -30,7 +36,7 @@ def test_the_log_lists_each_distinct_call_of_all_children_once(build, run, tmp_p
     assert [(row["m"], row["calls"]) for row in done.rows] == [("9", "2"), ("10", "1")]
     assert (
         ",".join(done.rows[0].values())
-        == "cublasSgemm_v2,N,N,9,9,9,1,9,9,9,f32,f32,f32,68,0,,small,,2,0,,"
+        == "cublasSgemm_v2,N,N,9,9,9,1,9,9,9,f32,f32,f32,68,0,,small,,2,0,,,"
     )
     assert done.stderr.count("passed on 3 calls") == 1
 
@@ -75,6 +81,14 @@ def test_verifying_shows_both_errors(run, script):
     )
 
 
+@pytest.mark.parametrize("letter", "DZ")
+def test_verifying_sees_the_last_bits_of_f64(run, script, letter):
+    """Plain sums of f64 would agree with those of the tests' cuBLAS, and hide its error."""
+    done = run("--take-all", "--verify", *script("long_sums", "plain", letter))
+    assert all(1e-17 < float(done.rows[0][name]) < 5e-15 for name in ("error", "cublas_error"))
+    assert "64 against compensated sums" in done.stderr
+
+
 def test_verifying_takes_a_sample_and_leaves_the_results_alone(run, script):
     (row,) = run("--take-all", "--verify", *script("repeated", "100")).rows
     assert (row["calls"], row["verified"], float(row["error"])) == ("100", "3", 0)
@@ -91,7 +105,7 @@ def test_verifying_reads_every_form_of_call(run, script, program):
 @pytest.mark.gpu
 @pytest.mark.parametrize("program", ["every_spelling", "epilogues", "layouts"])
 def test_verifying_reads_every_type_and_epilogue(run, script, program):
-    limits = {"f64": 0, "f32": 1e-6, "f16": 1e-3, "bf16": 8e-3}
+    limits = {"f64": 0, "f32": 1e-6, "f16": 1e-3, "bf16": 8e-3, "c32": 1e-6, "c64": 0}
     for row in run("--take-all", "--verify", *script(program)).rows:
         assert float(row["error"]) <= limits[row["c_type"]], row
 
@@ -101,7 +115,7 @@ def test_verifying_finds_a_wrong_result(build, compile_c, run, request, tmp_path
         pytest.skip("the fault is planted in the stand-in")
     source = tmp_path / "wrong.c"
     right = (request.path.with_name("programs") / "stand_in.c").read_text()
-    source.write_text(right.replace("sum *= load(type, alpha);", "sum *= 2;"))
+    source.write_text(right.replace("sum *= load(scale, alpha);", "sum *= 2;"))
     wrong = compile_c(source, "-shared", "-DRELEASE=13", name="libcublas.so.13")
     done = run("--take-all", "--verify", compile_c("multiply.c", wrong), "9")
     assert (done.stdout, done.rows[0]["error"], done.rows[0]["cublas_error"]) == (

@@ -1,5 +1,7 @@
 """What only a GPU shows."""
 
+import re
+
 import pytest
 
 pytestmark = pytest.mark.gpu
@@ -51,6 +53,19 @@ def test_pytorchs_operator_samples_pass_with_every_call_taken(run, script):
     done = run("--take-all", *script("operator_samples", file="frameworks"))
     assert set(done.stdout.split()) == {"mm", "addmm", "bmm", "baddbmm", "nn.functional.linear"}
     assert done.outcomes.keys() == {"taken"}
+
+
+@pytest.mark.parametrize("framework", ["cupy", "torch"])
+@pytest.mark.parametrize(
+    ("dtype", "side"), [("float64", "8192"), ("complex64", "4096"), ("complex128", "4096")]
+)
+def test_large_products_of_f64_and_complex_types_are_taken(run, script, framework, dtype, side):
+    done = run("--verify", *script("large_products", framework, dtype, side, file="frameworks"))
+    assert done.outcomes == {"taken": 3}
+    # The first, of half the work, gains on any kernel.
+    assert all(re.match("split|modular", row["kernel"]) for row in done.rows[-2:])
+    limit = 2e-6 if dtype == "complex64" else 1e-13
+    assert all(0 < float(row["error"]) < limit for row in done.rows)
 
 
 @pytest.mark.parametrize("program", ["compiled", "jitted"])

@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+from collections import Counter
 from importlib.metadata import distribution
 from pathlib import Path
 
@@ -25,10 +26,9 @@ def real(name):
 
 
 def test_every_spelling_is_taken(run, script):
-    done = run("--take-all", *script("every_spelling", "complex"))
+    done = run("--take-all", *script("every_spelling"))
     names = done.stdout.split()
-    complex_calls = sum(name[6] in "CZ" for name in names)
-    assert done.outcomes == {"taken": len(names) - complex_calls, "types": complex_calls}
+    assert done.outcomes == {"taken": len(names)}
     assert {row["function"] for row in done.rows} == set(names)
     others = {"cublasLtMatmul", "dlsym", "_exit", "GEMM_LADDER_FATBINS"}
     assert exported(LIBRARY) == set(names) | others
@@ -39,12 +39,14 @@ def test_every_spelling_reaches_cublas_with_its_arguments(run, script, on_gpu):
     assert done.outcomes == {"small": len(done.stdout.split())}
 
 
-def test_the_manual_lists_every_gemm_of_cublas_that_is_not_reached():
+def test_the_manual_lists_every_product_of_cublas_that_is_not_reached():
     manual = (Path(__file__).parents[3] / "docs/run.md").read_text()
     section = manual.partition("## What is not reached")[2].partition("\n## ")[0]
     patterns = [name.replace("*", ".*") for name in re.findall(r"`(cublas[\w*]+)`", section)]
     left = {
-        name for name in exported(real("libcublas")) - exported(LIBRARY) if "gemm" in name.lower()
+        name
+        for name in exported(real("libcublas")) - exported(LIBRARY)
+        if re.search("[Gg]emm|syrk|herk", name)
     }
     assert {
         name for name in left if not any(re.fullmatch(each, name) for each in patterns)
@@ -62,6 +64,17 @@ def test_cublaslt_is_taken(run, script, program, calls):
 @pytest.mark.parametrize("program", ["epilogues", "layouts", "pointer_arrays"])
 def test_cublaslt_itself_does_what_those_programs_expect(script, program):
     assert subprocess.run(script(program)).returncode == 0
+
+
+def test_cublaslt_is_taken_for_complex_types_unless_it_only_conjugates(run, script, on_gpu):
+    done = run("--take-all", *script("complex_layouts"))
+    stock = subprocess.check_output(script("complex_layouts"), text=True) if on_gpu else None
+    wanted = Counter(stock.split()) if on_gpu else {"taken": 20, "attribute": 4}
+    assert done.outcomes == Counter(done.stdout.split()) == wanted
+
+
+def test_a_matrix_times_its_own_transpose_is_symmetric_and_stands_for_no_other_call(run, script):
+    assert run("--take-all", *script("gram")).outcomes == {"taken": 24}
 
 
 def test_a_batch_of_biases_is_taken_if_cublaslt_has_it(run, script, on_gpu):
@@ -115,6 +128,13 @@ def test_the_precision_is_split_unless_plain_fp32_is_asked_for(run, script, opti
     ) in done.stderr.splitlines()[0]
 
 
+def test_f64_is_left_to_cublass_own_emulation_and_knows_no_tf32(run, script):
+    program = ("--take-all", *script("long_sums", "tf32", "D"))
+    assert run(*program, variables={"NVIDIA_TF32_OVERRIDE": "1"}).outcomes == {"taken": 1}
+    emulating = {"CUBLAS_EMULATE_DOUBLE_PRECISION": "1"}
+    assert run(*program, variables=emulating).outcomes == {"attribute": 1}
+
+
 def test_by_default_a_large_product_is_taken_and_a_small_one_is_not(build, run, on_gpu):
     done = run(build("multiply.c"), "1024" if on_gpu else "816", "100")
     assert [row["outcome"] for row in done.rows] == ["taken", "small"]
@@ -150,14 +170,15 @@ def test_cublas_keeps_its_own_calls_of_cublaslt(run, script, on_gpu):
     assert run("--take-all", *script("through_lt")).rows == []
 
 
-@pytest.mark.parametrize(("tester", "routine"), [("3s", "SGEMM"), ("3d", "DGEMM")])
+@pytest.mark.parametrize("letter", "SDCZ")
 def test_the_reference_testers_pass_with_every_call_taken(
-    build, run, blas_tester, tmp_path, tester, routine
+    build, run, blas_tester, tmp_path, letter
 ):
+    routines = [letter + name for name in ["GEMM", "SYRK", *["HERK"] * (letter in "CZ")]]
     program, settings, report = blas_tester(
-        tester, [routine], [0, 1, 2, 7, 33, 65], error_exits=False
+        f"3{letter.lower()}", routines, [0, 1, 2, 7, 33, 65], error_exits=False
     )
     shim = {"LD_PRELOAD": str(build("blas_shim.c", "-shared"))}
     done = run("--take-all", program, input=settings, cwd=tmp_path, variables=shim)
     found, calls = report()
-    assert (found, done.outcomes) == ([], {"taken": calls[routine]})
+    assert (found, done.outcomes) == ([], {"taken": sum(calls.values())})

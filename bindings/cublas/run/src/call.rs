@@ -22,7 +22,7 @@ impl Name {
 }
 
 /// Its arguments but for the addresses and the scalars. Matrices are column-major, and the codes are
-/// those of cuBLAS, known or not.
+/// those of cuBLAS, known or not. In a SYRK or a HERK m is n, and B repeats A.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Pod, Zeroable)]
 #[repr(C)]
 pub struct Call {
@@ -39,6 +39,16 @@ pub struct Call {
     pub epilogue: i32,
     /// The handle's, or 0.
     pub math_mode: i32,
+    pub routine: i32,
+    /// The `uplo` of a SYRK or a HERK, or 0.
+    pub fill_mode: i32,
+}
+
+/// What a function computes. cuBLAS has no codes for that.
+pub mod routine {
+    pub const GEMM: i32 = 0;
+    pub const SYRK: i32 = 1;
+    pub const HERK: i32 = 2;
 }
 
 /// `cudaDataType`.
@@ -49,13 +59,20 @@ pub mod data_type {
     pub const C_32F: i32 = 4;
     pub const C_64F: i32 = 5;
     pub const R_16BF: i32 = 14;
+
+    #[inline]
+    pub const fn is_complex(code: i32) -> bool {
+        matches!(code, C_32F | C_64F)
+    }
 }
 
 impl Call {
-    /// 0 if a size is negative.
+    /// Of real numbers, so a complex one counts four times. 0 if a size is negative.
     #[inline]
     pub fn multiply_adds(&self) -> f64 {
-        self.sizes.iter().map(|&size| size.max(0) as f64).product()
+        let [m, n, k, count] = self.sizes.map(|size| size.max(0) as f64);
+        let width = if self.routine == routine::GEMM { n } else { (n + 1.0) / 2.0 };
+        m * width * k * count * if data_type::is_complex(self.types[0]) { 4.0 } else { 1.0 }
     }
 
     #[inline]
@@ -64,8 +81,7 @@ impl Call {
     }
 
     pub fn flops(&self) -> f64 {
-        let is_complex = matches!(self.types[0], data_type::C_32F | data_type::C_64F);
-        self.multiply_adds() * if is_complex { 8.0 } else { 2.0 }
+        2.0 * self.multiply_adds()
     }
 }
 

@@ -57,10 +57,10 @@ fn start(Arguments { settings, program }: Arguments, library: &Path) -> (i32, St
         Ok((mut command, watched)) => {
             say(match settings.precision {
                 Precision::Split => {
-                    "f32 products may run at precision split: on tensor cores, and as accurate as FP32. \
-                     --precision ieee keeps to plain FP32"
+                    "products may run at precision split: on tensor cores, and as accurate as FP32 or FP64. \
+                     --precision ieee keeps to plain FP32 and FP64"
                 }
-                Precision::Ieee => "f32 products run at precision ieee, plain FP32",
+                Precision::Ieee => "products run at precision ieee, plain FP32 and FP64",
             });
             let error = command.exec();
             watched.iter().for_each(Watched::dismiss);

@@ -6,12 +6,13 @@ use std::os::fd::AsFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use crate::call::{Call, Outcome, name_or_number, type_name};
+use crate::call::{Call, Outcome, name_or_number, routine, type_name};
 use crate::ledger::{Ledger, MOST_ENTRIES, Row};
 use crate::report::say;
 
 const HEADER: &str = "function,transa,transb,m,n,k,batch,lda,ldb,ldc,a_type,b_type,c_type,\
-                      compute_type,math_mode,epilogue,outcome,kernel,calls,verified,error,cublas_error";
+                      compute_type,math_mode,epilogue,outcome,kernel,calls,verified,error,cublas_error,\
+                      uplo";
 
 pub struct Log {
     file: File,
@@ -76,5 +77,9 @@ fn log_line(Row { call, kernel, outcome, count, verified, errors }: Row) -> Stri
     fields.extend([count, verified].map(|number| number.to_string()));
     fields
         .extend(errors.map(|error| if verified > 0 { format!("{error:.2e}") } else { "".into() }));
+    fields.push(match call.routine {
+        routine::GEMM => String::new(),
+        _ => name_or_number(call.fill_mode, &[(0, "L"), (1, "U")]),
+    });
     fields.join(",")
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
+use crate::call::data_type::{C_64F, R_64F};
 use crate::call::{Outcome, type_name};
 use crate::ledger::{Ledger, Sign};
 
@@ -20,7 +21,10 @@ pub fn summary(ledger: &Ledger, verifies: bool) -> String {
     }
     let mut totals = Vec::from_iter(totals.into_iter().filter(|(_, (calls, _))| *calls > 0));
     if totals.is_empty() {
-        return format!("no GEMM call of cuBLAS was seen. {}", cause_of_silence(ledger));
+        return format!(
+            "no GEMM call of cuBLAS was seen, and no SYRK or HERK. {}",
+            cause_of_silence(ledger)
+        );
     }
     totals.sort_by(|(_, x), (_, y)| y.1.total_cmp(&x.1));
     let all_flops: f64 = totals.iter().map(|(_, (_, flops))| flops).sum();
@@ -71,8 +75,9 @@ fn errors(ledger: &Ledger) -> Vec<String> {
     }
     let line = |(code, (calls, [ours, theirs])): (i32, (u64, [f64; 2]))| {
         let (calls, dtype) = (counted(calls), type_name(code));
+        let exact = if matches!(code, R_64F | C_64F) { "compensated sums" } else { "f64" };
         format!(
-            "verified {calls} of {dtype} against f64: worst error {ours:.1e}, cuBLAS's {theirs:.1e}"
+            "verified {calls} of {dtype} against {exact}: worst error {ours:.1e}, cuBLAS's {theirs:.1e}"
         )
     };
     by_type.into_iter().map(line).collect()

@@ -15,15 +15,15 @@ const TAKE_ALL: &str = "GEMM_LADDER_TAKE_ALL";
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Precision {
-    /// As accurate as FP32, on tensor cores
+    /// As accurate as FP32 or FP64, on tensor cores
     Split,
-    /// Plain FP32
+    /// Plain FP32 or FP64
     Ieee,
 }
 
 #[derive(Parser)]
 pub struct Settings {
-    /// The arithmetic of f32 products
+    /// The arithmetic of products of f32, f64 and the complex types
     #[arg(long, env = PRECISION, default_value = "split")]
     pub precision: Precision,
 
@@ -35,7 +35,7 @@ pub struct Settings {
     #[arg(long, env = LOG, value_name = "FILE")]
     pub log: Option<PathBuf>,
 
-    /// Compare a sample of the taken calls with f64, and print their error beside cuBLAS's
+    /// Compare a sample of the taken calls with more exact sums, and print their error beside cuBLAS's
     #[arg(long, env = VERIFY, value_parser = BoolishValueParser::new())]
     pub verify: bool,
 

@@ -1,4 +1,4 @@
-// Fortran's SGEMM and DGEMM over cuBLAS, to be preloaded under the reference testers.
+// Fortran's GEMM, SYRK and HERK over cuBLAS, to be preloaded under the reference testers.
 
 #include <cuda_runtime.h>
 #include <stdlib.h>
@@ -6,7 +6,7 @@
 #include "stand_in.h"
 
 // The testers' matrices have at most 66 x 65 elements.
-enum { ROOM = 1 << 16 };
+enum { ROOM = 1 << 17 };
 
 static void* handle;
 static char* on_device;
@@ -41,5 +41,28 @@ static int operation(char letter) {
         copy(host, bytes, cudaMemcpyDeviceToHost);                                                 \
     }
 
+#define SYRK(symbol, function, Type)                                                     \
+    int function(void*, int, int, int, int, void*, void*, int, void*, void*, int);       \
+    void symbol(char* uplo, char* trans, int* n, int* k, void* alpha, Type* a, int* lda, \
+                void* beta, Type* c, int* ldc) {                                         \
+        const int op = operation(*trans);                                                \
+        void* host[] = {a, a, c};                                                        \
+        const size_t bytes[] = {sizeof(Type) * *lda * (op ? *n : *k), 0,                 \
+                                sizeof(Type) * *ldc * *n};                               \
+        copy(host, bytes, cudaMemcpyHostToDevice);                                       \
+        if (function(handle, *uplo == 'U', op, *n, *k, alpha, on_device, *lda, beta,     \
+                     on_device + 2 * ROOM, *ldc))                                        \
+            abort();                                                                     \
+        copy(host, bytes, cudaMemcpyDeviceToHost);                                       \
+    }
+
 GEMM(sgemm_, cublasSgemm_v2, float)
 GEMM(dgemm_, cublasDgemm_v2, double)
+GEMM(cgemm_, cublasCgemm_v2, C32)
+GEMM(zgemm_, cublasZgemm_v2, C64)
+SYRK(ssyrk_, cublasSsyrk_v2, float)
+SYRK(dsyrk_, cublasDsyrk_v2, double)
+SYRK(csyrk_, cublasCsyrk_v2, C32)
+SYRK(zsyrk_, cublasZsyrk_v2, C64)
+SYRK(cherk_, cublasCherk_v2, C32)
+SYRK(zherk_, cublasZherk_v2, C64)

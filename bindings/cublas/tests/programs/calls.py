@@ -16,12 +16,12 @@ from cublas import (
     FAST_TF32,
     ON_GPU,
     PEDANTIC_32F,
+    PEDANTIC_64F,
     RANDOM,
     Matrices,
     Product,
     address,
     call,
-    encode,
     made,
     new_handle,
     run_named,
@@ -29,40 +29,87 @@ from cublas import (
 )
 
 PAIRS = [(F32, F32), (F64, F64), (F16, F16), (F16, F32), (BF16, BF16), (BF16, F32)]
-OPERATIONS = itertools.cycle([(0, 0), (1, 0), (0, 1), (2, 2), (1, 1)])
+PAIRS += [(C32, C32), (C64, C64)]
+TYPED = {"S": F32, "D": F64, "H": F16, "C": C32, "Z": C64}
+OPERATIONS = itertools.cycle([(0, 0), (1, 0), (0, 1), (2, 2), (1, 1), (2, 0), (1, 2)])
 BATCHES = ("", "StridedBatched", "Batched")
 # Of cuBLASLt.
 EPILOGUE, BIAS_POINTER, BIAS_STRIDE = 7, 8, 10
 RELU, BIAS, GELU = 2, 4, 32
 
 
-def spellings(letters="SDH"):
-    """Without a letter, only those whose types are arguments."""
-    typed = {"S": F32, "D": F64, "H": F16, "C": C32, "Z": C64}
+def spellings():
     for suffix, batch in itertools.product(("", "_64"), BATCHES):
-        for letter in letters:
+        for letter, dtype in TYPED.items():
             version = "" if batch or letter == "H" else "_v2"
-            yield f"cublas{letter}gemm{batch}{version}{suffix}", (typed[letter],) * 2
+            yield f"cublas{letter}gemm{batch}{version}{suffix}", (dtype, dtype)
         for pair in PAIRS:
             yield f"cublasGemm{batch}Ex{suffix}", pair
-            if not batch and pair[0] != F64:
-                yield f"cublasSgemmEx{suffix}", pair
+            if not batch and pair[0] not in (F64, C64):
+                yield f"cublas{'C' if pair[0] == C32 else 'S'}gemmEx{suffix}", pair
 
 
 def every_spelling(wanted="all"):
     """The stand-in itself computes only `wide` types."""
     handles = [new_handle(), new_handle(PointerMode_v2=1)]
-    for index, (name, types) in enumerate(spellings("SDHCZ" if wanted == "complex" else "SDH")):
-        if wanted == "wide" and types[0] not in (F32, F64):
+    for index, (name, types) in enumerate(spellings()):
+        if wanted == "wide" and types[0] in (F16, BF16):
             continue
         count = 3 if "Batched" in name else 1
         product = Product(types, (24, 16, 8), next(OPERATIONS), count, scalars_on_device=index % 2)
         if "Hgemm" in name:
             product.scale = F16
+        if types[0] in (C32, C64):
+            product.alpha, product.beta = 2j, -1j
         status = product.gemm(handles[index % 2], name)
-        if ON_GPU or types[0] not in (C32, C64):
-            assert (status, product.c.holds(product.want())) == (0, True), (name, types)
+        assert (status, product.c.holds(product.want())) == (0, True), (name, types)
         print(name)
+    routines = ["Ssyrk", "Dsyrk", "Csyrk", "Zsyrk", "Cherk", "Zherk"]
+    for routine, suffix, uplo in itertools.product(routines, ("", "_64"), (0, 1)):
+        name, on_device = f"cublas{routine}_v2{suffix}", int(bool(suffix))
+        trans = (uplo ^ on_device) * (2 if "herk" in name else 1)
+        types = (TYPED[routine[0]],) * 2
+        product = Product(types, (24, 24, 8), (trans, 0), scalars_on_device=on_device)
+        if routine in ("Csyrk", "Zsyrk"):
+            product.alpha, product.beta = 2j, -1j
+        status, want = product.rank_k(handles[on_device], name, uplo)
+        assert (status, product.c.holds(want)) == (0, True), (name, uplo)
+        print(name)
+
+
+def one_of_each():
+    handle = new_handle()
+    assert Product((C64, C64)).gemm(handle, "cublasZgemm_v2") == 0
+    assert Product(sizes=(24, 24, 8)).rank_k(handle, "cublasSsyrk_v2", 1)[0] == 0
+    assert Product().gemm(handle, "cublasGemmEx", type_b=F16) != 0
+
+
+def complex_layouts():
+    """Prints the outcome that each is to have. Only cuBLASLt can conjugate without transposing."""
+    handle, orders = made("cublasLtCreate"), (False, True)
+    for dtype, of_a, of_d, transa in itertools.product((C32, C64), orders, orders, (0, 1, 2)):
+        product = Product((dtype, dtype), operations=(transa, 2), orders=(of_a, of_d, of_d))
+        product.alpha, product.beta = 2j, -1j
+        status = product.matmul(handle)
+        assert product.c.holds(product.c.values() if status else product.want())
+        print("attribute" if transa == 2 and of_a != of_d else "invalid" if status else "taken")
+
+
+def gram():
+    """B is A, and C is not symmetric. Then the same call has another B."""
+    handle = new_handle()
+    for dtype, operations in itertools.product((F32, F64, C32, C64), [(1, 0), (0, 2)]):
+        product = Product((dtype, dtype), (40, 40, 24), operations, count=2)
+        for b in (product.a, product.b):
+            product.b = b
+            product.c.reset()
+            assert product.gemm(handle, "cublasGemmStridedBatchedEx") == 0
+            assert product.c.holds(product.want()), (dtype, operations)
+        product.b, product.beta = product.a, 0
+        product.a.fill(RANDOM.random)
+        assert product.gemm(handle, "cublasGemmStridedBatchedEx") == 0
+        got = product.c.within(product.c.memory)
+        assert (got == (got.conj() if operations[1] == 2 else got).swapaxes(1, 2)).all()
 
 
 def activated(epilogue, x):
@@ -127,6 +174,13 @@ def odd_calls():
     """Prints the status of each, and whether it gave the product."""
     handle, lt = new_handle(), made("cublasLtCreate")
     scale, room = xp.ones(1, np.float32), xp.zeros(1024, np.uint8)
+
+    def like(product, dtype):
+        return Product((dtype, dtype), product.sizes)
+
+    def square(product, dtype):
+        return Product((dtype, dtype), (product.sizes[1], *product.sizes[1:]))
+
     odd = {
         "tf32 handle": lambda x: x.gemm(new_handle(MathMode=3)),
         "tf32 handle, with a flag": lambda x: x.gemm(new_handle(MathMode=3 | 16), "cublasGemmEx"),
@@ -134,6 +188,18 @@ def odd_calls():
         "tf32 descriptor": lambda x: x.matmul(lt, {0: np.int32(FAST_TF32)}),
         "types of two kinds": lambda x: x.gemm(handle, "cublasGemmEx", type_b=F16),
         "types, with sums of f16": lambda x: x.gemm(handle, "cublasGemmEx", compute=COMPUTE_16F),
+        "tf32 handle, for c32": lambda x: like(x, C32).gemm(
+            new_handle(MathMode=3), "cublasCgemm_v2"
+        ),
+        "types that are not the function's": lambda x: like(x, C32).gemm(handle, "cublasSgemmEx"),
+        "types that are real": lambda x: x.gemm(
+            handle, "cublasCgemmEx", alpha=np.ones(2, "f"), beta=np.ones(2, "f")
+        ),
+        "attribute: emulated f64": lambda x: like(x, F64).gemm(
+            new_handle(MathMode=8), "cublasGemmEx"
+        ),
+        "invalid triangle": lambda x: square(x, F32).rank_k(handle, "cublasSsyrk_v2", 5)[0],
+        "invalid transpose": lambda x: square(x, C32).rank_k(handle, "cublasCherk_v2", 0)[0],
         "attribute: an algorithm": lambda x: x.gemm(handle, "cublasGemmEx", algorithm=3),
         "attribute: fewer SMs": lambda x: x.gemm(new_handle(SmCountTarget=8)),
         "attribute: fewer SMs, in a descriptor": lambda x: x.matmul(lt, {15: np.int32(8)}),
@@ -173,16 +239,18 @@ def overlap():
     assert product.gemm(new_handle(), c=product.a.memory) == 0
 
 
-def long_sums(how="plain"):
+def long_sums(how="plain", letter="S"):
     """Of a kind whose bits tell the precision. It prints the error."""
     side = 1024 if ON_GPU else 128
-    product = Product(sizes=(side, side, 2048), beta=0.5)
+    product = Product((TYPED[letter],) * 2, (side, side, 2048), beta=0.5)
     for x in (product.a, product.b):
-        x.initial = encode(RANDOM.random(x.initial.shape), F32).astype(np.float64)
-        x.reset()
-    product.compute = PEDANTIC_32F if how == "pedantic type" else product.compute
-    assert product.gemm(new_handle(MathMode=2 * (how == "pedantic")), "cublasGemmEx") == 0
-    assert product.c.holds(product.want(), 1e-5)
+        x.fill(RANDOM.random)
+    is_double = letter in "DZ"
+    if how == "pedantic type":
+        product.compute = PEDANTIC_64F if is_double else PEDANTIC_32F
+    handle = new_handle(MathMode={"pedantic": 2, "tf32": 3}.get(how, 0))
+    assert product.gemm(handle, "cublasGemmEx") == 0
+    assert product.c.holds(product.want(), 1e-13 if is_double else 1e-5)
 
 
 def repeated(times="1", side="24"):

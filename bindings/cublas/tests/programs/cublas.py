@@ -19,6 +19,7 @@ BLAS = ctypes.CDLL(os.environ.get("STAND_IN", "libcublas.so.13"))
 
 F32, F64, F16, C32, C64, BF16 = 0, 1, 2, 4, 5, 14
 COMPUTE_16F, COMPUTE_32F, COMPUTE_64F, PEDANTIC_32F, FAST_TF32 = 64, 68, 70, 69, 77
+PEDANTIC_64F = 71
 NUMPY = {F32: np.float32, F64: np.float64, F16: np.float16, C32: np.complex64, C64: np.complex128}
 RANDOM = np.random.default_rng(0)
 
@@ -60,7 +61,13 @@ class Matrices:
         self.length, lines = (cols, rows) if is_row_major else (rows, cols)
         self.ld = self.length + gap
         self.stride = self.ld * (lines + 1)
-        self.initial = RANDOM.integers(-2, 3, (count, lines + 1, self.ld)).astype(np.float64)
+        self.fill(lambda shape: RANDOM.integers(-2, 3, shape), (count, lines + 1, self.ld))
+
+    def fill(self, draw, shape=None):
+        shape, is_complex = shape or self.initial.shape, self.dtype in (C32, C64)
+        values = draw(shape) + 1j * draw(shape) if is_complex else draw(shape)
+        held = values if self.dtype == BF16 else encode(values, self.dtype)
+        self.initial = held.astype(np.complex128 if is_complex else np.float64)
         self.reset()
 
     def reset(self):
@@ -73,6 +80,7 @@ class Matrices:
 
     def values(self, operation=0):
         values = self.within(self.initial)
+        values = values.conj() if operation == 2 else values
         return values.swapaxes(1, 2) if operation else values
 
     def holds(self, want, tolerance=0):
@@ -134,6 +142,18 @@ class Product:
         named |= {"compute": self.compute, "algorithm": algorithm} if "cublasGemm" in name else {}
         assert changes.keys() <= named.keys()
         return call(name, *(named | changes).values())
+
+    def rank_k(self, handle, name, uplo):
+        """With A alone. Returns the status, and what C is to hold."""
+        (_, n, k), is_herk, a = self.sizes, "herk" in name, self.a.values(self.operations[0])
+        self.scale = {C32: F32, C64: F64}[self.a.dtype] if is_herk else self.scale
+        alpha, beta = self.scalars()
+        head = (handle, uplo, self.operations[0], n, k, alpha, self.a.memory, self.a.ld)
+        status = call(name, *head, beta, self.c.memory, self.c.ld)
+        want = self.alpha * a @ (a.conj() if is_herk else a).mT + self.beta * self.c.values()
+        want = np.where(is_herk & np.eye(n, dtype=bool), want.real, want)
+        is_written = np.tri(n, dtype=bool).T if uplo else np.tri(n, dtype=bool)
+        return status, np.where(is_written, want, self.c.values())
 
     def matmul(self, handle, attributes=None, of_layouts=None, d=None, stream=0, **changes):
         """Attributes are by their numbers, and have NumPy's types."""

@@ -1,4 +1,4 @@
-"""Programs of PyTorch and JAX, for a GPU."""
+"""Programs of PyTorch, CuPy and JAX, for a GPU."""
 
 import sys
 
@@ -9,12 +9,16 @@ def operator_samples():
     from torch.testing._internal.common_methods_invocations import op_db
 
     def exact(x):
-        return x.cpu().double() if isinstance(x, torch.Tensor) else x
+        if not isinstance(x, torch.Tensor):
+            return x
+        return x.cpu().to(torch.complex128 if x.is_complex() else torch.float64)
 
     names = {"mm", "addmm", "bmm", "baddbmm", "nn.functional.linear"}
     tolerances = {
         torch.float64: 1e-13,
+        torch.complex128: 1e-13,
         torch.float32: 1e-5,
+        torch.complex64: 1e-5,
         torch.float16: 4e-3,
         torch.bfloat16: 3e-2,
     }
@@ -29,6 +33,25 @@ def operator_samples():
                         exact(got), want, rtol=0, atol=tolerance * scale, equal_nan=True
                     )
         print(operator.name)
+
+
+def large_products(framework, dtype, side):
+    """A matrix with its own transpose, a plain product, and one with an adjoint. Some rows of each
+    are compared with NumPy's."""
+    import numpy as np
+
+    xp, n = __import__(framework), int(side)
+    parts = np.random.default_rng(0).standard_normal((2 if "complex" in dtype else 1, 2, n, n))
+    given = (parts[0] + 1j * parts[1] if "complex" in dtype else parts[0]).astype(dtype)
+    a, b = xp.asarray(given, **({"device": "cuda"} if framework == "torch" else {}))
+    x, y = given.astype(np.result_type(given, np.float64))
+    rows = slice(None, None, n // 8)
+    gram = a.T @ a
+    pairs = [(a @ b, x[rows] @ y), (a.conj().T @ b, x.T[rows].conj() @ y), (gram, x.T[rows] @ x)]
+    for got, want in pairs:
+        error = np.linalg.norm(np.array(got[rows].tolist()) - want) / np.linalg.norm(want)
+        assert error <= (2e-6 if dtype == "complex64" else 1e-13), error
+    assert (gram == gram.T).all()
 
 
 def compiled():

@@ -1,5 +1,5 @@
 // A cuBLAS and cuBLASLt of the release RELEASE, for a machine with no GPU. Its memory is the
-// host's. It computes plain products of f32 and f64, and refuses the handles of any other copy.
+// host's. It computes plain products of all but 16 bits, and refuses the handles of any other copy.
 
 #include <stdint.h>
 #include <stdlib.h>
@@ -7,6 +7,7 @@
 
 enum { SUCCESS = 0, NOT_INITIALIZED = 1, INVALID_VALUE = 7, NOT_SUPPORTED = 15 };
 enum { F32 = 0, F64 = 1, F16 = 2, C32 = 4, C64 = 5 };
+enum { OP_T = 1, OP_C = 2, LOWER = 0, UPPER = 1, FULL = 2 };
 
 typedef struct {
     const void* maker;
@@ -56,37 +57,56 @@ typedef struct {
     int is_listed;
 } Matrices;
 
+typedef double _Complex Number;
+
 static void* place(int type, Matrices of, int64_t index, int64_t row, int64_t col) {
     const char* first = of.is_listed ? ((const char* const*)of.first)[index] : of.first;
-    return (char*)first + (index * of.stride + row + col * of.ld) * (type == F64 ? 8 : 4);
+    const int size = type == C64 ? 16 : type == F32 ? 4 : 8;
+    return (char*)first + (index * of.stride + row + col * of.ld) * size;
 }
 
-static double load(int type, In at) {
+static Number load(int type, In at) {
+    if (type == C64 || type == C32) return type == C64 ? *(Number*)at : *(float _Complex*)at;
     return type == F64 ? *(const double*)at : *(const float*)at;
 }
 
-static int gemm(Handle* handle, int type, int transa, int transb, int64_t m, int64_t n, int64_t k,
-                int64_t count, In alpha, In beta, Matrices a, Matrices b, Matrices c, Matrices d) {
+static void store(int type, void* at, Number value) {
+    if (type == F32) *(float*)at = value;
+    if (type == F64) *(double*)at = value;
+    if (type == C32) *(float _Complex*)at = value;
+    if (type == C64) *(Number*)at = value;
+}
+
+// An element of op(matrix).
+static Number term(int type, Matrices of, int op, int64_t index, int64_t row, int64_t col) {
+    const Number value = load(type, place(type, of, index, op ? col : row, op ? row : col));
+    return op == OP_C ? __builtin_conj(value) : value;
+}
+
+// One triangle with a conjugate is a HERK, whose scalars and diagonal are real.
+static int gemm(Handle* handle, int type, int fill, int transa, int transb, int64_t m, int64_t n,
+                int64_t k, int64_t count, In alpha, In beta, Matrices a, Matrices b, Matrices c,
+                Matrices d) {
     if (!handle || handle->maker != &this_copy) return NOT_INITIALIZED;
     if (transa > 2 || transb > 2 || m < 0 || n < 0 || k < 0 || count < 0 || !alpha || !beta ||
         a.ld < (transa ? k : m) || b.ld < (transb ? n : k) || d.ld < m) {
         return INVALID_VALUE;
     }
-    if (type != F32 && type != F64) return NOT_SUPPORTED;
+    if (type != F32 && type != F64 && type != C32 && type != C64) return NOT_SUPPORTED;
+    const int is_herk = fill != FULL && (transa == OP_C || transb == OP_C);
+    const int scale = is_herk && type >= C32 ? type - C32 : type;
     for (int64_t index = 0; index < count; ++index) {
         for (int64_t element = 0; element < m * n; ++element) {
             const int64_t i = element % m, j = element / m;
-            double sum = 0;
+            if ((fill == LOWER && i < j) || (fill == UPPER && i > j)) continue;
+            Number sum = 0;
             for (int64_t l = 0; l < k; ++l) {
-                sum += load(type, place(type, a, index, transa ? l : i, transa ? i : l)) *
-                       load(type, place(type, b, index, transb ? j : l, transb ? l : j));
-                if (type == F32) sum = (float)sum;
+                sum += term(type, a, transa, index, i, l) * term(type, b, transb, index, l, j);
+                if (type == F32 || type == C32) sum = (float _Complex)sum;
             }
-            sum *= load(type, alpha);
-            if (load(type, beta) != 0)
-                sum += load(type, beta) * load(type, place(type, c, index, i, j));
-            void* to = place(type, d, index, i, j);
-            type == F64 ? (void)(*(double*)to = sum) : (void)(*(float*)to = sum);
+            sum *= load(scale, alpha);
+            if (load(scale, beta) != 0) sum += load(scale, beta) * term(type, c, 0, index, i, j);
+            store(type, place(type, d, index, i, j), is_herk && i == j ? __real__ sum : sum);
         }
     }
     return SUCCESS;
@@ -96,7 +116,7 @@ static int gemm(Handle* handle, int type, int transa, int transb, int64_t m, int
 #define START(I) Handle *handle, int transa, int transb, I m, I n, I k, In alpha
 #define BODY(type, count, is_listed, sa, sb, sc) { \
     const Matrices of_a = {a, lda, sa, is_listed}, of_b = {b, ldb, sb, is_listed}, of_c = {c, ldc, sc, is_listed}; \
-    return gemm(handle, type, transa, transb, m, n, k, count, alpha, beta, of_a, of_b, of_c, of_c); \
+    return gemm(handle, type, FULL, transa, transb, m, n, k, count, alpha, beta, of_a, of_b, of_c, of_c); \
 }
 #define TYPED(plain, prefix, suffix, I, type) \
     int plain##suffix(START(I), In a, I lda, In b, I ldb, In beta, In c, I ldc) \
@@ -106,6 +126,12 @@ static int gemm(Handle* handle, int type, int transa, int transb, int64_t m, int
     int prefix##StridedBatched##suffix(START(I), In a, I lda, int64_t sa, In b, I ldb, int64_t sb, \
                                        In beta, In c, I ldc, int64_t sc, I count) \
         BODY(type, count, 0, sa, sb, sc)
+#define RANK_K(name, I, type, transpose) \
+    int name(Handle* handle, int uplo, int trans, I n, I k, In alpha, In a, I lda, In beta, In c, I ldc) { \
+        if ((uplo != LOWER && uplo != UPPER) || (type >= C32 && trans && trans != transpose)) return INVALID_VALUE; \
+        const Matrices of_a = {a, lda, 0, 0}, of_c = {c, ldc, 0, 0}; \
+        return gemm(handle, type, uplo, trans, trans ? 0 : transpose, n, n, k, 1, alpha, beta, of_a, of_a, of_c, of_c); \
+    }
 #define EX(I) START(I), In a, int ta, I lda, In b, int tb, I ldb, In beta, In c, int tc, I ldc
 #define SAME (ta == tb && ta == tc ? ta : -1)
 #define ALL(suffix, I) \
@@ -114,7 +140,14 @@ static int gemm(Handle* handle, int type, int transa, int transb, int64_t m, int
     TYPED(cublasHgemm, cublasHgemm, suffix, I, F16) \
     TYPED(cublasCgemm_v2, cublasCgemm, suffix, I, C32) \
     TYPED(cublasZgemm_v2, cublasZgemm, suffix, I, C64) \
-    int cublasSgemmEx##suffix(EX(I)) BODY(SAME, 1, 0, 0, 0, 0) \
+    RANK_K(cublasSsyrk_v2##suffix, I, F32, OP_T) \
+    RANK_K(cublasDsyrk_v2##suffix, I, F64, OP_T) \
+    RANK_K(cublasCsyrk_v2##suffix, I, C32, OP_T) \
+    RANK_K(cublasZsyrk_v2##suffix, I, C64, OP_T) \
+    RANK_K(cublasCherk_v2##suffix, I, C32, OP_C) \
+    RANK_K(cublasZherk_v2##suffix, I, C64, OP_C) \
+    int cublasCgemmEx##suffix(EX(I)) BODY(ta == C32 ? SAME : -1, 1, 0, 0, 0, 0) \
+    int cublasSgemmEx##suffix(EX(I)) BODY(ta == F32 ? SAME : -1, 1, 0, 0, 0, 0) \
     int cublasGemmEx##suffix(EX(I)) BODY(SAME, 1, 0, 0, 0, 0) \
     int cublasGemmBatchedEx##suffix(EX(I), I count) BODY(SAME, count, 1, 0, 0, 0) \
     int cublasGemmStridedBatchedEx##suffix(START(I), In a, int ta, I lda, int64_t sa, In b, int tb, I ldb, \
@@ -211,7 +244,7 @@ int cublasLtMatmul(Handle* handle, Descriptor* product, In alpha, In a, Descript
     (Matrices) {                                                    \
         first, layout->value[4], layout->value[6], *slot(layout, 8) \
     }
-    return gemm(handle, z[0], all[3], all[4], z[2], z[3], k, z[5], alpha, beta, OF(a, of_a),
+    return gemm(handle, z[0], FULL, all[3], all[4], z[2], z[3], k, z[5], alpha, beta, OF(a, of_a),
                 OF(b, of_b), OF(c, of_c), OF(d, of_d));
 }
 
