@@ -48,6 +48,8 @@ METHODS = {
     "llama": ON_THE_CARD,
     "vit": ON_THE_CARD,
     "cupy": ON_THE_CARD,
+    # As many units of f64's last place as the others have of f32's.
+    "cupy-f64": replace(ON_THE_CARD, tolerance=ON_THE_CARD.tolerance * 2**-29),
     "jax": ON_THE_CARD,
     "bert-autocast": Method(2e-2, pairs=2, rounds=7, seconds=0.3),
     "bert-small": ON_THE_HOST,

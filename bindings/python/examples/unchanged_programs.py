@@ -87,10 +87,11 @@ def of_timm(_: str) -> Program:
     return of_torch(partial(timm.create_model, "vit_base_patch16_224"), training)
 
 
-def of_cupy(_: str) -> Program:
+def of_cupy(name: str) -> Program:
     import cupy
 
-    a, b = cupy.random.default_rng(0).standard_normal((2, SIDE, SIDE), cupy.float32)
+    dtype = cupy.float64 if name == "cupy-f64" else cupy.float32
+    a, b = cupy.random.default_rng(0).standard_normal((2, SIDE, SIDE), dtype)
     return Program(lambda: a @ b, lambda _: cupy.cuda.Device().synchronize(), [a @ b])
 
 
@@ -108,7 +109,12 @@ def sample(array: Any) -> Any:
 
 
 # Each with the module that it takes longest to import.
-MAKERS = {"vit": ("timm", of_timm), "cupy": ("cupy", of_cupy), "jax": ("jax", of_jax)}
+MAKERS = {
+    "vit": ("timm", of_timm),
+    "cupy": ("cupy", of_cupy),
+    "cupy-f64": ("cupy", of_cupy),
+    "jax": ("jax", of_jax),
+}
 
 
 def main(name: str) -> None:

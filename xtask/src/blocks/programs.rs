@@ -11,13 +11,14 @@ use crate::checkout::printed;
 const PROGRAMS: &str = "programs.json";
 const LOSSES: &str = "examples/loss_curves.json";
 
-const STEPS: [(&str, &str); 9] = [
+const STEPS: [(&str, &str); 10] = [
     ("gpt2", "training GPT-2 of Transformers on 8 x 1024 tokens"),
     ("bert", "training BERT on 16 x 512 tokens"),
     ("llama", "training Llama, 6 layers of 2048 and 5632, on 4 x 1024 tokens"),
     ("vit", "training ViT-B/16 of timm on 64 images"),
     ("cupy", "CuPy's `@` of 8192²"),
     ("jax", "JAX's `matmul` of 8192² at highest precision"),
+    ("cupy-f64", "CuPy's `@` of 8192² in f64"),
     ("bert-autocast", "`bert` under autocast to bf16"),
     ("bert-small", "BERT's inference on 128 tokens"),
     ("decode", "that Llama in bf16, generating 16 tokens"),
@@ -34,10 +35,17 @@ fn row<'a>(run: &'a Value, name: &str) -> &'a Value {
     items(&run["rows"]).find(|row| row["name"] == name).unwrap_or(&Value::Null)
 }
 
+/// The programs that the run has, each with its step and its row.
+fn measured(run: &Value) -> impl Iterator<Item = (&'static str, &'static str, &Value)> {
+    let all = STEPS.into_iter().map(|(name, step)| (name, step, row(run, name)));
+    // The one in f64 is optional. Any other that is missing makes the table fail.
+    all.filter(|(name, _, row)| *name != "cupy-f64" || !row.is_null())
+}
+
 pub fn all() -> Result<String> {
     let run = printed(PROGRAMS)?;
     let ms = |seconds: &Value| format!("{:.1} ms", 1e3 * number(seconds));
-    let table = Table::of(STEPS.map(|(name, step)| (name, step, row(&run, name))))
+    let table = Table::of(measured(&run))
         .text("program", |(name, ..)| format!("`{name}`"))
         .text("one step", |(_, step, _)| step)
         .number("stock", |(.., row)| ms(&row["baseline_seconds"]))
@@ -144,8 +152,8 @@ mod tests {
     #[test]
     fn the_published_programs_and_calls_are_as_the_manual_says() {
         let run = printed(PROGRAMS).unwrap();
-        for (name, _) in STEPS {
-            assert!(ratio(row(&run, name)) >= 0.98, "{name}");
+        for (name, _, row) in measured(&run) {
+            assert!(ratio(row) >= 0.98, "{name}");
         }
         for call in run["cublas_calls"].as_array().unwrap() {
             assert!(added(call) <= if call["is_taken"] == true { 5e-6 } else { 1e-6 }, "{call}");
