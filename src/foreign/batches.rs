@@ -4,7 +4,7 @@ use std::array;
 use std::ops::Range;
 
 use crate::matrix::{Dtype, Extent, LONGEST_SIDE, Operand, broadcast_stride};
-use crate::plan::{Epilogue, Request};
+use crate::plan::{Epilogue, Request, Structure};
 use crate::{Activation, Error, Result};
 
 #[derive(Clone, Copy)]
@@ -22,6 +22,8 @@ pub struct Tensor {
     pub cols: Axis,
     /// Whether it has a negative stride, which its axis does not show.
     pub runs_backwards: bool,
+    /// Whether it stands for the conjugates of what is stored.
+    pub is_conjugated: bool,
 }
 
 impl Tensor {
@@ -46,6 +48,7 @@ static NO_BIAS: Tensor = Tensor {
     rows: Axis { len: 1, stride: 0 },
     cols: Axis { len: 0, stride: 0 },
     runs_backwards: false,
+    is_conjugated: false,
 };
 
 /// A dimension of the batch, with its stride in each of the four tensors.
@@ -110,7 +113,8 @@ impl<'a> Batches<'a> {
         if bias.rows.len != 1 && bias.rows.len != out.rows.len {
             return Err(Error::invalid("bias", "it must have one row, or the rows of out"));
         }
-        // Where one b serves them all, as in a linear layer, the matrices of a may make one.
+        // Where one b serves them all, as in a linear layer, the matrices of a may make one. That never
+        // hides a symmetric product, since its b steps through the batch as its a does.
         let rows = BatchDim {
             len: a.rows.len,
             strides: [a.rows.stride, 0, out.rows.stride, bias.rows.stride],
@@ -137,8 +141,13 @@ impl<'a> Batches<'a> {
         Ok(Self { tensors, extents, outer: runs, has_bias, activation })
     }
 
+    /// Each is symmetric or Hermitian if its a and b are one matrix.
     pub fn requests(&self) -> impl Iterator<Item = Result<Request<Operand>>> + Clone {
-        (0..self.outer.iter().map(|run| run.len).product()).map(|mut index: usize| {
+        let [a, b, out, _] = self.tensors;
+        // The conjugate of a product is the product of the conjugates.
+        let conjugates = [a, b].map(|factor| factor.is_conjugated != out.is_conjugated);
+        let structure = Structure { conjugates, ..Structure::default() };
+        (0..self.outer.iter().map(|run| run.len).product()).map(move |mut index: usize| {
             let mut offsets = [0; 4];
             for BatchDim { len, strides } in &self.outer {
                 offsets = array::from_fn(|i| offsets[i] + index % len * strides[i]);
@@ -151,7 +160,7 @@ impl<'a> Batches<'a> {
             });
             let (bias, activation) = (self.has_bias.then_some(bias).transpose()?, self.activation);
             let epilogue = Epilogue { bias, activation, ..Epilogue::default() };
-            Ok(Request { epilogue, ..Request::gemm(1.0, a?, b?, 0.0, c?) })
+            Ok(Request { epilogue, structure, ..Request::gemm(1.0, a?, b?, 0.0, c?) }.or_mirrored())
         })
     }
 }

@@ -107,8 +107,8 @@ def _backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
     elif ctx.activation in _GELUS:
         sums = times(a, b, saved[2])
         grad = torch.ops.aten.gelu_backward(grad, sums, approximate=_GELUS[ctx.activation])
-    grad_a = gradient(grad, b.mT, *of_a) if needs[0] else None
-    grad_b = gradient(a.mT, grad, *of_b) if needs[1] else None
+    grad_a = gradient(grad, b.mH, *of_a) if needs[0] else None
+    grad_b = gradient(a.mH, grad, *of_b) if needs[1] else None
     if len(needs) == 4:
         return grad_a, grad_b, None, None
     return grad_a, grad_b, None, None, grad.sum_to_size(ctx.bias_shape) if needs[4] else None, None

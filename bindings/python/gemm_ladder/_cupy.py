@@ -15,6 +15,12 @@ class _CuPy(Framework[Any]):
     def capsule(self, x: Any) -> object:
         return x.__dlpack__(stream=-1)
 
+    def is_conjugated(self, x: Any) -> bool:
+        return False
+
+    def address(self, x: Any) -> int:
+        return int(x.data.ptr)
+
     def dense(self, x: Any) -> Any:
         return x.copy(order="C")
 

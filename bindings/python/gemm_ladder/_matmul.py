@@ -29,14 +29,19 @@ def matmul(
     With PyTorch it has gradients, and works under autocast, `torch.compile`, CUDA graphs and
     DTensor.
 
+    If `a` is a view of `b` transposed, as in `matmul(x.T, x)` or `matmul(x.mH, x)`, only one
+    triangle is summed, and the product is exactly symmetric or Hermitian.
+
     Args:
-        a: Of float64, float32, float16 or bfloat16. The last two are summed in float32.
+        a: Of complex128, complex64, float64, float32, float16 or bfloat16. The last two are summed
+            in float32.
         b: Of the same type, on the same GPU.
-        bias: Of the result's type. It broadcasts to the product, and is one row, such as (n,) or
-            (1, n), or one column, (m, 1), or a batch of either.
-        activation: `"relu"`, `"gelu"` with erf as in PyTorch, or `"gelu_tanh"`.
-        precision: For float32. `"ieee"` is plain fused multiply-adds, `"split"` is as accurate on
-            tensor cores, and `"tf32"` keeps three digits. None is `"ieee"`, or the rung's.
+        bias: Of the result's type, which must be real. It broadcasts to the product, and is one
+            row, such as (n,) or (1, n), or one column, (m, 1), or a batch of either.
+        activation: `"relu"`, `"gelu"` with erf as in PyTorch, or `"gelu_tanh"`. For real types.
+        precision: `"ieee"` is plain fused multiply-adds. `"split"` is as accurate on faster tensor
+            cores, for float32, float64 and their complex types. `"tf32"` keeps three digits of
+            float32 or complex64. None is `"ieee"`, or the rung's.
         rung: The kernel to run, such as `"cp-async"`. None leaves the choice to the library.
         out: Takes the result, and is returned. It has the inputs' type, or for 16 bits float32.
 

@@ -24,6 +24,12 @@ class _Torch(Framework[Tensor]):
 
     capsule = staticmethod(torch.to_dlpack)  # type: ignore[attr-defined, assignment]
 
+    def is_conjugated(self, x: Tensor) -> bool:
+        return x.is_conj()
+
+    def address(self, x: Tensor) -> int:
+        return x.data_ptr()
+
     def dense(self, x: Tensor) -> Tensor:
         return x.contiguous()
 
@@ -73,10 +79,38 @@ def _with_tensors(change: Callable[[Tensor], Tensor], arguments: tuple[Any, ...]
     return [change(x) if isinstance(x, Tensor) else x for x in arguments]
 
 
+def _has_memory(x: Tensor) -> bool:
+    return type(x) in PLAIN and not torch._C._dispatch_isTensorSubclassLike(x)
+
+
+def _converted(convert: Callable[[Tensor], Tensor], a: Tensor, b: Tensor, *rest: Any) -> list[Any]:
+    """The arguments, converted. A matrix and its transpose stay one, if their memory shows."""
+    x, y, *others = _with_tensors(convert, (a, b, *rest))
+    if (
+        x is not a
+        and y is not b
+        and _has_memory(a)
+        and _has_memory(b)
+        and a.data_ptr() == b.data_ptr()
+        and min(a.ndim, b.ndim) > 1
+        and a.is_neg() == b.is_neg()
+        and a.mT.shape == b.shape
+        and _TORCH.is_transpose(a, b)
+    ):
+        # The values are the same, and x keeps its own place in the graph of gradients.
+        x.data = y.mT if a.is_conj() == b.is_conj() else y.mH
+    return [x, y, *others]
+
+
+def _negated(operator: Any, *arguments: Any) -> Any:
+    """For tensors whose negation is pending. PyTorch's own fallback would copy each on its own."""
+    return operator(*_converted(Tensor.resolve_neg, *arguments))
+
+
 def _matmul_out_negated(a: Tensor, b: Tensor, out: Tensor, *options: Any) -> None:
-    """For tensors whose negation is pending. PyTorch's own fallback cannot write to one."""
+    """PyTorch's own fallback cannot write to a tensor whose negation is pending."""
     plain = torch.empty_like(out) if out.is_neg() else out
-    MATMUL_OUT(*_with_tensors(Tensor.resolve_neg, (a, b, plain, *options)))
+    _negated(MATMUL_OUT, a, b, plain, *options)
     if plain is not out:
         out.copy_(plain)
 
@@ -116,7 +150,7 @@ def autocast_dtype(x: Tensor) -> torch.dtype:
 
 
 def _autocast(operator: Any, kind: str, *arguments: Any) -> Any:
-    lowered = _with_tensors(lambda x: x.to(autocast_dtype(x)), arguments)
+    lowered = _converted(lambda x: x.to(autocast_dtype(x)), *arguments)
     with torch.autocast(kind, enabled=False):
         return operator(*lowered)
 
@@ -143,10 +177,14 @@ for _schema in (
     "matmul(Tensor a, Tensor b, str? precision, str? rung) -> Tensor",
     "fused_matmul(Tensor a, Tensor b, str? precision, str? rung, Tensor? bias, str? activation)"
     " -> Tensor",
+):
+    # Held to exact strides, Inductor would store a matrix and its transpose apart.
+    LIBRARY.define(_schema, tags=[torch.Tag.pt2_compliant_tag, torch.Tag.flexible_layout])
+LIBRARY.define(
     "matmul_out(Tensor a, Tensor b, Tensor(a!) out, str? precision, str? rung, Tensor? bias=None,"
     " str? activation=None) -> ()",
-):
-    LIBRARY.define(_schema, tags=[torch.Tag.pt2_compliant_tag])
+    tags=[torch.Tag.pt2_compliant_tag],
+)
 MATMUL = torch.ops.gemm_ladder.matmul.default
 FUSED_MATMUL = torch.ops.gemm_ladder.fused_matmul.default
 MATMUL_OUT = torch.ops.gemm_ladder.matmul_out.default
@@ -155,7 +193,11 @@ for _each in (MATMUL, FUSED_MATMUL):
     LIBRARY.impl(_each, _empty, "Meta")
     LIBRARY.impl(_each, partial(_autocast, _each, "cuda"), "AutocastCUDA")
     LIBRARY.impl(_each, partial(_autocast, _each, "cpu"), "AutocastCPU")
+    LIBRARY.impl(_each, partial(_negated, _each), "Negative")
     torch.library.register_vmap(_each, partial(_vmap, _each), lib=LIBRARY)
 LIBRARY.impl(MATMUL_OUT, bare_matmul_out, "CompositeExplicitAutograd")
 LIBRARY.impl(MATMUL_OUT, lambda *_: None, "Meta")
 LIBRARY.impl(MATMUL_OUT, _matmul_out_negated, "Negative")
+# The kernels conjugate as they read, where PyTorch's own fallback would make a copy.
+for _each in (MATMUL, FUSED_MATMUL, MATMUL_OUT):
+    LIBRARY.impl(_each, torch.library.fallthrough_kernel, "Conjugate")

@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.compiler import is_compiling
 
 from ._autograd import GemmLadderMatmul
 from ._operator import (
@@ -63,6 +64,9 @@ def multiply(a: Tensor, b: Tensor, out: Tensor | None, *options: Any) -> Tensor:
     if out is not None:
         if has_gradient:
             raise ValueError("a product with `out` has no gradient, but a tensor requires one")
+        if not is_direct and a.is_complex() and out.dtype == a.dtype and is_compiling():
+            # The compiler cannot have a custom operator write to a complex tensor.
+            return out.copy_(multiply(a, b, None, *options))
         (bare_matmul_out if is_direct else MATMUL_OUT)(a, b, out, *options)
         return out
     if is_direct:

@@ -32,6 +32,7 @@ const CUDA_MANAGED: i32 = 13;
 
 const FLOAT: u8 = 2;
 const BFLOAT: u8 = 4;
+const COMPLEX: u8 = 5;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Place {
@@ -85,9 +86,10 @@ pub fn address_of(capsule: &Bound<'_, PyAny>) -> PyResult<u64> {
 
 #[pymethods]
 impl View {
-    /// `name` is the argument's, for the errors.
+    /// `name` is the argument's, for the errors. A capsule cannot tell of a pending conjugation.
     #[new]
-    fn new(name: &str, capsule: &Bound<'_, PyAny>) -> PyResult<Self> {
+    #[pyo3(signature = (name, capsule, is_conjugated = false))]
+    fn new(name: &str, capsule: &Bound<'_, PyAny>, is_conjugated: bool) -> PyResult<Self> {
         let raw = raw(capsule)?;
         let place = match raw.device_type {
             CUDA | CUDA_MANAGED => Place::Gpu(raw.device_id as usize),
@@ -100,9 +102,11 @@ impl View {
             (FLOAT, 32, 1) => Dtype::F32,
             (FLOAT, 64, 1) => Dtype::F64,
             (BFLOAT, 16, 1) => Dtype::Bf16,
+            (COMPLEX, 64, 1) => Dtype::C32,
+            (COMPLEX, 128, 1) => Dtype::C64,
             _ => {
-                let words = format!("{name} must be of float64, float32, float16 or bfloat16");
-                return Err(PyTypeError::new_err(words));
+                let types = "float64, float32, float16, bfloat16, complex128 or complex64";
+                return Err(PyTypeError::new_err(format!("{name} must be of {types}")));
             }
         };
         let ndim @ 2.. = raw.ndim as usize else {
@@ -133,12 +137,18 @@ impl View {
             return Err(PyValueError::new_err(words));
         }
         batch.truncate(ndim - 2);
-        let tensor = Tensor { address, dtype, batch, rows, cols, runs_backwards };
+        let tensor = Tensor { address, dtype, batch, rows, cols, runs_backwards, is_conjugated };
         Ok(Self { tensor, place, _capsule: capsule.clone().unbind() })
     }
 
     #[getter]
     fn lies_as_in_blas(&self) -> bool {
         self.tensor.lies_as_in_blas()
+    }
+
+    /// Whether it also is real.
+    #[getter]
+    fn is_plain(&self) -> bool {
+        self.tensor.lies_as_in_blas() && !self.tensor.dtype.is_complex()
     }
 }

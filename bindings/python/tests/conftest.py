@@ -1,5 +1,6 @@
 """Tensors on the device under test. Small integers make every product exact."""
 
+import ctypes
 import subprocess
 import sys
 
@@ -7,7 +8,11 @@ import pytest
 import torch
 
 import gemm_ladder
-from gemm_ladder import _gain
+from gemm_ladder import _framework, _gain, _operator
+
+CAPSULE_POINTER = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+    ("PyCapsule_GetPointer", ctypes.pythonapi)
+)
 
 
 @pytest.fixture
@@ -20,9 +25,36 @@ def integers(device):
     torch.manual_seed(0)
 
     def integers(*shape, dtype=torch.float32):
+        if dtype.is_complex:
+            return torch.view_as_complex(integers(*shape, 2, dtype=dtype.to_real()))
         return torch.randint(-3, 4, shape).to(device, dtype)
 
     return integers
+
+
+@pytest.fixture
+def no_copies(monkeypatch):
+    monkeypatch.setattr(_operator._Torch, "dense", lambda *_: pytest.fail("an input was copied"))
+
+
+@pytest.fixture
+def views(monkeypatch):
+    """For each call of the native module: the address of a, b and out, and if it is conjugated."""
+    calls, places, view, matmul = [], {}, _framework.View, _framework._native.matmul
+
+    def watched_view(name, capsule, is_conjugated=False):
+        # A `DLTensor` starts with its address.
+        address = ctypes.c_size_t.from_address(CAPSULE_POINTER(capsule, b"dltensor")).value
+        places[made := view(name, capsule, is_conjugated)] = (address, is_conjugated)
+        return made
+
+    def watched_matmul(*arguments):
+        calls.append([places[x] for x in arguments[:3]])
+        matmul(*arguments)
+
+    monkeypatch.setattr(_framework, "View", watched_view)
+    monkeypatch.setattr(_framework._native, "matmul", watched_matmul)
+    return calls
 
 
 @pytest.fixture

@@ -14,16 +14,12 @@ TYPES = [torch.float64, torch.float32, torch.float16, torch.bfloat16]
 
 
 def exact(a, b):
-    return (a.cpu().double() @ b.cpu().double()).to(a.device, a.dtype)
-
-
-@pytest.fixture
-def no_copies(monkeypatch):
-    monkeypatch.setattr(_operator._Torch, "dense", lambda *_: pytest.fail("an input was copied"))
+    wide = torch.promote_types(a.dtype, torch.float64)
+    return (a.to("cpu", wide) @ b.to("cpu", wide)).to(a.device, a.dtype)
 
 
 @pytest.mark.usefixtures("no_copies")
-@pytest.mark.parametrize("dtype", TYPES)
+@pytest.mark.parametrize("dtype", [*TYPES, torch.complex128, torch.complex64])
 @pytest.mark.parametrize(
     "shapes",
     [
@@ -226,7 +222,19 @@ REFUSALS = [
     (TypeError, "b is f64, but a is f32", lambda a, b, out: dict(b=b.double())),
     (TypeError, "out is f32, but a is f64", lambda a, b, out: dict(a=a.double(), b=b.double())),
     (TypeError, "a must be of float64", lambda a, b, out: dict(a=a.int(), b=b.int())),
-    (TypeError, "a must be of float64", lambda a, b, out: dict(a=a.cfloat(), b=b.cfloat())),
+    (TypeError, "or complex64", lambda a, b, out: dict(a=a.chalf(), b=b.chalf())),
+    (TypeError, "out is f32, but a is c32", lambda a, b, out: dict(a=a.cfloat(), b=b.cfloat())),
+    (TypeError, "b is c32, but a is f32", lambda a, b, out: dict(b=b.cfloat())),
+    (
+        ValueError,
+        "`bias`: a product of c32 takes none",
+        lambda a, b, out: dict(a=a.cfloat(), b=b.cfloat(), out=None, bias=b[0].cfloat()),
+    ),
+    (
+        ValueError,
+        "`activation`: a product of c64 takes none",
+        lambda a, b, out: dict(a=a.cdouble(), b=b.cdouble(), out=None, activation="relu"),
+    ),
     (TypeError, "sparse", lambda a, b, out: dict(a=a.to_sparse())),
     (TypeError, "numpy.ndarray and torch.Tensor", lambda a, b, out: dict(a=np.eye(4))),
     (TypeError, "nested", lambda a, b, out: dict(a=torch.nested.nested_tensor([a, b]))),

@@ -4,6 +4,7 @@ import copy
 import gc
 import weakref
 
+import numpy as np
 import pytest
 import torch
 from torch import nn
@@ -194,6 +195,39 @@ def test_cupy_arrays_of_any_layout(cupy, dtype):
         matmul(a, b, out=cupy.empty_like(a)[::-1])
     with pytest.raises(TypeError, match="all be PyTorch tensors or all CuPy"):
         matmul(a, torch.from_dlpack(b))
+
+
+@pytest.mark.parametrize("dtype", ["complex128", "complex64"])
+def test_complex_cupy_arrays_of_any_layout(cupy, dtype):
+    real, imaginary = np.random.default_rng(0).integers(-3, 4, (2, 2, 3, 40, 40))
+    a, b = cupy.asarray((real + 1j * imaginary).astype(dtype))
+    for x, y in [(a, b), (a[0].T, b), (a[::-1, ::-1], b[0, :, ::-2]), (a[0, 0], b[0])]:
+        got = matmul(x, y)
+        assert (got.dtype, got.get().tolist()) == (dtype, (x.get() @ y.get()).tolist())
+
+
+@pytest.mark.parametrize("step", [1, 2, -1])
+def test_a_cupy_array_and_its_transpose_are_one_matrix(cupy, views, step):
+    x = cupy.asarray(np.random.default_rng(0).standard_normal((3000, 600)))[::step, ::step]
+    got, want = matmul(x.T, x).get(), x.get().T @ x.get()
+    (of_a, _), (of_b, _), _ = views[-1]
+    assert of_a == of_b
+    assert (got == got.T).all()
+    assert np.linalg.norm(got - want) < 1e-14 * np.linalg.norm(want)
+
+
+@pytest.mark.parametrize("precision", ["ieee", "split"])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.complex64, torch.complex128])
+def test_a_large_hermitian_product_is_exact_in_a_graph(dtype, precision):
+    x, graph = torch.zeros(4099, 4100, dtype=dtype, device="cuda"), torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        got = matmul(x.mH, x, precision=precision)
+    for _ in range(2):
+        wide = x.normal_().to(torch.promote_types(dtype, torch.float64))
+        graph.replay()
+        want = wide.mH @ wide
+        assert torch.equal(got, got.mH)
+        assert (got - want).norm() < 64 * torch.finfo(dtype).eps * want.norm()
 
 
 @pytest.mark.parametrize("dtype", ["float64", "float32", "float16"])

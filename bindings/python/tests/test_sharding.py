@@ -111,6 +111,16 @@ def any_shards_give_an_activation_of_the_whole_sum(mesh):
         torch.testing.assert_close([got, *gradients], [want, a.grad, b.grad, c.grad])
 
 
+def a_pending_conjugation_follows_its_shard(mesh):
+    a, b = torch.randint(-3, 4, (2, 6, 4, 2)).to(mesh.device_type, torch.float32)
+    a, b = torch.view_as_complex(a), torch.view_as_complex(b)
+    x, y = (
+        distribute_tensor(whole, mesh, [placement], src_data_rank=None)
+        for whole, placement in [(a, Shard(1)), (b, Replicate())]
+    )
+    assert torch.equal(*own_parts(matmul(x.mH, y), a.mH @ b))
+
+
 def each_call_has_its_own_settings(mesh):
     x = distribute_tensor(torch.full((4, 4), 1 + 2**-16), mesh, [Shard(0)], src_data_rank=None)
     y = distribute_tensor(torch.eye(4), mesh, [Replicate()], src_data_rank=None)
@@ -125,6 +135,7 @@ if __name__ == "__main__":
     mesh = join(sys.argv[1])
     matching_shards_need_no_traffic(mesh)
     a_bias_follows_the_shards_of_the_product(mesh)
+    a_pending_conjugation_follows_its_shard(mesh)
     each_call_has_its_own_settings(mesh)
     # The rest gathers, which gloo cannot do on a GPU.
     if (mesh.device_type, torch.distributed.get_backend()) != ("cuda", "gloo"):
