@@ -15,6 +15,7 @@ pub enum Op {
 /// The part of a symmetric or Hermitian matrix that is stored, with the diagonal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "lab", derive(serde::Serialize, serde::Deserialize))]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 pub enum Triangle {
     /// The elements (i, j) with i ≤ j.
     Upper,

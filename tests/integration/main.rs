@@ -20,7 +20,9 @@ mod large;
 mod level2;
 mod library;
 mod matmul;
+mod matmul_complex;
 mod matmul_epilogue;
+mod matmul_symmetric;
 mod modular;
 mod outputs;
 mod overhead;
@@ -60,7 +62,9 @@ fn main() -> std::process::ExitCode {
         command::tests(),
         explain::tests(),
         matmul::tests(),
+        matmul_complex::tests(),
         matmul_epilogue::tests(),
+        matmul_symmetric::tests(),
         outputs::tests(),
         user_kernel::tests(),
         profile::tests(),

@@ -53,7 +53,8 @@ pub fn npy(descr: &str, fortran: bool, shape: &str, values: &[f32]) -> Vec<u8> {
         "'<V2'" | "'|V2'" => bf16::from_f32(value).to_le_bytes().to_vec(),
         "'>f4'" | "'>c8'" => value.to_be_bytes().to_vec(),
         "'<f8'" => (f64::from(value) * FINE).to_le_bytes().to_vec(),
-        "'>f8'" => f64::from(value).to_be_bytes().to_vec(),
+        "'>f8'" | "'>c16'" => f64::from(value).to_be_bytes().to_vec(),
+        "'<c16'" => f64::from(value).to_le_bytes().to_vec(),
         _ => value.to_le_bytes().to_vec(),
     };
     let data: Vec<u8> = values.iter().flat_map(|&value| encode(value)).collect();
@@ -81,6 +82,20 @@ impl Files {
         ladder_in(self.0.path(), &format!("matmul a.npy b.npy {options}"))
     }
 
+    /// What it prints as it writes `c.npy`.
+    #[track_caller]
+    pub fn says(&self, device: &LabDevice, options: &str) -> String {
+        self.run(&format!("-o c.npy --device {} {options}", device.setup.choice)).succeeded()
+    }
+
+    /// The shape and the values of `c.npy`.
+    pub fn result<T: npyz::Deserialize>(&self) -> (Vec<u64>, Vec<T>) {
+        let file =
+            npyz::NpyFile::new(fs::File::open(self.0.path().join("c.npy")).unwrap()).unwrap();
+        assert_eq!(file.order(), npyz::Order::C);
+        (file.shape().to_vec(), file.into_vec().unwrap())
+    }
+
     #[track_caller]
     pub fn refused(&self, options: &str, words: &[&str]) {
         let count = || fs::read_dir(self.0.path()).unwrap().count();
@@ -95,7 +110,7 @@ impl Files {
     }
 
     #[track_caller]
-    fn product_as<T: npyz::Deserialize>(
+    pub fn product_as<T: npyz::Deserialize>(
         &self,
         device: &LabDevice,
         options: &str,
@@ -111,17 +126,13 @@ impl Files {
         options: &str,
         precision: Precision,
     ) -> (Vec<u64>, Vec<T>) {
-        let run = self.run(&format!("-o c.npy --device {} {options}", device.setup.choice));
         // A split product names its path next.
         let words = match precision {
             Precision::Split => "precision split (".to_owned(),
             _ => format!("precision {precision} on {}", device.name),
         };
-        assert_says(&run.succeeded(), &[&words]);
-        let file =
-            npyz::NpyFile::new(fs::File::open(self.0.path().join("c.npy")).unwrap()).unwrap();
-        assert_eq!(file.order(), npyz::Order::C);
-        (file.shape().to_vec(), file.into_vec().unwrap())
+        assert_says(&self.says(device, options), &[&words]);
+        self.result()
     }
 }
 
@@ -365,10 +376,7 @@ fn a_vector_on_either_side_goes_to_gemv(device: &LabDevice) {
     ] {
         let files = Files::new(&[a, b]);
         assert_eq!(files.product(device, "").1, want);
-        assert_says(
-            &files.run(&format!("-o c.npy --device {}", device.setup.choice)).succeeded(),
-            &[kernel],
-        );
+        assert_says(&files.says(device, ""), &[kernel]);
     }
 }
 
@@ -386,8 +394,9 @@ fn a_complex_matrix_multiplies_a_vector(device: &LabDevice) {
     );
     assert_eq!(product(&[&matrix, &plain("(2,)", &[1., -1.])], "--dtype c32"), pair([-2.; 4]));
 
-    Files::new(&[&matrix, &matrix])
-        .refused("-o c.npy", &["c32 is only for one matrix and a vector"]);
+    let files = Files::new(&[&matrix, &vector]);
+    assert_says(&files.says(device, ""), &["by gemv-"]);
+    assert_says(&files.says(device, "--rung gemv-axpy"), &["by gemv-axpy"]);
     Files::new(&[&matrix, &vector])
         .refused("-o c.npy --dtype f32", &["a.npy: it is c32, and f32 has no imaginary part"]);
 }
@@ -442,6 +451,8 @@ fn it_names_the_precision_and_the_path_that_ran() {
 
     let files = Files::new(&[&plain("(1,)", &[1.]), &plain("(1,)", &[1.])]);
     files.refused("-o c.npy --rung tf32 --precision split", &["tf32 computes at precision tf32"]);
-    files
-        .refused("-o c.npy --dtype f16 --precision split", &["precision split takes f32, not f16"]);
+    files.refused(
+        "-o c.npy --dtype f16 --precision split",
+        &["precision split takes f32 or f64, not f16"],
+    );
 }

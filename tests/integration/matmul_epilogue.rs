@@ -100,13 +100,20 @@ fn a_sum_is_rounded_only_after_its_bias(device: &LabDevice) {
 fn every_rung_adds_a_bias(device: &LabDevice) {
     let files = with_bias(&plain("(2, 1)", &[-2., 5.]));
     for rung in Kernel::every_rung().into_iter().filter(|&rung| device.engine(rung).is_ok()) {
-        let dtype = if rung.takes(Dtype::F32) { Dtype::F32 } else { Dtype::Bf16 };
+        let types = [Dtype::F32, Dtype::Bf16, Dtype::F64];
+        let dtype = types.into_iter().find(|&dtype| rung.takes(dtype)).unwrap();
         let options = "--beta 1 --c c0.npy --bias bias.npy --activation relu";
-        let (_, values) = files.written::<f32>(
-            device,
-            &format!("--rung {rung} --dtype {dtype} {options}"),
-            rung.precision(),
-        );
+        let (options, precision) =
+            (format!("--rung {rung} --dtype {dtype} {options}"), rung.precision());
+        let values: Vec<f64> = match dtype {
+            Dtype::F64 => files.written(device, &options, precision).1,
+            _ => files
+                .written::<f32>(device, &options, precision)
+                .1
+                .into_iter()
+                .map(f64::from)
+                .collect(),
+        };
         assert_eq!(values, [0., 1., 0., 9., 10., 0.], "{rung}");
     }
 }

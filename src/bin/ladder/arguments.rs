@@ -9,12 +9,13 @@ use gemm_ladder::lab::case::{
 };
 use gemm_ladder::lab::device::{DeviceId, Kernel};
 use gemm_ladder::lab::exercise::Exercise;
+use gemm_ladder::lab::matmul::{Forms, Scalar};
 use gemm_ladder::lab::profile::Subject;
 use gemm_ladder::lab::results::Suite;
 use gemm_ladder::lab::user_kernel::define::Sweep;
 use gemm_ladder::lab::user_kernel::plain::LaunchFlags;
 use gemm_ladder::lab::user_kernel::worker;
-use gemm_ladder::{Activation, Precision};
+use gemm_ladder::{Activation, Precision, Triangle};
 
 /// Hand-written CUDA matrix multiplies, from the naive loop to past cuBLAS.
 #[derive(Parser)]
@@ -51,7 +52,8 @@ pub enum Command {
     /// Multiply your own .npy arrays: C = activation(alpha * A @ B + beta * C0 + bias)
     #[command(
         after_help = "Example:\n  ladder matmul A.npy B.npy -o C.npy --beta 1 --c C0.npy\n  \
-                            ladder matmul X.npy W.npy -o Y.npy --bias bias.npy --activation gelu"
+                            ladder matmul X.npy W.npy -o Y.npy --bias bias.npy --activation gelu\n  \
+                            ladder matmul X.npy X.npy -o G.npy --layout CN --triangle lower"
     )]
     Matmul(MatmulArgs),
 
@@ -208,8 +210,7 @@ pub struct CheckArgs {
 
 #[derive(Args)]
 pub struct MatmulArgs {
-    /// A float64, float32 or float16 vector, matrix or batch of matrices. If A or B is a vector,
-    /// they may be complex
+    /// A vector, matrix or batch of matrices, of float64, float32, float16, complex128 or complex64
     #[arg(value_name = "A.npy")]
     pub a: PathBuf,
 
@@ -229,13 +230,22 @@ pub struct MatmulArgs {
     #[arg(long, value_enum)]
     pub precision: Option<Precision>,
 
-    /// Scales the product
-    #[arg(long, default_value = "1", allow_hyphen_values = true, value_parser = scalar)]
-    pub alpha: f64,
+    /// A letter for A and one for B: N as it is, T transposed, C transposed and conjugated, or R only
+    /// conjugated. So NT is A @ B.T
+    #[arg(long, default_value = "NN")]
+    pub layout: Forms,
+
+    /// Compute only this triangle of a square result. The other keeps C0's values, or is zero
+    #[arg(long, value_enum)]
+    pub triangle: Option<Triangle>,
+
+    /// Scales the product: a number such as -0.5, or for a complex type 1+2j
+    #[arg(long, default_value = "1", allow_hyphen_values = true)]
+    pub alpha: Scalar,
 
     /// Scales C0 [default: 0]
-    #[arg(long, allow_hyphen_values = true, value_parser = scalar)]
-    pub beta: Option<f64>,
+    #[arg(long, allow_hyphen_values = true)]
+    pub beta: Option<Scalar>,
 
     /// An array of the result's shape, to add to the product
     #[arg(long, requires = "beta", value_name = "C0.npy")]
@@ -259,8 +269,8 @@ pub struct MatmulArgs {
 
 #[derive(Args)]
 pub struct TypeArgs {
-    /// f32, f16, bf16 or f64, or with a vector c32 or c64: the type of A and B [default: the arrays'
-    /// own, or f32 or bf16 by the kernel]
+    /// f32, f16, bf16, f64, c32 or c64: the type of A and B [default: the arrays' own,
+    /// or f32 or bf16 by the kernel]
     #[arg(long)]
     pub dtype: Option<Dtype>,
 
@@ -513,8 +523,4 @@ pub fn batch(text: &str) -> Result<usize, &'static str> {
 fn seconds(text: &str) -> Result<Duration, &'static str> {
     let seconds = text.parse().ok().filter(|seconds| (0.1..=86400.0).contains(seconds));
     seconds.map(Duration::from_secs_f64).ok_or("it must be a number of seconds from 0.1 to 86400")
-}
-
-fn scalar(text: &str) -> Result<f64, &'static str> {
-    text.parse().ok().filter(|value: &f64| value.is_finite()).ok_or("it must be a finite number")
 }

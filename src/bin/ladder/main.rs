@@ -106,14 +106,20 @@ fn check(arguments: arguments::CheckArgs, device: Option<DeviceId>) -> Result<()
 
 fn matmul(arguments: &arguments::MatmulArgs, device: Option<DeviceId>) -> Result<()> {
     let &arguments::MatmulArgs { kernel, precision, alpha, beta, .. } = arguments;
-    let (kernel, beta) = (kernel.at(precision)?, beta.unwrap_or(0.0));
-    if beta != 0.0 && arguments.c.is_none() {
+    let (kernel, beta) = (kernel.at(precision)?, beta.unwrap_or_default());
+    if !beta.is_zero() && arguments.c.is_none() {
         return Err(LabError::Input(format!("--beta {beta} needs --c, the array that it scales")));
     }
     let destination = Destination::new(&arguments.output)?;
     let types = [arguments.types.dtype, arguments.types.out_dtype];
-    let product = Matmul::open(&arguments.a, &arguments.b, arguments.c.as_deref(), types)?
-        .fusing(arguments.bias.as_deref(), arguments.activation)?;
+    let product = Matmul::open(
+        [&arguments.a, &arguments.b],
+        arguments.layout,
+        arguments.c.as_deref(),
+        types,
+    )?
+    .fusing(arguments.bias.as_deref(), arguments.activation)?
+    .within(arguments.triangle)?;
     let choice = device.unwrap_or_else(DeviceId::announce_default);
     let device = LabDevice::open(Setup { budget: arguments.workspace.budget, ..choice.into() })?;
     output::print(product.run(&device, kernel, alpha, beta, &destination)?)

@@ -1,11 +1,12 @@
-//! Takes an array from its file to a device, in the type that is multiplied.
+//! Reads an array from its file, in the type that is multiplied.
 
 use std::fmt::LowerExp;
 use std::path::Path;
 
+use super::factor::{Factor, Form};
 use super::npy::{Array, shape_text};
 use crate::lab::case::Dtype;
-use crate::lab::device::{DeviceArray, HostArray, LabDevice};
+use crate::lab::device::HostArray;
 use crate::lab::{LabError, Result};
 use crate::matrix::{Extent, LONGEST_SIDE};
 
@@ -13,13 +14,15 @@ use crate::matrix::{Extent, LONGEST_SIDE};
 pub struct MatrixStack {
     pub array: Array,
     pub count: usize,
+    /// After any transposition, as are the columns.
     pub rows: usize,
     pub cols: usize,
+    form: Form,
 }
 
 impl MatrixStack {
-    /// A vector is a row on the left of a product, and a column on the right.
-    pub fn open(path: &Path, on_left: bool, asked: Option<Dtype>) -> Result<Self> {
+    /// A vector is a row on the left of a product, and a column on the right, in any form.
+    pub fn open(path: &Path, form: Form, on_left: bool, asked: Option<Dtype>) -> Result<Self> {
         let array = Array::open(path, asked)?;
         let (count, rows, cols) = match array.shape[..] {
             [count, rows, cols] => (count, rows, cols),
@@ -37,40 +40,45 @@ impl MatrixStack {
             let why = format!("a side of {shape} is past the limit of {LONGEST_SIDE}");
             return Err(LabError::in_file(path, why));
         }
-        Ok(Self { array, count, rows, cols })
+        let form = Form { is_transposed: form.is_transposed && array.shape.len() > 1, ..form };
+        let (rows, cols) = if form.is_transposed { (cols, rows) } else { (rows, cols) };
+        Ok(Self { array, count, rows, cols, form })
     }
 
     pub fn named(&self) -> String {
-        format!("{} has shape {}", self.array.path.display(), shape_text(&self.array.shape))
+        let (path, shape) = (self.array.path.display(), shape_text(&self.array.shape));
+        let how = if self.form.is_transposed { " before it is transposed" } else { "" };
+        format!("{path} has shape {shape}{how}")
     }
 
     pub fn elements(&self) -> f64 {
         self.count as f64 * (self.rows * self.cols) as f64
     }
 
-    /// Reads the data. With it comes where the matrices lie.
-    pub fn upload(self, device: &LabDevice, dtype: Dtype) -> Result<(DeviceArray, Extent)> {
-        let Self { array, count, rows, cols } = self;
+    pub fn read(self, dtype: Dtype) -> Result<Factor> {
+        let Self { array, count, rows, cols, form: Form { is_transposed, is_conjugated } } = self;
+        let (rows, cols) = if is_transposed { (cols, rows) } else { (rows, cols) };
         let (first, read): (_, fn(Array) -> _) = match array.is_fortran() && count == 1 {
             true => (Extent::new(rows, cols, 1, rows)?, Array::read),
             false => (Extent::new(rows, cols, cols, 1)?, Array::read_in_c_order),
         };
-        Ok((upload_as(device, dtype, array, read)?, first.batched(count, rows * cols)?))
+        let stored = first.batched(count, rows * cols)?;
+        let extent = if is_transposed { stored.transposed() } else { stored };
+        Ok(Factor { values: read_as(dtype, array, read)?, dtype, extent, is_conjugated })
     }
 }
 
 /// The values of a file in this type, unless that would make an infinity of one, or drop its
 /// imaginary part.
-pub fn upload_as(
-    device: &LabDevice,
+pub fn read_as(
     dtype: Dtype,
     array: Array,
     read: fn(Array) -> Result<HostArray>,
-) -> Result<DeviceArray> {
+) -> Result<HostArray> {
     let (path, stored, values) = (array.path.clone(), array.dtype, read(array)?);
     let refuse = |why| Err(LabError::in_file(&path, why));
     if stored == dtype {
-        return DeviceArray::copy_of(device, dtype, &values.bytes);
+        return Ok(values);
     } else if stored.parts() > dtype.parts() {
         return refuse(format!("it is {stored}, and {dtype} has no imaginary part"));
     }
@@ -81,7 +89,7 @@ pub fn upload_as(
     let converted = HostArray::from_fn(dtype.part(), step * values.count(), value)?;
     let overflows = |&index: &usize| converted.at(index).is_infinite() && value(index).is_finite();
     let Some(value) = (0..converted.count()).find(overflows).map(value) else {
-        return DeviceArray::copy_of(device, dtype, &converted.bytes);
+        return Ok(converted);
     };
     let value: &dyn LowerExp = if stored.accumulates_in_f64() { &value } else { &(value as f32) };
     refuse(format!("it holds {value:e}, which is past the range of {dtype}"))

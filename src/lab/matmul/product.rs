@@ -3,16 +3,18 @@
 use std::path::Path;
 
 use super::bias::{self, Sides};
+use super::factor::Forms;
 use super::npy::{self, Array, NAME_A_TYPE, shape_text};
-use super::operand::{MatrixStack, upload_as};
+use super::operand::{MatrixStack, read_as};
+use super::scalar::Scalar;
 use crate::engine::CallOptions;
-use crate::lab::case::{Case, Dtype, Layout, Routine, Shape, TypePair};
+use crate::lab::case::{Case, Dtype, Layout, Shape, TypePair};
 use crate::lab::destination::Destination;
 use crate::lab::device::{DeviceArray, HostArray, Kernel, LabDevice};
 use crate::lab::{LabError, Result, output, results};
-use crate::matrix::{AnyMut, AnyRef, Extent, broadcast_len};
-use crate::plan::{Epilogue, Request};
-use crate::{Activation, Op, Precision};
+use crate::matrix::{Extent, broadcast_len};
+use crate::plan::{Epilogue, Fill, Request, Structure};
+use crate::{Activation, Error, Precision, Triangle};
 
 /// A product whose files, by their headers, fit together.
 pub struct Matmul {
@@ -21,40 +23,13 @@ pub struct Matmul {
     c: Option<Array>,
     bias: Option<(Array, Extent)>,
     activation: Activation,
+    triangle: Option<Triangle>,
     types: TypePair,
     /// The type that the arrays are converted to, if one was named.
     asked: Option<Dtype>,
     sides: Sides,
     /// Of the result, without the sides that a vector or a lone matrix lacks.
     shape: Vec<usize>,
-}
-
-/// As a kernel gets it, unless that is an infinity, or a zero that would skip an operand.
-fn scalar(name: &str, value: f64, types: TypePair) -> Result<f64> {
-    let rounded = types.scalar(value);
-    if rounded.is_infinite() || (rounded == 0.0) != (value == 0.0) {
-        return Err(LabError::Input(format!(
-            "--{name} {value:e} is outside the range of f32, which scales a product of {}",
-            types.input
-        )));
-    }
-    Ok(rounded)
-}
-
-/// Where A has one row or B one column. GEMM has no complex types.
-fn complex_request<'i, 'o>(
-    (alpha, a, b, beta): (f64, AnyRef<'i>, AnyRef<'i>, f64),
-    c: &'o mut DeviceArray,
-) -> Result<Request<AnyRef<'i>, AnyMut<'o>>> {
-    let (op, matrix, column) = match b.extent.cols {
-        1 => (Op::Plain, a, b),
-        _ => (Op::Transposed, b, AnyRef { extent: a.extent.transposed(), ..a }),
-    };
-    let y = c.view_mut(Extent::column(a.extent.rows * b.extent.cols)?)?;
-    Ok(Request {
-        routine: Some(Routine::Gemv(op)),
-        ..Request::gemm(alpha, matrix, column, beta, y)
-    })
 }
 
 fn require_type(array: &Array, wanted: Dtype, what: &str, fix: &str) -> Result<()> {
@@ -82,12 +57,13 @@ fn open_addend(path: &Path, asked: Option<Dtype>, output: Dtype) -> Result<Array
 impl Matmul {
     /// Nothing is rounded on its way in, unless a `dtype` is named.
     pub fn open(
-        a: &Path,
-        b: &Path,
+        [a, b]: [&Path; 2],
+        Forms([of_a, of_b]): Forms,
         c: Option<&Path>,
         [dtype, out_dtype]: [Option<Dtype>; 2],
     ) -> Result<Self> {
-        let (a, b) = (MatrixStack::open(a, true, dtype)?, MatrixStack::open(b, false, dtype)?);
+        let a = MatrixStack::open(a, of_a, true, dtype)?;
+        let b = MatrixStack::open(b, of_b, false, dtype)?;
         let types =
             TypePair::new(dtype.unwrap_or(a.array.dtype), out_dtype).map_err(LabError::Input)?;
         if dtype.is_none() {
@@ -102,12 +78,6 @@ impl Matmul {
         let batch = broadcast_len(a.count, b.count).ok_or_else(|| {
             misfit(format!("batches of {} and {} do not broadcast", a.count, b.count))
         })?;
-        if types.input.is_complex() && (batch != 1 || a.cols == 0 || (a.rows != 1 && b.cols != 1)) {
-            return Err(misfit(format!(
-                "{} is only for one matrix and a vector that is not empty",
-                types.input
-            )));
-        }
         let (a_dimensions, b_dimensions) = (a.array.shape.len(), b.array.shape.len());
         let sides = [
             (batch, a_dimensions.max(b_dimensions) == 3),
@@ -132,6 +102,7 @@ impl Matmul {
             c,
             bias: None,
             activation: Activation::None,
+            triangle: None,
             types,
             asked: dtype,
             sides,
@@ -154,51 +125,86 @@ impl Matmul {
         Ok(Self { bias: bias.map(open).transpose()?, activation, ..self })
     }
 
+    /// With only this triangle computed, if one is named. The other keeps C0's values, or zeros.
+    pub fn within(self, triangle: Option<Triangle>) -> Result<Self> {
+        if triangle.is_some() && self.a.rows != self.b.cols {
+            let why = format!("the product has shape {}", shape_text(&self.shape));
+            return Err(LabError::Input(format!("--triangle needs a square, but {why}")));
+        }
+        Ok(Self { triangle, ..self })
+    }
+
     /// Writes `activation(alpha * A @ B + beta * C0 + bias)`, and returns a line that says what was done.
     pub fn run(
         self,
         device: &LabDevice,
         kernel: Kernel,
-        alpha: f64,
-        beta: f64,
+        alpha: Scalar,
+        beta: Scalar,
         out: &Destination,
     ) -> Result<String> {
-        let Self { a, b, c, bias, activation, types, sides: [(batch, _), ..], shape, .. } = self;
+        let Self { a, b, c, bias, activation, triangle, types, sides, shape, .. } = self;
+        let batch = sides[0].0;
         let convert = |refusal| LabError::Input(format!("{refusal}. --dtype converts the arrays"));
         if !matches!(kernel, Kernel::Auto(Precision::Ieee)) {
             kernel.require_dtype(types.input).map_err(convert)?;
         }
-        let (alpha, beta) = (scalar("alpha", alpha, types)?, scalar("beta", beta, types)?);
+        let (alpha, beta) = (alpha.rounded("alpha", types)?, beta.rounded("beta", types)?);
         let (engine, m, n) = (device.engine(kernel)?, a.rows, b.cols);
         let len = batch.saturating_mul(m * n);
         let elements = a.elements() + b.elements() + len as f64;
-        let case =
-            Case { alpha, batch, ..Case::plain(Shape::new(m, n, a.cols), Layout::NN, types, 0) };
+        let unscaled = Case::plain(Shape::new(m, n, a.cols), Layout::NN, types, 0);
+        let case = Case { alpha: alpha.re.hypot(alpha.im), batch, ..unscaled };
         device.check_emulator_limit(kernel, &case, elements)?;
 
         let progress = output::spinner("reading");
-        let ((a, a_extent), (b, b_extent)) =
-            (a.upload(device, types.input)?, b.upload(device, types.input)?);
-        let mut c = match c {
-            Some(c) => upload_as(device, types.output, c, Array::read_in_c_order)?,
-            None => DeviceArray::zeros(device, types.output, len)?,
+        let (a, b) = (a.read(types.input)?, b.read(types.input)?);
+        let shared = b.as_transpose_of(&a);
+        let conjugates = [a.is_conjugated, shared.unwrap_or(b.is_conjugated)];
+        let plain = Structure {
+            conjugates,
+            fill: triangle.map_or(Fill::All, Fill::One),
+            ..Structure::default()
         };
-        let upload_bias = |(array, extent)| {
-            upload_as(device, types.output, array, Array::read_in_c_order).map(|all| (all, extent))
+        let structure = match (shared, triangle) {
+            (Some(_), None) => Structure::rank_k(Fill::Mirrored, conjugates),
+            // A HERK drops the imaginary parts of the diagonal, which complex scalars would give it.
+            (Some(_), Some(_)) if alpha.im == 0.0 && beta.im == 0.0 => {
+                Structure::rank_k(plain.fill, conjugates)
+            }
+            _ => plain,
         };
-        let bias = bias.map(upload_bias).transpose()?;
+        let upload = |dtype, values: HostArray| DeviceArray::copy_of(device, dtype, &values.bytes);
+        let of_a = upload(types.input, a.values)?;
+        let of_b = shared.is_none().then(|| upload(types.input, b.values)).transpose()?;
+        let addend =
+            |array| upload(types.output, read_as(types.output, array, Array::read_in_c_order)?);
+        let mut c = c.map_or_else(|| DeviceArray::zeros(device, types.output, len), addend)?;
+        let bias =
+            bias.map(|(array, extent)| addend(array).map(|all| (all, extent))).transpose()?;
 
         progress.set_message(format!("multiplying on {}", device.name));
-        let (a, b) = (a.view(a_extent)?, b.view(b_extent)?);
-        let request = if types.input.is_complex() {
-            complex_request((alpha, a, b, beta), &mut c)?
-        } else {
-            let all = c.view_mut(Extent::new(m, n, n, 1)?.batched(batch, m * n)?)?;
-            let bias = bias.as_ref().map(|(values, extent)| values.view(*extent)).transpose()?;
-            let epilogue = Epilogue { bias, activation, ..Epilogue::default() };
-            Request { epilogue, ..Request::gemm(alpha, a, b, beta, all) }
+        let b = match &of_b {
+            Some(of_b) => of_b.view(b.extent)?,
+            None => of_a.view(a.extent.transposed())?,
         };
-        let route = engine.observe(request, CallOptions::default(), true)?;
+        let (a, all) = (of_a.view(a.extent)?, Extent::new(m, n, n, 1)?.batched(batch, m * n)?);
+        let bias = bias.as_ref().map(|(values, extent)| values.view(*extent)).transpose()?;
+        let epilogue = Epilogue { bias, activation, ..Epilogue::default() };
+        let mut multiply = |structure| {
+            let product = Request::gemm(alpha, a, b, beta, c.view_mut(all)?);
+            let request = Request { epilogue, structure, ..product };
+            engine.observe(request, CallOptions::default(), true).map(|route| (structure, route))
+        };
+        let (structure, route) = match multiply(structure) {
+            // Nobody asked for the symmetry, and without it a named rung may keep to the budget.
+            Err(Error::InvalidArgument { argument: "workspace", .. })
+                if structure.fill == Fill::Mirrored =>
+            {
+                multiply(plain)
+            }
+            outcome => outcome,
+        }?;
         let mut result = HostArray::zeros(types.output, len)?;
         c.download(0, &mut result.bytes)?;
 
@@ -207,11 +213,23 @@ impl Matmul {
         let taken =
             route.path_name().map(|name| results::describe_path(name, route.patches.into()));
         Ok(format!(
-            "wrote {path}: {saved} {shape}, by {} in {types} at precision {}{} on {}",
+            "wrote {path}: {saved} {shape},{} by {} in {types} at precision {}{} on {}",
+            described(structure, types.input),
             route.rung.name(),
             route.rung.precision(),
             taken.map(|name| format!(" ({name})")).unwrap_or_default(),
             device.name
         ))
+    }
+}
+
+/// What the printed line says of it.
+fn described(structure: Structure, dtype: Dtype) -> &'static str {
+    match structure.fill {
+        Fill::All => "",
+        Fill::One(Triangle::Upper) => " the upper triangle,",
+        Fill::One(Triangle::Lower) => " the lower triangle,",
+        Fill::Mirrored if structure.is_hermitian && dtype.is_complex() => " a Hermitian product,",
+        Fill::Mirrored => " a symmetric product,",
     }
 }
