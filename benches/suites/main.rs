@@ -90,8 +90,9 @@ fn run() -> Result<()> {
     let mut done = Vec::new();
     for &(suite, ref jobs) in &suites {
         let destination = results::destination(None, &suite.name())?;
-        let bench =
-            Bench::for_suite(Gpu::new(device.clone())?, suite)?.run(jobs, |job, sampler| {
+        let bench = Bench::for_suite(Gpu::new(device.clone())?, suite)?
+            .reporting(destination.clone())
+            .run(jobs, |job, sampler| {
                 if suite.is_shape_suite() || is_tour && sampler.seconds > LONGEST_ON_TOUR {
                     return Ok(());
                 }

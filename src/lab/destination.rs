@@ -19,6 +19,7 @@ pub fn make_folder(folder: &Path) -> Result<()> {
 }
 
 /// A file to be written later. Making one proves that it can be, before long work is spent on it.
+#[derive(Clone)]
 pub struct Destination(PathBuf);
 
 impl Destination {

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
 use gemm_ladder::lab::case::{
-    Case, DEFAULT_SEED, Data, Devices, Dtype, EpilogueSpec, Layout, Routine, Shape,
+    Case, DEFAULT_SEED, Data, Devices, Dtype, EpilogueSpec, Layout, Operation, RankK, Routine,
+    Shape,
 };
 use gemm_ladder::lab::device::{DeviceId, Kernel};
 use gemm_ladder::lab::exercise::Exercise;
@@ -42,6 +43,7 @@ pub enum Command {
                             ladder bench --suite half\n  \
                             ladder bench --shape 256 --batch 1000 --dtype f64\n  \
                             ladder bench --shape 4096 --precision split --data softmax\n  \
+                            ladder bench --op syrk-l --shape 2048x2048x100000 --layout TN\n  \
                             ladder bench --op symv-l --shape 8192 --devices 0,1")]
     Bench(BenchArgs),
 
@@ -131,7 +133,7 @@ pub struct SelectionArgs {
 #[derive(Args)]
 pub struct BenchArgs {
     /// The set of problems, which also names the results file [default: that of --batch, --dtype,
-    /// --epilogue, --rung or --precision, or fp32]
+    /// --epilogue, --op, --rung or --precision, or fp32]
     #[arg(long, value_enum)]
     pub suite: Option<Suite>,
 
@@ -148,15 +150,16 @@ pub struct BenchArgs {
     pub batches: Vec<usize>,
 
     /// For the suite level2: gemv-n, gemv-t, gemv-c, symv-u, symv-l, hemv-u or hemv-l, on a
-    /// column-major matrix whose --shape is MxNx1 or one number
+    /// column-major matrix whose --shape is MxNx1 or one number. For the suite syrk: syrk-u, syrk-l,
+    /// herk-u or herk-l, or with -m for both triangles, on NxNxK in layout NT or TN
     #[arg(long = "op", value_delimiter = ',', value_name = "OP")]
-    pub routines: Vec<Routine>,
+    pub ops: Vec<Operation>,
 
     /// For the suite level2: spread the matrix over these GPUs, such as 0,1 or 0,0
     #[arg(long, value_name = "INDICES")]
     pub devices: Option<Devices>,
 
-    /// f32, f16, bf16 or f64, or for level2 c32 or c64: the type of A and B [default: the suite's]
+    /// f32, f16, bf16, f64, c32 or c64: the type of A and B [default: the suite's]
     #[arg(long = "dtype", value_delimiter = ',', value_name = "DTYPE")]
     pub dtypes: Vec<Dtype>,
 
@@ -458,11 +461,15 @@ pub struct ExplainArgs {
     #[arg(long)]
     pub shape: Shape,
 
-    /// NN, NT, TN or TT, where NT is A @ B.T
-    #[arg(long, default_value = "NN")]
-    pub layout: Layout,
+    /// NN, NT, TN or TT, where NT is A @ B.T [default: NN, or NT with --op]
+    #[arg(long)]
+    pub layout: Option<Layout>,
 
-    /// f32, f16, bf16 or f64: the type of A and B
+    /// In place of GEMM: syrk-u, syrk-l, herk-u or herk-l, or with -m for both triangles
+    #[arg(long = "op", value_name = "OP")]
+    pub rank_k: Option<RankK>,
+
+    /// f32, f16, bf16, f64, c32 or c64: the type of A and B
     #[arg(long, default_value = "f32")]
     pub dtype: Dtype,
 

@@ -8,7 +8,7 @@ use arguments::{Cli, Command, FormatArgs};
 use clap::Parser;
 use gemm_ladder::lab::bench::suite::Overrides;
 use gemm_ladder::lab::bench::{Bench, Gpu, TimingBudget, untimed};
-use gemm_ladder::lab::case::{Case, Dtype, TypePair};
+use gemm_ladder::lab::case::{Case, Dtype, Layout, TypePair};
 use gemm_ladder::lab::check::{self, Scope};
 use gemm_ladder::lab::destination::Destination;
 use gemm_ladder::lab::device::{DeviceId, Kernel, LabDevice, Setup};
@@ -70,7 +70,7 @@ fn bench(arguments: arguments::BenchArgs, device: Option<DeviceId>) -> Result<()
         epilogues: arguments.epilogues,
         precision: selection.precision,
         kernels: selection.kernels()?,
-        routines: arguments.routines,
+        ops: arguments.ops,
         devices: arguments.devices,
         seed: selection.seed,
     };
@@ -83,7 +83,7 @@ fn bench(arguments: arguments::BenchArgs, device: Option<DeviceId>) -> Result<()
     }
     let gpu = Gpu::new(device)?;
     let destination = results::destination(out.as_deref(), &suite.name())?;
-    let bench = Bench::for_suite(gpu, suite)?;
+    let bench = Bench::for_suite(gpu, suite)?.reporting(destination.clone());
     let done =
         if suite == Suite::Pitfalls { bench.pitfalls() } else { bench.run(&jobs, |_, _| Ok(())) };
     done?.finish(destination, format.json)
@@ -126,13 +126,15 @@ fn matmul(arguments: &arguments::MatmulArgs, device: Option<DeviceId>) -> Result
 }
 
 fn explain(arguments: &arguments::ExplainArgs, device: Option<DeviceId>) -> Result<()> {
-    let &arguments::ExplainArgs { shape, layout, dtype, out_dtype, batch, precision, .. } =
+    let &arguments::ExplainArgs { shape, rank_k, dtype, out_dtype, batch, precision, .. } =
         arguments;
     let types = TypePair::new(dtype, out_dtype).map_err(LabError::Input)?;
     let choice = device.unwrap_or_else(|| DeviceId::detect().0);
     let setup = Setup { budget: arguments.workspace.budget, ..choice.into() };
+    let layout = arguments.layout.unwrap_or(if rank_k.is_some() { Layout::NT } else { Layout::NN });
     let case = Case {
         batch,
+        rank_k,
         epilogue: arguments.epilogue,
         ..Case::plain(shape, layout, types, setup.seed)
     };

@@ -1,6 +1,7 @@
 //! A run of the benchmark, from its header to its saved results.
 
 use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
 
 use super::budget::TimingBudget;
 use super::gpu::Gpu;
@@ -16,11 +17,17 @@ use crate::lab::{LabError, Result, output, table};
 /// cudarc times events with a call that older drivers lack, and would panic.
 const OLDEST_DRIVER: (u32, u32) = (12, 8);
 
+/// A suite of many short problems is not saved after each.
+const BETWEEN_SAVES: Duration = Duration::from_secs(1);
+
 pub struct Bench {
     gpu: Gpu,
     cublas: Option<cublas::Library>,
     budget: TimingBudget,
     timed: Timed,
+    /// Whether it tells of each row once that is finished, and where it then saves the rows so far.
+    reports: bool,
+    destination: Option<Destination>,
 }
 
 impl Bench {
@@ -52,7 +59,7 @@ impl Bench {
             ..Results::default()
         };
         let timed = Timed { results, wrong: Vec::new(), skipped };
-        Ok(Self { gpu, cublas, budget, timed })
+        Ok(Self { gpu, cublas, budget, timed, reports: false, destination: None })
     }
 
     pub fn one_job(gpu: Gpu, job: Job, budget: TimingBudget) -> Result<Timed> {
@@ -72,6 +79,11 @@ impl Bench {
         Ok(bench)
     }
 
+    /// Has it tell of its rows and save them as it goes, so that a run which is cut short keeps them.
+    pub fn reporting(self, destination: Option<Destination>) -> Self {
+        Self { reports: true, destination, ..self }
+    }
+
     /// Checks and times each job. `sample` is offered each kernel that is right and takes under a
     /// second. What is wrong or cannot run is noted for [`finish`](Self::finish); only a fault,
     /// after which the card can do nothing more, is a failure here.
@@ -80,9 +92,26 @@ impl Bench {
         jobs: &[Job],
         mut sample: impl FnMut(&Job, Sampler) -> Result<()>,
     ) -> Result<Self> {
-        let Self { gpu, cublas, budget, timed } = &mut self;
+        let Self { gpu, cublas, budget, timed, reports, destination } = &mut self;
+        let mut last_save: Option<Instant> = None;
         for jobs in table::grouped(jobs, |job| job.product()) {
-            measure::run(gpu, cublas.as_ref(), &jobs, *budget, timed, &mut sample)?;
+            let (rows, wrong) = (timed.results.rows.len(), timed.wrong.len());
+            let budget = jobs[0].budget.unwrap_or(*budget);
+            measure::run(gpu, cublas.as_ref(), &jobs, budget, timed, &mut sample)?;
+
+            let finished = &timed.results.rows[rows..];
+            if *reports {
+                finished.iter().map(table::in_a_line).for_each(output::note);
+                timed.wrong[wrong..].iter().for_each(output::note);
+            }
+            let is_due = last_save.is_none_or(|then| then.elapsed() > BETWEEN_SAVES);
+            if let Some(destination) =
+                destination.as_ref().filter(|_| is_due && !finished.is_empty())
+            {
+                // The run goes on after a failure, which the last save reports.
+                let _ = timed.results.save(destination);
+                last_save = Some(Instant::now());
+            }
         }
         Ok(self)
     }

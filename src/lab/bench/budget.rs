@@ -29,7 +29,7 @@ pub(super) enum Load {
 
 impl Load {
     pub fn of(case: &Case, precision: Precision) -> Self {
-        if case.types.input == Dtype::F32 && precision == Precision::Ieee {
+        if case.types.input.part() == Dtype::F32 && precision == Precision::Ieee {
             Self::Fp32Lanes
         } else if case.flops() < LONG_CALL_FLOPS {
             Self::TensorCores

@@ -19,8 +19,6 @@ pub struct Level2 {
     pub routine: Routine,
     /// Of x and y. Neither is zero.
     pub increments: [isize; 2],
-    /// Of alpha and beta.
-    pub imaginary: [f64; 2],
     /// Over which A's columns are distributed block-cyclically, in blocks of `block`.
     pub devices: Option<Devices>,
     pub block: usize,
@@ -106,6 +104,6 @@ impl FromStr for Routine {
 
 impl From<Routine> for Level2 {
     fn from(routine: Routine) -> Self {
-        Self { routine, increments: [1; 2], imaginary: [0.0; 2], devices: None, block: USUAL_BLOCK }
+        Self { routine, increments: [1; 2], devices: None, block: USUAL_BLOCK }
     }
 }

@@ -30,7 +30,7 @@ impl Limits {
     /// Why the kernel cannot be given this case, if it cannot.
     pub fn objection(&self, case: &Case) -> Option<String> {
         let (case, dtype, [m, n, k]) = (as_launched(case), case.types.input, self.multiples);
-        if case.level2.is_some() {
+        if case.level2.is_some() || case.rank_k.is_some() {
             Some("it computes only GEMM".into())
         } else if !case.is_blas() {
             Some("it gets no fused epilogue, scalars in device memory or pointers".into())

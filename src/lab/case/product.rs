@@ -5,9 +5,11 @@ use serde::{Deserialize, Serialize};
 use super::data::Data;
 use super::epilogue::EpilogueSpec;
 use super::level2::{Level2, Routine};
+use super::rank_k::RankK;
 use super::shape::{Layout, Placement, Shape, Spacing};
-use super::types::TypePair;
-use crate::Complex;
+use super::types::{Dtype, TypePair};
+use crate::plan::{Fill, Structure};
+use crate::{Activation, Complex};
 
 pub const DEFAULT_SEED: u64 = 1;
 
@@ -21,6 +23,10 @@ pub struct Case {
     /// A product of any type but f64 gets these rounded to f32.
     pub alpha: f64,
     pub beta: f64,
+    /// Of alpha and beta.
+    pub imaginary: [f64; 2],
+    /// Whether A, and B, stand for their conjugates. A HERK conjugates one of them once more.
+    pub conjugates: [bool; 2],
     /// Of A, B and C.
     pub placements: [Placement; 3],
     pub batch: usize,
@@ -31,8 +37,9 @@ pub struct Case {
     pub epilogue: EpilogueSpec,
     pub data: Data,
     pub seed: u64,
-    /// None for a GEMM.
+    /// A GEMM has neither of these.
     pub level2: Option<Level2>,
+    pub rank_k: Option<RankK>,
 }
 
 impl Case {
@@ -40,6 +47,30 @@ impl Case {
     #[inline]
     pub fn scalars(&self) -> (f64, f64) {
         (self.types.scalar(self.alpha), self.types.scalar(self.beta))
+    }
+
+    /// The same, with their imaginary parts.
+    #[inline]
+    pub fn complex_scalars(&self) -> [Complex<f64>; 2] {
+        let ((alpha, beta), [x, y]) = (self.scalars(), self.imaginary);
+        [Complex::new(alpha, self.types.scalar(x)), Complex::new(beta, self.types.scalar(y))]
+    }
+
+    /// Of alpha and beta in device memory.
+    pub fn scalar_dtype(&self) -> Dtype {
+        let dtype = self.types.output.accumulator();
+        if self.has_hermitian_c() { dtype.part() } else { dtype }
+    }
+
+    /// Whether alpha is other than 0, and whether beta is.
+    pub fn reads(&self) -> [bool; 2] {
+        self.complex_scalars().map(|scalar| scalar != 0.0.into())
+    }
+
+    /// The real products in each real sum.
+    #[inline]
+    pub fn terms(&self) -> usize {
+        self.shape.k * self.types.input.parts()
     }
 
     /// Whether it asks only for what reference BLAS can, or for a strided batch of that.
@@ -60,11 +91,19 @@ impl Case {
     pub fn checked(self) -> Result<Self, String> {
         if let Some(level2) = self.level2 {
             self.check_level2(level2)?;
-        } else if self.types.input.is_complex() {
-            return Err(format!("{} is for GEMV, SYMV and HEMV: name an op", self.types.input));
         }
-        if self.data.is_hard() && self.types != TypePair::F32 {
-            return Err(format!("the data `{}` is for f32, not {}", self.data, self.types.input));
+        self.rank_k.map_or(Ok(()), |op| self.check_rank_k(op))?;
+        let (Self { data, epilogue, .. }, dtype) = (self, self.types.input);
+        if data.is_hard() && dtype.is_half() {
+            return Err(format!("the data `{data}` is for f32, f64, c32 and c64, not {dtype}"));
+        }
+        if !dtype.is_complex() && (self.imaginary != [0.0; 2] || self.conjugates != [false; 2]) {
+            return Err(format!("{dtype} has no imaginary parts"));
+        }
+        if dtype.is_complex()
+            && (epilogue.bias.is_some() || epilogue.activation != Activation::None)
+        {
+            return Err(format!("a product of {dtype} takes no bias and no activation"));
         }
         if self.spacings[2] == Spacing::Broadcast {
             return Err("C cannot be broadcast: each product needs its own".into());
@@ -74,14 +113,17 @@ impl Case {
 
     /// The same product as its transpose, which is how a kernel gets one whose C is column-major.
     pub fn transposed(self) -> Self {
-        let (Shape { m, n, k }, [a, b, c]) = (self.shape, self.placements);
+        let Shape { m, n, k } = self.shape;
+        let order = if self.rank_k.is_some() { [0, 1, 2] } else { [1, 0, 2] };
         let Layout { a_transposed, b_transposed } = self.layout;
         Self {
             shape: Shape::new(n, m, k),
             layout: Layout { a_transposed: !b_transposed, b_transposed: !a_transposed },
             c_col_major: !self.c_col_major,
-            placements: [b, a, c],
-            spacings: [1, 0, 2].map(|operand| self.spacings[operand]),
+            conjugates: [self.conjugates[1], self.conjugates[0]],
+            placements: order.map(|operand| self.placements[operand]),
+            spacings: order.map(|operand| self.spacings[operand]),
+            rank_k: self.rank_k.map(RankK::transposed),
             epilogue: self.epilogue.transposed(),
             ..self
         }
@@ -96,6 +138,8 @@ impl Case {
             c_col_major: false,
             alpha: 1.0,
             beta: 0.0,
+            imaginary: [0.0; 2],
+            conjugates: [false; 2],
             placements: Default::default(),
             batch: 1,
             spacings: Default::default(),
@@ -104,7 +148,61 @@ impl Case {
             data: Data::Uniform,
             seed,
             level2: None,
+            rank_k: None,
         }
+    }
+}
+
+/// Those of a SYRK or a HERK.
+impl Case {
+    fn check_rank_k(&self, op: RankK) -> Result<(), String> {
+        let Self { shape, layout, data, .. } = self;
+        Err(if shape.m != shape.n || layout.a_transposed == layout.b_transposed {
+            format!("{op} takes a shape NxNxK, in layout NT for A @ A.T or TN for A.T @ A")
+        } else if (self.placements[1], self.spacings[1]) != Default::default() {
+            format!("{op} has no B to pad, offset or stride")
+        } else if self.conjugates[0] != self.conjugates[1] {
+            format!("{op} takes conj=ab or none")
+        } else if self.has_hermitian_c() && self.imaginary != [0.0; 2] {
+            format!("{op} takes a real alpha and beta")
+        } else if data.has_largest() {
+            format!("the data `{data}` would overflow in {op}")
+        } else {
+            return Ok(());
+        })
+    }
+
+    /// As the library takes it.
+    pub(crate) fn structure(&self) -> Structure {
+        let ([of_a, of_b], Layout { a_transposed, b_transposed }) = (self.conjugates, self.layout);
+        let Some(op) = self.rank_k else {
+            return Structure { conjugates: self.conjugates, ..Structure::default() };
+        };
+        let is_hermitian = self.is_hermitian();
+        let conjugates =
+            [of_a != (is_hermitian && a_transposed), of_b != (is_hermitian && b_transposed)];
+        Structure::rank_k(op.triangle.map_or(Fill::Mirrored, Fill::One), conjugates)
+    }
+
+    /// Whether the sums on the diagonal have imaginary parts that must be exactly 0.
+    #[inline]
+    pub fn is_hermitian(&self) -> bool {
+        self.rank_k.is_some_and(|op| op.is_hermitian) && self.types.input.is_complex()
+    }
+
+    /// Whether it is the HERK of BLAS, whose scalars are real, and whose C is Hermitian too.
+    #[inline]
+    pub fn has_hermitian_c(&self) -> bool {
+        self.is_hermitian() && self.rank_k.is_some_and(|op| op.triangle.is_some())
+    }
+
+    /// Whether the imaginary parts of C's diagonal count as 0. A call with nothing to do leaves them.
+    #[inline]
+    pub fn clears_diagonal(&self) -> bool {
+        let [alpha_on_device, beta_on_device] = self.epilogue.device_scalars;
+        let multiplies = self.shape.k > 0 && (self.alpha != 0.0 || alpha_on_device);
+        let scales = self.beta != 1.0 || beta_on_device || self.epilogue.is_fused();
+        self.has_hermitian_c() && (multiplies || scales)
     }
 }
 
@@ -112,7 +210,7 @@ impl Case {
 impl Case {
     /// Why it cannot have these parts of a level-2 case, if it cannot.
     fn check_level2(&self, level2: Level2) -> Result<(), String> {
-        let Level2 { routine, imaginary, devices, .. } = level2;
+        let Level2 { routine, devices, .. } = level2;
         let Self { shape, types, layout, placements: [a, x, y], .. } = self;
         let is_triangle = routine.triangle().is_some();
         let is_as_gemm =
@@ -129,8 +227,8 @@ impl Case {
             "a bias, an activation, a source and pointers are for GEMM: leave out the op".into()
         } else if devices.is_some() && !self.is_blas() {
             "a matrix that is spread over devices takes its scalars from the host".into()
-        } else if imaginary != [0.0; 2] && !types.input.is_complex() {
-            format!("{} has no imaginary parts", types.input)
+        } else if self.conjugates != [false; 2] {
+            "conj= is for GEMM: gemv-c conjugates a matrix".into()
         } else if devices.is_some() && !(self.is_column_major() && *a == Placement::default()) {
             "only a dense column-major matrix is spread over devices".into()
         } else {
@@ -175,12 +273,5 @@ impl Case {
     /// Whether A itself is, before a GEMV transposes it.
     pub fn is_column_major(&self) -> bool {
         self.layout.a_transposed != self.routine().is_some_and(Routine::transposes)
-    }
-
-    /// Alpha and beta as a level-2 kernel gets them.
-    pub fn complex_scalars(&self) -> [Complex<f64>; 2] {
-        let ((alpha, beta), [x, y]) =
-            (self.scalars(), self.level2.map_or([0.0; 2], |level2| level2.imaginary));
-        [Complex::new(alpha, self.types.scalar(x)), Complex::new(beta, self.types.scalar(y))]
     }
 }

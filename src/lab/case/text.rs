@@ -3,12 +3,16 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::level2::{Level2, Routine, device_list};
+use super::level2::{Level2, device_list};
 use super::product::{Case, DEFAULT_SEED};
+use super::rank_k::Operation;
 use super::shape::{Layout, Shape, count};
 use super::types::{Dtype, TypePair};
 
 const THREE: &str = "three values, as A:B:C";
+
+const CONJUGATES: [([bool; 2], &str); 4] =
+    [([false, false], "none"), ([true, false], "a"), ([false, true], "b"), ([true, true], "ab")];
 
 /// It leaves out the fields that have their defaults.
 impl fmt::Display for Case {
@@ -16,6 +20,7 @@ impl fmt::Display for Case {
         let usual = Self { level2: self.routine().map(Level2::from), ..Self::usual(self.shape) };
         write!(f, "{},{}", self.shape, self.layout)?;
         self.routine().map_or(Ok(()), |routine| write!(f, ",op={routine}"))?;
+        self.rank_k.map_or(Ok(()), |op| write!(f, ",op={op}"))?;
         let mut changed = self.fields().zip(usual.fields()).filter(|(field, usual)| field != usual);
         changed.try_for_each(|(field, _)| write!(f, ",{field}"))
     }
@@ -25,10 +30,6 @@ impl Level2 {
     fn set(&mut self, name: &str, value: &str) -> Result<(), String> {
         match name {
             "inc" => self.increments = several(value, "two values, as X:Y", increment)?,
-            "imaginary" => {
-                self.imaginary =
-                    several(value, "two values, as ALPHA:BETA", |word| Ok(scale(word)?))?
-            }
             "devices" => self.devices = Some(value.parse()?),
             _ => self.block = count(value, 1)?,
         }
@@ -43,7 +44,7 @@ impl FromStr for Case {
         let mut fields = text.split(',').map(str::trim);
         let shape = Shape::parse(fields.next().unwrap_or_default(), 0)?;
         let (mut case, mut output) = (Self::usual(shape), None);
-        // The other fields of a level-2 case need their op.
+        // The other fields of a level-2 case need their op, and a layout replaces that of an op.
         let (ops, others): (Vec<_>, Vec<_>) = fields.partition(|field| field.starts_with("op="));
         for field in ops.into_iter().chain(others) {
             case.set(field, &mut output).map_err(|why| format!("`{field}`: {why}"))?;
@@ -60,20 +61,22 @@ impl Case {
     /// Those after the op.
     fn fields(&self) -> impl Iterator<Item = String> {
         let Self { types, placements: [a, b, c], spacings: [to_a, to_b, to_c], .. } = self;
-        let of_level2 = self.level2.map(|Level2 { increments, imaginary, block, .. }| {
+        let of_level2 = self.level2.map(|Level2 { increments, block, .. }| {
             [
                 format!("inc={}:{}", increments[0], increments[1]),
-                format!("imaginary={}:{}", imaginary[0], imaginary[1]),
                 format!("devices={}", device_list(&self.devices().unwrap_or_default())),
                 format!("block={block}"),
             ]
         });
+        let conjugates = CONJUGATES.iter().find(|named| named.0 == self.conjugates);
         let of_operands = [
             format!("dtype={}", types.input),
             format!("out={}", types.other_output().map_or("", Dtype::name)),
             format!("c={}", if self.c_col_major { "col" } else { "row" }),
             format!("alpha={}", self.alpha),
             format!("beta={}", self.beta),
+            format!("imaginary={}:{}", self.imaginary[0], self.imaginary[1]),
+            format!("conj={}", conjugates.map_or("", |named| named.1)),
             format!("pad={}:{}:{}", a.padding, b.padding, c.padding),
             format!("offset={}:{}:{}", a.offset, b.offset, c.offset),
             format!("batch={}", self.batch),
@@ -93,6 +96,14 @@ impl Case {
             Some(("c", order @ ("row" | "col"))) => self.c_col_major = order == "col",
             Some(("alpha", value)) => self.alpha = scale(value)?,
             Some(("beta", value)) => self.beta = scale(value)?,
+            Some(("imaginary", list)) => {
+                self.imaginary =
+                    several(list, "two values, as ALPHA:BETA", |word| Ok(scale(word)?))?
+            }
+            Some(("conj", name)) => {
+                let named = CONJUGATES.iter().find(|named| named.1 == name);
+                self.conjugates = named.ok_or("it takes a, b, ab or none")?.0;
+            }
             Some((name @ ("pad" | "offset"), list)) => {
                 let counts: [usize; 3] = several(list, THREE, |word| count(word, 0))?;
                 for (placement, count) in self.placements.iter_mut().zip(counts) {
@@ -110,17 +121,25 @@ impl Case {
             }
             Some(("data", name)) => self.data = name.parse()?,
             Some(("seed", value)) => self.seed = value.parse().map_err(|_| "it is no seed")?,
-            Some(("op", name)) => self.level2 = Some(name.parse::<Routine>()?.into()),
-            Some((name @ ("inc" | "imaginary" | "devices" | "block"), value)) => {
-                self.level2.as_mut().ok_or("it needs an op=")?.set(name, value)?;
+            Some(("op", name)) => match name.parse()? {
+                Operation::Level2(routine) => {
+                    (self.level2, self.rank_k, self.layout) =
+                        (Some(routine.into()), None, Layout::NN)
+                }
+                Operation::RankK(op) => {
+                    (self.level2, self.rank_k, self.layout) = (None, Some(op), Layout::NT)
+                }
+            },
+            Some((name @ ("inc" | "devices" | "block"), value)) => {
+                self.level2.as_mut().ok_or("it needs an op= with a vector")?.set(name, value)?;
             }
             Some(_) => {
                 let fields = "dtype=TYPE, out=f32, c=row|col, alpha=X, beta=X, \
+                              imaginary=ALPHA:BETA, conj=a|b|ab, op=OP, \
                               pad=A:B:C, offset=A:B:C, batch=N, stride=A:B:C, \
                               batching=strided|pointers, bias=cols|rows, activation=NAME, \
                               source=PAD:OFFSET, scalars=ALPHA:BETA, data=KIND and seed=N, \
-                              and for a vector op=OP, inc=X:Y, imaginary=ALPHA:BETA, devices=I:J and \
-                              block=N";
+                              and for a vector inc=X:Y, devices=I:J and block=N";
                 return Err(format!("the fields are {fields}"));
             }
         }
@@ -158,6 +177,8 @@ mod tests {
         for text in [
             "3x4x5,NT,dtype=f64,alpha=0.30000000000000004,batch=7,stride=broadcast:+3:interleaved",
             "3x4x5,NN,batch=0",
+            "3x4x5,TT,dtype=c64,alpha=0,imaginary=0.1:-2,conj=b",
+            "4x4x5,TN,op=herk-m,dtype=c32,conj=ab",
         ] {
             assert_eq!(text.parse::<Case>().unwrap().to_string(), text);
         }
@@ -183,7 +204,16 @@ mod tests {
             ("stride=dense:dense", "three values"),
             ("stride=dense:7:dense", "+N for a gap"),
             ("batch=2,stride=dense:dense:broadcast", "C cannot be broadcast"),
-            ("dtype=c32", "name an op"),
+            ("dtype=c32,bias=cols", "c32 takes no bias"),
+            ("imaginary=1:0", "f32 has no imaginary parts"),
+            ("dtype=f64,conj=a", "f64 has no imaginary parts"),
+            ("dtype=c32,conj=c", "a, b, ab or none"),
+            ("dtype=f16,data=graded", "not f16"),
+            ("op=syrk-l,TT", "in layout NT for A @ A.T"),
+            ("op=syrk-l,pad=0:1:0", "has no B"),
+            ("op=syrk-u,dtype=c64,conj=b", "conj=ab or none"),
+            ("op=herk-u,dtype=c64,imaginary=0:1", "a real alpha and beta"),
+            ("op=syrk-m,data=largest", "would overflow"),
             ("bias=diagonal", "a bias is cols or rows"),
             ("bias=cols:-1", "any of :OFFSET"),
             ("activation=tanh", "none, relu, gelu or gelu-tanh"),

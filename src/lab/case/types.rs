@@ -10,7 +10,6 @@ use crate::lab::LabError;
 pub use crate::matrix::Dtype;
 
 impl Dtype {
-    /// Those of GEMM.
     pub const REAL: [Self; 4] = [Self::F32, Self::F16, Self::Bf16, Self::F64];
     pub const ALL: [Self; 6] = [Self::F32, Self::F16, Self::Bf16, Self::F64, Self::C32, Self::C64];
 
@@ -46,7 +45,7 @@ impl FromStr for Dtype {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let named = |dtype: &Self| dtype.name().eq_ignore_ascii_case(text);
-        let all = "a type is f32, f16, bf16 or f64, or for a product with a vector c32 or c64";
+        let all = "a type is f32, f16, bf16 or f64, or if it is complex c32 or c64";
         Self::ALL.into_iter().find(named).ok_or(all)
     }
 }

@@ -34,7 +34,7 @@ impl Addends {
         let source = spec.source.map(|source| source_extent(case, source)).transpose()?;
         let one = Extent::column(1)?;
         // At an odd place, so that it is aligned to its size and no more.
-        let scalar = (one.at(guard(&one) + 1), output.accumulator());
+        let scalar = (one.at(guard(&one) + 1), case.scalar_dtype());
         let [device_alpha, device_beta] = spec.device_scalars.map(|is| is.then_some(scalar));
         let [bias, c] = [bias, source].map(|extent| Some((extent?, output)));
         Ok(Epilogue { bias, activation: spec.activation, c, device_alpha, device_beta })
@@ -50,18 +50,19 @@ impl Addends {
             place.map(new).transpose()
         };
         let mut bias = matrix(bias, BIAS, true)?;
-        if let Some(TestMatrix { extent, memory }) = &mut bias
+        if let Some(TestMatrix { extent, memory, .. }) = &mut bias
             && case.epilogue.bias.is_some_and(|bias| bias.has_nan)
             && extent.reach() > 0
         {
             memory.set(extent.index_in(0, extent.rows / 2, extent.cols / 2), f64::NAN);
         }
-        let source = matrix(c, SOURCE, case.beta != 0.0)?;
+        let mut source = matrix(c, SOURCE, case.reads()[1])?;
+        source.iter_mut().for_each(|source| source.poison_as_c(case, SOURCE));
         let mut scalars =
             [matrix(device_alpha, SCALARS[0], false)?, matrix(device_beta, SCALARS[1], false)?];
         for (scalar, value) in scalars.iter_mut().zip(case.complex_scalars()) {
-            let Some(TestMatrix { extent, memory }) = scalar else { continue };
-            let parts = [value.re, value.im].into_iter().take(case.types.input.parts());
+            let Some(TestMatrix { extent, memory, .. }) = scalar else { continue };
+            let parts = [value.re, value.im].into_iter().take(case.scalar_dtype().parts());
             parts.zip(extent.offset..).for_each(|(part, index)| memory.set(index, part));
         }
         let shared = |matrix: Option<TestMatrix>| matrix.map(Arc::new);

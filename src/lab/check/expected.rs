@@ -4,19 +4,19 @@ use rayon::prelude::*;
 
 use super::activation;
 use super::addends::Addends;
-use super::bounds::{Bounds, ErrorScale, LEAST, U, U64, cublaslt_allowance};
-use super::level2_reference;
+use super::bounds::{Bounds, ErrorScale, U, U64, cublaslt_allowance, least, scaled_part};
 use super::mismatch::{Mismatch, MismatchPattern};
 use super::reference::ReferenceProduct;
 use super::stored::{Norms, TestMatrix};
-use crate::lab::case::{Case, Data, Dtype, Shape, Spacing};
+use super::{level2_reference, symmetry};
+use crate::lab::case::{Case, Dtype, Spacing};
 use crate::lab::device::{HostArray, PARALLEL_CHUNK};
-use crate::matrix::Extent;
-use crate::{Activation, Precision};
+use crate::{Activation, Complex, Precision};
 
 /// With fewer elements than this, the norm of a product can be small by chance.
 const ENOUGH_FOR_A_NORM: usize = 256;
 
+/// Its columns are those of real numbers, so that the parts of a complex element count as two.
 pub struct Expected {
     pub case: Case,
     bounds: Bounds,
@@ -26,6 +26,8 @@ pub struct Expected {
     pub magnitudes: ReferenceProduct,
     a_row_norms: Norms,
     b_col_norms: Norms,
+    /// What keeps the squares of the largest elements within the range of f64.
+    norm_factor: f64,
     /// For a level-2 case: all that [`element`](Self::element) gives, row after row.
     given: Vec<(f64, f64)>,
     /// The output before the call.
@@ -45,11 +47,14 @@ impl Expected {
     ) -> crate::lab::Result<Self> {
         let bounds = Bounds::new(&case, Precision::Ieee);
         let (mut a_row_norms, mut b_col_norms) = Default::default();
-        if !product.is_empty() {
-            a_row_norms = Norms::of_rows(a.extent, &a.memory)?;
-            b_col_norms = Norms::of_rows(b.extent.transposed(), &b.memory)?;
+        let mut norm_factor = 1.0;
+        if case.data.is_hard() {
+            let sizes = product.rounded.par_iter().with_min_len(PARALLEL_CHUNK).map(|x| x.abs());
+            norm_factor /= sizes.filter(|size| size.is_finite()).reduce(|| 1.0, f64::max);
+        } else if !product.rounded.is_empty() {
+            (a_row_norms, b_col_norms) = (Norms::of_rows(a)?, Norms::of_cols(b)?);
         }
-        let magnitudes = ReferenceProduct::zeros(0)?;
+        let magnitudes = ReferenceProduct::empty()?;
         let of_level2 = |level2| level2_reference::expected(&case, level2, [a, b, &c]);
         let given = case.level2.map(of_level2).transpose()?.unwrap_or_default();
         Ok(Self {
@@ -59,6 +64,7 @@ impl Expected {
             magnitudes,
             a_row_norms,
             b_col_norms,
+            norm_factor,
             given,
             c,
             addends,
@@ -69,7 +75,7 @@ impl Expected {
     /// Whether [`set_precision`](Self::set_precision) needs `magnitudes` filled in first.
     pub fn lacks_magnitudes(&self, precision: Precision) -> bool {
         let is_needed = ErrorScale::of(&self.case, precision) == ErrorScale::Magnitudes;
-        is_needed && self.magnitudes.len() < self.product.len()
+        is_needed && self.magnitudes.rounded.len() < self.product.rounded.len()
     }
 
     /// From here on, a result must meet the bounds of this precision.
@@ -80,16 +86,19 @@ impl Expected {
     /// The error of an element of A·B, less what underflow may lose, as a fraction of |A|·|B|. NaN
     /// where there is no such thing.
     fn ratio(&self, index: usize, got: f64) -> f64 {
-        let error = (got - self.product[index]).abs();
-        (error - self.case.shape.k as f64 * LEAST).max(0.0) / self.magnitudes[index]
+        let error = ((got - self.product.rounded[index]) - self.product.lost_at(index)).abs();
+        (error - self.bounds.underflow).max(0.0) / self.magnitudes.rounded[index]
     }
 
     /// The largest such ratio in all of C's memory, where alpha is 1 and beta 0.
     pub fn worst_ratio(&self, memory: &HostArray) -> f64 {
-        let (Shape { m, n, .. }, extent) = (self.case.shape, self.c.extent);
-        let ratio = |i| self.ratio(i, memory.at(extent.index_in(i / n / m, i / n % m, i % n)));
-        let all = (0..self.product.len()).into_par_iter().with_min_len(PARALLEL_CHUNK);
-        all.map(ratio).reduce(|| 0.0, f64::max)
+        let [m, n] = self.c.sides();
+        let of_line = |line: usize| {
+            let got = |col| memory.at(self.c.index(line / m, line % m, col));
+            (0..n).map(|col| self.ratio(line * n + col, got(col))).fold(0.0, f64::max)
+        };
+        let lines = (0..self.product.rounded.len() / n.max(1)).into_par_iter();
+        lines.with_min_len(PARALLEL_CHUNK / n.max(1)).map(of_line).reduce(|| 0.0, f64::max)
     }
 
     /// Takes all of C's memory, and the sides of the kernel's tile if they are known. Returns
@@ -97,12 +106,15 @@ impl Expected {
     pub fn verify(&self, memory: &HostArray, tile: Option<[usize; 2]>) -> Result<f64, String> {
         let error = self
             .compare(memory, tile, |batch_index, row, col| self.element(batch_index, row, col))?;
-        let (Case { shape, batch, types, .. }, bound) = (self.case, self.bounds.norm);
+        symmetry::verify(&self.case, &self.c, memory)?;
+        let (Case { shape, batch, types, rank_k, .. }, bound) = (self.case, self.bounds.norm);
         // Rounding to 16 bits hides what the norm would show, and each element's was checked.
         let is_rounded = types.output.is_half();
         // Broadcast inputs may repeat one product, which says no more than that one does.
-        let repeats = self.case.spacings[..2] == [Spacing::Broadcast; 2];
-        let elements = shape.m * shape.n * if repeats { 1 } else { batch };
+        let factors = if rank_k.is_some() { 1 } else { 2 };
+        let repeats = self.case.spacings[..factors].iter().all(|&x| x == Spacing::Broadcast);
+        // Half of a symmetric one says all.
+        let elements = shape.m * shape.n * factors / 2 * if repeats { 1 } else { batch };
         // An activation may leave as little of the norm as it likes.
         let is_linear = self.case.epilogue.activation == Activation::None;
         if elements >= ENOUGH_FOR_A_NORM && !is_rounded && is_linear && error > bound {
@@ -125,14 +137,22 @@ impl Expected {
         if let Some(index) = self.c.first_change_around(memory) {
             return Err(format!("it wrote to {}", self.c.locate(self.case.output_name(), index)));
         }
-        let (Extent { rows: m, cols: n, batch, .. }, types) = (self.c.extent, self.case.types);
-        let has_non_finite = self.case.has_non_finite();
+        let (Case { batch, types, rank_k, .. }, [m, n]) = (self.case, self.c.sides());
+        let (has_non_finite, parts) = (self.case.has_non_finite(), types.input.parts());
+        let keeps_lost = self.is_unscaled() && !self.product.lost.is_empty();
         // The squares of an element's error and of its right value.
         let examine = |batch_index: usize, row: usize, col: usize| {
-            let index = self.c.extent.index_in(batch_index, row, col);
+            if rank_k.is_some_and(|op| op.skips(row, col / parts)) {
+                return Ok([0.0; 2]);
+            }
+            let index = self.c.index(batch_index, row, col);
             let (got, (want, tolerance)) = (memory.at(index), element(batch_index, row, col));
+            let lost =
+                if keeps_lost { self.product.lost[self.index(batch_index, row, col)] } else { 0.0 };
             let is_right = match want.is_finite() || !has_non_finite {
-                true => is_near(got, want, tolerance, types.output),
+                true => is_near(got, [want, lost], tolerance, types.output),
+                // Whether a complex alpha makes NaN of an infinity depends on how it is applied.
+                false if parts > 1 => !got.is_finite(),
                 false => got == want || (got.is_nan() && want.is_nan()),
             };
             if !is_right {
@@ -140,7 +160,8 @@ impl Expected {
                 return Err(Mismatch { row, col, got, want, unwritten });
             }
             // A result past the range of its type is rightly infinite.
-            Ok(if got.is_finite() { [(got - want).powi(2), want * want] } else { [0.0; 2] })
+            let sizes = if got.is_finite() { [(got - want) - lost, want] } else { [0.0; 2] };
+            Ok(sizes.map(|size| (size * self.norm_factor).powi(2)))
         };
         let add = |sum: [f64; 2], more: [f64; 2]| [sum[0] + more[0], sum[1] + more[1]];
         // Through all the matrices, each thread takes a block of rows.
@@ -168,7 +189,11 @@ impl Expected {
         let is_wrong = |&batch_index: &usize| mismatches(batch_index).next().is_some();
         let wrong: Vec<_> = (0..batch).into_par_iter().filter(is_wrong).collect();
         let pattern = MismatchPattern::of(mismatches(wrong[0]));
-        let words = pattern.map(|pattern| pattern.describe([m, n], tile)).unwrap_or_default();
+        let tile = tile.map(|[rows, cols]| [rows, cols * parts]);
+        let mut words = pattern.map(|pattern| pattern.describe([m, n], tile)).unwrap_or_default();
+        if parts > 1 {
+            words += " (the parts of a complex element count as two columns)";
+        }
         Err(match (wrong.len(), wrong[0]) {
             _ if batch == 1 => words,
             (1, only) => format!("in matrix {only} of {batch}, {words}"),
@@ -181,7 +206,75 @@ impl Expected {
     /// Of an element in a [`ReferenceProduct`].
     #[inline]
     pub fn index(&self, batch_index: usize, row: usize, col: usize) -> usize {
-        (batch_index * self.case.shape.m + row) * self.case.shape.n + col
+        let [m, n] = self.c.sides();
+        (batch_index * m + row) * n + col
+    }
+
+    /// Whether the result is the product itself, which can be compared with all the reference's bits.
+    #[inline]
+    fn is_unscaled(&self) -> bool {
+        let Case { alpha, beta, imaginary, epilogue, .. } = &self.case;
+        (*alpha, *beta, *imaginary) == (1.0, 0.0, [0.0; 2]) && !epilogue.is_fused()
+    }
+
+    /// An element of A·B, and how far from it a kernel's sum may be.
+    #[inline]
+    fn sum(&self, batch_index: usize, row: usize, col: usize) -> (f64, f64) {
+        let (index, Bounds { scale, element, underflow, .. }) =
+            (self.index(batch_index, row, col), self.bounds);
+        let tolerance = match scale {
+            _ if self.case.data.is_whole() => 0.0,
+            ErrorScale::Norms => {
+                let col = col >> (self.case.types.input.parts() - 1);
+                element
+                    * self.a_row_norms.at(batch_index, row)
+                    * self.b_col_norms.at(batch_index, col)
+            }
+            ErrorScale::Magnitudes => {
+                let lost = if self.is_unscaled() { 0.0 } else { self.product.lost_at(index).abs() };
+                element * self.magnitudes.rounded[index] + underflow + lost
+            }
+        };
+        (self.product.rounded[index], tolerance)
+    }
+
+    /// What beta multiplies.
+    #[inline]
+    fn old(&self, batch_index: usize, row: usize, col: usize) -> f64 {
+        self.addends.source.as_deref().unwrap_or(&self.c).at(batch_index, row, col)
+    }
+
+    /// As [`element`](Self::element), for one part of a complex element.
+    fn complex_element(&self, batch_index: usize, row: usize, col: usize) -> (f64, f64) {
+        let (case, zero) = (&self.case, Complex::default());
+        let (scalars @ [alpha, beta], part) = (case.complex_scalars(), col % 2);
+        let (first, is_diagonal) = (col - part, row == col / 2);
+        let (mut sums, mut old) = ([(0.0, 0.0); 2], zero);
+        if alpha != zero {
+            sums = [first, first + 1].map(|col| self.sum(batch_index, row, col));
+        }
+        if beta != zero {
+            old = Complex::new(
+                self.old(batch_index, row, first),
+                self.old(batch_index, row, first + 1),
+            );
+        }
+        if is_diagonal && case.is_hermitian() {
+            sums[1] = (0.0, 0.0);
+        }
+        if is_diagonal && case.clears_diagonal() {
+            if part == 1 {
+                return (0.0, 0.0);
+            }
+            old.im = 0.0;
+        }
+        if self.is_unscaled() {
+            return sums[part];
+        }
+        let values = [Complex::new(sums[0].0, sums[1].0), old];
+        let (want, roundings) =
+            scaled_part(scalars, values, part == 1, (case.types.input, case.data.is_whole()));
+        (want, alpha.re.abs() * sums[part].1 + alpha.im.abs() * sums[1 - part].1 + roundings)
     }
 
     /// The right value, and how far from it a result may be.
@@ -189,27 +282,18 @@ impl Expected {
     pub fn element(&self, batch_index: usize, row: usize, col: usize) -> (f64, f64) {
         if self.case.level2.is_some() {
             return self.given[row * self.c.extent.cols + col];
+        } else if self.case.types.input.is_complex() {
+            return self.complex_element(batch_index, row, col);
         }
-        let Case { data, shape, types, epilogue, .. } = self.case;
+        let Case { data, types, epilogue, .. } = self.case;
         let (alpha, beta) = self.case.scalars();
         let (mut new, mut old, mut tolerance) = (0.0, 0.0, 0.0);
-        let is_whole = matches!(data, Data::Integers | Data::Zeros);
         if alpha != 0.0 {
-            let (index, Bounds { scale, element, .. }) =
-                (self.index(batch_index, row, col), self.bounds);
-            new = alpha * self.product[index];
-            let norms =
-                || self.a_row_norms.at(batch_index, row) * self.b_col_norms.at(batch_index, col);
-            let of_product = match scale {
-                _ if is_whole => 0.0,
-                ErrorScale::Norms => element * norms(),
-                ErrorScale::Magnitudes => element * self.magnitudes[index] + shape.k as f64 * LEAST,
-            };
-            tolerance = alpha.abs() * of_product;
+            let (sum, of_sum) = self.sum(batch_index, row, col);
+            (new, tolerance) = (alpha * sum, alpha.abs() * of_sum);
         }
         if beta != 0.0 {
-            old =
-                beta * self.addends.source.as_deref().unwrap_or(&self.c).at(batch_index, row, col);
+            old = beta * self.old(batch_index, row, col);
         }
         let bias =
             epilogue.bias.map_or(0.0, |bias| self.addends.bias_at(bias, batch_index, row, col));
@@ -217,13 +301,14 @@ impl Expected {
         // Scaling and adding round too, unless integers make every step exact.
         let is_exact = |value: f64| f64::from(value as f32) == value;
         let steps = || [alpha, beta, new, old, new + old, new + bias, old + bias, sum];
-        let rounds = || !is_whole || !steps().into_iter().all(is_exact);
+        let rounds = || !data.is_whole() || !steps().into_iter().all(is_exact);
         if (alpha, beta, bias) != (1.0, 0.0, 0.0) && rounds() {
-            tolerance += match types.input.accumulates_in_f64() {
-                // Two of these roundings are the checker's, and with a bias three.
-                true => (if bias == 0.0 { 5.0 } else { 6.0 }) * U64 * size,
-                false => 3.0 * U * size + 2.0 * LEAST,
-            };
+            tolerance += 2.0 * least(types.input)
+                + match types.input.accumulates_in_f64() {
+                    // Two of these roundings are the checker's, and with a bias three.
+                    true => (if bias == 0.0 { 5.0 } else { 6.0 }) * U64 * size,
+                    false => 3.0 * U * size,
+                };
         }
         if self.is_of_baseline && epilogue.is_fused() {
             tolerance += cublaslt_allowance(types.output, epilogue.activation, size);
@@ -232,13 +317,14 @@ impl Expected {
     }
 }
 
-/// Whether `got` is what some value within `tolerance` of `want` becomes in C. Put so that a NaN on
-/// either side, or in the tolerance, is a miss.
+/// Whether `got` is what some value within `tolerance` of `want + lost` becomes in C. Put so that a
+/// NaN on either side, or in the tolerance, is a miss.
 #[inline]
-fn is_near(got: f64, want: f64, tolerance: f64, output: Dtype) -> bool {
+fn is_near(got: f64, [want, lost]: [f64; 2], tolerance: f64, output: Dtype) -> bool {
     let rounded = |value: f64| f64::from(output.round(value as f32));
     match output {
-        Dtype::F64 | Dtype::C64 => (got - want).abs() <= tolerance,
+        Dtype::F64 | Dtype::C64 if got.is_infinite() => want + tolerance.copysign(want) == got,
+        Dtype::F64 | Dtype::C64 => ((got - want) - lost).abs() <= tolerance && want.is_finite(),
         Dtype::F32 | Dtype::C32 => {
             let may_overflow =
                 || rounded(want + tolerance.copysign(want)) == got && want.is_finite();
@@ -254,5 +340,7 @@ fn is_near(got: f64, want: f64, tolerance: f64, output: Dtype) -> bool {
 
 #[cfg(test)]
 mod epilogue_tests;
+#[cfg(test)]
+mod structure_tests;
 #[cfg(test)]
 mod tests;

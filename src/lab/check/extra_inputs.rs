@@ -113,7 +113,7 @@ impl ExtraInputs {
             let Some(host) = host else { return Ok(None) };
             let values = ReadOnly::new(device, name, host.clone(), dtype)?;
             let is_wanted = has_pointers(case, &host.extent);
-            let pointers = pointers(is_wanted, name, (&values.copy, host.extent))?;
+            let pointers = pointers(is_wanted, name, (&values.copy, host.whole))?;
             Ok(Some(Addend { values, pointers }))
         };
         let (output, [alpha, beta]) = (case.types.output, &addends.scalars);
@@ -123,8 +123,8 @@ impl ExtraInputs {
             bias: addend("the bias", &addends.bias, output)?,
             source: addend("C", &addends.source, output)?,
             scalars: [
-                addend("alpha", alpha, output.accumulator())?,
-                addend("beta", beta, output.accumulator())?,
+                addend("alpha", alpha, case.scalar_dtype())?,
+                addend("beta", beta, case.scalar_dtype())?,
             ],
             pointers: [a?, b?, c?],
         })
@@ -166,7 +166,9 @@ impl ExtraInputs {
             device_alpha: view(alpha, places.device_alpha)?,
             device_beta: view(beta, places.device_beta)?,
         };
-        Ok(Views { a: through(to_a, a)?, b: through(to_b, b)?, output, epilogue })
+        let (a, b) = (through(to_a, a)?, through(to_b, b)?);
+        let b = case.rank_k.map_or(b, |_| AnyRef { extent: a.extent.transposed(), ..a });
+        Ok(Views { a, b, output, epilogue })
     }
 
     fn all(&mut self) -> impl Iterator<Item = &mut ReadOnly> {

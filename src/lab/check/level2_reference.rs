@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::bounds::{Bounds, U, U64};
+use super::bounds::{Bounds, scaled_part};
 use super::reference::Sum;
 use super::stored::{TestMatrix, stored_part};
 use crate::lab::Result;
@@ -123,24 +123,18 @@ pub fn expected(case: &Case, level2: Level2, stored: [&TestMatrix; 3]) -> Result
 
     let is_whole = case.data != Data::Uniform;
     let of_norms = if is_whole { 0.0 } else { Bounds::new(case, Precision::Ieee).element };
-    let unit = if case.types.input.accumulates_in_f64() { U64 } else { U };
-    let are_quarters =
-        [alpha.re, alpha.im, beta.re, beta.im].iter().all(|part| (4.0 * part).fract() == 0.0);
     let element = |place: usize| {
         let Dot { parts, squares } = dots[all.place(2, place)];
         let [re, im] = parts.map(Sum::total);
         let y = if beta == zero { zero } else { all.at(2, place, 0) };
         let of_sum = (alpha.re.abs() + alpha.im.abs()) * of_norms * squares.sqrt() * x_norm;
-        let real = [alpha.re * re, -alpha.im * im, beta.re * y.re, -beta.im * y.im];
-        let imaginary = [alpha.re * im, alpha.im * re, beta.re * y.im, beta.im * y.re];
-        let part = move |terms: [f64; 4]| {
-            let size: f64 = terms.iter().map(|term| term.abs()).sum();
-            let is_exact = is_whole && are_quarters && 4.0 * size * U < 1.0;
-            // Each term rounds once in the kernel, and at most once here.
-            let roundings = if is_exact { 0.0 } else { 4.0 * (unit + U64) };
-            (terms.iter().sum(), of_sum + roundings * size)
+        let (values, dtype) = ([Complex::new(re, im), y], case.types.input);
+        let part = move |is_imaginary| {
+            let (want, roundings) =
+                scaled_part([alpha, beta], values, is_imaginary, (dtype, is_whole));
+            (want, of_sum + roundings)
         };
-        [real, imaginary].into_iter().take(case.types.input.parts()).map(part)
+        [false, true].into_iter().take(dtype.parts()).map(part)
     };
     Ok((0..m).flat_map(element).collect())
 }

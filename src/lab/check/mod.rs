@@ -13,6 +13,7 @@ mod reference;
 mod run;
 mod spread;
 mod stored;
+mod symmetry;
 mod trial;
 pub(crate) mod unplaced;
 

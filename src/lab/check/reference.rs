@@ -1,19 +1,23 @@
 //! The f64 product that results are compared with: on the CPU if it is small, else on the GPU.
 
+use std::ops::Range;
+
 use rand::Rng;
 use rayon::prelude::*;
 
+use super::bounds::least;
 use super::stored::TestMatrix;
 use crate::backend::{Region, argument};
-use crate::lab::case::Dtype;
+use crate::lab::case::{Case, Dtype};
 use crate::lab::device::{DeviceArray, LabDevice, Pages, filled};
 use crate::lab::{LabError, Result};
-use crate::matrix::{Extent, Operand};
+use crate::matrix::Operand;
 use crate::module::compiled::LAB_REFERENCE;
-use crate::params::{ReferenceParams, ReferenceStrides};
+use crate::params::{ReferenceFactor, ReferenceParams};
 use crate::plan::{helper_image, runs};
 
-/// The GPU holds this many elements of the product at a time: 256 MiB.
+/// The GPU holds this many elements of the product at a time: 256 MiB, or twice that with
+/// what their sums lost.
 const PANEL: usize = 1 << 25;
 
 /// Elements of the GPU's product that the CPU computes again.
@@ -22,24 +26,96 @@ const SPOT_CHECKS: usize = 50;
 /// A product with too few tiles for the card is cut along k, into parts no shorter than this.
 const LEAST_DEPTH: usize = 512;
 
-/// Dense and row-major, one matrix after another.
-pub type ReferenceProduct = Pages<f64>;
+/// Dense and row-major, one matrix after another. The parts of a complex element are two columns.
+pub struct ReferenceProduct {
+    pub rounded: Pages<f64>,
+    /// What rounding each sum to f64 has left out. Empty unless the sums are compensated.
+    pub lost: Pages<f64>,
+}
+
+impl ReferenceProduct {
+    pub fn empty() -> Result<Self> {
+        Self::zeros(0, false)
+    }
+
+    fn zeros(len: usize, is_compensated: bool) -> Result<Self> {
+        let lost = Pages::zeros(if is_compensated { len } else { 0 })?;
+        Ok(Self { rounded: Pages::zeros(len)?, lost })
+    }
+
+    #[inline]
+    pub fn lost_at(&self, index: usize) -> f64 {
+        self.lost.get(index).copied().unwrap_or_default()
+    }
+
+    fn set(&mut self, index: usize, sum: Sum) {
+        let [rounded, lost] = sum.in_two();
+        self.rounded[index] = rounded;
+        self.lost.get_mut(index).into_iter().for_each(|place| *place = lost);
+    }
+}
 
 /// Which product: A·B, or |A|·|B|.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Terms {
     Signed,
     Absolute,
 }
 
-impl Terms {
-    fn of(self, value: f64) -> f64 {
-        if let Self::Absolute = self { value.abs() } else { value }
+/// The factors of a product as real matrices. Of a complex one, each element `a + bi` of A stands
+/// for the row `[a, b]`, and each of B for the rows `[a, b]` and `[-b, a]`.
+#[derive(Clone, Copy)]
+pub struct Factors<'a> {
+    a: &'a TestMatrix,
+    b: &'a TestMatrix,
+    conjugates: [bool; 2],
+    is_complex: bool,
+    terms: Terms,
+}
+
+impl<'a> Factors<'a> {
+    pub fn new(case: &Case, [a, b]: [&'a TestMatrix; 2], terms: Terms) -> Self {
+        let (conjugates, is_complex) = (case.structure().conjugates, case.types.input.is_complex());
+        Self { a, b, conjugates, is_complex, terms }
+    }
+
+    /// The batch, and m, n and k.
+    fn sizes(&self) -> [usize; 4] {
+        let ([m, k], [_, n]) = (self.a.sides(), self.b.sides());
+        [self.a.extent.batch, m, n, k]
+    }
+
+    /// Terms of one sign do not cancel, so plain f64 has bits enough for a bound.
+    fn is_compensated(&self) -> bool {
+        self.a.memory.dtype.accumulates_in_f64() && self.terms == Terms::Signed
+    }
+
+    #[inline]
+    fn signed(&self, value: f64, is_negated: bool) -> f64 {
+        match self.terms {
+            Terms::Absolute => value.abs(),
+            Terms::Signed if is_negated => -value,
+            Terms::Signed => value,
+        }
+    }
+
+    #[inline]
+    pub fn of_a(&self, batch_index: usize, row: usize, p: usize) -> f64 {
+        self.signed(self.a.at(batch_index, row, p), self.conjugates[0] && p % 2 == 1)
+    }
+
+    #[inline]
+    pub fn of_b(&self, batch_index: usize, p: usize, col: usize) -> f64 {
+        if !self.is_complex {
+            return self.signed(self.b.at(batch_index, p, col), false);
+        }
+        let is_negated = p % 2 != col % 2 && (p % 2 == 1) != self.conjugates[1];
+        self.signed(self.b.at(batch_index, p / 2, col ^ (p % 2)), is_negated)
     }
 }
 
 /// A sum of products. For f64 inputs it keeps what each step rounds away, so that it is as if it
-/// had twice their bits. Plain f64 has that for the other types, and lets infinities through.
+/// had twice their bits. Plain f64 has that for the other types.
 #[derive(Clone, Copy, Default)]
 pub struct Sum {
     rounded: f64,
@@ -58,41 +134,50 @@ impl Sum {
     }
 
     pub fn total(self) -> f64 {
-        self.rounded + self.lost
+        self.in_two()[0]
     }
 
-    fn of(factors: impl Iterator<Item = (f64, f64)>, dtype: Dtype) -> f64 {
+    /// The nearest f64, and the rest. An infinity or a NaN is what the plain sum has made it.
+    fn in_two(self) -> [f64; 2] {
+        if !self.lost.is_finite() || !self.rounded.is_finite() {
+            return [self.rounded, 0.0];
+        }
+        let total = self.rounded + self.lost;
+        let taken = total - self.rounded;
+        [total, (self.rounded - (total - taken)) + (self.lost - taken)]
+    }
+
+    fn of(factors: impl Iterator<Item = (f64, f64)>, dtype: Dtype) -> Self {
         let mut sum = Self::default();
         factors.for_each(|(a, b)| sum.add(a, b, dtype));
-        sum.total()
+        sum
     }
 }
 
 /// It must not be empty.
-pub fn on_cpu(a: &TestMatrix, b: &TestMatrix, terms: Terms) -> Result<ReferenceProduct> {
-    let (Extent { rows: m, cols: k, batch, .. }, n) = (a.extent, b.extent.cols);
-    let mut product = ReferenceProduct::zeros(batch * m * n)?;
-    // Only f64 needs a `Sum`. The plain loop for the other types is several times as fast.
-    let compensated = if a.memory.dtype.accumulates_in_f64() { m * n } else { 0 };
-    let (mut sums, mut b_row) = (filled(compensated, Sum::default())?, filled(n, 0.0)?);
-    for (batch_index, matrix) in product.chunks_mut(m * n).enumerate() {
+pub fn on_cpu(factors: Factors) -> Result<ReferenceProduct> {
+    let ([batch, m, n, k], is_compensated) = (factors.sizes(), factors.is_compensated());
+    let mut product = ReferenceProduct::zeros(batch * m * n, is_compensated)?;
+    // The plain loop is several times as fast as that with a `Sum`.
+    let mut sums = filled(if is_compensated { m * n } else { 0 }, Sum::default())?;
+    let mut b_row = filled(n, 0.0)?;
+    for batch_index in 0..batch {
+        let first = batch_index * m * n;
         for p in 0..k {
             for (col, value) in b_row.iter_mut().enumerate() {
-                *value = terms.of(b.at(batch_index, p, col));
+                *value = factors.of_b(batch_index, p, col);
             }
-            for (row, elements) in matrix.chunks_mut(n).enumerate() {
-                let a_value = terms.of(a.at(batch_index, row, p));
-                if sums.is_empty() {
-                    elements.iter_mut().zip(&b_row).for_each(|(sum, b)| *sum += a_value * b);
-                } else {
+            for (row, elements) in product.rounded[first..][..m * n].chunks_mut(n).enumerate() {
+                let a_value = factors.of_a(batch_index, row, p);
+                if is_compensated {
                     let terms = sums[row * n..].iter_mut().zip(&b_row);
                     terms.for_each(|(sum, &b)| sum.add(a_value, b, Dtype::F64));
+                } else {
+                    elements.iter_mut().zip(&b_row).for_each(|(sum, b)| *sum += a_value * b);
                 }
             }
         }
-        for (element, sum) in matrix.iter_mut().zip(&mut sums) {
-            *element = std::mem::take(sum).total();
-        }
+        (first..).zip(&mut sums).for_each(|(index, sum)| product.set(index, std::mem::take(sum)));
     }
     Ok(product)
 }
@@ -100,14 +185,14 @@ pub fn on_cpu(a: &TestMatrix, b: &TestMatrix, terms: Terms) -> Result<ReferenceP
 /// As [`on_cpu`], from the copies of A and B that are on the device.
 pub fn on_device(
     device: &LabDevice,
-    [(a, a_copy), (b, b_copy)]: [(&TestMatrix, &DeviceArray); 2],
-    terms: Terms,
+    factors: Factors,
+    [a_copy, b_copy]: [&DeviceArray; 2],
     random: &mut impl Rng,
 ) -> Result<ReferenceProduct> {
-    let (Extent { rows: m, cols: k, batch, .. }, n) = (a.extent, b.extent.cols);
-    let (backend, dtype) = (device.backend()?, a.memory.dtype);
+    let ([batch, m, n, k], Factors { a, b, .. }) = (factors.sizes(), factors);
+    let (backend, dtype) = (device.backend()?, a_copy.dtype);
     let image = helper_image(&LAB_REFERENCE, &device.card)?;
-    let entry = image.entry(&format!("_{dtype}"))?;
+    let entry = image.entry(&format!("_{}", dtype.part()))?;
 
     // A panel is some whole matrices, or some rows of one.
     let (panel_batch, panel_rows) = ((PANEL / (m * n)).clamp(1, batch), (PANEL / n).clamp(1, m));
@@ -115,64 +200,79 @@ pub fn on_device(
     let room = image.geometry.resident_blocks(device.card.sms) as usize;
     let parts = (room / tiles(panel_batch, panel_rows)).min(k / LEAST_DEPTH).max(1);
     let depth = k.div_ceil(parts);
-    let panel = DeviceArray::zeros(device, Dtype::F64, panel_batch * panel_rows * n * parts)?;
-    let mut product = ReferenceProduct::zeros(batch * m * n)?;
+    let planes = 1 + usize::from(factors.is_compensated());
+    let panel_len = planes * panel_batch * panel_rows * n * parts;
+    let panel = DeviceArray::zeros(device, Dtype::F64, panel_len)?;
+    let mut product = ReferenceProduct::zeros(batch * m * n, factors.is_compensated())?;
 
-    for (batch_range, matrices) in
-        runs(batch, panel_batch).zip(product.chunks_mut(panel_batch * m * n))
-    {
-        let extent = b.extent.batch_range(batch_range.clone());
+    for batch_range in runs(batch, panel_batch) {
+        let extent = b.whole.batch_range(batch_range.clone());
         let right = Operand { base: b_copy.address(), extent, dtype };
-        let panels = matrices.chunks_mut(batch_range.len() * panel_rows * n);
-        for (top, sums) in (0..).step_by(panel_rows).zip(panels) {
-            let rows = panel_rows.min(m - top);
-            let extent = a.extent.batch_range(batch_range.clone()).part(top..top + rows, ..)?;
+        for rows in runs(m, panel_rows) {
+            let extent = a.whole.batch_range(batch_range.clone()).part(rows.clone(), ..)?;
             let left = Operand { base: a_copy.address(), extent, dtype };
-            let strides = |extent: Extent| {
-                let (batch, (row, col)) = (extent.batch_stride as i64, extent.strides());
-                ReferenceStrides { batch, row: row as i64, col: col as i64 }
+            let factor = |operand: &Operand, is_conjugated: bool| {
+                let (row, col) = operand.extent.strides();
+                let [batch, row, col] =
+                    [operand.extent.batch_stride, row, col].map(|x| (x * dtype.parts()) as i64);
+                let (first, is_conjugated) = (operand.address(), is_conjugated.into());
+                ReferenceFactor { first, batch, row, col, is_conjugated }
             };
+            let lines = batch_range.len() * rows.len();
             let params = ReferenceParams {
-                a: left.address(),
-                b: right.address(),
+                a: factor(&left, factors.conjugates[0]),
+                b: factor(&right, factors.conjugates[1]),
                 product: panel.address(),
-                a_strides: strides(left.extent),
-                b_strides: strides(right.extent),
-                m: rows as i64,
+                plane: (lines * n * parts) as i64,
+                m: rows.len() as i64,
                 n: n as i64,
                 k: k as i64,
                 parts: parts as i64,
                 depth: depth as i64,
-                is_absolute: matches!(terms, Terms::Absolute).into(),
+                is_complex: factors.is_complex.into(),
+                is_absolute: (factors.terms == Terms::Absolute).into(),
             };
-            let (lines, length) = ((batch_range.len() * rows) as u64, (n * parts) as u64);
+            let [all_lines, length] = [planes * lines, n * parts].map(|count| count as u64);
             let regions = [
                 Region::input(c"A", &left),
                 Region::input(c"B", &right),
-                Region::dense::<f64>(c"the product", params.product, lines, length),
+                Region::dense::<f64>(c"the product", params.product, all_lines, length),
             ];
-            let blocks = (tiles(batch_range.len(), rows) * parts) as u32;
+            let blocks = (tiles(batch_range.len(), rows.len()) * parts) as u32;
             // SAFETY: the copies hold A and B whole and the panel this much of the product, all
             // three outlive the download below, and making the backend made the context current.
             unsafe {
                 backend.launch(image, entry, [blocks, 1, 1], &mut [argument(&params)], &regions)
             }?;
-            download(&panel, parts, dtype, sums)?;
+            let first = (batch_range.start * m + rows.start) * n;
+            download(&panel, [planes, parts], dtype, &mut product, first..first + lines * n)?;
         }
     }
-    spot_check(a, b, terms, depth, &product, random)?;
+    spot_check(factors, depth, &product, random)?;
     Ok(product)
 }
 
-/// Adds up the parts of each sum, which lie side by side.
-fn download(panel: &DeviceArray, parts: usize, dtype: Dtype, sums: &mut [f64]) -> Result<()> {
+/// These elements of the product. It adds up the parts of each sum, which lie side by side in each
+/// plane.
+fn download(
+    panel: &DeviceArray,
+    [planes, parts]: [usize; 2],
+    dtype: Dtype,
+    product: &mut ReferenceProduct,
+    range: Range<usize>,
+) -> Result<()> {
+    let plane = range.len() * parts;
     if parts == 1 {
-        return panel.download(0, sums);
+        let places = [&mut product.rounded, &mut product.lost].into_iter().take(planes);
+        return places
+            .enumerate()
+            .try_for_each(|(i, to)| panel.download(i * plane, &mut to[range.clone()]));
     }
-    let mut all = filled(sums.len() * parts, 0.0)?;
+    let mut all = filled(planes * plane, 0.0)?;
     panel.download(0, &mut all)?;
-    for (sum, parts) in sums.iter_mut().zip(all.chunks(parts)) {
-        *sum = Sum::of(parts.iter().map(|&part| (part, 1.0)), dtype);
+    for (within, index) in range.enumerate() {
+        let values = all.chunks(plane).flat_map(|plane| &plane[within * parts..][..parts]);
+        product.set(index, Sum::of(values.map(|&part| (part, 1.0)), dtype));
     }
     Ok(())
 }
@@ -180,28 +280,33 @@ fn download(panel: &DeviceArray, parts: usize, dtype: Dtype, sums: &mut [f64]) -
 /// Adds up in parts of `depth` terms, as `product` was made: in another order, a long sum of terms
 /// with one sign would drift further than the slack.
 pub fn spot_check(
-    a: &TestMatrix,
-    b: &TestMatrix,
-    terms: Terms,
+    factors: Factors,
     depth: usize,
-    product: &[f64],
+    product: &ReferenceProduct,
     random: &mut impl Rng,
 ) -> Result<()> {
-    let (Extent { rows: m, cols: k, .. }, n, dtype) = (a.extent, b.extent.cols, a.memory.dtype);
-    let slack = if dtype.accumulates_in_f64() { 2.0 * f64::EPSILON } else { 1e-12 };
-    let indices: Vec<_> = (0..SPOT_CHECKS).map(|_| random.random_range(0..product.len())).collect();
-    indices.into_par_iter().try_for_each(|index| {
+    let ([_, m, n, k], dtype) = (factors.sizes(), factors.a.memory.dtype);
+    let drift = k as f64 * f64::EPSILON;
+    let slack = match (dtype.accumulates_in_f64(), factors.terms) {
+        (true, Terms::Signed) => drift * drift,
+        (true, Terms::Absolute) => drift,
+        (false, _) => 1e-12,
+    };
+    let draw = |_| random.random_range(0..product.rounded.len());
+    Vec::from_iter((0..SPOT_CHECKS).map(draw)).into_par_iter().try_for_each(|index| {
         let (batch_index, row, col) = (index / n / m, index / n % m, index % n);
         let mut scale = 0.0;
-        let mut factors = |p| {
-            let (x, y) = (a.at(batch_index, row, p), b.at(batch_index, p, col));
+        let mut term = |p| {
+            let (x, y) = (factors.of_a(batch_index, row, p), factors.of_b(batch_index, p, col));
             scale += (x * y).abs();
-            (terms.of(x), terms.of(y))
+            (x, y)
         };
-        let part = |start| (Sum::of((start..k.min(start + depth)).map(&mut factors), dtype), 1.0);
-        let (got, want) = (product[index], Sum::of((0..k).step_by(depth).map(part), dtype));
+        let part = |start| Sum::of((start..k.min(start + depth)).map(&mut term), dtype).in_two();
+        let parts = (0..k).step_by(depth).flat_map(part).map(|part| (part, 1.0));
+        let (got, [want, rest]) = (product.rounded[index], Sum::of(parts, dtype).in_two());
+        let allowed = slack * scale + k as f64 * least(Dtype::F64);
         let agrees = match want.is_finite() {
-            true => (got - want).abs() <= slack * scale,
+            true => ((got - want) + (product.lost_at(index) - rest)).abs() <= allowed,
             false => got == want || (got.is_nan() && want.is_nan()),
         };
         agrees.then_some(()).ok_or_else(|| {
@@ -214,66 +319,4 @@ pub fn spot_check(
 }
 
 #[cfg(test)]
-mod tests {
-    use rand::SeedableRng;
-    use rand::rngs::SmallRng;
-
-    use super::*;
-    use crate::lab::case::Case;
-    use crate::lab::device::DeviceId;
-
-    #[test]
-    fn the_kernel_gives_what_the_cpu_does() {
-        let random = &mut SmallRng::seed_from_u64(1);
-        for choice in [DeviceId::Emulator, DeviceId::EmulatorSm80] {
-            let device = LabDevice::open(choice).unwrap();
-            for case in [
-                "65x63x17,NT,pad=1:2:0",
-                "64x129x32,TN,offset=1:3:0,dtype=f16",
-                "1x1x1",
-                "3x70x20,dtype=bf16",
-                "66x5x40,dtype=f64,batch=3,stride=+3:interleaved:dense",
-                "3x70x9,TT,batch=2,stride=broadcast:dense:dense",
-                // Cut along k, where only whole numbers add up to the same bits.
-                "5x4x1601,batch=2,data=integers",
-            ] {
-                let case: Case = case.parse().unwrap();
-                let [a, b, _] = TestMatrix::generate(&case, random).unwrap();
-                let copies = [&a, &b].map(|matrix| {
-                    DeviceArray::copy_of(&device, matrix.memory.dtype, &matrix.memory.bytes)
-                        .unwrap()
-                });
-                for terms in [Terms::Signed, Terms::Absolute] {
-                    let got =
-                        on_device(&device, [(&a, &copies[0]), (&b, &copies[1])], terms, random);
-                    assert_eq!(*got.unwrap(), *on_cpu(&a, &b, terms).unwrap(), "{case}");
-                }
-            }
-        }
-    }
-
-    /// Equal terms all round one way, so two orders of adding them drift apart.
-    #[test]
-    fn a_long_sum_of_equal_terms_passes_its_spot_check() {
-        let random = &mut SmallRng::seed_from_u64(1);
-        let device = LabDevice::open(DeviceId::Emulator).unwrap();
-        let case: Case = "8x8x131072,data=constant".parse().unwrap();
-        let [a, b, _] = TestMatrix::generate(&case, random).unwrap();
-        let copies = [&a, &b].map(|matrix| {
-            DeviceArray::copy_of(&device, matrix.memory.dtype, &matrix.memory.bytes).unwrap()
-        });
-        let operands = [(&a, &copies[0]), (&b, &copies[1])];
-        let product = on_device(&device, operands, Terms::Signed, random).unwrap();
-        let exact = 131072.0 * a.at(0, 0, 0) * b.at(0, 0, 0);
-        assert!((product[0] / exact - 1.0).abs() < 1e-11, "{} for {exact}", product[0]);
-    }
-
-    #[test]
-    fn a_sum_of_f64_keeps_what_plain_f64_loses() {
-        let (mut sum, near_one) = (Sum::default(), 1.0 + f64::EPSILON);
-        for (a, b) in [(1e8, 1.0), (near_one, near_one), (-1e8, 1.0), (-1.0, 1.0)] {
-            sum.add(a, b, Dtype::F64);
-        }
-        assert_eq!((sum.rounded, sum.total()), (0.0, 2.0 * f64::EPSILON));
-    }
-}
+mod tests;

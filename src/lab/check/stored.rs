@@ -19,13 +19,13 @@ pub const GUARD: usize = 1024;
 /// A guard zone holds a whole line too many, for lines up to this long.
 const LONGEST_GUARDED_LINE: usize = 1 << 20;
 
-/// The bits of the NaN that fills what is not a matrix's data. Any arithmetic changes them, and
+/// The bits of the signalling NaN that fills what is not a matrix's data. Any arithmetic changes them, and
 /// each operand has its own, so a copy from one to another shows too.
 pub fn marker(operand: usize, dtype: Dtype) -> Vec<u8> {
     match dtype {
         Dtype::F32 | Dtype::C32 => (0x7f80_bad0 + operand as u32).to_ne_bytes().into(),
-        Dtype::F16 => (0x7e80 + operand as u16).to_ne_bytes().into(),
-        Dtype::Bf16 => (0x7fd0 + operand as u16).to_ne_bytes().into(),
+        Dtype::F16 => (0x7c80 + operand as u16).to_ne_bytes().into(),
+        Dtype::Bf16 => (0x7f90 + operand as u16).to_ne_bytes().into(),
         Dtype::F64 | Dtype::C64 => (0x7ff0_0000_0000_bad0 + operand as u64).to_ne_bytes().into(),
     }
 }
@@ -33,6 +33,10 @@ pub fn marker(operand: usize, dtype: Dtype) -> Vec<u8> {
 pub struct TestMatrix {
     /// Of real numbers.
     pub extent: Extent,
+    /// Of whole elements, as a call gets it.
+    pub whole: Extent,
+    /// 1 if an element has two parts, and else 0: the bits of a column's number that tell the part.
+    part_bits: usize,
     pub memory: HostArray,
 }
 
@@ -56,11 +60,12 @@ impl TestMatrix {
             }
             Self::extent([rows, cols], col_major, placement, (case.batch, case.spacings[operand]))
         };
-        Ok([
-            extent(0, m, k, layout.a_transposed)?,
-            extent(1, k, n, layout.b_transposed)?,
-            extent(2, m, n, case.c_col_major)?,
-        ])
+        let a = extent(0, m, k, layout.a_transposed)?;
+        let b = match case.rank_k {
+            Some(_) => a.transposed(),
+            None => extent(1, k, n, layout.b_transposed)?,
+        };
+        Ok([a, b, extent(2, m, n, case.c_col_major)?])
     }
 
     /// Of a batch of matrices with these rows and columns, after its guard zone.
@@ -89,7 +94,8 @@ impl TestMatrix {
         reach.saturating_add(extent.offset + guard(extent))
     }
 
-    /// A, B and the output. What the call must not read is NaN.
+    /// A, B and the output. What the call must not read is NaN. A B that is A transposed is a
+    /// copy, for the reference alone.
     pub fn generate(case: &Case, random: &mut impl Rng) -> Result<[Self; 3]> {
         let extents = Self::extents(case)?;
         let mut matrix = |operand: usize, is_read: bool| {
@@ -97,26 +103,72 @@ impl TestMatrix {
             let (dtype, data) = (case.types.each()[operand], is_read.then_some(data));
             Self::new(extents[operand], dtype, operand, data, random.random())
         };
-        let [reads_inputs, reads_c] = case.complex_scalars().map(|scalar| scalar != 0.0.into());
+        let [reads_inputs, reads_c] = case.reads();
         let is_left_alone = case.level2.is_some() && case.shape.k == 0;
-        let (mut a, b) = (matrix(0, reads_inputs)?, matrix(1, reads_inputs)?);
-        poison_unread(case, &mut a);
+        let mut a = matrix(0, reads_inputs)?;
+        let b = if case.rank_k.is_some() { a.transposed()? } else { matrix(1, reads_inputs)? };
+        if let Some(routine @ (Routine::Symv(triangle) | Routine::Hemv(triangle))) = case.routine()
+        {
+            a.keep_only(triangle, matches!(routine, Routine::Hemv(_)), 0);
+        }
         let reads_output = reads_c && case.epilogue.source.is_none();
-        Ok([a, b, matrix(2, reads_output || is_left_alone)?])
+        let mut c = matrix(2, reads_output || is_left_alone)?;
+        c.poison_as_c(case, 2);
+        Ok([a, b, c])
+    }
+
+    fn transposed(&self) -> Result<Self> {
+        let mut memory = HostArray::zeros(self.memory.dtype, self.memory.count())?;
+        memory.bytes.copy_from_slice(&self.memory.bytes);
+        Ok(Self {
+            extent: self.extent.transposed(),
+            whole: self.whole.transposed(),
+            memory,
+            ..*self
+        })
+    }
+
+    /// Puts this operand's NaN in all that the case must not read of a C.
+    pub fn poison_as_c(&mut self, case: &Case, operand: usize) {
+        if let Some(triangle) = case.rank_k.and_then(|op| op.triangle) {
+            self.keep_only(triangle, case.clears_diagonal(), operand);
+        }
+    }
+
+    /// Puts this operand's NaN in the other triangle, and in the imaginary parts of a diagonal that
+    /// counts as real.
+    fn keep_only(&mut self, triangle: Triangle, is_hermitian: bool, operand: usize) {
+        let (extent, n, size) = (self.extent, self.whole.rows, self.memory.size());
+        let parts = 1 + self.part_bits;
+        let nan = marker(operand, self.memory.dtype).repeat(n * parts);
+        for batch_index in 0..distinct(&extent) {
+            let matrix = &mut self.memory.bytes[extent.index_in(batch_index, 0, 0) * size..];
+            let lines = matrix.par_chunks_mut(extent.ld.max(1) * size).take(n).enumerate();
+            lines.with_min_len(PARALLEL_CHUNK / n.max(1)).for_each(|(line, bytes)| {
+                let Range { start, end } = stored_part(triangle, extent.order, line, n);
+                let imaginary = is_hermitian.then(|| line * parts + 1..(line + 1) * parts);
+                for unread in
+                    [0..start * parts, end * parts..n * parts].into_iter().chain(imaginary)
+                {
+                    bytes[unread.start * size..unread.end * size]
+                        .copy_from_slice(&nan[..unread.len() * size]);
+                }
+            });
+        }
     }
 
     /// `operand` is 0 for A, 1 for B and more for the others. With no `data` the elements are NaN too.
     pub fn new(
-        extent: Extent,
+        whole: Extent,
         dtype: Dtype,
         operand: usize,
         data: Option<Data>,
         seed: u64,
     ) -> Result<Self> {
-        let mut memory = HostArray::zeros(dtype.part(), Self::len(&extent, dtype))?;
-        let (extent, dtype) = (extent.in_parts(dtype), dtype.part());
+        let mut memory = HostArray::zeros(dtype.part(), Self::len(&whole, dtype))?;
+        let (extent, part_bits) = (whole.in_parts(dtype), dtype.parts() - 1);
         let (is_b, size) = (operand == 1, memory.size());
-        let Extent { rows, cols: k, order, .. } = if is_b { extent.transposed() } else { extent };
+        let Extent { rows, cols: k, order, .. } = if is_b { whole.transposed() } else { whole };
         let markers = marker(operand, dtype).repeat(GUARD);
         let chunks = memory.bytes.par_chunks_mut(PARALLEL_CHUNK * size).enumerate();
         chunks.for_each(|(number, chunk)| {
@@ -129,19 +181,15 @@ impl TestMatrix {
             for Segment { range, line, along } in segments(&extent, start..start + PARALLEL_CHUNK) {
                 let bytes = &mut chunk[(range.start - start) * size..][..range.len() * size];
                 for (element, along) in bytes.chunks_exact_mut(size).zip(along..) {
+                    let along = along >> part_bits;
                     let (row, p) =
                         if order == Order::RowMajor { (line, along) } else { (along, line) };
-                    let value = match data == Data::Uniform && dtype.accumulates_in_f64() {
-                        true => random.random::<f64>() * 2.0 - 1.0,
-                        false => {
-                            data.draw(ElementPosition { is_b, row, rows, p, k }, random).into()
-                        }
-                    };
-                    dtype.store(value, element);
+                    let position = ElementPosition { is_b, row, rows, p, k };
+                    dtype.store(data.draw(dtype, position, random), element);
                 }
             }
         });
-        let mut stored = Self { extent, memory };
+        let mut stored = Self { extent, whole, part_bits, memory };
         if data == Some(Data::Softmax) && !is_b {
             stored.divide_rows_by_their_sums();
         }
@@ -149,20 +197,33 @@ impl TestMatrix {
     }
 
     fn divide_rows_by_their_sums(&mut self) {
-        let extent @ Extent { rows, cols, .. } = self.extent;
-        for batch_index in 0..distinct(&extent) {
+        let [rows, cols] = self.sides();
+        for batch_index in 0..distinct(&self.extent) {
             for row in 0..rows {
-                let indices = (0..cols).map(|col| extent.index_in(batch_index, row, col));
-                let sum: f64 = indices.clone().map(|index| self.memory.at(index)).sum();
-                indices.for_each(|index| self.memory.set(index, self.memory.at(index) / sum));
+                let sum: f64 = (0..cols).map(|col| self.at(batch_index, row, col)).sum();
+                for col in 0..cols {
+                    let index = self.index(batch_index, row, col);
+                    self.memory.set(index, self.memory.at(index) / sum);
+                }
             }
         }
     }
 
-    /// Of one matrix of the batch.
+    /// Its rows and columns. Here and below, the parts of a complex element count as two columns.
+    pub fn sides(&self) -> [usize; 2] {
+        [self.whole.rows, self.whole.cols << self.part_bits]
+    }
+
+    /// In the memory, of a real number of one matrix of the batch.
+    #[inline]
+    pub fn index(&self, batch_index: usize, row: usize, col: usize) -> usize {
+        let element = self.whole.index_in(batch_index, row, col >> self.part_bits);
+        (element << self.part_bits) + (col & self.part_bits)
+    }
+
     #[inline]
     pub fn at(&self, batch_index: usize, row: usize, col: usize) -> f64 {
-        self.memory.at(self.extent.index_in(batch_index, row, col))
+        self.memory.at(self.index(batch_index, row, col))
     }
 
     /// In the memory, from the first element to the end of the last.
@@ -233,7 +294,16 @@ pub struct Norms {
 
 impl Norms {
     /// The batch must have rows.
-    pub fn of_rows(extent: Extent, memory: &HostArray) -> Result<Self> {
+    pub fn of_rows(matrix: &TestMatrix) -> Result<Self> {
+        Self::new(matrix.extent, matrix.whole, &matrix.memory)
+    }
+
+    /// The same for its columns.
+    pub fn of_cols(matrix: &TestMatrix) -> Result<Self> {
+        Self::new(matrix.extent.transposed(), matrix.whole.transposed(), &matrix.memory)
+    }
+
+    fn new(extent: Extent, whole: Extent, memory: &HostArray) -> Result<Self> {
         let Extent { rows, cols, order, .. } = extent;
         let mut values = filled(distinct(&extent) * rows, 0.0)?;
         // Each thread takes some columns of one matrix, and reads them as they lie.
@@ -262,7 +332,11 @@ impl Norms {
                 norms.iter_mut().for_each(|norm| *norm = f64::sqrt(*norm));
             },
         );
-        Ok(Self { values, stride: if extent.batch_stride == 0 { 0 } else { rows } })
+        // In a column-major matrix, the two parts of a complex row came as two rows.
+        if rows > whole.rows {
+            values = values.chunks(2).map(|parts| parts[0].hypot(parts[1])).collect();
+        }
+        Ok(Self { values, stride: if extent.batch_stride == 0 { 0 } else { whole.rows } })
     }
 
     #[inline]
@@ -315,25 +389,6 @@ fn first_difference(before: &[u8], now: &[u8]) -> Option<usize> {
 pub fn stored_part(triangle: Triangle, order: Order, line: usize, length: usize) -> Range<usize> {
     let is_before = (triangle == Triangle::Lower) == (order == Order::RowMajor);
     if is_before { 0..line + 1 } else { line..length }
-}
-
-/// Puts NaN in all of A that the call must not read.
-fn poison_unread(case: &Case, TestMatrix { extent, memory }: &mut TestMatrix) {
-    let Some(routine @ (Routine::Symv(triangle) | Routine::Hemv(triangle))) = case.routine() else {
-        return;
-    };
-    let (n, parts, size) = (case.shape.m, case.types.input.parts(), memory.size());
-    let nan = marker(0, memory.dtype).repeat(n * parts);
-    let lines = memory.bytes[extent.offset * size..].par_chunks_mut(extent.ld.max(1) * size);
-    lines.take(n).enumerate().for_each(|(line, bytes)| {
-        let Range { start, end } = stored_part(triangle, extent.order, line, n);
-        let imaginary =
-            matches!(routine, Routine::Hemv(_)).then(|| line * parts + 1..(line + 1) * parts);
-        for unread in [0..start * parts, end * parts..n * parts].into_iter().chain(imaginary) {
-            bytes[unread.start * size..unread.end * size]
-                .copy_from_slice(&nan[..unread.len() * size]);
-        }
-    });
 }
 
 impl Extent {
@@ -397,8 +452,8 @@ mod tests {
         assert_eq!(numbers.count(), 2 * 3 * 800_000);
         let norm =
             |at: &dyn Fn(usize) -> f64| (0..800_000).map(|p| at(p).powi(2)).sum::<f64>().sqrt();
-        let rows = Norms::of_rows(a.extent, &a.memory).unwrap();
-        let cols = Norms::of_rows(b.extent.transposed(), &b.memory).unwrap();
+        let rows = Norms::of_rows(&a).unwrap();
+        let cols = Norms::of_cols(&b).unwrap();
         assert!((rows.at(1, 2) - norm(&|p| a.at(1, 2, p))).abs() < 1e-9);
         assert!((cols.at(1, 0) - norm(&|p| b.at(1, p, 0))).abs() < 1e-9);
     }

@@ -8,7 +8,7 @@ use rand::rngs::SmallRng;
 use super::addends::Addends;
 use super::expected::Expected;
 use super::extra_inputs::{ExtraInputs, Views};
-use super::reference::{self, ReferenceProduct, Terms};
+use super::reference::{self, Factors, ReferenceProduct, Terms};
 use super::stored::{GUARD, TestMatrix};
 use super::{fused, spread, unplaced};
 use crate::engine::{MatVecArgs, Shards};
@@ -16,7 +16,7 @@ use crate::lab::case::{Case, Dtype, EpilogueSpec, Routine};
 use crate::lab::device::{DeviceArray, HostArray, Kernel, KernelEngine, LabDevice, Route, filled};
 use crate::lab::{LabError, Result};
 use crate::matrix::{Extent, Strided};
-use crate::plan::{Problem, Request};
+use crate::plan::{Problem, Request, Structure};
 use crate::{Error, Precision, Workspace, plan};
 
 /// Up to this many operations, the CPU computes the reference sooner than a GPU would.
@@ -143,7 +143,7 @@ impl Trial {
         } else if let Some(routine) = self.case.routine() {
             let a = self.buffers[0].view(before_op(routine, self.extents[0]))?;
             return Ok(engine.level2_workspace_bytes(routine, a)?);
-        } else if !self.case.is_blas() {
+        } else if !self.case.is_blas() || self.case.structure() != Structure::default() {
             let problem = Problem::Gemm(unplaced::gemm(&self.case)?);
             return Ok(engine.choose(engine.settings(), None, &problem)?.workspace_bytes as usize);
         }
@@ -244,7 +244,7 @@ impl Trial {
                 beta,
                 c: y,
                 epilogue,
-                structure: Default::default(),
+                structure: self.case.structure(),
             };
             engine.observe(request, workspace.into(), observes)
         };
@@ -323,10 +323,10 @@ impl Trial {
         verdict.map_err(|why| self.failure(&why))
     }
 
-    /// The elements of C, matrix after matrix and row after row, as last verified.
+    /// The real numbers of C, matrix after matrix and row after row, as last verified.
     pub fn output(&self) -> impl Iterator<Item = f64> {
-        let extent @ Extent { rows: m, cols: n, .. } = self.expected.c.extent;
-        let at = move |i| self.downloaded.at(extent.index_in(i / n / m, i / n % m, i % n));
+        let [m, n] = self.expected.c.sides();
+        let at = move |i| self.downloaded.at(self.expected.c.index(i / n / m, i / n % m, i % n));
         (0..self.case.batch * m * n).map(at)
     }
 
@@ -357,22 +357,23 @@ impl Trial {
     }
 }
 
-/// Empty if the call is no GEMM or multiplies nothing. `copies` are those of the inputs on the device.
+/// Empty if the call is of level 2 or multiplies nothing. `copies` are those of the inputs on the device.
 fn reference_of(
     device: &LabDevice,
     case: &Case,
-    [a, b]: [&TestMatrix; 2],
+    inputs: [&TestMatrix; 2],
     copies: &[DeviceArray],
     terms: Terms,
 ) -> Result<ReferenceProduct> {
     let is_empty = [case.batch, case.shape.m, case.shape.n].contains(&0);
-    if case.level2.is_some() || case.alpha == 0.0 || is_empty {
-        ReferenceProduct::zeros(0)
+    let factors = Factors::new(case, inputs, terms);
+    if case.level2.is_some() || !case.reads()[0] || is_empty {
+        ReferenceProduct::empty()
     } else if device.is_emulator() || case.flops() <= CPU_REFERENCE_FLOPS {
-        reference::on_cpu(a, b, terms)
+        reference::on_cpu(factors)
     } else {
         let random = &mut SmallRng::seed_from_u64(case.seed);
-        reference::on_device(device, [(a, &copies[0]), (b, &copies[1])], terms, random)
+        reference::on_device(device, factors, [&copies[0], &copies[1]], random)
     }
 }
 

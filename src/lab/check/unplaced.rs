@@ -19,7 +19,7 @@ pub fn elements(case: &Case) -> Result<f64> {
     Ok(each.map(|(extent, dtype)| TestMatrix::len(&extent, dtype) as f64).sum())
 }
 
-/// Of a case that is a GEMM.
+/// Of a case that is not of level 2.
 pub fn gemm(case: &Case) -> Result<Gemm> {
     if elements(case)? * size_of::<f64>() as f64 >= APART as f64 {
         return Err(LabError::Input(format!("{} is more than any memory holds", case.problem())));
@@ -30,8 +30,10 @@ pub fn gemm(case: &Case) -> Result<Gemm> {
         placed += 1;
         Operand { base: (placed - 1) * APART, extent, dtype }
     };
-    let (extents, (alpha, beta)) = (TestMatrix::extents(case)?, case.scalars());
+    let (extents, [alpha, beta]) = (TestMatrix::extents(case)?, case.complex_scalars());
     let [a, b, c] = [0, 1, 2].map(|i| place(extents[i], case.types.each()[i], case.has_pointers));
     let addend = |_, (extent, dtype)| Ok(place(extent, dtype, has_pointers(case, &extent)));
-    Ok(Gemm::fused(alpha, a, b, beta, c, Addends::extents(case)?.try_map(addend)?)?)
+    let (epilogue, structure) = (Addends::extents(case)?.try_map(addend)?, case.structure());
+    let b = if case.rank_k.is_some() { a.transposed() } else { b };
+    Ok(Gemm::validated(alpha, [a, b, c], beta, epilogue, structure)?)
 }

@@ -11,18 +11,21 @@ use crate::plan::MOST_IN_TURN;
 impl LabDevice {
     /// Refuses a case, in this many elements of memory, that is too much to emulate.
     pub fn check_emulator_limit(&self, kernel: Kernel, case: &Case, elements: f64) -> Result<()> {
-        let (&Case { shape, alpha, batch, .. }, dtype) = (case, case.types.input);
+        let (&Case { shape, batch, .. }, dtype) = (case, case.types.input.part());
         if !self.is_emulator() {
             return Ok(());
         }
-        let multiplies = alpha != 0.0 || case.epilogue.device_scalars[0];
+        let multiplies = case.reads()[0] || case.epilogue.device_scalars[0];
         let sizes = [shape.m, shape.n, if multiplies { shape.k } else { 0 }];
         let cost_of = |kernel: Kernel| {
             let precision = kernel.highest(&self.card, dtype).precision();
             let geometry = kernel.geometry(&self.card, dtype);
             geometry.map(|geometry| limit::Cost { geometry, dtype, precision })
         };
-        let share = |cost: &limit::Cost| batch as f64 * cost.share(sizes);
+        // A complex product is a real one with twice the columns and twice the terms.
+        let parts = case.types.input.parts();
+        let real_sizes = [sizes[0], sizes[1] * parts, sizes[2] * parts];
+        let share = |cost: &limit::Cost| batch as f64 * cost.share(real_sizes);
         let tile_kernels =
             || Kernel::every_tile_kernel().into_iter().filter(|kernel| kernel.takes(dtype));
         // For a batch the planner takes a tile that suits the products, as the cheapest one here does.
@@ -30,7 +33,7 @@ impl LabDevice {
         let tiled = tile_kernels().filter(|_| is_tiled).filter_map(|kernel| cost_of(kernel).ok());
         let cheapest = tiled.min_by(|x, y| share(x).total_cmp(&share(y)));
         // The limit is in elements of f32.
-        let most = limit::MOST_ELEMENTS / (dtype.part().bytes() as f64 / 4.0).max(1.0);
+        let most = limit::MOST_ELEMENTS / (dtype.bytes() as f64 / 4.0).max(1.0);
         let has_vector = kernel.rung().is_none() && batch == 1 && shape.m.min(shape.n) == 1;
         let mut remedy = "a smaller product".to_owned();
         let why = if elements > most {
@@ -58,7 +61,7 @@ impl LabDevice {
                 let precision = if is_same { "" } else { " --precision ieee" };
                 remedy = format!("--rung {rung}{precision}, which is within its limit");
             }
-            let side = cost.largest_cube();
+            let side = (cost.largest_cube() as f64 / (parts.pow(2) as f64).cbrt()) as usize;
             format!(
                 "its limit is about a minute's work, which for {kernel} is {}, and this is {:.1} \
                  times that",

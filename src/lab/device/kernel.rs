@@ -116,20 +116,25 @@ impl Kernel {
         Self::every_rung().into_iter().filter(|rung| rung.takes(dtype)).collect()
     }
 
-    /// Of A and B.
+    /// Of A and B, as its own code has them.
     pub fn dtypes(self) -> &'static [Dtype] {
-        let any =
-            if self.precision() == Precision::Ieee { &Dtype::REAL[..] } else { &[Dtype::F32] };
+        let any: &[_] = match self.precision() {
+            Precision::Ieee => &Dtype::REAL,
+            Precision::Split => &[Dtype::F32, Dtype::F64],
+            Precision::Tf32 => &[Dtype::F32],
+        };
         self.rung().map_or(any, Rung::dtypes)
     }
 
+    /// The library has a real kernel of its own serve the complex type too.
     pub fn takes(self, dtype: Dtype) -> bool {
-        self.dtypes().contains(&dtype)
+        self.dtypes().contains(&if self.user_kernel().is_some() { dtype } else { dtype.part() })
     }
 
     /// Refuses a type that it does not take.
     pub fn require_dtype(self, dtype: Dtype) -> Result<()> {
         match self {
+            _ if self.takes(dtype) => Ok(()),
             Self::Auto(precision) => {
                 require_dtype(format!("precision {precision}"), self.dtypes(), dtype)
             }
@@ -155,6 +160,7 @@ impl Kernel {
 
     /// Its own rung, or the highest that the library may choose on this card.
     pub(crate) fn highest(self, card: &Card, dtype: Dtype) -> &'static Rung {
+        let dtype = dtype.part();
         let lowered = catalog::contender_at(self.precision(), dtype);
         let is_allowed =
             |rung: &&Rung| [Precision::Ieee, self.precision()].contains(&rung.precision());

@@ -60,12 +60,15 @@ pub fn all(case: &Case, precision: Precision, card: &Card, budget: u64) -> Resul
         |change: &str, other, precision| consider("precision", change.into(), other, precision);
     match case.types.input {
         Dtype::F64 => lower("multiply f32, if 7 digits will do", in_type(Dtype::F32), precision),
+        Dtype::C64 => lower("multiply c32, if 7 digits will do", in_type(Dtype::C32), precision),
         Dtype::F32 => {
-            lower("allow precision `split`, which is as accurate", *case, Precision::Split);
             lower("allow precision `tf32`, if 3 digits will do", *case, Precision::Tf32);
             lower("multiply bf16, if 2 digits will do", in_type(Dtype::Bf16), Precision::Ieee);
         }
-        Dtype::F16 | Dtype::Bf16 | Dtype::C32 | Dtype::C64 => {}
+        Dtype::F16 | Dtype::Bf16 | Dtype::C32 => {}
+    }
+    if !case.types.input.is_half() {
+        lower("allow precision `split`, which is as accurate", *case, Precision::Split);
     }
 
     if case.batch == 1 && now < 8.0 * LEAST_LAUNCH_SECONDS {
@@ -79,6 +82,6 @@ pub fn all(case: &Case, precision: Precision, card: &Card, budget: u64) -> Resul
 /// With each side that is the length of some matrix's lines in whole chunks.
 fn padded(case: &Case, per_chunk: usize) -> Shape {
     let Layout { a_transposed, b_transposed } = case.layout;
-    let is_length = [a_transposed, true, !a_transposed || b_transposed];
+    let is_length = [a_transposed || case.rank_k.is_some(), true, !a_transposed || b_transposed];
     case.shape.rounded_up(is_length.map(|pads| if pads { per_chunk } else { 1 }))
 }

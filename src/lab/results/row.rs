@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::Precision;
-use crate::lab::case::{Case, Data, Placement, Shape, TypePair, device_list};
+use crate::lab::case::{Case, Data, Placement, RankK, Shape, TypePair, device_list};
 use crate::matrix::LONGEST_SIDE;
 
 /// cuBLAS's name among the kernels, with TF32 off and with it on.
@@ -43,6 +43,9 @@ pub struct Row {
     pub k: usize,
     pub batch: usize,
     pub layout: String,
+    /// Of SYRK and HERK: `upper`, `lower` or `mirrored`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fill: Option<String>,
     /// Its kind, if it is not uniform.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub data: Option<String>,
@@ -136,7 +139,7 @@ impl Row {
         let Case { shape, layout, types, data, .. } = case;
         let Placement { padding, offset } = case.placements[0];
         let (op, shape, layout) = match case.routine() {
-            None => ("gemm", *shape, layout.to_string()),
+            None => (case.rank_k.map_or("gemm", RankK::name), *shape, layout.to_string()),
             Some(routine) => {
                 let (rows, cols) = routine.lengths(shape.m, shape.k);
                 (routine.name(), Shape::new(rows, cols, 1), routine.letter().into())
@@ -155,6 +158,7 @@ impl Row {
             k: shape.k,
             batch: case.batch,
             layout,
+            fill: case.rank_k.map(|op| op.fill().into()),
             data: (*data != Data::Uniform).then(|| data.to_string()),
             epilogue: case.epilogue.name().map(String::from),
             offset: case.level2.filter(|_| offset > 0).map(|_| [offset % ld, offset / ld]),
@@ -167,11 +171,15 @@ impl Row {
     }
 
     pub fn is_level2(&self) -> bool {
-        self.op != "gemm"
+        self.op != "gemm" && !self.is_rank_k()
     }
 
-    /// Such as `4096x4096x4096 NN` or `symv-l 4096x4096`, and then any type but f32, any data but
-    /// uniform and any epilogue. A batch starts as `1000 of`.
+    pub fn is_rank_k(&self) -> bool {
+        matches!(&*self.op, "syrk" | "herk")
+    }
+
+    /// Such as `4096x4096x4096 NN`, `syrk-l 64x64x512 TN` or `symv-l 4096x4096`, and then any type
+    /// but f32, any data but uniform and any epilogue. A batch starts as `1000 of`.
     pub fn problem(&self) -> String {
         let types = match (&*self.dtype, &self.out_dtype) {
             ("f32", None) => String::new(),
@@ -182,7 +190,8 @@ impl Row {
         let batch = if self.batch == 1 { String::new() } else { format!("{} of ", self.batch) };
         if !self.is_level2() {
             let epilogue = String::from_iter(self.epilogue.iter().map(|name| format!(" {name}")));
-            return format!("{batch}{} {}{types}{data}{epilogue}", self.shape(), self.layout);
+            let op = if self.is_rank_k() { self.routine() + " " } else { String::new() };
+            return format!("{batch}{op}{} {}{types}{data}{epilogue}", self.shape(), self.layout);
         }
         let at = self.offset.map(|[row, col]| format!(" at {row},{col}")).unwrap_or_default();
         let on = self.devices.as_ref().map(|list| format!(" on {}", device_list(list)));
@@ -193,19 +202,19 @@ impl Row {
     /// Its problem, as `ladder bench` and `ladder call` take it.
     pub fn options(&self) -> String {
         let Self { dtype, layout, .. } = self;
-        let (name, form) =
-            if self.is_level2() { ("op", &self.routine()) } else { ("layout", layout) };
+        let form = match &*self.op {
+            "gemm" => format!("--layout {layout}"),
+            _ if self.is_rank_k() => format!("--op {} --layout {layout}", self.routine()),
+            _ => format!("--op {}", self.routine()),
+        };
         let output = self.out_dtype.iter().map(|dtype| format!(" --out-dtype {dtype}"));
-        format!(
-            "--shape {} --{name} {form} --dtype {dtype}{}",
-            self.shape(),
-            String::from_iter(output)
-        )
+        format!("--shape {} {form} --dtype {dtype}{}", self.shape(), String::from_iter(output))
     }
 
-    /// Such as `gemv-t`, of a level-2 product.
+    /// Such as `gemv-t` or `syrk-l`, of a product that is no GEMM.
     pub fn routine(&self) -> String {
-        format!("{}-{}", self.op, self.layout.to_lowercase())
+        let letter = self.fill.as_ref().unwrap_or(&self.layout).chars().take(1);
+        format!("{}-{}", self.op, String::from_iter(letter).to_lowercase())
     }
 
     /// Of the kernel that ran.
@@ -238,9 +247,10 @@ impl Row {
         Shape::new(self.m, self.n, self.k)
     }
 
-    /// Of the whole batch.
+    /// Of the whole batch. A complex term takes 8, and a triangle counts as half.
     pub fn flops(&self) -> f64 {
-        (self.batch * self.types().input.parts().pow(2)) as f64 * self.shape().flops()
+        let share = if self.is_rank_k() { 0.5 } else { 1.0 };
+        (self.batch * self.types().input.parts().pow(2)) as f64 * share * self.shape().flops()
     }
 
     /// Of the whole batch, with nothing broadcast. Of a level-2 product, the matrix or its triangle.
@@ -250,6 +260,8 @@ impl Row {
         match &*self.op {
             "gemv" => m * n * size,
             "symv" | "hemv" => m * (n + 1.0) / 2.0 * size,
+            // A alone, and one triangle of C.
+            "syrk" | "herk" => self.batch as f64 * self.shape().least_bytes(self.types()) / 2.0,
             _ => self.batch as f64 * self.shape().least_bytes(self.types()),
         }
     }
@@ -291,7 +303,7 @@ impl Row {
         (self.batch, &self.layout, &self.dtype, &self.out_dtype, &self.data)
             == (other.batch, &other.layout, &other.dtype, &other.out_dtype, &other.data)
             && (&self.op, self.offset, &self.devices) == (&other.op, other.offset, &other.devices)
-            && self.epilogue == other.epilogue
+            && (&self.epilogue, &self.fill) == (&other.epilogue, &other.fill)
     }
 }
 

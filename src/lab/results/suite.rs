@@ -25,6 +25,12 @@ pub enum Suite {
     Models,
     /// GEMV, SYMV and HEMV, in real and complex types, on sides from 4096 to 32768
     Level2,
+    /// Large f64 products at precision split, with their errors on several kinds of data
+    Fp64,
+    /// Complex GEMM in c32 and c64, at precisions ieee and split
+    Complex,
+    /// SYRK in f32 and f64, and HERK
+    Syrk,
     /// The split rungs' errors, paths and rough speeds on every kind of hard data
     Accuracy,
     /// The same products timed in ways that flatter them: bursts, zeros, a warm L2, TF32
@@ -35,8 +41,17 @@ impl Suite {
     /// These time the rungs of a ladder.
     pub const LADDERS: [Self; 3] = [Self::Fp32, Self::Half, Self::Split];
     /// These time the library's choice of kernel, on many problems.
-    pub const SHAPE_SUITES: [Self; 6] =
-        [Self::Shapes, Self::Batched, Self::Tall, Self::Sweep, Self::Models, Self::Level2];
+    pub const SHAPE_SUITES: [Self; 9] = [
+        Self::Shapes,
+        Self::Batched,
+        Self::Tall,
+        Self::Sweep,
+        Self::Models,
+        Self::Level2,
+        Self::Fp64,
+        Self::Complex,
+        Self::Syrk,
+    ];
 
     /// Those that `cargo bench` runs.
     pub fn benchmarked() -> impl Iterator<Item = Self> {
@@ -62,13 +77,13 @@ impl Suite {
 
     /// That of a lower precision among the kernels, or else of the type, or else of the first rung.
     pub fn implied(dtype: Option<Dtype>, kernels: &[Kernel]) -> Self {
-        if kernels.iter().any(|kernel| kernel.precision() != Precision::Ieee)
-            && dtype.is_none_or(|dtype| !dtype.is_half())
-        {
-            return Self::Split;
-        }
         let of_rung = || kernels.iter().find_map(|kernel| Some(kernel.rung()?.dtypes()[0]));
-        dtype.or_else(of_rung).map_or(Self::Fp32, Self::of)
+        let is_lowered = kernels.iter().any(|kernel| kernel.precision() != Precision::Ieee);
+        match dtype.or_else(of_rung) {
+            Some(Dtype::F64) if is_lowered => Self::Fp64,
+            _ if is_lowered && dtype.is_none_or(|dtype| !dtype.is_half()) => Self::Split,
+            dtype => dtype.map_or(Self::Fp32, Self::of),
+        }
     }
 
     pub fn name(self) -> String {
@@ -83,7 +98,9 @@ impl Suite {
             Self::Batched => &[Dtype::F32, Dtype::F16],
             Self::Tall => &[Dtype::F32, Dtype::F64, Dtype::Bf16],
             Self::Sweep | Self::Models => &[Dtype::F32, Dtype::Bf16],
-            Self::Level2 => &[Dtype::F32, Dtype::F64, Dtype::C32, Dtype::C64],
+            Self::Level2 | Self::Syrk => &[Dtype::F32, Dtype::F64, Dtype::C32, Dtype::C64],
+            Self::Fp64 => &[Dtype::F64],
+            Self::Complex => &[Dtype::C32, Dtype::C64],
         }
     }
 
@@ -95,7 +112,9 @@ impl Suite {
     /// Of a ladder.
     pub fn rungs(self) -> Vec<Kernel> {
         let mut rungs = Kernel::ladder(self.usual_dtype());
-        rungs.retain(|rung| (rung.precision() != Precision::Ieee) == (self == Self::Split));
+        rungs.retain(|rung| {
+            (rung.precision() != Precision::Ieee) == matches!(self, Self::Split | Self::Fp64)
+        });
         rungs
     }
 

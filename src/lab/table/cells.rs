@@ -9,6 +9,21 @@ pub fn speed_and_ratio(row: &Row) -> Option<String> {
     Some(format!("{:.1} ({:.2}x)", row.tflops(), row.ratio()?))
 }
 
+/// A row's main figures, for one who watches a run.
+pub fn in_a_line(row: &Row) -> String {
+    let path = row.route().map(|route| format!(", {route}")).unwrap_or_default();
+    format!(
+        "{}: {} ({}{path}) {}, {:.1} TFLOP/s, {} cuBLAS, error {}",
+        row.problem(),
+        row.ran(),
+        row.precision,
+        duration(row.seconds),
+        row.tflops(),
+        times(row.ratio()),
+        scientific(row.error)
+    )
+}
+
 pub fn caption(results: &Results) -> String {
     let Results { gpu, peak_tflops, driver, nvcc, .. } = results;
     let cublas =

@@ -4,7 +4,7 @@ use super::cells::{caption, duration, or_dash, percent, scientific, spread, time
 use super::markdown::Table;
 use super::ratios::Ratios;
 use super::{level2, models};
-use crate::lab::results::{Results, Row, Suite};
+use crate::lab::results::{BASELINE, Results, Row, Suite};
 
 /// Every row, and then the summary.
 pub fn full(results: &Results) -> String {
@@ -29,7 +29,7 @@ pub fn full(results: &Results) -> String {
 pub fn lines<'a>(results: &Results, rows: impl IntoIterator<Item = &'a Row>) -> String {
     let precision =
         |row: &Row| if row.is_ieee() { String::new() } else { format!(" ({})", row.precision) };
-    Table::of(rows)
+    let table = Table::of(rows)
         .text("problem", Row::problem)
         .text("kernel", |row| format!("{}{}", row.ran(), precision(row)))
         .number("time", |row| duration(row.seconds))
@@ -38,7 +38,15 @@ pub fn lines<'a>(results: &Results, rows: impl IntoIterator<Item = &'a Row>) -> 
         .number("vs cuBLAS", |row| times(row.ratio()))
         .number("TFLOP/s", |row| format!("{:.2}", row.tflops()))
         .number("of bandwidth", |row| percent(results.peak_gbps.map(|peak| row.gbps() / peak)))
-        .number("error", |row| scientific(row.error))
+        .number("error", |row| scientific(row.error));
+    if !matches!(results.suite(), Suite::Fp64 | Suite::Complex | Suite::Syrk) {
+        return table.to_string();
+    }
+    let worst = |row: Option<&Row>| or_dash(row.and_then(|row| row.worst_ratio).map(scientific));
+    table
+        .number("worst element", |row| worst(Some(row)))
+        .number("cuBLAS's", |row| worst(results.find(BASELINE, row)))
+        .text("path", |row| or_dash(row.route()))
         .to_string()
 }
 

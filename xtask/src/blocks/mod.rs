@@ -4,6 +4,7 @@ mod book;
 mod course;
 mod level2;
 mod printed;
+mod products;
 pub mod programs;
 mod python;
 mod suites;
@@ -26,6 +27,10 @@ pub fn generate(request: &str) -> Result<String> {
         (["top", rung], _) => suites::top(rung)?,
         (["lead"], _) => suites::lead()?,
         (["accuracy"], _) => suites::accuracy()?,
+        ([suite @ ("fp64" | "complex" | "syrk")], _) => {
+            products::speeds(&published(&format!("{suite}.json"))?)
+        }
+        (["fp64-accuracy"], _) => products::fp64_accuracy(&published("fp64.json")?)?,
         (["level2", file], _) => table::level2::summary(&published(file)?),
         (["bandwidths", file], _) => level2::bandwidths(&published(file)?),
         (["model"], _) => level2::model()?,

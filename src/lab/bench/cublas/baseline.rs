@@ -18,14 +18,15 @@ use crate::lab::bench::gpu::Gpu;
 use crate::lab::case::{Case, Dtype, EpilogueSpec, Routine};
 use crate::lab::check::Trial;
 use crate::lab::device::DeviceArray;
+use crate::lab::results::BASELINE;
 use crate::lab::{LabError, Result};
 use crate::matrix::{Extent, Order};
-use crate::{Op, Precision};
+use crate::{Error, Op, Precision};
 
 pub(super) const WORKSPACE_BYTES: usize = 64 << 20;
 const HEURISTICS: usize = 8;
 const NOT_SUPPORTED: c_int = cublasStatus_t::CUBLAS_STATUS_NOT_SUPPORTED as c_int;
-pub(super) const SUMS_IN_F32: c_int = cublasComputeType_t::CUBLAS_COMPUTE_32F as c_int;
+const SUMS_IN_F32: c_int = cublasComputeType_t::CUBLAS_COMPUTE_32F as c_int;
 const SUMS_IN_F64: c_int = cublasComputeType_t::CUBLAS_COMPUTE_64F as c_int;
 
 /// These turn TF32 on: as a math mode, and as cuBLASLt's type of arithmetic.
@@ -36,6 +37,10 @@ const INPUTS_IN_TF32: c_int = cublasComputeType_t::CUBLAS_COMPUTE_32F_FAST_TF32 
 /// as a math mode, and as cuBLASLt's one way of adding them up.
 const DISALLOW_REDUCED_PRECISION_REDUCTION: c_int = 16;
 const REDUCTION_IN_COMPUTE_TYPE: u32 = 2;
+
+/// `CUBLASLT_NUMERICAL_IMPL_FLAGS_GAUSSIAN`: three real products for a complex one, which is less
+/// accurate than four.
+const THREE_PRODUCTS: u64 = 1 << 32;
 
 /// One way in which cuBLAS can compute a product.
 #[derive(Clone, Copy)]
@@ -108,6 +113,8 @@ pub struct Baseline<'a> {
     /// The address that `operation` holds.
     pub(super) bias: Option<u64>,
     pub precision: Precision,
+    /// cuBLAS's name for the type of its sums.
+    pub(super) arithmetic: c_int,
     pub(super) workspace: DeviceArray,
     pub(super) stream: Arc<CudaStream>,
 }
@@ -121,6 +128,7 @@ impl<'a> Baseline<'a> {
         trial: &Trial,
         precision: Precision,
     ) -> Result<Self> {
+        require_routine(&trial.case)?;
         let fused = fused_epilogue(trial)?;
         let scalars = trial.case.types.input.accumulator();
         let (mode, arithmetic) = match trial.case.types.output {
@@ -164,6 +172,7 @@ impl<'a> Baseline<'a> {
                 case,
                 bias: fused.map(|(_, address)| address),
                 precision,
+                arithmetic,
                 workspace,
                 stream,
             })
@@ -183,8 +192,10 @@ impl<'a> Baseline<'a> {
 
     /// The algorithms that cuBLASLt expects to be fastest.
     fn heuristics(&self) -> Result<Vec<Method>> {
-        // It is asked for a row-major C, and so would have to conjugate without transposing.
+        // It has no triangles. It is asked for a row-major C, and so would have to conjugate a GEMV's
+        // matrix without transposing it.
         if self.is_symmetric()
+            || self.case.rank_k.is_some()
             || self.case.routine() == Some(Routine::Gemv(Op::ConjugateTransposed))
         {
             return Ok(Vec::new());
@@ -202,6 +213,9 @@ impl<'a> Baseline<'a> {
                 let attribute = CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK as c_int;
                 preference.set(set, attribute, REDUCTION_IN_COMPUTE_TYPE)?;
             }
+            if self.case.types.input.is_complex() {
+                preference.set(set, CUBLASLT_MATMUL_PREF_IMPL_MASK as c_int, !THREE_PRODUCTS)?;
+            }
 
             let mut found: [cublasLtMatmulHeuristicResult_t; HEURISTICS] = std::mem::zeroed();
             let (ask, mut count) = (library.cublasLtMatmulAlgoGetHeuristic, 0);
@@ -216,6 +230,19 @@ impl<'a> Baseline<'a> {
             Ok(usable.enumerate().map(|(place, result)| Method::Lt(place, result.algo)).collect())
         }
     }
+}
+
+/// Refuses what the baseline has no call for.
+fn require_routine(case: &Case) -> Result<()> {
+    let is_blas_call = case.batch == 1 && case.is_blas() && !case.types.input.is_half();
+    let reason = match case.rank_k {
+        _ if case.conjugates != [false; 2] => "it is not timed on conjugates",
+        Some(op) if op.triangle.is_none() || !is_blas_call => {
+            "its SYRK and HERK fill one triangle of one matrix, with no epilogue and not in 16 bits"
+        }
+        _ => return Ok(()),
+    };
+    Err(Error::Unsupported { kernel: BASELINE, reason: reason.into() }.into())
 }
 
 /// cuBLASLt's name for the trial's epilogue, and the address of its bias. That has the output's type,

@@ -3,12 +3,12 @@
 use std::ffi::{c_int, c_void};
 
 use super::baseline::{
-    Baseline, Method, SUMS_IN_F32, WORKSPACE_BYTES, code, operation, succeeded, transpositions,
+    Baseline, Method, WORKSPACE_BYTES, code, operation, succeeded, transpositions,
 };
-use crate::Triangle;
 use crate::lab::case::{Dtype, Routine};
 use crate::lab::check::{Trial, before_op};
 use crate::lab::{LabError, Result};
+use crate::{Op, Triangle};
 
 /// `CUBLAS_GEMM_DEFAULT`.
 const ANY_ALGORITHM: c_int = -1;
@@ -54,7 +54,7 @@ impl Baseline<'_> {
                     .case
                     .routine()
                     .and_then(|routine| self.level2(routine, &operands, atomics));
-                of_level2.unwrap_or_else(|| self.plain(operands))
+                of_level2.or_else(|| self.rank_k(&operands)).unwrap_or_else(|| self.plain(operands))
             });
         };
         let ([a, b, c], [of_a, of_b, of_c]) =
@@ -101,14 +101,40 @@ impl Baseline<'_> {
                 ),
                 (None, 1) => (library.cublasGemmEx)(
                     handle, op_b, op_a, n, m, k, alpha, b, input, ldb, a, input, lda,
-                    beta, c, output, ldc, SUMS_IN_F32, ANY_ALGORITHM,
+                    beta, c, output, ldc, self.arithmetic, ANY_ALGORITHM,
                 ),
                 (None, _) => (library.cublasGemmStridedBatchedEx)(
                     handle, op_b, op_a, n, m, k, alpha, b, input, ldb, to_b, a, input, lda, to_a,
-                    beta, c, output, ldc, to_c, batch, SUMS_IN_F32, ANY_ALGORITHM,
+                    beta, c, output, ldc, to_c, batch, self.arithmetic, ANY_ALGORITHM,
                 ),
             }
         }
+    }
+
+    /// Calls SYRK or HERK. Returns its status, or None if the problem is neither.
+    ///
+    /// # Safety
+    /// As for a plain GEMM.
+    #[rustfmt::skip]
+    unsafe fn rank_k(&self, operands: &CallOperands) -> Option<c_int> {
+        let (library, triangle) = (self.library, self.case.rank_k?.triangle?);
+        let (function, across) = match (self.case.types.input, self.case.is_hermitian()) {
+            (Dtype::F32, _) => (library.cublasSsyrk_v2, Op::Transposed),
+            (Dtype::F64, _) => (library.cublasDsyrk_v2, Op::Transposed),
+            (Dtype::C32, false) => (library.cublasCsyrk_v2, Op::Transposed),
+            (Dtype::C64, false) => (library.cublasZsyrk_v2, Op::Transposed),
+            (Dtype::C32, true) => (library.cublasCherk_v2, Op::ConjugateTransposed),
+            (Dtype::C64, true) => (library.cublasZherk_v2, Op::ConjugateTransposed),
+            (Dtype::F16 | Dtype::Bf16, _) => return None,
+        };
+        let (&CallOperands { alpha, beta, addresses: [a, _, c] }, [of_a, _, of_c]) = (operands, self.extents);
+        let [n, k, lda, ldc] = [of_a.rows, of_a.cols, of_a.ld, of_c.ld].map(|side| side as c_int);
+        // cuBLAS sees the transposes of the row-major matrices. So its upper triangle, which is
+        // `CUBLAS_FILL_MODE_UPPER` or 1, is the lower one, and its Aᵀ·A is A·Aᵀ.
+        let fill = c_int::from(triangle == Triangle::Lower);
+        let op = operation(if self.case.layout.a_transposed { Op::Plain } else { across });
+        // SAFETY: the caller vouches for the arguments.
+        Some(unsafe { function(self.handle.0, fill, op, n, k, alpha, a, lda, beta, c, ldc) })
     }
 
     /// Calls GEMV, SYMV or HEMV. Returns its status, or None for 16 bits, for which cuBLAS has

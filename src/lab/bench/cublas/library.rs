@@ -63,6 +63,7 @@ functions! {
     cublasGemmEx(Opaque, c_int, c_int, c_int, c_int, c_int, ScalarPtr, u64, c_int, c_int, u64, c_int, c_int, ScalarPtr, u64, c_int, c_int, c_int, c_int);
     cublasSgemv_v2, cublasDgemv_v2, cublasCgemv_v2, cublasZgemv_v2(Opaque, c_int, c_int, c_int, ScalarPtr, u64, c_int, u64, c_int, ScalarPtr, u64, c_int);
     cublasSsymv_v2, cublasDsymv_v2, cublasCsymv_v2, cublasZsymv_v2, cublasChemv_v2, cublasZhemv_v2(Opaque, c_int, c_int, ScalarPtr, u64, c_int, u64, c_int, ScalarPtr, u64, c_int);
+    cublasSsyrk_v2, cublasDsyrk_v2, cublasCsyrk_v2, cublasZsyrk_v2, cublasCherk_v2, cublasZherk_v2(Opaque, c_int, c_int, c_int, c_int, ScalarPtr, u64, c_int, ScalarPtr, u64, c_int);
     cublasLtMatmulDescCreate(*mut Opaque, c_int, c_int);
     cublasLtMatmulDescSetAttribute, cublasLtMatrixLayoutSetAttribute, cublasLtMatmulPreferenceSetAttribute(Opaque, c_int, *const c_void, usize);
     cublasLtMatrixLayoutCreate(*mut Opaque, c_int, u64, u64, i64);

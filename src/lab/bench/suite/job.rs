@@ -1,8 +1,9 @@
 //! The unit of a benchmark's work, and the options that change a suite's jobs.
 
 use crate::Precision;
+use crate::lab::bench::budget::TimingBudget;
 use crate::lab::case::{
-    Case, Data, Devices, Dtype, EpilogueSpec, Layout, Routine, Shape, TypePair,
+    Case, Data, Devices, Dtype, EpilogueSpec, Layout, Operation, RankK, Routine, Shape, TypePair,
 };
 use crate::lab::device::Kernel;
 use crate::lab::results::Suite;
@@ -14,6 +15,8 @@ pub struct Job {
     /// Its seed gives way to that of the run.
     pub case: Case,
     pub kernels: Vec<Kernel>,
+    /// In place of its suite's.
+    pub budget: Option<TimingBudget>,
 }
 
 impl Job {
@@ -23,7 +26,7 @@ impl Job {
     }
 
     pub fn of(&case: &Case, kernels: &[Kernel]) -> Self {
-        Self { case, kernels: kernels.into() }
+        Self { case, kernels: kernels.into(), budget: None }
     }
 
     pub(super) fn with(mut self, change: impl FnOnce(&mut Case)) -> Self {
@@ -63,7 +66,7 @@ pub struct Overrides {
     /// Picks the rungs, if none are named.
     pub precision: Option<Precision>,
     pub kernels: Vec<Kernel>,
-    pub routines: Vec<Routine>,
+    pub ops: Vec<Operation>,
     pub devices: Option<Devices>,
     /// Draws the sweep's shapes.
     pub seed: u64,
@@ -76,6 +79,7 @@ impl Overrides {
             && self.batches.is_empty()
             && !self.fuses()
             && !self.are_of_level2()
+            && self.ops.is_empty()
             && self.dtypes.iter().chain(&self.out_dtype).all(|&dtype| dtype == Dtype::F32)
             && self.precision.is_none_or(|precision| precision == Precision::Ieee)
     }
@@ -84,27 +88,44 @@ impl Overrides {
         self.epilogues.iter().any(|epilogue| epilogue.is_fused())
     }
 
+    pub(super) fn routines(&self) -> Vec<Routine> {
+        let of = |&op| if let Operation::Level2(routine) = op { Some(routine) } else { None };
+        self.ops.iter().filter_map(of).collect()
+    }
+
+    pub(super) fn rank_k(&self) -> Vec<RankK> {
+        let of = |&op| if let Operation::RankK(op) = op { Some(op) } else { None };
+        self.ops.iter().filter_map(of).collect()
+    }
+
     pub(super) fn are_of_level2(&self) -> bool {
-        !self.routines.is_empty()
+        !self.routines().is_empty()
             || self.devices.is_some()
-            || self.dtypes.iter().any(|dtype| dtype.is_complex())
             || self.kernels.iter().any(|kernel| kernel.is_level2())
     }
 
-    /// No ladder has batches, f64 or epilogues.
+    /// No ladder has batches, f64, complex types or epilogues.
     pub fn suite(&self) -> Suite {
-        if self.are_of_level2() {
-            return Suite::Level2;
-        } else if !self.batches.is_empty() {
-            return Suite::Batched;
-        } else if self.dtypes.contains(&Dtype::F64) {
-            return Suite::Shapes;
-        } else if self.fuses() {
-            return Suite::Models;
-        }
         let kernels: Vec<_> =
             self.kernels.iter().copied().chain(self.precision.map(Kernel::Auto)).collect();
-        Suite::implied(self.dtypes.first().copied(), &kernels)
+        let implied = Suite::implied(self.dtypes.first().copied(), &kernels);
+        if self.are_of_level2() {
+            Suite::Level2
+        } else if !self.ops.is_empty() {
+            Suite::Syrk
+        } else if self.dtypes.iter().any(|dtype| dtype.is_complex()) {
+            Suite::Complex
+        } else if !self.batches.is_empty() {
+            Suite::Batched
+        } else if implied == Suite::Fp64 {
+            implied
+        } else if self.dtypes.contains(&Dtype::F64) {
+            Suite::Shapes
+        } else if self.fuses() {
+            Suite::Models
+        } else {
+            implied
+        }
     }
 }
 

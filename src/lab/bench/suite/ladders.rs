@@ -77,8 +77,9 @@ pub fn accuracy() -> Vec<Job> {
     let split =
         Suite::Split.rungs().into_iter().filter(|rung| rung.precision() == Precision::Split);
     let kernels: Vec<_> = [Kernel::AUTO].into_iter().chain(split).collect();
-    let every_kind =
-        [Data::Uniform].into_iter().chain(Data::hard()).map(|data| (HEADLINE_SHAPES[0], data));
+    // Scaling each line undoes `graded`, which leaves `uniform`.
+    let hard = Data::hard().filter(|&data| data != Data::Graded);
+    let every_kind = [Data::Uniform].into_iter().chain(hard).map(|data| (HEADLINE_SHAPES[0], data));
     let (short, long) = (Shape::new(4096, 4096, 1), Shape::new(2048, 1024, 65536));
     let other_k = [(short, Data::Normal), (long, Data::Normal), (long, Data::Constant)];
     let job = |(shape, data)| {
@@ -91,7 +92,11 @@ pub fn accuracy() -> Vec<Job> {
 pub fn overridden(suite: Suite, mut jobs: Vec<Job>, overrides: &Overrides) -> Result<Vec<Job>> {
     let Overrides { shapes, layouts, dtypes, out_dtype, data, precision, kernels, .. } = overrides;
     if let Some(&dtype) = dtypes.iter().find(|dtype| !suite.dtypes().contains(dtype)) {
-        let right = if dtype == Dtype::F64 { Suite::Shapes } else { Suite::of(dtype) };
+        let right = match dtype {
+            Dtype::F64 => Suite::Shapes,
+            Dtype::C32 | Dtype::C64 => Suite::Complex,
+            Dtype::F32 | Dtype::F16 | Dtype::Bf16 => Suite::of(dtype),
+        };
         let [right, this] = [right, suite].map(Suite::name);
         return Err(LabError::Input(format!(
             "{dtype} is timed in the suite `{right}`, and this is `{this}`"

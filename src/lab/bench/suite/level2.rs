@@ -46,7 +46,7 @@ pub fn jobs(overrides: &Overrides) -> Result<Vec<Job>> {
     for (sides, placement) in matrices {
         for &dtype in or(dtypes, Suite::Level2.dtypes()) {
             let types = TypePair::new(dtype, *out_dtype).map_err(LabError::Input)?;
-            for &routine in or(&overrides.routines, &usual_routines(dtype)) {
+            for &routine in or(&overrides.routines(), &usual_routines(dtype)) {
                 let case = Case::of_routine(routine, sides, types, 0).map_err(LabError::Input);
                 match case.and_then(|case| job(case, placement, overrides)) {
                     Ok(job) => jobs.push(job),
@@ -81,18 +81,18 @@ mod tests {
             ..small()
         };
         assert_eq!(problems(of_rung).unwrap(), ["hemv-u 9x9 c32", "hemv-l 9x9 c32"]);
-        assert_eq!(problems(Overrides { dtypes: vec![Dtype::C64], ..small() }).unwrap().len(), 4);
+        let in_c64 = Overrides { dtypes: vec![Dtype::C64], ..small() };
+        assert_eq!(Suite::Level2.jobs_with(&in_c64).unwrap().len(), 4);
 
-        let routines = vec!["gemv-t".parse().unwrap()];
+        let ops = vec!["gemv-t".parse().unwrap()];
         let (shapes, dtypes) = (vec![Shape::new(5, 7, 1)], vec![Dtype::Bf16]);
-        let spread = Overrides { routines, shapes, dtypes, devices: "0,0".parse().ok(), ..small() };
+        let spread = Overrides { ops, shapes, dtypes, devices: "0,0".parse().ok(), ..small() };
         assert_eq!(problems(spread).unwrap(), ["gemv-t 5x7 bf16 on 0:0"]);
     }
 
     #[test]
     fn what_leaves_no_problem_is_refused_with_its_cause() {
-        let symv =
-            || Overrides { routines: vec!["symv-l".parse().unwrap()], ..Overrides::default() };
+        let symv = || Overrides { ops: vec!["symv-l".parse().unwrap()], ..Overrides::default() };
         for (overrides, cause) in [
             (Overrides { shapes: vec![Shape::new(5, 7, 1)], ..symv() }, "takes a square matrix"),
             (Overrides { shapes: vec![Shape::new(5, 7, 3)], ..symv() }, "as MxNx1"),

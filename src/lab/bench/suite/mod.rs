@@ -4,11 +4,13 @@ mod job;
 mod ladders;
 mod level2;
 mod models;
+mod products;
 mod shapes;
 
 use crate::lab::{LabError, Result};
 pub use job::{Job, Overrides};
 pub use ladders::HEADLINE_SHAPES;
+pub use products::FP64_DATA;
 
 use crate::lab::results::Suite;
 
@@ -25,6 +27,9 @@ impl Suite {
             Self::Sweep => shapes::sweep(seed),
             Self::Models => models::jobs(),
             Self::Level2 => level2::jobs(&Overrides::default()).unwrap_or_default(),
+            Self::Fp64 => products::fp64(),
+            Self::Complex => products::complex(),
+            Self::Syrk => products::syrk(),
             Self::Accuracy => ladders::accuracy(),
             Self::Pitfalls => Vec::new(),
         }
@@ -37,9 +42,12 @@ impl Suite {
             _ if self.is_fixed() => Err(LabError::Input(format!(
                 "the suite `{name}` has its own shapes, layouts, types, data and kernels"
             ))),
+            _ if self != Self::Syrk && !overrides.rank_k().is_empty() => Err(LabError::Input(
+                format!("SYRK and HERK are for the suite `syrk`, and this is `{name}`"),
+            )),
             Self::Level2 => level2::jobs(overrides),
             _ if overrides.are_of_level2() => Err(LabError::Input(format!(
-                "--op, --devices, complex types and the kernels of GEMV and SYMV are for the suite \
+                "--devices, and the ops and kernels of GEMV and SYMV, are for the suite \
                  `level2`, and this is `{name}`"
             ))),
             _ if self.is_shape_suite() => shapes::overridden(self, usual, overrides),

@@ -6,7 +6,7 @@ use rand::{Rng, SeedableRng};
 use super::job::{Job, Overrides, or, replace};
 use crate::Precision;
 use crate::lab::case::Dtype::{self, Bf16, F16, F32, F64};
-use crate::lab::case::{EpilogueSpec, Layout, Shape, TypePair};
+use crate::lab::case::{Data, EpilogueSpec, Layout, Shape, TypePair};
 use crate::lab::device::Kernel;
 use crate::lab::results::Suite;
 use crate::lab::{LabError, Result};
@@ -57,7 +57,7 @@ pub fn mixed() -> Vec<Job> {
 pub fn batched() -> Vec<Job> {
     let cubes = [128, 160, 192, 256, 384, 512].map(|side| (cube(side), Layout::NN));
     let mut jobs = jobs(&[F32, F16], cubes);
-    for Job { case, kernels } in &mut jobs {
+    for Job { case, kernels, .. } in &mut jobs {
         case.batch = 1000;
         if case.types.input == F32 && case.shape.m >= LEAST_SPLIT_CUBE {
             kernels.push(AUTO_AT_SPLIT);
@@ -98,7 +98,10 @@ pub fn overridden(suite: Suite, mut jobs: Vec<Job>, overrides: &Overrides) -> Re
     let auto = [Kernel::Auto(overrides.precision.unwrap_or_default())];
     let kernels = or(&overrides.kernels, &auto);
     let keeps_precisions = overrides.precision.is_none() && matches!(kernels, [Kernel::Auto(_)]);
+    let ops = overrides.rank_k();
     if overrides.dtypes.is_empty() {
+        let is_named = |name| ops.is_empty() || ops.iter().any(|op| op.name() == name);
+        jobs.retain(|job| job.case.rank_k.is_none_or(|op| is_named(op.name())));
         jobs.retain(|job| kernels.iter().any(|kernel| kernel.takes(job.case.types.input)));
     } else {
         let in_type = |&dtype: &Dtype| {
@@ -116,24 +119,33 @@ pub fn overridden(suite: Suite, mut jobs: Vec<Job>, overrides: &Overrides) -> Re
         replace(&mut jobs, epilogues, |case, epilogue| case.epilogue = epilogue);
     }
     replace(&mut jobs, &overrides.shapes, |case, shape| {
-        // The other suites' layouts go with their shapes, as do the batches of attention.
+        // The other suites' layouts and data go with their shapes, as do the batches of attention.
         if suite == Suite::Models {
             case.batch = 1;
         }
-        (case.shape, case.layout) =
-            (shape, if suite == Suite::Tall { case.layout } else { Layout::NN });
+        let layout = match suite {
+            Suite::Tall => case.layout,
+            Suite::Syrk => Layout::NT,
+            _ => Layout::NN,
+        };
+        (case.shape, case.layout, case.data) = (shape, layout, Data::Uniform);
     });
+    replace(&mut jobs, &ops, |case, op| case.rank_k = Some(op));
     replace(&mut jobs, &overrides.layouts, |case, layout| case.layout = layout);
     replace(&mut jobs, &overrides.batches, |case, batch| case.batch = batch);
     replace(&mut jobs, &overrides.data, |case, data| case.data = data);
 
     let mut distinct: Vec<Job> = Vec::new();
-    for Job { mut case, kernels: mut usual } in jobs {
+    for Job { mut case, kernels: mut usual, budget } in jobs {
         case.types =
             TypePair::new(case.types.input, overrides.out_dtype).map_err(LabError::Input)?;
         if distinct.iter().all(|other| other.case != case) {
-            usual.retain(|kernel| keeps_precisions && kernel.takes(case.types.input));
-            distinct.push(Job::of(&case, or(&usual, kernels)).narrowed()?);
+            let is_wanted =
+                |kernel: &Kernel| kernel.rung().is_none() || overrides.kernels.is_empty();
+            usual.retain(|kernel| {
+                keeps_precisions && is_wanted(kernel) && kernel.takes(case.types.input)
+            });
+            distinct.push(Job { budget, ..Job::of(&case, or(&usual, kernels)) }.narrowed()?);
         }
     }
     Ok(distinct)
@@ -149,7 +161,9 @@ mod tests {
 
     #[test]
     fn with_no_changes_each_suite_is_whole_and_has_its_types() {
-        for (suite, count) in Suite::SHAPE_SUITES.into_iter().zip([16, 12, 7, 200, 88, 80]) {
+        for (suite, count) in
+            Suite::SHAPE_SUITES.into_iter().zip([16, 12, 7, 200, 88, 80, 15, 4, 8])
+        {
             let jobs = suite.jobs_with(&Overrides::default()).unwrap();
             assert_eq!((jobs.len(), problems(&jobs)), (count, problems(&suite.jobs(0))));
             for dtype in Dtype::ALL {

@@ -75,8 +75,8 @@ impl CaseGenerator {
             [(); 3].map(|()| Placement { padding: 0, offset: random.random_range(0..9) });
         placements[0].padding = random.random_range(0..9);
         let data = if random.random() { Data::Integers } else { Data::Uniform };
-        let level2 = plain.level2.map(|level2| Level2 { increments, imaginary, ..level2 });
-        Case { alpha, beta, placements, data, level2, ..plain }
+        let level2 = plain.level2.map(|level2| Level2 { increments, ..level2 });
+        Case { alpha, beta, imaginary, placements, data, level2, ..plain }
     }
 
     fn varied(&mut self, cases: Vec<Case>, count: usize) -> Vec<Case> {

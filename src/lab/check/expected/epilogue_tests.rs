@@ -2,19 +2,20 @@ use rand::SeedableRng;
 use rand::rngs::SmallRng;
 
 use super::*;
-use crate::lab::check::reference::{self, Terms};
+use crate::lab::case::Shape;
+use crate::lab::check::reference::{self, Factors, Terms};
 
 /// Verifies what `finish` makes of each element's sum in f32 and its bias.
 fn verify(case: &str, is_of_baseline: bool, finish: impl Fn(f32, f32) -> f32) -> bool {
     let (case, random): (Case, _) = (case.parse().unwrap(), &mut SmallRng::seed_from_u64(1));
     let [a, b, c] = TestMatrix::generate(&case, random).unwrap();
     let (addends, Shape { m, n, .. }) = (Addends::generate(&case, random).unwrap(), case.shape);
-    let product = reference::on_cpu(&a, &b, Terms::Signed).unwrap();
+    let product = reference::on_cpu(Factors::new(&case, [&a, &b], Terms::Signed)).unwrap();
     let mut memory = HostArray::zeros(c.memory.dtype, c.memory.count()).unwrap();
     memory.bytes.copy_from_slice(&c.memory.bytes);
     for (row, col) in (0..m * n).map(|i| (i / n, i % n)) {
         let bias = addends.bias_at(case.epilogue.bias.unwrap(), 0, row, col);
-        let value = finish(product[row * n + col] as f32, bias as f32);
+        let value = finish(product.rounded[row * n + col] as f32, bias as f32);
         memory.set(c.extent.index_in(0, row, col), value.into());
     }
     let expected = Expected::new(case, [&a, &b], c, addends, product).unwrap();

@@ -2,9 +2,10 @@ use rand::SeedableRng;
 use rand::rngs::SmallRng;
 
 use super::*;
-use crate::lab::case::{Layout, Placement, TypePair};
-use crate::lab::check::reference;
+use crate::lab::case::{Data, Layout, Placement, Shape, TypePair};
+use crate::lab::check::bounds::LEAST;
 use crate::lab::check::reference::Terms::{Absolute, Signed};
+use crate::lab::check::reference::{self, Factors, Sum};
 use crate::lab::check::stored::marker;
 
 fn case(data: Data) -> Case {
@@ -24,8 +25,8 @@ fn run(case: Case, gemm: impl Fn(&[(f64, f64)], f64) -> f64) -> (HostArray, Expe
         let old = if case.beta == 0.0 { 0.0 } else { c.at(batch_index, row, col) };
         memory.set(c.extent.index_in(batch_index, row, col), gemm(&terms, old));
     }
-    let [product, magnitudes] =
-        [Signed, Absolute].map(|terms| reference::on_cpu(&a, &b, terms).unwrap());
+    let [product, magnitudes] = [Signed, Absolute]
+        .map(|terms| reference::on_cpu(Factors::new(&case, [&a, &b], terms)).unwrap());
     (
         memory,
         Expected {
@@ -176,6 +177,37 @@ fn a_split_product_is_held_to_its_promise_on_every_kind_of_data() {
     assert!(off_by(1.9e-6).is_ok() && off_by(2.1e-6).is_err());
 }
 
+/// The verdict and the worst ratio of an f64 product at precision `split`, whose every element is the
+/// exact one moved by so many times 2^-53 of |A|·|B|, and then rounded.
+fn split_f64(text: &str, units: f64) -> (Result<f64, String>, f64) {
+    let (memory, mut expected) = run(format!("{text},dtype=f64").parse().unwrap(), |terms, _| {
+        let (mut sum, size) =
+            (Sum::default(), terms.iter().map(|(a, b)| (a * b).abs()).sum::<f64>());
+        terms.iter().for_each(|&(a, b)| sum.add(a, b, Dtype::F64));
+        sum.add(if size.is_finite() { size } else { 0.0 }, -units * U64, Dtype::F64);
+        sum.total()
+    });
+    expected.set_precision(Precision::Split);
+    (expected.verify(&memory, None), expected.worst_ratio(&memory) / U64)
+}
+
+#[test]
+fn an_f64_product_is_held_to_k_roundings_on_every_kind_of_data() {
+    for data in Data::hard().filter(|&data| data != Data::Underflowing) {
+        let case = format!("9x10x16,data={data}");
+        let (verdict, worst) = split_f64(&case, 14.9);
+        assert!(verdict.is_ok() && (13.9..16.0).contains(&worst), "{case}: {verdict:?}, {worst}");
+        assert!(split_f64(&case, 17.1).0.is_err(), "{case}");
+    }
+}
+
+/// Against a reference that was rounded to f64, it would have no error at all.
+#[test]
+fn the_rounding_of_an_exact_f64_product_is_measured() {
+    let (verdict, worst) = split_f64("20x17x1,data=normal", 0.0);
+    assert!(verdict.unwrap() > 0.2 * U64 && (0.5..=1.0).contains(&worst), "{worst}");
+}
+
 #[test]
 fn an_infinity_or_a_nan_must_come_out_as_itself() {
     let with = |data, slip: fn(f64) -> f64| {
@@ -190,7 +222,7 @@ fn an_infinity_or_a_nan_must_come_out_as_itself() {
 #[test]
 fn an_f32_result_is_infinite_only_where_it_may_be() {
     let (most, infinity) = (f64::from(f32::MAX), f64::INFINITY);
-    let passes = |got, want: f64| is_near(got, want, 1e-6 * most, Dtype::F32);
+    let passes = |got, want: f64| is_near(got, [want, 0.0], 1e-6 * most, Dtype::F32);
     assert!(passes(infinity, 2.0 * most) && passes(-infinity, -most));
     assert!(
         !passes(infinity, 0.9 * most)
@@ -249,7 +281,7 @@ fn writing_outside_c_fails() {
 #[test]
 fn a_reference_of_nan_passes_nothing() {
     let (memory, mut expected) = multiply(case(Data::Uniform), |x| x);
-    expected.product[0] = f64::NAN;
+    expected.product.rounded[0] = f64::NAN;
     assert!(expected.verify(&memory, None).unwrap_err().contains("for NaN"));
 }
 
@@ -257,9 +289,17 @@ fn a_reference_of_nan_passes_nothing() {
 fn a_wrong_reference_fails_its_spot_check() {
     let random = &mut SmallRng::seed_from_u64(1);
     let [a, b, _] = TestMatrix::generate(&case(Data::Uniform), random).unwrap();
-    let right = reference::on_cpu(&a, &b, Signed).unwrap();
-    let k = a.extent.cols;
-    assert!(reference::spot_check(&a, &b, Signed, k, &right, random).is_ok());
-    let in_f32: Vec<f64> = right.iter().map(|&value| f64::from(value as f32)).collect();
-    assert!(reference::spot_check(&a, &b, Signed, k, &in_f32, random).is_err());
+    let factors = Factors::new(&case(Data::Uniform), [&a, &b], Signed);
+    let (mut product, k) = (reference::on_cpu(factors).unwrap(), a.extent.cols);
+    assert!(reference::spot_check(factors, k, &product, random).is_ok());
+    product.rounded.iter_mut().for_each(|value| *value = f64::from(*value as f32));
+    assert!(reference::spot_check(factors, k, &product, random).is_err());
+
+    let wide = Case { types: TypePair::same(Dtype::F64), ..case(Data::Uniform) };
+    let [a, b, _] = TestMatrix::generate(&wide, random).unwrap();
+    let factors = Factors::new(&wide, [&a, &b], Signed);
+    let mut product = reference::on_cpu(factors).unwrap();
+    assert!(reference::spot_check(factors, k, &product, random).is_ok());
+    product.lost.fill(0.0);
+    assert!(reference::spot_check(factors, k, &product, random).is_err());
 }
