@@ -36,6 +36,8 @@ pub use gemm::Work;
 #[cfg(feature = "lab")]
 pub use gemm::{Gemm, runs};
 pub use memo::Choices;
+#[cfg(feature = "lab")]
+pub use moduli::MOST_TERMS as MOST_MODULAR_TERMS;
 pub use problem::{Problem, Request};
 #[cfg(feature = "cli")]
 pub use search::estimates;

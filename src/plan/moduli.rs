@@ -13,7 +13,7 @@ const COMPLEX: &[u32] =
     &[241, 233, 229, 221, 205, 197, 193, 181, 173, 157, 149, 137, 113, 109, 101];
 
 /// The most of k in one split. A sum of residues then stays under 2²³ times its modulus.
-const MOST_TERMS: usize = 1 << 16;
+pub const MOST_TERMS: usize = 1 << 16;
 
 /// Of a `WideInteger`.
 const LOW_BITS: u32 = 72;

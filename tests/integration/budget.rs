@@ -17,7 +17,7 @@ crate::tests! {
 }
 
 /// On the same stream, so that it takes the same buffers.
-fn under(budget: u64, device: &LabDevice) -> LabDevice {
+pub fn under(budget: u64, device: &LabDevice) -> LabDevice {
     let mut limited = device.clone();
     limited.setup.budget = Some(budget);
     limited

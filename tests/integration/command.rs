@@ -1,6 +1,7 @@
 //! `ladder list`, `bench`, `check` and `doctor`, as scripts use them.
 
-use std::process::Command;
+use std::io::{BufRead, BufReader};
+use std::process::{Command, Stdio};
 use std::time::Instant;
 
 use gemm_ladder::lab::device::LabDevice;
@@ -29,6 +30,8 @@ crate::tests! {
     Gpu => [
         bench_writes_what_it_prints,
         bench_takes_its_suite_from_the_type,
+        bench_has_a_checked_baseline_for_complex_and_rank_k_products,
+        a_bench_that_is_killed_keeps_the_rows_that_it_told_of,
         bench_times_a_batch_of_each_type_and_rotates_it_past_the_cache,
         bench_skips_a_shape_too_large_and_times_the_rest,
         check_tells_skipped_from_passed,
@@ -52,13 +55,14 @@ fn list_gives_every_rung_in_order() {
             .eq(gemm_ladder::rungs().map(|rung| rung.name()))
     );
     for kernel in listed {
-        let (ladder, dtypes) = match kernel["name"].as_str().unwrap().contains("mma") {
-            true => ("half", json!(["f16", "bf16"])),
-            false => ("fp32", json!(["f32"])),
+        let (ladder, dtypes) = match kernel["name"].as_str().unwrap() {
+            "modular-int8" => ("fp64", json!(["f64"])),
+            name if name.contains("mma") => ("half", json!(["f16", "bf16"])),
+            _ => ("fp32", json!(["f32"])),
         };
         let precision = match kernel["name"].as_str().unwrap() {
             "tf32" => "tf32",
-            "split-tf32" | "split-fp16" => "split",
+            "split-tf32" | "split-fp16" | "modular-int8" => "split",
             _ => "ieee",
         };
         assert_eq!([&kernel["ladder"], &kernel["precision"]], [ladder, precision]);
@@ -98,7 +102,7 @@ fn bad_usage_exits_with_2_and_names_the_cause() {
     ladder("bench --dtype f16 --out-dtype bf16").failed(2, &["its own type or in f32"]);
     ladder("bench --precision half").failed(2, &["ieee, split, tf32"]);
     ladder("bench --precision split --dtype f16")
-        .failed(2, &["precision split takes f32, not f16"]);
+        .failed(2, &["precision split takes f32 or f64, not f16"]);
     ladder("bench --precision ieee --rung split-fp16")
         .failed(2, &["split-fp16 computes at precision split"]);
     ladder("check --precision split --rung naive").failed(2, &["naive computes at precision ieee"]);
@@ -230,6 +234,40 @@ fn bench_names_each_precision_its_path_and_its_baseline() {
     assert_eq!(baselines, [off.seconds, on.seconds, off.seconds]);
     assert!(split.error < off.error && off.error < 1e-6 && on.error > 1e-4);
     assert!(split.worst_ratio.unwrap() < 2e-6 && tf32.worst_ratio.unwrap() > 2e-6);
+}
+
+/// A call of cuBLAS with the wrong triangle or transposition would fail its check, and the command.
+fn bench_has_a_checked_baseline_for_complex_and_rank_k_products() {
+    for (options, suite, ops) in [
+        ("--dtype c32,c64 --layout NN,TT", "complex", vec!["gemm"; 4]),
+        (
+            "--op syrk-u,herk-l --dtype f32,c64 --layout NT,TN",
+            "syrk",
+            ["syrk", "syrk", "herk", "herk"].repeat(2),
+        ),
+        ("--op syrk-l,herk-u --dtype f64,c32", "syrk", vec!["syrk", "syrk", "herk", "herk"]),
+    ] {
+        let folder = tempfile::tempdir().unwrap();
+        let line = format!("bench --shape 300x300x200 {options} --precision ieee --out .");
+        assert_says(&ladder_in(folder.path(), &line).succeeded(), &["| worst element |"]);
+        let results = Results::read(&folder.path().join(format!("{suite}.json"))).unwrap();
+        assert_eq!(Vec::from_iter(results.rows.iter().map(|row| &*row.op)), ops);
+        assert!(results.rows.iter().all(|row| row.ratio().is_some() && row.error < 1e-6));
+    }
+}
+
+fn a_bench_that_is_killed_keeps_the_rows_that_it_told_of() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut command = Command::new(program());
+    command.args(["bench", "--suite", "sweep", "--out", "."]).current_dir(&folder);
+    let mut child = command.stderr(Stdio::piped()).spawn().unwrap();
+    let lines = BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap);
+    // The first has been saved by the time of the second.
+    let told: Vec<_> = lines.filter(|line| line.contains("TFLOP/s")).take(2).collect();
+    child.kill().unwrap();
+    assert!(!child.wait().unwrap().success());
+    let results = Results::read(&folder.path().join("sweep.json")).unwrap();
+    assert!(told[0].starts_with(&results.rows[0].problem()), "{told:?}");
 }
 
 fn check_gives_each_rung_the_cases_of_its_types(device: &LabDevice) {

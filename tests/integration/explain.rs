@@ -85,7 +85,8 @@ fn it_refuses_what_cannot_be_multiplied() {
     for (options, cause) in [
         ("--shape 0", "not a whole number"),
         ("--shape 8 --batch 0", "--batch"),
-        ("--shape 8 --dtype f64 --precision split", "not f64"),
+        ("--shape 8 --dtype f64 --precision tf32", "not f64"),
+        ("--shape 8 --dtype c32 --epilogue bias", "c32 takes no bias"),
         ("--shape 8 --dtype f64 --out-dtype f32", "not in f32"),
         ("--shape 2000000000 --batch 2000000000", "more than any memory"),
         ("--shape 100000000x100000000x1", "tiles"),

@@ -9,6 +9,7 @@ mod batches;
 mod budget;
 mod capture;
 mod command;
+mod complex;
 mod conventions;
 mod epilogue;
 mod explain;
@@ -28,11 +29,13 @@ mod outputs;
 mod overhead;
 mod profile;
 mod properties;
+mod rank_k;
 mod refusals;
 mod report;
 mod results;
 mod sanitizer;
 mod split;
+mod structure;
 mod suite;
 mod support;
 mod tiles;
@@ -50,6 +53,8 @@ fn main() -> std::process::ExitCode {
         budget::tests(),
         split::tests(),
         modular::tests(),
+        complex::tests(),
+        rank_k::tests(),
         level2::tests(),
         properties::tests(),
         refusals::tests(),

@@ -7,7 +7,7 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed, TestCaseError, TestRunner};
 
-use crate::support::{AsF32, every_kernel, kernels_for};
+use crate::support::{AsF32, every_kernel, is_slow, kernels_for};
 
 crate::tests! {
     Gpu => [
@@ -67,7 +67,8 @@ fn any_batch(inputs: &[Dtype]) -> impl Strategy<Value = Case> {
 
 /// Each case goes to every kernel that takes its type.
 fn assert_every_kernel_passes(device: &LabDevice, count: u32, cases: impl Strategy<Value = Case>) {
-    let rigs = every_kernel(device);
+    let mut rigs = every_kernel(device);
+    rigs.retain(|rig| !is_slow(device, rig.kernel));
     hold(count, cases, |case| {
         let trial = &mut Trial::new(device, case).unwrap();
         let mut of_type = rigs.iter().filter(|rig| rig.dtype == case.types.input);

@@ -5,7 +5,8 @@ use gemm_ladder::lab::case::Dtype;
 use gemm_ladder::lab::check::{self, Scope};
 use gemm_ladder::lab::device::{DeviceId, Kernel, LabDevice, Setup};
 
-use crate::support::{Rig, every_kernel, kernels_for, trial};
+use crate::harness::Hopper;
+use crate::support::{Rig, every_kernel, is_slow, kernels_for, trial};
 
 crate::tests! {
     Gpu => [
@@ -15,7 +16,7 @@ crate::tests! {
         persistent_kernels_pass_on_any_number_of_sms,
         every_kernel_gives_the_same_bits_on_every_run,
     ],
-    Hopper => [the_emulator_gives_the_bits_of_the_gpu],
+    Hopper => [the_f64_rung_passes, the_emulator_gives_the_bits_of_the_gpu],
 }
 
 pub fn assert_passes(device: &LabDevice, kernels: &[Kernel], scope: &Scope, least_cases: usize) {
@@ -35,6 +36,13 @@ fn every_f32_rung_passes(device: &LabDevice) {
 /// Each one's suite has both types.
 fn every_half_rung_passes(device: &LabDevice) {
     assert_passes(device, &rungs_for(device, Dtype::F16), &Scope::Full, 250);
+}
+
+fn the_f64_rung_passes(Hopper(ref device): Hopper) {
+    let rungs = rungs_for(device, Dtype::F64);
+    let (scope, cases) =
+        if is_slow(device, rungs[0]) { (Scope::Quick, 30) } else { (Scope::Full, 250) };
+    assert_passes(device, &rungs, &scope, cases);
 }
 
 fn the_automatic_choice_passes(device: &LabDevice) {
@@ -58,6 +66,7 @@ fn persistent_kernels_pass_on_any_number_of_sms(device: &LabDevice) {
     ] {
         let mut kernels: Vec<_> = kernels_for(device, dtype).iter().map(|rig| rig.kernel).collect();
         kernels.retain(|kernel| !matches!(kernel, Kernel::Rung(rung) if rung.is_portable()));
+        kernels.retain(|&kernel| !is_slow(device, kernel));
         let typed = |case| format!("{case},dtype={dtype},out={output}").parse().unwrap();
         let scope = Scope::Only(cases.map(typed).into());
         for sms in [1, 2, 4, 5, 7, 8] {

@@ -11,7 +11,7 @@ use gemm_ladder::lab::LabError;
 use gemm_ladder::lab::case::{Case, Dtype};
 use gemm_ladder::lab::check::Trial;
 use gemm_ladder::lab::device::{AnyMut, DeviceArray, Extent, Kernel, KernelEngine, LabDevice};
-use gemm_ladder::{Error, MatMut, Precision};
+use gemm_ladder::{Complex, Error, MatMut, Precision};
 
 pub struct CommandOutput {
     pub status: i32,
@@ -129,6 +129,11 @@ pub fn gets_every_test(device: &LabDevice, tile_kernel: Kernel) -> bool {
             .contains(&tile_kernel.name())
 }
 
+/// The f64 rung makes fourteen products for each, which the longest tests leave to a GPU.
+pub fn is_slow(device: &LabDevice, kernel: Kernel) -> bool {
+    device.is_emulator() && kernel.name() == "modular-int8"
+}
+
 /// The rungs and tile kernels that the device can run on this type, and the library's own choice.
 pub fn kernels_for(device: &LabDevice, dtype: Dtype) -> Vec<Rig> {
     let rig = |kernel| match (kernel, device.engine(kernel)) {
@@ -178,7 +183,8 @@ pub unsafe fn raw_mut(
         Dtype::F16 => of!(half::f16),
         Dtype::Bf16 => of!(half::bf16),
         Dtype::F64 => of!(f64),
-        Dtype::C32 | Dtype::C64 => panic!("GEMM takes no complex type"),
+        Dtype::C32 => of!(Complex<f32>),
+        Dtype::C64 => of!(Complex<f64>),
     }
 }
 

@@ -16,7 +16,7 @@ use crate::lab::case::{Case, Dtype, EpilogueSpec, Routine};
 use crate::lab::device::{DeviceArray, HostArray, Kernel, KernelEngine, LabDevice, Route, filled};
 use crate::lab::{LabError, Result};
 use crate::matrix::{Extent, Strided};
-use crate::plan::{Problem, Request, Structure};
+use crate::plan::{Problem, Request};
 use crate::{Error, Precision, Workspace, plan};
 
 /// Up to this many operations, the CPU computes the reference sooner than a GPU would.
@@ -143,7 +143,10 @@ impl Trial {
         } else if let Some(routine) = self.case.routine() {
             let a = self.buffers[0].view(before_op(routine, self.extents[0]))?;
             return Ok(engine.level2_workspace_bytes(routine, a)?);
-        } else if !self.case.is_blas() || self.case.structure() != Structure::default() {
+        } else if !self.case.is_blas()
+            || self.case.rank_k.is_some()
+            || self.case.types.input.is_complex()
+        {
             let problem = Problem::Gemm(unplaced::gemm(&self.case)?);
             return Ok(engine.choose(engine.settings(), None, &problem)?.workspace_bytes as usize);
         }

@@ -4,7 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use crate::backend::Card;
-use crate::catalog::{self, MatVecKind};
+use crate::catalog::{self, Convention, MatVecKind};
 use crate::lab::case::{Case, Dtype, Limits, require_dtype};
 use crate::lab::{LabError, Result};
 use crate::module::{Entry, Geometry};
@@ -166,7 +166,9 @@ impl Kernel {
             |rung: &&Rung| [Precision::Ieee, self.precision()].contains(&rung.precision());
         let tiles = catalog::tile_kernels()
             .rev()
-            .filter(|rung| rung.dtypes().contains(&dtype))
+            .filter(|rung| {
+                rung.dtypes().contains(&dtype) && rung.family.convention != Convention::AnyTiles
+            })
             .filter(is_allowed);
         let mut all = lowered.into_iter().chain(catalog::tops(dtype)).chain(tiles);
         let runnable = || all.find(|rung| card.usable_image(rung.module).is_some());

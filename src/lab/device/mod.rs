@@ -20,4 +20,4 @@ pub use setup::{DeviceId, Setup};
 pub use crate::engine::{CallOptions, MatVecArgs, Shards};
 pub use crate::matrix::{AnyMut, AnyRef, Extent, Strided};
 pub use crate::params::SplitPath;
-pub use crate::plan::{Choice, Request};
+pub use crate::plan::{Choice, Fill, Request, Structure};

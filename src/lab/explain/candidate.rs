@@ -4,7 +4,9 @@ use serde::Serialize;
 
 use super::roofline::largest;
 use crate::backend::Card;
-use crate::plan::{Estimate, Gemm};
+use crate::catalog::Convention;
+use crate::lab::case::Case;
+use crate::plan::Estimate;
 
 #[derive(Serialize)]
 pub struct Candidate {
@@ -24,11 +26,17 @@ pub struct Candidate {
 }
 
 impl Candidate {
-    pub fn new(estimate: &Estimate, problem: &Gemm, card: &Card) -> Self {
-        let (&Estimate { rung, geometry, k_splits, work_tiles, .. }, (_, _, k)) =
-            (estimate, problem.sizes());
+    pub fn new(estimate: &Estimate, case: &Case, card: &Card) -> Self {
+        let &Estimate { rung, geometry, k_splits, work_tiles, .. } = estimate;
         let tile = [geometry.tile_m, geometry.tile_n, geometry.tile_k];
-        let depth = k.next_multiple_of(geometry.tile_k as usize) as f64;
+        // The real multiply-adds of each place in a tile. Only some kernels have complex elements there.
+        let (step, parts) = (geometry.tile_k as usize, case.types.input.parts());
+        let depth = match rung.family.convention {
+            Convention::AnyTiles | Convention::MatVec(_) => {
+                case.shape.k.next_multiple_of(step) * parts * parts
+            }
+            _ => case.terms().next_multiple_of(step),
+        } as f64;
         let done = estimate.tiles as f64 * f64::from(tile[0] * tile[1]) * depth;
         Self {
             name: rung.name(),
@@ -36,7 +44,7 @@ impl Candidate {
             tile,
             k_splits,
             waves: work_tiles as f64 / f64::from(geometry.resident_blocks(card.sms)),
-            waste: 1.0 - problem.multiply_adds() / done,
+            waste: 1.0 - case.flops() / 2.0 / done,
             estimated_seconds: estimate.seconds(),
             lost_because: None,
             measured_seconds: None,

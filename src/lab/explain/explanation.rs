@@ -8,11 +8,11 @@ use super::roofline::Roofline;
 use super::{advice, measured};
 use crate::Precision;
 use crate::backend::{Card, Step};
-use crate::lab::Result;
 use crate::lab::case::Case;
 use crate::lab::check::unplaced;
 use crate::lab::device::{DeviceId, Kernel, LabDevice, Setup};
 use crate::lab::table::{Table, duration, kibibytes, or_dash, percent};
+use crate::lab::{LabError, Result};
 use crate::plan::{self, Problem, Settings};
 
 #[derive(Serialize)]
@@ -38,7 +38,7 @@ pub struct Explanation {
 /// With a GPU it plans for that, and measures. Without one it plans for a whole card of the kind
 /// that the emulator poses as.
 pub fn explain(case: Case, precision: Precision, setup: Setup) -> Result<Explanation> {
-    Kernel::Auto(precision).require_case(&case)?;
+    Kernel::Auto(precision).require_case(&case.checked().map_err(LabError::Input)?)?;
     let (device, card, name) = match setup.choice {
         DeviceId::Emulator => (None, Card::H100, "an H100 80GB HBM3".to_owned()),
         DeviceId::EmulatorSm75 => (None, Card::T4, "a T4".to_owned()),
@@ -58,7 +58,7 @@ pub fn explain(case: Case, precision: Precision, setup: Setup) -> Result<Explana
     estimates.sort_by(|x, y| x.seconds().total_cmp(&y.seconds()));
 
     let mut kernels: Vec<_> =
-        estimates.iter().map(|estimate| Candidate::new(estimate, &problem, &card)).collect();
+        estimates.iter().map(|estimate| Candidate::new(estimate, &case, &card)).collect();
     for i in 1..kernels.len() {
         let reason = why_it_lost([&estimates[i], &estimates[0]], [&kernels[i], &kernels[0]]);
         kernels[i].lost_because = Some(reason);
@@ -66,7 +66,7 @@ pub fn explain(case: Case, precision: Precision, setup: Setup) -> Result<Explana
     let measure = |device| measured::measure(device, case, precision, &estimates, &mut kernels);
     let measured = device.map(measure).transpose()?;
 
-    let limits = Roofline::new(&estimates[0], &problem, &card);
+    let limits = Roofline::new(&estimates[0], &case, &card);
     let name_of = |step: &Step| match step {
         Step::Launch(launch) => launch.entry.name,
         Step::Zero { .. } => "memset",

@@ -3,7 +3,8 @@
 use serde::Serialize;
 
 use crate::backend::Card;
-use crate::plan::{Estimate, Gemm};
+use crate::lab::case::Case;
+use crate::plan::Estimate;
 
 /// From one kernel to the next in a graph, if it does nothing and uses programmatic dependent
 /// launch.
@@ -21,10 +22,10 @@ pub struct Roofline {
 }
 
 impl Roofline {
-    pub fn new(chosen: &Estimate, problem: &Gemm, card: &Card) -> Self {
+    pub fn new(chosen: &Estimate, case: &Case, card: &Card) -> Self {
         let compute_seconds =
-            card.seconds_for(problem.multiply_adds(), problem.a.dtype, chosen.rung.precision());
-        let memory_seconds = problem.least_bytes() / card.bytes_per_second;
+            card.seconds_for(case.flops() / 2.0, case.types.input.part(), chosen.rung.precision());
+        let memory_seconds = case.least_bytes() / card.bytes_per_second;
         let launch_seconds = LEAST_LAUNCH_SECONDS;
         let all =
             [(compute_seconds, "compute"), (memory_seconds, "memory"), (launch_seconds, "launch")];

@@ -48,7 +48,7 @@ pub fn suite(device: &LabDevice, kernel: Kernel, is_full: bool) -> Result<Vec<Ca
 }
 
 /// The case, with these fields in place of its own.
-fn with(case: Case, fields: &str) -> Result<Case> {
+pub fn with(case: Case, fields: &str) -> Result<Case> {
     format!("{case},{fields}").parse().map_err(LabError::Input)
 }
 
@@ -172,6 +172,7 @@ mod tests {
 
     use super::*;
     use crate::backend::Step;
+    use crate::catalog::Convention;
     use crate::lab::check::unplaced;
     use crate::lab::device::DeviceId;
     use crate::plan::{Problem, Settings};
@@ -200,8 +201,12 @@ mod tests {
         let gemvs = ["gemv-dot", "gemv-axpy"].map(|name| (name.parse().unwrap(), "finish"));
         let tiles = Kernel::every_tile_kernel().into_iter();
         let tiles = tiles.flat_map(|kernel| {
-            let takes_parts = kernel.rung().is_some_and(|rung| rung.family.takes_parts());
-            [(kernel, if takes_parts { "split_plain" } else { "reduce" }), (kernel, "scale")]
+            let of_long_k = match kernel.rung().unwrap().family.convention {
+                Convention::SplitParts(_) => "split_plain",
+                Convention::AnyTiles => "any",
+                _ => "reduce",
+            };
+            [(kernel, of_long_k), (kernel, "scale")]
         });
         for (kernel, helper) in tiles.chain(gemvs) {
             let names = launched(&device, kernel);

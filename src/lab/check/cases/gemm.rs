@@ -8,11 +8,12 @@ use rand::seq::{IndexedRandom, SliceRandom};
 use rand::{Rng, SeedableRng};
 
 use crate::Precision;
+use crate::catalog::Convention;
 use crate::lab::Result;
 use crate::lab::case::{Case, Data, Dtype, Layout, Placement, Shape, Spacing, TypePair};
 use crate::lab::device::{Kernel, LabDevice};
 use crate::module::Geometry;
-use crate::plan::MOST_TERMS;
+use crate::plan::{MOST_MODULAR_TERMS, MOST_TERMS};
 
 /// Edges that every kernel has: of a quad, a sector, and a warp or a tile of the packing.
 const SMALL_EDGES: [usize; 3] = [4, 8, 32];
@@ -46,13 +47,15 @@ impl KernelTiles {
             let shared_bytes = geometry.all_shared_bytes();
             let [m, n, k] = [tile_m, tile_n, tile_k].map(|side| side as usize);
             // As many as its shared memory could hold.
-            let stages =
-                (shared_bytes as usize / ((m + n) * k * dtypes[0].bytes() as usize)).max(1);
+            let convention = kernel.highest(&device.card, dtypes[0]).family.convention;
+            let bytes = if convention == Convention::Modular { 1 } else { dtypes[0].bytes() };
+            let stages = (shared_bytes as usize / ((m + n) * k * bytes as usize)).max(1);
             let wave = geometry.resident_blocks(device.card.sms) as usize;
             let (types, seed) = (TypePair::all_of(dtypes), device.setup.seed);
             Ok(Self { m, n, k, stages, wave, types, kernel, seed })
         };
-        let dtypes = if kernel.is_level2() { &[] } else { kernel.dtypes() };
+        let mut dtypes = kernel.dtypes().to_vec();
+        dtypes.retain(|dtype| !dtype.is_complex() && !kernel.is_level2());
         dtypes.chunk_by(|x, y| x.bytes() == y.bytes()).map(of).collect()
     }
 
@@ -97,7 +100,13 @@ impl KernelTiles {
         if self.kernel.rung().is_none_or(|rung| rung.family.takes_batches()) {
             cases.extend(self.batches_and_splits());
         }
-        if self.kernel.precision() == Precision::Split {
+        if self.kernel.precision() == Precision::Split && self.types[0].input == Dtype::F64 {
+            // Data on either side of the guard, which judges a batch as a whole.
+            let ragged = [1, 3, 5, 7].map(|index| cases[index]);
+            let kinds = [Data::Graded, Data::Opposed, Data::Infinity, Data::Positive];
+            cases.extend(kinds.into_iter().zip(ragged).map(|(data, case)| Case { data, ..case }));
+            cases.push(Case { data: Data::Nan, batch: 2, ..ragged[0] });
+        } else if self.kernel.precision() == Precision::Split {
             // The patches and the safer paths, and then a sum of several runs.
             let ragged = [1, 3, 5, 7].map(|index| cases[index]);
             cases.extend(
@@ -195,6 +204,11 @@ impl KernelTiles {
         let waves = Shape::new((2 * self.wave + 1) * m, 7, 2 * k + 1);
         let waves = Case { beta: 2.0, ..self.plain(waves, Layout::NN, 0) };
         cases.extend([Data::Nan, Data::FullRange].map(|data| Case { data, ..waves }));
+        if self.types[0].input == Dtype::F64 {
+            // More terms than an integer accumulator holds, all of one sign.
+            let long = self.plain(Shape::new(3, 5, MOST_MODULAR_TERMS + 40), Layout::NT, 0);
+            cases.push(Case { data: Data::Positive, ..long });
+        }
         cases
     }
 }
@@ -260,7 +274,7 @@ fn per_chunk(types: TypePair) -> usize {
 }
 
 /// Draws how to store a product that reaches the kernel with this shape and layout.
-fn vary(plain: Case, random: &mut SmallRng) -> Case {
+pub fn vary(plain: Case, random: &mut SmallRng) -> Case {
     // The host turns a column-major product into its transpose, so start from that.
     let plain = if random.random_ratio(1, 4) { plain.transposed() } else { plain };
     let Case { shape, layout, types, c_col_major, .. } = plain;

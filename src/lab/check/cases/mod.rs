@@ -3,6 +3,7 @@
 mod epilogue;
 mod gemm;
 mod level2;
+mod structure;
 
 use crate::lab::Result;
 use crate::lab::case::Case;
@@ -12,7 +13,8 @@ use crate::lab::device::{Kernel, LabDevice};
 pub fn suite(device: &LabDevice, kernel: Kernel, is_full: bool) -> Result<Vec<Case>> {
     let (gemms, vectors) =
         (gemm::suite(device, kernel, is_full)?, level2::suite(device, kernel, is_full));
-    Ok([gemms, vectors, epilogue::suite(device, kernel, is_full)?].concat())
+    let fused = epilogue::suite(device, kernel, is_full)?;
+    Ok([gemms, vectors, fused, structure::suite(device, kernel, is_full)?].concat())
 }
 
 #[cfg(test)]
@@ -20,7 +22,9 @@ mod tests {
     use std::collections::BTreeSet;
 
     use super::*;
+    use crate::Complex;
     use crate::backend::Step;
+    use crate::catalog::Convention;
     use crate::lab::case::{Layout, Placement};
     use crate::lab::check::unplaced;
     use crate::lab::device::DeviceId;
@@ -81,8 +85,9 @@ mod tests {
                 let template = Template::new(choice, &Problem::Gemm(gemm), &device.card).unwrap();
                 for (distance, factor) in [(0, 1.0), (0x1280, 1.0), (8, 1.0), (120, 3.0)] {
                     let moved = |x: Operand| Operand { base: x.base + distance, ..x };
-                    (gemm.a, gemm.c, gemm.alpha) =
-                        (moved(gemm.a), moved(gemm.c), (gemm.alpha.re * factor).into());
+                    (gemm.a, gemm.c) = (moved(gemm.a), moved(gemm.c));
+                    gemm.b = if case.rank_k.is_some() { moved(gemm.b) } else { gemm.b };
+                    gemm.alpha = Complex::new(gemm.alpha.re * factor, gemm.alpha.im * factor);
                     gemm.epilogue = gemm.epilogue.try_map(|_, input| Ok(moved(input))).unwrap();
                     let (problem, workspace) = (Problem::Gemm(gemm), 0x7000_0004 + distance);
                     let wanted = problem.plan(choice, &device.card, workspace).unwrap();
@@ -112,7 +117,8 @@ mod tests {
                     cuts_k |= case.is_blas() && launch.entry.name.starts_with("reduce");
                 }
             }
-            assert_eq!(cuts_k, rung.family.is_tile_kernel(), "{rung:?}");
+            let takes_any = rung.family.convention == Convention::AnyTiles;
+            assert_eq!(cuts_k, rung.family.is_tile_kernel() && !takes_any, "{rung:?}");
         }
         let modules =
             compiled::ALL.iter().filter(|module| !["lab", "level2"].contains(&module.folder));
