@@ -81,6 +81,8 @@ pub enum ErrorScale {
 pub struct Bounds {
     pub scale: ErrorScale,
     pub element: f64,
+    /// In its place on the diagonal of a SYRK or a HERK, whose terms are squares and do not cancel.
+    pub diagonal: f64,
     /// What an element may lose by underflow besides.
     pub underflow: f64,
     /// For the whole, as a fraction of its norm.
@@ -101,7 +103,7 @@ impl Bounds {
         // errors add up where those of rounding cancel. Summing in f16 gives over 8000 units of the
         // norm from k = 64 on.
         let cut = |per_unit: f64| (U * (32.0 + k.sqrt()), U * (4.0 + k / per_unit));
-        let (element, norm) = match (precision, case.types.input) {
+        let on_data = |is_hard: bool| match (precision, case.types.input) {
             // Either precision promises what k roundings make at worst.
             (_, Dtype::F64 | Dtype::C64) if is_hard || precision == Precision::Split => {
                 (U64 * k, U64 * (4.0 + k.sqrt()))
@@ -120,9 +122,11 @@ impl Bounds {
                 (U64 * (2.0 + k.min(32.0)), U64 * (4.0 + k.sqrt()))
             }
         };
+        let ((element, norm), (of_one_sign, _)) = (on_data(is_hard), on_data(true));
+        let diagonal = if case.rank_k.is_some() { element.max(of_one_sign) } else { element };
         // On other data, the norm of a product can be as small as its terms care to cancel.
         let norm = if is_hard { f64::INFINITY } else { norm };
         let underflow = k * least(case.types.input);
-        Self { scale: ErrorScale::of(case, precision), element, underflow, norm }
+        Self { scale: ErrorScale::of(case, precision), element, diagonal, underflow, norm }
     }
 }

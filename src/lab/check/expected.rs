@@ -1,17 +1,18 @@
 //! Verifies a result, element by element, on the CPU.
 
+mod values;
+
 use rayon::prelude::*;
 
-use super::activation;
 use super::addends::Addends;
-use super::bounds::{Bounds, ErrorScale, U, U64, cublaslt_allowance, least, scaled_part};
+use super::bounds::{Bounds, ErrorScale};
 use super::mismatch::{Mismatch, MismatchPattern};
 use super::reference::ReferenceProduct;
 use super::stored::{Norms, TestMatrix};
 use super::{level2_reference, symmetry};
 use crate::lab::case::{Case, Dtype, Spacing};
 use crate::lab::device::{HostArray, PARALLEL_CHUNK};
-use crate::{Activation, Complex, Precision};
+use crate::{Activation, Precision};
 
 /// With fewer elements than this, the norm of a product can be small by chance.
 const ENOUGH_FOR_A_NORM: usize = 256;
@@ -35,6 +36,13 @@ pub struct Expected {
     addends: Addends,
     /// Whether the result is cuBLASLt's, whose fused epilogue is held to less.
     pub is_of_baseline: bool,
+}
+
+/// ‖C − C64‖ / ‖C64‖.
+pub struct NormErrors {
+    pub whole: f64,
+    /// Of the sums whose terms have either sign: all but the diagonal of a SYRK or a HERK.
+    mixed: f64,
 }
 
 impl Expected {
@@ -104,8 +112,10 @@ impl Expected {
     /// Takes all of C's memory, and the sides of the kernel's tile if they are known. Returns
     /// ‖C − C64‖ / ‖C64‖, or what is wrong.
     pub fn verify(&self, memory: &HostArray, tile: Option<[usize; 2]>) -> Result<f64, String> {
-        let error = self
-            .compare(memory, tile, |batch_index, row, col| self.element(batch_index, row, col))?;
+        let NormErrors { whole, mixed: error } =
+            self.compare(memory, tile, |batch_index, row, col| {
+                self.element(batch_index, row, col)
+            })?;
         symmetry::verify(&self.case, &self.c, memory)?;
         let (Case { shape, batch, types, rank_k, .. }, bound) = (self.case, self.bounds.norm);
         // Rounding to 16 bits hides what the norm would show, and each element's was checked.
@@ -114,7 +124,8 @@ impl Expected {
         let factors = if rank_k.is_some() { 1 } else { 2 };
         let repeats = self.case.spacings[..factors].iter().all(|&x| x == Spacing::Broadcast);
         // Half of a symmetric one says all.
-        let elements = shape.m * shape.n * factors / 2 * if repeats { 1 } else { batch };
+        let of_one = rank_k.map_or(shape.m * shape.n, |_| shape.n * shape.n.saturating_sub(1) / 2);
+        let elements = of_one * if repeats { 1 } else { batch };
         // An activation may leave as little of the norm as it likes.
         let is_linear = self.case.epilogue.activation == Activation::None;
         if elements >= ENOUGH_FOR_A_NORM && !is_rounded && is_linear && error > bound {
@@ -123,7 +134,7 @@ impl Expected {
                 types.output
             ));
         }
-        Ok(error)
+        Ok(whole)
     }
 
     /// As [`verify`](Self::verify), with no bound on the norm. `element` gives the right value for a
@@ -133,17 +144,17 @@ impl Expected {
         memory: &HostArray,
         tile: Option<[usize; 2]>,
         element: impl Fn(usize, usize, usize) -> (f64, f64) + Sync,
-    ) -> Result<f64, String> {
+    ) -> Result<NormErrors, String> {
         if let Some(index) = self.c.first_change_around(memory) {
             return Err(format!("it wrote to {}", self.c.locate(self.case.output_name(), index)));
         }
         let (Case { batch, types, rank_k, .. }, [m, n]) = (self.case, self.c.sides());
         let (has_non_finite, parts) = (self.case.has_non_finite(), types.input.parts());
         let keeps_lost = self.is_unscaled() && !self.product.lost.is_empty();
-        // The squares of an element's error and of its right value.
+        // The squares of an element's error and of its right value, for each of the `NormErrors`.
         let examine = |batch_index: usize, row: usize, col: usize| {
             if rank_k.is_some_and(|op| op.skips(row, col / parts)) {
-                return Ok([0.0; 2]);
+                return Ok([0.0; 4]);
             }
             let index = self.c.index(batch_index, row, col);
             let (got, (want, tolerance)) = (memory.at(index), element(batch_index, row, col));
@@ -161,14 +172,16 @@ impl Expected {
             }
             // A result past the range of its type is rightly infinite.
             let sizes = if got.is_finite() { [(got - want) - lost, want] } else { [0.0; 2] };
-            Ok(sizes.map(|size| (size * self.norm_factor).powi(2)))
+            let [error, right] = sizes.map(|size| (size * self.norm_factor).powi(2));
+            let is_mixed = rank_k.is_none() || row != col / parts;
+            Ok(if is_mixed { [error, right, error, right] } else { [error, right, 0.0, 0.0] })
         };
-        let add = |sum: [f64; 2], more: [f64; 2]| [sum[0] + more[0], sum[1] + more[1]];
+        let add = |sum: [f64; 4], more: [f64; 4]| [0, 1, 2, 3].map(|i| sum[i] + more[i]);
         // Through all the matrices, each thread takes a block of rows.
         let (rows, height) =
             (if n == 0 { 0 } else { batch * m }, PARALLEL_CHUNK.div_ceil(n.max(1)));
         let sum_of = |block: usize| {
-            let mut sum = [0.0; 2];
+            let mut sum = [0.0; 4];
             for line in block * height..rows.min((block + 1) * height) {
                 let (batch_index, row) = (line / m, line % m);
                 for col in 0..n {
@@ -179,8 +192,9 @@ impl Expected {
         };
         let sums: Option<Vec<_>> = (0..rows.div_ceil(height)).into_par_iter().map(sum_of).collect();
         if let Some(sums) = sums {
-            let [error_squares, squares] = sums.into_iter().fold([0.0; 2], add);
-            return Ok(if error_squares == 0.0 { 0.0 } else { (error_squares / squares).sqrt() });
+            let sums = sums.into_iter().fold([0.0; 4], add);
+            let of = |i: usize| if sums[i] == 0.0 { 0.0 } else { (sums[i] / sums[i + 1]).sqrt() };
+            return Ok(NormErrors { whole: of(0), mixed: of(2) });
         }
 
         let mismatches = |batch_index| {
@@ -215,105 +229,6 @@ impl Expected {
     fn is_unscaled(&self) -> bool {
         let Case { alpha, beta, imaginary, epilogue, .. } = &self.case;
         (*alpha, *beta, *imaginary) == (1.0, 0.0, [0.0; 2]) && !epilogue.is_fused()
-    }
-
-    /// An element of A·B, and how far from it a kernel's sum may be.
-    #[inline]
-    fn sum(&self, batch_index: usize, row: usize, col: usize) -> (f64, f64) {
-        let (index, Bounds { scale, element, underflow, .. }) =
-            (self.index(batch_index, row, col), self.bounds);
-        let tolerance = match scale {
-            _ if self.case.data.is_whole() => 0.0,
-            ErrorScale::Norms => {
-                let col = col >> (self.case.types.input.parts() - 1);
-                element
-                    * self.a_row_norms.at(batch_index, row)
-                    * self.b_col_norms.at(batch_index, col)
-            }
-            ErrorScale::Magnitudes => {
-                let lost = if self.is_unscaled() { 0.0 } else { self.product.lost_at(index).abs() };
-                element * self.magnitudes.rounded[index] + underflow + lost
-            }
-        };
-        (self.product.rounded[index], tolerance)
-    }
-
-    /// What beta multiplies.
-    #[inline]
-    fn old(&self, batch_index: usize, row: usize, col: usize) -> f64 {
-        self.addends.source.as_deref().unwrap_or(&self.c).at(batch_index, row, col)
-    }
-
-    /// As [`element`](Self::element), for one part of a complex element.
-    fn complex_element(&self, batch_index: usize, row: usize, col: usize) -> (f64, f64) {
-        let (case, zero) = (&self.case, Complex::default());
-        let (scalars @ [alpha, beta], part) = (case.complex_scalars(), col % 2);
-        let (first, is_diagonal) = (col - part, row == col / 2);
-        let (mut sums, mut old) = ([(0.0, 0.0); 2], zero);
-        if alpha != zero {
-            sums = [first, first + 1].map(|col| self.sum(batch_index, row, col));
-        }
-        if beta != zero {
-            old = Complex::new(
-                self.old(batch_index, row, first),
-                self.old(batch_index, row, first + 1),
-            );
-        }
-        if is_diagonal && case.is_hermitian() {
-            sums[1] = (0.0, 0.0);
-        }
-        if is_diagonal && case.clears_diagonal() {
-            if part == 1 {
-                return (0.0, 0.0);
-            }
-            old.im = 0.0;
-        }
-        if self.is_unscaled() {
-            return sums[part];
-        }
-        let values = [Complex::new(sums[0].0, sums[1].0), old];
-        let (want, roundings) =
-            scaled_part(scalars, values, part == 1, (case.types.input, case.data.is_whole()));
-        (want, alpha.re.abs() * sums[part].1 + alpha.im.abs() * sums[1 - part].1 + roundings)
-    }
-
-    /// The right value, and how far from it a result may be.
-    #[inline]
-    pub fn element(&self, batch_index: usize, row: usize, col: usize) -> (f64, f64) {
-        if self.case.level2.is_some() {
-            return self.given[row * self.c.extent.cols + col];
-        } else if self.case.types.input.is_complex() {
-            return self.complex_element(batch_index, row, col);
-        }
-        let Case { data, types, epilogue, .. } = self.case;
-        let (alpha, beta) = self.case.scalars();
-        let (mut new, mut old, mut tolerance) = (0.0, 0.0, 0.0);
-        if alpha != 0.0 {
-            let (sum, of_sum) = self.sum(batch_index, row, col);
-            (new, tolerance) = (alpha * sum, alpha.abs() * of_sum);
-        }
-        if beta != 0.0 {
-            old = beta * self.old(batch_index, row, col);
-        }
-        let bias =
-            epilogue.bias.map_or(0.0, |bias| self.addends.bias_at(bias, batch_index, row, col));
-        let (sum, size) = (new + old + bias, new.abs() + old.abs() + bias.abs());
-        // Scaling and adding round too, unless integers make every step exact.
-        let is_exact = |value: f64| f64::from(value as f32) == value;
-        let steps = || [alpha, beta, new, old, new + old, new + bias, old + bias, sum];
-        let rounds = || !data.is_whole() || !steps().into_iter().all(is_exact);
-        if (alpha, beta, bias) != (1.0, 0.0, 0.0) && rounds() {
-            tolerance += 2.0 * least(types.input)
-                + match types.input.accumulates_in_f64() {
-                    // Two of these roundings are the checker's, and with a bias three.
-                    true => (if bias == 0.0 { 5.0 } else { 6.0 }) * U64 * size,
-                    false => 3.0 * U * size,
-                };
-        }
-        if self.is_of_baseline && epilogue.is_fused() {
-            tolerance += cublaslt_allowance(types.output, epilogue.activation, size);
-        }
-        activation::apply(epilogue.activation, (sum, tolerance), types.input)
     }
 }
 

@@ -320,7 +320,9 @@ impl Trial {
             Some((user, unfused)) => {
                 let bounds = fused::FusedBounds::new(&self.device, user, unfused, &self.expected)?;
                 let element = |batch_index, row, col| bounds.at(batch_index, row, col);
-                self.expected.compare(&self.downloaded, self.tile(), element)
+                self.expected
+                    .compare(&self.downloaded, self.tile(), element)
+                    .map(|errors| errors.whole)
             }
         };
         verdict.map_err(|why| self.failure(&why))

@@ -90,7 +90,7 @@ fn the_command_names_what_a_kernel_computes() {
         ("check --case 8x1x9,op=symv-u", "takes a square matrix"),
         ("bench --suite fp32 --op gemv-n", "are for the suite `level2`"),
         ("bench --devices 0,x", "indices of 1 to 8 GPUs"),
-        ("explain --shape 8 --dtype c32", "not c32"),
+        ("explain --shape 8 --op gemv-n", "one of syrk-u"),
         ("profile symv-once", "symv-once computes only SYMV and HEMV"),
         ("try --from symv-once my.cu", "a rung of GEMM"),
     ] {

@@ -5,6 +5,7 @@ use rand::SeedableRng;
 use rand::rngs::SmallRng;
 
 use super::*;
+use crate::Complex;
 use crate::lab::case::{Data, Shape};
 use crate::lab::check::reference::{self, Factors, Terms};
 
@@ -137,6 +138,15 @@ fn a_hermitian_diagonal_is_taken_as_real_and_made_real() {
     // With nothing to do, it leaves even that alone.
     let idle = "6x6x9,op=herk-u,dtype=c64,alpha=0,beta=1".parse::<Case>().unwrap();
     assert!(!idle.clears_diagonal() && Case { beta: 2.0, ..idle }.clears_diagonal());
+}
+
+/// Its errors grow with k, where those of the other elements stay the same fraction of the norms.
+#[test]
+fn a_long_sum_of_squares_on_the_diagonal_passes() {
+    for form in ["op=syrk-l,dtype=f64", "op=herk-u,TN,dtype=c64"] {
+        let error = verify(&format!("24x24x40000,{form}"), Slip::None).unwrap();
+        assert!(error > 8.0 * f64::EPSILON, "{form}: {error}");
+    }
 }
 
 #[test]

@@ -3,7 +3,7 @@ use rand::rngs::SmallRng;
 
 use super::*;
 use crate::lab::case::{Data, Layout, Placement, Shape, TypePair};
-use crate::lab::check::bounds::LEAST;
+use crate::lab::check::bounds::{LEAST, U64};
 use crate::lab::check::reference::Terms::{Absolute, Signed};
 use crate::lab::check::reference::{self, Factors, Sum};
 use crate::lab::check::stored::marker;
