@@ -1,6 +1,7 @@
 // The main loop of every library kernel that takes its operands at any alignment: that of the rung
 // `warp-specialized`, for blocks that stay on their SMs. Half of the producers copy A and half B.
-// They never wait for a copy, so every stage can be on its way.
+// They never wait for a copy, so every stage can be on its way. A kernel that gets the maps of A
+// and B leaves to TMA those that it can take.
 #pragma once
 
 #include "common/pipeline.cuh"
@@ -24,25 +25,34 @@ struct CpAsyncMainLoop {
         Epilogue epilogues[CONSUMERS / WARP_SIZE];
     };
 
-    static DEVICE void run(const TileParams& p, const TensorMap& c) {
+    // `inputs` is nothing, or TensorMaps.
+    template <typename... Maps>
+    static DEVICE void run(const TileParams& p, const TensorMap& c, const Maps&... inputs) {
+        constexpr bool HAS_MAPS = sizeof...(Maps) > 0;
         if (std::is_same_v<T, double> && p.is_done != nullptr) {
             pdl_wait();
             if (*p.is_done) return;
         }
         Shared& shared = shared_memory<Shared>();
-        if (thread_id() == 0) shared.ring.init(PRODUCERS, CONSUMERS);
+        if (thread_id() == 0) {
+            const auto copiers = [](const TileInput& of) {
+                return HAS_MAPS && of.has_map ? 1 : TEAM;
+            };
+            shared.ring.init(copiers(p.a) + copiers(p.b), CONSUMERS);
+            if constexpr (HAS_MAPS) fence_barrier_init();
+        }
         sync_block();
 
         if (warp_id() >= CONSUMERS / WARP_SIZE) {
             if constexpr (MOVE_REGISTERS) give_up_registers<PRODUCER_REGISTERS>();
             if (warp_id() < (CONSUMERS + TEAM) / WARP_SIZE) {
-                produce<&Stage::a, &Coord::row>(shared, p, p.a, p.m);
+                produce<&Stage::a, &Coord::row>(shared, p, p.a, p.m, inputs.a...);
             } else {
-                produce<&Stage::b, &Coord::col>(shared, p, p.b, p.n);
+                produce<&Stage::b, &Coord::col>(shared, p, p.b, p.n, inputs.b...);
             }
         } else {
             if constexpr (MOVE_REGISTERS) claim_registers<REGISTERS>();
-            consume(shared, p, c);
+            consume<HAS_MAPS>(shared, p, c);
         }
     }
 
@@ -82,6 +92,22 @@ struct CpAsyncMainLoop {
         cp_async_wait<0>();
     }
 
+    template <auto TILE, auto TOP>
+    static DEVICE void produce(Shared& shared, const TileParams& p, const TileInput& input,
+                               int rows, const TensorMap& map) {
+        if (!input.has_map) return produce<TILE, TOP>(shared, p, input, rows);
+        if (thread_id() % TEAM != 0) return;
+        Cursor cursor(shared.ring);
+        pdl_wait();
+        Scheduler::for_each_tile(p, [&](const WorkTile& work) {
+            for (int step = 0; step < work.steps; ++step, cursor.advance()) {
+                load_box(cursor.wait_until_empty().*TILE, input, map, work.batch_index,
+                         {work.corner.*TOP, work.k<BK>(step)}, cursor.full());
+            }
+        });
+    }
+
+    template <bool HAS_MAPS>
     static DEVICE void consume(Shared& shared, const TileParams& p, const TensorMap& c) {
         Cursor cursor(shared.ring);
         Scheduler::for_each_tile(p, [&](const WorkTile& work) {
@@ -96,6 +122,7 @@ struct CpAsyncMainLoop {
             multiply.with_orders(p, [&](auto orders) {
                 for (int step = 0; step < work.steps; ++step, cursor.advance()) {
                     multiply.add_stage(cursor.wait_until_full(), end - work.k<BK>(step), orders);
+                    if constexpr (HAS_MAPS) fence_shared_reads();
                     barrier_arrive(cursor.empty());
                 }
             });

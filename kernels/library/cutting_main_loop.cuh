@@ -155,18 +155,6 @@ struct CuttingMainLoop {
 
     static DEVICE int copiers(const TileInput& input) { return input.has_map ? 1 : WARPGROUP_SIZE; }
 
-    // TMA's boxes take in the padding, and fill it with the elements that follow.
-    template <int SIDE, int PAD, int PAD_ACROSS>
-    static DEVICE void load_box(NativeLayoutTile<float, SIDE, BK, PAD, PAD_ACROSS>& tile,
-                                const TileInput& input, const TensorMap& map, int batch_index,
-                                Coord corner, Barrier& full) {
-        const bool is_along_k = input.order == RowMajor;
-        const int floats = is_along_k ? SIDE * (BK + PAD) : BK * (SIDE + PAD_ACROSS);
-        barrier_arrive_expecting(full, floats * sizeof(float));
-        tma_load(shared_address(&tile), map, input.matrices.stride == 0 ? 0 : batch_index,
-                 is_along_k ? corner.row : corner.col, is_along_k ? corner.col : corner.row, full);
-    }
-
     // The consumers' additions leave few issue slots, so TMA copies whatever it can.
     static DEVICE void produce_by_tma(Shared& shared, const TileParams& p, const TensorMaps& maps) {
         Cursor floats(shared.floats);

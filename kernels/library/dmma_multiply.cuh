@@ -6,8 +6,9 @@
 #include "library/deep_dmma.cuh"
 #include "library/f64_epilogue.cuh"
 
-// A block has ROWS x COLS accumulators and steps by DEPTH of k. A warp has WM x WN.
-template <int ROWS, int COLS, int DEPTH, int WM, int WN>
+// A block has ROWS x COLS accumulators and steps by DEPTH of k. A warp has WM x WN, and an
+// instruction takes STEPS times 4 of k.
+template <int ROWS, int COLS, int DEPTH, int WM, int WN, int STEPS = 1>
 struct DmmaMultiply : FragmentMultiply {
     using Element = double;
     static constexpr int BM = ROWS, BN = COLS, BK = DEPTH;
@@ -23,42 +24,51 @@ struct DmmaMultiply : FragmentMultiply {
     double acc[M][N][4] = {};
     const Coord corner = warp_corner<BN, WM, WN>();
 
-    // Each instruction shares an operand with the one before it.
+    // The multiplies run one row of fragments behind the loads, across stages too. A fragment of B
+    // is loaded as soon as the last row is done with the one before.
     template <Order A, Order B>
     DEVICE void add_stage(const Stage& stage, int depth, Orders<A, B>) {
         if (depth <= 0) return;
         const int row = corner.row + lane_id() / 4, col = corner.col + lane_id() / 4;
 #pragma unroll
-        for (int done = 0; done < BK; done += DEEP_DMMA_K) {
+        for (int done = 0; done < BK; done += STEPS * DMMA_K) {
             const auto k = [&](int step) { return done + step * DMMA_K + lane_id() % 4; };
-            double b[N][DMMA_STEPS];
-#pragma unroll
-            for (int j = 0; j < N * DMMA_STEPS; ++j)
-                b[j / DMMA_STEPS][j % DMMA_STEPS] =
-                    stage.b.template element<B>(col + j / DMMA_STEPS * MMA_N, k(j % DMMA_STEPS));
 #pragma unroll
             for (int i = 0; i < M; ++i) {
-                double a[DMMA_STEPS][2];
+                RowOfA next;
 #pragma unroll
-                for (int h = 0; h < 2 * DMMA_STEPS; ++h)
-                    a[h / 2][h % 2] =
+                for (int h = 0; h < 2 * STEPS; ++h)
+                    next.at[h / 2][h % 2] =
                         stage.a.template element<A>(row + i * MMA_M + h % 2 * 8, k(h / 2));
 #pragma unroll
-                for (int turn = 0; turn < N; ++turn) {
-                    const int j = i % 2 == 0 ? turn : N - 1 - turn;
-                    deep_dmma(acc[i][j], a, b[j]);
+                for (int j = 0; j < N; ++j) {
+                    deep_dmma(acc[(i + M - 1) % M][j], a.at, b[j]);
+                    if (i > 0) continue;
+#pragma unroll
+                    for (int step = 0; step < STEPS; ++step)
+                        b[j][step] = stage.b.template element<B>(col + j * MMA_N, k(step));
                 }
+                a = next;
             }
         }
     }
 
     DEVICE void store(const TileParams& p, const WorkTile& work, Epilogue&, const TensorMap&) {
+#pragma unroll
+        for (int j = 0; j < N; ++j) deep_dmma(acc[M - 1][j], a.at, b[j]);
         store_f64(p, acc, {work.corner.row + corner.row, work.corner.col + corner.col}, work.layer);
     }
 
+  private:
     static_assert(BM % WM == 0 && BN % WN == 0, "the warp tiles must cover the block's tile");
-    static_assert(WM % MMA_M == 0 && WN % MMA_N == 0 && BK % DEEP_DMMA_K == 0,
+    static_assert(WM % MMA_M == 0 && WN % MMA_N == 0 && BK % (STEPS * DMMA_K) == 0,
                   "a warp takes whole mmas");
+
+    // Not yet multiplied. The zeros make the first row add nothing.
+    struct RowOfA {
+        double at[STEPS][2];
+    } a = {};
+    double b[N][STEPS] = {};
 };
 
 // Makes a tile kernel of the file's Multiply. After the name come CpAsyncMainLoop's arguments.

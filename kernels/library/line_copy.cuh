@@ -148,3 +148,15 @@ DEVICE void start_tile(Tile& tile, const TileInput& input, const T* matrix, Coor
                                                input.alignment_of(matrix), thread, full);
     }
 }
+
+// The same for one thread, on Hopper, from an input that has a map. TMA's boxes take in the
+// padding, and fill it with the elements that follow.
+template <typename T, int SIDE, int BK, int PAD, int PAD_ACROSS>
+DEVICE void load_box(NativeLayoutTile<T, SIDE, BK, PAD, PAD_ACROSS>& tile, const TileInput& input,
+                     const TensorMap& map, int batch_index, Coord corner, Barrier& full) {
+    const bool is_along_k = input.order == RowMajor;
+    const int elements = is_along_k ? SIDE * (BK + PAD) : BK * (SIDE + PAD_ACROSS);
+    barrier_arrive_expecting(full, elements * sizeof(T));
+    tma_load(shared_address(&tile), map, input.matrices.stride == 0 ? 0 : batch_index,
+             is_along_k ? corner.row : corner.col, is_along_k ? corner.col : corner.row, full);
+}

@@ -167,7 +167,7 @@ pub trait Backend: Send + Sync {
                 all = self.encode_all(maps)?;
                 &mut [argument(params), argument(&all)]
             }
-            Arguments::CuttingTiles(params, [a, b, c]) => {
+            Arguments::MixedTiles(params, [a, b, c]) => {
                 all = [self.encode_if(*a)?, self.encode_if(*b)?, self.encode_if(*c)?];
                 &mut [argument(params), argument(&all)]
             }

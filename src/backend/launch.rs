@@ -38,7 +38,7 @@ pub enum Arguments {
     CpAsyncTiles(TileParams, Option<TensorMap>),
     TmaTiles(TileParams, TensorMaps),
     /// With a map of each of A, B and C that TMA is to copy.
-    CuttingTiles(TileParams, [Option<TensorMap>; 3]),
+    MixedTiles(TileParams, [Option<TensorMap>; 3]),
     /// Of the parts, and of the product that they come from. A kernel that takes any kind has the maps
     /// of TF32 parts last.
     SplitParts(TileParams, TensorMaps, SplitParams, Option<TensorMaps>),

@@ -54,8 +54,8 @@ pub enum Convention {
     AnyTiles,
     /// As `CpAsyncTiles` for the `wgmma` main loop, with tensor maps of operands whose lines start on 16 bytes.
     TmaTiles,
-    /// As `CpAsyncTiles` for the cutting main loop, with a tensor map of each matrix that TMA can take.
-    CuttingTiles,
+    /// As `CpAsyncTiles`, with a tensor map of each matrix that TMA can take.
+    MixedTiles,
     /// As `TmaTiles`, on parts and with stream-k, among a split product's other launches.
     SplitParts(PartsKind),
     /// As `TmaTiles`, on residues, among a modular product's other launches.
@@ -121,8 +121,9 @@ impl Family {
     pub const HGEMM_PERSISTENT: Self = Self::new(&[F16, Bf16], Convention::HgemmTma { persistent: true });
     pub const FMA: Self              = Self::new(&[F32], Convention::CpAsyncTiles).costed(CostFamily::Fma);
     pub const SPLIT_MMA: Self        = Self::new(&[F32], Convention::CpAsyncTiles).at(Precision::Split).costed(CostFamily::SplitMma);
-    pub const SPLIT_WGMMA: Self      = Self::new(&[F32], Convention::CuttingTiles).at(Precision::Split).costed(CostFamily::SplitWgmma);
+    pub const SPLIT_WGMMA: Self      = Self::new(&[F32], Convention::MixedTiles).at(Precision::Split).costed(CostFamily::SplitWgmma);
     pub const DMMA: Self             = Self::new(&[F64], Convention::CpAsyncTiles).costed(CostFamily::Dmma);
+    pub const DMMA_TMA: Self         = Self::new(&[F64], Convention::MixedTiles).costed(CostFamily::Dmma);
     pub const MMA: Self              = Self::new(&[F16, Bf16], Convention::CpAsyncTiles).costed(CostFamily::Mma);
     pub const WGMMA: Self            = Self::new(&[F16, Bf16], Convention::TmaTiles).costed(CostFamily::Wgmma);
 }
@@ -168,7 +169,7 @@ impl Family {
             Convention::CpAsyncTiles
                 | Convention::AnyTiles
                 | Convention::TmaTiles
-                | Convention::CuttingTiles
+                | Convention::MixedTiles
         )
     }
 

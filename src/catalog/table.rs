@@ -79,7 +79,7 @@ static TILE_KERNELS: &[Rung] = &[
     row("dmma-32x32",   &compiled::LIBRARY_DMMA_32X32,   Family::DMMA, "small products"),
     row("dmma-32x64",   &compiled::LIBRARY_DMMA_32X64,   Family::DMMA, "the largest tile for every card"),
     row("dmma-64x64",   &compiled::LIBRARY_DMMA_64X64,   Family::DMMA, "middle sizes, and narrow products"),
-    row("dmma-128x128", &compiled::LIBRARY_DMMA_128X128, Family::DMMA, "large products"),
+    row("dmma-128x128", &compiled::LIBRARY_DMMA_128X128, Family::DMMA_TMA, "large products"),
 
     row("mma-16x32", &compiled::LIBRARY_MMA_16X32, Family::MMA, "few rows, with no packing"),
     row("mma-32x32", &compiled::LIBRARY_MMA_32X32, Family::MMA, "small products, with no packing"),

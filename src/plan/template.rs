@@ -160,7 +160,7 @@ impl Relocate for Step {
             HgemmTma(params, maps) => relocate!(by: params, maps),
             CpAsyncTiles(params, map) => relocate!(by: params, map),
             TmaTiles(params, maps) => relocate!(by: params, maps),
-            CuttingTiles(params, maps) => relocate!(by: params, maps),
+            MixedTiles(params, maps) => relocate!(by: params, maps),
             SplitParts(params, maps, split, more) => relocate!(by: params, maps, split, more),
             Split(split) => relocate!(by: split),
             SplitPlain(params, split) => relocate!(by: params, split),

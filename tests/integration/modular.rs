@@ -47,7 +47,7 @@ const INPUTS: &[Input] = &[
     input("a last row that is opposed", false, |i, p, x| x * power(30 * usize::from(i == 18 && p == 7)), |_, p, x| if p == 7 { 0. } else { x }),
     input("a last column that is opposed", false, |_, p, x| if p == 519 { 0. } else { x }, |j, p, x| x * power(30 * usize::from(j == 34 && p == 519))),
     // Only two tiny terms meet, which lower no row's geometric mean by much.
-    input("apart", false, |_, p, x| match p { 0 => x * 1e-5, ..260 => x, _ => 0. }, |_, p, x| match p { 0 => x * 1e-5, ..260 => 0., _ => x }),
+    input("apart", false, |_, p, x| match p { 0 => x * 1e-5, 1..260 => x, _ => 0. }, |_, p, x| match p { 0 => x * 1e-5, 1..260 => 0., _ => x }),
     input("triangular", false, |i, p, x| if p > i { 0. } else { x }, |j, p, x| if p < j { 0. } else { x }),
     input("an infinity", false, |i, p, x| if (i, p) == (17, 300) { f64::INFINITY } else { x }, |j, p, x| if (j, p) == (2, 300) { 0. } else { x }),
     input("a NaN", false, UNIFORM, |j, p, x| if (j, p) == (33, 519) { f64::NAN } else { x }),

@@ -174,4 +174,13 @@ pub const EXERCISES: &[Exercise] = &[
          "`cp_async_wait<N>()` lets the newest N groups stay on their way. How many are newer than this step's?",
          "The stage that is refilled is the one that the last step read, so its copies must come after the barrier."],
         &[Edit("cp_async_wait<", "start(step + STAGES", "        // TODO: wait for this step's stage, and start filling the one that is free.")]),
+    write("modular-int8",
+        &[],
+        ["Reduce each sum to one byte. The last pass wants the r from 0 to m - 1 for which r * 2^32 + x \
+          is a multiple of m. Use no division.",
+         "`m.inverse` times `m.value` is 1 modulo 2^32. So for any y of 32 bits, the low word of \
+          `(y * m.inverse) * m.value` is y. What is its high word? Add 2^23 times m to x first, since x may be negative.",
+         "With t = y * inverse, t * m = y + r * 2^32, so that is a multiple of m. Adding 2^23 * m to x adds \
+          2^23 to t, which the multiply-add does for free. The same two lines serve m = 256, whose `inverse` only shifts x's last byte to the top."],
+        &[Edit("// Montgomery's reduction", "return uint64_t", "__device__ __forceinline__ uint32_t residue(int32_t x, const Modulus& m) {\n    // TODO: two instructions. With m = 256, which has an `inverse` of 2^24, they must give x's last byte.\n    return x & 0xff;\n}")]),
 ];

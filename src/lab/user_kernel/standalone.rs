@@ -73,7 +73,7 @@ fn host_code(rung: &Rung, geometry: &str, has_instructions: &str, flag: &str) ->
         }
         Convention::CpAsyncTiles
         | Convention::TmaTiles
-        | Convention::CuttingTiles
+        | Convention::MixedTiles
         | Convention::SplitParts { .. }
         | Convention::AnyTiles
         | Convention::Modular

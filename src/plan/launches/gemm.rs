@@ -77,7 +77,7 @@ impl Planner<'_> {
             Convention::CpAsyncTiles
             | Convention::AnyTiles
             | Convention::TmaTiles
-            | Convention::CuttingTiles => self.tiles(rung, problem, k_splits),
+            | Convention::MixedTiles => self.tiles(rung, problem, k_splits),
             Convention::MatVec(_) => self.gemv(rung, problem),
             Convention::SplitParts(kind) => self.split(choice, kind, problem),
             Convention::Modular => self.modular(choice, problem),

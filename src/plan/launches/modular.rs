@@ -118,8 +118,7 @@ impl Planner<'_> {
         let first = self.steps.len();
         self.tiles(catalog::of_module(&compiled::LIBRARY_DMMA_128X128), problem, 1)?;
         for step in &mut self.steps[first..] {
-            if let Step::Launch(Launch { arguments: Arguments::CpAsyncTiles(params, _), .. }) = step
-            {
+            if let Step::Launch(Launch { arguments: Arguments::MixedTiles(params, _), .. }) = step {
                 params.is_done = is_done;
             }
         }

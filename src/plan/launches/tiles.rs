@@ -14,10 +14,12 @@ use crate::plan::structure::Structure;
 use crate::plan::tensor_maps::swizzled_maps;
 use crate::{Error, Result};
 
-/// The padding of `FloatStage` in the cutting main loop: after a line along k, and after one of A across
-/// it. One of B across k has none.
+/// The padding of a `NativeLayoutTile` after a line along k.
 const PAD_ALONG_K: u32 = 4;
-const PAD_OF_A_ACROSS_K: u32 = 8;
+
+/// The same after a line of A, and of B, across k: in the cutting main loop, and in f64.
+const PADS_OF_F32: [u32; 2] = [8, 0];
+const PADS_OF_F64: [u32; 2] = [4, 4];
 
 impl Planner<'_> {
     pub(super) fn tiles(
@@ -53,7 +55,7 @@ impl Planner<'_> {
                 let (blocks, params, mut maps) = launch.by_tma();
                 (maps.a.rounds_to_tf32, maps.b.rounds_to_tf32) = (is_tf32, is_tf32);
                 (blocks, Arguments::TmaTiles(params, maps))
-            } else if kernel.family.convention == Convention::CuttingTiles {
+            } else if kernel.family.convention == Convention::MixedTiles {
                 launch.by_either()
             } else {
                 launch.by_cp_async()
@@ -64,8 +66,8 @@ impl Planner<'_> {
         if k_splits > 1 {
             let partials = self.partials(problem, k_splits)?;
             let splits = Gemm { a, b, ..problem.sums_into(partials) };
-            // Beside the cutting main loop, the reduction's blocks would crowd onto the idle SMs.
-            let pdl_trigger = kernel.family.convention != Convention::CuttingTiles;
+            // Beside a block that fills its SM, the reduction's blocks would crowd onto the idle SMs.
+            let pdl_trigger = kernel.family.convention != Convention::MixedTiles;
             launch(self, &splits, LaunchHints { pdl_trigger, ..hints })?;
             return self.reduce((kernel, problem), &partials, k_splits, hints.pdl_trigger);
         }
@@ -94,7 +96,7 @@ impl TileLaunch<'_> {
         (blocks, params, maps)
     }
 
-    /// For the cutting main loop.
+    /// For a main loop that leaves to TMA the operands that it can take.
     fn by_either(&self) -> (u32, Arguments) {
         let (&Gemm { a, b, c, .. }, Geometry { tile_m, tile_n, tile_k, .. }) =
             (self.problem, self.geometry);
@@ -107,10 +109,12 @@ impl TileLaunch<'_> {
             operand.is_aligned().then(|| operand.layered(map()))
         };
         let of_c = swizzled_maps([a, b, c], |of, map| of.layered(map)).c;
-        let maps = [map(a, tile_m, PAD_OF_A_ACROSS_K), map(b.transposed(), tile_n, 0), of_c];
+        let (pads, of_c) =
+            if a.dtype == Dtype::F64 { (PADS_OF_F64, None) } else { (PADS_OF_F32, of_c) };
+        let maps = [map(a, tile_m, pads[0]), map(b.transposed(), tile_n, pads[1]), of_c];
         let (blocks, mut params) = self.params(tile_k, of_c.is_some());
         (params.a.has_map, params.b.has_map) = (maps[0].is_some(), maps[1].is_some());
-        (blocks, Arguments::CuttingTiles(params, maps))
+        (blocks, Arguments::MixedTiles(params, maps))
     }
 
     fn by_cp_async(&self) -> (u32, Arguments) {

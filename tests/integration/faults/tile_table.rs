@@ -10,7 +10,7 @@ pub const FAULTS: &[Fault] = &[
         &["elements are wrong", "batch="]),
     wrong("every_split_starts_at_the_first_step", edit("fma-32x32", &[("return (begin + step + (", "return (step + (")]),
         &["elements are wrong"]),
-    wrong("f64_sums_pass_through_f32", edit("dmma-32x32", &[("next.b[j] = stage", "next.b[j] = (float)stage")]),
+    wrong("f64_sums_pass_through_f32", edit("dmma-32x32", &[("b[j][step] = stage", "b[j][step] = (float)stage")]),
         &["elements are wrong", "dtype=f64"]),
     fault("a_broadcast_operand_gets_a_layer", edit("wgmma-64x64", &[("p.b.matrices.stride == 0 ? 0 : work.batch_index", "work.batch_index + 1")]),
         &["gives TMA a wrong layer"], Maybe),
