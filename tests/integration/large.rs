@@ -185,11 +185,12 @@ fn assert_scales_the_longest(forms: &[(Extent, bool)], takes_it: fn(&Rig) -> boo
     }
 }
 
-/// The planner passes over a tile that does not divide 2^31.
+/// The planner passes over a tile that does not divide 2^31. The f64 rung keeps an exponent for every
+/// row at once, which is more than the budget holds.
 fn the_longest_side() {
     assert_scales_the_longest(&[(dense(LONGEST, 1), true), (dense(1, LONGEST), false)], |rig| {
         let mut sides = rig.kernel.name().split(['-', 'x']).flat_map(str::parse);
-        sides.all(u32::is_power_of_two)
+        sides.all(u32::is_power_of_two) && rig.kernel.name() != "modular-int8"
     });
 }
 

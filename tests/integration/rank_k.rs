@@ -135,6 +135,10 @@ fn explain_finds_about_half_the_work_of_a_gemm() {
             assert!((0.0..0.1).contains(&told["kernels"][0]["waste"].as_f64().unwrap()), "{told}");
         }
     }
+    let line = "explain --device emulator --shape 4096 --op herk-l --dtype c64 --precision split";
+    for kernel in ladder(&format!("{line} --json")).json()["kernels"].as_array().unwrap() {
+        assert!((0.0..0.15).contains(&kernel["waste"].as_f64().unwrap()), "{kernel}");
+    }
     ladder("explain --device emulator --shape 8x9x8 --op syrk-l").failed(2, &["a shape NxNxK"]);
 }
 

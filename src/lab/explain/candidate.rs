@@ -32,7 +32,7 @@ impl Candidate {
         // The real multiply-adds of each place in a tile. Only some kernels have complex elements there.
         let (step, parts) = (geometry.tile_k as usize, case.types.input.parts());
         let depth = match rung.family.convention {
-            Convention::AnyTiles | Convention::MatVec(_) => {
+            Convention::AnyTiles | Convention::Modular | Convention::MatVec(_) => {
                 case.shape.k.next_multiple_of(step) * parts * parts
             }
             _ => case.terms().next_multiple_of(step),
