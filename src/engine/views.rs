@@ -113,7 +113,9 @@ impl Engine {
         let access = Access::new(self.backend.stream())?;
         let operand = |name, view| access.input(name, view).map(|(operand, _)| operand);
         let (a, b, c) = (operand("a", a)?, operand("b", b)?, operand("c", c)?);
-        self.bytes_for(&Problem::new(Request::gemm(1.0, a, b, 0.0, c))?)
+        let with = |alpha| self.bytes_for(&Problem::new(Request::gemm(alpha, a, b, 0.0, c))?);
+        // A complex alpha or beta takes room for the sums, which may leave less for the kernel.
+        Ok(with(Complex::new(1.0, 0.0))?.max(with(Complex::new(0.0, 1.0))?))
     }
 
     /// As [`Ladder::gemv_workspace_bytes`](crate::Ladder::gemv_workspace_bytes).

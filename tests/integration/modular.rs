@@ -1,7 +1,9 @@
 //! What a modular product promises on any data, and proof that these tests notice a faulty guard.
 
 use gemm_ladder::lab::case::Dtype;
-use gemm_ladder::lab::device::{DeviceArray, KernelEngine, LabDevice, Request, Setup};
+use gemm_ladder::lab::device::{
+    CallOptions, Choice, DeviceArray, DeviceId, KernelEngine, LabDevice, Request, Setup,
+};
 
 use crate::faults::edited_rung;
 use crate::harness::{Hopper, Needs, Test};
@@ -72,6 +74,16 @@ fn factors([m, n, k]: [usize; 3], [of_a, of_b]: [Draw; 2]) -> [Vec<f64>; 2] {
 fn product(
     device: &LabDevice,
     engine: &KernelEngine,
+    sizes: [usize; 3],
+    factors: &[Vec<f64>; 2],
+) -> (Vec<f64>, bool) {
+    chosen_product(device, engine, None, sizes, factors)
+}
+
+fn chosen_product(
+    device: &LabDevice,
+    engine: &KernelEngine,
+    choice: Option<Choice>,
     [m, n, k]: [usize; 3],
     [a, b]: &[Vec<f64>; 2],
 ) -> (Vec<f64>, bool) {
@@ -80,7 +92,8 @@ fn product(
         [a, b, &got].map(|values| DeviceArray::copy_of(device, Dtype::F64, values).unwrap());
     let (a, b) = (a.view(dense(m, k)).unwrap(), b.view(dense(n, k).transposed()).unwrap());
     let request = Request::gemm(1., a, b, 0., c.view_mut(dense(m, n)).unwrap());
-    let route = engine.observe(request, None.into(), true).unwrap();
+    let route =
+        engine.observe(request, CallOptions { choice, ..CallOptions::default() }, true).unwrap();
     c.download(0, &mut got).unwrap();
     (got, route.has_residues.unwrap())
 }
@@ -132,7 +145,7 @@ pub fn tests() -> Vec<Test> {
             &format!("modular::a_guard_that_{name}_is_caught::on_emulator"),
             Needs::Nothing,
             move || {
-                let device = LabDevice::open(gemm_ladder::lab::device::DeviceId::Emulator).unwrap();
+                let device = LabDevice::open(DeviceId::Emulator).unwrap();
                 let faulty =
                     edited_rung::with_helper(&engine(&device), "library/modular_guard.cu", &[edit]);
                 let factors = named(input);
@@ -154,6 +167,7 @@ mod promises {
             a_sum_of_integers_is_exact,
             a_short_sum_is_native_and_a_long_one_is_split,
             panels_give_the_same_bits,
+            splits_of_k_add_up,
         ],
     }
 
@@ -198,13 +212,22 @@ mod promises {
 
     fn a_short_sum_is_native_and_a_long_one_is_split(Hopper(device): Hopper) {
         let sizes = [[5, 3, 1], [5, 3, 2], [5, 3, 4]].into_iter();
-        // Equal residues of -128 would overflow one accumulator here. The emulator takes long over that.
+        // Equal residues could overflow one accumulator here. The emulator takes long over that.
         for sizes in sizes.chain((!device.is_emulator()).then_some([130, 3, 140_000])) {
             let factors = factors(sizes, [|i, _, _| 0.7 + i as f64 / 300.; 2]);
             let (got, has_residues) = product(&device, &engine(&device), sizes, &factors);
             assert!(sizes[2] == 4 || has_residues == (sizes[2] > 4), "{sizes:?}");
-            assert!(worst_error(&got, sizes, &factors) <= sizes[2].min(4) as f64, "{sizes:?}");
+            // Equal terms all round one way, so this comes near what the guard allows.
+            let (k, error) = (sizes[2] as f64, worst_error(&got, sizes, &factors));
+            assert!(error <= k.min(32. * k.sqrt()), "{sizes:?}: {error} units");
         }
+    }
+
+    fn splits_of_k_add_up(Hopper(device): Hopper) {
+        let (engine, factors) = (engine(&device), named("uniform"));
+        let choice = Some(Choice::new(engine.kernel.rung().unwrap(), 3));
+        let (got, has_residues) = chosen_product(&device, &engine, choice, SIZES, &factors);
+        assert!(has_residues && worst_error(&got, SIZES, &factors) <= 1e-14 / U);
     }
 
     /// The sums are exact, so nothing but the data decides their bits.

@@ -31,6 +31,7 @@ impl Planner<'_> {
     pub(super) fn modular(&mut self, choice: Choice, problem: &Gemm) -> Result<()> {
         let (image, residues @ Residues { parts, count, sizes: (m, n, k) }) =
             (image_of(choice.rung, self.card)?, Residues::of(problem));
+        tiles(image, &problem.c.extent)?;
         let (fewest, line) = (residues.fewest_splits(), image.geometry.tile_k as usize);
         if (choice.k_splits as usize) < fewest {
             let reason = format!("{} needs at least {fewest} for this k", choice.rung.name());
