@@ -17,6 +17,7 @@ struct HOST_TYPE ReduceParams {
     bool pdl_trigger;  // As in TileParams.
     bool adds_in_f64;  // For an f32 C: whether every addition is in f64.
     EpilogueParams epilogue;
+    const uint32_t* is_done;  // As in TileParams.
 };
 
 namespace {
@@ -39,6 +40,7 @@ DEVICE void reduce(const ReduceParams& p) {
     const auto* first =
         static_cast<const Chunk<Acc>*>(p.partials) + batch_index * p.k_splits * layer + within;
     pdl_wait();
+    if (std::is_same_v<T, double> && p.is_done != nullptr && *p.is_done) return;
     if (p.pdl_trigger) pdl_launch_dependents();
 
     // A layer's bias travels beside the sums. After them it would be a second trip to memory.

@@ -104,7 +104,7 @@ impl Ladder {
     /// - Any size, layout, leading dimension and alignment will do, and every [`Element`].
     /// - `f16` and `bf16` are multiplied on tensor cores, with sums, alpha and beta in `f32`. C
     ///   has their type, to which it is rounded once, or is `f32`.
-    /// - A product with one row or one column is computed as a [`gemv`](Self::gemv).
+    /// - A product with one row or one column is computed as a [`gemv`](Self::gemv), unless that is conjugated.
     /// - Unless a rung is named, no `f32` accumulator takes more than 16384 terms, and the error grows
     ///   no further with k.
     /// - `f64` has sums, alpha and beta in `f64`.

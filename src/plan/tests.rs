@@ -2,6 +2,7 @@ mod batches;
 mod budget;
 mod choices;
 mod epilogue;
+mod structure;
 
 use super::builder::{CACHE_LINE, Plan, image_of};
 use super::choice::{Choice, Settings};

@@ -80,7 +80,14 @@ pub fn why_it_lost([lost, won]: [&Estimate; 2], [loser, winner]: [&Candidate; 2]
     largest([
         (lost.main() - won.main(), of_work),
         (lost.prepare - won.prepare, "it packs or splits the operands first"),
-        (lost.reduce - won.reduce, "it has partial sums to add up"),
+        (
+            lost.reduce - won.reduce,
+            if lost.k_splits > 1 {
+                "it has partial sums to add up"
+            } else {
+                "its sums take a last pass"
+            },
+        ),
         (lost.launch - won.launch, "its launches cost more"),
     ])
 }

@@ -25,7 +25,7 @@ const DISASSEMBLER: Wheels = Wheels {
 };
 
 /// The instructions that multiply.
-const PRODUCTS: [&str; 5] = ["FFMA", "DFMA", "HMMA", "DMMA", "HGMMA"];
+const PRODUCTS: [&str; 6] = ["FFMA", "DFMA", "HMMA", "DMMA", "HGMMA", "IGMMA"];
 
 const MOST_LISTED: usize = 5;
 

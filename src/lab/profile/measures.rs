@@ -30,7 +30,7 @@ const AWAITED: [(&str, &str); 8] = [
 /// global loads, and give the rest.
 const MIX: [(&str, &[&str]); 9] = [
     ("multiply-adds", &["FFMA"]),
-    ("tensor-core products", &["HMMA", "HGMMA", "DMMA"]),
+    ("tensor-core products", &["HMMA", "HGMMA", "IGMMA", "DMMA"]),
     ("shared loads", &["LDS", "LDSM"]),
     ("shared stores", &["STS", "STSM"]),
     ("global loads", &["LDG"]),

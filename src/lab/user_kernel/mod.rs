@@ -42,7 +42,7 @@ pub struct Attempt {
     pub layout: Option<Layout>,
     /// In place of GEMM.
     pub routine: Option<Routine>,
-    /// With None, f32 or bf16: whichever the variants take, or else the rungs.
+    /// With None, f32, bf16 or f64: whichever the variants take, or else the rungs.
     pub dtype: Option<Dtype>,
     pub out_dtype: Option<Dtype>,
     /// To time beside them. With None, the nearest in speed.
@@ -115,7 +115,9 @@ impl Attempt {
 
         let rungs = self.rungs.as_deref().unwrap_or_default();
         let of_build = builds().next().map(|build| build.declared.limits.dtypes[0]);
-        let dtype = self.dtype.unwrap_or_else(|| Suite::implied(of_build, rungs).usual_dtype());
+        let usual = || Suite::implied(of_build, rungs).usual_dtype();
+        let dtype =
+            self.dtype.or(of_build.filter(|&dtype| dtype == Dtype::F64)).unwrap_or_else(usual);
         builds()
             .try_for_each(|one| require_dtype(&one.label, &one.declared.limits.dtypes, dtype))?;
         let types = TypePair::new(dtype, self.out_dtype).map_err(LabError::Input)?;

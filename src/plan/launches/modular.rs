@@ -6,17 +6,20 @@ use std::mem::offset_of;
 use super::hints::LaunchHints;
 use super::pack::grid;
 use super::tiles::TileLaunch;
+use crate::backend::Arguments::{CpAsyncTiles, MixedTiles, Reduce};
 use crate::backend::{Arguments, Launch, Step, TensorMaps};
-use crate::catalog;
+use crate::catalog::{self, CostFamily};
 use crate::matrix::{Dtype, Extent, Operand};
 use crate::module::{Image, compiled};
 use crate::params::{ModularGuard, ModularOperand, ModularParams, RowStats, TileParams};
 use crate::plan::builder::{MOST_TILES, Planner, helper_image, image_of, tiles};
 use crate::plan::choice::Choice;
+use crate::plan::cost::Estimate;
 use crate::plan::epilogue::Epilogue;
 use crate::plan::gemm::{Gemm, runs};
 use crate::plan::moduli::{self, Residues};
 use crate::plan::panels::Panel;
+use crate::plan::split_k::partial_bytes;
 use crate::{Error, Result};
 
 /// The sides of a patch of C's residues.
@@ -48,7 +51,7 @@ impl Planner<'_> {
         }
         let has_one_factor = problem.savings.has_one_factor && (rows, cols) == (m, n);
         let mut all = self.judge(problem, choice.k_splits, has_one_factor)?;
-        self.native(problem, all.guard + offset_of!(ModularGuard, holds) as u64)?;
+        self.native(problem, all.guard + offset_of!(ModularGuard, holds) as u64, bytes)?;
 
         let mut residues =
             |rows: usize| self.reserve::<u8>(c"the residues", layers * rows as u64, depth as u64);
@@ -114,13 +117,29 @@ impl Planner<'_> {
         Ok(params)
     }
 
-    /// The product on the FP64 tensor cores, unless the word at `is_done` says that there is no need.
-    fn native(&mut self, problem: &Gemm, is_done: u64) -> Result<()> {
-        let first = self.steps.len();
-        self.tiles(catalog::of_module(&compiled::LIBRARY_DMMA_128X128), problem, 1)?;
+    /// The fastest product on the FP64 tensor cores, unless the word at `is_done` says that there is no need. Its
+    /// partial sums may take the `room` that the residues would.
+    fn native(&mut self, problem: &Gemm, is_done: u64, room: f64) -> Result<()> {
+        let kernels =
+            catalog::tile_kernels().filter(|kernel| kernel.family.costs == Some(CostFamily::Dmma));
+        let fits = |&Estimate { k_splits, .. }: &Estimate| {
+            k_splits == 1
+                || problem.batch() as f64 * partial_bytes(problem, k_splits.into()) <= room
+        };
+        let all = kernels.flat_map(|kernel| Estimate::all(kernel, problem, self.card)).filter(fits);
+        let best =
+            all.min_by(|x, y| x.seconds().total_cmp(&y.seconds())).ok_or(Error::OutOfMemory {})?;
+        let (first, start) = (self.steps.len(), self.next_free);
+        self.tiles(best.rung, problem, best.k_splits)?;
+        self.next_free = start;
         for step in &mut self.steps[first..] {
-            if let Step::Launch(Launch { arguments: Arguments::MixedTiles(params, _), .. }) = step {
-                params.is_done = is_done;
+            match step {
+                Step::Launch(Launch {
+                    arguments: CpAsyncTiles(params, _) | MixedTiles(params, _),
+                    ..
+                }) => params.is_done = is_done,
+                Step::Launch(Launch { arguments: Reduce(params), .. }) => params.is_done = is_done,
+                _ => {}
             }
         }
         Ok(())

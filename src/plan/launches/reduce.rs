@@ -63,6 +63,7 @@ impl Planner<'_> {
             team_bits: team_bits as i32,
             pdl_trigger,
             adds_in_f64: kernel.precision() == Precision::Split,
+            is_done: 0,
         };
         let blocks = (all_chunks << team_bits).div_ceil(image.geometry.threads.into()) as u32;
         self.launch(image, &format!("_{}", c.dtype), blocks, Arguments::Reduce(params))

@@ -155,7 +155,7 @@ mod runs {
 
     /// Several tiles to a block, so that it must be launched as the rung is.
     fn a_copy_of_each_half_rung_runs() {
-        for rung in gemm_ladder::rungs().filter(|rung| !rung.takes::<f32>()) {
+        for rung in gemm_ladder::rungs().filter(|rung| rung.takes::<half::f16>()) {
             let folder = WorkFolder::copy_of(rung.name());
             folder.edit("// ONLY_LAYOUTS(NN, NT)", "ONLY_LAYOUTS(NT)");
             let cases = "--case 400x264x70,NT,dtype=f16 --case 9,NT,dtype=bf16,out=f32";

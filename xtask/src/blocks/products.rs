@@ -92,7 +92,7 @@ mod tests {
         for (suite, count, line) in [
             (
                 Suite::Fp64,
-                11,
+                12,
                 "|4096x4096x4096NTf64|13.7|17.2(1.25x)|27.5(2.00x)|uniform|1.0e-15|3.0e-15|",
             ),
             (Suite::Complex, 4, "|4096x4096x4096NNc64|55.0|68.7(1.25x)|110.0(2.00x)|"),

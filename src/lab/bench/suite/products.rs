@@ -27,9 +27,8 @@ pub fn fp64() -> Vec<Job> {
     for layout in [Layout::NN, Layout::NT] {
         jobs.extend([4096, 8192].map(|side| cube(side, layout, F64, &[AT_IEEE, AT_SPLIT])));
         jobs.push(on(Data::Uniform, 16384, layout));
-        jobs.extend([4096, 8192].map(|side| on(Data::Opposed, side, layout)));
+        jobs.extend([4096, 8192, 16384].map(|side| on(Data::Opposed, side, layout)));
     }
-    jobs.push(on(Data::Opposed, 16384, Layout::NN));
     jobs.sort_by_key(|job| (job.case.data.is_hard(), job.case.shape.m));
     jobs[0].kernels.extend(Suite::Fp64.rungs());
 

@@ -162,7 +162,7 @@ mod tests {
     #[test]
     fn with_no_changes_each_suite_is_whole_and_has_its_types() {
         for (suite, count) in
-            Suite::SHAPE_SUITES.into_iter().zip([16, 12, 7, 200, 88, 80, 15, 4, 8])
+            Suite::SHAPE_SUITES.into_iter().zip([16, 12, 7, 200, 88, 80, 16, 4, 8])
         {
             let jobs = suite.jobs_with(&Overrides::default()).unwrap();
             assert_eq!((jobs.len(), problems(&jobs)), (count, problems(&suite.jobs(0))));

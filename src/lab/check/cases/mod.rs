@@ -118,7 +118,13 @@ mod tests {
                 }
             }
             let takes_any = rung.family.convention == Convention::AnyTiles;
-            assert_eq!(cuts_k, rung.family.is_tile_kernel() && !takes_any, "{rung:?}");
+            // So does the native product behind a guard.
+            let is_modular = rung.family.convention == Convention::Modular;
+            assert_eq!(
+                cuts_k,
+                (rung.family.is_tile_kernel() && !takes_any) || is_modular,
+                "{rung:?}"
+            );
         }
         let modules =
             compiled::ALL.iter().filter(|module| !["lab", "level2"].contains(&module.folder));
