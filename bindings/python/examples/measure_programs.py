@@ -1,10 +1,10 @@
-"""Times whole programs with and without `ladder-run`, and prints the figures as JSON.
+"""Times whole programs with and without `ladder-run`, and saves the figures as JSON.
 
-    python measure_programs.py [NAME...] > programs.json
+    python measure_programs.py programs.json [NAME...]
 
 Each program of `unchanged_programs.py` runs in processes of both kinds, which take turns on the
 card. Before they are timed, their results are compared. The name `host` stands for what single
-calls cost the host.
+calls cost the host. Each figure is saved at once, in the place of any that the file had of it.
 """
 
 import argparse
@@ -170,7 +170,17 @@ def machine() -> dict[str, str]:
     return {"gpu": gpu, "versions": f"driver {driver}{versions}"}
 
 
-def measure(names: list[str], scratch: Path) -> dict[str, Any]:
+def measure(names: list[str], file: Path, scratch: Path) -> None:
+    here = machine()
+    figures = json.loads(file.read_text()) if file.exists() else {**here, "rows": []}
+    if any(figures.get(key) != value for key, value in here.items()):
+        raise SystemExit(f"error: {file} is not of this card and these versions: {here}")
+
+    def save() -> None:
+        partial = file.with_suffix(".partial")
+        partial.write_text(json.dumps(figures, indent=1) + "\n")
+        partial.replace(file)
+
     # They all import at once, and then wait without a context on the card.
     started = {
         name: [
@@ -184,22 +194,25 @@ def measure(names: list[str], scratch: Path) -> dict[str, Any]:
     for processes in started.values():
         for process in processes:
             process.receive()
-    rows = []
+    rows = {row["name"]: row for row in figures["rows"]}
     for name, processes in started.items():
-        rows.append(compare(name, processes))
-        print(rows[-1], file=sys.stderr)
-    figures: dict[str, Any] = {**machine(), "rows": rows}
+        rows[name] = compare(name, processes)
+        print(rows[name], file=sys.stderr)
+        figures["rows"] = [rows[each] for each in METHODS if each in rows]
+        save()
     if "host" in names:
         figures |= {"cublas_calls": cublas_calls(scratch), "python_call": python_call()}
-    return figures
+        save()
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description="Times programs with and without ladder-run.")
+    parser.add_argument("file", type=Path, help="the JSON file to make, or to bring up to date")
     parser.add_argument("names", nargs="*", metavar="NAME", help="by default all")
     known = [*METHODS, "host"]
-    wanted = parser.parse_args().names or known
+    arguments = parser.parse_args()
+    wanted = arguments.names or known
     if unknown := set(wanted) - set(known):
         parser.error(f"there is no program {unknown.pop()!r}; the names are {', '.join(known)}")
     with tempfile.TemporaryDirectory() as folder:
-        print(json.dumps(measure(wanted, Path(folder)), indent=1))
+        measure(wanted, arguments.file, Path(folder))

@@ -117,7 +117,10 @@ pub const RECORDED: &[(&str, &str)] = &published![
     "tall",
     "sweep",
     "models",
-    "level2"
+    "level2",
+    "fp64",
+    "complex",
+    "syrk"
 ];
 
 /// By the name of a suite, or of a ladder's profile.

@@ -1,4 +1,4 @@
-//! Blocks on `ladder-run`, from what `measure_programs.py` and `loss_curves.py` printed.
+//! Blocks on `ladder-run`, from what `measure_programs.py` and `loss_curves.py` wrote.
 
 use anyhow::Result;
 use gemm_ladder::lab::plot::{Chart, ChartAxis, Series};
@@ -35,11 +35,9 @@ fn row<'a>(run: &'a Value, name: &str) -> &'a Value {
     items(&run["rows"]).find(|row| row["name"] == name).unwrap_or(&Value::Null)
 }
 
-/// The programs that the run has, each with its step and its row.
+/// The programs, each with its step and its row.
 fn measured(run: &Value) -> impl Iterator<Item = (&'static str, &'static str, &Value)> {
-    let all = STEPS.into_iter().map(|(name, step)| (name, step, row(run, name)));
-    // The one in f64 is optional. Any other that is missing makes the table fail.
-    all.filter(|(name, _, row)| *name != "cupy-f64" || !row.is_null())
+    STEPS.into_iter().map(|(name, step)| (name, step, row(run, name)))
 }
 
 pub fn all() -> Result<String> {
