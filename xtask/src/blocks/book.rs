@@ -89,6 +89,9 @@ pub fn all_counters(labels: &[&str]) -> Result<String> {
 /// tensor-core rungs, so theirs comes from the suite's run.
 pub fn gain(rung: &str) -> Result<String> {
     let suite = suite_of(rung);
+    if suite == Suite::Fp64 {
+        return gain_in_f64(rung);
+    }
     let (run, profile) = (run_of(suite)?, profile_of(suite)?);
     let timed = if suite == Suite::Fp32 { &profile } else { &run };
     let row_of = |name| timed.find(name, &profile.rows[0]).context(format!("{name} has no row"));
@@ -118,6 +121,14 @@ pub fn gain(rung: &str) -> Result<String> {
         times(row.ratio()),
         100.0 * row.tflops() / timed.peak_tflops.context("the run has no peak")?
     ))
+}
+
+/// On the suite's first product.
+fn gain_in_f64(rung: &str) -> Result<String> {
+    let run = run_of(Suite::Fp64)?;
+    let row = run.find(rung, &run.rows[0]).context(format!("{rung} has no row"))?;
+    let (tflops, ratio) = (row.tflops(), times(row.ratio()));
+    Ok(format!("**{tflops:.1} TFLOP/s** on {}: {ratio} cuBLAS's speed.", row.shape()))
 }
 
 /// A kernel is given with its precision, as in `cublas,tf32`.

@@ -17,6 +17,7 @@ pub fn all() -> Result<Vec<(&'static str, String)>> {
         ("formats", formats()),
         ("parts", parts(16, "TF32")),
         ("fp16-parts", parts(32, "FP16")),
+        ("residues", residues()),
     ])
 }
 
@@ -245,4 +246,32 @@ fn parts(count: usize, kind: &str) -> String {
             (GROUND, "too small to matter: dropped"),
         ],
     )
+}
+
+/// One dot product, taken modulo three numbers.
+fn residues() -> String {
+    const MODULI: [u32; 3] = [5, 7, 9];
+    let (a, b) = ([3, 8], [11, 6]);
+    let mut svg = Svg::default();
+    for (line, name) in ["a", "b", "a · b"].into_iter().enumerate() {
+        svg.text([10.0, 47.0 + 28.0 * line as f64], name);
+    }
+    for (column, modulus) in [None].into_iter().chain(MODULI.map(Some)).enumerate() {
+        let reduced = |x: u32| modulus.map_or(x, |modulus| x % modulus);
+        let (a, b) = (a.map(reduced), b.map(reduced));
+        let sum = reduced(a[0] * b[0] + a[1] * b[1]);
+        let left = 54.0 + 95.0 * column as f64;
+        let title = modulus.map_or("whole".into(), |modulus| format!("modulo {modulus}"));
+        svg.centered([left + 45.0, 20.0], title);
+        let labels =
+            [format!("{}, {}", a[0], a[1]), format!("{}, {}", b[0], b[1]), sum.to_string()];
+        let colors = if modulus.is_some() { [WARP, WARP, OTHER] } else { [GROUND, GROUND, COPY] };
+        for (line, (label, color)) in labels.into_iter().zip(colors).enumerate() {
+            svg.cell([left, 28.0 + 28.0 * line as f64, 90.0, 28.0], color, label);
+        }
+    }
+    let rebuilt = format!("the only number under {} with those", MODULI.iter().product::<u32>());
+    let legend =
+        [(WARP, "residues of the operands"), (OTHER, "residues of the sum"), (COPY, &rebuilt)];
+    svg.with_legend(126.0, &legend)
 }

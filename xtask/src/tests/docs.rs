@@ -3,12 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use gemm_ladder::lab::exercise;
+use gemm_ladder::lab::results::Suite;
 use gemm_ladder::lab::sources::chapter;
 use gemm_ladder::lab::user_kernel::plain::LaunchFlags;
 use gemm_ladder::lab::user_kernel::source;
 use regex::Regex;
 
-use crate::checkout::{files, pages, path, read};
+use crate::checkout::{files, pages, path, published, read};
 use crate::docs;
 
 #[test]
@@ -52,7 +53,12 @@ fn every_rung_has_a_chapter_with_a_picture_and_an_answered_exercise_that_fits_it
         let text = read(format!("docs/book/{}", chapter(rung))).unwrap();
         let exercises = exercise::all().filter(|one| one.rung().name() == rung.name());
         let blocks = Vec::from_iter(exercises.map(|one| format!("<!-- exercise {} -->", one.name)));
-        let parts = ["figures/", "<!-- lines ", "<!-- counters ", "<!-- gain ", "<summary>Answer"];
+        // Counters come from a published profile. The f64 rung owes them as soon as it has one.
+        let profile = format!("{}.json", Suite::Fp64.profile_name());
+        let lacks_profile = rung.name() == "modular-int8"
+            && !published(&profile).is_ok_and(|run| run.all().any(|row| row.kernel == rung.name()));
+        let counters = if lacks_profile { "No profile of this rung" } else { "<!-- counters " };
+        let parts = ["figures/", "<!-- lines ", counters, "<!-- gain ", "<summary>Answer"];
         for part in parts.into_iter().chain(blocks.iter().map(String::as_str)) {
             assert!(text.contains(part), "the chapter on {} has no {part}", rung.name());
         }
