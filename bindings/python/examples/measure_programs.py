@@ -172,7 +172,9 @@ def machine() -> dict[str, str]:
 
 def measure(names: list[str], file: Path, scratch: Path) -> None:
     here = machine()
-    figures = json.loads(file.read_text()) if file.exists() else {**here, "rows": []}
+    figures: dict[str, Any] = (
+        json.loads(file.read_text()) if file.exists() else {**here, "rows": []}
+    )
     if any(figures.get(key) != value for key, value in here.items()):
         raise SystemExit(f"error: {file} is not of this card and these versions: {here}")
 
