@@ -23,6 +23,15 @@ pub enum Triangle {
     Lower,
 }
 
+impl Triangle {
+    pub(crate) fn transposed(self) -> Self {
+        match self {
+            Self::Upper => Self::Lower,
+            Self::Lower => Self::Upper,
+        }
+    }
+}
+
 /// Which call, and how it takes its matrix. It is not part of the library's interface.
 #[doc(hidden)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -37,6 +37,13 @@ pub struct Savings {
     pub conjugates: bool,
 }
 
+impl Savings {
+    /// The share of the sums that is left to compute.
+    pub(super) fn share_of_sums(self) -> f64 {
+        if self.only_lower { 0.5 } else { 1.0 }
+    }
+}
+
 /// How much of a product is left after the quick returns of BLAS.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Work {

@@ -108,9 +108,13 @@ impl Gemm {
             && self.sizes().0 >= ROWS_WORTH_A_PASS
     }
 
+    pub(super) fn has_real_scalars(&self) -> bool {
+        self.alpha.im == 0.0 && self.beta.im == 0.0
+    }
+
     /// Whether the real product may write the output itself, with its own epilogue.
     fn is_lowered_in_place(&self) -> bool {
-        let is_real = self.epilogue.is_plain() && self.alpha.im == 0.0 && self.beta.im == 0.0;
+        let is_real = self.epilogue.is_plain() && self.has_real_scalars();
         match self.structure.fill {
             Fill::All => is_real,
             Fill::Mirrored => is_real && self.beta.re == 0.0,

@@ -58,9 +58,7 @@ impl Choices {
             reads_c: matches!(problem, Problem::Gemm(gemm) if gemm.beta != 0.0.into()),
             epilogue: (epilogue.is_plain(), epilogue.has_transposed_c(), epilogue.activation),
             structure: match problem {
-                Problem::Gemm(x) => {
-                    Some((x.structure, x.savings, x.alpha.im == 0.0 && x.beta.im == 0.0))
-                }
+                Problem::Gemm(x) => Some((x.structure, x.savings, x.has_real_scalars())),
                 Problem::MatVec(_) => None,
             },
             mat_vec: match problem {

@@ -58,8 +58,7 @@ impl Structure {
     /// That of the transposed product.
     pub(super) fn transposed(self) -> Self {
         let fill = match self.fill {
-            Fill::One(Triangle::Upper) => Fill::One(Triangle::Lower),
-            Fill::One(Triangle::Lower) => Fill::One(Triangle::Upper),
+            Fill::One(triangle) => Fill::One(triangle.transposed()),
             Fill::All | Fill::Mirrored => self.fill,
         };
         Self { conjugates: [self.conjugates[1], self.conjugates[0]], fill, ..self }

@@ -25,6 +25,7 @@ mod matmul_complex;
 mod matmul_epilogue;
 mod matmul_symmetric;
 mod modular;
+mod npy_files;
 mod outputs;
 mod overhead;
 mod profile;

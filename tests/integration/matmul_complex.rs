@@ -3,7 +3,7 @@
 use gemm_ladder::lab::device::LabDevice;
 use npyz::num_complex::{Complex32, Complex64};
 
-use crate::matmul::{Files, npy, plain};
+use crate::npy_files::{Files, npy, plain};
 use crate::support::assert_says;
 
 crate::tests! {

@@ -3,7 +3,7 @@
 use gemm_ladder::lab::case::Dtype;
 use gemm_ladder::lab::device::{Kernel, LabDevice};
 
-use crate::matmul::{Files, npy, plain};
+use crate::npy_files::{Files, npy, plain};
 
 crate::tests! {
     Nothing => [a_bias_that_does_not_fit_is_refused_with_the_cause],

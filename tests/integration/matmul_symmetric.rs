@@ -3,8 +3,8 @@
 use gemm_ladder::lab::device::LabDevice;
 use npyz::num_complex::Complex32;
 
-use crate::matmul::{Files, plain};
 use crate::matmul_complex::{Matrix, batch_file};
+use crate::npy_files::{Files, plain};
 use crate::support::assert_says;
 
 crate::tests! {

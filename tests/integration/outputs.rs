@@ -13,7 +13,7 @@ use libc::{SIG_DFL, SIG_IGN, SIGHUP, SIGINT, SIGTERM};
 use tempfile::TempDir;
 use walkdir::WalkDir;
 
-use crate::matmul::plain;
+use crate::npy_files::plain;
 use crate::support::{ladder_in, program};
 
 crate::tests! {

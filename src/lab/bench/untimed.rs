@@ -2,7 +2,7 @@
 
 use crate::lab::check::{self, Scope};
 use crate::lab::device::{Kernel, LabDevice};
-use crate::lab::results::{self, RECORDED, Suite};
+use crate::lab::results::{self, Suite};
 use crate::lab::{Result, list, output, table};
 
 /// Checks `kernels`, and prints what the compiler made of them.
@@ -20,8 +20,7 @@ pub fn check(device: &LabDevice, kernels: &[Kernel]) -> Result<()> {
 pub fn run(device: &LabDevice, kernels: &[Kernel]) -> Result<()> {
     check(device, kernels)?;
     let is_chosen = |name: &str| kernels.iter().any(|kernel| kernel.name() == name);
-    let is_recorded = |suite: &Suite| RECORDED.iter().any(|file| file.0 == suite.name());
-    for suite in Suite::benchmarked().filter(is_recorded) {
+    for suite in Suite::benchmarked() {
         let mut recorded = results::recorded(&suite.name())?;
         recorded.rows.retain(|row| is_chosen(&row.kernel));
         if !recorded.rows.is_empty() {

@@ -52,8 +52,7 @@ impl RankK {
 
     /// That of the transposed product.
     pub(super) fn transposed(self) -> Self {
-        let other = |this| if this == Triangle::Upper { Triangle::Lower } else { Triangle::Upper };
-        Self { triangle: self.triangle.map(other), ..self }
+        Self { triangle: self.triangle.map(Triangle::transposed), ..self }
     }
 }
 

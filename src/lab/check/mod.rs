@@ -9,6 +9,7 @@ mod extra_inputs;
 mod fused;
 mod level2_reference;
 mod mismatch;
+mod norms;
 mod reference;
 mod run;
 mod spread;

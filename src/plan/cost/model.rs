@@ -59,12 +59,13 @@ impl Estimate {
         // A is split once, and B once for each row of panels.
         let ((m, n, k), count) = (problem.sizes(), panel.count(problem) as f64);
         let rows = problem.batch() as f64 * (m + n * m.div_ceil(panel.rows)) as f64;
-        all.prepare = match rung.family.costs {
-            _ if problem.has_structure() => all.prepare,
-            Some(CostFamily::Split) => splitting(count * PANEL_LAUNCHES, rows, k, card),
-            Some(CostFamily::Modular) => modular::preparing(problem, rows, count, card),
-            _ => all.prepare,
-        };
+        if !problem.has_structure() {
+            all.prepare = match rung.family.costs {
+                Some(CostFamily::Split) => splitting(count * PANEL_LAUNCHES, rows, k, card),
+                Some(CostFamily::Modular) => modular::preparing(problem, rows, count, card),
+                _ => all.prepare,
+            };
+        }
         Some(Self { panel: Some(panel), ..all })
     }
 }
@@ -235,7 +236,7 @@ impl<'a> TileModel<'a> {
         if rung.has_totals() {
             cycles *= WITH_TOTALS;
         }
-        let needed = if problem.savings.only_lower { 0.5 } else { 1.0 };
+        let needed = problem.savings.share_of_sums();
         if family == CostFamily::Dmma {
             let at_peak =
                 card.seconds_for(needed * problem.multiply_adds(), Dtype::F64, Precision::Ieee);

@@ -29,7 +29,7 @@ impl Estimate {
         let steps = (k as u64).div_ceil(tile_k.into()).div_ceil(k_splits) as f64;
         let cycles = work_tiles.div_ceil(card.sms.into()) as f64
             * (MODULAR.math * step * steps + MODULAR.work_tile);
-        let needed = if problem.savings.only_lower { 0.5 } else { 1.0 };
+        let needed = problem.savings.share_of_sums();
         let (sums, rows) = (needed * batch * m as f64 * n as f64, batch * rows_of(problem));
         Self {
             rung,
