@@ -38,6 +38,7 @@
 mod activation;
 mod backend;
 mod catalog;
+mod compensated;
 mod engine;
 mod error;
 mod ladder;

@@ -13,6 +13,7 @@ pub use crate::backend::cuda::capture::{Relaxed, keep_for_graph};
 pub use crate::backend::cuda::foreign::{Drain, current_gpu};
 pub use crate::backend::cuda::memory::PoolMemory;
 pub use crate::backend::cuda::stream_key::{StreamKey, stream_key};
+pub use crate::compensated::CompensatedSum;
 pub use crate::engine::{CallOptions, WorkspaceSource};
 pub use crate::lock::lock;
 pub use crate::matrix::{Dtype, Extent, LONGEST_SIDE, Operand, Strided, checked_side};

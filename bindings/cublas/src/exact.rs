@@ -1,6 +1,7 @@
 //! Sums of products that are good enough to judge those of f64 by.
 
 use gemm_ladder::Complex;
+use gemm_ladder::foreign::{CompensatedSum, Dtype};
 
 /// Real numbers count as complex ones.
 pub type Number = Complex<f64>;
@@ -9,29 +10,12 @@ pub type Number = Complex<f64>;
 pub fn dot(pairs: impl Iterator<Item = (Number, Number)>) -> Number {
     let [mut re, mut im] = [CompensatedSum::default(); 2];
     for (x, y) in pairs {
-        re.add_product(x.re, y.re);
-        re.add_product(-x.im, y.im);
-        im.add_product(x.re, y.im);
-        im.add_product(x.im, y.re);
+        re.add(x.re, y.re, Dtype::F64);
+        re.add(-x.im, y.im, Dtype::F64);
+        im.add(x.re, y.im, Dtype::F64);
+        im.add(x.im, y.re, Dtype::F64);
     }
-    Complex::new(re.sum + re.lost, im.sum + im.lost)
-}
-
-#[derive(Clone, Copy, Default)]
-struct CompensatedSum {
-    sum: f64,
-    /// What the products and the additions have rounded away.
-    lost: f64,
-}
-
-impl CompensatedSum {
-    fn add_product(&mut self, x: f64, y: f64) {
-        let product = x * y;
-        let sum = self.sum + product;
-        let added = sum - self.sum;
-        self.lost += x.mul_add(y, -product) + ((self.sum - (sum - added)) + (product - added));
-        self.sum = sum;
-    }
+    Complex::new(re.total(), im.total())
 }
 
 #[cfg(test)]

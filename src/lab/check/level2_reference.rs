@@ -6,8 +6,8 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::bounds::{Bounds, scaled_part};
-use super::reference::Sum;
 use super::stored::{TestMatrix, stored_part};
+use crate::compensated::CompensatedSum;
 use crate::lab::Result;
 use crate::lab::case::{Case, Data, Level2, Routine};
 use crate::lab::device::HostArray;
@@ -29,7 +29,7 @@ struct Operands<'a> {
 /// One element of A·x, with the sum of the squares of its row of A.
 #[derive(Clone, Copy, Default)]
 struct Dot {
-    parts: [Sum; 2],
+    parts: [CompensatedSum; 2],
     squares: f64,
 }
 
@@ -125,7 +125,7 @@ pub fn expected(case: &Case, level2: Level2, stored: [&TestMatrix; 3]) -> Result
     let of_norms = if is_whole { 0.0 } else { Bounds::new(case, Precision::Ieee).element };
     let element = |place: usize| {
         let Dot { parts, squares } = dots[all.place(2, place)];
-        let [re, im] = parts.map(Sum::total);
+        let [re, im] = parts.map(CompensatedSum::total);
         let y = if beta == zero { zero } else { all.at(2, place, 0) };
         let of_sum = (alpha.re.abs() + alpha.im.abs()) * of_norms * squares.sqrt() * x_norm;
         let (values, dtype) = ([Complex::new(re, im), y], case.types.input);

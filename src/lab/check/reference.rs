@@ -8,6 +8,7 @@ use rayon::prelude::*;
 use super::bounds::least;
 use super::stored::TestMatrix;
 use crate::backend::{Region, argument};
+use crate::compensated::CompensatedSum;
 use crate::lab::case::{Case, Dtype};
 use crate::lab::device::{DeviceArray, LabDevice, Pages, filled};
 use crate::lab::{LabError, Result};
@@ -48,7 +49,7 @@ impl ReferenceProduct {
         self.lost.get(index).copied().unwrap_or_default()
     }
 
-    fn set(&mut self, index: usize, sum: Sum) {
+    fn set(&mut self, index: usize, sum: CompensatedSum) {
         let [rounded, lost] = sum.in_two();
         self.rounded[index] = rounded;
         self.lost.get_mut(index).into_iter().for_each(|place| *place = lost);
@@ -114,52 +115,12 @@ impl<'a> Factors<'a> {
     }
 }
 
-/// A sum of products. For f64 inputs it keeps what each step rounds away, so that it is as if it
-/// had twice their bits. Plain f64 has that for the other types.
-#[derive(Clone, Copy, Default)]
-pub struct Sum {
-    rounded: f64,
-    lost: f64,
-}
-
-impl Sum {
-    #[inline]
-    pub fn add(&mut self, a: f64, b: f64, dtype: Dtype) {
-        let (before, term) = (self.rounded, a * b);
-        self.rounded += term;
-        if dtype.accumulates_in_f64() {
-            let taken = self.rounded - before;
-            self.lost += a.mul_add(b, -term) + ((before - (self.rounded - taken)) + (term - taken));
-        }
-    }
-
-    pub fn total(self) -> f64 {
-        self.in_two()[0]
-    }
-
-    /// The nearest f64, and the rest. An infinity or a NaN is what the plain sum has made it.
-    fn in_two(self) -> [f64; 2] {
-        if !self.lost.is_finite() || !self.rounded.is_finite() {
-            return [self.rounded, 0.0];
-        }
-        let total = self.rounded + self.lost;
-        let taken = total - self.rounded;
-        [total, (self.rounded - (total - taken)) + (self.lost - taken)]
-    }
-
-    fn of(factors: impl Iterator<Item = (f64, f64)>, dtype: Dtype) -> Self {
-        let mut sum = Self::default();
-        factors.for_each(|(a, b)| sum.add(a, b, dtype));
-        sum
-    }
-}
-
 /// It must not be empty.
 pub fn on_cpu(factors: Factors) -> Result<ReferenceProduct> {
     let ([batch, m, n, k], is_compensated) = (factors.sizes(), factors.is_compensated());
     let mut product = ReferenceProduct::zeros(batch * m * n, is_compensated)?;
-    // The plain loop is several times as fast as that with a `Sum`.
-    let mut sums = filled(if is_compensated { m * n } else { 0 }, Sum::default())?;
+    // The plain loop is several times as fast as that with a `CompensatedSum`.
+    let mut sums = filled(if is_compensated { m * n } else { 0 }, CompensatedSum::default())?;
     let mut b_row = filled(n, 0.0)?;
     for batch_index in 0..batch {
         let first = batch_index * m * n;
@@ -272,7 +233,7 @@ fn download(
     panel.download(0, &mut all)?;
     for (within, index) in range.enumerate() {
         let values = all.chunks(plane).flat_map(|plane| &plane[within * parts..][..parts]);
-        product.set(index, Sum::of(values.map(|&part| (part, 1.0)), dtype));
+        product.set(index, CompensatedSum::of(values.map(|&part| (part, 1.0)), dtype));
     }
     Ok(())
 }
@@ -301,9 +262,9 @@ pub fn spot_check(
             scale += (x * y).abs();
             (x, y)
         };
-        let part = |start| Sum::of((start..k.min(start + depth)).map(&mut term), dtype).in_two();
+        let part = |start| CompensatedSum::of((start..k.min(start + depth)).map(&mut term), dtype).in_two();
         let parts = (0..k).step_by(depth).flat_map(part).map(|part| (part, 1.0));
-        let (got, [want, rest]) = (product.rounded[index], Sum::of(parts, dtype).in_two());
+        let (got, [want, rest]) = (product.rounded[index], CompensatedSum::of(parts, dtype).in_two());
         let allowed = slack * scale + k as f64 * least(Dtype::F64);
         let agrees = match want.is_finite() {
             true => ((got - want) + (product.lost_at(index) - rest)).abs() <= allowed,

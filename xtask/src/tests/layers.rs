@@ -7,7 +7,7 @@ use crate::checkout::{files, read};
 const LAYERS: &[&[&str]] = &[
     &["lock", "toolchain"],
     &["activation", "error", "matrix", "params", "routine"],
-    &["module", "catalog"],
+    &["module", "catalog", "compensated"],
     &["backend"],
     &["plan"],
     &["engine"],

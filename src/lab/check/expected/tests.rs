@@ -2,10 +2,11 @@ use rand::SeedableRng;
 use rand::rngs::SmallRng;
 
 use super::*;
+use crate::compensated::CompensatedSum;
 use crate::lab::case::{Data, Layout, Placement, Shape, TypePair};
 use crate::lab::check::bounds::{LEAST, U64};
 use crate::lab::check::reference::Terms::{Absolute, Signed};
-use crate::lab::check::reference::{self, Factors, Sum};
+use crate::lab::check::reference::{self, Factors};
 use crate::lab::check::stored::marker;
 
 fn case(data: Data) -> Case {
@@ -182,7 +183,7 @@ fn a_split_product_is_held_to_its_promise_on_every_kind_of_data() {
 fn split_f64(text: &str, units: f64) -> (Result<f64, String>, f64) {
     let (memory, mut expected) = run(format!("{text},dtype=f64").parse().unwrap(), |terms, _| {
         let (mut sum, size) =
-            (Sum::default(), terms.iter().map(|(a, b)| (a * b).abs()).sum::<f64>());
+            (CompensatedSum::default(), terms.iter().map(|(a, b)| (a * b).abs()).sum::<f64>());
         terms.iter().for_each(|&(a, b)| sum.add(a, b, Dtype::F64));
         sum.add(if size.is_finite() { size } else { 0.0 }, -units * U64, Dtype::F64);
         sum.total()

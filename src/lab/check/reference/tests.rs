@@ -69,15 +69,3 @@ fn a_long_sum_of_equal_terms_passes_its_spot_check() {
     let (got, exact) = (long.rounded[0], 131072.0 * one.rounded[0]);
     assert!((got / exact - 1.0).abs() < 1e-11, "{got} for {exact}");
 }
-
-#[test]
-fn a_sum_of_f64_keeps_what_plain_f64_loses() {
-    let near_one = 1.0 + f64::EPSILON;
-    let sum = |terms: &[(f64, f64)]| Sum::of(terms.iter().copied(), Dtype::F64);
-    let cancelled = sum(&[(1e8, 1.0), (near_one, near_one), (-1e8, 1.0), (-1.0, 1.0)]);
-    assert_eq!((cancelled.rounded, cancelled.total()), (0.0, 2.0 * f64::EPSILON));
-    let square = [1.0 + 2.0 * f64::EPSILON, f64::EPSILON.powi(2)];
-    assert_eq!(sum(&[(near_one, near_one)]).in_two(), square);
-    assert_eq!(sum(&[(1.0, 0.1), (f64::INFINITY, -2.0)]).in_two(), [f64::NEG_INFINITY, 0.0]);
-    assert!(sum(&[(f64::INFINITY, 0.0), (1.0, 0.1)]).total().is_nan());
-}
