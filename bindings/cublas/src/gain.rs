@@ -66,9 +66,9 @@ pub fn is_clear(expected: &Expectation, of_peak: ShareOfPeak, card: &Card) -> bo
 mod tests {
     use std::{fs, ptr};
 
-    use gemm_ladder::Op;
     use gemm_ladder::foreign::blas::{BlasGemm, PointerMode, strided};
     use gemm_ladder::foreign::{Device, QueueSettings};
+    use gemm_ladder::{Op, Triangle};
     use serde_json::{Value, json};
 
     use super::*;
@@ -87,14 +87,16 @@ mod tests {
         };
         let matrices =
             [dense(1, [n, k], flips[0]), dense(2, [k, m], flips[1]), dense(3, [n, m], false)];
+        let is_rank_k = row["op"] != "gemm";
+        let turned = if row["op"] == "herk" { Op::ConjugateTransposed } else { Op::Transposed };
         let gemm = BlasGemm {
             types: [dtype, dtype, Dtype::F64],
-            ops: flips.map(|is_flipped| if is_flipped { Op::Transposed } else { Op::Plain }),
+            ops: flips.map(|is_flipped| if is_flipped { turned } else { Op::Plain }),
             sizes: [n, m, k, count],
             scalars: [&1.0_f64, &0.0].map(|scalar| ptr::from_ref(scalar).cast()),
-            matrices,
+            matrices: if is_rank_k { [0, 0, 2].map(|slot| matrices[slot]) } else { matrices },
             fused: None,
-            triangle: None,
+            triangle: is_rank_k.then_some(Triangle::Upper),
         };
         let precision =
             if row["precision"] == "split" { Precision::Split } else { Precision::Ieee };
@@ -116,17 +118,24 @@ mod tests {
         )
     }
 
+    fn rows_of(suite: &str) -> Vec<Value> {
+        let file = format!("../../results/h100-80gb-hbm3/{suite}.json");
+        let mut run: Value = serde_json::from_str(&fs::read_to_string(file).unwrap()).unwrap();
+        serde_json::from_value(run["rows"].take()).unwrap()
+    }
+
     #[test]
     fn no_recorded_product_is_taken_at_a_loss_and_no_large_gain_at_split_is_left() {
         let (h100, mut taken, mut wrong) = (Device::emulating(Card::H100), 0, Vec::new());
-        for suite in ["models", "shapes", "sweep", "batched", "tall"] {
-            let file = format!("../../results/h100-80gb-hbm3/{suite}.json");
-            let run: Value = serde_json::from_str(&fs::read_to_string(file).unwrap()).unwrap();
-            for row in run["rows"].as_array().unwrap().iter().filter(|row| row["op"] == "gemm") {
+        for suite in ["models", "shapes", "sweep", "batched", "tall", "fp64", "complex", "syrk"] {
+            // The host cannot know what a guard will make of hard data.
+            for row in rows_of(suite).iter().filter(|row| row["data"].is_null()) {
                 let [ours, theirs] =
                     ["seconds", "baseline_seconds"].map(|name| row[name].as_f64().unwrap());
+                // INT8 residues gain less than FP16 parts.
+                let large = if row["path"] == "int8 residues" { 1.3 } else { 2.0 };
                 let is_large_gain =
-                    row["precision"] == "split" && theirs > (2.0 * ours).max(100e-6);
+                    row["precision"] == "split" && theirs > (large * ours).max(100e-6);
                 let is_taken = is_taken(row, &h100).unwrap();
                 taken += usize::from(is_taken);
                 if if is_taken { ours > theirs } else { is_large_gain } {
@@ -150,7 +159,7 @@ mod tests {
             ("c32", 2048, "split", true),
         ] {
             let row = json!({
-                "dtype": dtype, "m": side, "n": side, "k": side, "batch": 1, "layout": "NN", "precision": precision,
+                "op": "gemm", "dtype": dtype, "m": side, "n": side, "k": side, "batch": 1, "layout": "NN", "precision": precision,
             });
             assert_eq!(is_taken(&row, &h100), Some(wanted), "{row}");
         }
