@@ -17,6 +17,7 @@ use crate::support::{CommandOutput, assert_says, ladder, ladder_in, program};
 crate::tests! {
     Nothing => [
         with_no_gpu_it_shows_the_recorded_profile,
+        the_counters_of_another_type_or_routine_are_not_shown,
         with_no_gpu_a_file_is_compiled_and_checked,
         bad_usage_is_named,
         each_rung_s_diagnosis_leads_to_the_next,
@@ -44,6 +45,22 @@ const SIDE_BY_SIDE: &[&str] = &[
     "| stall: ",
     " ratio |",
 ];
+
+fn the_counters_of_another_type_or_routine_are_not_shown() {
+    for (subjects, is_shown) in [
+        ("cublas", true),
+        ("cublas --dtype f16", true),
+        ("modular-int8 cublas", false),
+        ("--all --dtype f64", false),
+        ("cublas --dtype c32", false),
+        ("gemv-dot cublas --op gemv-t --shape 64", false),
+    ] {
+        let printed = ladder(&format!("profile {subjects} --device emulator")).succeeded();
+        for words in ["RECORDED", "What holds cublas back"] {
+            assert_eq!(printed.contains(words), is_shown, "{subjects}: {printed}");
+        }
+    }
+}
 
 fn with_no_gpu_it_shows_the_recorded_profile() {
     let printed = ladder("profile tile-2d cublas --device emulator").succeeded();

@@ -116,12 +116,7 @@ impl ProfileRequest {
             profile.missing = Some(why.into());
         }
         if profile.missing.is_some() {
-            let implied = || Suite::implied(self.attempt.dtype, &self.rungs());
-            let suite = profile.measured.as_ref().map_or_else(implied, Results::suite);
-            let mut recorded = results::recorded(suite.profile_name())?;
-            recorded.rows.retain(|row| profile.names.contains(&row.kernel));
-            recorded.baselines.retain(|row| profile.names.contains(&row.kernel));
-            profile.recorded = Some(recorded);
+            profile.recorded = self.recorded(&profile)?;
             // Where the profiler is not allowed, the emulator can still count a reader's kernel.
             if profile.measured.is_some() && !self.variants.is_empty() {
                 let setup = Setup { choice: DeviceId::Emulator, ..self.attempt.setup };
@@ -131,6 +126,23 @@ impl ProfileRequest {
         }
         profile.diagnose();
         Ok(profile)
+    }
+
+    /// The published counters of its kernels. Those of another type or routine would mislead, since cuBLAS
+    /// has one name for all.
+    fn recorded(&self, profile: &Profile) -> Result<Option<Results>> {
+        let measured = profile.measured.as_ref().and_then(|results| results.all().next());
+        let usual = || Suite::implied(None, &self.rungs()).usual_dtype();
+        let dtype = measured.map(|row| row.types().input).or(self.attempt.dtype);
+        let dtype = dtype.unwrap_or_else(usual);
+        let ladder = Suite::of(dtype);
+        if self.attempt.routine.is_some() || !ladder.dtypes().contains(&dtype) {
+            return Ok(None);
+        }
+        let mut recorded = results::recorded(ladder.profile_name())?;
+        recorded.rows.retain(|row| profile.names.contains(&row.kernel));
+        recorded.baselines.retain(|row| profile.names.contains(&row.kernel));
+        Ok(Some(recorded))
     }
 
     /// A script that names a folder must not find it empty, or as an earlier run left it.
