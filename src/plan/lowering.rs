@@ -42,28 +42,15 @@ impl Gemm {
         if self.structure.fill == Fill::One(Triangle::Upper) { self.transposed() } else { *self }
     }
 
-    /// `reserve` finds room for so many rows of so many bytes. It fails if a side would be too long.
+    /// `reserve` is as for [`dense`], with a name. It fails if a side would be too long.
     pub(super) fn lowered(
         &self,
         kernel: &Rung,
         mut reserve: impl FnMut(&'static CStr, u64, u64) -> u64,
     ) -> Result<Lowered> {
         let ((m, n, k), dtype) = (self.sizes(), self.a.dtype);
-        let mut dense = |name, (rows, cols): (usize, usize), like: Operand| -> Result<Operand> {
-            let pitch = (cols as u64 * like.dtype.bytes()).next_multiple_of(CACHE_LINE / 4);
-            let ld = (pitch / like.dtype.bytes()) as usize;
-            let stride = if like.distinct() > 1 { rows * ld } else { 0 };
-            let one = Extent { ld, ..Extent::new(rows, cols, ld, 1)? };
-            let extent = one.batched(like.extent.batch, stride)?;
-            if extent.reach() * u128::from(like.dtype.bytes()) > MOST_BYTES {
-                return Err(crate::Error::OutOfMemory {});
-            }
-            Ok(Operand {
-                base: reserve(name, like.distinct() * rows as u64, pitch),
-                extent,
-                ..like
-            })
-        };
+        let mut dense =
+            |name, sides, like| dense(like, sides, |rows, bytes| reserve(name, rows, bytes));
         let (mut a, mut b, mut product) =
             (None, None, Self { structure: Structure::default(), ..*self });
         if dtype.is_complex() {
@@ -128,6 +115,24 @@ const ROWS_WORTH_A_PASS: usize = 4096;
 
 /// More than any card holds, and few enough that no count of them overflows.
 const MOST_BYTES: u128 = 1 << 42;
+
+/// Row-major matrices with the type and the batch of `like`. `reserve` finds room for so many rows of so
+/// many bytes.
+pub(super) fn dense(
+    like: Operand,
+    (rows, cols): (usize, usize),
+    reserve: impl FnOnce(u64, u64) -> u64,
+) -> Result<Operand> {
+    let pitch = (cols as u64 * like.dtype.bytes()).next_multiple_of(CACHE_LINE / 4);
+    let ld = (pitch / like.dtype.bytes()) as usize;
+    let stride = if like.distinct() > 1 { rows * ld } else { 0 };
+    let one = Extent { ld, ..Extent::new(rows, cols, ld, 1)? };
+    let extent = one.batched(like.extent.batch, stride)?;
+    if extent.reach() * u128::from(like.dtype.bytes()) > MOST_BYTES {
+        return Err(crate::Error::OutOfMemory {});
+    }
+    Ok(Operand { base: reserve(like.distinct() * rows as u64, pitch), extent, ..like })
+}
 
 /// The parts of a row-major operand's elements, side by side.
 fn as_real(operand: Operand) -> Result<Operand> {

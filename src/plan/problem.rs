@@ -6,7 +6,7 @@ use super::epilogue::Epilogue;
 use super::gemm::{Gemm, Work};
 use super::level2::{self, MatVec};
 use super::search;
-use super::structure::{Fill, Structure};
+use super::structure::Structure;
 use crate::backend::Card;
 use crate::matrix::{Footprint, Operand, Strided};
 use crate::routine::Routine;
@@ -68,11 +68,12 @@ impl Request<Operand> {
         let (a, b) = (self.a.transposed(), self.b.column);
         let sides = |x: Operand| (x.extent.rows, x.extent.cols, x.extent.batch, x.dtype);
         let is_square = self.c.column.extent.rows == self.c.column.extent.cols;
-        let is_own = sides(a) == sides(b) && b.extent.cols > 1 && is_square && a.is_same_as(&b);
+        let is_own = sides(a) == sides(b) && is_square && a.is_same_as(&b);
         if !is_own || self.routine.is_some() || self.structure.is_triangular() {
             return self;
         }
-        Self { structure: Structure::rank_k(Fill::Mirrored, self.structure.conjugates), ..self }
+        let mirrored = Structure::mirrored(b.extent.cols, b.dtype, self.structure.conjugates);
+        Self { structure: mirrored.unwrap_or(self.structure), ..self }
     }
 }
 

@@ -76,6 +76,8 @@ fn kernels(precision: Precision, problem: &Gemm, card: &Card, budget: u64) -> Ve
     let fits = |gemv| Search { problem, card, budget }.fastest(&[gemv]).is_some();
     let may_be_gemv = !is_batch || k > SHORT_SUM;
     let gemv = may_be_gemv.then(|| level2::kernel_within(MatVec::within(problem), fits)).flatten();
+    // The passes for a structure need workspace even beside the plain kernel.
+    let gemv = gemv.filter(|&gemv| !problem.has_structure() || fits(gemv));
     let rounding_hides_order = match problem.c.dtype {
         Dtype::Bf16 => true,
         Dtype::F16 => k <= HIDDEN_BY_F16,

@@ -1,6 +1,6 @@
 //! What sets SYRK, HERK and a product of conjugates apart from a plain GEMM.
 
-use crate::matrix::Operand;
+use crate::matrix::{Dtype, Operand};
 use crate::{Error, Result, Triangle};
 
 /// The elements of the output that a product writes.
@@ -30,6 +30,13 @@ impl Structure {
     /// That of `A * Aᵀ`, where either may stand for its conjugate. If one does, this is a HERK.
     pub fn rank_k(fill: Fill, conjugates: [bool; 2]) -> Self {
         Self { conjugates, fill, is_hermitian: conjugates[0] != conjugates[1] }
+    }
+
+    /// That of a whole `A * Aᵀ` of this side and type, from one triangle. None for one number, which has no
+    /// triangle to spare, unless it must come out real.
+    pub fn mirrored(side: usize, dtype: Dtype, conjugates: [bool; 2]) -> Option<Self> {
+        let mirrored = Self::rank_k(Fill::Mirrored, conjugates);
+        (side > 1 || (dtype.is_complex() && mirrored.is_hermitian)).then_some(mirrored)
     }
 
     /// Whether the sums of one triangle are enough.

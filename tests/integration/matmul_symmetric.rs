@@ -11,6 +11,7 @@ crate::tests! {
     Nothing => [a_triangle_needs_a_square],
     Gpu => [
         one_matrix_is_found_however_its_files_hold_it,
+        a_squared_norm_is_exactly_real,
         a_batch_is_symmetric_only_if_all_of_it_is,
         addends_need_not_be_symmetric,
         one_triangle_leaves_the_other_as_it_was,
@@ -47,6 +48,18 @@ fn one_matrix_is_found_however_its_files_hold_it(device: &LabDevice) {
         assert!(got.iter().zip(want).all(|(got, want)| (got - want).l1_norm() < 1e-4), "{layout}");
         let square = Matrix(got.chunks(shape[0] as usize).map(Vec::from).collect());
         assert_eq!(square.0, square.form(if kind == "Hermitian" { 'C' } else { 'T' }).0);
+    }
+}
+
+fn a_squared_norm_is_exactly_real(device: &LabDevice) {
+    let x = Matrix::new(300, 1, 0).map(|z| z / 7.0);
+    let want = x.form('C').times(&x)[0].re;
+    for (a, layout) in [(x.form('N'), "CN"), (x.form('C'), "NN"), (x.form('N'), "TR")] {
+        let files = Files::new(&[&a.file("<c8", false), &x.file("<c8", false)]);
+        let said = files.says(device, &format!("--layout {layout}"));
+        assert_says(&said, &[", a Hermitian product, by gemv-"]);
+        let got = files.result::<Complex32>().1[0];
+        assert!(got.im == 0.0 && (got.re / want - 1.0).abs() < 1e-5, "{layout}: {got}");
     }
 }
 

@@ -15,6 +15,7 @@ PARTS = {
     "batches that do not merge": lambda x: x[:, :2],
     "a repeated matrix": lambda x: x[0, 0].expand(3, -1, -1),
     "rows": lambda x: x[0, :, :1],
+    "a column": lambda x: x[0, 0, :, :1],
     "every other element": lambda x: x[0, :, ::2, ::2],
     "a repeated copy": lambda x: x[0, 0, ::2, ::2].expand(3, -1, -1),
     "a conjugated copy": lambda x: x.conj()[0, 0, ::2, ::2],
@@ -44,6 +45,19 @@ def test_it_is_exactly_symmetric_or_hermitian(normal, views, dtype, part):
             assert torch.equal(got, turn(got))
             (of_a, _), (of_b, _), _ = views[-1]
             assert of_a == of_b
+
+
+@pytest.mark.parametrize("size", [None, 0])
+@pytest.mark.parametrize("shape", [(3,), (3001,), (5, 1, 3), (5, 1, 301)], ids=str)
+@pytest.mark.parametrize("dtype", [torch.complex128, torch.complex64])
+def test_a_squared_norm_is_exactly_real(normal, budget, dtype, shape, size):
+    budget(size)
+    x = normal(*shape, dtype=dtype)
+    column = x.mT if x.ndim > 1 else x
+    for a, b in [(x.conj(), column), (x, column.conj())]:
+        got, want = matmul(a, b), (a.to(torch.complex128) @ b.to(torch.complex128)).real
+        assert ((got.real - want).abs() <= 2 * shape[-1] * torch.finfo(dtype).eps * want).all()
+        assert not got.imag.any()
 
 
 @pytest.mark.parametrize("step", [1, 2])

@@ -7,6 +7,7 @@ use rayon::prelude::*;
 use crate::lab::case::Dtype;
 use crate::lab::device::HostArray;
 use crate::matrix::Extent;
+use crate::plan::Structure;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Form {
@@ -47,11 +48,11 @@ pub struct Factor {
 
 impl Factor {
     /// If it is `other` transposed, or that conjugated: whether it stands for the conjugates of what
-    /// `other` stores. A factor of one column has no triangle to spare, and gets None.
+    /// `other` stores. None too if their product is not worth mirroring.
     pub fn as_transpose_of(&self, other: &Self) -> Option<bool> {
         let (own, theirs) = (self.extent, other.extent.transposed());
         let sides = |extent: Extent| (extent.batch, extent.rows, extent.cols);
-        if sides(own) != sides(theirs) || own.cols < 2 || own.reach() == 0 {
+        if sides(own) != sides(theirs) || own.reach() == 0 {
             return None;
         }
         let parts = self.dtype.parts();
@@ -69,7 +70,11 @@ impl Factor {
                 })
             })
         };
-        let conjugates = [false, true].into_iter().take(parts).find(matches)?;
+        let is_mirrored = |&conjugates: &bool| {
+            let both = [other.is_conjugated, self.is_conjugated != conjugates];
+            Structure::mirrored(own.cols, self.dtype, both).is_some()
+        };
+        let conjugates = [false, true].into_iter().take(parts).filter(is_mirrored).find(matches)?;
         Some(self.is_conjugated != conjugates)
     }
 }

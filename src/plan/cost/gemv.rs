@@ -1,6 +1,6 @@
 //! The cost of a GEMM that runs as GEMVs.
 
-use super::constants::{FMA, HELPER_LAUNCH, PARTIAL_PASSES, moving};
+use super::constants::{FMA, HELPER_LAUNCH, PARTIAL_PASSES, RUNG, moving};
 use super::estimate::Estimate;
 use crate::backend::Card;
 use crate::catalog::{MatVecKind, Rung};
@@ -43,9 +43,16 @@ impl Estimate {
             _ => DOTS_WAVE,
         };
         let finish = card.usable_image(&compiled::LEVEL2_FINISH)?.geometry;
-        let finishing = u64::from(gemv.blocks_for_outputs(finish)) * problem.batch() as u64;
+        let blocks = u64::from(gemv.blocks_for_outputs(finish)) * problem.batch() as u64;
         let waves =
             |blocks: u64, of: Geometry| (blocks / u64::from(of.resident_blocks(card.sms))) as f64;
+        let finishing = match partials > 0.0 {
+            true => {
+                let waves = waves(blocks, finish) * FINISH_WAVE;
+                HELPER_LAUNCH + moving(PARTIAL_PASSES * partials, card).max(waves)
+            }
+            false => 0.0,
+        };
         Some(Self {
             rung,
             geometry: Geometry { tile_m, tile_n, tile_k, ..geometry },
@@ -56,14 +63,11 @@ impl Estimate {
             launch: FMA.launch,
             work: waves(work_tiles, geometry) * wave,
             memory: problem.least_bytes() / (STREAMING_OF_PEAK * card.bytes_per_second),
-            prepare: 0.0,
-            reduce: if partials > 0.0 {
-                HELPER_LAUNCH
-                    + moving(PARTIAL_PASSES * partials, card)
-                        .max(waves(finishing, finish) * FINISH_WAVE)
-            } else {
-                0.0
+            prepare: match gemv.conjugates_x {
+                true => RUNG.launch + moving(2.0 * gemv.x.column.bytes(), card),
+                false => 0.0,
             },
+            reduce: finishing + if problem.structure.is_hermitian { HELPER_LAUNCH } else { 0.0 },
         })
     }
 }

@@ -15,6 +15,14 @@ use crate::{Error, Result, Triangle};
 /// The sums of a block of a product, with its first row and column.
 type Block = (Operand, [usize; 2]);
 
+/// What `pack_complex.cu` makes of each row, by the signs that it gives the parts.
+pub(super) enum Packing {
+    /// `(re, sign * im)`.
+    Copy { sign: f32 },
+    /// Two rows.
+    Blocks([f32; 3]),
+}
+
 impl Planner<'_> {
     /// The panels of a triangle are square, so each lies on the diagonal or wholly to one side of it.
     pub(super) fn lowered(&mut self, choice: Choice, problem: &Gemm) -> Result<()> {
@@ -53,17 +61,18 @@ impl Planner<'_> {
         let [of_a, of_b] = panel.structure.conjugates.map(|is| if is { -1.0 } else { 1.0 });
         match lowered.a {
             Some(packed) if packed.dtype.is_complex() => {
-                self.pack_complex(panel.a, packed, None)?
+                self.pack_complex(panel.a, packed, Packing::Copy { sign: 1.0 })?
             }
             Some(packed) => self.pack(panel.a.transposed(), packed.transposed())?,
             None => {}
         }
         match lowered.b {
             Some(blocks) if blocks.extent.order == Order::RowMajor => {
-                self.pack_complex(panel.b, blocks, Some([of_b, -of_a * of_b, of_a]))?;
+                self.pack_complex(panel.b, blocks, Packing::Blocks([of_b, -of_a * of_b, of_a]))?;
             }
             Some(blocks) => {
-                self.pack_complex(panel.b.transposed(), blocks, Some([-of_a * of_b, of_b, of_a]))?
+                let packing = Packing::Blocks([-of_a * of_b, of_b, of_a]);
+                self.pack_complex(panel.b.transposed(), blocks, packing)?
             }
             None => {}
         }
@@ -71,20 +80,19 @@ impl Planner<'_> {
         Ok(lowered.sums)
     }
 
-    /// With `signs`, each row becomes two.
-    fn pack_complex(
+    pub(super) fn pack_complex(
         &mut self,
         source: Operand,
         packed: Operand,
-        signs: Option<[f32; 3]>,
+        packing: Packing,
     ) -> Result<()> {
         let image = helper_image(&compiled::LIBRARY_PACK_COMPLEX, self.card)?;
-        let params = PackComplexParams {
-            operand: pack_params(source, packed),
-            order: source.extent.order,
-            signs: signs.unwrap_or([1.0; 3]),
-            expands: signs.is_some(),
+        let (signs, expands) = match packing {
+            Packing::Copy { sign } => ([sign; 3], false),
+            Packing::Blocks(signs) => (signs, true),
         };
+        let (operand, order) = (pack_params(source, packed), source.extent.order);
+        let params = PackComplexParams { operand, order, signs, expands };
         let blocks = grid(u64::from(tiles(image, &source.extent)?) * source.distinct())?;
         self.launch(image, &format!("_{}", source.dtype), blocks, Arguments::PackComplex(params))
     }

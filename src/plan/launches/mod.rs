@@ -2,6 +2,7 @@
 
 mod epilogue;
 mod gemm;
+mod gemv;
 mod hints;
 mod lowered;
 mod modular;

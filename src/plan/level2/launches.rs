@@ -15,7 +15,7 @@ use crate::params::{
 };
 use crate::plan::builder::{MOST_TILES, Plan, Planner, helper_image};
 use crate::plan::choice::{Choice, Settings};
-use crate::plan::gemm::{Gemm, Work, runs};
+use crate::plan::gemm::{Work, runs};
 use crate::{Error, Result};
 
 /// As `Problem::choose`.
@@ -107,13 +107,7 @@ impl Plan {
 }
 
 impl Planner<'_> {
-    /// For a GEMM with one row or one column.
-    pub fn gemv(&mut self, kernel: &'static Rung, problem: &Gemm) -> Result<()> {
-        let way = way_for(kernel, MatVec::within(problem));
-        self.level2(kernel, &way.ok_or_else(|| refusal(Some(kernel)))?)
-    }
-
-    fn level2(&mut self, kernel: &'static Rung, problem: &MatVec) -> Result<()> {
+    pub fn level2(&mut self, kernel: &'static Rung, problem: &MatVec) -> Result<()> {
         let (image, tiling) = Tiling::with_image(kernel, problem, self.card)?;
         if problem.a.extent.lines().0 == 0 {
             // A device that has no lines has sums of zero.
@@ -198,7 +192,7 @@ fn region_of_a(&MatVec { a, uses, conjugates, distribution, .. }: &MatVec) -> Re
 
 /// With no tiles and no partial sums. The casts lose nothing: `Extent` has checked the sides.
 fn params_of(problem: &MatVec) -> MatVecParams {
-    let &MatVec { alpha, a, x, beta, y, epilogue, uses, conjugates, distribution } = problem;
+    let &MatVec { alpha, a, x, beta, y, epilogue, uses, conjugates, distribution, .. } = problem;
     let (lines, length) = a.extent.lines();
     let (of_x, of_y) = (StridedVector::from(x), StridedVector::from(y));
     let from = |vector: Strided<Operand>, data| Matrices { data, ..vector.column.into() };

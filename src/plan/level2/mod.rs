@@ -7,7 +7,7 @@ mod problem;
 mod tests;
 mod tiling;
 
-pub use kernels::{kernel_for, kernel_within, way_for};
+pub use kernels::{kernel_for, kernel_within, refusal, way_for};
 pub use launches::choose;
 pub use problem::{MatVec, Uses};
 pub use tiling::Tiling;

@@ -32,6 +32,8 @@ pub struct MatVec {
     pub uses: Uses,
     /// Whether the dots, and the axpys, take the conjugate of each element.
     pub conjugates: [bool; 2],
+    /// Only within a GEMM, whose plan then makes a copy of x. No kernel conjugates it.
+    pub conjugates_x: bool,
     pub distribution: BlockCyclic,
 }
 
@@ -97,6 +99,7 @@ impl MatVec {
             epilogue,
             uses,
             conjugates,
+            conjugates_x: false,
             distribution: BlockCyclic::whole(),
         };
         problem.work().check_apart(("y", y.column), [("a", a), ("x", x.column)], &epilogue)?;
@@ -114,11 +117,12 @@ impl MatVec {
             epilogue,
             uses: if a.extent.order == Order::RowMajor { Uses::Dots } else { Uses::Axpys },
             conjugates: [structure.conjugates[0]; 2],
+            conjugates_x: structure.conjugates[1],
             distribution: BlockCyclic::whole(),
         };
-        // No kernel conjugates x, or makes y real.
+        // If one of two vectors is conjugated, that one is the matrix, which needs no copy.
         let is_gemv = |&Gemm { c, structure, .. }: &Gemm| {
-            c.extent.cols == 1 && !structure.conjugates[1] && !structure.is_hermitian
+            c.extent.cols == 1 && (c.extent.rows > 1 || structure.conjugates != [false, true])
         };
         [*problem, problem.transposed()].into_iter().filter(is_gemv).map(way).flat_map(Self::ways)
     }

@@ -57,6 +57,29 @@ fn a_triangle_has_only_the_tiles_that_reach_it() {
 }
 
 #[test]
+fn a_conjugated_vector_makes_a_gemv_that_copies_only_itself() {
+    const K: usize = 1 << 14;
+    let vector = Dtype::C64.bytes() * K as u64;
+    for (m, n, conjugates, copies) in [
+        (1, K, [true, false], 1),
+        (1, K, [false, true], 0),
+        (K, 1, [false, true], 1),
+        (K, 1, [true, true], 1),
+        (1, 1, [true, false], 0),
+        (1, 1, [false, true], 0),
+        (1, 1, [true, true], 1),
+    ] {
+        let plain = typed(Dtype::C64, 1, (m, n, K), "NN");
+        let problem = Gemm { structure: Structure { conjugates, ..plain.structure }, ..plain };
+        let [plain, plan] = [plain, problem]
+            .map(|x| Plan::of_gemm(best(Precision::Ieee, &x, &H100), &x, &H100, 0).unwrap());
+        let more = plan.workspace_bytes - plain.workspace_bytes;
+        assert!(plan.rung.name().starts_with("gemv-"), "{m}x{n}, {conjugates:?}");
+        assert_eq!(more / vector, copies, "{m}x{n}, {conjugates:?}");
+    }
+}
+
+#[test]
 fn one_factor_is_cut_once() {
     for (rung, dtype) in [("split-fp16", Dtype::F32), ("modular-int8", Dtype::F64)] {
         let (own, general) = (gram(dtype, 256, 65536), typed(dtype, 1, (256, 256, 65536), "TN"));

@@ -94,6 +94,11 @@ fn quick(tiles: &KernelTiles, gets_all: bool) -> Result<Vec<Case>> {
             all.extend([
                 ([9, 13, k + 3], complex, POINTERS),
                 ([9, 13, 5], complex, "alpha=0,imaginary=0:2"),
+                ([1, 13, 70], complex, REAL_SCALARS),
+                ([9, 1, 70], complex, COMPLEX_SCALARS),
+                ([9, 1, 70], complex, POINTERS),
+                ([1, 1, 70], complex, "op=herk-u,alpha=-2,beta=0.5,batch=3"),
+                ([1, 1, 70], complex, "op=herk-m,imaginary=1:0"),
                 (small, complex, "op=herk-m"),
                 (small, complex, "op=herk-u,alpha=0,beta=3"),
                 (small, complex, "op=herk-u,alpha=0,beta=1"),
