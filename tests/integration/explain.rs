@@ -40,6 +40,12 @@ fn it_names_the_kernel_and_why_each_other_lost() {
     let largest = others.iter().find(|kernel| kernel["name"] == "dmma-128x128").unwrap();
     assert_eq!(largest["lost_because"], "more of its tiles is padding");
 
+    for (dtype, plain) in [("f64", "dmma-128x128"), ("f32", "stream-k")] {
+        let large = explained(&format!("--shape 8192 --dtype {dtype} --precision split"));
+        let found = large["kernels"].as_array().unwrap().iter().find(|x| x["name"] == plain);
+        assert_eq!(found.unwrap()["lost_because"], "its arithmetic has a lower peak");
+    }
+
     let in_pieces = &explained("--shape 8192 --precision split")["kernels"][0];
     assert!(number(&in_pieces["slices"]) > 1.0 && number(&in_pieces["waste"]) == 0.0);
 

@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::roofline::largest;
+use crate::Precision;
 use crate::backend::Card;
 use crate::catalog::Convention;
 use crate::lab::case::Case;
@@ -67,7 +68,9 @@ pub fn why_it_lost([lost, won]: [&Estimate; 2], [loser, winner]: [&Candidate; 2]
     let idle =
         if loser.waves < 1.0 { "too few tiles for the card" } else { "a half-empty last wave" };
     let area = |kernel: &Candidate| kernel.tile[0] * kernel.tile[1];
+    let is_plain = |estimate: &Estimate| estimate.rung.precision() == Precision::Ieee;
     let slow = match area(loser) < area(winner) {
+        _ if is_plain(lost) && !is_plain(won) => "its arithmetic has a lower peak",
         true => "more loads for each multiply-add",
         false => "a slower loop on these operands",
     };
