@@ -16,7 +16,7 @@ impl CompensatedSum {
     pub fn add(&mut self, a: f64, b: f64, dtype: Dtype) {
         let (before, term) = (self.rounded, a * b);
         self.rounded += term;
-        if matches!(dtype, Dtype::F64 | Dtype::C64) {
+        if dtype.accumulates_in_f64() {
             let taken = self.rounded - before;
             self.lost += a.mul_add(b, -term) + ((before - (self.rounded - taken)) + (term - taken));
         }

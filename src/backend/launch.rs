@@ -13,6 +13,13 @@ pub enum Step {
     Launch(Launch),
 }
 
+pub fn launches(steps: &[Step]) -> impl Iterator<Item = &Launch> {
+    steps.iter().filter_map(|step| match step {
+        Step::Launch(launch) => Some(launch),
+        Step::Zero { .. } => None,
+    })
+}
+
 #[derive(Clone, Copy)]
 pub struct Launch {
     pub image: &'static Image,

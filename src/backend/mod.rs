@@ -14,4 +14,4 @@ pub use card::Card;
 #[cfg(feature = "lab")]
 pub use interface::argument;
 pub use interface::{Allocation, Backend, EncodedMap, Location};
-pub use launch::{Arguments, Launch, MOST_SCALARS, Region, Step, TensorMap, TensorMaps};
+pub use launch::{Arguments, Launch, MOST_SCALARS, Region, Step, TensorMap, TensorMaps, launches};

@@ -135,6 +135,12 @@ impl Dtype {
         }
     }
 
+    /// Whether its products are accumulated and scaled in f64, and not in f32.
+    #[inline]
+    pub fn accumulates_in_f64(self) -> bool {
+        self.part().accumulator() == Self::F64
+    }
+
     /// As [`ProductOf`].
     pub fn holds_product_of(self, input: Self) -> bool {
         self == input || WIDER_OUTPUTS.contains(&(input, self))

@@ -14,7 +14,7 @@ use cudarc::driver::{CudaStream, DriverError};
 use super::loader::{Functions, Handle};
 use super::stream_key::{StreamKey, stream_key};
 use crate::Result;
-use crate::backend::{Arguments, Backend, Launch, Step};
+use crate::backend::{Arguments, Backend, Launch, Step, launches};
 use crate::lock::lock;
 
 /// Fewer are launched as soon one by one.
@@ -108,13 +108,6 @@ impl Replays {
         all.push(Arc::new(Replay { stream, kernels, graph }));
         all.last().cloned()
     }
-}
-
-fn launches(steps: &[Step]) -> impl Iterator<Item = &Launch> {
-    steps.iter().filter_map(|step| match step {
-        Step::Launch(launch) => Some(launch),
-        Step::Zero { .. } => None,
-    })
 }
 
 /// The addresses of its image and its entry point.

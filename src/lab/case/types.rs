@@ -13,12 +13,6 @@ impl Dtype {
     pub const REAL: [Self; 4] = [Self::F32, Self::F16, Self::Bf16, Self::F64];
     pub const ALL: [Self; 6] = [Self::F32, Self::F16, Self::Bf16, Self::F64, Self::C32, Self::C64];
 
-    /// Whether its products are accumulated and scaled in f64, and not in f32.
-    #[inline]
-    pub fn accumulates_in_f64(self) -> bool {
-        self.part().accumulator() == Self::F64
-    }
-
     /// The nearest value of this type.
     #[inline]
     pub fn round(self, value: f32) -> f32 {

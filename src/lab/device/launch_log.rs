@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 use std::{mem, ptr};
 
-use crate::backend::Step;
+use crate::backend::launches;
 use crate::lock::lock;
 use crate::module::{Image, Module, compiled};
 use crate::plan::Plan;
@@ -15,11 +15,8 @@ pub struct LaunchLog(Arc<Mutex<BTreeSet<usize>>>);
 
 impl LaunchLog {
     pub fn add(&self, plan: &Plan) {
-        for step in &plan.steps {
-            if let Step::Launch(launch) = step {
-                lock(&self.0).insert(ptr::from_ref(launch.image).addr());
-            }
-        }
+        let images = launches(&plan.steps).map(|launch| ptr::from_ref(launch.image).addr());
+        lock(&self.0).extend(images);
     }
 
     /// The library's modules that have been launched since the last call of this.

@@ -10,6 +10,9 @@ use crate::lab::sources;
 
 const MOST_FINDINGS: usize = 3;
 
+/// The opcodes of `wgmma`, on floats and on integers.
+const WGMMA: &[&str] = &["HGMMA", "IGMMA"];
+
 /// Chapters that are about no one rung.
 const PRIMER: &str = "primer.md";
 const ROOFLINE: &str = "00-roofline.md";
@@ -210,7 +213,7 @@ impl Findings {
     fn of_arithmetic(&mut self, call: CallCounters) -> Option<()> {
         let (fma, tensor) =
             (call.mean(FMA_PIPE)? / 100.0, call.mean(TENSOR_PIPE).unwrap_or(0.0) / 100.0);
-        let (weight, chapter, meaning) = match (call.executed(&["HGMMA", "IGMMA"])? > 0.0, tensor) {
+        let (weight, chapter, meaning) = match (call.executed(WGMMA)? > 0.0, tensor) {
             (true, 0.8..0.92) if call.executed(&["STG"])? > 0.0 => (
                 1.0 - tensor,
                 "wgmma-tma-store",
@@ -272,7 +275,7 @@ impl Diagnosis {
                 ROOFLINE,
                 meaning,
             );
-        } else if fmas > 0.0 && row.op == "gemm" && executed(&["HGMMA", "IGMMA"]) == 0.0 {
+        } else if fmas > 0.0 && row.op == "gemm" && executed(WGMMA) == 0.0 {
             findings.of_traffic(&Traffic {
                 sectors_per_load: call.ratio(LOAD_SECTORS, LOAD_REQUESTS).unwrap_or_default(),
                 used_bytes: call.sum(USED_BYTES).map_or(1.0, |used| used / 100.0),

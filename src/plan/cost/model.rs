@@ -126,7 +126,7 @@ impl<'a> TileModel<'a> {
         if family == SplitMma {
             peak *= (MOST_BY_MMA / card.multiply_adds(Dtype::F16)).min(1.0);
         } else if family == Any {
-            let slowdown = if dtype.part() == Dtype::F64 { card.f64_slowdown } else { 1 };
+            let slowdown = if dtype.accumulates_in_f64() { card.f64_slowdown } else { 1 };
             peak =
                 card.multiply_adds(Dtype::F32) / f64::from(slowdown) / dtype.parts().pow(2) as f64;
         }

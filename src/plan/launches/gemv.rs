@@ -3,7 +3,7 @@
 use super::lowered::Packing;
 use crate::Result;
 use crate::catalog::Rung;
-use crate::matrix::{Operand, Strided};
+use crate::matrix::Operand;
 use crate::plan::builder::Planner;
 use crate::plan::gemm::Gemm;
 use crate::plan::level2::{MatVec, refusal, way_for};
@@ -22,8 +22,7 @@ impl Planner<'_> {
         let mut way =
             way_for(kernel, MatVec::within(&product)).ok_or_else(|| refusal(Some(kernel)))?;
         if way.conjugates_x {
-            let x = Strided::forwards(self.conjugated(way.x.column)?);
-            way = MatVec { x, conjugates_x: false, ..way };
+            way.x.column = self.conjugated(way.x.column)?;
         }
         self.level2(kernel, &way)?;
         sums.map_or(Ok(()), |sums| self.place(problem, Some((sums, [0; 2])), false))

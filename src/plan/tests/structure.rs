@@ -14,9 +14,7 @@ fn gram(dtype: Dtype, n: usize, k: usize) -> Gemm {
 }
 
 fn arguments(plan: &Plan) -> impl Iterator<Item = Arguments> {
-    plan.steps.iter().filter_map(|step| {
-        if let Step::Launch(launch) = step { Some(launch.arguments) } else { None }
-    })
+    crate::backend::launches(&plan.steps).map(|launch| launch.arguments)
 }
 
 #[test]

@@ -171,7 +171,7 @@ mod tests {
     use std::collections::BTreeSet;
 
     use super::*;
-    use crate::backend::Step;
+    use crate::backend::launches;
     use crate::catalog::Convention;
     use crate::lab::check::unplaced;
     use crate::lab::device::DeviceId;
@@ -186,8 +186,7 @@ mod tests {
             if case.epilogue.bias.is_some() {
                 let problem = Problem::Gemm(unplaced::gemm(&case).unwrap());
                 let choice = problem.choose(settings, &device.card).unwrap();
-                for step in problem.plan(choice, &device.card, 0).unwrap().steps {
-                    let Step::Launch(launch) = step else { continue };
+                for launch in launches(&problem.plan(choice, &device.card, 0).unwrap().steps) {
                     names.insert(launch.entry.name);
                 }
             }

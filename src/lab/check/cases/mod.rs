@@ -23,7 +23,7 @@ mod tests {
 
     use super::*;
     use crate::Complex;
-    use crate::backend::Step;
+    use crate::backend::{Step, launches};
     use crate::catalog::Convention;
     use crate::lab::case::{Layout, Placement};
     use crate::lab::check::unplaced;
@@ -110,8 +110,7 @@ mod tests {
                     Settings { rung: Some(rung), precision: rung.precision(), budget: u64::MAX };
                 let problem = Problem::Gemm(problem);
                 let choice = problem.choose(settings, &device.card).unwrap();
-                for step in problem.plan(choice, &device.card, 0).unwrap().steps {
-                    let Step::Launch(launch) = step else { continue };
+                for launch in launches(&problem.plan(choice, &device.card, 0).unwrap().steps) {
                     launched.insert(launch.entry.name);
                     // A rung's fused epilogue is a reduction too, of one split.
                     cuts_k |= case.is_blas() && launch.entry.name.starts_with("reduce");
